@@ -1,0 +1,5 @@
+import sys
+
+from kdtui.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Arguments, and one module for each command."""

@@ -1,0 +1,19 @@
+"""What a headless command says after the first sync, when there is less to show than was asked for."""
+
+from kdtui.cli.output import notice
+from kdtui.discovery.engine import Engine
+from kdtui.model.wording import nothing_found, nothing_surveyed
+
+
+async def first_sync(engine: Engine) -> int:
+    """Wait for it, explain what is missing, and give the exit code that this calls for."""
+    await engine.synced.wait()
+    statuses = engine.statuses()
+    found = dict(filter(None, map(nothing_found, statuses)))
+    if engine.survey and (problem := engine.survey_problem):
+        found[problem.message] = problem.exit_code
+    elif engine.survey and not statuses:
+        found[nothing_surveyed(*engine.survey_place)] = 0
+    for message in found:
+        notice(message)
+    return max(found.values(), default=0)

@@ -1,0 +1,116 @@
+"""The shapes of `-o json`. Programs rely on them: fields may be added, never renamed or removed."""
+
+from typing import Any
+
+from kdtui.model import events
+from kdtui.model.pod import Container
+from kdtui.model.tree import ListedPod, Node, SpecStatus
+
+Json = dict[str, Any]
+
+
+def spec(status: SpecStatus) -> Json:
+    return {
+        "name": status.name,
+        "context": status.context,
+        "namespace": status.namespace,
+        "state": status.state,
+        "reason": status.problem and status.problem.reason,
+        "message": status.problem and status.problem.message,
+        "startedAt": status.started_at,
+        "health": status.verdict.health,
+        "cause": status.verdict.cause or None,
+        "objects": [_object(root) for root in status.roots],
+        "pods": [_pod(listed) for listed in status.pods],
+    }
+
+
+def _object(node: Node) -> Json:
+    return {
+        "apiVersion": node.ref.api_version,
+        "kind": node.ref.kind,
+        "namespace": node.ref.namespace or None,
+        "name": node.ref.name,
+        "uid": node.ref.uid or None,
+        "status": node.status.state,
+        "message": node.status.message,
+        "health": node.verdict.health,
+        "cause": node.verdict.cause or None,
+        "revision": node.entry.metadata.revision or None,
+        "children": [_object(child) for child in node.children],
+    }
+
+
+def _pod(listed: ListedPod) -> Json:
+    node = listed.node
+    assert node.pod
+    assert node.columns
+    return {
+        "namespace": node.ref.namespace,
+        "name": node.ref.name,
+        "uid": node.ref.uid,
+        "status": node.columns.status,
+        "ready": f"{node.columns.ready}/{node.columns.total}",
+        "restarts": node.columns.restarts,
+        "deleted": node.entry.deleted,
+        "owners": [str(owner) for owner in listed.owners],
+        "ancestorUID": listed.ancestor_uid,
+        "containers": [_container(container) for container in node.pod.containers],
+    }
+
+
+def _container(container: Container) -> Json:
+    status = container.status
+    return {
+        "name": container.name,
+        "role": container.role,
+        "state": status.state.name,
+        "ready": status.ready,
+        "restarts": status.restart_count,
+        "exitCode": run.exit.exit_code
+        if not status.state.running and (run := status.last_ended) and run.exit
+        else None,
+    }
+
+
+def event(it: events.Event) -> Json | None:
+    match it:
+        case events.Synced():
+            return {"time": it.time, "type": "synced", "spec": None}
+        case events.Connection():
+            state = {"context": it.context, "state": "stale" if it.problem else "live", "message": it.problem}
+            return {"time": it.time, "type": "connection", "spec": None, **state}
+        case events.ObjectEvent(subject=subject):
+            name, fields = _object_event(it)
+            where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
+            specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}
+            return {"time": it.time, "type": name, **specs, **where, **fields}
+    return None
+
+
+def _object_event(it: events.ObjectEvent) -> tuple[str, Json]:
+    ref = it.subject.ref
+    named = {"kind": ref.kind, "name": ref.name}
+    match it:
+        case events.Restarted(restart=restart):
+            ended = restart.ended and restart.ended.exit
+            return "restart", {
+                "pod": ref.name,
+                "container": restart.container,
+                "count": restart.count,
+                "increase": restart.increase,
+                "exitCode": ended and ended.exit_code,
+                "reason": ended and ended.reason,
+                "lastLines": it.last_lines,
+            }
+        case events.Terminated(termination=termination):
+            code = termination.exit and termination.exit.exit_code
+            return "container-terminated", {"pod": ref.name, "container": termination.container, "exitCode": code}
+        case events.StatusChanged(status=status):
+            kubectl = {"podStatus": it.pod_status} if it.pod_status else {}
+            return "status", {**named, "status": status.state, "message": status.message, **kubectl}
+        case events.Warned(warning=warning):
+            return "warning", {**named, "reason": warning.reason, "message": warning.message, "count": warning.repeats}
+        case events.RolledOn():
+            return "rollout", {**named, "message": it.step}
+    return "pod-added" if isinstance(it, events.PodAdded) else "pod-removed", {"pod": ref.name}

@@ -1,0 +1,28 @@
+"""The entry point: parse, import the one command that is needed, and turn failures into exit codes."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from kdtui.cli.arguments import parse
+
+_INTERRUPTED = 130
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if words is None else words)
+    from kdtui.cli.output import notice
+    from kdtui.model.errors import KdtuiError
+
+    try:
+        code: int = importlib.import_module(f"kdtui.cli.{arguments.command}").run(arguments)
+    except KdtuiError as error:
+        notice(str(error))
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # As in `kdtui logs | head`. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return code

@@ -1,0 +1,91 @@
+"""Data goes to stdout, and notices to stderr."""
+
+import asyncio
+import os
+import select
+import sys
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import NoReturn, TextIO
+
+import msgspec
+
+from kdtui.model.errors import KdtuiError
+from kdtui.model.text import printable
+
+_UNSAFE_IN_JSON = {
+    code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+}
+
+
+def notice(message: str) -> None:
+    lines = map(printable, message.splitlines())
+    write(sys.stderr, ("kdtui: " + "\n  ".join(lines) + "\n").encode())
+
+
+def show(*lines: str) -> None:
+    write(sys.stdout, "".join(f"{line}\n" for line in lines).encode())
+
+
+def as_json(value: object) -> bytes:
+    return defused(msgspec.json.encode(value))
+
+
+def defused(json: bytes) -> bytes:
+    """JSON escapes only the old control characters, and a terminal obeys some of the newer ones."""
+    return json if json.isascii() and b"\x7f" not in json else json.decode().translate(_UNSAFE_IN_JSON).encode()
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
+
+
+def painted(text: str, code: int | None) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if code and wants_colour(sys.stdout) else text
+
+
+def write(stream: TextIO, data: bytes) -> None:
+    """Unbuffered and in UTF-8, whatever the locale."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(stream.fileno(), rest) :]
+        except BlockingIOError:
+            select.select([], [stream], [])
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise KdtuiError(f"Cannot write the output: {error.strerror}.") from None
+
+
+class Writer:
+    """Writes in order, in a thread: a full pipe holds back the writers, while the watches go on."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._jobs: SimpleQueue[tuple[TextIO, bytes, asyncio.Event]] = SimpleQueue()
+        self._failure: asyncio.Future[Exception] = self._loop.create_future()
+        # A daemon, or ctrl+c would wait for whoever has stopped reading the pipe.
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def send(self, stream: TextIO, data: bytes) -> asyncio.Event:
+        """The event is set once the data is written."""
+        self._jobs.put((stream, data, written := asyncio.Event()))
+        return written
+
+    async def flush(self) -> None:
+        await self.send(sys.stdout, b"").wait()
+
+    async def until_broken(self) -> NoReturn:
+        raise await asyncio.shield(self._failure)
+
+    def _work(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            try:
+                while True:
+                    stream, data, written = self._jobs.get()
+                    write(stream, data)
+                    self._loop.call_soon_threadsafe(written.set)
+            except (BrokenPipeError, KdtuiError) as error:
+                self._loop.call_soon_threadsafe(self._failure.set_result, error)

@@ -1,0 +1,68 @@
+"""`kdtui tree`: the trees, once."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from kdtui.cli import documents
+from kdtui.cli.checkup import first_sync
+from kdtui.cli.output import as_json, notice, painted, show, write
+from kdtui.cli.session import open_session
+from kdtui.discovery.engine import Engine
+from kdtui.model.events import Note
+from kdtui.model.health import Health
+from kdtui.model.text import printable
+from kdtui.model.tree import Node, SpecState, SpecStatus
+from kdtui.model.wording import GLYPHS, absence, age, is_spent, own_cause, place
+from kdtui.model.workload import replica_counts
+
+_COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
+Row = tuple[Health, list[str]]
+
+
+def run(arguments: Namespace) -> int:
+    session = open_session(arguments)
+    session.engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
+    return session.run(lambda: _print(session.engine, arguments.output))
+
+
+async def _print(engine: Engine, output: str) -> int:
+    code = await first_sync(engine)
+    statuses = engine.statuses()
+    if output == "json":
+        document = as_json({"specs": [documents.spec(status) for status in statuses]})
+        write(sys.stdout, msgspec.json.format(document) + b"\n")
+    else:
+        show(*as_text(statuses, engine.clock()))
+    return code
+
+
+def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
+    blocks = [[row for root in status.roots for row in _rows(root, "", "", now)] for status in statuses]
+    widths = [max(map(len, column)) for column in zip(*(cells for rows in blocks for _, cells in rows), strict=True)]
+    for index, (status, rows) in enumerate(zip(statuses, blocks, strict=True)):
+        state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
+        heading = f"{painted(printable(status.name), 1)}  {printable(f'{status.context}, {place(status.namespace)}')}"
+        yield ("\n" if index else "") + heading + state
+        for health, cells in rows:
+            line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width)
+            yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
+
+
+def _rows(node: Node, guide: str, indent: str, now: datetime) -> Iterator[Row]:
+    if shown := node.columns:
+        state = shown.status + (" (deleted)" if node.entry.deleted else "")
+        ready, extra = f"{shown.ready}/{shown.total}", f"↻{shown.restarts}" if shown.restarts else ""
+    else:
+        counts, revision = replica_counts(node.entry), node.entry.metadata.revision
+        state = absence(node) or (node.status.state if node.status.state != "Unknown" else "")
+        ready, extra = f"{counts[0]}/{counts[1]}" if counts else "", f"revision {revision}" if revision else ""
+    cells = [f"{guide}{node.ref}", state, ready, extra, age(node, now), own_cause(node)]
+    yield node.verdict.health, [printable(cell) for cell in cells]
+    children = [child for child in node.children if not is_spent(child)]
+    for child in children:
+        last = child is children[-1]
+        yield from _rows(child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "), now)

@@ -1,0 +1,1 @@
+"""The Cluster protocol, with a real implementation and an in-memory one."""

@@ -1,0 +1,53 @@
+"""The ways in which a request to a cluster fails. Callers react by type and show the message."""
+
+from kdtui.model.errors import KdtuiError
+
+
+class ClusterError(KdtuiError):
+    exit_code = 3
+    reason = "ClusterUnavailable"
+
+
+class Unreachable(ClusterError):
+    """No answer, or a server that cannot serve."""
+
+    def __init__(self, message: str, *, silent_for: float = 0) -> None:
+        super().__init__(message)
+        self.silent_for = silent_for  # Seconds that it took to notice.
+
+
+class Unauthorized(ClusterError):
+    """There are no credentials that the server accepts."""
+
+    reason = "Unauthorized"
+
+
+class Forbidden(ClusterError):
+    reason = "Forbidden"
+
+
+class Throttled(ClusterError):
+    def __init__(self, message: str, *, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Expired(ClusterError):
+    """The server no longer has the history since this version. List again."""
+
+
+class NotFound(ClusterError):
+    exit_code = 1
+    reason = "NotFound"
+
+
+class Rejected(ClusterError):
+    """The request is wrong, or comes at the wrong time."""
+
+    exit_code = 1
+    reason = "Rejected"
+
+
+def forbidden(verb: str, resource: str, namespace: str, context: str) -> Forbidden:
+    where = f"in namespace {namespace}" if namespace else "across the cluster"
+    return Forbidden(f"Context {context} is forbidden to {verb} {resource} {where}. Ask for a role that allows it.")

@@ -1,0 +1,183 @@
+"""A cluster in memory: an API server and the kubelet's logs, with no controllers."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from kdtui.cluster import errors
+from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, Document, LogRequest, Page, Query
+from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.kinds import BUILT_IN, POD, Kind, group_of
+from kdtui.model.logs import stamp_of
+from kdtui.model.objects import Object
+from kdtui.model.pod import Pod
+
+_HISTORY = 10_000
+
+
+@dataclass(slots=True)
+class RunLog:
+    """The log file of one run of a container."""
+
+    lines: list[bytes] = field(default_factory=list)
+    rotated: int = 0  # How many lines a new request can no longer see.
+    ended: bool = False
+    grown: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def write(self, lines: Sequence[bytes], *, end: bool = False) -> None:
+        self.lines += lines
+        self.ended |= end
+        self.grown.set()
+        self.grown = asyncio.Event()
+
+
+@dataclass(frozen=True, slots=True)
+class _Record:
+    version: int
+    kind: Kind
+    data: bytes  # As JSON, so that nobody can change a stored object.
+    namespace: str
+    is_warning: bool
+    deleted: bool = False
+
+    def answers(self, query: Query) -> bool:
+        in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
+        return in_scope and (self.is_warning or not query.warnings_only)
+
+    def change(self, query: Query) -> Change:
+        return Change(str(self.version), msgspec.json.decode(self.data, type=query.shape), self.deleted)
+
+
+class MemoryCluster:
+    def __init__(self) -> None:
+        self.served = list(BUILT_IN)
+        self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
+        self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
+        self._objects: dict[Kind, dict[tuple[str, str], _Record]] = {}
+        self._version = 0
+        self._history: deque[_Record] = deque(maxlen=_HISTORY)
+        self._watchers: dict[asyncio.Queue[_Record], Query] = {}
+
+    def kind_of(self, document: Document) -> Kind:
+        wanted = (group_of(document["apiVersion"]), document["kind"])
+        return next(kind for kind in self.served if (kind.group, kind.name) == wanted)
+
+    def put(self, document: Document, *, deleted: bool = False) -> None:
+        """Create, replace or delete an object."""
+        kind, metadata = self.kind_of(document), document["metadata"]
+        self._version += 1
+        key = (metadata.get("namespace", ""), metadata["name"])
+        data = msgspec.json.encode(document)
+        record = _Record(self._version, kind, data, key[0], document.get("type") == "Warning", deleted)
+        self._objects.setdefault(kind, {})[key] = record
+        if deleted:
+            del self._objects[kind][key]
+            for runs in self.run_logs.pop(metadata["uid"], {}).values():
+                runs[-1].write([], end=True)
+        self._history.append(record)
+        for queue, query in self._watchers.items():
+            if record.answers(query):
+                queue.put_nowait(record)
+
+    def forget_history(self) -> None:
+        self._history.clear()
+
+    async def kinds(self) -> Sequence[Kind]:
+        self.admit("get", "kinds")
+        return list(self.served)
+
+    async def page(self, query: Query, token: str = "") -> Page:
+        self._admit("list", query)
+        await asyncio.sleep(0)
+        version, _, after = token.partition("/")
+        stored = self._objects.get(query.kind, {})
+        keys = sorted(key for key, record in stored.items() if key > tuple(after.split("/")) and record.answers(query))
+        items = [msgspec.json.decode(stored[key].data, type=query.shape) for key in keys[:PAGE_SIZE]]
+        # A later page may be newer than its version. The watch replays those changes, to the same end.
+        version = version or str(self._version)
+        return Page(items, version, "/".join((version, *keys[PAGE_SIZE - 1])) if keys[PAGE_SIZE:] else "")
+
+    async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
+        self._admit("watch", query)
+        if self._version - int(version) > len(self._history):
+            raise errors.Expired("too old resource version")
+        queue: asyncio.Queue[_Record] = asyncio.Queue()
+        for record in self._history:
+            if record.version > int(version) and record.answers(query):
+                queue.put_nowait(record)
+        self._watchers[queue] = query
+        try:
+            yield Change(version)
+            while True:
+                yield (await queue.get()).change(query)
+        finally:
+            del self._watchers[queue]
+
+    async def read(self, query: Query, name: str) -> Document:
+        self._admit("get", query)
+        await asyncio.sleep(0)
+        document = msgspec.json.decode(self._stored(query.kind, query.namespace, name), type=Document)
+        return {"metadata": document["metadata"]} if query.shape is Object else document
+
+    async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
+        self.admit("get", "pods/log", request.namespace)
+        run = self._run_log(request)
+        since = stamp_of(request.since.replace(microsecond=0)) if request.since else b""
+        sent = run.rotated if request.tail is None else max(run.rotated, len(run.lines) - request.tail)
+        yield b""
+        while True:
+            grown, ended = run.grown, run.ended
+            lines, sent = run.lines[sent:], len(run.lines)
+            if chunk := b"".join([line + b"\n" for line in lines if line >= since]):
+                yield chunk
+            if ended or not request.follow:
+                return
+            await grown.wait()
+
+    async def close(self) -> None:
+        pass
+
+    def admit(self, verb: str, resource: str, namespace: str = "") -> None:
+        """Every request starts here."""
+        self.requests[verb, resource] += 1
+
+    def _admit(self, verb: str, query: Query) -> None:
+        self.admit(verb, query.kind.plural, query.namespace)
+        if query.kind not in self.served:
+            raise errors.NotFound(f"The server has no {query.kind.plural}.")
+
+    def _stored(self, kind: Kind, namespace: str, name: str) -> bytes:
+        if not (record := self._objects.get(kind, {}).get((namespace, name))):
+            raise errors.NotFound(f'{kind.plural} "{name}" not found')
+        return record.data
+
+    def _run_log(self, request: LogRequest) -> RunLog:
+        pod = msgspec.json.decode(self._stored(POD, request.namespace, request.pod), type=Pod)
+        runs = self.run_logs.get(pod.metadata.uid, {}).get(request.container, [])
+        # During a back-off, the run that ended is both the latest and the previous one.
+        waiting = any(each.name == request.container and each.state.waiting for each in pod.statuses)
+        back = 2 if request.previous and not waiting else 1
+        if len(runs) < back:
+            raise errors.Rejected(f'container "{request.container}" has no such log')
+        return runs[-back]
+
+
+class MemoryContexts:
+    """The first cluster is the current one."""
+
+    def __init__(self, clusters: Mapping[str, Cluster], namespace: str = "default") -> None:
+        self._clusters, self._namespace = clusters, namespace
+
+    def names(self) -> Sequence[str]:
+        return list(self._clusters)
+
+    def find(self, name: str | None) -> Context:
+        if name and name not in self._clusters:
+            raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
+        return Context(name or next(iter(self._clusters)), self._namespace)
+
+    async def open(self, context: Context) -> Cluster:
+        return self._clusters[context.name]

@@ -1,0 +1,106 @@
+"""One set of connections to an API server, made by kubernetes-asyncio from a context's settings."""
+
+import os
+import ssl
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote, urlsplit
+from weakref import WeakSet
+
+import aiohttp
+from kubernetes_asyncio.client import ApiClient, Configuration
+
+from kdtui import __version__
+from kdtui.cluster.credentials import Identity, certificate_authority
+from kdtui.cluster.errors import Unauthorized
+from kdtui.cluster.kubeconfig import Access, User
+from kdtui.cluster.proxy import proxy_for
+
+_READ_BUFFER = 2**17  # The library's 2 MiB, times a hundred slow log streams, is too much.
+
+
+class Pool:
+    def __init__(self, access: Access, identity: Identity) -> None:
+        self.certificate = identity.certificate
+        self._access = access
+        self._client = _client(access, identity)
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+
+    async def request(
+        self, method: str, path: str, identity: Identity, headers: dict[str, str], **options: Any
+    ) -> aiohttp.ClientResponse:
+        """The library's own call hides errors in raw responses, so this uses its session directly."""
+        response = await self._session.request(
+            method, allow_redirects=False, read_bufsize=_READ_BUFFER, **self._route(path, identity, headers), **options
+        )
+        self._responses.add(response)
+        return response
+
+    async def close(self) -> None:
+        for response in list(self._responses):
+            response.close()  # Closing the session alone would leave their readers waiting for ever.
+        await self._client.close()
+
+    @property
+    def _session(self) -> aiohttp.ClientSession:
+        session: aiohttp.ClientSession = self._client.rest_client.pool_manager
+        return session
+
+    def _route(self, path: str, identity: Identity, headers: dict[str, str]) -> dict[str, Any]:
+        settings = self._client.configuration
+        pairs = [("User-Agent", f"kdtui/{__version__}"), *headers.items(), *_impersonation(self._access.user)]
+        if identity.authorization:
+            pairs.append(("Authorization", identity.authorization))
+        return {
+            "url": f"{settings.host}{path}",
+            "headers": pairs,
+            "proxy": settings.proxy,
+            "server_hostname": settings.tls_server_name,
+        }
+
+
+def _client(access: Access, identity: Identity) -> ApiClient:
+    server, name = access.server, access.context.name
+    authority = certificate_authority(access)
+    if authority and server.insecure_skip_tls_verify:
+        raise Unauthorized(f"Context {name} sets both a certificate authority and insecure-skip-tls-verify.")
+    if b"ENCRYPTED" in identity.key:
+        raise Unauthorized(f"The client key of context {name} has a passphrase, which is not supported.")
+    host = server.server.rstrip("/")
+    host = host if "://" in host else f"http://{host}"
+    settings = Configuration(host=host)
+    settings.verify_ssl = not server.insecure_skip_tls_verify
+    settings.disable_strict_ssl_verification = True  # Python 3.13 asks more of a certificate than Go.
+    settings.tls_server_name = server.tls_server_name or None
+    settings.connection_pool_maxsize = 0  # Every stream holds a connection; the 101st must not wait.
+    settings.trust_env = False  # Or ~/.netrc would clash with the token.
+    settings.proxy = server.proxy_url or proxy_for(host, os.environ) or None
+    if settings.proxy and (scheme := urlsplit(settings.proxy).scheme) not in ("http", "https"):
+        raise Unauthorized(f"Context {name} uses a {scheme} proxy, which is not supported.")
+    # Python's TLS reads only files. These exist until the client has loaded them.
+    with TemporaryDirectory(prefix="kdtui-") as folder:
+        settings.ssl_ca_cert = _saved(Path(folder, "authority"), authority)
+        settings.cert_file = _saved(Path(folder, "certificate"), identity.certificate)
+        settings.key_file = _saved(Path(folder, "key"), identity.key)
+        try:
+            return ApiClient(settings)
+        except ssl.SSLError as error:
+            problem = error.reason or "not PEM"
+            raise Unauthorized(f"The certificates of context {name} cannot be used ({problem}).") from None
+
+
+def _saved(path: Path, content: bytes) -> str | None:
+    if not content:
+        return None
+    path.write_bytes(content)
+    return str(path)
+
+
+def _impersonation(user: User) -> list[tuple[str, str]]:
+    """The library ignores these settings, and would act with the base user's rights."""
+    headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
+    headers += [("Impersonate-Group", group) for group in user.as_groups]
+    for key, values in user.as_user_extra.items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    return [(name, value) for name, value in headers if value]

@@ -1,0 +1,80 @@
+"""All that the engine needs from a cluster. Every method may raise `ClusterError`."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+
+from kdtui.model.kinds import Kind
+from kdtui.model.objects import Object
+
+Document = dict[str, Any]
+PAGE_SIZE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    kind: Kind
+    namespace: str  # Empty: the whole cluster.
+    shape: type[Object]  # What to decode. `Object` itself asks for metadata only.
+    warnings_only: bool = False  # For Events.
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: Sequence[Object]
+    version: str
+    more: str = ""  # The token for the next page.
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    version: str
+    object: Object | None = None  # None for a bookmark.
+    deleted: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogRequest:
+    namespace: str
+    pod: str
+    container: str
+    follow: bool = False
+    previous: bool = False
+    since: datetime | None = None  # Rounded down to a whole second.
+    tail: int | None = None
+
+
+class Cluster(Protocol):
+    async def kinds(self) -> Sequence[Kind]:
+        """Every kind that can be listed, in kubectl's order of preference."""
+
+    async def page(self, query: Query, token: str = "") -> Page: ...
+
+    def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
+        """A bookmark once the watch is open, then the changes after `version`. It may end at any time."""
+
+    async def read(self, query: Query, name: str) -> Document: ...
+
+    def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
+        """An empty chunk once the log is open, then stamped lines in chunks that may end anywhere."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    name: str
+    namespace: str = "default"
+
+
+class Contexts(Protocol):
+    """The clusters within reach."""
+
+    def names(self) -> Sequence[str]: ...
+
+    def find(self, name: str | None) -> Context:
+        """None is the current context. Raises `InputError` for an unknown one."""
+
+    async def open(self, context: Context) -> Cluster:
+        """Makes no request, so it succeeds while the cluster is down."""

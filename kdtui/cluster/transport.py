@@ -1,0 +1,180 @@
+"""Authenticated requests to one context, with every failure turned into a `ClusterError`."""
+
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+
+from kdtui.cluster import errors
+from kdtui.cluster.credentials import Credentials, Identity
+from kdtui.cluster.kubeconfig import Access
+from kdtui.cluster.plugin import Console
+from kdtui.cluster.pool import Pool
+from kdtui.model.kinds import Kind
+from kdtui.model.time import Clock
+
+_CONNECT_SECONDS = 6
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request, in the terms of a role."""
+
+    verb: str
+    path: str
+    resource: str = "the API's list of kinds"
+    namespace: str = ""
+    params: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    patience: float | None = 30  # Seconds of silence to bear.
+
+    @classmethod
+    def to(cls, verb: str, kind: Kind, namespace: str, name: str = "", subresource: str = "") -> "Call":
+        scope = ("namespaces", namespace) if namespace and kind.namespaced else ()
+        parts = (*scope, kind.plural, *filter(None, (name, subresource)))
+        if {".", ".."} & {*parts}:
+            raise errors.Rejected(f'"{name}" in "{namespace}" cannot name an object.')
+        root = f"/apis/{quote(kind.group)}" if kind.group else "/api"
+        path = "/".join([root, *(quote(part, safe="") for part in (kind.version, *parts))])
+        resource = kind.plural + (f".{kind.group}" if kind.group else "") + (subresource and f"/{subresource}")
+        return cls(verb, path, resource, namespace if scope else "")
+
+
+class ApiStatus(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class Transport:
+    def __init__(self, access: Callable[[], Access], console: Console, clock: Clock) -> None:
+        self._latest_access, self._console, self._clock = access, console, clock
+        self._access = access()
+        self._credentials = Credentials(self._access, console, clock)
+        self._pool: Pool | None = None
+        self.epoch = 0  # Rises when the context's entry changes: it may now be another cluster.
+
+    @asynccontextmanager
+    async def open(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response. Failures while reading it are translated too."""
+        with self.translated(call):
+            identity = await self._identify()
+            response = await self._send(call, identity)
+            if response.status == 401 and (fresh := await self._credentials.current(identity)) is not identity:
+                response.close()
+                response = await self._send(call, fresh)
+            async with response:
+                if response.status >= 300:
+                    raise await self._refusal(call, response)
+                yield response
+
+    async def fetch(self, call: Call) -> bytes:
+        async with self.open(call) as response:
+            return await response.read()
+
+    async def drop_connections(self) -> None:
+        """Every open stream fails, and its retry gets a new connection."""
+        pool, self._pool = self._pool, None
+        if pool:
+            await pool.close()
+
+    def failure(self, call: Call, status: ApiStatus, retry_after: str = "") -> errors.ClusterError:
+        context = self._access.context.name
+        match status.code:
+            case 401:
+                return errors.Unauthorized(
+                    f"Authentication failed for context {context}: the server refused its credentials. Log in again."
+                )
+            case 403 if not status.message or f'cannot {call.verb} resource "' in status.message:
+                return errors.forbidden(call.verb, call.resource, call.namespace, context)
+            case 403:
+                return errors.Forbidden(f"Context {context} is forbidden: {status.message}")
+            case 404:
+                return errors.NotFound(status.message or f"The server of context {context} has no {call.resource}.")
+            case 410:
+                return errors.Expired(status.message)
+            case 429:
+                seconds = min(int(retry_after), 60) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 1
+                return errors.Throttled(f"The server of context {context} is overloaded.", retry_after=seconds)
+            case code if 400 <= code < 500:
+                return errors.Rejected(status.message or f"The server answered {code}.")
+        return errors.Unreachable(f"The server of context {context} answered {status.code}. {status.message}".strip())
+
+    @contextmanager
+    def translated(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except aiohttp.SocketTimeoutError:
+            raise self._unreachable("it stopped answering", call.patience or 0) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unreachable(_cause(error)) from None
+        except msgspec.DecodeError:
+            raise self._unreachable("its answer is not that of a Kubernetes API server") from None
+
+    async def _identify(self) -> Identity:
+        if (access := self._latest_access()) != self._access:
+            self._access, self._credentials = access, Credentials(access, self._console, self._clock)
+            self.epoch += 1
+            await self.drop_connections()
+        return await self._credentials.current()
+
+    async def _pool_for(self, identity: Identity) -> Pool:
+        if self._pool and self._pool.certificate != identity.certificate:
+            await self.drop_connections()
+        self._pool = self._pool or Pool(self._access, identity)
+        return self._pool
+
+    async def _send(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
+        timeout = aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=call.patience)
+        method = "PATCH" if call.body else "GET"
+        pool = await self._pool_for(identity)
+        response = await pool.request(
+            method, call.path, identity, dict(call.headers), params=call.params, data=call.body, timeout=timeout
+        )
+        log.debug("%s %s %s: %d", self._access.context.name, call.verb, call.path, response.status)
+        return response
+
+    async def _refusal(self, call: Call, response: aiohttp.ClientResponse) -> errors.ClusterError:
+        try:
+            message = msgspec.json.decode(await response.read(), type=ApiStatus).message
+        except msgspec.DecodeError:
+            message = ""  # A proxy's page, or a 429 in plain text.
+        return self.failure(call, ApiStatus(response.status, message), response.headers.get("Retry-After", ""))
+
+    def _unreachable(self, cause: str, silent_for: float = 0) -> errors.Unreachable:
+        address = re.sub(r"//.*@", "//", self._access.server.server)
+        return errors.Unreachable(
+            f"Context {self._access.context.name} is unreachable at {address}: {cause}. "
+            "Check the network or VPN, or pick another with --context.",
+            silent_for=silent_for,
+        )
+
+
+def _cause(error: Exception) -> str:
+    """In few words. Never the error's own text, which can quote a URL with a password in it."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            detail = getattr(error.certificate_error, "verify_message", "").rstrip(".")
+            return f"its certificate is not trusted ({detail})"
+        case aiohttp.ClientSSLError():
+            return "the TLS handshake failed"
+        case aiohttp.ClientConnectorDNSError():
+            return f"the name {error.host} does not resolve"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered {error.status}"
+        case aiohttp.ClientProxyConnectionError():
+            return "its proxy does not answer"
+        case aiohttp.InvalidURL():
+            return "the address is not a URL"
+        case TimeoutError():
+            return "the connection timed out"
+        case aiohttp.ClientConnectorError() if error.errno:
+            return os.strerror(error.errno).lower()
+    return "the connection was cut"

@@ -1,0 +1,1 @@
+"""What the user stores: config, themes and keys."""

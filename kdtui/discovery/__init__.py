@@ -1,0 +1,1 @@
+"""The engine: it turns specs into trees, events and log streams."""

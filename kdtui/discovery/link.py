@@ -1,0 +1,30 @@
+"""What all parts that serve one cluster share."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from kdtui.cluster.protocol import Cluster, Context
+from kdtui.model.events import Event, Note
+from kdtui.model.time import Clock
+
+Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
+"""Starts a task in the engine's task group, which awaits it and reports its crash."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Link:
+    context: Context
+    cluster: Cluster
+    clock: Clock
+    spawn: Spawn
+    emit: Callable[[Event], None]
+    live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the watches are connected.
+    _noted: set[str] = field(default_factory=set)
+
+    def note(self, feature: str, message: str) -> None:
+        """Tell the user once, however many streams run into it."""
+        if message not in self._noted:
+            self._noted.add(message)
+            self.emit(Note(self.clock(), self.context.name, feature, message))

@@ -1,0 +1,153 @@
+"""One log stream for each listed pod, whichever specs list it, and only so many open at once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+
+from kdtui.discovery.link import Link
+from kdtui.discovery.log_reader import ContainerReader
+from kdtui.model.events import Scope, Subject
+from kdtui.model.logs import LogBatch, LogOptions, Mark
+from kdtui.model.pod import Pod
+from kdtui.model.spec import LogRules
+from kdtui.model.tree import Entry
+
+Sink = Callable[[LogBatch], Awaitable[None]]
+"""While it waits, the stream reads no further, so a slow reader loses nothing."""
+
+
+class PodLogStream:
+    """The readers of one pod's containers. They keep their place while the stream is paused."""
+
+    def __init__(self, owner: "LogStreams", link: Link, subject: Subject) -> None:
+        self._owner, self._link, self.subject = owner, link, subject
+        self._readers: dict[str, ContainerReader] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._finished: set[str] = set()
+        self._wanted: dict[str, datetime | None] = {}
+        self._pod = Pod()
+        self.gone = self.open = False
+
+    @property
+    def has_more(self) -> bool:
+        return not self._finished.issuperset(self._wanted)
+
+    def update(self, subject: Subject, pod: Pod, wanted: dict[str, datetime | None], *, gone: bool) -> None:
+        """`wanted` has each container to read, and from when."""
+        if subject != self.subject:
+            self.subject = subject
+            for name in self._readers:
+                self._link.spawn(self._deliver(name, [], None))
+        self._pod, self._wanted, self.gone = pod, wanted, gone
+        for reader in self._readers.values():
+            reader.update(pod, gone=gone)
+        self.align()
+
+    def align(self) -> None:
+        """Start and stop readers until the wanted ones, and only those, are running."""
+        running = self._wanted.keys() - self._finished if self.open else set()
+        for name in self._tasks.keys() - running:
+            self._tasks.pop(name).cancel()
+        for name in (name for name in self._wanted if name in running and name not in self._tasks):
+            self._tasks[name] = self._link.spawn(self._read(name))
+
+    async def _read(self, name: str) -> None:
+        if name not in self._readers:
+            options, launched = self._owner.options, self._owner.launched
+            reader = ContainerReader(self._link, self._pod, name, options, launched, partial(self._deliver, name))
+            reader.since = self._wanted[name]
+            reader.update(self._pod, gone=self.gone)
+            self._readers[name] = reader
+        await self._readers[name].run()
+        self._finished.add(name)
+        del self._tasks[name]
+        self._owner.schedule(self)
+
+    async def _deliver(self, container: str, lines: list[bytes], mark: Mark | None) -> None:
+        assert self._owner.sink
+        await self._owner.sink(LogBatch(self.subject, container, lines, mark))
+
+
+class LogStreams:
+    def __init__(self, sink: Sink | None, options: LogOptions, launched: datetime) -> None:
+        self.sink, self.options, self.launched = sink, options, launched
+        self._streams: dict[tuple[str, str], PodLogStream] = {}
+        self._focus = Scope()
+        # Dicts as ordered sets. Those in focus are apart, so that no decision needs a scan.
+        self._open: dict[PodLogStream, None] = {}
+        self._waiting: dict[bool, dict[PodLogStream, None]] = {True: {}, False: {}}
+        self.idle = asyncio.Event()
+        self.idle.set()
+
+    @property
+    def coverage(self) -> tuple[int, int]:
+        """How many of the pods in focus are being read, and how many could be."""
+        reading = sum(self._focus.covers(stream.subject) for stream in self._open)
+        return reading, reading + len(self._waiting[True])
+
+    def reconcile(self, link: Link, subject: Subject, entry: Entry, rules: Sequence[LogRules]) -> None:
+        """`rules` are those of the specs that list the pod."""
+        key, pod = (subject.context, subject.ref.uid), entry.object
+        if not self.sink or not (rules or key in self._streams):
+            return
+        stream = self._streams.get(key) or self._streams.setdefault(key, PodLogStream(self, link, subject))
+        if isinstance(pod, Pod) and rules:
+            stream.update(subject, pod, self._wanted(pod, rules), gone=entry.deleted)
+        else:
+            stream.update(stream.subject, Pod(), {}, gone=True)
+        self.schedule(stream)
+        if stream.gone:  # An open stream still drains to its end.
+            del self._streams[key]
+
+    def set_focus(self, scope: Scope) -> None:
+        self._focus = scope
+        waiting = [*self._waiting[True], *self._waiting[False]]
+        self._waiting = {True: {}, False: {}}
+        for stream in waiting:
+            self._waiting[scope.covers(stream.subject)][stream] = None
+        self._fill()
+
+    def schedule(self, stream: PodLogStream) -> None:
+        for line in self._waiting.values():
+            line.pop(stream, None)
+        if not stream.has_more:
+            self._set_open(stream, False)
+        elif not stream.open and not (stream.gone and len(self._open) >= self.options.most_pods):
+            self._waiting[self._focus.covers(stream.subject)][stream] = None
+        self._fill()
+
+    def _fill(self) -> None:
+        while line := self._waiting[True] or self._waiting[False]:
+            if len(self._open) >= self.options.most_pods and not (self._waiting[True] and self._make_room()):
+                break
+            stream = next(iter(line))
+            del line[stream]
+            self._set_open(stream, True)
+        self.idle.clear() if self._open else self.idle.set()
+
+    def _make_room(self) -> bool:
+        if self._focus == Scope():
+            return False
+        spare = next((each for each in self._open if not (each.gone or self._focus.covers(each.subject))), None)
+        if spare:
+            self._set_open(spare, False)
+            self._waiting[False][spare] = None
+        return spare is not None
+
+    def _set_open(self, stream: PodLogStream, opened: bool) -> None:
+        stream.open = opened
+        self._open.update({stream: None}) if opened else self._open.pop(stream, None)
+        stream.align()
+
+    def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:
+        wanted = {}
+        for status in pod.statuses:
+            if (status.container_id or status.runs) and self.options.admits(status.name):
+                starts = [self._start(self.options.since or each.since) for each in rules if each.admits(status.name)]
+                if starts:
+                    wanted[status.name] = None if None in starts else min(filter(None, starts))
+        return wanted
+
+    def _start(self, since: timedelta | datetime | None) -> datetime | None:
+        return self.launched - since if isinstance(since, timedelta) else since

@@ -1,0 +1,38 @@
+"""A queue of keys, not of events: repeats collapse."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from typing import Generic, TypeVar
+
+_K = TypeVar("_K", bound=Hashable)
+
+
+class KeyQueue(Generic[_K]):
+    def __init__(self) -> None:
+        self._keys: OrderedDict[_K, None] = OrderedDict()
+        self._timers: dict[_K, asyncio.TimerHandle] = {}
+        self._awake = asyncio.Event()
+
+    def __bool__(self) -> bool:
+        return bool(self._keys)
+
+    def add(self, keys: Iterable[_K] = ()) -> None:
+        """Wakes the reader even with no keys."""
+        for key in keys:
+            self._keys[key] = None
+        self._awake.set()
+
+    def add_later(self, key: _K, seconds: float) -> None:
+        """The timer lasts until the key is next taken, for whatever reason."""
+        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.add, [key])
+
+    def take(self) -> _K:
+        key, _ = self._keys.popitem(last=False)
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        return key
+
+    async def wait(self) -> None:
+        await (asyncio.sleep(0) if self._keys else self._awake.wait())
+        self._awake.clear()

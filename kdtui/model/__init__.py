@@ -1,0 +1,1 @@
+"""Frozen values and pure rules. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,102 @@
+"""What the engine tells its subscribers."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from kdtui.model.kstatus import Status
+from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.transitions import Restart, Termination
+
+
+class Subject(Struct, frozen=True):
+    """The object that an event or a log is about. It outlives the object."""
+
+    context: str
+    ref: Ref
+    specs: tuple[str, ...]  # Those that list it.
+    above: frozenset[str] = frozenset()  # UIDs of its owners, and of Services that select it.
+
+
+class Scope(Struct, frozen=True):
+    """What the user is looking at: everything, a spec, an object in it, or one container."""
+
+    spec: str | None = None
+    uid: str = ""
+    container: str = ""
+
+    def covers(self, subject: Subject, container: str = "") -> bool:
+        return (
+            (self.spec is None or self.spec in subject.specs)
+            and (not self.uid or self.uid == subject.ref.uid or self.uid in subject.above)
+            and (not self.container or container in ("", self.container))
+        )
+
+
+class Changed(Struct, frozen=True):
+    """The status of these specs differs from the last one published, or they came or went."""
+
+    specs: frozenset[str]
+
+
+class Synced(Struct, frozen=True):
+    """Every spec has a first, complete status. Sent once."""
+
+    time: datetime
+
+
+class Connection(Struct, frozen=True):
+    """A cluster's data is live, or has been stale since `time`."""
+
+    time: datetime
+    context: str
+    problem: str | None = None
+
+
+class Note(Struct, frozen=True):
+    """A feature is off, such as for want of a permission."""
+
+    time: datetime
+    context: str
+    feature: str  # "logs", or the plural of a kind.
+    message: str
+
+
+class ObjectEvent(Struct, frozen=True):
+    time: datetime
+    subject: Subject
+
+
+class PodAdded(ObjectEvent, frozen=True):
+    pass
+
+
+class PodRemoved(ObjectEvent, frozen=True):
+    pass
+
+
+class Restarted(ObjectEvent, frozen=True):
+    restart: Restart
+    last_lines: tuple[str, ...]
+
+
+class Terminated(ObjectEvent, frozen=True):
+    termination: Termination
+
+
+class StatusChanged(ObjectEvent, frozen=True):
+    status: Status
+    pod_status: str = ""  # kubectl's STATUS.
+
+
+class RolledOn(ObjectEvent, frozen=True):
+    step: str
+
+
+class Warned(ObjectEvent, frozen=True):
+    """Sent again each time that Kubernetes counts a repeat."""
+
+    warning: ClusterEvent
+
+
+Event = Changed | Synced | Connection | Note | ObjectEvent

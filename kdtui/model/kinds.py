@@ -1,0 +1,66 @@
+"""Kinds of object, and the names by which kubectl knows them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """Versions of one kind are equal: they show the same objects."""
+
+    group: str
+    name: str
+    version: str = field(compare=False)
+    plural: str = field(compare=False)
+    short_names: tuple[str, ...] = field(default=(), compare=False)
+    namespaced: bool = field(default=True, compare=False)
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (self.name.lower(), self.plural, *self.short_names)
+
+    def answers_to(self, word: str) -> bool:
+        """Accept `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `Pod.v1.`."""
+        alias, dot, rest = word.lower().partition(".")
+        return alias in self.aliases and (not dot or rest in (self.group, f"{self.version}.{self.group}"))
+
+
+def find_kind(word: str, kinds: Iterable[Kind]) -> Kind | None:
+    return next((kind for kind in kinds if kind.answers_to(word)), None)
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+POD = Kind("", "Pod", "v1", "pods", ("po",))
+EVENT = Kind("", "Event", "v1", "events", ("ev",))
+SERVICE = Kind("", "Service", "v1", "services", ("svc",))
+SECRET = Kind("", "Secret", "v1", "secrets")
+NAMESPACE = Kind("", "Namespace", "v1", "namespaces", ("ns",), namespaced=False)
+DEPLOYMENT = Kind("apps", "Deployment", "v1", "deployments", ("deploy",))
+REPLICA_SET = Kind("apps", "ReplicaSet", "v1", "replicasets", ("rs",))
+STATEFUL_SET = Kind("apps", "StatefulSet", "v1", "statefulsets", ("sts",))
+DAEMON_SET = Kind("apps", "DaemonSet", "v1", "daemonsets", ("ds",))
+JOB = Kind("batch", "Job", "v1", "jobs")
+CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs", ("cj",))
+
+WORKLOADS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB)
+CHILD_KIND = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
+
+# Every cluster has these, so naming one costs no round trip.
+BUILT_IN = (
+    POD,
+    EVENT,
+    SERVICE,
+    SECRET,
+    NAMESPACE,
+    *WORKLOADS,
+    Kind("", "ConfigMap", "v1", "configmaps", ("cm",)),
+    Kind("", "Node", "v1", "nodes", ("no",), namespaced=False),
+    Kind("", "PersistentVolumeClaim", "v1", "persistentvolumeclaims", ("pvc",)),
+)

@@ -1,0 +1,174 @@
+"""A pod, its containers and their runs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from kdtui.model.objects import Condition, Object, Wire
+from kdtui.model.time import brief
+
+Role = Literal["init", "sidecar", "regular", "ephemeral"]
+
+
+class Port(Wire, frozen=True):
+    container_port: int = 0
+    name: str = ""
+    protocol: str = "TCP"
+
+
+class Limits(Wire, frozen=True):
+    memory: str | int | float = ""
+
+
+class Resources(Wire, frozen=True):
+    limits: Limits = Limits()
+
+
+class ContainerSpec(Wire, frozen=True):
+    name: str = ""
+    image: str = ""
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+    resources: Resources = Resources()
+
+
+class Waiting(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Running(Wire, frozen=True):
+    started_at: datetime | None = None
+
+
+class Exit(Wire, frozen=True):
+    exit_code: int = 0
+    signal: int = 0
+    reason: str = ""
+    message: str = ""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    container_id: str = field(default="", name="containerID")
+
+    def __str__(self) -> str:
+        text = f"exit {self.exit_code}" + (f" ({self.reason})" if self.reason else "")
+        # A container that could not start reports 1970 as its start.
+        if self.started_at and self.finished_at and self.started_at.year > 1970:
+            text += f" after {brief(self.finished_at - self.started_at)}"
+        return text
+
+
+class State(Wire, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Exit | None = None
+
+    @property
+    def name(self) -> str:
+        return "running" if self.running else "terminated" if self.terminated else "waiting"
+
+
+class Run(Struct, frozen=True):
+    """One life of a container. Its number is the restart count while it ran."""
+
+    number: int
+    container_id: str
+    started_at: datetime | None
+    exit: Exit | None = None
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.exit.finished_at if self.exit else None
+
+
+class ContainerStatus(Wire, frozen=True):
+    name: str = ""
+    ready: bool = False
+    started: bool = False
+    restart_count: int = 0
+    state: State = State()
+    last_state: State = State()
+    container_id: str = field(default="", name="containerID")
+
+    @property
+    def runs(self) -> list[Run]:
+        """The runs that the kubelet still reports, oldest first: two at most."""
+        runs = []
+        if self.state.running:
+            runs.append(Run(self.restart_count, self.container_id, self.state.running.started_at))
+        elif ended := self.state.terminated:
+            runs.append(Run(self.restart_count, self.container_id, ended.started_at, ended))
+        # While the container waits, the count is still that of the run that ended.
+        if (last := self.last_state.terminated) and self.restart_count >= len(runs):
+            runs.insert(0, Run(self.restart_count - len(runs), last.container_id, last.started_at, last))
+        return runs
+
+    @property
+    def last_ended(self) -> Run | None:
+        return next((run for run in reversed(self.runs) if run.exit), None)
+
+
+class Container(Struct, frozen=True):
+    role: Role
+    spec: ContainerSpec
+    status: ContainerStatus
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+class PodSpec(Wire, frozen=True):
+    node_name: str = ""
+    init_containers: tuple[ContainerSpec, ...] = ()
+    containers: tuple[ContainerSpec, ...] = ()
+    ephemeral_containers: tuple[ContainerSpec, ...] = ()
+
+
+class PodStatus(Wire, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    pod_ip: str = field(default="", name="podIP")
+    observed_generation: int | None = None
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def statuses(self) -> tuple[ContainerStatus, ...]:
+        status = self.status
+        return status.init_container_statuses + status.container_statuses + status.ephemeral_container_statuses
+
+    @property
+    def containers(self) -> list[Container]:
+        """In the order in which they start. One that the kubelet has not reported yet is waiting."""
+        reported = {status.name: status for status in self.statuses}
+        return [
+            Container(role, spec, reported.get(spec.name) or ContainerStatus(spec.name)) for role, spec in self._roles()
+        ]
+
+    def condition(self, name: str) -> Condition:
+        return next((found for found in self.status.conditions if found.type == name), Condition(name))
+
+    def _roles(self) -> Iterator[tuple[Role, ContainerSpec]]:
+        for spec in self.spec.init_containers:
+            yield "sidecar" if spec.restart_policy == "Always" else "init", spec
+        yield from (("regular", spec) for spec in self.spec.containers)
+        yield from (("ephemeral", spec) for spec in self.spec.ephemeral_containers)

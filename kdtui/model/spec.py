@@ -1,0 +1,80 @@
+"""Discovery specs: which pods matter, and what to do with them."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Self
+
+from kdtui.model.errors import InputError
+from kdtui.model.selector import Selector
+
+ALL_NAMESPACES = "*"
+
+_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
+_TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%\s]+)", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Watch:
+    """An object and all that it owns. A UID pins one object; a name follows a re-created one."""
+
+    kind: str = ""  # Any name that kubectl accepts.
+    name: str = ""
+    uid: str = ""
+    namespace: str | None = None  # None: the spec's.
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = _TARGET.fullmatch(text)
+        if not found or found[2] in (".", ".."):
+            raise InputError(f'"{text}" is not a KIND/NAME. Write it like deploy/web.')
+        return cls(kind=found[1], name=found[2])
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}" if self.kind and self.name else self.name or self.uid
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogRules:
+    since: timedelta | datetime | None = None
+    only: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    def admits(self, container: str) -> bool:
+        return container in self.only if self.only else container not in self.ignore
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spec:
+    """A pod is listed if a watch owns it, a selector matches its labels, or a pattern its name."""
+
+    name: str
+    context: str | None = None  # None: the current one.
+    namespace: str | None = None  # None: the context's.
+    watches: tuple[Watch, ...] = ()
+    selectors: tuple[Selector, ...] = ()
+    patterns: tuple[re.Pattern[str], ...] = ()
+    logs: LogRules = field(default_factory=LogRules)
+    disabled: bool = False
+    automatic: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """Asks for an automatic spec for each top-level workload that no other spec covers."""
+
+    context: str | None = None
+    namespace: str | None = None
+
+
+def check_namespace(name: str) -> str:
+    if not _NAMESPACE.fullmatch(name):
+        raise InputError(f'"{name}" is not a namespace: use lower-case letters, digits and dashes.')
+    return name
+
+
+def parse_pattern(text: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        return re.compile(text, flags)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f'"{text}" is not a regular expression: {error}.') from None

@@ -1,0 +1,42 @@
+"""Clocks, ages and durations, written as kubectl writes them."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from kdtui.model.errors import InputError
+
+Clock = Callable[[], datetime]
+"""Tells the time. Waiting is the event loop's job, so a test controls both."""
+
+LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)(ms|[smhd])")
+_LONGEST = timedelta(days=3650)
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def parse_duration(text: str) -> timedelta:
+    """Read `90s`, `1h30m` or `2d`."""
+    parts = _PART.findall(text)
+    if text != "0" and (not parts or "".join(map("".join, parts)) != text):
+        raise InputError(f'"{text}" is not a duration. Write it like 30s, 5m or 1h30m.')
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if seconds > _LONGEST.total_seconds():
+        raise InputError(f'"{text}" is too long. The limit is {_LONGEST.days}d.')
+    return timedelta(seconds=seconds)
+
+
+def brief(span: timedelta) -> str:
+    """The largest unit that gives at least 2: `45s`, `3m`, `5h`, `12d`."""
+    seconds = max(0, int(span.total_seconds()))
+    unit = next((unit for unit in "dhm" if seconds >= 2 * _SECONDS[unit]), "s")
+    return f"{int(seconds // _SECONDS[unit])}{unit}"
+
+
+def rfc3339(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")

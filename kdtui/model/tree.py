@@ -1,0 +1,107 @@
+"""What a spec has found: owner trees, and the pods at their leaves."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
+
+from kdtui.model.columns import Columns
+from kdtui.model.health import UNKNOWN, Verdict
+from kdtui.model.kstatus import Status
+from kdtui.model.objects import Metadata, Object, Ref
+from kdtui.model.pod import Pod
+from kdtui.model.spec import Spec
+
+
+class Presence(Enum):
+    WATCHED = auto()
+    FETCHED = auto()  # Read once, because no watch shows it.
+    DELETED = auto()
+    PENDING = auto()  # Named, and still being looked up.
+    MISSING = auto()
+    UNREADABLE = auto()
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """What is known about one object."""
+
+    ref: Ref
+    presence: Presence
+    object: Object | None = None
+    note: str = ""  # Why it is missing or unreadable.
+
+    @property
+    def metadata(self) -> Metadata:
+        return self.object.metadata if self.object else Metadata()
+
+    @property
+    def deleted(self) -> bool:
+        return self.presence is Presence.DELETED
+
+
+class Node(Struct, frozen=True, gc=False):
+    entry: Entry
+    status: Status
+    verdict: Verdict
+    children: tuple["Node", ...] = ()
+    columns: Columns | None = None  # Pods only.
+    old: bool = False  # A newer revision or run has taken its place.
+
+    @property
+    def ref(self) -> Ref:
+        return self.entry.ref
+
+    @property
+    def pod(self) -> Pod | None:
+        return self.entry.object if isinstance(self.entry.object, Pod) else None
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class ListedPod(Struct, frozen=True, gc=False):
+    """A pod as one spec lists it."""
+
+    node: Node
+    owners: tuple[Ref, ...]  # All of them, nearest first.
+    path: tuple[Ref, ...]  # Its parents in the spec's tree, root first.
+    ancestor_uid: str  # Of the watched object that brought it in; empty for a selector's match.
+
+
+class SpecState(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    DISABLED = "disabled"
+
+
+class Problem(Struct, frozen=True):
+    """Why a spec is waiting."""
+
+    reason: str  # One word, for programs.
+    message: str
+    exit_code: int = 0  # 0 while there is only work left to do.
+
+
+SYNCING = Problem("Syncing", "Loading…")
+
+
+class SpecStatus(Struct, frozen=True, kw_only=True):
+    spec: Spec
+    context: str
+    namespace: str
+    state: SpecState
+    problem: Problem | None = None
+    started_at: datetime | None = None
+    roots: tuple[Node, ...] = ()
+    pods: tuple[ListedPod, ...] = ()
+    verdict: Verdict = UNKNOWN
+    ready: int = 0
+    expected: int = 0  # Pods that should be ready: finished and deleted ones are left out.
+    restarts: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.spec.name

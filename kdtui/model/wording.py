@@ -1,0 +1,67 @@
+"""Words and glyphs that the dashboard and the commands share."""
+
+from datetime import datetime
+
+from kdtui.model.health import Health
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.time import brief
+from kdtui.model.transitions import Restart
+from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
+
+GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
+_ABSENCES = {
+    Presence.DELETED: "deleted",
+    Presence.MISSING: "NotFound",
+    Presence.UNREADABLE: "unreadable",
+    Presence.PENDING: "loading",
+}
+
+
+def place(namespace: str) -> str:
+    return "all namespaces" if namespace == ALL_NAMESPACES else f"namespace {namespace}"
+
+
+def absence(node: Node) -> str:
+    return _ABSENCES.get(node.entry.presence, "")
+
+
+def age(node: Node, now: datetime) -> str:
+    created = node.entry.metadata.creation_timestamp
+    return brief(now - created) if created else ""
+
+
+def is_spent(node: Node) -> bool:
+    """An old revision with no pods left."""
+    return node.old and not node.children
+
+
+def own_cause(node: Node) -> str:
+    """Its cause, unless a child already says the same."""
+    cause = node.verdict.cause
+    return "" if any(child.verdict.cause == cause for child in node.children) else cause
+
+
+def restart_summary(restart: Restart) -> str:
+    how = str(restart.ended.exit) if restart.ended else "exit unknown"
+    unseen = f", {restart.increase} since last seen" if restart.increase > 1 else ""
+    return f"{how}, restart {restart.count}{unseen}"
+
+
+def nothing_surveyed(context: str, namespace: str) -> str:
+    advice = "Deploy something" if namespace == ALL_NAMESPACES else "Pick another with -n, or all with -A"
+    return f"There are no workloads in {place(namespace)} of context {context}. {advice}."
+
+
+def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
+    """Why a spec has nothing to show, and the exit code for that."""
+    if status.problem:
+        return status.problem.message, status.problem.exit_code
+    if status.state is SpecState.DISABLED or status.pods or any(root.entry.object for root in status.roots):
+        return None
+    if not status.roots:
+        return f"No pod matches {status.name} in {place(status.namespace)}. Check it, or pick another with -n.", 0
+    first = status.roots[0].entry
+    if first.presence is Presence.UNREADABLE:
+        return first.note, 3
+    advice = "" if first.note.endswith("?") else " Check the name, or pick another namespace with -n."
+    return f"{first.note or f'There is no {first.ref}.'}{advice}", 1
