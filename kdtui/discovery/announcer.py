@@ -53,8 +53,8 @@ class Announcer:
 
     def _rollout(self, subject: Subject, told: _Told, entry: Entry) -> None:
         if found := rollout_step(entry):
-            step, over = found
-            if step != told.step and (told.step or not over):  # A rollout that was over at launch is no news.
+            step = found[0]
+            if told.step not in (None, step):
                 self._link.emit(RolledOn(self._link.clock(), subject, step))
             told.step = step
 

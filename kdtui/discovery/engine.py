@@ -63,6 +63,14 @@ class Engine:
         automatic = (each for each in trackers if each.spec.automatic and each.spec.name not in self._placed)
         return [*map(self._status, self._specs), *(tracker.status() for tracker in automatic)]
 
+    def places(self) -> dict[str, list[str]]:
+        """The namespaces that were asked for, by context."""
+        pairs = [(it.name, spec.namespace or it.namespace) for spec in self._specs if (it := self._context_of(spec))]
+        places: dict[str, list[str]] = {}
+        for context, namespace in dict.fromkeys([self.survey_place, *pairs] if self.survey else pairs):
+            places.setdefault(context, []).append(namespace)
+        return places
+
     @property
     def survey_place(self) -> tuple[str, str]:
         """The context and namespace of the automatic specs, or else the current ones."""

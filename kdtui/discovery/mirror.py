@@ -164,10 +164,11 @@ class Mirror:
         before, problem = self._connection, str(error) if error else None
         if before and before.problem == problem:
             return
-        if not (before or problem or any(feed.listed for feed in self.feeds.values())):
+        has_data = any(feed.listed for feed in self.feeds.values())
+        if not (problem or has_data):
             return
         since = self._link.clock() - timedelta(seconds=error.silent_for if isinstance(error, Unreachable) else 0)
         if before and before.problem and problem:
             since = before.time
-        self._connection = Connection(since, self._link.context.name, problem)
+        self._connection = Connection(since, self._link.context.name, problem, has_data)
         self._link.emit(self._connection)

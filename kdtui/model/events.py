@@ -51,6 +51,7 @@ class Connection(Struct, frozen=True):
     time: datetime
     context: str
     problem: str | None = None
+    was_live: bool = False
 
 
 class Note(Struct, frozen=True):

@@ -65,7 +65,8 @@ def _rules(entry: Entry, status: Status, child: Verdict, selects_nothing: bool) 
             yield held_by(entry.metadata.finalizers) if entry.metadata.finalizers else PROGRESSING
         case State.FAILED:
             own = _says(true["Failed"]) if "Failed" in true else status.message
-            yield Verdict(Health.FAILING, ": ".join(filter(None, [status.reason, child.cause])) if child.cause else own)
+            reason = true["Failed"].reason if "Failed" in true else status.reason
+            yield Verdict(Health.FAILING, f"{child.cause} ({reason or own})" if child.cause else own)
     if "ReplicaFailure" in true:
         yield Verdict(Health.FAILING, _says(true["ReplicaFailure"]))
     if entry.ref.is_a(kinds.JOB):

@@ -1,5 +1,6 @@
 """Words and glyphs that the dashboard and the commands share."""
 
+import re
 from datetime import datetime
 
 from kdtui.model.health import Health
@@ -9,6 +10,7 @@ from kdtui.model.transitions import Restart
 from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
+_TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
 _ABSENCES = {
     Presence.DELETED: "deleted",
     Presence.MISSING: "NotFound",
@@ -19,6 +21,11 @@ _ABSENCES = {
 
 def place(namespace: str) -> str:
     return "all namespaces" if namespace == ALL_NAMESPACES else f"namespace {namespace}"
+
+
+def short_name(pod: str) -> str:
+    """`web-76c9758457-26zkg` is `web-26zkg`."""
+    return _TEMPLATE_HASH.sub("", pod)
 
 
 def absence(node: Node) -> str:
@@ -38,7 +45,7 @@ def is_spent(node: Node) -> bool:
 def own_cause(node: Node) -> str:
     """Its cause, unless a child already says the same."""
     cause = node.verdict.cause
-    return "" if any(child.verdict.cause == cause for child in node.children) else cause
+    return "" if any(it.verdict.cause and cause.startswith(it.verdict.cause) for it in node.children) else cause
 
 
 def restart_summary(restart: Restart) -> str:

@@ -1,0 +1,86 @@
+"""Everything that a key can do. Bindings, help, the footer and the command palette all come from here."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    id: str  # `group.verb`. Users' configs name it, so it never changes.
+    keys: str
+    description: str
+    hint: str = ""  # Its word in the footer, if it has a place there.
+
+    @property
+    def group(self) -> str:
+        return self.id.partition(".")[0]
+
+
+GROUPS = {
+    "app": "Everywhere",
+    "move": "Moving",
+    "list": "Specs, tree and events",
+    "spec": "Specs",
+    "tree": "Tree",
+    "events": "Events",
+    "logs": "Logs",
+    "text": "Logs and viewers",
+    "viewer": "Viewers",
+}
+
+# The groups that are live at once. Within each of these, a key has one meaning.
+PLACES = {
+    "specs": ("spec", "list", "move", "app"),
+    "tree": ("tree", "list", "move", "app"),
+    "events": ("events", "list", "move", "app"),
+    "logs": ("logs", "text", "move", "app"),
+    "viewer": ("viewer", "text", "move"),
+}
+
+ACTIONS = (
+    Action("app.next-pane", "tab", "Next pane", "pane"),
+    Action("app.previous-pane", "shift+tab", "Previous pane"),
+    Action("app.logs", "l", "Logs of what is selected, full screen", "logs"),
+    Action("app.full-screen", "f", "Full screen, and back", "full"),
+    Action("app.unhealthy", "z,ctrl+z", "Only what is unhealthy, and back", "unhealthy"),
+    Action("app.back", "escape", "Leave a filter, full screen or selection"),
+    Action("app.palette", "colon,ctrl+p", "Command palette"),
+    Action("app.help", "question_mark", "These keys", "help"),
+    Action("app.quit", "q", "Quit", "quit"),
+    Action("move.up", "up,k", "Up"),
+    Action("move.down", "down,j", "Down"),
+    Action("move.page-up", "pageup,ctrl+b", "Page up"),
+    Action("move.page-down", "pagedown,ctrl+f", "Page down"),
+    Action("move.top", "g,home", "To the top"),
+    Action("move.bottom", "G,end", "To the bottom; logs follow again"),
+    Action("list.filter", "slash", "Filter; a leading ! inverts", "filter"),
+    Action("spec.open", "enter,right", "To the spec's tree"),
+    Action("tree.details", "enter,d", "Details, with events", "details"),
+    Action("tree.yaml", "y", "YAML", "yaml"),
+    Action("tree.previous-run", "p", "Log of the previous run", "previous"),
+    Action("tree.copy-name", "c", "Copy the name", "copy"),
+    Action("tree.copy-exec", "C", "Copy a kubectl exec line"),
+    Action("tree.expand", "right", "Open, down to a pod's containers"),
+    Action("tree.collapse", "left", "Close"),
+    Action("tree.fold", "space", "Open or close"),
+    Action("tree.owner", "J", "To the owner"),
+    Action("events.jump", "enter", "To that place in the log", "show in log"),
+    Action("events.details", "d", "In full, with the run's last lines", "details"),
+    Action("logs.expand", "enter", "Expand the record", "expand"),
+    Action("logs.filter", "ampersand", "Filter lines; a leading ! inverts", "filter"),
+    Action("logs.flip", "x", "Switch between search and filter"),
+    Action("logs.level", "v", "Least level: all, info, warn, error", "level"),
+    Action("logs.newest", "o", "Only the newest revision, and back"),
+    Action("logs.raw", "r", "Raw lines, and back", "raw"),
+    Action("logs.timestamps", "t", "Timestamps, and back"),
+    Action("logs.pause", "s", "Pause or follow"),
+    Action("logs.history", "0", "Load all history that the node has"),
+    Action("text.search", "slash", "Search", "search"),
+    Action("text.next-match", "n", "Next match"),
+    Action("text.previous-match", "N", "Previous match"),
+    Action("text.wrap", "w", "Wrap, and back", "wrap"),
+    Action("text.left", "left", "Scroll left"),
+    Action("text.right", "right", "Scroll right"),
+    Action("text.copy", "c", "Copy the selection, else the line under the cursor, else everything", "copy"),
+    Action("text.save", "ctrl+s", "Save to a new file in the working directory"),
+    Action("viewer.close", "escape,q", "Close", "close"),
+)

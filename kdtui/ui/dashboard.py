@@ -1,0 +1,175 @@
+"""The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+
+from kdtui.config.actions import PLACES
+from kdtui.model.events import Changed, Connection, Event, Note, Restarted, RolledOn, Scope, Synced, Warned
+from kdtui.model.logs import LogOptions
+from kdtui.model.wording import nothing_surveyed
+from kdtui.ui.canvas import Canvas
+from kdtui.ui.events_pane import EventsPane
+from kdtui.ui.footer import Hints
+from kdtui.ui.header import Header
+from kdtui.ui.host import host_of
+from kdtui.ui.keys import bindings, help_lines
+from kdtui.ui.log_pane import LogPane
+from kdtui.ui.pacer import Pacer
+from kdtui.ui.spec_list import SpecList
+from kdtui.ui.tree_pane import TreePane
+from kdtui.ui.viewer import Viewer
+
+_HISTORY = 500
+
+
+class Dashboard(Screen[None]):
+    BINDINGS = bindings("app")
+    AUTO_FOCUS = "SpecList"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._trees_due, self._logs_due = Pacer(self, self._show_trees), Pacer(self, self._show_logs)
+        self._header, self._hints = Header(), Hints("specs")
+        self._specs, self._tree, self._events = SpecList(), TreePane(), EventsPane()
+        self._logs = LogPane(self._logs_due.wake)
+        self._panes = Container(self._specs, self._tree, self._events, self._logs, id="panes")
+        self._front: Canvas = self._specs
+        self._came_from: Canvas | None = None
+        self._scope = Scope()
+        self._spec: str | None = None
+        self._log_problem = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._panes, self._hints)
+
+    def on_mount(self) -> None:
+        self._engine = host_of(self).engine
+        self._engine.subscribe(self._heard)
+        self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
+        self.set_interval(1, self._tree.repaint)  # For the ages.
+        self._show_trees()
+
+    def on_row_list_moved(self) -> None:
+        self._show_trees()
+
+    def on_events_pane_chosen(self, message: EventsPane.Chosen) -> None:
+        if self._logs.show_event(message.event):
+            self._came_from = self._events
+            self._bring(self._logs)
+        else:
+            self._events.action_details()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Canvas):
+            self._mark_front(event.widget)
+
+    def action_next_pane(self) -> None:
+        self._step(1)
+
+    def action_previous_pane(self) -> None:
+        self._step(-1)
+
+    def action_logs(self) -> None:
+        if self._front is self._tree:
+            self._tree.move(0)
+        if self._front is not self._logs:
+            self._came_from = self._front
+        self._panes.add_class("-zoomed")
+        self._bring(self._logs)
+
+    def action_full_screen(self) -> None:
+        self._panes.toggle_class("-zoomed")
+
+    def action_unhealthy(self) -> None:
+        self._specs.only_unhealthy = self._tree.only_unhealthy = not self._tree.only_unhealthy
+        self._show_trees()
+        self._tree.rebuild()
+
+    def action_back(self) -> None:
+        """Undoes one step at a time, until all specs are in view."""
+        if self._front.clear_filter():
+            return
+        if self._panes.has_class("-zoomed") or self._came_from:
+            self._panes.remove_class("-zoomed")
+            self._bring(self._came_from or self._front)
+        elif self._front is not self._specs or self._tree.engaged:
+            self._tree.disengage()
+            self._bring(self._specs)
+        elif self._tree.only_unhealthy and not self._specs.index:
+            self.action_unhealthy()
+        else:
+            self._specs.go_to(0)
+        self._show_trees()
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
+
+    def action_help(self) -> None:
+        self.app.push_screen(Viewer.of("Keys", help_lines(PLACES[self._front.PLACE], host_of(self).keymap)))
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def _step(self, step: int) -> None:
+        panes: list[Canvas] = [self._specs, self._tree, self._events, self._logs]
+        self._bring(panes[(panes.index(self._front) + step) % len(panes)])
+
+    def _bring(self, pane: Canvas) -> None:
+        self._mark_front(pane)
+        self.set_focus(pane)
+
+    def _mark_front(self, pane: Canvas) -> None:
+        if pane is not self._front:
+            self._front.remove_class("-front")
+        if pane is not self._logs:
+            self._came_from = None
+        self._front = pane.add_class("-front")
+        self._hints.show_place(pane.PLACE)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Restarted | Warned | RolledOn | Note):
+            self._events.add(event)
+        if isinstance(event, Warned | RolledOn):
+            self._logs.annotate(event)
+        if isinstance(event, Note) and event.feature == "logs":
+            self._log_problem = event.message
+        if isinstance(event, Changed | Synced | Connection | Restarted | Warned | RolledOn | Note):
+            self._trees_due.wake()
+
+    def _show_trees(self) -> None:
+        self._specs.show(self._engine.statuses())
+        spec = self._specs.selected.name if self._specs.selected else None
+        if spec != self._spec:
+            self._spec = spec
+            self._tree.disengage()
+            self._events.disengage()
+        self._tree.empty_text = self._why_no_pods()
+        self._tree.show(self._specs.in_view)
+        if (scope := self._tree.scope or Scope(spec)) != self._scope:
+            self._scope = scope
+            self._engine.set_focus(scope)
+        self._events.show(scope)
+        self._header.update()
+        self._logs_due.wake()
+
+    def _show_logs(self) -> None:
+        row = self._tree.current if self._tree.engaged else None
+        path = (row.node.ref.name, self._scope.container) if row and row.node else (self._scope.spec or "All",)
+        cause = (
+            row.node.verdict.cause if row and row.node else self._specs.selected and self._specs.selected.verdict.cause
+        )
+        self._logs.empty_text = self._log_problem or (f"No lines yet: {cause}" if cause else "No lines yet.")
+        self._logs.show(self._scope, "/".join(filter(None, path)), self._specs.in_view)
+
+    def _why_no_pods(self) -> str:
+        if not self._engine.synced.is_set():
+            return "Loading…"
+        if self._specs.selected and self._specs.selected.spec.disabled:
+            return "This spec is disabled."
+        if self._engine.statuses():
+            return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
+        if problem := self._engine.survey_problem:
+            return "Waiting for the cluster." if problem.exit_code else "Loading…"
+        return nothing_surveyed(*self._engine.survey_place)

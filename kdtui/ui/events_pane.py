@@ -1,0 +1,116 @@
+"""The pane of restarts, warnings and notes, newest first."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual.message import Message
+
+from kdtui.model.events import Note, Restarted, RolledOn, Scope, Warned
+from kdtui.model.wording import restart_summary, short_name
+from kdtui.ui.keys import bindings
+from kdtui.ui.look import joined, plain
+from kdtui.ui.row_list import RowList
+from kdtui.ui.viewer import Viewer
+
+Listed = Restarted | Warned | RolledOn | Note
+_MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
+
+
+@dataclass(frozen=True, slots=True)
+class EventRow:
+    key: tuple[Hashable, ...]
+    event: Listed
+    headline: Text
+    detail: str = ""
+
+
+def _row(event: Listed) -> EventRow:
+    if isinstance(event, Note):
+        return EventRow((event,), event, plain(f"! {event.feature}: turned off", "progressing"), event.message)
+    ref = event.subject.ref
+    name = short_name(ref.name) if ref.kind == "Pod" else str(ref)
+    match event:
+        case Restarted(restart=restart):
+            where = name if name.startswith(restart.container) else f"{name}/{restart.container}"
+            headline = joined(plain("↻", "failing"), where, plain(restart_summary(restart), "failing"), gap=" ")
+            last = next((line for line in reversed(event.last_lines) if line.strip()), "")
+            return EventRow(((ref.uid, restart.container, restart.count),), event, headline, last)
+        case Warned(warning=warning):
+            repeats = f" ×{warning.repeats}" if warning.repeats > 1 else ""
+            headline = joined(plain("⚠", "progressing"), name, plain(warning.reason + repeats, "progressing"), gap=" ")
+            return EventRow((warning.metadata.uid,), event, headline, warning.message)
+    return EventRow((ref.uid,), event, joined(plain("»", "accent"), ref.name, plain(event.step, "accent"), gap=" "))
+
+
+class EventsPane(RowList[EventRow]):
+    BINDINGS = bindings("events")
+    PLACE = "events"
+
+    @dataclass
+    class Chosen(Message):
+        event: Restarted | Warned | RolledOn
+
+    def __init__(self) -> None:
+        super().__init__("Restarts and events")
+        self._kept: dict[type, dict[Hashable, Listed]] = {}
+        self._rows: dict[int, EventRow] = {}
+        self._scope = Scope()
+        self._dirty = False
+        self.empty_text = "None so far."
+
+    def add(self, event: Listed) -> None:
+        """A repeated warning, or a rollout's next step, replaces the one before."""
+        kept, key = self._kept.setdefault(type(event), {}), _row(event).key
+        kept.pop(key, None)
+        kept[key] = event
+        if len(kept) > _MOST_OF_A_TYPE:
+            del kept[next(iter(kept))]
+        self._dirty = True
+
+    def show(self, scope: Scope) -> None:
+        if self._dirty or scope != self._scope:
+            self._scope = scope
+            self.rebuild()
+
+    def rebuild(self) -> None:
+        self._dirty = False
+        events = [event for kept in self._kept.values() for event in kept.values() if self._covers(event)]
+        events.sort(key=lambda event: event.time, reverse=True)
+        self._rows = {id(event): self._rows.get(id(event)) or _row(event) for event in events}
+        self.set_rows([row for row in self._rows.values() if self.sieve.passes(row.headline.plain, row.detail)])
+
+    def lines_of(self, row: EventRow) -> list[Text]:
+        first = joined(plain(f"{row.event.time.astimezone():%H:%M:%S}", "muted"), row.headline, gap=" ")
+        if not row.detail:
+            return [first]
+        whole = joined(first, plain(row.detail, "muted"))
+        if whole.cell_len <= self.size.width or self.size.height < 6:
+            return [whole]
+        return [first, plain(f"  {row.detail}", "muted")]
+
+    def activate(self) -> None:
+        self.action_jump()
+
+    def action_jump(self) -> None:
+        if (row := self.current) and not isinstance(row.event, Note):
+            self.post_message(self.Chosen(row.event))
+        else:
+            self.action_details()
+
+    def action_details(self) -> None:
+        if row := self.current:
+            event = row.event
+            about = plain(f"{event.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
+            title = "Note" if isinstance(event, Note) else str(event.subject.ref)
+            body = (
+                (event.last_lines or ["The node no longer had this run's log."])
+                if isinstance(event, Restarted)
+                else row.detail.splitlines()
+            )
+            self.app.push_screen(Viewer.of(title, [row.headline, about, Text(), *map(plain, body)]))
+
+    def _covers(self, event: Listed) -> bool:
+        if isinstance(event, Note):
+            return True
+        return self._scope.covers(event.subject, event.restart.container if isinstance(event, Restarted) else "")

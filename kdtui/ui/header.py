@@ -1,0 +1,64 @@
+"""The first line: where we are, and whether what is on screen is true."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widgets import Static
+
+from kdtui.discovery.engine import Engine
+from kdtui.model.events import Connection, Event, Synced
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.text import printable
+from kdtui.ui.host import host_of
+from kdtui.ui.look import joined, plain
+from kdtui.ui.strap import Strap
+
+_MOST_NAMESPACES = 3
+
+
+class Header(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self._line, self._banner = Strap(), Static(classes="banner")
+        self._problems: list[str] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._line
+        yield self._banner
+
+    def on_mount(self) -> None:
+        self._unsubscribe = host_of(self).engine.subscribe(self._heard)
+        self.update()
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def update(self) -> None:
+        host = host_of(self)
+        places = host.engine.places()
+        contexts = [self._describe(host.engine, name, namespaces) for name, namespaces in places.items()]
+        self._line.show(joined(plain("kdtui", "key"), *contexts, gap="   "))
+        stale = (host.engine.connections.get(name) for name in places)
+        problems = [*(it.problem for it in stale if it and it.problem), *host.problems]
+        if problems != self._problems:
+            self._problems = problems
+            self._banner.display = bool(problems)
+            self._banner.update(Text("\n".join(printable(line) for it in problems for line in it.splitlines())))
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Connection | Synced):
+            self.update()
+
+    def _describe(self, engine: Engine, name: str, namespaces: list[str]) -> Text:
+        where = ", ".join("all namespaces" if it == ALL_NAMESPACES else it for it in namespaces)
+        where = f"{len(namespaces)} namespaces" if len(namespaces) > _MOST_NAMESPACES else where
+        connection = engine.connections.get(name)
+        if not connection:
+            state = plain("… connecting", "muted")
+        elif connection.problem:
+            word = "stale since" if connection.was_live else "no data since"
+            state = plain(f"✗ {word} {connection.time.astimezone():%H:%M:%S}", "failing")
+        else:
+            state = plain(f"◆ {note}", "progressing") if (note := host_of(self).made_up) else plain("● live", "healthy")
+        # The state comes first, so that a long name cannot push it off the screen.
+        return joined(state, joined(plain(name, "bold"), where, gap=" · "))

@@ -1,0 +1,225 @@
+"""Reads like `less`: search, wrap, sideways scroll, copy and save, over any number of items."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from rich.cells import chop_cells
+from rich.text import Text
+from textual import events
+from textual.selection import Selection
+from textual.strip import Strip
+
+from kdtui.model.text import counted
+from kdtui.ui.canvas import Canvas, Painted
+from kdtui.ui.footer import ask
+from kdtui.ui.host import host_of, tell
+from kdtui.ui.keys import bindings
+from kdtui.ui.sieve import Sieve
+
+_T = TypeVar("_T")
+_SIDE_STEP = 16
+_SEARCHED_PER_TURN = 2000
+_LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
+
+
+class Pager(Canvas, Generic[_T]):
+    BINDINGS = bindings("text")
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self.items: Sequence[_T] = ()
+        self.top = self.left = 0
+        self.cursor: int | None = None
+        self.wrap = False
+        self.search = Sieve()
+        self.shown: list[int] = []  # The index of the item on each visible row.
+
+    @abstractmethod
+    def text_of(self, item: _T) -> Text: ...
+
+    @abstractmethod
+    def original(self, item: _T) -> bytes:
+        """What is copied and saved, with its newline."""
+
+    def margin_of(self, item: _T) -> Text:
+        """Stays in place while the text scrolls sideways or wraps."""
+        return Text()
+
+    def matches(self, item: _T) -> bool:
+        return self.search.passes(self.text_of(item).plain)
+
+    def highlighted(self) -> Sequence[Sieve]:
+        return [self.search]
+
+    def rows_of(self, index: int) -> list[Text]:
+        margin, text = self.margin_of(self.items[index]), self.text_of(self.items[index]).copy()
+        room = max(8, self.size.width - margin.cell_len)
+        for sieve in self.highlighted():
+            if sieve.pattern and not sieve.inverted:
+                text.highlight_regex(sieve.pattern, "match")
+        if not self.wrap:
+            return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
+        indent, rows, start = Text(" " * margin.cell_len), [], 0
+        for piece in chop_cells(text.plain, room)[: self.size.height] or [""]:
+            rows.append(Text.assemble(indent if start else margin, text[start : start + len(piece)], end=""))
+            start += len(piece)
+        return rows
+
+    def first_above(self, last: int) -> int:
+        """The topmost item that still leaves `last` wholly in view."""
+        first, room = last + 1, self.size.height
+        while first > 0 and (room := room - (len(self.rows_of(first - 1)) if self.wrap else 1)) >= 0:
+            first -= 1
+        return max(0, min(first, last))
+
+    def paint(self) -> Sequence[Painted]:
+        painted: list[Painted] = []
+        self.shown = []
+        for index in range(self.top, len(self.items)):
+            if (room := self.size.height - len(painted)) <= 0:
+                break
+            overlay = ("cursor" if self.has_focus else "resting") if index == self.cursor else ""
+            rows = self.rows_of(index)[:room]
+            painted += [(row, overlay) for row in rows]
+            self.shown += [index] * len(rows)
+        return painted
+
+    def go_to(self, index: int) -> None:
+        if self.items:
+            self.cursor = max(0, min(index, len(self.items) - 1))
+            self.top = min(max(self.top, self.first_above(self.cursor)), self.cursor)
+            self.moved()
+
+    def centre_on(self, index: int) -> None:
+        if index not in self.shown:
+            self.top = min(max(0, index - self.size.height // 2), self.first_above(len(self.items) - 1))
+        self.go_to(index)
+
+    def move(self, steps: int) -> None:
+        self.scroll_rows(steps)
+
+    def scroll_rows(self, steps: int) -> None:
+        if self.wrap and abs(steps) > 1:  # A page of rows is fewer items.
+            steps = (
+                max(self.first_above(self.top) - self.top - 1, steps)
+                if steps < 0
+                else min(steps, max(1, len({*self.shown}) - 1))
+            )
+        self.top = max(0, min(self.top + steps, self.first_above(len(self.items) - 1)))
+        self.moved()
+
+    def moved(self) -> None:
+        if self.text_selection:  # It is a stretch of rows, which now hold other text.
+            self.screen.clear_selection()
+        self.repaint()
+
+    def clear_filter(self) -> bool:
+        had = bool(self.search)
+        self.set_search(Sieve())
+        return had
+
+    def set_search(self, sieve: Sieve) -> None:
+        self.search = sieve
+        self.repaint()
+
+    def action_top(self) -> None:
+        self.top = 0
+        self.moved()
+
+    def action_bottom(self) -> None:
+        self.top = self.first_above(len(self.items) - 1)
+        self.moved()
+
+    def action_left(self) -> None:
+        self.left = max(0, self.left - _SIDE_STEP)
+        self.moved()
+
+    def action_right(self) -> None:
+        if not self.wrap and any(len(self.text_of(self.items[it])) > self.left + _SIDE_STEP for it in self.shown):
+            self.left += _SIDE_STEP
+            self.moved()
+
+    def action_wrap(self) -> None:
+        self.wrap, self.left = not self.wrap, 0
+        self.moved() if self.cursor is None else self.go_to(self.cursor)
+
+    async def action_search(self) -> None:
+        await ask(self, "search", self.search, self.set_search, self.find_first)
+
+    def find_first(self) -> None:
+        self.find(self.top, 1)
+
+    def action_next_match(self) -> None:
+        self.find(self.cursor + 1 if self.cursor in self.shown and self.cursor is not None else self.top, 1)
+
+    def action_previous_match(self) -> None:
+        on_screen = self.cursor is not None and self.cursor in self.shown
+        self.find(self.cursor - 1 if on_screen and self.cursor is not None else max(self.shown, default=0), -1)
+
+    def find(self, start: int, step: int) -> None:
+        if self.search:
+            self.run_worker(self._find(list(self.items), start, step), group="search", exclusive=True)
+
+    def index_of(self, item: _T, hint: int) -> int:
+        """Where an item that was at `hint` is now."""
+        return hint
+
+    async def _find(self, items: list[_T], start: int, step: int) -> None:
+        ahead, behind = (
+            (range(start, len(items)), range(start))
+            if step > 0
+            else (range(start, -1, -1), range(len(items) - 1, start, -1))
+        )
+        for turn, index in enumerate(chain(ahead, behind) if items else (), start=1):
+            if self.matches(items[index]):
+                self.centre_on(self.index_of(items[index], index))
+                return
+            if turn % _SEARCHED_PER_TURN == 0:
+                await asyncio.sleep(0.001)
+        tell(self, f"No match for {self.search.text} in {counted(len(items), 'line')}.")
+
+    def action_copy(self) -> None:
+        if text := self.screen.get_selected_text():
+            what = "the selection"
+        else:
+            items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]
+            text, what = b"".join(map(self.original, items)).decode(errors="replace")[:-1], counted(len(items), "line")
+        if len(text) > _LARGEST_COPY:
+            tell(self, "That is more than a terminal's clipboard takes. Save it instead.", bad=True)
+        else:
+            self.app.copy_to_clipboard(text)
+            tell(self, f"Copied {what}.")
+
+    def action_save(self) -> None:
+        stem = f"kdtui-{host_of(self).engine.clock().astimezone():%Y%m%d-%H%M%S}"
+        path = next(
+            it for number in count() if not (it := Path(f"{stem}{f'-{number}' if number else ''}.txt")).exists()
+        )
+        try:
+            with path.open("xb") as file:
+                file.writelines(map(self.original, self.items))
+        except OSError as error:
+            tell(self, f"Cannot save {path}: {error.strerror}.", bad=True)
+        else:
+            tell(self, f"Saved {counted(len(self.items), 'line')} to {path}.")
+
+    def on_click(self, event: events.Click) -> None:
+        spot = event.get_content_offset(self)
+        if spot is not None and spot.y < len(self.shown) and not self.text_selection:
+            self.go_to(self.shown[spot.y])
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selection.extract("\n".join(text.plain for text, _ in self.frame)), "\n"
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self.redraw()
+
+    def strip_of(self, y: int, text: Text, overlay: str) -> Strip:
+        if self.text_selection and (span := self.text_selection.get_span(y)):
+            text = text.copy()
+            text.stylize("reverse", span[0], len(text) if span[1] == -1 else span[1])
+        return super().strip_of(y, text, overlay).apply_offsets(0, y)

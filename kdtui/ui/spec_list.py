@@ -1,0 +1,87 @@
+"""The list of specs, under a row for all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from kdtui.model.health import Health
+from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.ui.keys import bindings
+from kdtui.ui.look import glyph, joined, plain
+from kdtui.ui.row_list import RowList
+
+
+@dataclass(frozen=True, slots=True)
+class SpecRow:
+    status: SpecStatus | None  # None is All.
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.status.name,) if self.status else ()
+
+
+def is_troubled(status: SpecStatus) -> bool:
+    return status.state is not SpecState.DISABLED and status.verdict.health is not Health.HEALTHY
+
+
+class SpecList(RowList[SpecRow]):
+    BINDINGS = bindings("spec")
+    PLACE = "specs"
+
+    def __init__(self) -> None:
+        super().__init__("Specs")
+        self._statuses: Sequence[SpecStatus] = ()
+        self._several_contexts = False
+        self.only_unhealthy = False
+
+    @property
+    def selected(self) -> SpecStatus | None:
+        return self.current.status if self.current else None
+
+    @property
+    def in_view(self) -> list[SpecStatus]:
+        """The selected spec, or all that pass the filters."""
+        return [self.selected] if self.selected else [row.status for row in self.rows if row.status]
+
+    def show(self, statuses: Sequence[SpecStatus]) -> None:
+        self._statuses = statuses
+        self._several_contexts = len({status.context for status in statuses}) > 1
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        passing = (it for it in self._statuses if self.sieve.passes(it.name))
+        self.set_rows([SpecRow(None), *(SpecRow(it) for it in passing if is_troubled(it) or not self.only_unhealthy)])
+
+    def modes(self) -> list[str]:
+        return [*super().modes(), *["unhealthy"] * self.only_unhealthy]
+
+    def lines_of(self, row: SpecRow) -> list[Text]:
+        if not (status := row.status):
+            ready, expected = (sum(getattr(it, name) for it in self._statuses) for name in ("ready", "expected"))
+            return [self._spread(plain("  All"), plain(f"{ready}/{expected}"))]
+        name = joined(status.name, plain(f"@{status.context}" * self._several_contexts, "muted"), gap=" ")
+        if status.state is SpecState.DISABLED:
+            return [self._spread(plain(f"○ {status.name}", "muted"), plain("off", "muted"))]
+        if status.problem:
+            failed = bool(status.problem.exit_code)
+            first = joined(plain("!", "failing") if failed else plain("…", "muted"), name, gap=" ")
+            return [first, plain(f"  {status.problem.reason}", "muted")] if failed else [first]
+        restarts = plain(f"↻{status.restarts}" if status.restarts else "", "progressing")
+        ready = f"{status.ready}/{status.expected}" if status.expected else "–"
+        first = self._spread(joined(glyph(status.verdict.health), name, gap=" "), joined(restarts, ready, gap=" "))
+        # Only for what lasts: a line that came and went with each rollout step would make the list jump.
+        lasting = status.verdict.cause and status.verdict.health in (Health.FAILING, Health.UNKNOWN)
+        return (
+            [first, plain(f"  {status.verdict.cause.removeprefix(f'{status.name} ')}", "muted")] if lasting else [first]
+        )
+
+    def _spread(self, left: Text, right: Text) -> Text:
+        left.truncate(max(4, self.size.width - right.cell_len - 1), overflow="ellipsis", pad=True)
+        return joined(left, right, gap=" ")
+
+    def activate(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        self.screen.focus_next()

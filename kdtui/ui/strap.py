@@ -1,0 +1,24 @@
+"""One line of text in the theme's named styles."""
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+
+
+class Strap(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = Text()
+
+    def show(self, text: Text) -> None:
+        if text != self.text:
+            self.text = text
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        fitted = Text(end="").append_text(self.text)
+        fitted.truncate(self.size.width, overflow="ellipsis", pad=True)
+        return Strip(Segment.apply_style(fitted.render(self.app.console), self.rich_style))

@@ -1,0 +1,133 @@
+"""The pane of owner trees, down to pods and their containers."""
+
+import shlex
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from kdtui.model.events import Scope
+from kdtui.model.health import Health
+from kdtui.model.pod import Container
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.text import printable
+from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.wording import nothing_found
+from kdtui.ui.details import details_viewer, previous_run_viewer, yaml_viewer
+from kdtui.ui.host import host_of, tell
+from kdtui.ui.keys import bindings
+from kdtui.ui.row_list import RowList
+from kdtui.ui.tree_rows import Key, RowPainter, TreeRow, flatten, name_width
+
+
+class TreePane(RowList[TreeRow]):
+    BINDINGS = bindings("tree")
+    PLACE = "tree"
+
+    def __init__(self) -> None:
+        super().__init__("Pods")
+        self._statuses: Sequence[SpecStatus] = ()
+        self._toggled: set[Key] = set()
+        self._flat: dict[str, tuple[SpecStatus, list[TreeRow], int]] = {}
+        self._names = 0
+        self._namespaces = self.only_unhealthy = False
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.current.scope if self.current and self.engaged else None
+
+    def show(self, statuses: Sequence[SpecStatus]) -> None:
+        """Only the specs whose status is another object are flattened again."""
+        self._statuses, before, self._flat = statuses, self._flat, {}
+        rows: list[TreeRow] = []
+        for status in statuses:
+            flat = before.get(status.name)
+            if not flat or flat[0] is not status:
+                own = flatten(status, self._toggled, self._wanted if self.sieve or self.only_unhealthy else None)
+                flat = status, own, name_width(own)
+            self._flat[status.name] = flat
+            rows += flat[1]
+        self._names = max((width for _, _, width in self._flat.values()), default=0)
+        places = {status.namespace for status in statuses}
+        self._namespaces = len(places) > 1 or ALL_NAMESPACES in places
+        self.set_rows(rows)
+
+    def rebuild(self) -> None:
+        self._flat.clear()
+        self.show(self._statuses)
+
+    def modes(self) -> list[str]:
+        return [*super().modes(), *["unhealthy"] * self.only_unhealthy]
+
+    def lines_of(self, row: TreeRow) -> list[Text]:
+        if row.node:
+            return RowPainter(self.size.width, self._names, host_of(self).engine.clock(), self._namespaces).lines(row)
+        message, code = nothing_found(row.status) or ("", 0)
+        return [line for line, _ in self.wrapped(f"{row.status.name}: {message}", "failing" if code else "muted")]
+
+    def activate(self) -> None:
+        self.action_details()
+
+    def action_details(self) -> None:
+        if (row := self.current) and row.node:
+            self.app.push_screen(details_viewer(host_of(self).engine, row.status, row.node))
+
+    def action_yaml(self) -> None:
+        if (row := self.current) and row.node:
+            self.app.push_screen(yaml_viewer(host_of(self).engine, row.status.context, row.node.ref))
+
+    def action_previous_run(self) -> None:
+        found = [pair for pair in self._containers() if pair[1].status.last_ended]
+        if not (found := [pair for pair in found if pair[1].status.restart_count or pair[1].status.state.waiting]):
+            tell(self, "Nothing here has restarted, so there is no previous run.")
+        elif row := self.current:
+            pod, container = max(found, key=lambda pair: pair[1].status.restart_count)
+            self.app.push_screen(previous_run_viewer(host_of(self).engine, row.status.context, pod.ref, container))
+
+    def action_copy_name(self) -> None:
+        if (row := self.current) and row.node:
+            self._copy(row.container.name if row.container else row.node.ref.name)
+
+    def action_copy_exec(self) -> None:
+        running = [pair for pair in self._containers() if pair[1].status.state.running]
+        if not running:
+            tell(self, "No container is running here.")
+        elif row := self.current:
+            pod, container = min(running, key=lambda pair: pair[1].role != "regular")
+            where = ["--context", row.status.context, "-n", pod.ref.namespace]
+            self._copy(shlex.join(["kubectl", *where, "exec", "-it", pod.ref.name, "-c", container.name, "--", "sh"]))
+
+    def action_fold(self) -> None:
+        if (row := self.current) and row.node and not row.container:
+            self.engaged = True
+            self._toggled ^= {row.key}
+            self.rebuild()
+            self.go_to(self.index)
+
+    def action_expand(self) -> None:
+        self.move(1) if self._is_open() else self.action_fold()
+
+    def action_collapse(self) -> None:
+        self.action_fold() if self._is_open() else self.action_owner()
+
+    def action_owner(self) -> None:
+        if row := self.current:
+            self.go_to(next((index for index, it in enumerate(self.rows) if it.key == row.key[:-1]), self.index))
+
+    def _is_open(self) -> bool:
+        return any(row.key[:-1] == self.rows[self.index].key for row in self.rows[self.index + 1 : self.index + 2])
+
+    def _wanted(self, node: Node) -> bool:
+        words = f"{node.ref} {node.columns.status if node.columns else ''}"
+        return self.sieve.passes(words) and not (self.only_unhealthy and node.verdict.health is Health.HEALTHY)
+
+    def _containers(self) -> list[tuple[Node, Container]]:
+        """Those at or under the cursor."""
+        if not ((row := self.current) and row.node):
+            return []
+        if row.container:
+            return [(row.node, row.container)]
+        return [(it, each) for it in row.node.walk() if it.pod and not it.entry.deleted for each in it.pod.containers]
+
+    def _copy(self, text: str) -> None:
+        self.app.copy_to_clipboard(printable(text))
+        tell(self, f"Copied: {text}")

@@ -1,0 +1,137 @@
+"""Flattens specs' trees into rows, and paints one row."""
+
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from rich.text import Text
+
+from kdtui.model import pod as pods
+from kdtui.model.events import Scope
+from kdtui.model.health import Health
+from kdtui.model.pod_health import judge_container
+from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.wording import absence, age, is_spent, nothing_found, own_cause
+from kdtui.model.workload import replica_counts, rollout_step
+from kdtui.ui.look import glyph, health_style, joined, plain
+
+Key = tuple[str, ...]
+_STATUS_WIDTH = len("CrashLoopBackOff")
+
+
+class TreeRow(msgspec.Struct, frozen=True, gc=False):
+    key: Key  # The spec's name, then each step down.
+    status: SpecStatus
+    node: Node | None = None  # None: the spec has no tree, and the row says why.
+    guide: str = ""
+    container: pods.Container | None = None
+    closed: bool = False
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(
+            self.status.name, self.node.ref.uid if self.node else "", self.container.name if self.container else ""
+        )
+
+
+def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[Node], bool] | None) -> list[TreeRow]:
+    """Owners start open and pods closed; `toggled` are the other way. `wanted` keeps nodes and their parents."""
+
+    def kept(nodes: tuple[Node, ...]) -> list[Node]:
+        return [it for it in nodes if not is_spent(it) and (not wanted or any(map(wanted, it.walk())))]
+
+    def rows(node: Node, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
+        key = (*above, node.ref.uid or str(node.ref))
+        is_open = (key in toggled) == bool(node.columns and not node.children)
+        yield TreeRow(key, status, node, guide, closed=not is_open and bool(node.children))
+        if not is_open:
+            return
+        below: list[Node | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
+        for child in below:
+            branch, trunk = ("└ ", "  ") if child is below[-1] else ("├ ", "│ ")
+            if isinstance(child, Node):
+                yield from rows(child, key, indent + branch, indent + trunk)
+            else:
+                yield TreeRow((*key, child.name), status, node, indent + branch, child)
+
+    if not status.roots and nothing_found(status):
+        return [TreeRow((status.name,), status)]
+    return [row for root in kept(status.roots) for row in rows(root, (status.name,), "", "")]
+
+
+def name_width(rows: list[TreeRow]) -> int:
+    return max((len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns), default=0)
+
+
+@dataclass(frozen=True, slots=True)
+class RowPainter:
+    width: int
+    names: int  # The widest pod name, with its guide.
+    now: datetime
+    namespaces: bool
+
+    def lines(self, row: TreeRow) -> list[Text]:
+        assert row.node
+        if row.container:
+            return [self._container(row, row.container)]
+        return self._pod(row, row.node) if row.node.columns else [self._owner(row, row.node)]
+
+    def _lead(self, row: TreeRow, health: Health, name: Text) -> Text:
+        return Text.assemble(glyph(health), " ", (row.guide, "border"), name, end="")
+
+    def _owner(self, row: TreeRow, node: Node) -> Text:
+        counts, revision = replica_counts(node.entry), node.entry.metadata.revision
+        step, over = rollout_step(node.entry) or ("", True)
+        is_root, cause = not row.guide, node.verdict.cause
+        if not over and node.verdict.health is Health.PROGRESSING:
+            cause = step
+        name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
+        line = joined(
+            self._lead(row, node.verdict.health, name),
+            plain(f"▸ {len(node.children)}" if row.closed else "", "accent"),
+            plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
+            f"{counts[0]}/{counts[1]}" if counts else "",
+            plain(absence(node), "muted"),
+            plain(f"revision {revision}" if revision and node.ref.kind == "ReplicaSet" else "", "muted"),
+            plain("old" if node.old else "", "muted"),
+            plain(cause if is_root else own_cause(node), health_style(node.verdict.health)),
+        )
+        if node.old:
+            line.stylize("muted", 2 + len(row.guide))
+        return line
+
+    def _pod(self, row: TreeRow, node: Node) -> list[Text]:
+        assert node.columns
+        shown, health, gone = node.columns, node.verdict.health, node.entry.deleted
+        restarts = f"↻{shown.restarts}" if shown.restarts else ""
+        cells = [
+            plain(shown.status.ljust(_STATUS_WIDTH), "muted" if gone else health_style(health)),
+            plain("deleted ", "muted") if gone else plain(f"{shown.ready}/{shown.total}"),
+            plain("" if gone else restarts.ljust(4), "progressing"),
+            plain(age(node, self.now).rjust(3), "muted"),
+            plain(node.ref.namespace if not row.guide and self.namespaces else "", "muted"),
+            plain("" if row.guide else node.verdict.cause, health_style(health)),
+        ]
+        name = self._lead(row, health, plain(node.ref.name, "muted" if gone else ""))
+        room = self.width - len(" 0/1 ↻10") - _STATUS_WIDTH - 1
+        if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
+            trunk = row.guide.replace("├", "│").replace("└", " ")
+            return [name, Text.assemble((f"  {trunk}  ", "border"), joined(*cells, gap=" "), end="")]
+        name.pad_right(min(self.names + 3, room) - name.cell_len)
+        has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
+        line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")
+        line.rstrip()
+        return [line]
+
+    def _container(self, row: TreeRow, container: pods.Container) -> Text:
+        state, restarts = container.status.state, container.status.restart_count
+        health = judge_container(container, self.now, {}).health
+        word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
+        return joined(
+            self._lead(row, health, plain(container.name)),
+            plain("" if container.role == "regular" else container.role, "muted"),
+            plain(word, health_style(health)),
+            plain(f"↻{restarts}" if restarts else "", "progressing"),
+            plain(container.spec.image, "muted"),
+        )
