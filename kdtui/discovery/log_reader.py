@@ -48,7 +48,7 @@ class ContainerReader:
         self._changed = asyncio.Event()
         self._cursor = Cursor()
         self._progress: _Progress | None = None
-        self._told_error = ""
+        self._told_error, self._failures = "", 0
         self._failing, self._closing = Backoff(2, 60), Backoff(1, 15)
         # Logs have no heartbeat. After a silence the stream is reopened, less often the longer it lasts.
         self._silence = Backoff(15, 300)
@@ -109,8 +109,12 @@ class ContainerReader:
     def _begin(self, run: Run) -> _Progress:
         is_history = run.started_at is None or run.started_at <= self._launched
         self._progress = _Progress(run, self._options.tail if is_history else None)
-        self._failing.failures = self._closing.failures = self._silence.failures = 0
+        self._recovered()
         return self._progress
+
+    def _recovered(self) -> None:
+        self._told_error = ""
+        self._failures = self._failing.failures = self._closing.failures = self._silence.failures = 0
 
     async def _attempt(self, progress: _Progress) -> None:
         if self._options.follow:
@@ -170,8 +174,8 @@ class ContainerReader:
                     return False
                 self._cursor.advance(lines)
                 progress.anchored, progress.closed, progress.unterminated = True, False, None
-                self._failing.failures = self._closing.failures = self._silence.failures = 0
-                self._told_error, patience = "", self._silence.first
+                self._recovered()
+                patience = self._silence.first
                 await self._deliver(lines, None)
 
     async def _vouch(self, progress: _Progress, first: bytes) -> bool:
@@ -187,28 +191,27 @@ class ContainerReader:
 
     async def _failed(self, progress: _Progress, error: ClusterError) -> None:
         absent = isinstance(error, Rejected | NotFound)
-        pause = self._failing.next()
+        self._failures += 1
+        pause = self._failing.next() if self._failures > 1 else 0.25  # The first is most often just a cut.
         progress.closed &= absent
         if isinstance(error, Forbidden):
             self._link.note("logs", str(error))
             progress.done = not self._options.follow
-        elif self._failing.failures == 1:
-            pause = 0.25  # Most often a cut, or a status that is about to change.
-        elif self._failing.failures >= _ATTEMPTS and absent and progress.run.exit:
+        elif self._failures >= _ATTEMPTS and absent and progress.run.exit:
             await self._abandon(progress, "this run's log is no longer on the node")
-        elif self._failing.failures >= _ATTEMPTS and not self._options.follow:
+        elif self._failures >= _ATTEMPTS and not self._options.follow:
             self._link.note("logs", f"Cannot read the log of {self._pod.metadata.name}: {error}")
             progress.done = True
         elif (
-            self._link.live.is_set()
-            and self._options.follow
+            self._failures > 1
+            and self._link.live.is_set()
             and str(error) != self._told_error
-            and not progress.run.exit
+            and not (absent and progress.run.exit)
         ):
             self._told_error = str(error)
             await self._mark(Mark.ERROR, f"cannot read the log, retrying: {error}")
         if not self._link.live.is_set() and self._options.follow:
-            self._failing.failures, pause = 0, 0
+            self._failures = self._failing.failures = pause = 0
         if not progress.done:
             await self._moves_within(pause)
 

@@ -77,8 +77,11 @@ def in_utc(line: bytes) -> bytes | None:
     found = _ANY_STAMP.match(line)
     if not found:
         return None
-    second = datetime.fromisoformat((found[1] + found[3]).decode())
-    return b"%s.%sZ %s" % (stamp_of(second)[:19], (found[2] or b"").ljust(9, b"0"), line[found.end() :])
+    try:
+        second = stamp_of(datetime.fromisoformat((found[1] + found[3]).decode()))[:19]
+    except (ValueError, OverflowError):
+        return None
+    return b"%s.%sZ %s" % (second, (found[2] or b"").ljust(9, b"0"), line[found.end() :])
 
 
 class Splitter:

@@ -1,0 +1,227 @@
+"""One suite for both implementations of the Cluster protocol, so that the in-memory one cannot drift."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from kdtui.cluster import errors
+from kdtui.cluster.memory import MemoryCluster
+from kdtui.cluster.plugin import Console
+from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
+from kdtui.cluster.real import KubeContexts
+from kdtui.cluster.stage import Stage
+from kdtui.discovery.evidence import read_log
+from kdtui.discovery.watch import list_all
+from kdtui.model import kinds
+from kdtui.model.logs import Splitter, message_of, time_of
+from kdtui.model.objects import ClusterEvent, Object, Resource
+from kdtui.model.time import system_clock
+from tests.support.waiting import until
+
+SERVICE_SPEC = {"clusterIP": "None"}
+
+
+class InMemory:
+    def __init__(self):
+        self.cluster, self.namespace = MemoryCluster(), "contract"
+        self._stage, self._made = Stage(self.cluster, system_clock, self.namespace), {}
+
+    def create(self, *names):
+        self._made |= {name: self._stage.create(kinds.SERVICE, name, spec=SERVICE_SPEC) for name in names}
+
+    def label(self, name):
+        self._stage.update(self._made[name], metadata={"labels": {"seen": "yes"}})
+
+    def delete(self, name):
+        self._stage.delete(self._made[name])
+
+    def record(self, kind, reason):
+        self._stage.create(kinds.EVENT, reason.lower(), type=kind, reason=reason)
+
+    def expired(self, version):
+        self.create("later")
+        self.cluster.forget_history()
+        return version
+
+    def pod(self, lines, *, then):
+        self._pod = self._stage.pod("pod")
+        if then == "never start":
+            return
+        self._stage.start(self._pod)
+        self._stage.log(self._pod, *lines)
+        if then == "restart":
+            self._stage.exit(self._pod, 1)
+            self._stage.start(self._pod)
+            self._stage.log(self._pod, "again")
+
+    def finish(self):
+        self._stage.log(self._pod, "bye")
+        self._stage.exit(self._pod, 0, final=True)
+
+
+class Real:
+    def __init__(self, kube, cluster):
+        self._kube, self.cluster, self.namespace = kube, cluster, kube.namespace
+
+    def create(self, *names):
+        self._kube.create(
+            *({"apiVersion": "v1", "kind": "Service", "metadata": {"name": it}, "spec": SERVICE_SPEC} for it in names)
+        )
+
+    def label(self, name):
+        self._kube.kubectl("label", "service", name, "seen=yes")
+
+    def delete(self, name):
+        self._kube.kubectl("delete", "service", name)
+
+    def record(self, kind, reason):
+        event = {"type": kind, "reason": reason, "involvedObject": {"namespace": self.namespace}}
+        self._kube.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": reason.lower()}, **event})
+
+    def expired(self, version):
+        return f"{version.partition('/')[0]}/1"
+
+    def pod(self, lines, *, then):
+        talk = "; ".join(f"echo {line}" for line in lines)
+        script = {
+            "run": f"{talk}; until [ -e /state/stop ]; do sleep 0.1; done; echo bye",
+            "restart": f"if [ -e /state/ran ]; then echo again; sleep 999; fi; touch /state/ran; {talk}; exit 1",
+        }.get(then, "")
+        container = self._kube.container(script, volumeMounts=[{"name": "state", "mountPath": "/state"}])
+        gate = {"schedulingGates": [{"name": "never"}]} if then == "never start" else {}
+        self._kube.apply(
+            self._kube.pod("pod", [container], volumes=[{"name": "state"}], restartPolicy="OnFailure", **gate)
+        )
+        if script:
+            last = "again" if then == "restart" else lines[-1]
+            until(lambda: last in self._kube.kubectl("logs", "pod", check=False).split())
+
+    def finish(self):
+        self._kube.kubectl("exec", "pod", "--", "touch", "/state/stop", check=False)
+
+
+@pytest.fixture(params=["memory", "real"])
+def kube_if_real(request):
+    return request.getfixturevalue("kube") if request.param == "real" else None
+
+
+@pytest.fixture
+async def it(kube_if_real, monkeypatch):
+    if not (kube := kube_if_real):
+        yield InMemory()
+        return
+    monkeypatch.setenv("KUBECONFIG", kube.cluster.kubeconfig)
+    contexts = KubeContexts(None, Console(), system_clock)
+    cluster = await contexts.open(contexts.find(kube.cluster.context))
+    yield Real(kube, cluster)
+    await cluster.close()
+
+
+def services(it, shape=Resource):
+    return Query(kinds.SERVICE, it.namespace, shape)
+
+
+def log_request(it, **fields):
+    return LogRequest(namespace=it.namespace, pod="pod", container="app", **fields)
+
+
+async def messages(it, **fields):
+    return [message_of(line) for line in await read_log(it.cluster, log_request(it, **fields))]
+
+
+async def test_it_serves_the_built_in_kinds_as_they_are_known(it):
+    served = await it.cluster.kinds()
+    for known in kinds.BUILT_IN:
+        found = kinds.find_kind(known.plural, served)
+        assert (found, found.aliases, found.namespaced) == (known, known.aliases, known.namespaced)
+
+
+async def test_a_list_comes_in_pages(it):
+    assert (await it.cluster.page(services(it))).items in ((), [])
+    names = [f"s{index:03}" for index in range(PAGE_SIZE + 1)]
+    it.create(*names)
+    assert len((await it.cluster.page(services(it))).items) == PAGE_SIZE
+    assert [each.metadata.name for each in (await list_all(it.cluster, services(it)))[0]] == names
+
+
+@pytest.mark.parametrize("shape", [Object, Resource])
+async def test_a_watch_opens_with_a_bookmark_then_gives_each_change_and_resumes(it, shape):
+    query = services(it, shape)
+    version = (await it.cluster.page(query)).version
+    it.create("a")
+    async with aclosing(it.cluster.watch(query, version)) as changes:
+        assert (await anext(changes)).object is None
+        it.label("a")
+        it.delete("a")
+        real = (change async for change in changes if change.object)
+        seen = [await anext(real) for _ in range(3)]
+    assert [(type(each.object), "seen" in each.object.metadata.labels, each.deleted) for each in seen] == [
+        (shape, False, False),
+        (shape, True, False),
+        (shape, True, True),
+    ]
+    async with aclosing(it.cluster.watch(query, seen[1].version)) as changes:
+        assert await anext(change async for change in changes if change.object) == seen[2]
+
+
+async def test_a_version_that_is_too_old_expires(it):
+    version = it.expired((await it.cluster.page(services(it))).version)
+    with pytest.raises(errors.Expired):
+        await asyncio.wait_for(
+            anext(each async for each in it.cluster.watch(services(it), version) if each.deleted), 30
+        )
+
+
+async def test_reading_gives_the_whole_object_or_only_metadata(it):
+    it.create("a")
+    assert (await it.cluster.read(services(it), "a"))["spec"]["clusterIP"] == "None"
+    assert "spec" not in await it.cluster.read(services(it, Object), "a")
+
+
+@pytest.mark.parametrize("name", ["absent", "a?x=1", "a#b"])
+async def test_an_absent_name_is_not_found_whatever_it_would_mean_in_a_url(it, name):
+    it.create("a")
+    with pytest.raises(errors.NotFound):
+        await it.cluster.read(services(it), name)
+
+
+async def test_an_unknown_kind_is_not_found(it):
+    with pytest.raises(errors.NotFound):
+        await it.cluster.page(Query(kinds.Kind("example.com", "Nothing", "v1", "nothings"), it.namespace, Object))
+
+
+async def test_events_can_be_narrowed_to_warnings(it):
+    it.record("Normal", "Fine")
+    it.record("Warning", "Broken")
+    page = await it.cluster.page(Query(kinds.EVENT, it.namespace, ClusterEvent, warnings_only=True))
+    assert [event.reason for event in page.items] == ["Broken"]
+
+
+async def test_logs_have_a_tail_whole_seconds_and_an_end(it):
+    it.pod(["one", "two", "three"], then="run")
+    first = time_of((await read_log(it.cluster, log_request(it)))[0])
+    assert await messages(it, tail=2) == ["two", "three"]
+    assert await messages(it, since=first.replace(microsecond=999_999)) == ["one", "two", "three"]
+    assert await messages(it, since=first + timedelta(minutes=1)) == []
+    with pytest.raises(errors.Rejected):
+        await messages(it, previous=True)
+    async with aclosing(it.cluster.logs(replace(log_request(it), follow=True, tail=0))) as chunks:
+        assert await anext(chunks) == b""
+        it.finish()
+        assert list(map(message_of, Splitter().feed(b"".join([chunk async for chunk in chunks])))) == ["bye"]
+
+
+async def test_previous_is_the_run_before(it):
+    it.pod(["dying"], then="restart")
+    assert (await messages(it), await messages(it, previous=True)) == (["again"], ["dying"])
+
+
+async def test_there_is_no_log_without_a_pod_or_before_it_starts(it):
+    with pytest.raises(errors.NotFound):
+        await messages(it)
+    it.pod([], then="never start")
+    with pytest.raises(errors.Rejected):
+        await messages(it)

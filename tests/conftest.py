@@ -1,0 +1,55 @@
+import os
+import time
+
+import pytest
+from hypothesis import settings
+
+from tests.support.kube import HOW_TO_RUN, Kube, connect
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ["TZ"] = "UTC"
+time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(monkeypatch, tmp_path):
+    """No test sees the developer's colours, config or working directory."""
+    for name in ("NO_COLOR", "TEXTUAL_THEME", "KUBERNETES_SERVICE_HOST", "VISUAL", "EDITOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_cluster():
+    if not (wanted := os.environ.get("KDTUI_TEST_CLUSTER")):
+        pytest.skip(HOW_TO_RUN)
+    with connect(wanted) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def kube(real_cluster):
+    """A throwaway namespace on the real cluster."""
+    with Kube(real_cluster) as namespace:
+        yield namespace
+
+
+def pytest_terminal_summary(terminalreporter):
+    if any(HOW_TO_RUN in str(report.longrepr) for report in terminalreporter.stats.get("skipped", ())):
+        terminalreporter.write_line(HOW_TO_RUN)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish():
+    """The snapshot report lists the whole environment, which may hold credentials."""
+    saved = dict(os.environ)
+    for name in saved.keys() - {"TEXTUAL_SNAPSHOT_TEMPDIR", "PYTEST_XDIST_WORKER"}:
+        del os.environ[name]
+    try:
+        return (yield)
+    finally:
+        os.environ.update(saved)

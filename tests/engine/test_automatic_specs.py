@@ -1,0 +1,92 @@
+from kdtui.model import kinds
+from kdtui.model.events import PodAdded
+from kdtui.model.kinds import Kind
+from kdtui.model.spec import Survey
+from tests.support.world import spec
+
+HERE = Survey()
+
+
+async def test_each_top_level_workload_and_bare_pod_is_a_spec(world, shop):
+    shop.deployment()
+    shop.deployment("idle", pods=0)
+    shop.running("bare")
+    shop.running("run-1-x", shop.create(kinds.JOB, "run-1", shop.create(kinds.CRON_JOB, "report")))
+    shop.create(kinds.STATEFUL_SET, "inner", shop.create(Kind("example.com", "Database", "v1", "databases"), "db"))
+    await world.watch(survey=HERE)
+    assert world.specs() == ["bare", "db", "idle", "report", "web"]
+    assert world.outline("db") == ["Database/db", " StatefulSet/inner"]
+    assert {event.subject.specs for event in world.heard(PodAdded)} == {("bare",), ("report",), ("web",)}
+
+
+async def test_the_list_follows_workloads_as_they_come_and_go(world, shop):
+    await world.watch(survey=HERE)
+    assert (world.specs(), world.engine.synced.is_set()) == ([], True)
+    documents = shop.deployment()
+    await world.settle()
+    assert world.specs() == ["web"]
+    for document in documents:
+        shop.delete(document)
+        await world.settle()
+        assert set(world.specs()) <= {"web"}
+    assert world.specs() == []
+
+
+async def test_a_collected_job_lingers_for_a_while(world, shop):
+    job = shop.create(kinds.JOB, "once")
+    shop.exit(pod := shop.running("once-x", job), 0, final=True)
+    await world.watch(survey=HERE)
+    shop.delete(job)
+    shop.delete(pod)
+    await world.settle(200)
+    assert world.pods("once") == ["once-x"]
+    await world.settle(200)
+    assert world.specs() == []
+
+
+async def test_other_specs_come_first_and_what_they_cover_is_left_out(world, shop):
+    shop.deployment("named", pods=0)
+    shop.update(shop.deployment("selected")[2], metadata={"labels": {"pick": "me"}})
+    shop.deployment("hidden")
+    shop.deployment("free")
+    saved = [
+        spec("deploy/named", name="z"),
+        spec(select="pick", name="y"),
+        spec("deploy/hidden", name="hidden", disabled=True),
+    ]
+    await world.watch(*saved, survey=HERE)
+    assert world.specs() == ["z", "y", "hidden", "free"]
+    await world.watch(survey=HERE)
+    assert world.specs() == ["free", "hidden", "named", "selected"]
+
+
+async def test_equal_names_are_told_apart(world, shop):
+    shop.deployment("web")
+    shop.create(kinds.STATEFUL_SET, "web")
+    await world.watch(survey=HERE)
+    assert world.specs() == ["web (Deployment)", "web (StatefulSet)"]
+
+
+async def test_all_namespaces_cost_one_watch_for_each_kind(world, shop):
+    for shop.namespace in ("a", "b", "c"):
+        shop.deployment()
+    await world.watch(survey=Survey(namespace="*"))
+    assert world.specs() == ["a/web", "b/web", "c/web"]
+    assert [len(world.pods(name)) for name in world.specs()] == [1, 1, 1]
+    assert set(world.cluster.open.values()) == {1}
+
+
+async def test_pods_alone_are_enough(world, shop):
+    shop.deployment()
+    for kind in (*kinds.WORKLOADS, kinds.EVENT):
+        world.cluster.forbid(kind.plural)
+    await world.watch(survey=HERE)
+    assert [world.pods(name) for name in world.specs()] == [["web-1-0"]]
+
+
+async def test_an_idle_dashboard_asks_nothing_more(world, shop):
+    shop.deployment(pods=3)
+    await world.watch(survey=HERE)
+    before = world.cluster.requests.copy()
+    await world.settle(3600)
+    assert world.cluster.requests == before

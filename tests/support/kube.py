@@ -1,0 +1,147 @@
+"""The real cluster, driven through kubectl."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import uuid
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import Command, kdtui
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+
+HOW_TO_RUN = "Tests on a real cluster were skipped: set KDTUI_TEST_CLUSTER to `local` or to a context's name."
+NODE = Path(__file__).parents[1] / "node"
+LOCAL_IMAGE = "localhost/busybox:1"
+
+
+@dataclass(frozen=True)
+class RealCluster:
+    context: str
+    kubeconfig: str
+    kubectl: str = "kubectl"
+    image: str = "busybox:1.36"
+    state: Path | None = None
+
+    def need_local(self):
+        if not self.state:
+            pytest.skip("needs KDTUI_TEST_CLUSTER=local")
+
+    def fault(self, name):
+        self.need_local()
+        _node(name, self.state)
+
+
+def _node(action, state):
+    subprocess.run([sys.executable, NODE / "cluster", action, "--dir", state], check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def connect(wanted):
+    if wanted != "local":
+        yield RealCluster(wanted, os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config"))
+        return
+    tools = Path(os.environ.get("KUBE_TOOLS", Path.home() / ".cache/kdtui-cluster"))
+    with tempfile.TemporaryDirectory(prefix="kdtui-") as folder:
+        state = Path(folder, "node")
+        try:
+            _node("up", state)
+            yield RealCluster("admin", str(state / "kubeconfig"), str(tools / "bin/kubectl"), LOCAL_IMAGE, state)
+        finally:
+            _node("down", state)
+
+
+class Kube(ExitStack):
+    """One throwaway namespace, and the kdtui processes that look at it."""
+
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster, self.namespace = cluster, f"kdtui-{uuid.uuid4().hex[:6]}"
+        self.environment = {"KUBECONFIG": cluster.kubeconfig}
+        self.kubectl("create", "namespace", self.namespace)
+        self.callback(self._remove)
+        until(lambda: self.get("serviceaccounts")["items"])
+
+    def _remove(self):
+        self.kubectl("delete", "deploy,sts,cronjob,job", "--all", "--wait=false")
+        self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+        self.kubectl("delete", "namespace", self.namespace, "--wait=false")
+
+    def kubectl(self, *words, stdin=None, check=True):
+        command = [self.cluster.kubectl, "--context", self.cluster.context, "-n", self.namespace, *words]
+        done = subprocess.run(command, input=stdin, env=os.environ | self.environment, capture_output=True, text=True)
+        assert not (check and done.returncode), done.stderr
+        return done.stdout
+
+    def get(self, *words):
+        return json.loads(self.kubectl("get", *words, "-o", "json"))
+
+    def apply(self, *documents):
+        self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
+
+    def create(self, *documents):
+        self.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
+
+    def bare_node(self, name):
+        """No kubelet runs its pods, so a test can give them any status."""
+        self.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"unschedulable": True}})
+
+    def fake_pod(self, name, document, node):
+        spec = document["spec"] | {
+            "nodeName": node,
+            "restartPolicy": "OnFailure",
+            "terminationGracePeriodSeconds": 3600,
+        }
+        deleting = "deletionTimestamp" in document["metadata"]
+        metadata = {"name": name, "finalizers": ["example.com/hold"] * deleting}
+        self.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        self.kubectl("patch", "pod", name, "--subresource=status", "-p", json.dumps({"status": document["status"]}))
+        if deleting:
+            self.kubectl("delete", "pod", name, "--wait=false")
+
+    def apply_shop(self):
+        self.kubectl(
+            "apply", "-f", "-", stdin=(NODE / "shop.yaml").read_text().replace(LOCAL_IMAGE, self.cluster.image)
+        )
+
+    def await_pod(self, name, phase="Running"):
+        until(lambda: self.get("pod", name)["status"].get("phase") == phase)
+
+    def await_rollout(self, name):
+        self.kubectl("rollout", "status", name, "--timeout=100s")
+
+    def container(self, script, name="app", **fields):
+        return {"name": name, "image": self.cluster.image, "command": ["sh", "-c", script], **fields}
+
+    def pod_spec(self, script, **fields):
+        containers = [self.container(script)] if isinstance(script, str) else script
+        return {"terminationGracePeriodSeconds": 1, "containers": containers, **fields}
+
+    def pod(self, name, script, labels=None, **fields):
+        metadata = {"name": name, "labels": labels or {"app": name}}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.pod_spec(script, **fields)}
+
+    def workload(self, kind, name, script, spec=None, **fields):
+        template = {"metadata": {"labels": {"app": name}}, "spec": self.pod_spec(script, **fields)}
+        selector = {} if kind == "Job" else {"selector": {"matchLabels": {"app": name}}}
+        version = "batch/v1" if kind == "Job" else "apps/v1"
+        body = {**selector, "template": template, **(spec or {})}
+        return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": body}
+
+    def flags(self, context=None):
+        return ["--context", context or self.cluster.context, "-n", self.namespace]
+
+    def run(self, *words, context=None, stdin=None):
+        return kdtui(*words, *self.flags(context), environment=self.environment, stdin=stdin)
+
+    def start(self, *words, context=None):
+        return self.enter_context(Command([*words, *self.flags(context)], self.environment))
+
+    def dashboard(self, *words, context=None, **options):
+        return self.enter_context(Terminal([*words, *self.flags(context)], self.environment, **options))
