@@ -11,7 +11,9 @@ targets:
   KIND/NAME        any kind, by kubectl's names: deploy/web, sts/db, svc/web
   -l SELECTOR      pods by label
   --match REGEX    pods by name
-  With no target, each top-level workload of the namespace is one.
+  -f PATH          the objects in a file, a folder, or - for standard input
+  NAME             a saved spec
+  With no target: the saved specs, then each top-level workload that they do not cover.
 """
 _EXIT_CODES = """\
 exit codes:
@@ -34,10 +36,26 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     group.add_argument("--kubeconfig", metavar="PATH", help="default: $KUBECONFIG, then ~/.kube/config")
     group.add_argument("--as", dest="as_user", metavar="USER", default="", help="act as another user")
     group.add_argument("--as-group", metavar="GROUP", action="append", default=[], help="with --as; repeatable")
-    group.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
+    group.add_argument("--config", metavar="PATH", help="the one config file to use")
+    group.add_argument("--readonly", action="store_true", help="turn applying off")
+    group.add_argument("--debug", action="store_true", help="write a diagnostic log, and say where")
+    offline = group.add_mutually_exclusive_group()
+    offline.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
+    offline.add_argument("--local", action="store_true", help="the -f files are the cluster; connect to none")
 
 
-def _target_flags(parser: ArgumentParser) -> None:
+def _file_flag(parser: ArgumentParser, *short: str, required: bool = False) -> None:
+    text = "manifests: a file, a folder, or - for standard input; repeatable"
+    parser.add_argument(*short, "--filename", metavar="PATH", action="append", default=[], required=required, help=text)
+
+
+def _address_flag(parser: ArgumentParser) -> None:
+    text = "where forwards listen, with commas between; default: localhost"
+    parser.add_argument("--address", type=lambda value: value.split(","), action="extend", default=[], help=text)
+
+
+def _target_flags(parser: ArgumentParser, *, short_file_flag: bool = True) -> None:
+    _file_flag(parser, *["-f"] * short_file_flag)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="see below")
     parser.add_argument("-l", "--selector", action="append", default=[], help="pods by label; repeatable")
     parser.add_argument("--match", metavar="REGEX", action="append", default=[], help="pods by name; repeatable")
@@ -49,6 +67,7 @@ def _output_flag(parser: ArgumentParser, *more: str) -> None:
 
 def _dashboard(parser: ArgumentParser) -> None:
     _target_flags(parser)
+    _address_flag(parser)
     parser.add_argument("--version", action="version", version=f"kdtui {__version__}")
 
 
@@ -58,7 +77,7 @@ def _report(parser: ArgumentParser) -> None:
 
 
 def _logs(parser: ArgumentParser) -> None:
-    _target_flags(parser)
+    _target_flags(parser, short_file_flag=False)  # As in kubectl logs, -f is follow.
     _output_flag(parser, "raw")
     parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
     parser.add_argument("--no-follow", dest="follow", action="store_false", help="end after what is there now")
@@ -77,10 +96,54 @@ def _logs(parser: ArgumentParser) -> None:
     parser.add_argument("--max-log-requests", type=int, default=500, metavar="N", help="pods at once; default: 500")
 
 
+def _patience_flags(parser: ArgumentParser) -> None:
+    for name, default, text in (
+        ("--timeout", "5m", "give up after this; 0 checks once"),
+        ("--settle", "5s", "how long a workload must stay ready"),
+        ("--patience", "15s", "how long a pod may be unable to start"),
+    ):
+        parser.add_argument(name, metavar="DURATION", default=default, help=f"{text}; default: {default}")
+    parser.add_argument("--crashes", type=int, default=3, metavar="N", help="this many are a crash loop; default: 3")
+
+
+def _wait(parser: ArgumentParser) -> None:
+    _target_flags(parser)
+    parser.add_argument(
+        "--for", dest="goal", choices=["ready", "deleted", "terminated"], default="ready", help="default: ready"
+    )
+    parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
+    _patience_flags(parser)
+
+
+def _forward(parser: ArgumentParser) -> None:
+    _target_flags(parser)
+    _address_flag(parser)
+    parser.usage = "%(prog)s TARGET [LOCAL]:REMOTE… [options]"
+
+
+def _apply(parser: ArgumentParser) -> None:
+    _file_flag(parser, "-f", required=True)
+    parser.add_argument("--dry-run", action="store_true", help="have the server check it, and change nothing")
+    parser.add_argument("--force-conflicts", action="store_true", help="take over fields that another manager owns")
+    parser.add_argument("--wait", action="store_true", help="then go on as kdtui wait")
+    _patience_flags(parser)
+    parser.set_defaults(targets=[], selector=[], match=[], goal="ready", container="")
+    parser.usage, parser.epilog = "%(prog)s -f PATH [options]", _EXIT_CODES
+
+
+def _config(parser: ArgumentParser) -> None:
+    parser.add_argument("question", choices=["path", "check"], help="where the config is, or whether it is valid")
+    parser.usage, parser.epilog = "%(prog)s path|check [options]", _EXIT_CODES
+
+
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "tree": ("Print the trees once.", _report),
     "logs": ("Print merged logs that follow pods as they come and go.", _logs),
     "events": ("Print one line for each change.", _report),
+    "wait": ("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
+    "forward": ("Forward local ports to a ready pod, through redeploys.", _forward),
+    "apply": ("Apply manifests on the server's side.", _apply),
+    "config": ("Say where the config is, or whether it is valid.", _config),
 }
 
 

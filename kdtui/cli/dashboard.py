@@ -1,22 +1,31 @@
 """`kdtui`: the dashboard."""
 
+import os
 import sys
 from argparse import Namespace
 
 from kdtui.cli.session import open_session
-from kdtui.config.themes import load_themes
 from kdtui.model.errors import InputError
 
 
 def run(arguments: Namespace) -> int:
     session = open_session(arguments)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise InputError("The dashboard needs a terminal. For a pipe or a script, use kdtui tree, logs or events.")
+    _take_the_keyboard()
     from kdtui.ui.app import KdtuiApp  # Late, so that a mistake is reported without waiting for Textual.
     from kdtui.ui.host import tell
 
-    app = KdtuiApp(session.engine, session.serve, load_themes()[0], made_up="demo, nothing is real" * arguments.demo)
+    session.engine.serve_forwards(arguments.address)
+    made_up = "demo, nothing is real" if arguments.demo else "saved cluster" if arguments.local else ""
+    app = KdtuiApp(session.engine, session.workspace, session.serve, made_up=made_up, is_saved_cluster=arguments.local)
     session.console.say = lambda text: tell(app, text, bad=True)
     session.console.lend = app.lend_terminal
     app.run()
     return app.return_code or 0
+
+
+def _take_the_keyboard() -> None:
+    if not sys.stdout.isatty():
+        raise InputError("The dashboard needs a terminal. For a pipe or a script, use kdtui tree, logs or events.")
+    if not os.isatty(0):  # Manifests came through it. By name, because macOS cannot poll /dev/tty.
+        os.dup2(terminal := os.open(os.ttyname(sys.stdout.fileno()), os.O_RDWR | os.O_NOCTTY), 0)
+        os.close(terminal)

@@ -15,6 +15,8 @@ def main(words: Sequence[str] | None = None) -> int:
     from kdtui.cli.output import notice
     from kdtui.model.errors import KdtuiError
 
+    if arguments.debug:
+        importlib.import_module("kdtui.cli.debug").start_log()
     try:
         code: int = importlib.import_module(f"kdtui.cli.{arguments.command}").run(arguments)
     except KdtuiError as error:

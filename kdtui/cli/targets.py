@@ -1,11 +1,17 @@
 """Turns the command line's targets into specs, one each."""
 
+import sys
 from argparse import Namespace
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from kdtui.cli.arguments import COMMANDS
+from kdtui.config.encoding import read_stream
+from kdtui.config.manifests import LARGEST, STDIN
+from kdtui.config.workspace import Target
 from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch, check_namespace, parse_pattern
 
@@ -16,29 +22,49 @@ def namespace_of(arguments: Namespace) -> str | None:
     return check_namespace(arguments.namespace) if arguments.namespace else None
 
 
-def chosen_specs(arguments: Namespace) -> list[Spec]:
-    base = Spec(name="", context=arguments.context, namespace=namespace_of(arguments))
-    watches = list(dict.fromkeys(map(_watch, arguments.targets)))
+def named_targets(arguments: Namespace, saved: Collection[str]) -> list[Target]:
+    watches = list(dict.fromkeys(_watch(word, saved) for word in arguments.targets if word not in saved))
     uses = Counter(watch.name for watch in watches)
-    specs = [
-        *(replace(base, name=it.name if uses[it.name] == 1 else str(it), watches=(it,)) for it in watches),
-        *(replace(base, name=text or "all pods", selectors=(Selector.parse(text),)) for text in arguments.selector),
-        *(replace(base, name=f"/{text}/", patterns=(parse_pattern(text),)) for text in arguments.match),
+    targets: list[Target] = [
+        *(word for word in arguments.targets if word in saved),
+        *(Spec(name=it.name if uses[it.name] == 1 else str(it), watches=(it,)) for it in watches),
+        *(Spec(name=text or "all pods", selectors=(Selector.parse(text),)) for text in arguments.selector),
+        *(Spec(name=f"/{text}/", patterns=(parse_pattern(text),)) for text in arguments.match),
     ]
-    return _named_apart(list(dict.fromkeys(specs)))
+    return list(dict.fromkeys(targets))
 
 
-def _watch(word: str) -> Watch:
+def file_targets(arguments: Namespace) -> list[Spec]:
+    names = {path: "stdin" if path == "-" else Path(path).resolve().stem or path for path in arguments.filename}
+    return [Spec(name=name, manifests=(path,)) for path, name in names.items()]
+
+
+def object_targets(refs: Sequence[Ref], namespace: str | None) -> list[Spec]:
+    """For the top-level objects of a saved cluster."""
+    refs = [ref for ref in refs if namespace in (None, ALL_NAMESPACES) or ref.namespace in ("", namespace)]
+    several = len({ref.namespace for ref in refs} - {""}) > 1
+    names = {ref: f"{ref.namespace}/{ref.name}" if several and ref.namespace else ref.name for ref in refs}
+    uses = Counter(names.values())
+    return [
+        Spec(
+            name=name if uses[name] == 1 else f"{name} ({ref.kind})",
+            namespace=ref.namespace or ALL_NAMESPACES,
+            watches=(Watch(api_version=ref.api_version, kind=ref.kind, name=ref.name),),
+        )
+        for ref, name in sorted(names.items(), key=lambda pair: (pair[1], pair[0].kind))
+    ]
+
+
+def piped_manifests(arguments: Namespace) -> bytes:
+    if "-" not in arguments.filename:
+        return b""
+    if not sys.stdin or sys.stdin.isatty():
+        raise InputError("-f - reads manifests from a pipe, as in: helm template CHART | kdtui -f -")
+    return read_stream(sys.stdin.buffer, STDIN, LARGEST)
+
+
+def _watch(word: str, saved: Collection[str]) -> Watch:
     if "/" not in word:
-        hint = did_you_mean(word, COMMANDS) or f" For a workload, write KIND/NAME, such as deploy/{word}."
-        raise InputError(f'"{word}" is not a command or a target.{hint}')
+        hint = did_you_mean(word, [*saved, *COMMANDS]) or f" For a workload, write KIND/NAME, such as deploy/{word}."
+        raise InputError(f'"{word}" is not a command or a saved spec.{hint}')
     return Watch.parse(word)
-
-
-def _named_apart(specs: list[Spec]) -> list[Spec]:
-    uses: Counter[str] = Counter()
-    named = []
-    for spec in specs:
-        uses[spec.name] += 1
-        named.append(spec if uses[spec.name] == 1 else replace(spec, name=f"{spec.name} ({uses[spec.name]})"))
-    return named

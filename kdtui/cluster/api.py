@@ -5,8 +5,8 @@ and its `Watch` hangs on a stall and spins on a 429.
 """
 
 import random
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -16,8 +16,9 @@ from msgspec.json import decode
 
 from kdtui.cluster.api_kinds import served_kinds
 from kdtui.cluster.errors import Expired, Rejected, Unreachable
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Document, LogRequest, Page, Query
+from kdtui.cluster.protocol import PAGE_SIZE, Change, Document, LogRequest, Page, Query, Tunnel
 from kdtui.cluster.transport import ApiStatus, Call, Transport
+from kdtui.cluster.tunnel import PROTOCOL, WebSocketTunnel
 from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import Object, Wire
 from kdtui.model.time import rfc3339
@@ -99,6 +100,25 @@ class ApiCluster:
             yield b""
             async for chunk in response.content.iter_any():
                 yield chunk
+
+    @asynccontextmanager
+    async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
+        call = replace(Call.to("get", POD, namespace, pod, "portforward"), params={"ports": str(port)})
+        async with self._transport.upgrade(call, PROTOCOL) as socket:
+            yield await WebSocketTunnel.opened(socket, port)
+
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
+        metadata = document["metadata"]
+        params = {"fieldManager": "kdtui", "fieldValidation": "Strict", "force": str(force).lower()}
+        call = replace(
+            Call.to("patch", kind, metadata.get("namespace", ""), metadata["name"]),
+            params=params | ({"dryRun": "All"} if dry_run else {}),
+            headers={"Content-Type": "application/apply-patch+yaml"},
+            body=msgspec.json.encode(document),
+            patience=60,  # Admission webhooks take their time.
+        )
+        async with self._transport.open(call) as response:
+            return decode(await response.read(), type=Document)
 
     async def close(self) -> None:
         await self._transport.drop_connections()

@@ -167,6 +167,8 @@ class Demo:
         self._stage.exit(pod, 0, "migrate")
         self._stage.start(pod, "proxy")
         self._stage.start(pod)
+        page = f"Hello from {pod['metadata']['name']}\n".encode()
+        self._stage.listen(pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
         self._request(pod, failing=False)
 
     def _request(self, pod: Document, *, failing: bool) -> None:

@@ -48,6 +48,14 @@ class Rejected(ClusterError):
     reason = "Rejected"
 
 
+class Conflict(Rejected):
+    """Another field manager owns a field that an apply would change."""
+
+
+class Refused(Rejected):
+    """A tunnel never reached the pod's port, so nothing that was sent into it arrived."""
+
+
 def forbidden(verb: str, resource: str, namespace: str, context: str) -> Forbidden:
     where = f"in namespace {namespace}" if namespace else "across the cluster"
     return Forbidden(f"Context {context} is forbidden to {verb} {resource} {where}. Ask for a role that allows it.")

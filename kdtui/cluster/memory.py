@@ -1,14 +1,16 @@
 """A cluster in memory: an API server and the kubelet's logs, with no controllers."""
 
 import asyncio
+import uuid
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import msgspec
 
 from kdtui.cluster import errors
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, Document, LogRequest, Page, Query
+from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, Document, LogRequest, Page, Query, Tunnel
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kinds import BUILT_IN, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
@@ -51,10 +53,26 @@ class _Record:
         return Change(str(self.version), msgspec.json.decode(self.data, type=query.shape), self.deleted)
 
 
+@dataclass(slots=True)
+class _Tunnel:
+    serve: Callable[[bytes], bytes] | None
+    answers: asyncio.Queue[bytes] = field(default_factory=asyncio.Queue)
+
+    async def send(self, data: bytes) -> None:
+        if self.serve:
+            self.answers.put_nowait(self.serve(data))
+
+    async def receive(self) -> bytes:
+        if not self.serve:
+            raise errors.Refused("Nothing listens on that port in the pod.")
+        return await self.answers.get()
+
+
 class MemoryCluster:
     def __init__(self) -> None:
         self.served = list(BUILT_IN)
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
+        self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
         self._objects: dict[Kind, dict[tuple[str, str], _Record]] = {}
         self._version = 0
@@ -75,6 +93,7 @@ class MemoryCluster:
         self._objects.setdefault(kind, {})[key] = record
         if deleted:
             del self._objects[kind][key]
+            self.servers.pop(metadata["uid"], None)
             for runs in self.run_logs.pop(metadata["uid"], {}).values():
                 runs[-1].write([], end=True)
         self._history.append(record)
@@ -136,6 +155,23 @@ class MemoryCluster:
             if ended or not request.follow:
                 return
             await grown.wait()
+
+    @asynccontextmanager
+    async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
+        self.admit("get", "pods/portforward", namespace)
+        uid = msgspec.json.decode(self._stored(POD, namespace, pod), type=Object).metadata.uid
+        yield _Tunnel(self.servers.get(uid, {}).get(port))
+
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
+        """With one field manager only, there are no conflicts."""
+        metadata = document["metadata"]
+        self._admit("patch", Query(kind, metadata.get("namespace", ""), Object))
+        stored = self._objects.get(kind, {}).get((metadata.get("namespace", ""), metadata["name"]))
+        before = msgspec.json.decode(stored.data) if stored else {"metadata": {"uid": str(uuid.uuid4())}}
+        after: Document = before | document | {"metadata": before["metadata"] | metadata}
+        if not dry_run:
+            self.put(after)
+        return after
 
     async def close(self) -> None:
         pass

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,6 +37,19 @@ class Pool:
         )
         self._responses.add(response)
         return response
+
+    async def upgrade(
+        self, path: str, identity: Identity, protocol: str, params: Mapping[str, str]
+    ) -> aiohttp.ClientWebSocketResponse:
+        """The library's WebSocket client ignores the proxy and the server name."""
+        socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
+            **self._route(path, identity, {}),
+            params=params,
+            protocols=[protocol],
+            max_msg_size=0,
+            timeout=aiohttp.ClientWSTimeout(ws_close=2),
+        )
+        return socket
 
     async def close(self) -> None:
         for response in list(self._responses):

@@ -1,6 +1,7 @@
 """All that the engine needs from a cluster. Every method may raise `ClusterError`."""
 
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -45,6 +46,16 @@ class LogRequest:
     tail: int | None = None
 
 
+class Tunnel(Protocol):
+    """One TCP connection to a pod. The API has no way to close only one direction."""
+
+    async def send(self, data: bytes) -> None:
+        """Waits while the pod is slow to read."""
+
+    async def receive(self) -> bytes:
+        """Empty at the end. Raises `Refused` if the connection inside the pod was never made."""
+
+
 class Cluster(Protocol):
     async def kinds(self) -> Sequence[Kind]:
         """Every kind that can be listed, in kubectl's order of preference."""
@@ -58,6 +69,11 @@ class Cluster(Protocol):
 
     def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         """An empty chunk once the log is open, then stamped lines in chunks that may end anywhere."""
+
+    def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]: ...
+
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
+        """A server-side apply, and the only call that changes a cluster. Gives the resulting object."""
 
     async def close(self) -> None: ...
 

@@ -1,7 +1,7 @@
 """Plays the controllers and the kubelet of an in-memory cluster, one scripted move at a time."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
@@ -100,6 +100,9 @@ class Stage:
 
     def wait(self, pod: Document, reason: str, container: str = "", message: str = "") -> None:
         self._enter(pod, _status(pod, container), {"waiting": {"reason": reason, "message": message}}, ready=False)
+
+    def listen(self, pod: Document, port: int, serve: Callable[[bytes], bytes]) -> None:
+        self.cluster.servers.setdefault(pod["metadata"]["uid"], {})[port] = serve
 
     def run_log(self, pod: Document, container: str = "") -> RunLog:
         return self.cluster.run_logs[pod["metadata"]["uid"]][_status(pod, container)["name"]][-1]

@@ -1,5 +1,6 @@
 """Authenticated requests to one context, with every failure turned into a `ClusterError`."""
 
+import asyncio
 import logging
 import os
 import re
@@ -58,7 +59,7 @@ class Transport:
         self._latest_access, self._console, self._clock = access, console, clock
         self._access = access()
         self._credentials = Credentials(self._access, console, clock)
-        self._pool: Pool | None = None
+        self._pools: list[Pool] = []
         self.epoch = 0  # Rises when the context's entry changes: it may now be another cluster.
 
     @asynccontextmanager
@@ -75,14 +76,29 @@ class Transport:
                     raise await self._refusal(call, response)
                 yield response
 
+    @asynccontextmanager
+    async def upgrade(self, call: Call, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        with self.translated(call):
+            identity = await self._identify()
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    socket = await self._pool_for(identity).upgrade(call.path, identity, protocol, call.params)
+            except aiohttp.WSServerHandshakeError as error:
+                await self.fetch(call)  # aiohttp drops the reason. A plain request gets it, and renews a token.
+                raise self.failure(call, ApiStatus(error.status)) from None
+        try:
+            yield socket
+        finally:
+            await socket.close()
+
     async def fetch(self, call: Call) -> bytes:
         async with self.open(call) as response:
             return await response.read()
 
     async def drop_connections(self) -> None:
         """Every open stream fails, and its retry gets a new connection."""
-        pool, self._pool = self._pool, None
-        if pool:
+        pools, self._pools = self._pools, []
+        for pool in pools:
             await pool.close()
 
     def failure(self, call: Call, status: ApiStatus, retry_after: str = "") -> errors.ClusterError:
@@ -103,7 +119,10 @@ class Transport:
             case 429:
                 seconds = min(int(retry_after), 60) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 1
                 return errors.Throttled(f"The server of context {context} is overloaded.", retry_after=seconds)
-            case code if 400 <= code < 500:
+            case 409:
+                return errors.Conflict(status.message)
+            # A manifest that breaks its schema gets a 500.
+            case code if 400 <= code < 500 or "typed patch object" in status.message:
                 return errors.Rejected(status.message or f"The server answered {code}.")
         return errors.Unreachable(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
@@ -125,17 +144,16 @@ class Transport:
             await self.drop_connections()
         return await self._credentials.current()
 
-    async def _pool_for(self, identity: Identity) -> Pool:
-        if self._pool and self._pool.certificate != identity.certificate:
-            await self.drop_connections()
-        self._pool = self._pool or Pool(self._access, identity)
-        return self._pool
+    def _pool_for(self, identity: Identity) -> Pool:
+        """A renewed certificate needs new connections. Streams that are open go on over the old ones."""
+        if not self._pools or self._pools[-1].certificate != identity.certificate:
+            self._pools.append(Pool(self._access, identity))
+        return self._pools[-1]
 
     async def _send(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
         timeout = aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS, sock_read=call.patience)
         method = "PATCH" if call.body else "GET"
-        pool = await self._pool_for(identity)
-        response = await pool.request(
+        response = await self._pool_for(identity).request(
             method, call.path, identity, dict(call.headers), params=call.params, data=call.body, timeout=timeout
         )
         log.debug("%s %s %s: %d", self._access.context.name, call.verb, call.path, response.status)

@@ -25,6 +25,7 @@ GROUPS = {
     "logs": "Logs",
     "text": "Logs and viewers",
     "viewer": "Viewers",
+    "apply": "Before applying",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
@@ -34,15 +35,18 @@ PLACES = {
     "events": ("events", "list", "move", "app"),
     "logs": ("logs", "text", "move", "app"),
     "viewer": ("viewer", "text", "move"),
+    "apply": ("apply", "viewer", "text", "move"),
 }
 
 ACTIONS = (
     Action("app.next-pane", "tab", "Next pane", "pane"),
     Action("app.previous-pane", "shift+tab", "Previous pane"),
     Action("app.logs", "l", "Logs of what is selected, full screen", "logs"),
+    Action("app.forward", "F", "Start or stop a port-forward", "forward"),
     Action("app.full-screen", "f", "Full screen, and back", "full"),
     Action("app.unhealthy", "z,ctrl+z", "Only what is unhealthy, and back", "unhealthy"),
     Action("app.back", "escape", "Leave a filter, full screen or selection"),
+    Action("app.theme", "T", "Choose a theme"),
     Action("app.palette", "colon,ctrl+p", "Command palette"),
     Action("app.help", "question_mark", "These keys", "help"),
     Action("app.quit", "q", "Quit", "quit"),
@@ -54,6 +58,16 @@ ACTIONS = (
     Action("move.bottom", "G,end", "To the bottom; logs follow again"),
     Action("list.filter", "slash", "Filter; a leading ! inverts", "filter"),
     Action("spec.open", "enter,right", "To the spec's tree"),
+    Action("spec.new", "n", "New spec", "new"),
+    Action("spec.edit", "e", "Edit; an unsaved spec gets saved", "edit"),
+    Action("spec.edit-file", "E", "Edit in $EDITOR"),
+    Action("spec.duplicate", "c", "Edit a copy"),
+    Action("spec.disable", "x", "Disable or enable"),
+    Action("spec.delete", "D", "Delete the spec; the cluster is not touched"),
+    Action("spec.undo", "u", "Undo the last change to a spec"),
+    Action("spec.apply", "a", "Apply its manifests, after a look at the diff"),
+    Action("spec.context", "C", "Switch context"),
+    Action("spec.namespace", "N", "Switch namespace", "namespace"),
     Action("tree.details", "enter,d", "Details, with events", "details"),
     Action("tree.yaml", "y", "YAML", "yaml"),
     Action("tree.previous-run", "p", "Log of the previous run", "previous"),
@@ -82,5 +96,7 @@ ACTIONS = (
     Action("text.right", "right", "Scroll right"),
     Action("text.copy", "c", "Copy the selection, else the line under the cursor, else everything", "copy"),
     Action("text.save", "ctrl+s", "Save to a new file in the working directory"),
+    Action("apply.confirm", "y", "Apply", "apply"),
+    Action("apply.force", "F", "Look again, taking over fields in conflict", "force"),
     Action("viewer.close", "escape,q", "Close", "close"),
 )

@@ -1,18 +1,23 @@
 """The one face of discovery that panes and commands use."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 
-from kdtui.cluster.protocol import Context, Contexts
+from kdtui.cluster.protocol import Cluster, Context, Contexts, Document
+from kdtui.discovery.applier import Applier
+from kdtui.discovery.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
-from kdtui.discovery.link import Link, Spawn
+from kdtui.discovery.link import Link
 from kdtui.discovery.log_streams import LogStreams, Sink
 from kdtui.discovery.reconciler import Reconciler
+from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Event, Scope, Synced
+from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.logs import LogOptions
-from kdtui.model.spec import Spec, Survey
+from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey
 from kdtui.model.time import Clock
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
 
@@ -26,13 +31,17 @@ class Engine:
         self.contexts, self.clock = contexts, clock
         self.survey: Survey | None = None
         self.connections: dict[str, Connection] = {}
-        self.synced = asyncio.Event()
+        self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
+        self._announced = False
         self._specs: Sequence[Spec] = ()
         self._placed: dict[str, Context | InputError] = {}
         self._surveyed: Context | None = None
         self._listeners: list[Listener] = []
         self._reconcilers: dict[str, Reconciler] = {}
         self._logs = LogStreams(None, LogOptions(), clock())
+        self._forwards = Forwards(self.status, self._cluster, self._emit)
+        self._tasks, self._closing = asyncio.TaskGroup(), AsyncExitStack()
+        self._started, self._connecting = asyncio.Event(), asyncio.Lock()
         self._specs_set, self._applied = asyncio.Event(), False
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
@@ -46,11 +55,13 @@ class Engine:
 
     def set_specs(self, specs: Sequence[Spec], survey: Survey | None = None) -> None:
         """Names are unique. Only the specs that differ from before are touched."""
-        self._surveyed = self.contexts.find(survey.context) if survey else None
+        if survey != self.survey:
+            self._surveyed = self.contexts.find(survey.context) if survey else None
         changed = {spec.name for spec in {*specs} ^ {*self._specs}}
         self._specs, self.survey, self._applied = specs, survey, False
         self._placed = {spec.name: self._place(spec) for spec in specs}
         self._specs_set.set()
+        self.synced.clear()
         self._publish(changed)
 
     def set_focus(self, scope: Scope) -> None:
@@ -88,10 +99,40 @@ class Engine:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in self.statuses())
 
-    def inspect(self, context: str) -> Inspector:
-        """Read-only queries, for a context that a status names."""
-        reconciler = self._reconcilers[context]
-        return Inspector(reconciler.link.cluster, reconciler.catalog, reconciler.evidence)
+    def status(self, name: str) -> SpecStatus | None:
+        if spec := next((spec for spec in self._specs if spec.name == name), None):
+            return self._status(spec)
+        return next((it.trackers[name].status() for it in self._reconcilers.values() if name in it.trackers), None)
+
+    def warnings(self, context: str, ref: Ref) -> list[ClusterEvent]:
+        """Newest first."""
+        return self._reconcilers[context].evidence.warnings(ref.uid) if context in self._reconcilers else []
+
+    async def inspect(self, context: str | None) -> Inspector:
+        reconciler = await self._reconciler(self.contexts.find(context))
+        return Inspector(reconciler.link.cluster, reconciler.catalog)
+
+    async def apply(
+        self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
+    ) -> AsyncIterator[Applied]:
+        context = self.contexts.find(spec.context)
+        namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else context.namespace
+        applier = Applier(await self._cluster(context.name), namespace, dry_run, force)
+        async for applied in applier.apply(documents):
+            yield applied
+
+    def serve_forwards(self, addresses: Sequence[str] = ()) -> None:
+        """Call it before `run`. Without it, no port is bound. No address means loopback."""
+        self._forwards.addresses = addresses
+
+    def switch_forward(self, spec: str, forward: Forward, *, on: bool) -> None:
+        """Start or stop one, for this run only."""
+        self._forwards.switch(spec, forward, on=on)
+        self._specs_set.set()
+
+    @property
+    def forwards(self) -> list[ForwardStatus]:
+        return self._forwards.statuses
 
     @property
     def log_coverage(self) -> tuple[int, int]:
@@ -103,29 +144,37 @@ class Engine:
 
     async def run(self) -> None:
         """Runs until cancelled, then ends every task and connection."""
-        async with AsyncExitStack() as closing, asyncio.TaskGroup() as tasks:
+        async with self._closing, self._tasks:
+            self._started.set()
             while True:
                 await self._specs_set.wait()
-                wanted = [found for spec in self._specs if (found := self._context_of(spec))]
                 self._specs_set.clear()
-                for context in filter(None, [self._surveyed, *wanted]):
-                    if context.name not in self._reconcilers:
-                        await self._connect(context, tasks.create_task, closing)
+                for context in filter(None, [self._surveyed, *map(self._context_of, self._specs)]):
+                    await self._reconciler(context)
                 if not self._specs_set.is_set():
                     self._distribute()
 
-    async def _connect(self, context: Context, spawn: Spawn, closing: AsyncExitStack) -> None:
-        cluster = await self.contexts.open(context)
-        closing.push_async_callback(cluster.close)
-        link = Link(context, cluster, self.clock, spawn, self._emit)
-        self._reconcilers[context.name] = reconciler = Reconciler(link, self._logs, self._publish)
-        spawn(reconciler.run())
+    async def _reconciler(self, context: Context) -> Reconciler:
+        await self._started.wait()
+        async with self._connecting:
+            if context.name not in self._reconcilers:
+                cluster = await self.contexts.open(context)
+                self._closing.push_async_callback(cluster.close)
+                link = Link(context, cluster, self.clock, self._tasks.create_task, self._emit)
+                self._reconcilers[context.name] = Reconciler(link, self._logs, self._publish)
+                link.spawn(self._reconcilers[context.name].run())
+        return self._reconcilers[context.name]
+
+    async def _cluster(self, context: str) -> Cluster:
+        return (self._reconcilers.get(context) or await self._reconciler(self.contexts.find(context))).link.cluster
 
     def _distribute(self) -> None:
         for name, reconciler in self._reconcilers.items():
             own = [spec for spec in self._specs if (found := self._context_of(spec)) and found.name == name]
             surveyed = self._surveyed and self._surveyed.name == name
             reconciler.set_specs(own, self.survey_place[1] if surveyed else None, self._specs)
+        self._forwards.declare(self._specs)
+        self._forwards.align(self._tasks.create_task)
         self._applied = True
         self._publish(())
 
@@ -158,10 +207,13 @@ class Engine:
 
     def _publish(self, changed: Collection[str]) -> None:
         if changed:
+            self._forwards.specs_changed(changed)
             self._emit(Changed(frozenset(changed)))
         if self._applied and not self.synced.is_set() and all(each.synced for each in self._reconcilers.values()):
             self.synced.set()
-            self._emit(Synced(self.clock()))
+            if not self._announced:
+                self._announced = True
+                self._emit(Synced(self.clock()))
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, Connection):

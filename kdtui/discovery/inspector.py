@@ -1,14 +1,15 @@
 """Read-only questions to one cluster, asked on demand."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kdtui.cluster.errors import NotFound
-from kdtui.cluster.protocol import Cluster, Document, LogRequest
+from kdtui.cluster.protocol import Cluster, Document, LogRequest, Query
 from kdtui.discovery.catalog import Catalog
-from kdtui.discovery.evidence import Evidence, read_log
+from kdtui.discovery.evidence import read_log
 from kdtui.discovery.mirror import query_for
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.objects import Object, Ref
 from kdtui.model.redaction import for_display
 
 
@@ -16,7 +17,6 @@ from kdtui.model.redaction import for_display
 class Inspector:
     _cluster: Cluster
     _catalog: Catalog
-    _evidence: Evidence
 
     async def kind(self, word: str) -> Kind:
         if kind := await self._catalog.resolve(word):
@@ -33,6 +33,11 @@ class Inspector:
         request = LogRequest(namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail)
         return await read_log(self._cluster, request)
 
-    def warnings(self, ref: Ref) -> list[ClusterEvent]:
-        """Newest first."""
-        return self._evidence.warnings(ref.uid)
+    async def kinds(self) -> Sequence[Kind]:
+        return await self._cluster.kinds()
+
+    async def names(self, word: str, namespace: str) -> list[str]:
+        """For completion: those on the first page, which costs little however large the cluster is."""
+        kind = await self.kind(word)
+        page = await self._cluster.page(Query(kind, namespace * kind.namespaced, Object))
+        return sorted({each.metadata.name for each in page.items})

@@ -46,6 +46,7 @@ class Matcher:
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
     namespaces: frozenset[str] = frozenset()  # Where its pods are watched; an empty name means everywhere.
+    selectors_only: bool = False
 
     @property
     def selects(self) -> bool:
@@ -75,7 +76,7 @@ class Matcher:
         ref, labels = pod.ref, pod.metadata.labels
         if self.namespaces.isdisjoint(("", ref.namespace)):
             return None
-        if path := self.claimed(lineage):
+        if not self.selectors_only and (path := self.claimed(lineage)):
             return path[:-1], path[0].uid
         for service, selector in self.services:
             if service.namespace == ref.namespace and selector.matches(labels):

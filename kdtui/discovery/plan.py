@@ -35,11 +35,11 @@ class Planner:
     def plan(self, spec: Spec, home: str) -> Plan:
         """`home` is the spec's own namespace."""
         everywhere, home = home == ALL_NAMESPACES, "" if home == ALL_NAMESPACES else home
-        claims = [self._claim(watch, home) for watch in spec.watches]
+        claims = [self._claim(watch, home) for watch in (*spec.watches, *spec.objects)]
         namespaces = {claim.namespace for claim in claims if not claim.kind or claim.kind.namespaced}
-        if everywhere or not namespaces:
+        if everywhere or (not namespaces and not spec.objects):
             namespaces = {home}
-        elif spec.selectors or spec.patterns:
+        elif (spec.selectors or spec.patterns) and (spec.namespace or not namespaces or not spec.objects):
             namespaces.add(home)
         queries = [query_for(kind, name) for name in sorted(namespaces) for kind in (kinds.POD, kinds.EVENT)]
         roots: list[Entry] = []
@@ -48,12 +48,14 @@ class Planner:
             wanted = (claim.kind, claim.kind and kinds.CHILD_KIND.get(claim.kind))
             queries += [query_for(kind, scope) for kind in wanted if kind]
             roots += self._found(claim) or self._absent(claim, scope, suggest=len(claims) < 10)
-        services = tuple(pair for root in roots for pair in _service_selector(root))
-        matcher = Matcher(tuple(claims), services, spec.selectors, spec.patterns, frozenset(namespaces))
-        return Plan(matcher, tuple(queries), tuple(roots))
+        services = tuple(pair for root in roots if not spec.selectors_only for pair in _service_selector(root))
+        matcher = Matcher(
+            tuple(claims), services, spec.selectors, spec.patterns, frozenset(namespaces), spec.selectors_only
+        )
+        return Plan(matcher, tuple(dict.fromkeys(queries)), tuple(roots))
 
     def _claim(self, watch: Watch, home: str) -> Claim:
-        word = watch.kind
+        word = watch.kind_word
         if not word and (known := self.graph.entries.get(watch.uid)):
             word = f"{known.ref.kind}.{known.ref.group}"
         kind = self.catalog.find(word) if word else None
@@ -74,10 +76,14 @@ class Planner:
         if not watch.kind:
             return []  # A bare UID says nothing of what to look for.
         if not kind:
-            ref = Ref("", watch.kind, claim.namespace, watch.name)
+            ref = Ref(watch.api_version, watch.kind, claim.namespace, watch.name)
             presence = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
             return [
-                Entry(ref, presence if self.catalog.asked else Presence.PENDING, note=self.catalog.explain(watch.kind))
+                Entry(
+                    ref,
+                    presence if self.catalog.asked else Presence.PENDING,
+                    note=self.catalog.explain(watch.kind_word),
+                )
             ]
         ref = Ref(kind.api_version, kind.name, claim.namespace, watch.name)
         feed = self.mirror.open(query_for(kind, scope))

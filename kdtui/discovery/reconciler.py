@@ -43,7 +43,7 @@ class Reconciler:
         self._graph, self._roster = Graph(), Roster()
         self._mirror = Mirror(link, self)
         self.catalog = Catalog(link, self._replan)
-        self.evidence = Evidence(link, lambda uid: self._queue.add([uid]))
+        self.evidence = Evidence(link, lambda uid: self._requeue([uid]))
         self._planner = Planner(self._graph, self.catalog, self._mirror)
         self._owners = Owners(link, self._mirror, self.catalog, self._graph, self._store)
         self._announcer = Announcer(link, self.evidence)
@@ -126,7 +126,7 @@ class Reconciler:
         before, self.trackers = self.trackers, {}
         for spec in specs:
             known = before.pop(spec.name, None)
-            self.trackers[spec.name] = tracker = known or Tracker(spec, self.link, self._graph)
+            self.trackers[spec.name] = tracker = known or Tracker(spec, self.link, self._graph, self.evidence)
             if not known or known.spec != spec:
                 tracker.spec, tracker.started_at = spec, None
                 self._roster.touch([tracker])
@@ -211,7 +211,7 @@ class Reconciler:
         if verdict.expires and not entry.deleted:
             self._queue.add_later(uid, (verdict.expires - now).total_seconds())
         for status in pod.statuses if verdict.health is Health.FAILING and not entry.deleted else ():
-            if (run := status.last_ended) and run.exit and (run.exit.exit_code or status.state.waiting):
+            if (run := status.last_ended) and (status.last_crash or status.state.waiting):
                 self.evidence.read(pod, status.name, run)
         return Node(entry, status_of(entry, now), verdict, columns=columns(pod))
 

@@ -5,11 +5,13 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from kdtui.discovery.evidence import Evidence
 from kdtui.discovery.graph import Graph
 from kdtui.discovery.link import Link
 from kdtui.discovery.mirror import Feed
 from kdtui.discovery.plan import Plan
 from kdtui.model import kinds
+from kdtui.model.errors import InputError
 from kdtui.model.health import UNKNOWN, worst
 from kdtui.model.objects import Ref
 from kdtui.model.owner_health import owner_node
@@ -29,8 +31,8 @@ def pods_problem(feeds: list[Feed]) -> Problem | None:
 
 
 class Tracker:
-    def __init__(self, spec: Spec, link: Link, graph: Graph) -> None:
-        self._link, self._graph = link, graph
+    def __init__(self, spec: Spec, link: Link, graph: Graph, evidence: Evidence) -> None:
+        self._link, self._graph, self._evidence = link, graph, evidence
         self.spec = spec
         self.plan = Plan()
         self.feeds: list[Feed] = []
@@ -57,6 +59,8 @@ class Tracker:
 
     def diagnose(self, *, busy: bool) -> Problem | None:
         """Why the spec must wait. Once it runs, its data stays on show through any outage."""
+        if self.spec.flaw:
+            return Problem("BadManifest", self.spec.flaw, InputError.exit_code)
         if problem := pods_problem(self.feeds):
             return problem
         if self.started_at:
@@ -125,7 +129,7 @@ class Tracker:
             ]
             if uid in listed:  # A pod, which may own others.
                 return replace(listed[uid].node, children=tuple(sorted(children, key=lambda node: node.ref.name)))
-            return owner_node(entry, children, now, selects_nothing=uid in idle)
+            return owner_node(entry, children, now, self._evidence.warnings(uid), selects_nothing=uid in idle)
 
         # A deleted object with a retained pod says more than the placeholder for its absence.
         outlived = {(ref.kind, ref.name) for ref in others.values()}

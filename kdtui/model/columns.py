@@ -1,8 +1,8 @@
-"""The STATUS, READY and RESTARTS that `kubectl get pods` prints."""
+"""The STATUS, READY and RESTARTS that `kubectl get pods` prints, as of Kubernetes 1.34."""
 
 from msgspec import Struct
 
-from kdtui.model.pod import ContainerStatus, Exit, Pod
+from kdtui.model.pod import ContainerStatus, Pod
 
 
 class Columns(Struct, frozen=True, gc=False):
@@ -26,8 +26,8 @@ def columns(pod: Pod) -> Columns:
         ready += running
         counted = [*sidecars, *regular]
         status = next(filter(None, map(_stopped_because, regular)), status)
-        if status == "Completed":
-            status = _partly_completed(pod, running=running > 0)
+        if status == "Completed" and running:
+            status = "Running" if pod.condition("Ready").status == "True" else "NotReady"
     if pod.deleting and pod.status.reason == "NodeLost":
         status = "Unknown"
     elif pod.deleting and not pod.finished:
@@ -51,21 +51,7 @@ def _init_progress(pod: Pod, sidecars: set[str]) -> tuple[list[ContainerStatus],
     return reached, ""
 
 
-def _partly_completed(pod: Pod, *, running: bool) -> str:
-    """The first stopped container succeeded, but the others may tell another story."""
-    if running and pod.condition("Ready").status == "True":
-        return "Running"
-    for status in pod.status.container_statuses:
-        if (ended := status.state.terminated) and ended.exit_code:
-            return _exit_word(ended)
-    return "NotReady" if running else "Completed"
-
-
 def _stopped_because(status: ContainerStatus) -> str:
-    if status.state.terminated:
-        return _exit_word(status.state.terminated)
+    if ended := status.state.terminated:
+        return ended.reason or (f"Signal:{ended.signal}" if ended.signal else f"ExitCode:{ended.exit_code}")
     return status.state.waiting.reason if status.state.waiting else ""
-
-
-def _exit_word(ended: Exit) -> str:
-    return ended.reason or (f"Signal:{ended.signal}" if ended.signal else f"ExitCode:{ended.exit_code}")

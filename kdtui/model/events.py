@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from kdtui.model.forward import ForwardStatus
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import ClusterEvent, Ref
 from kdtui.model.transitions import Restart, Termination
@@ -54,6 +55,12 @@ class Connection(Struct, frozen=True):
     was_live: bool = False
 
 
+class Forwarded(Struct, frozen=True):
+    """A forward changed, or stopped."""
+
+    status: ForwardStatus
+
+
 class Note(Struct, frozen=True):
     """A feature is off, such as for want of a permission."""
 
@@ -100,4 +107,4 @@ class Warned(ObjectEvent, frozen=True):
     warning: ClusterEvent
 
 
-Event = Changed | Synced | Connection | Note | ObjectEvent
+Event = Changed | Synced | Connection | Forwarded | Note | ObjectEvent

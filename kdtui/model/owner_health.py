@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from kdtui.model import kinds
 from kdtui.model.health import HEALTHY, PROGRESSING, UNKNOWN, Health, Verdict, worst
 from kdtui.model.kstatus import NOT_FOUND, State, Status, conditions_of, kstatus
-from kdtui.model.objects import Condition, Resource
+from kdtui.model.objects import ClusterEvent, Condition, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.pod_health import held_by
 from kdtui.model.tree import Entry, Node, Presence
+
+_CANNOT_MAKE = ("FailedCreate", "ProvisioningFailed")
 
 
 def status_of(entry: Entry, now: datetime) -> Status:
@@ -24,11 +26,13 @@ def status_of(entry: Entry, now: datetime) -> Status:
     return Status(State.UNKNOWN, entry.note or ("Status is not watched" if entry.object else "Loading…"))
 
 
-def owner_node(entry: Entry, children: Sequence[Node], now: datetime, *, selects_nothing: bool = False) -> Node:
+def owner_node(
+    entry: Entry, children: Sequence[Node], now: datetime, warnings: Sequence[ClusterEvent], *, selects_nothing: bool
+) -> Node:
     status = status_of(entry, now)
     ranked = _ranked(entry, children)
     counted = [child.verdict for child in ranked if _speaks_for(child, status)]
-    verdict = next(_rules(entry, status, worst(counted), selects_nothing))
+    verdict = next(_rules(entry, status, worst(counted), warnings, selects_nothing))
     return Node(entry, status, Verdict(verdict.health, verdict.cause), ranked)
 
 
@@ -53,7 +57,9 @@ def _speaks_for(child: Node, parent: Status) -> bool:
     return True
 
 
-def _rules(entry: Entry, status: Status, child: Verdict, selects_nothing: bool) -> Iterator[Verdict]:
+def _rules(
+    entry: Entry, status: Status, child: Verdict, warnings: Sequence[ClusterEvent], selects_nothing: bool
+) -> Iterator[Verdict]:
     resource = entry.object if isinstance(entry.object, Resource) else Resource()
     true = {condition.type: condition for condition in conditions_of(resource) if condition.status == "True"}
     match status.state:
@@ -69,6 +75,13 @@ def _rules(entry: Entry, status: Status, child: Verdict, selects_nothing: bool) 
             yield Verdict(Health.FAILING, f"{child.cause} ({reason or own})" if child.cause else own)
     if "ReplicaFailure" in true:
         yield Verdict(Health.FAILING, _says(true["ReplicaFailure"]))
+    # Other controllers have no condition for it, and say it only in an event.
+    if (
+        child is UNKNOWN
+        and not true.keys() & {"Complete", "Suspended"}
+        and (status.state is State.IN_PROGRESS or entry.ref.is_a(kinds.JOB))
+    ):
+        yield from (Verdict(Health.FAILING, it.message) for it in warnings if it.reason in _CANNOT_MAKE)
     if entry.ref.is_a(kinds.JOB):
         yield HEALTHY if true.keys() & {"Complete", "Suspended"} else worst([child, PROGRESSING])
     if selects_nothing:

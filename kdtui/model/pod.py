@@ -109,6 +109,12 @@ class ContainerStatus(Wire, frozen=True):
     def last_ended(self) -> Run | None:
         return next((run for run in reversed(self.runs) if run.exit), None)
 
+    @property
+    def last_crash(self) -> Run | None:
+        """The run that ended last, if it failed."""
+        run = self.last_ended
+        return run if run and run.exit and run.exit.exit_code else None
+
 
 class Container(Struct, frozen=True):
     role: Role
@@ -120,7 +126,16 @@ class Container(Struct, frozen=True):
         return self.spec.name
 
 
+class Claim(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class Volume(Wire, frozen=True):
+    persistent_volume_claim: Claim | None = None
+
+
 class PodSpec(Wire, frozen=True):
+    volumes: tuple[Volume, ...] = ()
     node_name: str = ""
     init_containers: tuple[ContainerSpec, ...] = ()
     containers: tuple[ContainerSpec, ...] = ()

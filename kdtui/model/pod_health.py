@@ -45,6 +45,9 @@ def _rules(pod: Pod, now: datetime, warnings: Sequence[ClusterEvent], lines: Las
         yield Verdict(Health.FAILING, "the pod failed")
     if (scheduled := pod.condition("PodScheduled")).status == "False":
         cause = f"not scheduled: {_SCHEDULER_ASIDES.sub('', scheduled.message or scheduled.reason or '')}"
+        if "unbound" in cause:  # The scheduler does not say which.
+            claims = (it.persistent_volume_claim.claim_name for it in pod.spec.volumes if it.persistent_volume_claim)
+            cause = f"not scheduled: waits for claim {', '.join(claims)} to be bound"
         deadline = pod.metadata.created + SCHEDULING_GRACE
         if scheduled.reason != "Unschedulable":
             yield Verdict(Health.PROGRESSING, cause)
@@ -67,7 +70,7 @@ def judge_container(container: Container, now: datetime, last_lines: LastLines) 
         return Verdict(Health.FAILING, f"cannot pull {container.spec.image}")
     if waiting and waiting.reason in START_ERRORS:
         return Verdict(Health.FAILING, f"{container.name} cannot start: {waiting.message or waiting.reason}")
-    crashed = bool(ended and ended.exit and ended.exit.exit_code)
+    crashed = status.last_crash is not None
     if running := status.state.running:
         recovered = (running.started_at or now) + RECOVERY
         if ended and crashed and status.restart_count > 1 and now < recovered:

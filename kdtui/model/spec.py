@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from kdtui.model.errors import InputError
+from kdtui.model.forward import Forward
+from kdtui.model.kinds import group_of
 from kdtui.model.selector import Selector
 
 ALL_NAMESPACES = "*"
@@ -22,6 +24,7 @@ class Watch:
     name: str = ""
     uid: str = ""
     namespace: str | None = None  # None: the spec's.
+    api_version: str = ""  # Given by a manifest, whose `kind` is then exact.
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -29,6 +32,10 @@ class Watch:
         if not found or found[2] in (".", ".."):
             raise InputError(f'"{text}" is not a KIND/NAME. Write it like deploy/web.')
         return cls(kind=found[1], name=found[2])
+
+    @property
+    def kind_word(self) -> str:
+        return f"{self.kind}.{group_of(self.api_version)}" if self.api_version else self.kind
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}" if self.kind and self.name else self.name or self.uid
@@ -54,8 +61,15 @@ class Spec:
     watches: tuple[Watch, ...] = ()
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
+    manifests: tuple[str, ...] = ()  # Paths, as written.
+    selectors_only: bool = False  # Watches and manifests show their objects, but bring in no pods.
     logs: LogRules = field(default_factory=LogRules)
+    forwards: tuple[Forward, ...] = ()
     disabled: bool = False
+
+    # These are never saved.
+    objects: tuple[Watch, ...] = ()  # What the manifests hold, and what applying them made.
+    flaw: str = ""  # Why the manifests have never loaded.
     automatic: bool = False
 
 

@@ -31,6 +31,13 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def spelled_out(span: timedelta) -> str:
+    """What `parse_duration` reads back."""
+    minutes, seconds = divmod(span.total_seconds(), 60)
+    parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
+    return "".join(f"{f'{number:f}'.rstrip('0').rstrip('.')}{unit}" for number, unit in parts if number) or "0s"
+
+
 def brief(span: timedelta) -> str:
     """The largest unit that gives at least 2: `45s`, `3m`, `5h`, `12d`."""
     seconds = max(0, int(span.total_seconds()))

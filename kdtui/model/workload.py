@@ -1,9 +1,11 @@
-"""A workload's progress, in a few words."""
+"""A workload's replicas, rollout and revisions."""
+
+from collections.abc import Iterator, Sequence
 
 from kdtui.model import kinds
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import Resource
-from kdtui.model.tree import Entry
+from kdtui.model.tree import Entry, Node, SpecStatus
 
 
 def replica_counts(entry: Entry) -> tuple[int, int] | None:
@@ -39,3 +41,20 @@ def rollout_step(entry: Entry) -> tuple[str, bool] | None:
     else:
         return None
     return (f"{subject} rolled out" if over else f"{subject} rolling out, {updated} of {wanted} updated"), over
+
+
+def newest_revisions(statuses: Sequence[SpecStatus]) -> frozenset[str]:
+    """The UIDs of current pods, and of current ReplicaSets and Jobs, which stand for their dead pods too."""
+
+    def current(node: Node) -> Iterator[str]:
+        it = node.entry.object
+        wanted = it.get("status.updateRevision") if isinstance(it, Resource) else None
+        if node.pod or node.ref.is_a(kinds.REPLICA_SET, kinds.JOB):
+            yield node.ref.uid
+        for child in node.children:
+            if not child.old and (
+                not wanted or child.entry.metadata.labels.get("controller-revision-hash", wanted) == wanted
+            ):
+                yield from current(child)
+
+    return frozenset(uid for status in statuses for root in status.roots for uid in current(root))

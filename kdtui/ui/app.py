@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.worker import Worker, WorkerError, WorkerFailed
 
-from kdtui.config.themes import Theme
+from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.look import named_styles, textual_theme
@@ -29,29 +29,43 @@ class KdtuiApp(App[None], inherit_bindings=False):
     def __init__(
         self,
         engine: Engine,
+        workspace: Workspace,
         serve: Callable[[], Coroutine[Any, Any, None]],
-        themes: Mapping[str, Theme],
         *,
         made_up: str = "",
+        is_saved_cluster: bool = False,
     ) -> None:
-        """`serve` runs the engine. `made_up` stands in the header when the cluster is not a live one."""
+        """`serve` runs the engine."""
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.engine, self._serve, self.made_up = engine, serve, made_up
-        self.keymap: Mapping[str, str] = {}
-        self.problems: Sequence[str] = ()
+        self.engine, self.workspace, self._serve, self.made_up = engine, workspace, serve, made_up
+        self._is_saved_cluster = is_saved_cluster
         self._serving: Worker[None] | None = None
         self.animation_level = "none"
-        self.console.push_theme(named_styles(themes["dark"]))
-        self.wear(themes["terminal" if self.no_color else "dark"])
+        self.console.push_theme(named_styles(workspace.themes["dark"]))
+        self.wear()
 
-    def wear(self, theme: Theme) -> None:
+    @property
+    def keymap(self) -> Mapping[str, str]:
+        return self.workspace.store.settings.keys
+
+    def wear(self, theme: str = "") -> None:
+        name = "terminal" if self.no_color else theme or self.workspace.store.settings.theme
+        chosen = self.workspace.themes.get(name) or self.workspace.themes["dark"]
         self.console.pop_theme()
-        self.console.push_theme(named_styles(theme))
-        self.register_theme(colours := textual_theme(theme))
+        self.console.push_theme(named_styles(chosen))
+        self.register_theme(colours := textual_theme(chosen))
         self.theme = colours.name
 
+    def on_mount(self) -> None:
+        self.workspace.subscribe(self._obey_config)
+        self.set_keymap(self.keymap)
+
+    def _obey_config(self) -> None:
+        self.set_keymap(self.keymap)
+        self.wear()
+
     def get_default_screen(self) -> Dashboard:
-        return Dashboard()
+        return Dashboard(is_saved_cluster=self._is_saved_cluster)
 
     def on_ready(self) -> None:
         self._serving = self.run_worker(self._serve(), name="engine")

@@ -2,18 +2,20 @@
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Container
+from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.config.actions import PLACES
-from kdtui.model.events import Changed, Connection, Event, Note, Restarted, RolledOn, Scope, Synced, Warned
+from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, Restarted, RolledOn, Scope, Synced, Warned
 from kdtui.model.logs import LogOptions
 from kdtui.model.wording import nothing_surveyed
 from kdtui.ui.canvas import Canvas
+from kdtui.ui.choices import pick_theme
 from kdtui.ui.events_pane import EventsPane
 from kdtui.ui.footer import Hints
+from kdtui.ui.forwards_pane import ForwardsPane, pick_forward
 from kdtui.ui.header import Header
-from kdtui.ui.host import host_of
+from kdtui.ui.host import host_of, tell
 from kdtui.ui.keys import bindings, help_lines
 from kdtui.ui.log_pane import LogPane
 from kdtui.ui.pacer import Pacer
@@ -28,18 +30,22 @@ class Dashboard(Screen[None]):
     BINDINGS = bindings("app")
     AUTO_FOCUS = "SpecList"
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_saved_cluster: bool) -> None:
         super().__init__()
+        self._is_saved_cluster = is_saved_cluster
         self._trees_due, self._logs_due = Pacer(self, self._show_trees), Pacer(self, self._show_logs)
         self._header, self._hints = Header(), Hints("specs")
         self._specs, self._tree, self._events = SpecList(), TreePane(), EventsPane()
+        self._forwards = ForwardsPane()
         self._logs = LogPane(self._logs_due.wake)
-        self._panes = Container(self._specs, self._tree, self._events, self._logs, id="panes")
+        self._panes = Container(
+            Vertical(self._specs, self._forwards, id="side"), self._tree, self._events, self._logs, id="panes"
+        )
         self._front: Canvas = self._specs
         self._came_from: Canvas | None = None
         self._scope = Scope()
         self._spec: str | None = None
-        self._log_problem = ""
+        self._log_problem = "A saved cluster has no logs." * is_saved_cluster
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._panes, self._hints)
@@ -47,7 +53,11 @@ class Dashboard(Screen[None]):
     def on_mount(self) -> None:
         self._engine = host_of(self).engine
         self._engine.subscribe(self._heard)
-        self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
+        if not self._is_saved_cluster:
+            self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
+        host_of(self).workspace.subscribe(self._config_changed)
+        for notice in host_of(self).workspace.notices:
+            tell(self, notice)
         self.set_interval(1, self._tree.repaint)  # For the ages.
         self._show_trees()
 
@@ -78,6 +88,13 @@ class Dashboard(Screen[None]):
             self._came_from = self._front
         self._panes.add_class("-zoomed")
         self._bring(self._logs)
+
+    def action_forward(self) -> None:
+        row = self._tree.current if self._front is self._tree or self._tree.engaged else None
+        pick_forward(self, [row.status] if row else self._specs.in_view, row)
+
+    def action_theme(self) -> None:
+        pick_theme(self)
 
     def action_full_screen(self) -> None:
         self._panes.toggle_class("-zoomed")
@@ -126,7 +143,12 @@ class Dashboard(Screen[None]):
         if pane is not self._logs:
             self._came_from = None
         self._front = pane.add_class("-front")
+        self.query_one("#side").set_class(pane is self._specs, "-front")
         self._hints.show_place(pane.PLACE)
+
+    def _config_changed(self) -> None:
+        self._hints.show_place()
+        self._trees_due.wake()
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Restarted | Warned | RolledOn | Note):
@@ -135,7 +157,7 @@ class Dashboard(Screen[None]):
             self._logs.annotate(event)
         if isinstance(event, Note) and event.feature == "logs":
             self._log_problem = event.message
-        if isinstance(event, Changed | Synced | Connection | Restarted | Warned | RolledOn | Note):
+        if isinstance(event, Changed | Synced | Connection | Forwarded | Restarted | Warned | RolledOn | Note):
             self._trees_due.wake()
 
     def _show_trees(self) -> None:
@@ -151,6 +173,7 @@ class Dashboard(Screen[None]):
             self._scope = scope
             self._engine.set_focus(scope)
         self._events.show(scope)
+        self._forwards.show(self._engine.forwards)
         self._header.update()
         self._logs_due.wake()
 
@@ -167,7 +190,7 @@ class Dashboard(Screen[None]):
         if not self._engine.synced.is_set():
             return "Loading…"
         if self._specs.selected and self._specs.selected.spec.disabled:
-            return "This spec is disabled."
+            return "This spec is disabled. The key that disabled it enables it."
         if self._engine.statuses():
             return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
         if problem := self._engine.survey_problem:

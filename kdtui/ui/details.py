@@ -43,7 +43,7 @@ def yaml_lines(document: object) -> Iterator[Text]:
 
 def yaml_viewer(engine: Engine, context: str, ref: Ref) -> Viewer:
     async def load() -> Iterable[Text]:
-        return yaml_lines(await engine.inspect(context).document(ref))
+        return yaml_lines(await (await engine.inspect(context)).document(ref))
 
     return Viewer(f"{ref} · YAML as of {engine.clock().astimezone():%H:%M:%S}", load)
 
@@ -54,7 +54,7 @@ def previous_run_viewer(engine: Engine, context: str, pod: Ref, container: Conta
 
     async def load() -> Iterable[Text]:
         previous = run.number < container.status.restart_count
-        lines = await engine.inspect(context).log(pod, container.name, previous=previous, tail=_PREVIOUS_LINES)
+        lines = await (await engine.inspect(context)).log(pod, container.name, previous=previous, tail=_PREVIOUS_LINES)
         head = [plain(f"──── only the last {_PREVIOUS_LINES:,} lines ────", "muted")] * (len(lines) >= _PREVIOUS_LINES)
         return [*head, *(as_written(message_of(line)) for line in lines), plain(f"──── {run.exit} ────", "failing")]
 
@@ -64,10 +64,10 @@ def previous_run_viewer(engine: Engine, context: str, pod: Ref, container: Conta
 def details_viewer(engine: Engine, status: SpecStatus, node: Node) -> Viewer:
     async def load() -> Iterable[Text]:
         nonlocal node
-        roots = (root for each in engine.statuses() if each.name == status.name for root in each.roots)
+        roots = current.roots if (current := engine.status(status.name)) else ()
         latest = next((each for root in roots for each in root.walk() if each.ref == node.ref), None)
         node = latest or node
-        warnings = [it for each in node.walk() for it in engine.inspect(status.context).warnings(each.ref)]
+        warnings = [it for each in node.walk() for it in engine.warnings(status.context, each.ref)]
         gone = [] if latest else [plain("It is gone. This is how it was last seen.", "progressing"), Text()]
         return [*gone, *_details(node, warnings, engine.clock())]
 

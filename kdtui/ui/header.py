@@ -39,7 +39,11 @@ class Header(Vertical):
         contexts = [self._describe(host.engine, name, namespaces) for name, namespaces in places.items()]
         self._line.show(joined(plain("kdtui", "key"), *contexts, gap="   "))
         stale = (host.engine.connections.get(name) for name in places)
-        problems = [*(it.problem for it in stale if it and it.problem), *host.problems]
+        problems = [
+            *(it.problem for it in stale if it and it.problem),
+            *host.workspace.problems,
+            *host.workspace.theme_problems,
+        ]
         if problems != self._problems:
             self._problems = problems
             self._banner.display = bool(problems)

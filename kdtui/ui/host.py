@@ -1,19 +1,29 @@
 """What every pane may ask of the app, without importing it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol, cast
 
 from textual.dom import DOMNode
 
+from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
+from kdtui.model.errors import KdtuiError
 from kdtui.model.text import printable
 
 
 class Host(Protocol):
     engine: Engine
-    keymap: Mapping[str, str]
-    problems: Sequence[str]  # With the config; they stay on screen until mended.
-    made_up: str
+    workspace: Workspace
+    made_up: str  # What the header says when the cluster is not a live one.
+
+    @property
+    def keymap(self) -> Mapping[str, str]: ...
+
+    def wear(self, theme: str = "") -> None:
+        """With no name, the config's."""
+
+    def lend_terminal(self) -> AbstractContextManager[None]: ...
 
 
 def host_of(node: DOMNode) -> Host:
@@ -24,3 +34,12 @@ def tell(node: DOMNode, message: str, *, bad: bool = False) -> None:
     """A toast. Its text is never read as markup."""
     text = "\n".join(map(printable, message.splitlines()))
     node.app.notify(text, markup=False, severity="error" if bad else "information", timeout=10 if bad else 3)
+
+
+@contextmanager
+def reporting(node: DOMNode) -> Iterator[None]:
+    """An expected failure ends the block with a toast."""
+    try:
+        yield
+    except KdtuiError as error:
+        tell(node, str(error), bad=True)

@@ -16,12 +16,13 @@ from kdtui.model.record import Level
 from kdtui.model.text import counted, printable
 from kdtui.model.tree import SpecStatus
 from kdtui.model.wording import short_name
+from kdtui.model.workload import newest_revisions
 from kdtui.ui.canvas import Painted
 from kdtui.ui.footer import ask
 from kdtui.ui.host import host_of, tell
 from kdtui.ui.keys import bindings
 from kdtui.ui.log_buffer import Line, LogBuffer, Track
-from kdtui.ui.log_filter import LineFilter, finds, newest_revisions
+from kdtui.ui.log_filter import LineFilter, finds
 from kdtui.ui.log_text import expanded, line_text
 from kdtui.ui.log_view import LogView
 from kdtui.ui.look import joined, plain, pod_style
@@ -211,9 +212,8 @@ class LogPane(Pager[Line]):
         added, problem = 0, ""
         for track in [track for track in self._view.tracks if track.container]:
             try:
-                history = (
-                    await host_of(self).engine.inspect(track.subject.context).log(track.subject.ref, track.container)
-                )
+                inspector = await host_of(self).engine.inspect(track.subject.context)
+                history = await inspector.log(track.subject.ref, track.container)
             except KdtuiError as error:
                 problem = f" Not for every container: {error}"
             else:

@@ -7,9 +7,13 @@ from rich.text import Text
 
 from kdtui.model.health import Health
 from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.ui.apply_review import review_apply
+from kdtui.ui.choices import pick_context, pick_namespace
+from kdtui.ui.host import host_of
 from kdtui.ui.keys import bindings
 from kdtui.ui.look import glyph, joined, plain
 from kdtui.ui.row_list import RowList
+from kdtui.ui.spec_commands import SpecCommands
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,3 +89,41 @@ class SpecList(RowList[SpecRow]):
 
     def action_open(self) -> None:
         self.screen.focus_next()
+
+    def action_new(self) -> None:
+        self._commands.new()
+
+    def action_edit(self) -> None:
+        self._commands.edit()
+
+    def action_edit_file(self) -> None:
+        self.run_worker(self._commands.edit_file())
+
+    def action_duplicate(self) -> None:
+        self._commands.duplicate()
+
+    def action_disable(self) -> None:
+        self._commands.disable()
+
+    def action_delete(self) -> None:
+        self._commands.delete()
+
+    def action_undo(self) -> None:
+        self._commands.undo()
+
+    def action_apply(self) -> None:
+        review_apply(self, self.in_view)
+
+    def action_context(self) -> None:
+        pick_context(self)
+
+    def action_namespace(self) -> None:
+        pick_namespace(self)
+
+    @property
+    def _commands(self) -> SpecCommands:
+        return SpecCommands(self, self.selected, self._select)
+
+    def _select(self, name: str) -> None:
+        self.show(host_of(self).engine.statuses())
+        self.go_to(next((index for index, row in enumerate(self.rows) if row.key == (name,)), self.index))

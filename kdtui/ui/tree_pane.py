@@ -23,8 +23,8 @@ class TreePane(RowList[TreeRow]):
     BINDINGS = bindings("tree")
     PLACE = "tree"
 
-    def __init__(self) -> None:
-        super().__init__("Pods")
+    def __init__(self, title: str = "Pods") -> None:
+        super().__init__(title)
         self._statuses: Sequence[SpecStatus] = ()
         self._toggled: set[Key] = set()
         self._flat: dict[str, tuple[SpecStatus, list[TreeRow], int]] = {}

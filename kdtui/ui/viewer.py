@@ -58,6 +58,7 @@ class TextPager(Pager[Piece]):
 
 class Viewer(Screen[None]):
     BINDINGS = bindings("viewer")
+    PLACE = "viewer"
 
     def __init__(
         self, title: str, load: Callable[[], Awaitable[Iterable[Text]]], *, spec: str = "", at_end: bool = False
@@ -77,12 +78,12 @@ class Viewer(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Header()
         yield self._pager
-        yield Hints("viewer")
+        yield Hints(self.PLACE)
 
     def on_mount(self) -> None:
         self._pager.show([plain("Loading…", "muted")])
         self._unsubscribe = host_of(self).engine.subscribe(self._heard)
-        self.call_after_refresh(self._reload)
+        self.call_after_refresh(self.reload)
 
     def on_unmount(self) -> None:
         self._unsubscribe()
@@ -94,9 +95,9 @@ class Viewer(Screen[None]):
     def _heard(self, event: Event) -> None:
         if isinstance(event, Changed) and self._spec in event.specs and not self._due:
             self._due = True
-            self.set_timer(0.1, self._reload)
+            self.set_timer(0.1, self.reload)
 
-    def _reload(self) -> None:
+    def reload(self) -> None:
         self._due = False
         self.run_worker(self._fill(), exclusive=True)
 

@@ -41,10 +41,8 @@ class InMemory:
     def record(self, kind, reason):
         self._stage.create(kinds.EVENT, reason.lower(), type=kind, reason=reason)
 
-    def expired(self, version):
-        self.create("later")
+    def forget_history(self):
         self.cluster.forget_history()
-        return version
 
     def pod(self, lines, *, then):
         self._pod = self._stage.pod("pod")
@@ -81,8 +79,9 @@ class Real:
         event = {"type": kind, "reason": reason, "involvedObject": {"namespace": self.namespace}}
         self._kube.create({"apiVersion": "v1", "kind": "Event", "metadata": {"name": reason.lower()}, **event})
 
-    def expired(self, version):
-        return f"{version.partition('/')[0]}/1"
+    def forget_history(self):
+        self._kube.cluster.fault("restart-apiserver")
+        until(lambda: self._kube.kubectl("get", "--raw", "/readyz", check=False) == "ok")
 
     def pod(self, lines, *, then):
         talk = "; ".join(f"echo {line}" for line in lines)
@@ -168,7 +167,9 @@ async def test_a_watch_opens_with_a_bookmark_then_gives_each_change_and_resumes(
 
 
 async def test_a_version_that_is_too_old_expires(it):
-    version = it.expired((await it.cluster.page(services(it))).version)
+    version = (await it.cluster.page(services(it))).version
+    it.create("later", "still-later")
+    await asyncio.to_thread(it.forget_history)
     with pytest.raises(errors.Expired):
         await asyncio.wait_for(
             anext(each async for each in it.cluster.watch(services(it), version) if each.deleted), 30

@@ -97,7 +97,7 @@ def run(command: str) -> None:
 
 def start(command: str) -> subprocess.Popen[bytes]:
     words = command.split()
-    with open(f"{words[0]}.log", "a") as log:
+    with Path(f"{words[0]}.log").open("a") as log:
         return subprocess.Popen(words, stdout=log, stderr=log)
 
 

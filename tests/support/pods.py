@@ -55,7 +55,7 @@ COLUMN_CASES = {
     "completed": (document(DONE, phase="Succeeded"), "Completed 0/1 0"),
     "one-done-ready": (document(DONE, UP, true=["Ready"]), "Running 1/2 0"),
     "one-done-unready": (document(DONE, UP), "NotReady 1/2 0"),
-    "one-done-one-failed": (document(DONE, container(ended(1, "Error")), phase="Failed"), "Error 0/2 0"),
+    "one-done-one-failed": (document(DONE, container(ended(1, "Error")), phase="Failed"), "Completed 0/2 0"),
     "evicted": (document(container({}), phase="Failed", reason="Evicted"), "Evicted 0/1 0"),
     "gated": (document(container({}), phase="Pending", conditions=GATED), "SchedulingGated 0/1 0"),
     "init-running": (document(NOT_YET, init=[DONE, UP], phase="Pending"), "Init:1/2 0/1 0"),

@@ -1,0 +1,150 @@
+"""Reads manifests from files, folders and standard input. Everything is parsed before anything is used."""
+
+import gc
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kdtui.config import tilt
+from kdtui.config.encoding import decode, read_file
+from kdtui.config.fields import Field
+from kdtui.config.mistakes import Mistakes
+from kdtui.config.reader import as_kubectl, read_documents
+from kdtui.model.errors import InputError
+from kdtui.model.spec import Spec, Watch, check_namespace
+
+LARGEST = 128 * 2**20
+STDIN = "standard input"
+_MOST_FILES = 20_000
+_SUFFIXES = (".yaml", ".yml", ".json")
+_RENDERERS = {
+    **dict.fromkeys(
+        ("kustomization.yaml", "kustomization.yml", "Kustomization"), ("a kustomization", "kubectl kustomize")
+    ),
+    "Chart.yaml": ("a Helm chart", "helm template"),
+}
+
+
+@dataclass(slots=True)
+class Manifests:
+    documents: list[dict[str, Any]] = field(default_factory=list)
+    discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def watches(self) -> tuple[Watch, ...]:
+        def watch(document: dict[str, Any]) -> Watch:
+            metadata = document["metadata"]
+            where = metadata.get("namespace") or None
+            return Watch(
+                api_version=document["apiVersion"], kind=document["kind"], name=metadata["name"], namespace=where
+            )
+
+        return tuple(dict.fromkeys(map(watch, self.documents)))
+
+
+def files_at(path: Path) -> list[Path]:
+    """A folder is read at any depth, in order of name, without its hidden entries."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(folder, name) for name in sorted(names) if _is_manifest(name)]
+        if len(found) > _MOST_FILES:
+            raise InputError(f"{path} holds more than the limit of {_MOST_FILES:,} manifest files.")
+    return found
+
+
+def _is_manifest(name: str) -> bool:
+    return not name.startswith(".") and (name.lower().endswith(_SUFFIXES) or name in _RENDERERS)
+
+
+def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
+    """Bytes stand for standard input."""
+    manifests, problems = Manifests(), []
+    gc.disable()  # It would walk the growing heap again and again, and find nothing.
+    try:
+        for source in sources:
+            before = len(manifests.documents) + len(manifests.discoveries)
+            problems += (found := list(_load(source, manifests)))
+            if not found and before == len(manifests.documents) + len(manifests.discoveries):
+                name = STDIN if isinstance(source, bytes) else source
+                advice = (
+                    "Check the command that feeds it" if isinstance(source, bytes) else "Point -f at your manifests"
+                )
+                problems.append(
+                    f"There are no Kubernetes objects in {name}. {advice}, as in: helm template CHART | kdtui -f -"
+                )
+    finally:
+        gc.enable()
+    if problems:
+        raise InputError("\n".join(problems[:50]))
+    return manifests
+
+
+def _load(source: Path | bytes, into: Manifests) -> Iterator[str]:
+    files = [source] if isinstance(source, bytes) else files_at(source)
+    for file in files:
+        if isinstance(file, Path) and (renderer := _RENDERERS.get(file.name)):
+            yield f"{file.parent} is {renderer[0]}. Render it first: {renderer[1]} {file.parent} | kdtui -f -"
+            return
+    for file in files:
+        try:
+            name, data = (STDIN, file) if isinstance(file, bytes) else (str(file), read_file(file, LARGEST))
+            _parse(decode(data, name)[0], name, into, lenient=file is not source)
+        except InputError as error:
+            yield str(error)
+
+
+def _parse(text: str, source: str, into: Manifests, *, lenient: bool) -> None:
+    """`lenient` skips YAML that is not meant for Kubernetes, as a folder may hold."""
+    mistakes, skipped = Mistakes(source), False
+    for number, value in read_documents(text, source, as_kubectl):
+        root = Field(value, mistakes, f"document {number}", getattr(value, "line", 1))
+        if lenient and not (root["apiVersion"] or (root["kind"] and root["metadata"])):
+            skipped = True
+            continue
+        for item in filter(_is_object, _flattened(root)):
+            if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
+                into.discoveries.append(tilt.read_discovery(item))
+            else:
+                into.documents.append(item.value)
+    mistakes.check()
+    into.notices += [f"Skipped what is not a Kubernetes object in {source}."] * skipped
+
+
+def _flattened(root: Field) -> Iterator[Field]:
+    kind = root["kind"].value
+    if not (isinstance(kind, str) and kind.endswith("List") and not root["metadata"]["name"]):
+        yield root
+        return
+    for item in root["items"].items():
+        if isinstance(item.value, dict) and kind != "List":  # The server leaves these out of a PodList's items.
+            item.value.setdefault("apiVersion", root["apiVersion"].value)
+            item.value.setdefault("kind", kind.removesuffix("List"))
+        yield from _flattened(item)
+
+
+def _is_object(item: Field) -> bool:
+    if not isinstance(item.value, dict):
+        item.complain("This is not a Kubernetes object, which is a mapping with apiVersion, kind and metadata.")
+        return False
+    known, metadata = len(item.mistakes.found), item["metadata"]
+    for part in (item["apiVersion"], item["kind"], metadata["name"]):
+        if not part.value and part.value is not False:
+            generated = part.path.endswith("name") and metadata["generateName"]
+            part.complain(
+                "It is missing." + " An object with only generateName cannot be followed or applied." * bool(generated)
+            )
+        elif not isinstance(part.value, str):
+            part.complain("It must be text. Put it in quotes.")
+        elif "{{" in part.value:
+            part.complain("This is an unrendered template. Render it first: helm template CHART | kdtui -f -")
+    if (namespace := metadata["namespace"]).value and isinstance(namespace.value, str):
+        namespace.parsed(check_namespace)
+    elif namespace.value not in (None, ""):
+        namespace.complain("It must be text. Put it in quotes.")
+    return len(item.mistakes.found) == known

@@ -1,0 +1,39 @@
+"""Binds a forward's local port."""
+
+import errno
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from kdtui.model.errors import InputError
+
+_LOOPBACK = ("127.0.0.1", "::1")
+_NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+
+
+def listen(addresses: Sequence[str], port: int) -> list[socket.socket]:
+    """One port on all the addresses, or on none. No address means loopback, over both IPv4 and IPv6."""
+    hosts = dict.fromkeys(host for it in addresses or [""] for host in (_LOOPBACK if it in ("", "localhost") else [it]))
+    with ExitStack() as undo:
+        bound: list[socket.socket] = []
+        for host in hosts:
+            try:
+                family, *_, where = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+                bound.append(undo.enter_context(socket.create_server(where, family=family, backlog=1024)))
+            except (OSError, UnicodeError) as error:
+                if not (host == "::1" and bound and isinstance(error, OSError) and error.errno in _NO_IPV6):
+                    raise InputError(_explained(error, host, port)) from None
+            port = bound[0].getsockname()[1]
+        undo.pop_all()
+    return bound
+
+
+def _explained(error: Exception, host: str, port: int) -> str:
+    if not isinstance(error, OSError) or isinstance(error, socket.gaierror):
+        return f'"{host}" is not an address of this machine.'
+    if error.errno == errno.EADDRINUSE:
+        return f"Local port {port} is in use. It will be taken once it is free."
+    if error.errno == errno.EACCES:
+        return f"Local port {port} is privileged. Choose one above 1023."
+    return f"Cannot listen on {host}: {os.strerror(error.errno or 0).lower()}."

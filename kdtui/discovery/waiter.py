@@ -1,0 +1,126 @@
+"""Waits until every spec has reached a goal, or cannot."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kdtui.discovery.engine import Engine
+from kdtui.model import goals
+from kdtui.model.events import Event, Restarted, Terminated
+from kdtui.model.goals import Finding, Outlook
+from kdtui.model.pod import Exit
+from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
+
+_LOOK_SECONDS = 0.1
+_CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Terms:
+    goal: str = "ready"
+    container: str = ""
+    timeout: float = 300  # Seconds, like the next two. 0 looks once.
+    settle: float = 5
+    patience: float = 15
+    crashes: int = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    exit_code: int
+    findings: dict[str, Finding]  # By spec.
+
+
+@dataclass(slots=True)
+class _Watchlist:
+    """What one spec has been through during the wait."""
+
+    outlook: Outlook | None = None
+    since: float = 0
+    pods: dict[str, Node] = field(default_factory=dict)
+
+
+class Waiter:
+    def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, Finding]], None]) -> None:
+        """Create it before the engine runs, so that no container's end is missed."""
+        self._engine, self._terms, self._progress = engine, terms, progress
+        self._specs: dict[str, _Watchlist] = {}
+        self._endings: dict[tuple[str, str], Exit | None] = {}
+        self._findings: dict[str, Finding] = {}
+        engine.subscribe(self._heard)
+
+    async def run(self) -> Result:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._terms.timeout or None):
+                await self._engine.synced.wait()
+                while (code := self._look()) is None:
+                    if not self._terms.timeout:
+                        raise TimeoutError
+                    await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
+                return Result(code, self._findings)
+        cut_off = self._outage() or not self._engine.connections
+        return Result(3 if cut_off else 124, self._findings)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Terminated):
+            self._endings.setdefault((event.subject.ref.uid, event.termination.container), event.termination.exit)
+            for status in (
+                filter(None, map(self._engine.status, event.subject.specs)) if self._terms.goal == "terminated" else ()
+            ):
+                self._remember(status)
+        if isinstance(event, Restarted):  # However brief, it starts the settling over.
+            for name in event.subject.specs:
+                if (seen := self._specs.get(name)) and seen.outlook is Outlook.MET:
+                    seen.outlook = None
+
+    def _remember(self, status: SpecStatus) -> dict[str, Node]:
+        pods = self._specs.setdefault(status.name, _Watchlist()).pods
+        pods |= {listed.node.ref.uid: listed.node for listed in status.pods}
+        return pods
+
+    def _outage(self) -> str | None:
+        return next((it.problem for it in self._engine.connections.values() if it.problem), None)
+
+    def _look(self) -> int | None:
+        """The exit code, once there is one."""
+        statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
+        for status in statuses:
+            unreadable = next(
+                (it.entry.note for it in status.roots if it.entry.presence is Presence.UNREADABLE and not it.children),
+                "",
+            )
+            message, code = (status.problem.message, status.problem.exit_code) if status.problem else (unreadable, 3)
+            if message and code:
+                self._findings = {status.name: Finding(Outlook.LOST, message)}
+                return code
+        outage, now = self._outage(), asyncio.get_running_loop().time()
+        self._findings = {it.name: Finding(Outlook.OPEN, outage) if outage else self._judge(it) for it in statuses}
+        self._progress(self._findings)
+        lasted = {status.name: self._has_lasted(status, now) for status in statuses}
+        if any(lasted[name] and it.outlook in (Outlook.STUCK, Outlook.LOST) for name, it in self._findings.items()):
+            return 1
+        return 0 if lasted and all(lasted.values()) else None
+
+    def _judge(self, status: SpecStatus) -> Finding:
+        if status.problem:
+            return Finding(Outlook.OPEN, status.problem.message)
+        if self._terms.goal == "ready":
+            return goals.readiness(status, self._terms.crashes)
+        if self._terms.goal == "deleted":
+            return goals.deletion(status)
+        return goals.termination(status, self._remember(status), self._endings, self._terms.container)
+
+    def _has_lasted(self, status: SpecStatus, now: float) -> bool:
+        seen, outlook, terms = (
+            self._specs.setdefault(status.name, _Watchlist()),
+            self._findings[status.name].outlook,
+            self._terms,
+        )
+        if outlook is not seen.outlook:
+            seen.outlook, seen.since = outlook, now
+        can_crash = terms.goal == "ready" and status.expected > 0
+        needed = {Outlook.MET: terms.settle * can_crash, Outlook.STUCK: terms.patience, Outlook.LOST: _CONFIRM_SECONDS}
+        if not terms.timeout:
+            return outlook in (Outlook.MET, Outlook.LOST)
+        return outlook in needed and now - seen.since >= needed[outlook]
