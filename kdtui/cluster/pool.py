@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 from weakref import WeakSet
 
 import aiohttp
+from aiohttp_socks import ProxyConnector
 from kubernetes_asyncio.client import ApiClient, Configuration
 
 from kdtui import __version__
@@ -18,6 +19,7 @@ from kdtui.cluster.errors import Unauthorized
 from kdtui.cluster.kubeconfig import Access, User
 from kdtui.cluster.proxy import proxy_for
 
+_SOCKS = ("socks5", "socks5h")
 _READ_BUFFER = 2**17  # The library's 2 MiB, times a hundred slow log streams, is too much.
 
 
@@ -26,6 +28,10 @@ class Pool:
         self.certificate = identity.certificate
         self._access = access
         self._client = _client(access, identity)
+        self._session: aiohttp.ClientSession = self._client.rest_client.pool_manager
+        self._proxy: str | None = self._client.configuration.proxy
+        if self._proxy and urlsplit(self._proxy).scheme in _SOCKS:
+            self._session, self._proxy = _through_socks(self._proxy, self._session), None
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
 
     async def request(
@@ -54,12 +60,8 @@ class Pool:
     async def close(self) -> None:
         for response in list(self._responses):
             response.close()  # Closing the session alone would leave their readers waiting for ever.
+        await self._session.close()
         await self._client.close()
-
-    @property
-    def _session(self) -> aiohttp.ClientSession:
-        session: aiohttp.ClientSession = self._client.rest_client.pool_manager
-        return session
 
     def _route(self, path: str, identity: Identity, headers: dict[str, str]) -> dict[str, Any]:
         settings = self._client.configuration
@@ -69,7 +71,7 @@ class Pool:
         return {
             "url": f"{settings.host}{path}",
             "headers": pairs,
-            "proxy": settings.proxy,
+            "proxy": self._proxy,
             "server_hostname": settings.tls_server_name,
         }
 
@@ -90,8 +92,11 @@ def _client(access: Access, identity: Identity) -> ApiClient:
     settings.connection_pool_maxsize = 0  # Every stream holds a connection; the 101st must not wait.
     settings.trust_env = False  # Or ~/.netrc would clash with the token.
     settings.proxy = server.proxy_url or proxy_for(host, os.environ) or None
-    if settings.proxy and (scheme := urlsplit(settings.proxy).scheme) not in ("http", "https"):
-        raise Unauthorized(f"Context {name} uses a {scheme} proxy, which is not supported.")
+    scheme = urlsplit(settings.proxy).scheme if settings.proxy else "http"
+    if scheme not in ("http", "https", *_SOCKS):
+        raise Unauthorized(f'Context {name} uses a "{scheme}" proxy. Only http, https and socks5 are supported.')
+    if scheme in _SOCKS and server.tls_server_name:
+        raise Unauthorized(f"Context {name} sets tls-server-name behind a SOCKS proxy, which is not supported.")
     # Python's TLS reads only files. These exist until the client has loaded them.
     with TemporaryDirectory(prefix="kdtui-") as folder:
         settings.ssl_ca_cert = _saved(Path(folder, "authority"), authority)
@@ -102,6 +107,13 @@ def _client(access: Access, identity: Identity) -> ApiClient:
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
             raise Unauthorized(f"The certificates of context {name} cannot be used ({problem}).") from None
+
+
+def _through_socks(proxy: str, direct: aiohttp.ClientSession) -> aiohttp.ClientSession:
+    """The library would send an HTTP CONNECT. Its TLS settings are right, and only its connector has them."""
+    tls = direct.connector._ssl  # type: ignore[union-attr]
+    connector = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True, ssl=tls, limit=0)
+    return aiohttp.ClientSession(connector=connector)
 
 
 def _saved(path: Path, content: bytes) -> str | None:

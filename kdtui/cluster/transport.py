@@ -4,12 +4,14 @@ import asyncio
 import logging
 import os
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import aiohttp
+import aiohttp_socks
 import msgspec
 
 from kdtui.cluster import errors
@@ -21,6 +23,7 @@ from kdtui.model.kinds import Kind
 from kdtui.model.time import Clock
 
 _CONNECT_SECONDS = 6
+_SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
 log = logging.getLogger(__name__)
 
 
@@ -132,7 +135,7 @@ class Transport:
             yield
         except aiohttp.SocketTimeoutError:
             raise self._unreachable("it stopped answering", call.patience or 0) from None
-        except (aiohttp.ClientError, OSError) as error:
+        except (aiohttp.ClientError, OSError, EOFError, *_SOCKS_ERRORS) as error:
             raise self._unreachable(_cause(error)) from None
         except msgspec.DecodeError:
             raise self._unreachable("its answer is not that of a Kubernetes API server") from None
@@ -147,7 +150,10 @@ class Transport:
     def _pool_for(self, identity: Identity) -> Pool:
         """A renewed certificate needs new connections. Streams that are open go on over the old ones."""
         if not self._pools or self._pools[-1].certificate != identity.certificate:
-            self._pools.append(Pool(self._access, identity))
+            try:
+                self._pools.append(Pool(self._access, identity))
+            except ValueError:
+                raise self._unreachable("its address, or its proxy's, is not a URL") from None
         return self._pools[-1]
 
     async def _send(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
@@ -187,8 +193,12 @@ def _cause(error: Exception) -> str:
             return f"the name {error.host} does not resolve"
         case aiohttp.ClientHttpProxyError():
             return f"the proxy answered {error.status}"
-        case aiohttp.ClientProxyConnectionError():
+        case aiohttp.ClientProxyConnectionError() | aiohttp_socks.ProxyConnectionError():
             return "its proxy does not answer"
+        case aiohttp_socks.ProxyError():
+            return "its proxy refused the connection"
+        case ssl.SSLCertVerificationError():
+            return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
         case aiohttp.InvalidURL():
             return "the address is not a URL"
         case TimeoutError():

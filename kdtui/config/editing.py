@@ -8,7 +8,6 @@ Each way proposes a text, and the caller takes the first that reads back as inte
 import io
 import json
 import re
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -113,8 +112,7 @@ def _is_content(line: str) -> bool:
 
 
 def _edited_item(text: str, indent: str, before: Fields, after: Fields) -> str:
-    dedented = "".join(line.removeprefix(indent) for line in text.splitlines(keepends=True))
-    [mapping] = _yaml(text).load(dedented)
+    [mapping] = _yaml(text).load(text)
     _update(mapping, before, after)
     edited = _item(mapping, indent, like=text)
     # A comment on a line of its own goes with the value above it, even when that value is removed.
@@ -128,11 +126,8 @@ def _item(mapping: Any, indent: str, like: str = "") -> str:
     """One entry of a block list."""
     stream, dumper = io.StringIO(), _yaml(like)
     dumper.dump([mapping], stream)
-    margin = " " * dumper.sequence_dash_offset
-    lines = (
-        line.removeprefix(margin) if _is_content(line) else line for line in stream.getvalue().splitlines(keepends=True)
-    )
-    return textwrap.indent("".join(lines), indent)
+    margin, lines = " " * dumper.sequence_dash_offset, stream.getvalue().splitlines(keepends=True)
+    return "".join(indent + line.removeprefix(margin) if _is_content(line) else line for line in lines)
 
 
 def _whole(text: str, change: Callable[[Any], None]) -> Iterator[str]:

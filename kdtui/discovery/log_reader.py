@@ -63,6 +63,8 @@ class ContainerReader:
     async def run(self) -> None:
         """Returns when no more can come. If cancelled, it can be run again and goes on where it was."""
         while True:
+            if self._options.follow:
+                await self._link.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
             self._changed.clear()
             if progress := await self._advance():
                 await self._attempt(progress)
@@ -117,9 +119,7 @@ class ContainerReader:
         self._failures = self._failing.failures = self._closing.failures = self._silence.failures = 0
 
     async def _attempt(self, progress: _Progress) -> None:
-        if self._options.follow:
-            await self._link.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
-        if self._changed.is_set():
+        if self._changed.is_set():  # While the marks were being delivered.
             return
         if self._gone:
             await self._abandon(progress, "the pod was deleted before its log was read to the end")

@@ -17,6 +17,7 @@ from kdtui.model.kinds import Kind
 from kdtui.model.objects import ClusterEvent, Object, Resource
 from kdtui.model.pod import Pod
 
+_CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
 _FIXED_SHAPES: dict[Kind, type[Object]] = {
     kinds.POD: Pod,
     kinds.EVENT: ClusterEvent,
@@ -64,6 +65,7 @@ class Mirror:
         self.feeds: dict[tuple[Kind, str], Feed] = {}
         self._held: dict[Hashable, list[Feed]] = {}
         self._connection: Connection | None = None
+        self._catching_up: asyncio.TimerHandle | None = None
 
     def open(self, query: Query) -> Feed:
         feed = self.feeds.setdefault((query.kind, query.namespace), Feed(query))
@@ -153,14 +155,21 @@ class Mirror:
         self._report_connection()
         self._observer.feed_changed(feed)
 
+    def _set_live(self, live: bool) -> None:
+        if not live:
+            self._link.live.clear()
+            if self._catching_up:
+                self._catching_up.cancel()
+                self._catching_up = None
+        elif not self._catching_up:
+            seconds = _CATCH_UP_SECONDS if self._connection else 0
+            self._catching_up = asyncio.get_running_loop().call_later(seconds, self._link.live.set)
+
     def _report_connection(self) -> None:
         stale = [feed for feed in self.feeds.values() if feed.stale]
         error = max(stale, key=lambda feed: feed.query.kind == kinds.POD).error if stale else None
         # One forbidden namespace must not hold up the log streams of the others.
-        if any(not isinstance(feed.error, Forbidden) for feed in stale):
-            self._link.live.clear()
-        else:
-            self._link.live.set()
+        self._set_live(all(isinstance(feed.error, Forbidden) for feed in stale))
         before, problem = self._connection, str(error) if error else None
         if before and before.problem == problem:
             return

@@ -25,13 +25,14 @@ class Scope(Struct, frozen=True):
     spec: str | None = None
     uid: str = ""
     container: str = ""
+    roots: frozenset[str] = frozenset()  # UIDs of what the spec watches. Their history may predate its name.
 
     def covers(self, subject: Subject, container: str = "") -> bool:
-        return (
-            (self.spec is None or self.spec in subject.specs)
-            and (not self.uid or self.uid == subject.ref.uid or self.uid in subject.above)
-            and (not self.container or container in ("", self.container))
-        )
+        if self.container and container not in ("", self.container):
+            return False
+        uids = frozenset([self.uid]) if self.uid else self.roots
+        under = subject.ref.uid in uids or not uids.isdisjoint(subject.above)
+        return under or (not self.uid and (self.spec is None or self.spec in subject.specs))
 
 
 class Changed(Struct, frozen=True):

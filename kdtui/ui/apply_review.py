@@ -107,6 +107,6 @@ def _report(results: Sequence[Applied]) -> Iterator[Text]:
             before, after = (
                 [line.plain for line in yaml_lines(it)] if it else [] for it in (applied.before, applied.after)
             )
-            changes = list(unified_diff(before, after, lineterm=""))[2:]
+            changes = list(unified_diff(before, after, lineterm=""))[3:]
             yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)
             yield Text()

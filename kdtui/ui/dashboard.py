@@ -16,7 +16,7 @@ from kdtui.ui.footer import Hints
 from kdtui.ui.forwards_pane import ForwardsPane, pick_forward
 from kdtui.ui.header import Header
 from kdtui.ui.host import host_of, tell
-from kdtui.ui.keys import bindings, help_lines
+from kdtui.ui.keys import bindings, help_lines, key_for
 from kdtui.ui.log_pane import LogPane
 from kdtui.ui.pacer import Pacer
 from kdtui.ui.spec_list import SpecList
@@ -169,7 +169,9 @@ class Dashboard(Screen[None]):
             self._events.disengage()
         self._tree.empty_text = self._why_no_pods()
         self._tree.show(self._specs.in_view)
-        if (scope := self._tree.scope or Scope(spec)) != self._scope:
+        listed = self._specs.selected.pods if self._specs.selected else ()
+        roots = frozenset(each.ancestor_uid or each.node.ref.uid for each in listed)
+        if (scope := self._tree.scope or Scope(spec, roots=roots)) != self._scope:
             self._scope = scope
             self._engine.set_focus(scope)
         self._events.show(scope)
@@ -190,7 +192,7 @@ class Dashboard(Screen[None]):
         if not self._engine.synced.is_set():
             return "Loading…"
         if self._specs.selected and self._specs.selected.spec.disabled:
-            return "This spec is disabled. The key that disabled it enables it."
+            return f"This spec is disabled. {key_for('spec.disable', host_of(self).keymap)} enables it."
         if self._engine.statuses():
             return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
         if problem := self._engine.survey_problem:

@@ -44,6 +44,10 @@ def spelled(key: str) -> str:
     return _SHORT.get(key) or (character if character and character.isprintable() and character != " " else key)
 
 
+def key_for(action_id: str, keymap: Mapping[str, str]) -> str:
+    return spelled(keys_of(next(action for action in ACTIONS if action.id == action_id), keymap)[0])
+
+
 def hints(place: str, keymap: Mapping[str, str], width: int) -> Text:
     """As many as fit. Those for leaving and for help always do."""
     actions = sorted((it for it in actions_at(place) if it.hint), key=lambda it: it.group == "viewer")

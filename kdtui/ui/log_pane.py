@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rich.text import Text
+from textual import work
 from textual.selection import Selection
 
 from kdtui.model.errors import KdtuiError
@@ -76,7 +77,7 @@ class LogPane(Pager[Line]):
     def show(self, scope: Scope, name: str, statuses: Sequence[SpecStatus]) -> None:
         newest = None if self._newest is None else newest_revisions(statuses)
         if (scope, newest) != (self._scope, self._newest):
-            if scope != self._scope:
+            if name != self._scope_name or scope.uid != self._scope.uid:
                 self.cursor, self._held, self.left = None, None, 0
             self._scope, self._newest = scope, newest
             self._view.choose_tracks(self._admits)
@@ -206,8 +207,9 @@ class LogPane(Pager[Line]):
         self.moved()
 
     def action_history(self) -> None:
-        self.run_worker(self._load_history(), group="history", exclusive=True)
+        self._load_history()
 
+    @work(exclusive=True, group="history")
     async def _load_history(self) -> None:
         added, problem = 0, ""
         for track in [track for track in self._view.tracks if track.container]:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from rich.cells import chop_cells
 from rich.text import Text
-from textual import events
+from textual import events, work
 from textual.selection import Selection
 from textual.strip import Strip
 
@@ -162,12 +162,13 @@ class Pager(Canvas, Generic[_T]):
 
     def find(self, start: int, step: int) -> None:
         if self.search:
-            self.run_worker(self._find(list(self.items), start, step), group="search", exclusive=True)
+            self._find(list(self.items), start, step)
 
     def index_of(self, item: _T, hint: int) -> int:
         """Where an item that was at `hint` is now."""
         return hint
 
+    @work(exclusive=True, group="search", description="search")
     async def _find(self, items: list[_T], start: int, step: int) -> None:
         ahead, behind = (
             (range(start, len(items)), range(start))

@@ -16,6 +16,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SpecStatus
 from kdtui.ui.host import host_of, reporting, tell
+from kdtui.ui.keys import key_for
 from kdtui.ui.spec_form import SpecForm
 
 _TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
@@ -57,7 +58,10 @@ class SpecCommands:
                     f"{self._status.name} is listed for as long as its workload exists. Disable it instead."
                 )
             self._save(None)
-            tell(self.pane, f"Deleted the spec {self._status.name}. Undo brings it back.")
+            tell(
+                self.pane,
+                f"Deleted the spec {self._status.name}. {key_for('spec.undo', host_of(self.pane).keymap)} undoes that.",
+            )
 
     def undo(self) -> None:
         with reporting(self.pane):

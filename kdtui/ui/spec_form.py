@@ -1,8 +1,8 @@
 """The form that creates or edits a spec. It checks and previews as the user types."""
 
 from dataclasses import replace
-from functools import partial
 
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
@@ -113,8 +113,9 @@ class SpecForm(Screen[str | None]):
 
     def _advise(self) -> None:
         self._say([])
-        self.run_worker(partial(self._complete), group="complete", exclusive=True)
+        self._complete()
 
+    @work(exclusive=True)
     async def _complete(self) -> None:
         if not (path := self._focused_path):
             return

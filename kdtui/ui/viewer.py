@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Self
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.screen import Screen
 
@@ -99,8 +100,9 @@ class Viewer(Screen[None]):
 
     def reload(self) -> None:
         self._due = False
-        self.run_worker(self._fill(), exclusive=True)
+        self._fill()
 
+    @work(exclusive=True)
     async def _fill(self) -> None:
         try:
             self._pager.show(await self._load())
