@@ -18,6 +18,8 @@ def _own_surroundings(monkeypatch, tmp_path):
     """No test sees the developer's colours, config or working directory."""
     for name in ("NO_COLOR", "TEXTUAL_THEME", "KUBERNETES_SERVICE_HOST", "VISUAL", "EDITOR"):
         monkeypatch.delenv(name, raising=False)
+    if os.environ.get("KDTUI_TEST_CLUSTER", "local") == "local":  # Another cluster's credentials may live there.
+        monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.chdir(tmp_path)

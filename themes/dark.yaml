@@ -3,7 +3,7 @@ dark: true
 background: "#14171f"
 surface: "#1e2330"
 text: "#d8dee9"
-muted: "#8b95a8"
+muted: "#9aa4b6"
 border: "#3d4559"
 accent: "#7aa8f7"
 selection: "#2b3653"

@@ -14,7 +14,7 @@ from kdtui.cli import targets
 from kdtui.cli.output import notice
 from kdtui.cluster.demo import NAMESPACE, Demo
 from kdtui.cluster.dump import restore
-from kdtui.cluster.memory import MemoryContexts
+from kdtui.cluster.memory import MemoryCluster, MemoryContexts
 from kdtui.cluster.plugin import Console
 from kdtui.cluster.protocol import Contexts
 from kdtui.cluster.real import KubeContexts
@@ -61,7 +61,7 @@ def open_session(arguments: Namespace) -> Session:
     store, namespace = _open_store(arguments), targets.namespace_of(arguments)
     chosen, stdin = targets.named_targets(arguments, store.specs), targets.piped_manifests(arguments)
     console = Console(say=notice, lend=nullcontext if sys.stdin and sys.stdin.isatty() else None)
-    demo = Demo(system_clock) if arguments.demo else None
+    demo = Demo(system_clock, MemoryCluster()) if arguments.demo else None
     if arguments.local:
         contexts, chosen = _open_saved_cluster(arguments, stdin, chosen, namespace)
     else:

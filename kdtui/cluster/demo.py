@@ -23,9 +23,9 @@ _TRACE = 'Traceback (most recent call last):\n  File "pay.py", line 41, in charg
 class Demo:
     """Creating one sets the opening scene; `play` moves it on."""
 
-    def __init__(self, clock: Clock) -> None:
-        self.cluster = MemoryCluster()
-        self._stage = stage = Stage(self.cluster, clock, NAMESPACE)
+    def __init__(self, clock: Clock, cluster: MemoryCluster) -> None:
+        self.cluster = cluster
+        self.stage = stage = Stage(self.cluster, clock, NAMESPACE)
         self._random = random.Random(7)
         self._web, self._web_set = self._deployment("web", replicas=2, ready=2)
         self._web_pods = [self._web_pod() for _ in range(2)]
@@ -61,12 +61,12 @@ class Demo:
             await asyncio.sleep(0.6)
             self._request(self._random.choice(self._web_pods), failing=tick % 17 == 0)
             if tick % 9 == 0:
-                self._stage.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
-                log = self._stage.run_log(self._db)
+                self.stage.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
+                log = self.stage.run_log(self._db)
                 log.rotated = max(0, len(log.lines) - _LONGEST_LOG)
 
     async def _roll_out(self) -> None:
-        stage = self._stage
+        stage = self.stage
         for revision in count(2):
             await asyncio.sleep(6)
             old_set, self._web_set = (self._web_set, self._replica_set(self._web, revision, replicas=0, ready=0))
@@ -90,15 +90,15 @@ class Demo:
             stage.delete(old_set)
 
     async def _crash_loop(self) -> None:
-        warning = self._stage.warn(self._worker_pod, "BackOff", "Back-off restarting failed container worker")
+        warning = self.stage.warn(self._worker_pod, "BackOff", "Back-off restarting failed container worker")
         for repeats in count(2):
             await self._after(2, self._start_worker)
             await self._after(3, self._crash_worker)
-            self._stage.update(warning, count=repeats, lastTimestamp=rfc3339(self._stage.clock()))
+            self.stage.update(warning, count=repeats, lastTimestamp=rfc3339(self.stage.clock()))
             await asyncio.sleep(5)
 
     async def _run_reports(self) -> None:
-        stage = self._stage
+        stage = self.stage
         for number in count(29041):
             await asyncio.sleep(1)
             started = {"startTime": rfc3339(stage.clock()), "active": 1}
@@ -121,12 +121,12 @@ class Demo:
         move()
 
     def _deployment(self, name: str, *, replicas: int, ready: int) -> tuple[Document, Document]:
-        deployment = self._stage.create(kinds.DEPLOYMENT, name, spec={"selector": {"matchLabels": {"app": name}}})
+        deployment = self.stage.create(kinds.DEPLOYMENT, name, spec={"selector": {"matchLabels": {"app": name}}})
         self._scale(deployment, 1, wanted=replicas, ready=ready)
         return deployment, self._replica_set(deployment, 1, replicas=replicas, ready=ready)
 
     def _replica_set(self, deployment: Document, revision: int, *, replicas: int, ready: int) -> Document:
-        created = self._stage.create(kinds.REPLICA_SET, self._name_after(deployment, 4), deployment)
+        created = self.stage.create(kinds.REPLICA_SET, self._name_after(deployment, 4), deployment)
         self._scale(created, revision, wanted=replicas, ready=ready)
         return created
 
@@ -138,7 +138,7 @@ class Demo:
         ]
         status = {"replicas": total or wanted, "fullyLabeledReplicas": wanted, "updatedReplicas": updated or wanted}
         status |= {"readyReplicas": ready, "availableReplicas": ready, "observedGeneration": revision}
-        self._stage.update(
+        self.stage.update(
             it,
             metadata={"generation": revision, "annotations": {_REVISION: str(revision)}},
             spec={"replicas": wanted},
@@ -149,11 +149,11 @@ class Demo:
         return f"{owner['metadata']['name']}-{''.join(self._random.choices('bcdfghjkmnpqstvxz245679', k=letters))}"
 
     def _pod_of(self, owner: Document, app: str) -> Document:
-        return self._stage.pod(self._name_after(owner, 5), owner, containers=[app], labels={"app": app})
+        return self.stage.pod(self._name_after(owner, 5), owner, containers=[app], labels={"app": app})
 
     def _web_pod(self) -> Document:
         image = f"web:{self._web_set['metadata']['annotations'][_REVISION]}"
-        return self._stage.pod(
+        return self.stage.pod(
             self._name_after(self._web_set, 5),
             self._web_set,
             init=["migrate", {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}],
@@ -162,13 +162,13 @@ class Demo:
         )
 
     def _start_web_pod(self, pod: Document) -> None:
-        self._stage.start(pod, "migrate")
-        self._stage.log(pod, "schema is up to date", container="migrate")
-        self._stage.exit(pod, 0, "migrate")
-        self._stage.start(pod, "proxy")
-        self._stage.start(pod)
+        self.stage.start(pod, "migrate")
+        self.stage.log(pod, "schema is up to date", container="migrate")
+        self.stage.exit(pod, 0, "migrate")
+        self.stage.start(pod, "proxy")
+        self.stage.start(pod)
         page = f"Hello from {pod['metadata']['name']}\n".encode()
-        self._stage.listen(pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+        self.stage.listen(pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
         self._request(pod, failing=False)
 
     def _request(self, pod: Document, *, failing: bool) -> None:
@@ -176,13 +176,13 @@ class Demo:
         record = {"level": "info", "msg": "request served", "path": path, "ms": self._random.randint(2, 90)}
         if failing:
             record = {"level": "error", "msg": "payment failed", "path": "/checkout", "stack": _TRACE}
-        self._stage.log(pod, json.dumps(record))
+        self.stage.log(pod, json.dumps(record))
 
     def _start_worker(self) -> None:
-        self._stage.start(self._worker_pod)
-        self._stage.log(self._worker_pod, "level=info msg=connecting queue=orders")
+        self.stage.start(self._worker_pod)
+        self.stage.log(self._worker_pod, "level=info msg=connecting queue=orders")
 
     def _crash_worker(self) -> None:
-        self._stage.log(self._worker_pod, "FATAL queue unreachable")
-        self._stage.exit(self._worker_pod, 3)
-        self._stage.wait(self._worker_pod, "CrashLoopBackOff")
+        self.stage.log(self._worker_pod, "FATAL queue unreachable")
+        self.stage.exit(self._worker_pod, 3)
+        self.stage.wait(self._worker_pod, "CrashLoopBackOff")

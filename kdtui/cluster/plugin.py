@@ -117,7 +117,8 @@ async def _relay(stderr: asyncio.StreamReader | None, say: Callable[[str], None]
     said = told = ""
     while stderr and say:
         try:
-            chunk = await asyncio.wait_for(stderr.read(2**16), timeout=1)
+            async with asyncio.timeout(1):
+                chunk = await stderr.read(2**16)
         except TimeoutError:
             if said != told:
                 say((told := said).strip())

@@ -114,12 +114,22 @@ def _is_content(line: str) -> bool:
 def _edited_item(text: str, indent: str, before: Fields, after: Fields) -> str:
     [mapping] = _yaml(text).load(text)
     _update(mapping, before, after)
-    edited = _item(mapping, indent, like=text)
-    # A comment on a line of its own goes with the value above it, even when that value is removed.
-    kept = {line.strip() for line in edited.splitlines()}
-    return edited + "".join(
-        f"{line}\n" for line in text.splitlines() if line.lstrip().startswith("#") and line.strip() not in kept
-    )
+    original = text.splitlines(keepends=True)
+    spacing = {_gist(line): line for line in original}
+    lines = [spacing.get(_gist(line), line) for line in _item(mapping, indent, like=text).splitlines(keepends=True)]
+    # A comment on a line of its own is tied to the value above it, and went if that did. Put it back.
+    place = len(lines)
+    for line in reversed(original):
+        if line in lines[:place]:
+            place -= lines[:place][::-1].index(line) + 1
+        elif line.lstrip().startswith("#") and line not in lines:
+            lines.insert(place, line)
+    return "".join(lines)
+
+
+def _gist(line: str) -> tuple[int, str]:
+    """What a round trip keeps of a line: its indentation, and all but its other spaces."""
+    return len(line) - len(line.lstrip()), line.replace(" ", "")
 
 
 def _item(mapping: Any, indent: str, like: str = "") -> str:
@@ -134,6 +144,8 @@ def _whole(text: str, change: Callable[[Any], None]) -> Iterator[str]:
     with suppress(ValueError):
         root = json.loads(text, parse_float=str)
         change(root)
+        for spec in (it for it in root.get("specs") or () if isinstance(it, dict) and it.get("disabled") == "true"):
+            spec["disabled"] = True
         yield json.dumps(root, indent=2, ensure_ascii=False) + "\n"
         return
     with suppress(YAMLError):

@@ -28,6 +28,7 @@ _BOOLEANS = {
 _INTEGER = re.compile(r"[-+]?(?:0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22}|0b[01]{1,64}|0|[1-9][0-9]{0,18})")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?")
 _NO_KEY = object()
+_TOO_DEEP = f"This is nested deeper than the limit of {DEEPEST} levels."
 
 
 class Map(dict[str, Any]):
@@ -91,6 +92,8 @@ def _explained(problem: str, text: str, line: int) -> str:
     lines = text.split("\n", line)[:line]
     if problem.startswith(("This is not valid", "A key must")) and any("{{" in each for each in lines[-3:]):
         return "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
+    if "nesting depth" in problem:  # libyaml can get there first.
+        return _TOO_DEEP
     if lines[-1].lstrip(" ").startswith("\t"):
         return "This line is indented with a tab. YAML needs spaces."
     return problem
@@ -138,7 +141,7 @@ class _Builder:
                 value, anchor = self._scalar_of(event), event.anchor
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(stack) >= DEEPEST:
-                    raise _Refusal(line, f"This is nested deeper than the limit of {DEEPEST} levels.")
+                    raise _Refusal(line, _TOO_DEEP)
                 stack.append(_Open(Map(line) if kind is yaml.MappingStartEvent else Seq(line), event.anchor))
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kdtui.cluster.errors import Forbidden, NotFound, Rejected, Throttled
@@ -33,3 +34,11 @@ class Retry:
     async def wait(self, error: Exception | None = None) -> None:
         pause = (self._seldom if isinstance(error, Forbidden | NotFound | Rejected) else self._often).next()
         await asyncio.sleep(max(pause, error.retry_after) if isinstance(error, Throttled) else pause)
+
+
+async def happens_within(event: asyncio.Event, seconds: float) -> bool:
+    """Not `asyncio.wait_for`, which in Python 3.11 swallows a cancellation that comes with the event."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

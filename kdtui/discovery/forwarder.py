@@ -3,13 +3,13 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Refused
 from kdtui.cluster.protocol import Cluster
-from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.listener import listen
 from kdtui.discovery.relay import Relay
 from kdtui.model.errors import InputError
@@ -123,10 +123,7 @@ class Forwarder:
             await self._moves_from(tried, backoff.next())
 
     async def _moves_from(self, tried: Route | None, seconds: float) -> bool:
-        if self._route == tried:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._rerouted.wait(), seconds)
-        return self._route != tried
+        return self._route != tried or await happens_within(self._rerouted, seconds)
 
     def _answered(self) -> None:
         if self.status.error:

@@ -5,13 +5,13 @@ The container's state, never the end of a response, decides when a run is over.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import LogRequest
-from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.evidence import LATE, read_log
 from kdtui.discovery.link import Link
 from kdtui.model.logs import Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
@@ -154,7 +154,7 @@ class ContainerReader:
         if follow:
             # A deleting pod's run is not read again, unless the pod shows that it still runs.
             deleting = self._pod.deleting or self._gone
-            moved = await self._moves_within(_STATUS_LAG if deleting else self._closing.next())
+            moved = await happens_within(self._changed, _STATUS_LAG if deleting else self._closing.next())
             if not (moved and deleting):
                 return
         await self._finish(progress)
@@ -183,7 +183,7 @@ class ContainerReader:
         adrift = progress.anchored and not self._cursor.replayed
         ended = progress.run.ended_at
         too_late = not progress.anchored and ended is not None and first > stamp_of(ended + LATE)
-        if (adrift or too_late) and await self._moves_within(_STATUS_LAG * (5 if progress.closed else 1)):
+        if (adrift or too_late) and await happens_within(self._changed, _STATUS_LAG * (5 if progress.closed else 1)):
             return False
         if adrift:
             await self._deliver([first[:31] + b"lines may be missing: the log was rotated on the node"], Mark.GAP)
@@ -213,7 +213,7 @@ class ContainerReader:
         if not self._link.live.is_set() and self._options.follow:
             self._failures = self._failing.failures = pause = 0
         if not progress.done:
-            await self._moves_within(pause)
+            await happens_within(self._changed, pause)
 
     async def _abandon(self, progress: _Progress, loss: str) -> None:
         if not progress.done:
@@ -232,8 +232,3 @@ class ContainerReader:
 
     async def _mark(self, mark: Mark, text: str, time: datetime | None = None) -> None:
         await self._deliver([stamped(time or self._link.clock(), text)], mark)
-
-    async def _moves_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), seconds)
-        return self._changed.is_set()

@@ -64,6 +64,7 @@ class Mirror:
         self._link, self._observer = link, observer
         self.feeds: dict[tuple[Kind, str], Feed] = {}
         self._held: dict[Hashable, list[Feed]] = {}
+        self._told: set[str] = set()  # The UIDs that the observer takes to exist.
         self._connection: Connection | None = None
         self._catching_up: asyncio.TimerHandle | None = None
 
@@ -127,8 +128,16 @@ class Mirror:
         else:
             feed.store[subject.metadata.uid] = subject
         # Two watches of one object would deliver its changes out of order, so only one of them speaks.
-        if self._speaker(feed.query.kind, subject) is feed:
-            self._observer.seen(feed.query.kind, subject, deleted=deleted)
+        # But a watch that listed after the deletion will never mention it.
+        speaker, uid = self._speaker(feed.query.kind, subject), subject.metadata.uid
+        if speaker is feed or (deleted and speaker and uid not in speaker.store):
+            self._tell(feed.query.kind, subject, deleted=deleted)
+
+    def _tell(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
+        uid = subject.metadata.uid
+        if uid in self._told or not deleted:
+            self._told.discard(uid) if deleted else self._told.add(uid)
+            self._observer.seen(kind, subject, deleted=deleted)
 
     def _speaker(self, kind: Kind, subject: Object) -> Feed | None:
         """The cluster-wide watch if it works, else the namespace's."""
@@ -137,11 +146,14 @@ class Mirror:
 
     def _hand_over(self, closed: Feed) -> None:
         kind = closed.query.kind
-        for uid, subject in closed.store.items():
-            if (heir := self._speaker(kind, subject)) and uid in heir.store:
-                self._observer.seen(kind, heir.store[uid], deleted=False)
-            else:
+        heirs = [feed for feed in self.feeds.values() if feed.query.kind == kind]
+        for subject in closed.store.values():
+            if not any(subject.metadata.uid in heir.store for heir in heirs):
+                self._told.discard(subject.metadata.uid)
                 self._observer.unwatched(kind, subject)
+        for heir in heirs if not closed.query.namespace else ():
+            for subject in heir.store.values():
+                self._tell(kind, subject, deleted=False)
 
     def _set_error(self, feed: Feed, error: ClusterError | None) -> None:
         changed, feed.error = str(error) != str(feed.error), error

@@ -32,6 +32,8 @@ def owner_node(
     status = status_of(entry, now)
     ranked = _ranked(entry, children)
     counted = [child.verdict for child in ranked if _speaks_for(child, status)]
+    if entry.ref.is_a(kinds.JOB):  # An attempt that failed is not the Job's failure yet, but it is why it goes on.
+        counted += [Verdict(Health.PROGRESSING, it.verdict.cause) for it in ranked if it.verdict.cause]
     verdict = next(_rules(entry, status, worst(counted), warnings, selects_nothing))
     return Node(entry, status, Verdict(verdict.health, verdict.cause), ranked)
 

@@ -75,7 +75,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
         with suppress(WorkerError, TimeoutError):
             if self._serving:
                 self._serving.cancel()
-                await asyncio.wait_for(self._serving.wait(), timeout=2)
+                async with asyncio.timeout(2):
+                    await self._serving.wait()
 
     def action_interrupt(self) -> None:
         if text := self.screen.get_selected_text():

@@ -171,9 +171,7 @@ async def test_a_version_that_is_too_old_expires(it):
     it.create("later", "still-later")
     await asyncio.to_thread(it.forget_history)
     with pytest.raises(errors.Expired):
-        await asyncio.wait_for(
-            anext(each async for each in it.cluster.watch(services(it), version) if each.deleted), 30
-        )
+        await anext(each async for each in it.cluster.watch(services(it), version) if each.deleted)
 
 
 async def test_reading_gives_the_whole_object_or_only_metadata(it):

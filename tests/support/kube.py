@@ -18,6 +18,7 @@ from tests.support.waiting import until
 
 HOW_TO_RUN = "Tests on a real cluster were skipped: set KDTUI_TEST_CLUSTER to `local` or to a context's name."
 NODE = Path(__file__).parents[1] / "node"
+LOCAL_KUBECTL = Path(os.environ.get("KUBE_TOOLS", Path.home() / ".cache/kdtui-cluster"), "bin/kubectl")
 LOCAL_IMAGE = "localhost/busybox:1"
 
 
@@ -47,12 +48,11 @@ def connect(wanted):
     if wanted != "local":
         yield RealCluster(wanted, os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config"))
         return
-    tools = Path(os.environ.get("KUBE_TOOLS", Path.home() / ".cache/kdtui-cluster"))
     with tempfile.TemporaryDirectory(prefix="kdtui-") as folder:
         state = Path(folder, "node")
         try:
             _node("up", state)
-            yield RealCluster("admin", str(state / "kubeconfig"), str(tools / "bin/kubectl"), LOCAL_IMAGE, state)
+            yield RealCluster("admin", str(state / "kubeconfig"), str(LOCAL_KUBECTL), LOCAL_IMAGE, state)
         finally:
             _node("down", state)
 

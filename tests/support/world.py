@@ -132,8 +132,8 @@ class Shop(Stage):
 
 
 class World:
-    def __init__(self, contexts=("test",)):
-        self.clusters = {name: FlakyCluster() for name in contexts}
+    def __init__(self, contexts=("test",), cluster=None):
+        self.clusters = {name: cluster or FlakyCluster() for name in contexts}
         self.cluster = self.clusters[contexts[0]]
         self.shop = Shop(self.cluster)
         self.engine = Engine(MemoryContexts(self.clusters, "shop"), virtual_clock)

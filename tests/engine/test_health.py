@@ -1,0 +1,136 @@
+import pytest
+
+from kdtui.model import kinds
+from kdtui.model.events import RolledOn, StatusChanged, Synced
+from kdtui.model.kinds import Kind
+from tests.support.world import REVISION, spec
+
+WIDGET = Kind("example.com", "Widget", "v1", "widgets", ("wd",))
+ALL_UP = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "fullyLabeledReplicas"), 1)
+AVAILABLE = ALL_UP | {"conditions": [{"type": "Available", "status": "True"}]}
+
+
+def verdict(world):
+    return world.status().verdict.health, world.status().verdict.cause
+
+
+def settled_deployment(shop):
+    deployment, replica_set, pod = shop.deployment()
+    shop.update(deployment, status=AVAILABLE)
+    shop.update(replica_set, status=ALL_UP)
+    return deployment, replica_set, pod
+
+
+async def test_an_absent_object_is_not_found_then_follows_its_status_to_deletion(world, shop):
+    await world.watch(spec("deployments.v1.apps/web"))
+    assert (world.status().roots[0].status.state, len(world.heard(Synced))) == ("NotFound", 1)
+    deployment = shop.create(kinds.DEPLOYMENT, "web")
+    for status in ({"replicas": 1, "updatedReplicas": 1}, AVAILABLE):
+        await world.settle()
+        shop.update(deployment, status=status)
+    await world.settle()
+    shop.delete(deployment)
+    await world.settle()
+    messages = [event.status.message for event in world.heard(StatusChanged)]
+    assert messages == ["Replicas: 0/1", "Available: 0/1", "Deployment is available. Replicas: 1", "Resource not found"]
+
+
+async def test_a_watch_starts_and_stops_as_its_kind_comes_and_goes(world, shop):
+    await world.watch(spec("wd/a"))
+    assert 'no kind "wd"' in world.status().verdict.cause
+    widget = shop.create(WIDGET, "a")
+    await world.settle(6)
+    assert (world.status().roots[0].status.state, verdict(world)) == ("Current", ("unknown", ""))
+    shop.delete(widget)
+    world.cluster.served.remove(WIDGET)
+    world.cluster.cut()
+    await world.settle(10)
+    before = world.cluster.requests["list", "widgets"]
+    await world.settle(300)
+    assert (world.status().roots[0].status.state, world.cluster.requests["list", "widgets"]) == ("NotFound", before)
+
+
+async def test_a_forbidden_kind_affects_only_its_own_target(world, shop):
+    settled_deployment(shop)
+    world.cluster.forbid("secrets")
+    await world.watch(spec("secret/s", "deploy/web"))
+    secret, deployment = world.status().roots
+    assert (secret.status.state, "list secrets" in secret.status.message, deployment.status.state) == (
+        "Unknown",
+        True,
+        "Current",
+    )
+
+
+async def test_an_unschedulable_pod_fails_after_the_grace_with_no_event(world, shop):
+    condition = {
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": "Unschedulable",
+        "message": "No CPU. preemption: no",
+    }
+    shop.update(shop.pod("pod"), status={"conditions": [condition]})
+    await world.watch(spec("pod/pod"))
+    await world.settle(14)
+    assert verdict(world) == ("progressing", "not scheduled: No CPU.")
+    await world.settle(2)
+    assert (verdict(world)[0], world.heard(StatusChanged)[-1].status.state) == ("failing", "Failed")
+
+
+async def test_a_crash_loop_stays_failing_between_crashes_until_it_has_lasted(world, shop):
+    *_, pod = settled_deployment(shop)
+    await world.watch(spec("deploy/web"))
+    for expected in (("healthy", ""), ("failing", "app exits 3: boom")):
+        shop.crash(pod, "boom")
+        await world.settle(3)
+        assert verdict(world) == ("failing", "app exits 3: boom")
+        shop.start(pod)
+        await world.settle(3)
+        assert verdict(world) == expected
+    await world.settle(30)
+    assert verdict(world) == ("healthy", "")
+
+
+async def test_an_old_revision_or_an_evicted_pod_does_not_speak_for_its_parent(world, shop):
+    deployment, replica_set, _ = settled_deployment(shop)
+    shop.crash(shop.running("old", shop.revision(deployment, 0)))
+    shop.update(shop.running("evicted", replica_set), status={"phase": "Failed", "reason": "Evicted"})
+    await world.watch(spec("deploy/web"))
+    assert verdict(world) == ("healthy", "")
+
+
+@pytest.mark.parametrize(
+    ("condition", "health"), [(None, "progressing"), ("Complete", "healthy"), ("Failed", "failing")]
+)
+async def test_a_jobs_outcome_outranks_its_failed_attempts(world, shop, condition, health):
+    conditions = [{"type": condition, "status": "True"}] if condition else []
+    job = shop.create(kinds.JOB, "job", status={"startTime": "then", "conditions": conditions})
+    shop.exit(shop.running("attempt", job), 1, final=True)
+    await world.watch(spec("job/job"))
+    assert (verdict(world)[0], "exits 1" in verdict(world)[1]) == (health, condition != "Complete")
+
+
+async def test_rollout_steps_are_told_and_flapping_pods_are_not_steps(world, shop):
+    deployment, *_ = shop.deployment()
+
+    async def report(revision, updated, ready, reason):
+        status = {
+            "observedGeneration": 1,
+            "updatedReplicas": updated,
+            "readyReplicas": ready,
+            "conditions": [{"reason": reason}],
+        }
+        shop.update(deployment, metadata={"generation": 1, "annotations": {REVISION: str(revision)}}, status=status)
+        await world.settle()
+
+    await report(1, 1, 1, "NewReplicaSetAvailable")
+    await world.watch(spec("deploy/web"))
+    for step in (
+        (1, 1, 0, "NewReplicaSetAvailable"),
+        (2, 0, 1, "x"),
+        (2, 1, 1, "x"),
+        (2, 1, 1, "NewReplicaSetAvailable"),
+    ):
+        await report(*step)
+    steps = [event.step for event in world.heard(RolledOn)]
+    assert steps == [*(f"revision 2 rolling out, {count} of 1 updated" for count in (0, 1)), "revision 2 rolled out"]
