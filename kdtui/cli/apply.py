@@ -36,7 +36,8 @@ async def _apply(session: Session, arguments: Namespace, terms: Terms) -> int:
             notice(f"{applied.ref} was not applied: {applied.error}")
             code = max(code, applied.exit_code)
         else:
-            show(printable(f"{applied.ref} {applied.outcome}{' (dry run)' * arguments.dry_run}"))
+            where = applied.ref.namespace and f" in {applied.ref.namespace}"
+            show(printable(f"{applied.ref} {applied.outcome}{where}{' (dry run)' * arguments.dry_run}"))
     if code or not arguments.wait:
         return code
     session.engine.set_specs(specs)

@@ -13,7 +13,8 @@ async def first_sync(engine: Engine) -> int:
     if engine.survey and (problem := engine.survey_problem):
         found[problem.message] = problem.exit_code
     elif engine.survey and not statuses:
-        found[nothing_surveyed(*engine.survey_place)] = 0
-    for message in found:
+        found[f"{nothing_surveyed(*engine.survey_place)} Pick another with -n, or all with -A."] = 0
+    noted = {note.message for note in engine.notes}  # Each command shows these as they come.
+    for message in (it for it in found if it not in noted):
         notice(message)
     return max(found.values(), default=0)

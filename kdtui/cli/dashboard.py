@@ -12,12 +12,11 @@ def run(arguments: Namespace) -> int:
     session = open_session(arguments)
     _take_the_keyboard()
     from kdtui.ui.app import KdtuiApp  # Late, so that a mistake is reported without waiting for Textual.
-    from kdtui.ui.host import tell
 
     session.engine.serve_forwards(arguments.address)
     made_up = "demo, nothing is real" if arguments.demo else "saved cluster" if arguments.local else ""
     app = KdtuiApp(session.engine, session.workspace, session.serve, made_up=made_up, is_saved_cluster=arguments.local)
-    session.console.say = lambda text: tell(app, text, bad=True)
+    session.console.say = app.show_login
     session.console.lend = app.lend_terminal
     app.run()
     return app.return_code or 0

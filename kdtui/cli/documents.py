@@ -80,7 +80,7 @@ def event(it: events.Event) -> Json | None:
         case events.Connection():
             state = {"context": it.context, "state": "stale" if it.problem else "live", "message": it.problem}
             return {"time": it.time, "type": "connection", "spec": None, **state}
-        case events.ObjectEvent(subject=subject):
+        case events.ObjectEvent(subject=subject) if not isinstance(it, events.Crashed):
             name, fields = _object_event(it)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
             specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from kdtui.cli.checkup import first_sync
-from kdtui.cli.output import Writer
+from kdtui.cli.output import Writer, notice
 from kdtui.cli.session import first_of, open_session
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.events import Event, Forwarded
+from kdtui.model.events import Event, Forwarded, Note
 from kdtui.model.forward import Forward, ForwardStatus, clashing_ports
 from kdtui.model.routing import route
 from kdtui.model.text import printable
@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> int:
     for forward in (*specs[0].forwards, *forwards) if forwards else ():  # These take the place of a saved spec's own.
         engine.switch_forward(specs[0].name, forward, on=forward in forwards)
     engine.serve_forwards(arguments.address)
+    engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
 
     async def command() -> int:
         writer = Writer()
@@ -81,5 +82,5 @@ def _news(before: ForwardStatus, now: ForwardStatus) -> Iterator[tuple[TextIO, s
     name = f"kdtui: {now.port or now.forward.local or now.forward}"
     if now.error and now.error != before.error:
         yield sys.stderr, f"{name}: {now.error}"
-    if now.pod != before.pod:
+    if now.addresses and (now.pod != before.pod or not before.addresses):
         yield sys.stderr, f"{name} leads to {now.pod}:{now.pod_port}" if now.pod else f"{name} waits for a ready pod"

@@ -54,7 +54,7 @@ class _Printer:
 
     async def _follow(self) -> int:
         code = await first_sync(self._engine)
-        self._explain_silence()
+        code = max(code, self._explain_silence())
         if self._options.follow and self._code == 0 and (code <= 1 or self._engine.is_serving):
             await self._writer.until_broken()
         await self._engine.logs_drained()
@@ -69,7 +69,8 @@ class _Printer:
             self._printed |= bool(batch.lines)
             await self._writer.send(sys.stdout, self._layout.render(batch)).wait()
         elif not self._quiet or batch.mark in (Mark.GAP, Mark.ERROR):
-            self._say(f"{batch.subject.ref.name} {batch.container}: {batch.mark}: {message_of(batch.lines[0])}")
+            label = "gap: " if batch.mark is Mark.GAP else ""
+            self._say(f"{batch.subject.ref.name} {batch.container}: {label}{message_of(batch.lines[0])}")
 
     def _comment(self, event: events.Event) -> None:
         match event:
@@ -91,15 +92,17 @@ class _Printer:
                     )
                 self._capped = followed < pods
 
-    def _explain_silence(self) -> None:
+    def _explain_silence(self) -> int:
         pods = [listed.node.pod for status in self._engine.statuses() for listed in status.pods if listed.node.pod]
         names = {container.name: container.status.runs for pod in pods for container in pod.containers}
         if names and not any(map(self._options.admits, names)):
             self._say(f"No container matches. There are: {', '.join(sorted(names))}.")
+            return 1
         for status in self._engine.statuses():
             statuses = (each for listed in status.pods if listed.node.pod for each in listed.node.pod.statuses)
             if status.roots and status.verdict.cause and status.pods and not any(each.runs for each in statuses):
                 self._say(f"{status.name} has no logs yet: {status.verdict.cause}")
+        return 0
 
     def _say(self, message: str) -> None:
         self._writer.send(sys.stderr, f"kdtui: {printable(message)}\n".encode())

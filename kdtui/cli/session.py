@@ -60,7 +60,9 @@ class Session:
 def open_session(arguments: Namespace) -> Session:
     store, namespace = _open_store(arguments), targets.namespace_of(arguments)
     chosen, stdin = targets.named_targets(arguments, store.specs), targets.piped_manifests(arguments)
-    console = Console(say=notice, lend=nullcontext if sys.stdin and sys.stdin.isatty() else None)
+    console = Console(
+        say=lambda text: notice(text) if text else None, lend=nullcontext if sys.stdin and sys.stdin.isatty() else None
+    )
     demo = Demo(system_clock, MemoryCluster()) if arguments.demo else None
     if arguments.local:
         contexts, chosen = _open_saved_cluster(arguments, stdin, chosen, namespace)

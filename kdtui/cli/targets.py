@@ -65,6 +65,9 @@ def piped_manifests(arguments: Namespace) -> bytes:
 
 def _watch(word: str, saved: Collection[str]) -> Watch:
     if "/" not in word:
-        hint = did_you_mean(word, [*saved, *COMMANDS]) or f" For a workload, write KIND/NAME, such as deploy/{word}."
+        example = (
+            " For manifests, write --filename PATH." if Path(word).exists() else " Write KIND/NAME, such as deploy/web."
+        )
+        hint = did_you_mean(word, [*saved, *COMMANDS]) or example
         raise InputError(f'"{word}" is not a command or a saved spec.{hint}')
     return Watch.parse(word)

@@ -41,7 +41,9 @@ async def _print(engine: Engine, output: str) -> int:
 
 
 def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
-    blocks = [[row for root in status.roots for row in _rows(root, "", "", now)] for status in statuses]
+    blocks = [
+        [row for root in status.roots for row in _rows(root, "", "", now, status.namespace)] for status in statuses
+    ]
     widths = [max(map(len, column)) for column in zip(*(cells for rows in blocks for _, cells in rows), strict=True)]
     for index, (status, rows) in enumerate(zip(statuses, blocks, strict=True)):
         state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
@@ -52,7 +54,7 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
             yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
 
 
-def _rows(node: Node, guide: str, indent: str, now: datetime) -> Iterator[Row]:
+def _rows(node: Node, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
     if shown := node.columns:
         state = shown.status + (" (deleted)" if node.entry.deleted else "")
         ready, extra = f"{shown.ready}/{shown.total}", f"↻{shown.restarts}" if shown.restarts else ""
@@ -60,9 +62,12 @@ def _rows(node: Node, guide: str, indent: str, now: datetime) -> Iterator[Row]:
         counts, revision = replica_counts(node.entry), node.entry.metadata.revision
         state = absence(node) or (node.status.state if node.status.state != "Unknown" else "")
         ready, extra = f"{counts[0]}/{counts[1]}" if counts else "", f"revision {revision}" if revision else ""
-    cells = [f"{guide}{node.ref}", state, ready, extra, age(node, now), own_cause(node)]
+    elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
+    cells = [f"{guide}{node.ref}{elsewhere}", state, ready, extra, age(node, now), own_cause(node)]
     yield node.verdict.health, [printable(cell) for cell in cells]
     children = [child for child in node.children if not is_spent(child)]
     for child in children:
         last = child is children[-1]
-        yield from _rows(child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "), now)
+        yield from _rows(
+            child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "), now, node.ref.namespace
+        )

@@ -59,6 +59,8 @@ async def wait(engine: Engine, terms: Terms) -> int:
     if result.exit_code:
         await _explain(engine, result)
     else:
+        if terms.goal == "deleted" and not progress.had_to_wait:
+            notice("Nothing was there when the wait began. If that is a surprise, check the name and the namespace.")
         show(*(printable(f"{name}: {finding.message}") for name, finding in result.findings.items()))
     return result.exit_code
 
@@ -69,10 +71,12 @@ class _Progress:
     def __init__(self, terms: Terms) -> None:
         self._live, self._start = sys.stderr.isatty(), time.monotonic()
         self._drawn: list[str] = []
+        self.had_to_wait = False
         self._said: dict[str, str] = {}
         self._settling = terms.goal == "ready" and terms.settle and terms.timeout
 
     def show(self, findings: dict[str, Finding]) -> None:
+        self.had_to_wait |= any(finding.outlook is not Outlook.MET for finding in findings.values())
         seconds = f"{time.monotonic() - self._start:3.0f}s"
         lines = {name: printable(f"{_GLYPHS[it.outlook]} {name}: {self._words(it)}") for name, it in findings.items()}
         if self._live:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from kdtui.cluster.errors import Unauthorized
+from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kubeconfig import Access
 from kdtui.cluster.plugin import Console, run_plugin
 from kdtui.model.time import LONG_AGO, Clock
@@ -42,7 +42,7 @@ class Credentials:
                     self._latest = error
                 self._obtained = self._clock()
         if isinstance(self._latest, Unauthorized):
-            raise Unauthorized(str(self._latest))
+            raise type(self._latest)(str(self._latest))
         return self._latest
 
     def _is_spent(self, latest: Identity | Unauthorized, refused: Identity | None) -> bool:
@@ -53,17 +53,21 @@ class Credentials:
 
     async def _obtain(self) -> Identity:
         user, name = self._access.user, self._access.context.name
+        if not user.as_user and (user.as_groups or user.as_uid or user.as_user_extra):
+            raise Misconfigured(f'Context {name} impersonates a group, UID or extra field, which needs "as" too.')
         if not self._access.server.server.startswith("https://"):
             return Identity()  # Like kubectl, never send a credential in the clear.
         if user.auth_provider:
-            raise Unauthorized(
+            raise Misconfigured(
                 f'Context {name} uses the auth-provider "{user.auth_provider.name}", which kdtui does not '
                 "support. Switch it to an exec plugin."
             )
         certificate = pem("client-certificate", user.client_certificate_data, user.client_certificate)
         key = pem("client-key", user.client_key_data, user.client_key)
         token, expires = user.token, None
-        if user.token_file:
+        if certificate and not key:
+            raise Misconfigured(f"Context {name} has a client certificate, but no client-key.")
+        if user.token_file and (not token or Path(user.token_file).exists()):
             token = pem("tokenFile", "", user.token_file).decode(errors="replace")
             expires = self._clock() + _TOKEN_FILE_LIFE
         elif user.username:
@@ -76,7 +80,7 @@ class Credentials:
             token, expires = granted.token, granted.expiration_timestamp
             certificate, key = granted.client_certificate_data.encode(), granted.client_key_data.encode()
         if not (token := token.strip()).isprintable():
-            raise Unauthorized(f"The token of context {name} has a line break or control character in it.")
+            raise Misconfigured(f"The token of context {name} has a line break or control character in it.")
         return Identity(token and f"Bearer {token}", certificate, key, expires)
 
 
@@ -88,8 +92,8 @@ def certificate_authority(access: Access) -> bytes:
 def pem(setting: str, data: str, path: str) -> bytes:
     """A kubeconfig gives each of these inline, in base64, or as a file."""
     try:
-        return base64.b64decode(data) if data or not path else Path(path).read_bytes()
+        return base64.b64decode("".join(data.split()), validate=True) if data or not path else Path(path).read_bytes()
     except (binascii.Error, ValueError):
-        raise Unauthorized(f"The kubeconfig's {setting}-data is not base64.") from None
+        raise Misconfigured(f"The kubeconfig's {setting}-data is not base64.") from None
     except OSError as error:
-        raise Unauthorized(f"Cannot read the kubeconfig's {setting} {path}: {error.strerror}.") from None
+        raise Misconfigured(f"Cannot read the kubeconfig's {setting} {path}: {error.strerror}.") from None

@@ -22,6 +22,13 @@ class Unauthorized(ClusterError):
     reason = "Unauthorized"
 
 
+class Misconfigured(Unauthorized):
+    """The kubeconfig's entry cannot work, or asks for what kdtui does not support."""
+
+    exit_code = 2
+    reason = "BadKubeconfig"
+
+
 class Forbidden(ClusterError):
     reason = "Forbidden"
 

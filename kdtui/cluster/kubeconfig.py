@@ -124,6 +124,8 @@ class Kubeconfig:
             raise InputError(f'The kubeconfig has no context "{name}".{hint}')
         if not (server := self.servers.get(pairing.cluster, Server())).server:
             raise InputError(f'Context {name} uses the cluster "{pairing.cluster}", which has no server.')
+        if pairing.user and pairing.user not in self.users and server.server.startswith("https"):
+            raise InputError(f'Context {name} uses the user "{pairing.user}", which the kubeconfig does not have.')
         context = Context(name, pairing.namespace or "default")
         return Access(context, server, self.users.get(pairing.user, User()))
 

@@ -27,7 +27,7 @@ _KEPT_STDERR = 1000
 class Console:
     """How a plugin reaches the user. Whoever owns the terminal fills this in."""
 
-    say: Callable[[str], None] = lambda text: None
+    say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
     lend: Callable[[], AbstractContextManager[Any]] | None = None  # None: there is no terminal.
 
 
@@ -55,7 +55,7 @@ async def run_plugin(access: Access, authority: bytes, console: Console, may_pro
     if plugin.api_version not in _VERSIONS:
         outcome, lend = f'its apiVersion "{plugin.api_version}" is not supported', None
     elif plugin.interactive_mode != "Always":
-        outcome = await _run(plugin, _request(access, plugin, authority, interactive=False), console.say)
+        outcome = await _run(plugin, _request(access, plugin, authority, interactive=False), console)
     if isinstance(outcome, str) and lend:
         with lend():
             again = await _run(plugin, _request(access, plugin, authority, interactive=True), None)
@@ -85,8 +85,9 @@ def _request(access: Access, plugin: Plugin, authority: bytes, *, interactive: b
     return msgspec.json.encode({"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}).decode()
 
 
-async def _run(plugin: Plugin, request: str, say: Callable[[str], None] | None) -> Grant | str:
-    """The grant, or why there is none. With no `say`, the plugin has the terminal."""
+async def _run(plugin: Plugin, request: str, console: Console | None) -> Grant | str:
+    """The grant, or why there is none. With no `console` to speak for it, the plugin has the terminal."""
+    say = console.say if console else None
     variables = {variable.name: variable.value for variable in plugin.env}
     try:
         process = await asyncio.create_subprocess_exec(
@@ -96,6 +97,8 @@ async def _run(plugin: Plugin, request: str, say: Callable[[str], None] | None) 
             stdin=DEVNULL if say else None,
             stdout=PIPE,
             stderr=PIPE if say else None,
+            # One that prompts on /dev/tty then fails at once, and is run again with the terminal.
+            start_new_session=bool(console and console.lend),
         )
     except OSError as error:
         return f"it cannot be run ({error.strerror}). {plugin.install_hint}".strip()
@@ -109,6 +112,8 @@ async def _run(plugin: Plugin, request: str, say: Callable[[str], None] | None) 
     finally:
         with suppress(ProcessLookupError):
             process.kill()
+        if say:
+            say("")
     return f"it exited with {code}. {complaint}".strip() if code else _grant(output, plugin)
 
 

@@ -15,7 +15,7 @@ from kubernetes_asyncio.client import ApiClient, Configuration
 
 from kdtui import __version__
 from kdtui.cluster.credentials import Identity, certificate_authority
-from kdtui.cluster.errors import Unauthorized
+from kdtui.cluster.errors import Misconfigured
 from kdtui.cluster.kubeconfig import Access, User
 from kdtui.cluster.proxy import proxy_for
 
@@ -80,9 +80,9 @@ def _client(access: Access, identity: Identity) -> ApiClient:
     server, name = access.server, access.context.name
     authority = certificate_authority(access)
     if authority and server.insecure_skip_tls_verify:
-        raise Unauthorized(f"Context {name} sets both a certificate authority and insecure-skip-tls-verify.")
+        raise Misconfigured(f"Context {name} sets both a certificate authority and insecure-skip-tls-verify.")
     if b"ENCRYPTED" in identity.key:
-        raise Unauthorized(f"The client key of context {name} has a passphrase, which is not supported.")
+        raise Misconfigured(f"The client key of context {name} has a passphrase, which is not supported.")
     host = server.server.rstrip("/")
     host = host if "://" in host else f"http://{host}"
     settings = Configuration(host=host)
@@ -94,9 +94,9 @@ def _client(access: Access, identity: Identity) -> ApiClient:
     settings.proxy = server.proxy_url or proxy_for(host, os.environ) or None
     scheme = urlsplit(settings.proxy).scheme if settings.proxy else "http"
     if scheme not in ("http", "https", *_SOCKS):
-        raise Unauthorized(f'Context {name} uses a "{scheme}" proxy. Only http, https and socks5 are supported.')
+        raise Misconfigured(f'Context {name} uses a "{scheme}" proxy. Only http, https and socks5 are supported.')
     if scheme in _SOCKS and server.tls_server_name:
-        raise Unauthorized(f"Context {name} sets tls-server-name behind a SOCKS proxy, which is not supported.")
+        raise Misconfigured(f"Context {name} sets tls-server-name behind a SOCKS proxy, which is not supported.")
     # Python's TLS reads only files. These exist until the client has loaded them.
     with TemporaryDirectory(prefix="kdtui-") as folder:
         settings.ssl_ca_cert = _saved(Path(folder, "authority"), authority)
@@ -106,7 +106,7 @@ def _client(access: Access, identity: Identity) -> ApiClient:
             return ApiClient(settings)
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
-            raise Unauthorized(f"The certificates of context {name} cannot be used ({problem}).") from None
+            raise Misconfigured(f"The certificates of context {name} cannot be used ({problem}).") from None
 
 
 def _through_socks(proxy: str, direct: aiohttp.ClientSession) -> aiohttp.ClientSession:

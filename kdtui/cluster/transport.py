@@ -125,8 +125,8 @@ class Transport:
             case 409:
                 return errors.Conflict(status.message)
             # A manifest that breaks its schema gets a 500.
-            case code if 400 <= code < 500 or "typed patch object" in status.message:
-                return errors.Rejected(status.message or f"The server answered {code}.")
+            case code if (400 <= code < 500 and status.message) or "typed patch object" in status.message:
+                return errors.Rejected(status.message)
         return errors.Unreachable(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
     @contextmanager
@@ -174,9 +174,10 @@ class Transport:
 
     def _unreachable(self, cause: str, silent_for: float = 0) -> errors.Unreachable:
         address = re.sub(r"//.*@", "//", self._access.server.server)
+        is_setting = any(word in cause for word in ("certificate", "TLS", "URL", "Kubernetes"))
+        advice = "its entry in the kubeconfig" if is_setting else "the network or VPN, or pick another with --context"
         return errors.Unreachable(
-            f"Context {self._access.context.name} is unreachable at {address}: {cause}. "
-            "Check the network or VPN, or pick another with --context.",
+            f"Context {self._access.context.name} is unreachable at {address}: {cause}. Check {advice}.",
             silent_for=silent_for,
         )
 

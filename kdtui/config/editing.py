@@ -25,7 +25,7 @@ from kdtui.config.reader import as_kubectl
 from kdtui.config.spec_fields import KEYS
 
 Fields = dict[str, Any]
-_FLUSH_LIST = re.compile(r"^( *)\w+: *(?:#.*)?\n\1- ", re.MULTILINE)  # Dashes right under their key.
+_LIST_OFFSET = re.compile(r"^( *)\w+: *(?:#.*)?\n\1( *)- ", re.MULTILINE)  # From a key to its dashes.
 _BARE = re.compile(r"[A-Za-z_][\w./=-]*|[0-9]+[hms][0-9hms.]*", re.ASCII)
 
 
@@ -57,7 +57,7 @@ def with_spec(text: str, index: int | None, before: Fields, after: Fields | None
 
 def with_setting(text: str, key: str, value: str) -> Iterator[str]:
     text, written = _started(text), value if _is_bare(value) else json.dumps(value)
-    root = yaml.compose(text, yaml.BaseLoader)
+    root = _composed(text)
     if (node := _child(root, key)) and node.value:
         yield text[: node.start_mark.index] + written + text[node.end_mark.index :]
     elif node := _child(root, "version"):
@@ -74,6 +74,13 @@ def _started(text: str) -> str:
     return f"{text}version: {VERSION}\n" if is_blank else text
 
 
+def _composed(text: str) -> Any:
+    try:
+        return yaml.compose(text.replace("\t", " "), yaml.BaseLoader)  # Only libyaml takes tabs.
+    except yaml.YAMLError:
+        return None
+
+
 def _child(root: Any, key: str) -> Any:
     return (
         next((value for name, value in root.value if name.value == key), None)
@@ -84,10 +91,7 @@ def _child(root: Any, key: str) -> Any:
 
 def _spliced(text: str, index: int | None, before: Fields, after: Fields | None) -> Iterator[str]:
     lines = text.split("\n")
-    try:
-        specs = _child(yaml.compose(text, yaml.BaseLoader), "specs")
-    except yaml.YAMLError:  # JSON with tabs, which only libyaml reads.
-        return
+    specs = _child(_composed(text), "specs")
     if specs is None:
         yield f"{text}specs:\n{_item(_styled(after), '  ')}"
     elif not specs.value:  # `specs:` or `specs: []`.
@@ -146,7 +150,10 @@ def _whole(text: str, change: Callable[[Any], None]) -> Iterator[str]:
         change(root)
         for spec in (it for it in root.get("specs") or () if isinstance(it, dict) and it.get("disabled") == "true"):
             spec["disabled"] = True
-        yield json.dumps(root, indent=2, ensure_ascii=False) + "\n"
+        yield (
+            json.dumps(root, indent=found[1] if (found := re.search(r"\n([ \t]+)", text)) else 2, ensure_ascii=False)
+            + "\n"
+        )
         return
     with suppress(YAMLError):
         stream, tripper = io.StringIO(), _yaml(text)
@@ -159,8 +166,8 @@ def _yaml(like: str) -> YAML:
     tripper = YAML()
     tripper.Resolver = _AsWritten
     tripper.preserve_quotes, tripper.width = True, 2**16
-    if not _FLUSH_LIST.search(like):
-        tripper.indent(mapping=2, sequence=4, offset=2)
+    offset = len(found[2]) if (found := _LIST_OFFSET.search(like)) else 2
+    tripper.indent(mapping=2, sequence=offset + 2, offset=offset)
     return tripper
 
 
@@ -170,6 +177,8 @@ def _update(mapping: Any, before: Fields, after: Fields) -> None:
         old, new, written = before.get(key), after.get(key), mapping.get(key)
         if old == new:
             continue
+        if getattr(getattr(written, "anchor", None), "value", None):
+            written = None  # Others share it, so it is replaced and not changed.
         if new is None:
             del mapping[key]
         elif isinstance(new, dict) and isinstance(written, dict):

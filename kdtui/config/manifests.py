@@ -35,14 +35,12 @@ class Manifests:
 
     @property
     def watches(self) -> tuple[Watch, ...]:
-        def watch(document: dict[str, Any]) -> Watch:
-            metadata = document["metadata"]
-            where = metadata.get("namespace") or None
-            return Watch(
-                api_version=document["apiVersion"], kind=document["kind"], name=metadata["name"], namespace=where
-            )
+        return tuple(map(_watch, self.documents))
 
-        return tuple(dict.fromkeys(map(watch, self.documents)))
+
+def _watch(document: dict[str, Any]) -> Watch:
+    name, namespace = document["metadata"]["name"], document["metadata"].get("namespace") or None
+    return Watch(api_version=document["apiVersion"], kind=document["kind"], name=name, namespace=namespace)
 
 
 def files_at(path: Path) -> list[Path]:
@@ -82,6 +80,11 @@ def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
         gc.enable()
     if problems:
         raise InputError("\n".join(problems[:50]))
+    latest = {_watch(document): document for document in manifests.documents}
+    if len(latest) < len(manifests.documents):
+        repeated = dict.fromkeys(_watch(it) for it in manifests.documents if latest[_watch(it)] is not it)
+        manifests.notices += [f"{watch} is defined more than once, and the last one counts." for watch in repeated]
+        manifests.documents = list(latest.values())
     return manifests
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
+from kdtui.config.fields import Field
 from kdtui.config.file import ConfigFile, parse_config, read_config, read_if_there, replace_file
-from kdtui.config.spec_fields import fields_of
+from kdtui.config.mistakes import Mistakes
+from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
 
@@ -58,14 +60,15 @@ class ConfigStore:
 
         file = self._fresh(self.home_of(before.name if before else None))
         if before and before not in file.specs:
-            raise InputError(
-                f"{before.name} has been changed in {file.path} meanwhile, so nothing was saved. Edit it afresh."
-            )
+            raise InputError(f"{before.name} has been changed in {file.path} meanwhile, so nothing was saved.")
         if after and after.name != (before and before.name) and after.name in {*self.specs, *file.lines}:
             raise InputError(f'There is already a spec named "{after.name}".')
         index = file.specs.index(before) if before else None
         specs = list(file.specs)
         specs[slice(len(specs), None) if index is None else slice(index, index + 1)] = [after] if after else []
+        if after:  # A spec that is wrong in itself must not be blamed on the file.
+            read_spec(form := Field(fields_of(after), Mistakes(str(file.path))), may_expose=not file.is_project)
+            form.mistakes.check()
         texts = with_spec(file.text, index, fields_of(before) if before else {}, fields_of(after) if after else None)
         self._history.append((file.path, file.data, self._write(replace(file, specs=tuple(specs)), texts)))
 
@@ -86,18 +89,17 @@ class ConfigStore:
         return read_config(file.path, is_project=file.is_project)
 
     def _write(self, wanted: ConfigFile, texts: Iterable[str]) -> bytes:
-        problem = "its layout is too unusual"
         for text in texts:
             data = wanted.encoding.encode(text)
             try:
                 found = parse_config(data, wanted.path, is_project=wanted.is_project)
-            except InputError as error:
-                problem = f"it would no longer load ({error})"
+            except InputError:
                 continue
             if _meaning(found) == _meaning(wanted):
                 replace_file(wanted.path, wanted.data, data)
                 self.reload()
                 return data
+        problem = "other specs share this part through a YAML anchor, or the layout is too unusual"
         raise InputError(f"Cannot edit {wanted.path}: {problem}. Edit it by hand.")
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from kdtui.discovery.evidence import Evidence
 from kdtui.discovery.link import Link
-from kdtui.model.events import Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.events import Crashed, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
 from kdtui.model.kstatus import Status
-from kdtui.model.pod import Pod
+from kdtui.model.pod import Pod, Run
 from kdtui.model.transitions import Restart, Termination, cut_short, transitions
 from kdtui.model.tree import Entry, Presence
 from kdtui.model.workload import rollout_step
@@ -66,6 +66,8 @@ class Announcer:
                     self._link.spawn(self._restarted(subject, pod, transition))
                 else:
                     self._terminated(subject, transition)
+                    if transition.run and transition.exit and transition.exit.exit_code and not pod.deleting:
+                        self._link.spawn(self._crashed(subject, pod, transition.container, transition.run))
             told.pod = pod
         for termination in cut_short(latest) if gone else ():
             self._terminated(subject, termination)
@@ -73,6 +75,10 @@ class Announcer:
     def _terminated(self, subject: Subject, termination: Termination) -> None:
         time = termination.exit.finished_at if termination.exit else None
         self._link.emit(Terminated(time or self._link.clock(), subject, termination))
+
+    async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
+        lines = await self._evidence.read(pod, container, run)
+        self._link.emit(Crashed(run.ended_at or self._link.clock(), subject, container, run, lines))
 
     async def _restarted(self, subject: Subject, pod: Pod, restart: Restart) -> None:
         run = restart.ended

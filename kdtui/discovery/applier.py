@@ -51,7 +51,9 @@ class Applier:
         wanted = (ref.api_version, ref.kind)
         while not (kind := next((it for it in self._served if (it.api_version, it.name) == wanted), None)):
             if asyncio.get_running_loop().time() >= deadline:
-                raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Is its CRD installed?")
+                raise NotFound(
+                    f"The cluster has no kind {ref.kind} in {ref.api_version}. Check the apiVersion, or install its CRD."
+                )
             await asyncio.sleep(0.2)
             self._served = await self.cluster.kinds()
         return kind
@@ -82,4 +84,4 @@ def _failure(ref: Ref, document: Document, error: ClusterError) -> Applied:
     failed = Applied(ref, Outcome.FAILED, error=scrubbed(str(error), document), exit_code=error.exit_code)
     if isinstance(error, Conflict):
         return replace(failed, error=f"{failed.error}\nPass --force-conflicts to take these fields over.")
-    return replace(failed, exit_code=InputError.exit_code) if isinstance(error, Rejected) else failed
+    return replace(failed, exit_code=InputError.exit_code) if isinstance(error, Rejected | NotFound) else failed

@@ -9,11 +9,12 @@ from kdtui.discovery.applier import Applier
 from kdtui.discovery.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.link import Link
+from kdtui.discovery.listener import listen
 from kdtui.discovery.log_streams import LogStreams, Sink
 from kdtui.discovery.reconciler import Reconciler
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
-from kdtui.model.events import Changed, Connection, Event, Scope, Synced
+from kdtui.model.events import Changed, Connection, Event, Note, Scope, Synced
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.logs import LogOptions
 from kdtui.model.objects import ClusterEvent, Ref
@@ -30,6 +31,8 @@ class Engine:
     def __init__(self, contexts: Contexts, clock: Clock) -> None:
         self.contexts, self.clock = contexts, clock
         self.survey: Survey | None = None
+        self.places: dict[str, list[str]] = {}  # The namespaces that were asked for, by context.
+        self.notes: list[Note] = []
         self.connections: dict[str, Connection] = {}
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self._announced = False
@@ -60,6 +63,7 @@ class Engine:
         changed = {spec.name for spec in {*specs} ^ {*self._specs}}
         self._specs, self.survey, self._applied = specs, survey, False
         self._placed = {spec.name: self._place(spec) for spec in specs}
+        self.places = self._places()
         self._specs_set.set()
         self.synced.clear()
         self._publish(changed)
@@ -73,14 +77,6 @@ class Engine:
         trackers = (tracker for each in self._reconcilers.values() for tracker in each.trackers.values())
         automatic = (each for each in trackers if each.spec.automatic and each.spec.name not in self._placed)
         return [*map(self._status, self._specs), *(tracker.status() for tracker in automatic)]
-
-    def places(self) -> dict[str, list[str]]:
-        """The namespaces that were asked for, by context."""
-        pairs = [(it.name, spec.namespace or it.namespace) for spec in self._specs if (it := self._context_of(spec))]
-        places: dict[str, list[str]] = {}
-        for context, namespace in dict.fromkeys([self.survey_place, *pairs] if self.survey else pairs):
-            places.setdefault(context, []).append(namespace)
-        return places
 
     @property
     def survey_place(self) -> tuple[str, str]:
@@ -123,6 +119,8 @@ class Engine:
 
     def serve_forwards(self, addresses: Sequence[str] = ()) -> None:
         """Call it before `run`. Without it, no port is bound. No address means loopback."""
+        for trial in listen(addresses, 0) if addresses else ():  # A bad address would never heal.
+            trial.close()
         self._forwards.addresses = addresses
 
     def switch_forward(self, spec: str, forward: Forward, *, on: bool) -> None:
@@ -178,6 +176,18 @@ class Engine:
         self._applied = True
         self._publish(())
 
+    def _places(self) -> dict[str, list[str]]:
+        pairs = [
+            (context.name, namespace or spec.namespace or context.namespace)
+            for spec in self._specs
+            if (context := self._context_of(spec))
+            for namespace in (None, *(watch.namespace for watch in (*spec.watches, *spec.objects)))
+        ]
+        places: dict[str, list[str]] = {}
+        for name, namespace in dict.fromkeys([self.survey_place, *pairs] if self.survey else pairs):
+            places.setdefault(name, []).append(namespace)
+        return places
+
     def _place(self, spec: Spec) -> Context | InputError:
         try:
             return self.contexts.find(spec.context)
@@ -209,14 +219,17 @@ class Engine:
         if changed:
             self._forwards.specs_changed(changed)
             self._emit(Changed(frozenset(changed)))
-        if self._applied and not self.synced.is_set() and all(each.synced for each in self._reconcilers.values()):
+        is_news = not (self.synced.is_set() and self._announced)
+        if is_news and self._applied and all(each.synced for each in self._reconcilers.values()):
             self.synced.set()
-            if not self._announced:
+            if not self._announced and (self.is_serving or not any(it.problem for it in self.connections.values())):
                 self._announced = True
                 self._emit(Synced(self.clock()))
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, Connection):
             self.connections[event.context] = event
+        if isinstance(event, Note):
+            self.notes.append(event)
         for listener in list(self._listeners):
             listener(event)

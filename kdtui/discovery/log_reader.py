@@ -6,7 +6,7 @@ The container's state, never the end of a response, decides when a run is over.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
@@ -38,21 +38,28 @@ class _Progress:
     unterminated: list[bytes] | None = None  # A last line with no newline, which may yet grow.
 
 
+@dataclass(slots=True)
+class Place:
+    """How far a container's log has been delivered. A new reader goes on from it."""
+
+    since: datetime | None
+    cursor: Cursor = field(default_factory=Cursor)
+    progress: _Progress | None = None
+
+
 class ContainerReader:
     def __init__(
-        self, link: Link, pod: Pod, name: str, options: LogOptions, launched: datetime, deliver: Deliver
+        self, link: Link, pod: Pod, name: str, options: LogOptions, launched: datetime, place: Place, deliver: Deliver
     ) -> None:
         self._link, self._pod, self._name = link, pod, name
         self._options, self._launched, self._deliver = options, launched, deliver
         self._gone = False
         self._changed = asyncio.Event()
-        self._cursor = Cursor()
-        self._progress: _Progress | None = None
+        self._place = place
         self._told_error, self._failures = "", 0
         self._failing, self._closing = Backoff(2, 60), Backoff(1, 15)
         # Logs have no heartbeat. After a silence the stream is reopened, less often the longer it lasts.
         self._silence = Backoff(15, 300)
-        self.since: datetime | None = None
 
     def update(self, pod: Pod, *, gone: bool) -> None:
         before = self._phase
@@ -61,7 +68,7 @@ class ContainerReader:
             self._changed.set()
 
     async def run(self) -> None:
-        """Returns when no more can come. If cancelled, it can be run again and goes on where it was."""
+        """Returns when no more can come."""
         while True:
             if self._options.follow:
                 await self._link.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
@@ -83,7 +90,7 @@ class ContainerReader:
 
     async def _advance(self) -> _Progress | None:
         """The run to read now, after the marks that lead up to it."""
-        runs, before = self._status.runs, self._progress
+        runs, before = self._status.runs, self._place.progress
         if before is None:
             return self._begin(runs[0]) if (runs := self._at_launch(runs)) else None
         current = next((run for run in runs if run.number == before.run.number), None)
@@ -110,9 +117,9 @@ class ContainerReader:
 
     def _begin(self, run: Run) -> _Progress:
         is_history = run.started_at is None or run.started_at <= self._launched
-        self._progress = _Progress(run, self._options.tail if is_history else None)
+        self._place.progress = _Progress(run, self._options.tail if is_history else None)
         self._recovered()
-        return self._progress
+        return self._place.progress
 
     def _recovered(self) -> None:
         self._told_error = ""
@@ -140,14 +147,16 @@ class ContainerReader:
             previous=run.number < self._status.restart_count,
         )
         if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
-            self._cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
+            self._place.cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
             progress.tail = None
         follow = self._options.follow and not run.exit
-        request = replace(request, follow=follow, since=self._cursor.rewind() or self.since, tail=progress.tail)
+        request = replace(
+            request, follow=follow, since=self._place.cursor.rewind() or self._place.since, tail=progress.tail
+        )
         splitter = Splitter()
         if not await self._pump(progress, request, splitter):
             return
-        unterminated = self._cursor.unseen(splitter.finish())
+        unterminated = self._place.cursor.unseen(splitter.finish())
         if splitter.complaint:
             raise Rejected(splitter.complaint)
         progress.unterminated, progress.closed = unterminated, follow
@@ -168,11 +177,11 @@ class ContainerReader:
                     if (chunk := await anext(chunks, None)) is None:
                         return True
                 progress.tail = None  # From now on, all that is not yet delivered is new.
-                if not (lines := self._cursor.unseen(splitter.feed(chunk))):
+                if not (lines := self._place.cursor.unseen(splitter.feed(chunk))):
                     continue
                 if not vouched and not (vouched := await self._vouch(progress, lines[0])):
                     return False
-                self._cursor.advance(lines)
+                self._place.cursor.advance(lines)
                 progress.anchored, progress.closed, progress.unterminated = True, False, None
                 self._recovered()
                 patience = self._silence.first
@@ -180,7 +189,7 @@ class ContainerReader:
 
     async def _vouch(self, progress: _Progress, first: bytes) -> bool:
         """No request can name a run. A response that does not fit is a newer run's, or follows a rotation."""
-        adrift = progress.anchored and not self._cursor.replayed
+        adrift = progress.anchored and not self._place.cursor.replayed
         ended = progress.run.ended_at
         too_late = not progress.anchored and ended is not None and first > stamp_of(ended + LATE)
         if (adrift or too_late) and await happens_within(self._changed, _STATUS_LAG * (5 if progress.closed else 1)):
@@ -224,7 +233,7 @@ class ContainerReader:
     async def _finish(self, progress: _Progress) -> None:
         progress.done = True
         if lines := progress.unterminated:
-            self._cursor.advance(lines)
+            self._place.cursor.advance(lines)
             await self._deliver(lines, None)
         if (ended := progress.run.exit) and ended.exit_code and not self._pod.deleting:
             progress.exit_told = True

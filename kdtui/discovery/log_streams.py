@@ -6,24 +6,25 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from kdtui.discovery.link import Link
-from kdtui.discovery.log_reader import ContainerReader
+from kdtui.discovery.log_reader import ContainerReader, Place
 from kdtui.model.events import Scope, Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark
 from kdtui.model.pod import Pod
 from kdtui.model.spec import LogRules
 from kdtui.model.tree import Entry
 
+_MOST_SET_ASIDE = 2000
+
 Sink = Callable[[LogBatch], Awaitable[None]]
 """While it waits, the stream reads no further, so a slow reader loses nothing."""
 
 
 class PodLogStream:
-    """The readers of one pod's containers. They keep their place while the stream is paused."""
+    """The readers of one pod's containers."""
 
-    def __init__(self, owner: "LogStreams", link: Link, subject: Subject) -> None:
-        self._owner, self._link, self.subject = owner, link, subject
-        self._readers: dict[str, ContainerReader] = {}
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+    def __init__(self, owner: "LogStreams", link: Link, subject: Subject, places: dict[str, Place]) -> None:
+        self._owner, self._link, self.subject, self.places = owner, link, subject, places
+        self._readers: dict[str, tuple[ContainerReader, asyncio.Task[None]]] = {}
         self._finished: set[str] = set()
         self._wanted: dict[str, datetime | None] = {}
         self._pod = Pod()
@@ -37,31 +38,31 @@ class PodLogStream:
         """`wanted` has each container to read, and from when."""
         if subject != self.subject:
             self.subject = subject
-            for name in self._readers:
+            for name in self.places:
                 self._link.spawn(self._deliver(name, [], None))
         self._pod, self._wanted, self.gone = pod, wanted, gone
-        for reader in self._readers.values():
-            reader.update(pod, gone=gone)
         self.align()
+        for reader, _ in self._readers.values():
+            reader.update(pod, gone=gone)
 
     def align(self) -> None:
         """Start and stop readers until the wanted ones, and only those, are running."""
-        running = self._wanted.keys() - self._finished if self.open else set()
-        for name in self._tasks.keys() - running:
-            self._tasks.pop(name).cancel()
-        for name in (name for name in self._wanted if name in running and name not in self._tasks):
-            self._tasks[name] = self._link.spawn(self._read(name))
-
-    async def _read(self, name: str) -> None:
-        if name not in self._readers:
+        running = [name for name in self._wanted if self.open and name not in self._finished]
+        for name in self._readers.keys() - running:
+            self._readers.pop(name)[1].cancel()
+        for name in (name for name in running if name not in self._readers):
+            place = self.places.setdefault(name, Place(self._wanted[name]))
             options, launched = self._owner.options, self._owner.launched
-            reader = ContainerReader(self._link, self._pod, name, options, launched, partial(self._deliver, name))
-            reader.since = self._wanted[name]
+            reader = ContainerReader(
+                self._link, self._pod, name, options, launched, place, partial(self._deliver, name)
+            )
             reader.update(self._pod, gone=self.gone)
-            self._readers[name] = reader
-        await self._readers[name].run()
+            self._readers[name] = reader, self._link.spawn(self._read(name, reader))
+
+    async def _read(self, name: str, reader: ContainerReader) -> None:
+        await reader.run()
         self._finished.add(name)
-        del self._tasks[name]
+        del self._readers[name]
         self._owner.schedule(self)
 
     async def _deliver(self, container: str, lines: list[bytes], mark: Mark | None) -> None:
@@ -73,6 +74,7 @@ class LogStreams:
     def __init__(self, sink: Sink | None, options: LogOptions, launched: datetime) -> None:
         self.sink, self.options, self.launched = sink, options, launched
         self._streams: dict[tuple[str, str], PodLogStream] = {}
+        self._set_aside: dict[tuple[str, str], dict[str, Place]] = {}  # A pod listed again must not repeat itself.
         self._focus = Scope()
         # Dicts as ordered sets. Those in focus are apart, so that no decision needs a scan.
         self._open: dict[PodLogStream, None] = {}
@@ -91,7 +93,8 @@ class LogStreams:
         key, pod = (subject.context, subject.ref.uid), entry.object
         if not self.sink or not (rules or key in self._streams):
             return
-        stream = self._streams.get(key) or self._streams.setdefault(key, PodLogStream(self, link, subject))
+        if not (stream := self._streams.get(key)):
+            self._streams[key] = stream = PodLogStream(self, link, subject, self._set_aside.pop(key, {}))
         if isinstance(pod, Pod) and rules:
             stream.update(subject, pod, self._wanted(pod, rules), gone=entry.deleted)
         else:
@@ -99,6 +102,10 @@ class LogStreams:
         self.schedule(stream)
         if stream.gone:  # An open stream still drains to its end.
             del self._streams[key]
+        if stream.gone and stream.places and not entry.deleted:
+            self._set_aside[key] = stream.places
+            if len(self._set_aside) > _MOST_SET_ASIDE:
+                del self._set_aside[next(iter(self._set_aside))]
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
@@ -127,8 +134,6 @@ class LogStreams:
         self.idle.clear() if self._open else self.idle.set()
 
     def _make_room(self) -> bool:
-        if self._focus == Scope():
-            return False
         spare = next((each for each in self._open if not (each.gone or self._focus.covers(each.subject))), None)
         if spare:
             self._set_open(spare, False)

@@ -195,7 +195,9 @@ class Reconciler:
                 self._roster.list_pod(tracker, ListedPod(node, owners, path, ancestor))
             if joined := places.keys() - before:
                 self.link.emit(PodAdded(now, subject_of(context, lineage, joined)))
-            self._announcer.announce(subject, entry, node.status, node.columns.status if node.columns else "")
+            self._announcer.announce(
+                subject, entry, node.status, node.columns.status if node.columns and not entry.deleted else ""
+            )
         self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places])
         # Every deleted pod ends in a final phase. Only one that got there by itself has an outcome to keep.
         finished = isinstance(pod, Pod) and pod.finished and uid not in self._interrupted
@@ -210,9 +212,9 @@ class Reconciler:
         verdict = judge_pod(pod, now, self.evidence.warnings(uid), self.evidence.last_lines(uid))
         if verdict.expires and not entry.deleted:
             self._queue.add_later(uid, (verdict.expires - now).total_seconds())
-        for status in pod.statuses if verdict.health is Health.FAILING and not entry.deleted else ():
-            if (run := status.last_ended) and (status.last_crash or status.state.waiting):
-                self.evidence.read(pod, status.name, run)
+        for container in pod.containers if verdict.health is Health.FAILING and not entry.deleted else ():
+            if container.crash:
+                self.evidence.read(pod, container.name, container.crash)
         return Node(entry, status_of(entry, now), verdict, columns=columns(pod))
 
     def _survey(self, entry: Entry, lineage: list[Path], trackers: set[Tracker]) -> None:

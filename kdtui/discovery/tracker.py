@@ -96,8 +96,9 @@ class Tracker:
             roots=roots,
             pods=tuple(pods),
             verdict=worst(root.verdict for root in roots if root.verdict != UNKNOWN),
-            ready=sum(pod.condition("Ready").status == "True" for pod in live),
-            expected=max(len(live), wanted),
+            live=frozenset(pod.metadata.uid for pod in live),
+            unready=frozenset(pod.metadata.uid for pod in live if pod.condition("Ready").status != "True"),
+            lacking=max(0, wanted - len(live)),
             restarts=sum(each.node.columns.restarts for each in pods if each.node.columns),
         )
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 from kdtui.model.forward import ForwardStatus
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.pod import Run
+from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.transitions import Restart, Termination
 
 
@@ -26,8 +28,15 @@ class Scope(Struct, frozen=True):
     uid: str = ""
     container: str = ""
     roots: frozenset[str] = frozenset()  # UIDs of what the spec watches. Their history may predate its name.
+    places: frozenset[tuple[str, str]] | None = None  # Contexts and namespaces. History from others is left out.
 
     def covers(self, subject: Subject, container: str = "") -> bool:
+        namespace = subject.ref.namespace
+        if self.places is not None and not any(
+            context == subject.context and (not namespace or it in (namespace, ALL_NAMESPACES))
+            for context, it in self.places
+        ):
+            return False
         if self.container and container not in ("", self.container):
             return False
         uids = frozenset([self.uid]) if self.uid else self.roots
@@ -91,6 +100,14 @@ class Restarted(ObjectEvent, frozen=True):
 
 class Terminated(ObjectEvent, frozen=True):
     termination: Termination
+
+
+class Crashed(ObjectEvent, frozen=True):
+    """Follows a `Terminated` with a failure, once the evidence is in. A restart may never come."""
+
+    container: str
+    run: Run
+    last_lines: tuple[str, ...]
 
 
 class StatusChanged(ObjectEvent, frozen=True):

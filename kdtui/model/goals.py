@@ -73,7 +73,7 @@ def termination(status: SpecStatus, pods: Mapping[str, Node], endings: Endings, 
 
 
 def _nothing(status: SpecStatus) -> Finding:
-    return Finding(Outlook.OPEN, f"nothing matches in {place(status.namespace)}")
+    return Finding(Outlook.OPEN, f"nothing matches: there is no such pod in {place(status.namespace)}")
 
 
 def _job_state(node: Node) -> str:
@@ -121,7 +121,7 @@ def _culprit(node: Node) -> Node:
 
 def _crashes(pod: Pod) -> int:
     """Of the worst container that is down now."""
-    down = [it for it in pod.statuses if it.last_ended and not it.state.running and (it.last_crash or it.state.waiting)]
+    down = [it.status for it in pod.containers if it.crash and not it.status.state.running]
     return max((status.restart_count + 1 for status in down), default=0)
 
 

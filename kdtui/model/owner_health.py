@@ -91,7 +91,8 @@ def _rules(
     if resource.get("spec.type") == "LoadBalancer" and not resource.get("status.loadBalancer.ingress"):
         yield Verdict(Health.PROGRESSING, "its load balancer has no address yet")
     if status.state is State.IN_PROGRESS:
-        yield child if child.cause else worst([child, Verdict(Health.PROGRESSING, status.message)])
+        own = "" if entry.ref.is_a(kinds.REPLICA_SET) else status.message  # Its Deployment's counts say more.
+        yield child if child.cause else worst([child, Verdict(Health.PROGRESSING, own)])
     if child is not UNKNOWN:
         yield child
     is_custom = "." in entry.ref.group and not entry.ref.group.endswith(".k8s.io")

@@ -120,6 +120,12 @@ class Container(Struct, frozen=True):
     role: Role
     spec: ContainerSpec
     status: ContainerStatus
+    perpetual: bool  # It is meant to run for ever, so even an exit with 0 is a crash.
+
+    @property
+    def crash(self) -> Run | None:
+        """The run that ended last, if it should not have."""
+        return self.status.last_ended if self.perpetual else self.status.last_crash
 
     @property
     def name(self) -> str:
@@ -137,6 +143,7 @@ class Volume(Wire, frozen=True):
 class PodSpec(Wire, frozen=True):
     volumes: tuple[Volume, ...] = ()
     node_name: str = ""
+    restart_policy: str = ""
     init_containers: tuple[ContainerSpec, ...] = ()
     containers: tuple[ContainerSpec, ...] = ()
     ephemeral_containers: tuple[ContainerSpec, ...] = ()
@@ -174,9 +181,13 @@ class Pod(Object, frozen=True):
     @property
     def containers(self) -> list[Container]:
         """In the order in which they start. One that the kubelet has not reported yet is waiting."""
+        perpetual = (
+            () if self.finished else ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
+        )
         reported = {status.name: status for status in self.statuses}
         return [
-            Container(role, spec, reported.get(spec.name) or ContainerStatus(spec.name)) for role, spec in self._roles()
+            Container(role, spec, reported.get(spec.name) or ContainerStatus(spec.name), role in perpetual)
+            for role, spec in self._roles()
         ]
 
     def condition(self, name: str) -> Condition:

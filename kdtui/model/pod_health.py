@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from kdtui.model.health import HEALTHY, PROGRESSING, Health, Verdict, worst
 from kdtui.model.kstatus import SCHEDULING_GRACE
 from kdtui.model.objects import ClusterEvent
@@ -13,6 +15,8 @@ PULL_ERRORS = frozenset({"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"
 START_ERRORS = frozenset(
     {"CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError", "Error"}
 )
+_KILLED = (137, 143)  # By SIGKILL or SIGTERM.
+_FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _SETUP_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 _SCHEDULER_ASIDES = re.compile(r" (no new claims to deallocate|preemption:).*")
 
@@ -33,14 +37,19 @@ def _rules(pod: Pod, now: datetime, warnings: Sequence[ClusterEvent], lines: Las
         yield held_by(pod.metadata.finalizers)
     if pod.status.phase == "Succeeded":
         yield HEALTHY
-    if due and not pod.finished:
+    if due and (not pod.finished or pod.spec.restart_policy == "Always"):  # Its exit code is only that of shutdown.
         yield Verdict(Health.PROGRESSING, expires=due if now < due else None)
     if pod.status.phase == "Failed" and pod.status.reason:
         yield Verdict(Health.FAILING, f"{pod.status.reason}: {pod.status.message}")
     containers = (container for container in pod.containers if container.role != "ephemeral")
     trouble = worst(judge_container(container, now, lines) for container in containers)
     if trouble.health is Health.FAILING:
-        yield trouble
+        killed = any(
+            it.last_crash and it.last_crash.exit and it.last_crash.exit.exit_code in _KILLED for it in pod.statuses
+        )
+        probes = (it.message.strip(": \n") for it in warnings if it.message.startswith(_FATAL_PROBES))
+        probe = next(probes, "") if killed and " exits " in trouble.cause else ""
+        yield replace(trouble, cause=f"{probe}, so {trouble.cause}") if probe else trouble
     if pod.finished:
         yield Verdict(Health.FAILING, "the pod failed")
     if (scheduled := pod.condition("PodScheduled")).status == "False":
@@ -70,7 +79,7 @@ def judge_container(container: Container, now: datetime, last_lines: LastLines) 
         return Verdict(Health.FAILING, f"cannot pull {container.spec.image}")
     if waiting and waiting.reason in START_ERRORS:
         return Verdict(Health.FAILING, f"{container.name} cannot start: {waiting.message or waiting.reason}")
-    crashed = status.last_crash is not None
+    crashed = container.crash is not None
     if running := status.state.running:
         recovered = (running.started_at or now) + RECOVERY
         if ended and crashed and status.restart_count > 1 and now < recovered:

@@ -11,7 +11,7 @@ def printable(text: str) -> str:
     """One line with no escapes. Removing sequences only tidies; replacing controls is the guarantee."""
     if text.isprintable():
         return text
-    flat = _ESCAPE.sub("", text).replace("\n", " ").expandtabs()
+    flat = _ESCAPE.sub("", text).replace("\n", " ").replace("\r", " ").expandtabs()
     return _CONTROL.sub("\ufffd", flat)
 
 

@@ -16,7 +16,11 @@ class Restart(Struct, frozen=True):
 
 class Termination(Struct, frozen=True):
     container: str
-    exit: Exit | None  # None when the pod vanished before the kubelet reported.
+    run: Run | None  # None when the pod vanished before the kubelet reported.
+
+    @property
+    def exit(self) -> Exit | None:
+        return self.run.exit if self.run else None
 
 
 def transitions(before: Pod | None, after: Pod) -> Iterator[Restart | Termination]:
@@ -25,7 +29,7 @@ def transitions(before: Pod | None, after: Pod) -> Iterator[Restart | Terminatio
     for status in after.statuses:
         if before is None:
             if not status.state.running and (run := status.last_ended):
-                yield Termination(status.name, run.exit)
+                yield Termination(status.name, run)
         else:
             yield from _between(earlier.get(status.name, ContainerStatus()), status)
 
@@ -41,8 +45,8 @@ def _between(before: ContainerStatus, after: ContainerStatus) -> Iterator[Restar
     count = after.restart_count
     told = before.last_ended.number if before.last_ended else -1
     ended = [run for run in after.runs if run.exit and run.number > told]
-    yield from (Termination(after.name, run.exit) for run in ended if run.number < count)
+    yield from (Termination(after.name, run) for run in ended if run.number < count)
     if count > before.restart_count:
         known = {run.number: run for run in (*before.runs, *after.runs) if run.exit}
         yield Restart(after.name, count, count - before.restart_count, known.get(count - 1) or known.get(count))
-    yield from (Termination(after.name, run.exit) for run in ended if run.number == count)
+    yield from (Termination(after.name, run) for run in ended if run.number == count)

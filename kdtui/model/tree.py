@@ -98,9 +98,14 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     roots: tuple[Node, ...] = ()
     pods: tuple[ListedPod, ...] = ()
     verdict: Verdict = UNKNOWN
-    ready: int = 0
-    expected: int = 0  # Pods that should be ready: finished and deleted ones are left out.
+    live: frozenset[str] = frozenset()  # UIDs of the pods that should be ready: finished and leaving ones are not.
+    unready: frozenset[str] = frozenset()
+    lacking: int = 0  # Replicas that have no pod.
     restarts: int = 0
+
+    @property
+    def expected(self) -> int:
+        return len(self.live) + self.lacking
 
     @property
     def name(self) -> str:

@@ -55,8 +55,7 @@ def restart_summary(restart: Restart) -> str:
 
 
 def nothing_surveyed(context: str, namespace: str) -> str:
-    advice = "Deploy something" if namespace == ALL_NAMESPACES else "Pick another with -n, or all with -A"
-    return f"There are no workloads in {place(namespace)} of context {context}. {advice}."
+    return f"There are no workloads in {place(namespace)} of context {context}."
 
 
 def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
@@ -66,9 +65,9 @@ def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
     if status.state is SpecState.DISABLED or status.pods or any(root.entry.object for root in status.roots):
         return None
     if not status.roots:
-        return f"No pod matches {status.name} in {place(status.namespace)}. Check it, or pick another with -n.", 0
+        return f"No pod matches {status.name} in {place(status.namespace)}. Check it, and the namespace.", 0
     first = status.roots[0].entry
     if first.presence is Presence.UNREADABLE:
         return first.note, 3
-    advice = "" if first.note.endswith("?") else " Check the name, or pick another namespace with -n."
+    advice = "" if first.note.endswith("?") else " Check the name and the namespace."
     return f"{first.note or f'There is no {first.ref}.'}{advice}", 1

@@ -7,13 +7,16 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from rich.traceback import Traceback
+from textual import events
 from textual.app import App
 from textual.binding import Binding
+from textual.widget import AwaitMount
 from textual.worker import Worker, WorkerError, WorkerFailed
 
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.dashboard import Dashboard
+from kdtui.ui.header import Header
 from kdtui.ui.look import named_styles, textual_theme
 from kdtui.ui.palette import Commands
 
@@ -39,6 +42,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.engine, self.workspace, self._serve, self.made_up = engine, workspace, serve, made_up
         self._is_saved_cluster = is_saved_cluster
+        self.login = ""
         self._serving: Worker[None] | None = None
         self.animation_level = "none"
         self.console.push_theme(named_styles(workspace.themes["dark"]))
@@ -66,6 +70,19 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> Dashboard:
         return Dashboard(is_saved_cluster=self._is_saved_cluster)
+
+    async def on_event(self, event: events.Event) -> None:
+        """After a key that opens a screen, the next key waits until that screen can take it."""
+        before = self.screen_stack
+        await super().on_event(event)
+        if isinstance(event, events.Key) and self.screen_stack and self.screen not in before:
+            await AwaitMount(self.screen, [self.screen])
+
+    def show_login(self, text: str) -> None:
+        self.login = text
+        for screen in self.screen_stack:
+            for header in screen.query(Header):
+                header.update()
 
     def on_ready(self) -> None:
         self._serving = self.run_worker(self._serve(), name="engine")

@@ -1,17 +1,18 @@
 """The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
 
+from msgspec.structs import replace
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.config.actions import PLACES
-from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, Restarted, RolledOn, Scope, Synced, Warned
+from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, RolledOn, Scope, Synced, Warned
 from kdtui.model.logs import LogOptions
 from kdtui.model.wording import nothing_surveyed
 from kdtui.ui.canvas import Canvas
 from kdtui.ui.choices import pick_theme
-from kdtui.ui.events_pane import EventsPane
+from kdtui.ui.events_pane import EventsPane, Listed, container_of
 from kdtui.ui.footer import Hints
 from kdtui.ui.forwards_pane import ForwardsPane, pick_forward
 from kdtui.ui.header import Header
@@ -28,7 +29,6 @@ _HISTORY = 500
 
 class Dashboard(Screen[None]):
     BINDINGS = bindings("app")
-    AUTO_FOCUS = "SpecList"
 
     def __init__(self, *, is_saved_cluster: bool) -> None:
         super().__init__()
@@ -53,6 +53,8 @@ class Dashboard(Screen[None]):
     def on_mount(self) -> None:
         self._engine = host_of(self).engine
         self._engine.subscribe(self._heard)
+        self._specs.moved = self._tree.moved = self._show_trees
+        self._bring(self._specs)
         if not self._is_saved_cluster:
             self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
         host_of(self).workspace.subscribe(self._config_changed)
@@ -61,11 +63,11 @@ class Dashboard(Screen[None]):
         self.set_interval(1, self._tree.repaint)  # For the ages.
         self._show_trees()
 
-    def on_row_list_moved(self) -> None:
-        self._show_trees()
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return isinstance(self.focused, Canvas)  # A prompt has its own use for these keys.
 
     def on_events_pane_chosen(self, message: EventsPane.Chosen) -> None:
-        if self._logs.show_event(message.event):
+        if self._logs.show_event(message.event, container_of(message.event)):
             self._came_from = self._events
             self._bring(self._logs)
         else:
@@ -151,13 +153,13 @@ class Dashboard(Screen[None]):
         self._trees_due.wake()
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Restarted | Warned | RolledOn | Note):
+        if isinstance(event, Listed):
             self._events.add(event)
         if isinstance(event, Warned | RolledOn):
             self._logs.annotate(event)
         if isinstance(event, Note) and event.feature == "logs":
             self._log_problem = event.message
-        if isinstance(event, Changed | Synced | Connection | Forwarded | Restarted | Warned | RolledOn | Note):
+        if isinstance(event, Changed | Synced | Connection | Forwarded | Listed):
             self._trees_due.wake()
 
     def _show_trees(self) -> None:
@@ -171,7 +173,8 @@ class Dashboard(Screen[None]):
         self._tree.show(self._specs.in_view)
         listed = self._specs.selected.pods if self._specs.selected else ()
         roots = frozenset(each.ancestor_uid or each.node.ref.uid for each in listed)
-        if (scope := self._tree.scope or Scope(spec, roots=roots)) != self._scope:
+        places = frozenset((context, it) for context, namespaces in self._engine.places.items() for it in namespaces)
+        if (scope := replace(self._tree.scope or Scope(spec, roots=roots), places=places)) != self._scope:
             self._scope = scope
             self._engine.set_focus(scope)
         self._events.show(scope)
@@ -197,4 +200,7 @@ class Dashboard(Screen[None]):
             return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
         if problem := self._engine.survey_problem:
             return "Waiting for the cluster." if problem.exit_code else "Loading…"
-        return nothing_surveyed(*self._engine.survey_place)
+        if not self._engine.survey:
+            return "There are no specs."
+        key = key_for("spec.namespace", host_of(self).keymap)
+        return f"{nothing_surveyed(*self._engine.survey_place)} Press {key} to pick another."

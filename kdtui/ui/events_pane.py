@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.message import Message
 
-from kdtui.model.events import Note, Restarted, RolledOn, Scope, Warned
+from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, RolledOn, Scope, Warned
 from kdtui.model.wording import restart_summary, short_name
 from kdtui.ui.keys import bindings
 from kdtui.ui.look import joined, plain
 from kdtui.ui.row_list import RowList
 from kdtui.ui.viewer import Viewer
 
-Listed = Restarted | Warned | RolledOn | Note
+Listed = Crashed | Restarted | Warned | RolledOn | Note
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
 
@@ -25,17 +25,33 @@ class EventRow:
     detail: str = ""
 
 
+def container_of(event: ObjectEvent) -> str:
+    return (
+        event.restart.container
+        if isinstance(event, Restarted)
+        else event.container
+        if isinstance(event, Crashed)
+        else ""
+    )
+
+
 def _row(event: Listed) -> EventRow:
     if isinstance(event, Note):
         return EventRow((event,), event, plain(f"! {event.feature}: turned off", "progressing"), event.message)
     ref = event.subject.ref
     name = short_name(ref.name) if ref.kind == "Pod" else str(ref)
     match event:
-        case Restarted(restart=restart):
-            where = name if name.startswith(restart.container) else f"{name}/{restart.container}"
-            headline = joined(plain("↻", "failing"), where, plain(restart_summary(restart), "failing"), gap=" ")
+        case Restarted() | Crashed():
+            container = container_of(event)
+            where = name if name.startswith(container) else f"{name}/{container}"
+            # A restart takes the place of the crash that led to it.
+            if isinstance(event, Restarted):
+                sign, summary, count = "↻", restart_summary(event.restart), event.restart.count
+            else:
+                sign, summary, count = "✗", str(event.run.exit), event.run.number + 1
+            headline = joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" ")
             last = next((line for line in reversed(event.last_lines) if line.strip()), "")
-            return EventRow(((ref.uid, restart.container, restart.count),), event, headline, last)
+            return EventRow(((ref.uid, container, count),), event, headline, last)
         case Warned(warning=warning):
             repeats = f" ×{warning.repeats}" if warning.repeats > 1 else ""
             headline = joined(plain("⚠", "progressing"), name, plain(warning.reason + repeats, "progressing"), gap=" ")
@@ -49,7 +65,7 @@ class EventsPane(RowList[EventRow]):
 
     @dataclass
     class Chosen(Message):
-        event: Restarted | Warned | RolledOn
+        event: ObjectEvent
 
     def __init__(self) -> None:
         super().__init__("Restarts and events")
@@ -61,7 +77,9 @@ class EventsPane(RowList[EventRow]):
 
     def add(self, event: Listed) -> None:
         """A repeated warning, or a rollout's next step, replaces the one before."""
-        kept, key = self._kept.setdefault(type(event), {}), _row(event).key
+        kept, key = self._kept.setdefault(Restarted if isinstance(event, Crashed) else type(event), {}), _row(event).key
+        if isinstance(event, Crashed) and key in kept:
+            return
         kept.pop(key, None)
         kept[key] = event
         if len(kept) > _MOST_OF_A_TYPE:
@@ -105,12 +123,12 @@ class EventsPane(RowList[EventRow]):
             title = "Note" if isinstance(event, Note) else str(event.subject.ref)
             body = (
                 (event.last_lines or ["The node no longer had this run's log."])
-                if isinstance(event, Restarted)
+                if isinstance(event, Restarted | Crashed)
                 else row.detail.splitlines()
             )
             self.app.push_screen(Viewer.of(title, [row.headline, about, Text(), *map(plain, body)]))
 
     def _covers(self, event: Listed) -> bool:
         if isinstance(event, Note):
-            return True
-        return self._scope.covers(event.subject, event.restart.container if isinstance(event, Restarted) else "")
+            return any(context == event.context for context, _ in self._scope.places or ())
+        return self._scope.covers(event.subject, container_of(event))

@@ -35,11 +35,12 @@ class Header(Vertical):
 
     def update(self) -> None:
         host = host_of(self)
-        places = host.engine.places()
+        places = host.engine.places
         contexts = [self._describe(host.engine, name, namespaces) for name, namespaces in places.items()]
         self._line.show(joined(plain("kdtui", "key"), *contexts, gap="   "))
         stale = (host.engine.connections.get(name) for name in places)
         problems = [
+            *[host.login] * bool(host.login),
             *(it.problem for it in stale if it and it.problem),
             *host.workspace.problems,
             *host.workspace.theme_problems,

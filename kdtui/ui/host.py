@@ -15,6 +15,7 @@ from kdtui.model.text import printable
 class Host(Protocol):
     engine: Engine
     workspace: Workspace
+    login: str  # What a credential plugin says while it waits for the user.
     made_up: str  # What the header says when the cluster is not a live one.
 
     @property

@@ -27,8 +27,13 @@ def method_of(action: Action) -> str:
 
 
 def bindings(group: str) -> list[BindingType]:
-    """`tree.copy-name` calls `action_copy_name` on the widget that takes the `tree` group."""
-    return [Binding(it.keys, method_of(it), it.description, id=it.id) for it in ACTIONS if it.group == group]
+    """`tree.copy-name` calls `action_copy_name` on the widget that takes the `tree` group.
+
+    With priority, a key takes effect before the next one is routed, so fast typing loses nothing.
+    """
+    return [
+        Binding(it.keys, method_of(it), it.description, id=it.id, priority=True) for it in ACTIONS if it.group == group
+    ]
 
 
 def actions_at(place: str) -> list[Action]:

@@ -1,6 +1,6 @@
 """The log pane: it follows the newest line until the user scrolls, and then holds its place."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from textual import work
 from textual.selection import Selection
 
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Restarted, RolledOn, Scope, Warned
+from kdtui.model.events import ObjectEvent, RolledOn, Scope, Warned
 from kdtui.model.logs import MESSAGE, STAMP, LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.model.record import Level
 from kdtui.model.text import counted, printable
@@ -21,7 +21,7 @@ from kdtui.model.workload import newest_revisions
 from kdtui.ui.canvas import Painted
 from kdtui.ui.footer import ask
 from kdtui.ui.host import host_of, tell
-from kdtui.ui.keys import bindings
+from kdtui.ui.keys import bindings, key_for
 from kdtui.ui.log_buffer import Line, LogBuffer, Track
 from kdtui.ui.log_filter import LineFilter, finds
 from kdtui.ui.log_text import expanded, line_text
@@ -49,8 +49,7 @@ class LogPane(Pager[Line]):
         self._filter = LineFilter()
         self._newest: frozenset[str] | None = None
         self._raw = self._timestamps = False
-        self._held: tuple[Line, Line] | None = None  # While paused: the top line and the cursor's.
-        self._unseen = 0
+        self._held: tuple[Line, Line, Line] | None = None  # The top line, the cursor's, and the last when it paused.
         self._folded: dict[str, Line] = {}
         self._labels: dict[Track, str] = {}
         self._label_width = 0
@@ -84,12 +83,11 @@ class LogPane(Pager[Line]):
         self._scope_name = name
         self._pull()
 
-    def show_event(self, event: Restarted | Warned | RolledOn) -> bool:
+    def show_event(self, event: ObjectEvent, container: str) -> bool:
         """Put the cursor where it happened. False if that part of the log is not here."""
         self._newest = None
         self._view.choose_tracks(self._admits)
         self._set_filter(LineFilter())
-        container = event.restart.container if isinstance(event, Restarted) else ""
         track = self._buffer.tracks.get((event.subject.context, event.subject.ref.uid, container))
         marks = (line for line in (track.lines if track and track in self._view.tracks else ()) if line.mark)
         second = stamp_of(event.time)[:19]
@@ -123,29 +121,28 @@ class LogPane(Pager[Line]):
         return min(bisect_left(self._view.lines, item), len(self.items) - 1)
 
     def paint(self) -> Sequence[Painted]:
-        last_page = self.first_above(len(self.items) - 1)
-        self.top = min(self.top, last_page) if self._held else last_page
         if not self._held:
             self._label_width = min(max(map(len, self._labels.values()), default=0), self.size.width // 4)
+        self.top = min(self.top, self.last_page) if self._held else self.last_page
         painted = super().paint()
         self.caption(*self._modes())
         return painted or self.wrapped("No line passes the filter." if self._filter else self.empty_text)
 
     def move(self, steps: int) -> None:
-        if self.cursor is not None:
-            self.top = (
-                self.top if abs(steps) == 1 else max(0, min(self.top + steps, self.first_above(len(self.items) - 1)))
-            )
+        if self.cursor is None or abs(steps) > 1:
+            self.scroll_rows(0 if steps == -1 else steps)  # The first step up only pauses.
+        elif self.top > (self.cursor, 0) if steps < 0 else self.top < self.page_ending(self.cursor):
+            self.scroll_rows(steps)  # Part of a wrapped line is still to be read.
+        else:
             self.go_to(self.cursor + steps)
-        elif steps < 0:
-            self.go_to(len(self.items) - 1)
-            self.move(steps) if steps < -1 else None
 
     def scroll_rows(self, steps: int) -> None:
-        if self.items and (steps < 0 or self._held):
-            self.cursor = self.cursor if self._held else len(self.items) - 1
-            super().scroll_rows(steps)
-            self.go_to(max(self.shown[0], min(self.cursor or 0, self.shown[-1] - self.wrap)))
+        if self.items and (steps <= 0 or self._held):
+            before, self.top = self.top, min(self.shifted(self.top, steps), self.last_page)
+            last = self.shifted(self.top, self.size.height - 1)[0]
+            cursor = last if self.cursor is None else self.cursor + steps * (self.top == before)
+            self.cursor = max(self.top[0], min(cursor, last))
+            self.moved()
 
     def moved(self) -> None:
         self._hold()
@@ -242,19 +239,20 @@ class LogPane(Pager[Line]):
 
     def _hold(self) -> None:
         if self.cursor is None or not self.items:
-            self._held, self._unseen = None, 0
+            self._held = None
         else:
-            self._held = self.items[min(self.top, self.cursor)], self.items[self.cursor]
+            last = self._held[2] if self._held else self.items[-1]
+            self._held = self.items[min(self.top[0], self.cursor)], self.items[self.cursor], last
 
     def _pull(self) -> None:
         tracks, refiltering = self._view.tracks, not self._view.tracks or bool(self._view.backlog)
-        arrived = self._view.pull()
+        self._view.pull()
         self.items = self._view.lines
         if self._held:
-            self._unseen += 0 if refiltering else arrived
-            self.top, self.cursor = (max(0, self.index_of(line, 0)) for line in self._held)
+            top, self.cursor = (max(0, self.index_of(line, 0)) for line in self._held[:2])
+            self.top = top, self.top[1] * (not refiltering)
             if refiltering and self.items:
-                self.top = max(self.first_above(self.cursor), min(self.top, self.first_above(len(self.items) - 1)))
+                self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
         if self._view.tracks is not tracks:
             self._labels = _labels(self._view.tracks)
         if self._view.backlog:
@@ -264,10 +262,14 @@ class LogPane(Pager[Line]):
     def _modes(self) -> list[str]:
         followed, pods = host_of(self).engine.log_coverage
         following = f"following {followed:,} of {pods:,}" if followed < pods else "following"
+        unseen = len(self.items) - bisect_right(self._view.lines, self._held[2]) if self._held else 0
         evicted = sum(track.evicted for track in self._view.tracks)
         return [
             f"Logs · {self._scope_name}",
-            following if self._held is None else f"paused{f', {self._unseen:,} new' if self._unseen else ''}",
+            following if self._held is None else f"paused{f', {unseen:,} new' if unseen else ''}",
+            f"{key_for('logs.history', host_of(self).keymap)} loads earlier lines"
+            if self._held and self.cursor == 0
+            else "",
             f"/{self.search.text}" if self.search else "",
             f"&{self._filter.sieve.text}" if self._filter.sieve else "",
             f"{self._filter.level.name.lower()} and up" if self._filter.level else "",

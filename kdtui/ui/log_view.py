@@ -32,8 +32,8 @@ class LogView:
             if (index := bisect_left(lines, line)) < len(lines) and lines[index] is line:
                 del lines[index]
 
-    def pull(self) -> int:
-        """Catch up with the buffer. Gives how many lines have arrived for the tracks in view."""
+    def pull(self) -> None:
+        """Catch up with the buffer."""
         buffer = self._buffer
         if self._evictions != buffer.evictions:
             self._evictions, self._regroupings = buffer.evictions, -1
@@ -54,7 +54,6 @@ class LogView:
             new = list(filter(self._passes, self.backlog[-_FILTERED_PER_TURN:]))
             del self.backlog[-_FILTERED_PER_TURN:]
         _merge(self.lines, new)
-        return len(new)
 
     def _keep(self, kept: Callable[[list[Line]], list[Line]]) -> None:
         self.lines, self.backlog = kept(self.lines), kept(self.backlog)

@@ -21,6 +21,9 @@ from kdtui.ui.keys import bindings
 from kdtui.ui.sieve import Sieve
 
 _T = TypeVar("_T")
+Spot = tuple[int, int]
+"""An item, and one of its rows."""
+
 _SIDE_STEP = 16
 _SEARCHED_PER_TURN = 2000
 _LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
@@ -32,7 +35,8 @@ class Pager(Canvas, Generic[_T]):
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self.items: Sequence[_T] = ()
-        self.top = self.left = 0
+        self.top: Spot = (0, 0)
+        self.left = 0
         self.cursor: int | None = None
         self.wrap = False
         self.search = Sieve()
@@ -64,26 +68,42 @@ class Pager(Canvas, Generic[_T]):
         if not self.wrap:
             return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
         indent, rows, start = Text(" " * margin.cell_len), [], 0
-        for piece in chop_cells(text.plain, room)[: self.size.height] or [""]:
+        for piece in chop_cells(text.plain, room) or [""]:
             rows.append(Text.assemble(indent if start else margin, text[start : start + len(piece)], end=""))
             start += len(piece)
         return rows
 
-    def first_above(self, last: int) -> int:
-        """The topmost item that still leaves `last` wholly in view."""
-        first, room = last + 1, self.size.height
-        while first > 0 and (room := room - (len(self.rows_of(first - 1)) if self.wrap else 1)) >= 0:
-            first -= 1
-        return max(0, min(first, last))
+    def height_of(self, index: int) -> int:
+        if not self.wrap:
+            return 1
+        item = self.items[index]
+        return len(chop_cells(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len))) or 1
+
+    def shifted(self, spot: Spot, rows: int) -> Spot:
+        index, row = spot[0], spot[1] + rows
+        while row < 0 and index > 0:
+            index -= 1
+            row += self.height_of(index)
+        while index < len(self.items) - 1 and row >= (height := self.height_of(index)):
+            index, row = index + 1, row - height
+        return index, max(0, row)
+
+    def page_ending(self, index: int) -> Spot:
+        """The top of the view whose last row is that item's last."""
+        return self.shifted((index, self.height_of(index)), -self.size.height) if self.items else (0, 0)
+
+    @property
+    def last_page(self) -> Spot:
+        return self.page_ending(len(self.items) - 1)
 
     def paint(self) -> Sequence[Painted]:
         painted: list[Painted] = []
         self.shown = []
-        for index in range(self.top, len(self.items)):
+        for index in range(self.top[0], len(self.items)):
             if (room := self.size.height - len(painted)) <= 0:
                 break
             overlay = ("cursor" if self.has_focus else "resting") if index == self.cursor else ""
-            rows = self.rows_of(index)[:room]
+            rows = self.rows_of(index)[self.top[1] * (index == self.top[0]) :][:room]
             painted += [(row, overlay) for row in rows]
             self.shown += [index] * len(rows)
         return painted
@@ -91,25 +111,19 @@ class Pager(Canvas, Generic[_T]):
     def go_to(self, index: int) -> None:
         if self.items:
             self.cursor = max(0, min(index, len(self.items) - 1))
-            self.top = min(max(self.top, self.first_above(self.cursor)), self.cursor)
+            self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
             self.moved()
 
     def centre_on(self, index: int) -> None:
         if index not in self.shown:
-            self.top = min(max(0, index - self.size.height // 2), self.first_above(len(self.items) - 1))
+            self.top = min(self.shifted((index, 0), -(self.size.height // 2)), self.last_page)
         self.go_to(index)
 
     def move(self, steps: int) -> None:
         self.scroll_rows(steps)
 
     def scroll_rows(self, steps: int) -> None:
-        if self.wrap and abs(steps) > 1:  # A page of rows is fewer items.
-            steps = (
-                max(self.first_above(self.top) - self.top - 1, steps)
-                if steps < 0
-                else min(steps, max(1, len({*self.shown}) - 1))
-            )
-        self.top = max(0, min(self.top + steps, self.first_above(len(self.items) - 1)))
+        self.top = min(self.shifted(self.top, steps), self.last_page)
         self.moved()
 
     def moved(self) -> None:
@@ -127,11 +141,11 @@ class Pager(Canvas, Generic[_T]):
         self.repaint()
 
     def action_top(self) -> None:
-        self.top = 0
+        self.top = (0, 0)
         self.moved()
 
     def action_bottom(self) -> None:
-        self.top = self.first_above(len(self.items) - 1)
+        self.top = self.last_page
         self.moved()
 
     def action_left(self) -> None:
@@ -144,17 +158,17 @@ class Pager(Canvas, Generic[_T]):
             self.moved()
 
     def action_wrap(self) -> None:
-        self.wrap, self.left = not self.wrap, 0
+        self.wrap, self.left, self.top = not self.wrap, 0, (self.top[0], 0)
         self.moved() if self.cursor is None else self.go_to(self.cursor)
 
     async def action_search(self) -> None:
         await ask(self, "search", self.search, self.set_search, self.find_first)
 
     def find_first(self) -> None:
-        self.find(self.top, 1)
+        self.find(self.top[0], 1)
 
     def action_next_match(self) -> None:
-        self.find(self.cursor + 1 if self.cursor in self.shown and self.cursor is not None else self.top, 1)
+        self.find(self.cursor + 1 if self.cursor in self.shown and self.cursor is not None else self.top[0], 1)
 
     def action_previous_match(self) -> None:
         on_screen = self.cursor is not None and self.cursor in self.shown

@@ -49,6 +49,7 @@ class Picker(ModalScreen[str | None]):
         yield self._box
 
     def on_mount(self) -> None:
+        self.set_focus(self._input)
         self._narrow()
         if self._more:
             self.run_worker(self._load(self._more))

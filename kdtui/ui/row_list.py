@@ -1,12 +1,11 @@
 """A list with a cursor that stays on its item while rows come and go around it."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from rich.text import Text
 from textual import events
-from textual.message import Message
 
 from kdtui.ui.canvas import Canvas, Painted
 from kdtui.ui.footer import ask
@@ -27,9 +26,6 @@ class RowList(Canvas, Generic[_R]):
     BINDINGS = bindings("list")
     ALLOW_SELECT = False
 
-    class Moved(Message):
-        """The cursor is on another item."""
-
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self._title = title
@@ -37,6 +33,7 @@ class RowList(Canvas, Generic[_R]):
         self.index = self._top = 0
         self.sieve = Sieve()
         self.empty_text = ""
+        self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
         self.engaged = False  # The user has moved the cursor. Until then it stays on the first row.
         self._shown: list[int] = []  # The index of the item on each visible row.
 
@@ -66,14 +63,12 @@ class RowList(Canvas, Generic[_R]):
         else:
             self.index = 0
         self.repaint()
-        if (before and before.key) != (self.current and self.current.key):
-            self.post_message(self.Moved())
 
     def go_to(self, index: int) -> None:
         self.index, self.engaged = max(0, min(index, len(self.rows) - 1)), True
         self._reveal()
         self.repaint()
-        self.post_message(self.Moved())
+        self.moved()
 
     def disengage(self) -> None:
         self.index, self._top, self.engaged = 0, 0, False
@@ -127,6 +122,7 @@ class RowList(Canvas, Generic[_R]):
     def _filter(self, sieve: Sieve) -> None:
         self.sieve = sieve
         self.rebuild()
+        self.moved()
 
     def _nearest(self, key: tuple[Hashable, ...]) -> int:
         if self.index < len(self.rows) and self.rows[self.index].key == key:

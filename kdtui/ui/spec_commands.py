@@ -98,11 +98,16 @@ class SpecCommands:
         if namespace == ALL_NAMESPACES and len(spec.watches) == 1 and spec.watches[0].namespace:
             namespace = spec.watches[0].namespace
             spec = replace(spec, watches=(replace(spec.watches[0], namespace=None),))
-        shared = self._workspace.store.home_of(None).is_project and not self._workspace.context
+        shared = self._workspace.store.home_of(None).is_project and not (
+            self._workspace.context or host_of(self.pane).made_up
+        )
         return replace(spec, context=None if shared else context, namespace=namespace)
 
     def _save(self, spec: Spec | None) -> None:
-        self._workspace.save(self._status.name, self._workspace.saved(self._status.name), spec)
+        before = self._workspace.saved(self._status.name)
+        self._workspace.save(self._status.name, before, spec)
+        if spec and not before:
+            tell(self.pane, f"Saved {spec.name} in {self._workspace.store.home_of(spec.name).path}.")
         if spec:
             self.select(spec.name)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from textual import work
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.suggester import SuggestionReady
@@ -29,8 +30,8 @@ class SpecForm(Screen[str | None]):
     BINDINGS = [
         ("escape", "dismiss(None)"),
         ("ctrl+s", "save"),
-        ("up", "app.focus_previous"),
-        ("down", "app.focus_next"),
+        Binding("shift+tab,up", "app.focus_previous", priority=True),
+        Binding("tab,down", "app.focus_next", priority=True),
     ]
 
     def __init__(self, spec: Spec, replaces: str | None) -> None:
@@ -63,6 +64,7 @@ class SpecForm(Screen[str | None]):
         keys.show(joined(*(joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in _KEYS.items())))
 
     def on_mount(self) -> None:
+        self.set_focus(self._inputs["name"])
         self.call_after_refresh(self._check)
 
     def on_input_changed(self) -> None:
@@ -77,6 +79,10 @@ class SpecForm(Screen[str | None]):
 
     def action_save(self) -> None:
         self._tried = True
+        self._workspace.reload()
+        if self._before and (now := self._workspace.saved(self._before.name)) != self._before:
+            self._take_up(now)
+            return
         self._check()
         if wrong := next((path for path in self._inputs if path in self._problems), None):
             self._inputs[wrong].focus()
@@ -88,6 +94,25 @@ class SpecForm(Screen[str | None]):
             self._advise()
         else:
             self.dismiss(self._spec.name)
+
+    def _take_up(self, now: Spec | None) -> None:
+        """Someone else has changed the spec. What they did is merged in, and shown before anything is saved."""
+        self._before, self._refusal = now, "It has been deleted on disk meanwhile. Saving again brings it back."
+        if now:
+            earlier, self._draft = self._draft.opening, Draft(now, may_expose=not self._file.is_project)
+            theirs = {line: text for line in LINES if (text := self._draft.opening[line.path]) != earlier[line.path]}
+            clashes = [
+                f'{line.label} is "{text}" there'
+                for line, text in theirs.items()
+                if self._inputs[line.path].value != earlier[line.path]
+            ]
+            with self.prevent(Input.Changed):
+                for line, text in theirs.items():
+                    if self._inputs[line.path].value == earlier[line.path]:
+                        self._inputs[line.path].value = text
+            merged = "It has been changed on disk meanwhile, and that is merged in here"
+            self._refusal = ". ".join([merged, *clashes, "Save again if this is right."])
+        self._check()
 
     def _check(self) -> None:
         texts = {path: field.value for path, field in self._inputs.items()}

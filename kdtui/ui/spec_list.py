@@ -29,6 +29,15 @@ def is_troubled(status: SpecStatus) -> bool:
     return status.state is not SpecState.DISABLED and status.verdict.health is not Health.HEALTHY
 
 
+def _readiness(statuses: Sequence[SpecStatus]) -> str:
+    """A pod that several specs list counts once. Automatic specs share none among themselves."""
+    chosen = [it for it in statuses if not it.spec.automatic]
+    shared = frozenset[str]().union(*(it.live for it in chosen))
+    live = len(shared) + sum(len(it.live - shared if shared else it.live) for it in statuses if it.spec.automatic)
+    unready, lacking = len(frozenset[str]().union(*(it.unready for it in statuses))), sum(it.lacking for it in statuses)
+    return f"{live - unready}/{live + lacking}" if live + lacking else "–"
+
+
 class SpecList(RowList[SpecRow]):
     BINDINGS = bindings("spec")
     PLACE = "specs"
@@ -62,8 +71,7 @@ class SpecList(RowList[SpecRow]):
 
     def lines_of(self, row: SpecRow) -> list[Text]:
         if not (status := row.status):
-            ready, expected = (sum(getattr(it, name) for it in self._statuses) for name in ("ready", "expected"))
-            return [self._spread(plain("  All"), plain(f"{ready}/{expected}"))]
+            return [self._spread(plain("  All"), plain(_readiness(self._statuses)))]
         name = joined(status.name, plain(f"@{status.context}" * self._several_contexts, "muted"), gap=" ")
         if status.state is SpecState.DISABLED:
             return [self._spread(plain(f"○ {status.name}", "muted"), plain("off", "muted"))]
@@ -72,7 +80,7 @@ class SpecList(RowList[SpecRow]):
             first = joined(plain("!", "failing") if failed else plain("…", "muted"), name, gap=" ")
             return [first, plain(f"  {status.problem.reason}", "muted")] if failed else [first]
         restarts = plain(f"↻{status.restarts}" if status.restarts else "", "progressing")
-        ready = f"{status.ready}/{status.expected}" if status.expected else "–"
+        ready = _readiness([status])
         first = self._spread(joined(glyph(status.verdict.health), name, gap=" "), joined(restarts, ready, gap=" "))
         # Only for what lasts: a line that came and went with each rollout step would make the list jump.
         lasting = status.verdict.cause and status.verdict.health in (Health.FAILING, Health.UNKNOWN)

@@ -47,8 +47,8 @@ class TreePane(RowList[TreeRow]):
             self._flat[status.name] = flat
             rows += flat[1]
         self._names = max((width for _, _, width in self._flat.values()), default=0)
-        places = {status.namespace for status in statuses}
-        self._namespaces = len(places) > 1 or ALL_NAMESPACES in places
+        places = [namespace for namespaces in host_of(self).engine.places.values() for namespace in namespaces]
+        self._namespaces = len({*places}) > 1 or ALL_NAMESPACES in places
         self.set_rows(rows)
 
     def rebuild(self) -> None:

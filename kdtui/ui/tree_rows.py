@@ -117,7 +117,11 @@ class RowPainter:
         room = self.width - len(" 0/1 ↻10") - _STATUS_WIDTH - 1
         if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
             trunk = row.guide.replace("├", "│").replace("└", " ")
-            return [name, Text.assemble((f"  {trunk}  ", "border"), joined(*cells, gap=" "), end="")]
+            indent, pieces = (
+                Text(f"  {trunk}  ", "border"),
+                name.divide(range(self.width, len(name), max(8, self.width - len(trunk) - 4))),
+            )
+            return [pieces[0], *(Text.assemble(indent, it, end="") for it in (*pieces[1:], joined(*cells, gap=" ")))]
         name.pad_right(min(self.names + 3, room) - name.cell_len)
         has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
         line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")

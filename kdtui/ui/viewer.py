@@ -40,7 +40,7 @@ class TextPager(Pager[Piece]):
             for line in lines
             for start in range(0, len(line) or 1, _LONGEST_ITEM)
         ]
-        self.top, self.cursor = min(self.top, len(self.items)), None
+        self.top, self.cursor = min(self.top, self.last_page), None
         self.repaint()
 
     def text_of(self, item: Piece) -> Text:
@@ -82,12 +82,16 @@ class Viewer(Screen[None]):
         yield Hints(self.PLACE)
 
     def on_mount(self) -> None:
+        self.set_focus(self._pager)
         self._pager.show([plain("Loading…", "muted")])
         self._unsubscribe = host_of(self).engine.subscribe(self._heard)
         self.call_after_refresh(self.reload)
 
     def on_unmount(self) -> None:
         self._unsubscribe()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.focused is self._pager  # A prompt has its own use for these keys.
 
     def action_close(self) -> None:
         if not self._pager.clear_filter():

@@ -35,12 +35,12 @@ def demo(*words, **options):
     return kdtui(*words, "--demo", environment=NOWHERE, **options)
 
 
-def unreachable_kubeconfig():
+def unreachable_kubeconfig(user=None):
     with socket.create_server(("127.0.0.1", 0)) as closed:
         server = f"https://127.0.0.1:{closed.getsockname()[1]}"
     entries = {
         "cluster": {"server": server},
-        "user": {"token": "hunter2"},
+        "user": user or {"token": "hunter2"},
         "context": {"cluster": "dev", "user": "dev"},
     }
     Path("kubeconfig").write_text(
@@ -79,7 +79,7 @@ def test_version():
         ("tree --demo --config typo.yaml", 2, "does not exist"),
         ("tree --local", 2, "needs -f"),
         ("logs --demo --since soon", 2, "not a duration"),
-        ("logs --demo --no-follow deploy/web -c nope", 0, "There are: http, migrate, proxy"),
+        ("logs --demo --no-follow deploy/web -c nope", 1, "There are: http, migrate, proxy"),
         ("logs --demo --previous sts/db", 1, "No container has a previous run"),
         ("wait --demo", 2, "Say what to wait for"),
         ("wait --demo deploy/wbe --timeout 0", 124, "Did you mean web?"),
@@ -275,3 +275,30 @@ def test_no_color_sends_no_colours():
         terminal.shows("CrashLoopBackOff", "request served")
         codes = {int(code) for found in re.findall(rb"\x1b\[([\d;]+)m", terminal.raw) for code in found.split(b";")}
         assert {code for code in codes if code >= 30} <= {39, 49}  # The terminal's defaults.
+
+
+def test_keys_that_arrive_in_one_burst_all_count():
+    with Terminal(["--demo", "--config", "new.yaml"], NOWHERE) as terminal:
+        terminal.shows("Deployment/web")
+        terminal.press("nquixD\tdeploy/web\r")
+        terminal.shows("✓ quixD")
+        terminal.press("/quix")
+        terminal.shows("Specs · /quix")
+
+
+@pytest.mark.parametrize(
+    ("script", "prompt", "answer"),
+    [
+        ("echo enter ABCD-1234 >&2; until [ -e done ]; do sleep 0.1; done", "enter ABCD-1234", ""),
+        ("printf 'Code: ' >/dev/tty; read code </dev/tty", "Code:", "1234\n"),
+    ],
+)
+def test_a_login_reaches_the_user_in_the_dashboard(script, prompt, answer):
+    version = "client.authentication.k8s.io/v1beta1"
+    grant = json.dumps({"apiVersion": version, "status": {"token": "t"}})
+    user = {"exec": {"apiVersion": version, "command": "sh", "args": ["-ec", f"{script}; echo '{grant}'"]}}
+    with Terminal([], unreachable_kubeconfig(user)) as terminal:
+        terminal.shows(prompt)
+        terminal.press(answer)
+        Path("done").touch()
+        terminal.until(lambda screen: "dev is unreachable" in screen and prompt not in screen)

@@ -117,6 +117,7 @@ async def agrees_with_kubectl(api):
 USERS = {
     "token": ({"token": "abc"}, None, [("authorization", "Bearer abc")]),
     "token file": ({"tokenFile": "token"}, None, [("authorization", "Bearer from-file")]),
+    "token and no file": ({"token": "abc", "tokenFile": "absent"}, None, [("authorization", "Bearer abc")]),
     "basic": ({"username": "u", "password": "p"}, None, [("authorization", "Basic dTpw")]),
     "certificate files": ({"client-certificate": "alice.crt", "client-key": "alice.key"}, "alice", []),
     "plugin": (plugin(SAY="x", TIMES="300000"), None, [("authorization", "Bearer granted")]),
@@ -242,6 +243,9 @@ async def test_a_plugin_that_needs_a_login_is_lent_the_terminal(setup, mode, exp
         ({"auth-provider": {"name": "oidc"}}, {}, 'auth-provider "oidc"'),
         ({"token": "refused"}, {}, "context c: the server refused its credentials. Log in again"),
         ({"token": "top\nsecret"}, {}, "line break"),
+        ({"token": "t", "as-groups": ["a"]}, {}, 'needs "as" too'),
+        ({"client-certificate": "alice.crt"}, {}, "no client-key"),
+        (None, {"certificate-authority-data": "not base64!"}, "not base64"),
         ({"tokenFile": "absent"}, {}, "Cannot read the kubeconfig's tokenFile"),
         ({"client-certificate": "alice.crt", "client-key": "server.crt"}, {}, "cannot be used"),
         (None, {"insecure-skip-tls-verify": True}, "both a certificate authority and"),

@@ -131,3 +131,8 @@ items:
         logs=LogRules(since=datetime(2026, 3, 14, 12, tzinfo=UTC), ignore=("istio-proxy",)),
         forwards=(Forward(local=8000), Forward(remote=80)),
     )
+
+
+def test_of_an_object_defined_twice_the_last_counts_with_a_notice():
+    found = load_manifests([f"{config_map('a')}data: 1\n---\n{config_map('a')}data: 2".encode()])
+    assert ([it["data"] for it in found.documents], len(found.notices)) == ([2], 1)

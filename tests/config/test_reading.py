@@ -150,7 +150,7 @@ def test_keys_are_written_as_people_write_them(written, keys):
     ("written", "words"),
     [
         ("spec.nwe: m", "Did you mean spec.new?"),
-        ("spec.new: ctlr+x", "Did you mean ctrl?"),
+        ("spec.new: ctlr+x", "Did you mean ctrl+x?"),
         ("spec.new: entre", "Did you mean enter?"),
         ("spec.new: q", "also the key of app.quit"),
         ("spec.new: ctrl+c", "always quits"),

@@ -227,3 +227,17 @@ def test_saving_then_loading_returns_the_same_specs(specs, edited):
             store.save(None, each)
         store.save(specs[0], edited := replace(edited, name=specs[0].name))
         assert list(ConfigStore(path).specs.values()) == [edited, *specs[1:]]
+
+
+def test_a_change_and_its_reverse_restore_the_file_whatever_its_indentation(path):
+    path.write_text(text := TEAM_FILE.replace("        - ", "          - "))
+    store = ConfigStore(path)
+    edit(store, "web", disabled=True)
+    edit(store, "web", disabled=False)
+    assert path.read_text() == text
+
+
+def test_editing_one_user_of_an_anchor_leaves_the_other_alone(path):
+    path.write_text("specs:\n  - name: a\n    watches: &same [a/b]\n  - name: c\n    watches: *same\n")
+    edit(ConfigStore(path), "c", watches=NEW.watches)
+    assert [it.watches for it in ConfigStore(path).specs.values()] == [(Watch.parse("a/b"),), NEW.watches]

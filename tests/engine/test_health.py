@@ -134,3 +134,18 @@ async def test_rollout_steps_are_told_and_flapping_pods_are_not_steps(world, sho
         await report(*step)
     steps = [event.step for event in world.heard(RolledOn)]
     assert steps == [*(f"revision 2 rolling out, {count} of 1 updated" for count in (0, 1)), "revision 2 rolled out"]
+
+
+async def test_a_server_that_exits_with_0_is_crashing_too(world, shop):
+    shop.update(pod := shop.running("pod"), spec={"restartPolicy": "Always"})
+    shop.log(pod, "bye")
+    shop.exit(pod, 0)
+    await world.watch(spec("pod/pod"))
+    assert verdict(world) == ("failing", "app exits 0: bye")
+
+
+async def test_a_kill_by_a_probe_names_the_probe(world, shop):
+    shop.crash(pod := shop.running("pod"), code=137)
+    shop.warn(pod, "Unhealthy", "Liveness probe failed: HTTP 500")
+    await world.watch(spec("pod/pod"))
+    assert verdict(world) == ("failing", "Liveness probe failed: HTTP 500, so app exits 137")

@@ -283,3 +283,12 @@ async def test_a_slow_sink_loses_nothing_even_if_the_pod_is_gone_by_then(world, 
     shop.delete(pod)
     await world.settle(600)
     assert [line.split()[1] for line in lines] == [b"%d" % number for number in range(10)]
+
+
+async def test_a_pod_that_is_listed_again_goes_on_where_it_was(world, shop):
+    shop.log(pod := shop.running("pod"), "before")
+    await follow(world)
+    await world.watch()
+    shop.log(pod, "meanwhile")
+    await world.watch(EVERY_POD)
+    assert world.log() == ["before", "meanwhile"]

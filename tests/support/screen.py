@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 
 from kdtui.cluster.demo import NAMESPACE, Demo
@@ -20,7 +21,8 @@ class Scene:
     def __init__(self, *targets, demo=True, config="", **options):
         self.now, self.cluster = START - timedelta(minutes=3), FlakyCluster()
         self.demo = Demo(self._ticking, self.cluster) if demo else None
-        self.shop = self.demo.stage if demo else Shop(self.cluster, self._ticking)
+        self.shop = Shop(self.cluster, self._ticking)
+        self.shop._serial = count(10_000)
         self.now = START
         self.config = Path("config.yaml").absolute()
         if config:
@@ -56,7 +58,7 @@ class Scene:
         await self.until(lambda screen: "Loading" not in screen and "connecting" not in screen.partition("\n")[0])
 
     async def until(self, condition):
-        deadline = asyncio.get_running_loop().time() + 30
+        deadline = asyncio.get_running_loop().time() + 20
         while not (value := condition(self.text)):
             assert asyncio.get_running_loop().time() < deadline, f"never came true\n{self.text}"
             await self.pilot.pause(0.01)

@@ -103,7 +103,7 @@ async def test_a_restart_outlives_its_pod_and_enter_jumps_to_its_place_in_the_lo
         await scene.shows("app ended")
         scene.shop.start(pod)
         scene.shop.log(pod, *(f"later {number}" for number in range(100)))
-        await scene.shows("later 99", "restart 1")
+        await scene.shows("later 99", "↻ pod/app exit 3")
         scene.shop.delete(pod)
         await scene.shows("No pod matches")
         await scene.press("tab tab enter")
@@ -121,7 +121,7 @@ async def test_the_pickers_switch_namespace_and_context():
         await scene.press("enter")
         await scene.shows("demo · jobs", "elsewhere", but="Deployment/web")
         await scene.press("C down enter")
-        await scene.shows("other · shop", "no workloads", but="✓ elsewhere")
+        await scene.shows("other · shop", "no workloads", but=["✓ elsewhere", "request served", "⚠"])
 
 
 async def test_a_rebound_key_works_and_shows_in_the_footer_help_and_palette():
@@ -176,3 +176,17 @@ async def test_readonly_refuses_even_the_dry_run():
     async with Scene(config="readonly: true").running() as scene:
         await scene.press("a")
         await scene.shows("Applying is turned off")
+
+
+async def test_a_crash_before_launch_is_listed_and_outlives_its_pod():
+    scene = Scene(spec(select=[""]), demo=False)
+    scene.shop.crash(pod := scene.shop.running("pod"), "FATAL oops", code=7)
+    async with scene.running():
+        await scene.shows("✗ pod/app exit 7")
+        scene.shop.delete(pod)
+        await scene.shows("No pod matches", "✗ pod/app exit 7")
+
+
+async def test_all_counts_a_pod_once_however_many_specs_list_it():
+    async with Scene(spec("deploy/web", name="a"), spec("svc/web", name="b")).running() as scene:
+        await scene.until(lambda screen: screen.splitlines()[2].split()[1:3] == ["All", "2/2"])

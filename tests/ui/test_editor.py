@@ -11,7 +11,8 @@ async def test_editing_an_automatic_spec_saves_it():
     async with Scene().running() as scene:
         await scene.press("G e enter")
         await scene.until(lambda _: scene.config.exists())
-        expected = "version: 1\nspecs:\n  - name: worker\n    context: demo\n    namespace: shop\n    watches: [deployment/worker]\n"
+        entry = "  - name: worker\n    context: demo\n    namespace: shop\n    watches: [deployment/worker]\n"
+        expected = f"version: 1\nspecs:\n{entry}"
         assert scene.config.read_text() == expected
         await scene.synced()
         assert [status.name for status in scene.engine.statuses()] == ["worker", "db", "report", "search", "web"]
@@ -72,7 +73,7 @@ async def test_a_refused_save_says_why_and_keeps_what_was_typed(spoil, words):
         spoil(scene.config)
         scene.workspace.reload()
         on_disk = scene.config.read_text()
-        await scene.press("enter enter")
+        await scene.press("enter")
         await scene.shows(words, "front-typed")
         assert scene.config.read_text() == on_disk
 
@@ -85,3 +86,15 @@ async def test_a_broken_config_is_named_until_it_is_mended():
             await scene.until(
                 lambda screen, broken=broken: ("did you mean watches?" in screen) is broken and "✓ front" in screen
             )
+
+
+async def test_an_outside_change_is_merged_into_the_form():
+    async with Scene(config=SAVED).running() as scene:
+        await scene.press("j e end")
+        await scene.type("-typed")
+        scene.config.write_text(theirs := SAVED.replace("deploy/web", "sts/db"))
+        await scene.press("enter")
+        await scene.shows("merged in here", "sts/db")
+        await scene.press("enter")
+        await scene.shows("✓ front-typed")
+        assert scene.config.read_text().split() == theirs.replace("front", "front-typed").split()

@@ -139,7 +139,7 @@ async def test_it_starts_from_the_last_500_lines_and_loads_the_rest_on_demand(sc
         await scene.press("g")
         await scene.until(lambda _: rows(scene)[0] == "line 200.")
         await scene.press("0")
-        await scene.shows("Loaded 200 earlier lines")
+        await scene.shows("Loaded 200 earlier lines", but=" new")
         await scene.press("g")
         await scene.until(lambda _: rows(scene)[0] == "line 0.")
 
@@ -156,3 +156,15 @@ async def test_history_is_merged_by_time_with_warnings_folded_in_and_old_revisio
         await scene.until(lambda _: rows(scene) == ["v1 one", "v2 two", "v1 three", "v2 ── ⚠ Unhealthy ×2: probe ──"])
         await scene.press("o")
         await scene.shows("two", "newest revision", but="three")
+
+
+async def test_a_wrapped_line_taller_than_the_pane_can_be_read_to_its_end(scene):
+    scene.log("first", f"START{'-' * 1900}END", "last")
+    async with scene.running(NARROW):
+        await zoomed(scene, "last")
+        await scene.press("w")
+        await scene.shows("END", "last", but="START")
+        await scene.press("g j")
+        await scene.shows("START", but="END")
+        await scene.press("j j j j")
+        await scene.shows("END", but="last")

@@ -1,0 +1,56 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.test_forward import get, ports_of
+from tests.support.waiting import until
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def grant(kube, role):
+    kube.kubectl("apply", "-f", DOCS / f"role-{role}.yaml")
+    kube.kubectl("create", "rolebinding", role, f"--role=kdtui-{role}", "--user=developer")
+    resource = {"minimal": "pods", "full": "jobs"}[role]
+    until(lambda: kube.kubectl("auth", "can-i", "list", resource, "--as=developer", check=False).startswith("yes"))
+
+
+def test_the_published_roles_give_what_they_promise(kube):
+    kube.cluster.need_local()
+    kube.apply(kube.workload("Deployment", "web", "echo hi > /tmp/index.html; echo serving; httpd -f -p 80 -h /tmp"))
+    for done in (kube.run("tree", context="developer"), kube.run("tree", "--as", "developer")):
+        assert (done.returncode, "forbidden to list pods" in done.stderr) == (3, True)
+
+    grant(kube, "minimal")
+    kube.dashboard(context="developer").shows("● live", "Running", "serving", "turned off")
+    done = kube.run("tree", "-o", "json", context="developer")
+    notes = done.stderr.splitlines()
+    assert (done.returncode, [len(spec["pods"]) for spec in json.loads(done.stdout)["specs"]]) == (0, [1])
+    assert (len(notes), sum("list replicasets.apps" in note for note in notes)) == (len(set(notes)), 1)
+    forward = kube.start("forward", "-l", "app=web", ":80", context="developer")
+    port = ports_of(forward)["80"]
+    with pytest.raises(ConnectionError):
+        get(port)
+    forward.until(lambda: "forbidden to get pods/portforward" in forward.stderr)
+
+    grant(kube, "full")
+    done = kube.run("tree", context="developer")
+    assert (done.returncode, done.stderr, "Deployment/web" in done.stdout, get(port)) == (0, "", True, b"hi\n")
+
+
+def test_a_dead_cluster_delays_no_other(kube):
+    kube.cluster.need_local()
+    kube.apply(kube.pod("pod", "echo alive; sleep 999"))
+    specs = [
+        {"name": name, "context": name, "namespace": kube.namespace, "watches": "pod/pod"}
+        for name in ("flaky", "admin")
+    ]
+    Path("kdtui.yaml").write_text(json.dumps({"specs": specs}))
+    kube.cluster.fault("offline")
+    try:
+        terminal = kube.dashboard("flaky", "admin")
+        terminal.shows("flaky is unreachable", "✓ admin", "alive")
+    finally:
+        kube.cluster.fault("online")
+    terminal.until(lambda screen: screen.count("● live") == 2 and "✓ flaky" in screen)
