@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint bench screenshot
+.PHONY: demo test lint bench screenshot lock
 
 demo: $(READY)
 	$(BIN)/kdtui --demo
@@ -16,8 +16,14 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
 screenshot: $(READY)
 	$(BIN)/python -m tests.support.screenshot docs/screenshot.png
+
+lock:
+	uv pip compile --quiet --universal --no-header --no-annotate --extra dev pyproject.toml -o requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

@@ -136,6 +136,11 @@ def _config(parser: ArgumentParser) -> None:
     parser.usage, parser.epilog = "%(prog)s path|check [options]", _EXIT_CODES
 
 
+def _completion(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+    parser.usage, parser.epilog = "source <(%(prog)s bash|zsh), or: %(prog)s fish | source", None
+
+
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "tree": ("Print the trees once.", _report),
     "logs": ("Print merged logs that follow pods as they come and go.", _logs),
@@ -144,13 +149,16 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "forward": ("Forward local ports to a ready pod, through redeploys.", _forward),
     "apply": ("Apply manifests on the server's side.", _apply),
     "config": ("Say where the config is, or whether it is valid.", _config),
+    "completion": ("Print a script that completes commands and flags in a shell.", _completion),
 }
 
 
 def parser_for(command: str | None) -> ArgumentParser:
     """None is the dashboard."""
-    listing = "".join(f"  {name:<9}{summary}\n" for name, (summary, _) in COMMANDS.items())
-    about = f"Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)   Open the dashboard.\n{listing}"
+    listing = "".join(f"  {name:<12}{summary}\n" for name, (summary, _) in COMMANDS.items())
+    about = (
+        f"Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n{listing}"
+    )
     summary, add_flags = COMMANDS[command] if command else (about, _dashboard)
     parser = _Parser(
         prog=f"kdtui {command}" if command else "kdtui",

@@ -62,8 +62,7 @@ class Demo:
             self._request(self._random.choice(self._web_pods), failing=tick % 17 == 0)
             if tick % 9 == 0:
                 self.stage.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
-                log = self.stage.run_log(self._db)
-                log.rotated = max(0, len(log.lines) - _LONGEST_LOG)
+                self.stage.run_log(self._db).rotate(keep=_LONGEST_LOG)
 
     async def _roll_out(self) -> None:
         stage = self.stage

@@ -25,7 +25,7 @@ class RunLog:
     """The log file of one run of a container."""
 
     lines: list[bytes] = field(default_factory=list)
-    rotated: int = 0  # How many lines a new request can no longer see.
+    rotated: int = 0  # How many earlier lines are gone.
     ended: bool = False
     grown: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -34,6 +34,11 @@ class RunLog:
         self.ended |= end
         self.grown.set()
         self.grown = asyncio.Event()
+
+    def rotate(self, keep: int) -> None:
+        gone = max(0, len(self.lines) - keep)
+        del self.lines[:gone]
+        self.rotated += gone
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +81,7 @@ class MemoryCluster:
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
         self._objects: dict[Kind, dict[tuple[str, str], _Record]] = {}
         self._version = 0
+        self._listings: dict[str, list[_Record]] = {}  # What is left of each paged list, last first.
         self._history: deque[_Record] = deque(maxlen=_HISTORY)
         self._watchers: dict[asyncio.Queue[_Record], Query] = {}
 
@@ -111,13 +117,14 @@ class MemoryCluster:
     async def page(self, query: Query, token: str = "") -> Page:
         self._admit("list", query)
         await asyncio.sleep(0)
-        version, _, after = token.partition("/")
-        stored = self._objects.get(query.kind, {})
-        keys = sorted(key for key, record in stored.items() if key > tuple(after.split("/")) and record.answers(query))
-        items = [msgspec.json.decode(stored[key].data, type=query.shape) for key in keys[:PAGE_SIZE]]
-        # A later page may be newer than its version. The watch replays those changes, to the same end.
-        version = version or str(self._version)
-        return Page(items, version, "/".join((version, *keys[PAGE_SIZE - 1])) if keys[PAGE_SIZE:] else "")
+        if not token:
+            stored = sorted(self._objects.get(query.kind, {}).items())
+            token = f"{self._version}/{uuid.uuid4()}"
+            self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
+        rest = self._listings.pop(token)
+        items = [msgspec.json.decode(rest.pop().data, type=query.shape) for _ in range(min(PAGE_SIZE, len(rest)))]
+        self._listings |= {token: rest} if rest else {}
+        return Page(items, token.partition("/")[0], token if rest else "")
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         self._admit("watch", query)
@@ -145,11 +152,11 @@ class MemoryCluster:
         self.admit("get", "pods/log", request.namespace)
         run = self._run_log(request)
         since = stamp_of(request.since.replace(microsecond=0)) if request.since else b""
-        sent = run.rotated if request.tail is None else max(run.rotated, len(run.lines) - request.tail)
+        sent = 0 if request.tail is None else run.rotated + len(run.lines) - request.tail
         yield b""
         while True:
             grown, ended = run.grown, run.ended
-            lines, sent = run.lines[sent:], len(run.lines)
+            lines, sent = run.lines[max(0, sent - run.rotated) :], run.rotated + len(run.lines)
             if chunk := b"".join([line + b"\n" for line in lines if line >= since]):
                 yield chunk
             if ended or not request.follow:

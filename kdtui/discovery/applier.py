@@ -51,9 +51,7 @@ class Applier:
         wanted = (ref.api_version, ref.kind)
         while not (kind := next((it for it in self._served if (it.api_version, it.name) == wanted), None)):
             if asyncio.get_running_loop().time() >= deadline:
-                raise NotFound(
-                    f"The cluster has no kind {ref.kind} in {ref.api_version}. Check the apiVersion, or install its CRD."
-                )
+                raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Check that, or add its CRD.")
             await asyncio.sleep(0.2)
             self._served = await self.cluster.kinds()
         return kind

@@ -302,3 +302,14 @@ def test_a_login_reaches_the_user_in_the_dashboard(script, prompt, answer):
         terminal.press(answer)
         Path("done").touch()
         terminal.until(lambda screen: "dev is unreachable" in screen and prompt not in screen)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("lo", "logs"), ("-n shop logs --no-f", "--no-follow"), ("wait --for de", "deleted"), ("config ch", "check")],
+)
+def test_bash_completion(typed, offered):
+    words = ["kdtui", *typed.split()]
+    call = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _kdtui; echo ${{COMPREPLY[*]}}"
+    script = kdtui("completion", "bash").stdout + call
+    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout.split() == [offered]

@@ -185,7 +185,7 @@ async def test_lines_rotated_away_during_an_outage_are_a_marked_gap(world, shop)
     world.cluster.go_offline()
     await world.settle(5)
     shop.log(pod, "lost", "kept")
-    shop.run_log(pod).rotated = 2
+    shop.run_log(pod).rotate(keep=1)
     world.cluster.go_online()
     await world.settle(10)
     assert world.log() == ["seen", "<gap>", "kept"]

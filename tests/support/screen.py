@@ -57,6 +57,12 @@ class Scene:
         await self.engine.synced.wait()
         await self.until(lambda screen: "Loading" not in screen and "connecting" not in screen.partition("\n")[0])
 
+    async def at_rest(self):
+        """Until repaints that were due have happened, and with no toast."""
+        self.app.clear_notifications()
+        seen = []
+        await self.until(lambda screen: seen.append(screen) or seen[-12:] == [screen] * 12)
+
     async def until(self, condition):
         deadline = asyncio.get_running_loop().time() + 20
         while not (value := condition(self.text)):

@@ -1,0 +1,1 @@
+"""kdtui beside k9s, stern and kubectl. See docs/performance.md."""

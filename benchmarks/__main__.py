@@ -1,0 +1,32 @@
+"""`make bench` runs them all; `make bench ARGS="logs forward"` runs some."""
+
+import os
+import platform
+import sys
+import tempfile
+from contextlib import chdir
+
+from benchmarks import dashboard, flood, forward, logs, scale, soak
+from benchmarks.rig import Rig
+from tests.support.kube import connect
+
+BENCHMARKS = {
+    "small": dashboard.small,
+    "logs": logs.cpu,
+    "stall": logs.stall,
+    "forward": forward.compare,
+    "flood": flood.keys,
+    "scale": scale.tenfold,
+    "manifests": scale.manifests,
+    "soak": soak.ten_minutes,
+    "large": dashboard.large,  # Last, because 5,000 pods slow the cluster down.
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"There is no {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+print("| Work | kdtui | Peer | Ratio |\n|---|---|---|---|", flush=True)
+with connect("local") as cluster, tempfile.TemporaryDirectory() as folder, chdir(folder):
+    rig = Rig(cluster)
+    for name in sys.argv[1:] or BENCHMARKS:
+        BENCHMARKS[name](rig)

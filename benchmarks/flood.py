@@ -1,0 +1,100 @@
+"""Keys under load. Run as a program, it is the dashboard on an in-memory cluster that floods it."""
+
+import asyncio
+import random
+import sys
+import time
+from itertools import count, cycle
+from pathlib import Path
+from statistics import quantiles
+
+from benchmarks.rig import Watched, report
+from kdtui.cluster.memory import MemoryCluster, MemoryContexts
+from kdtui.cluster.stage import Stage
+from kdtui.config.store import ConfigStore
+from kdtui.config.workspace import Workspace
+from kdtui.discovery.engine import Engine
+from kdtui.model import kinds
+from kdtui.model.logs import stamp_of
+from kdtui.model.time import system_clock
+
+TICK = 0.02
+LOADS = {"lines": (4, 2, 100_000, 0), "changes": (50, 100, 0, 500), "both": (5, 10, 5000, 20)}
+
+
+def fill(stage, deployments, replicas):
+    pods = []
+    for number in range(deployments):
+        owner = stage.create(kinds.DEPLOYMENT, f"app{number:02}", spec={"replicas": replicas})
+        owner = stage.create(kinds.REPLICA_SET, f"app{number:02}-1", owner, spec={"replicas": replicas})
+        pods += [stage.pod(f"app{number:02}-1-{index}", owner) for index in range(replicas)]
+    for pod in pods:
+        stage.start(pod)
+    return pods
+
+
+async def pour(stage, pods, lines, changes, *, replace):
+    """It keeps to the clock, so a slow dashboard gets larger bursts and not less work."""
+    start, rng, sent, changed = time.monotonic(), random.Random(1), 0, 0
+    for tick in count():
+        await asyncio.sleep(TICK)
+        elapsed, stamp = time.monotonic() - start, stamp_of(system_clock())
+        for pod in rng.sample(pods, 4) if lines else ():
+            numbers = range(sent, sent := sent + int(elapsed * lines - sent) // 3)
+            log = stage.run_log(pod)
+            log.write([b'%s {"level":"info","msg":"request served","n":%d}' % (stamp, number) for number in numbers])
+            log.rotate(keep=lines // 5)
+        while changed < elapsed * changes:
+            changed, pod = changed + 1, pods[index := rng.randrange(len(pods))]
+            if replace:
+                stage.delete(pod)
+                pods[index] = stage.pod(f"new-{changed}")
+                stage.update(pods[index], metadata={"ownerReferences": pod["metadata"]["ownerReferences"]})
+                stage.start(pods[index])
+            else:
+                pod["status"]["containerStatuses"][0]["ready"] ^= True
+                stage.update(pod)
+        if tick % 25 == 0:
+            Path("rate").write_text(str((sent or changed) / elapsed))
+
+
+def dashboard(load):
+    from kdtui.ui.app import KdtuiApp
+
+    deployments, replicas, *rates = LOADS[load]
+    stage = Stage(MemoryCluster(), system_clock, "load")
+    pods, workspace = fill(stage, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))
+    engine = Engine(MemoryContexts({"load": stage.cluster}, "load"), system_clock)
+    engine.set_specs([], workspace.survey)
+
+    async def serve():
+        running = asyncio.create_task(engine.run())
+        await engine.synced.wait()
+        await asyncio.gather(running, pour(stage, pods, *rates, replace=load == "both"))
+
+    KdtuiApp(engine, workspace, serve).run()
+
+
+def flooded(load):
+    return Watched(["-m", "benchmarks.flood", load], program=sys.executable)
+
+
+def keys(rig):
+    for load, work, wanted in (("lines", "100,000 log lines", 100_000), ("changes", "500 pod changes", 500)):
+        with flooded(load) as terminal:
+            terminal.sees("app00-1-0")
+            terminal.idle(6)
+            delays, rng = [], random.Random(1)
+            # Keys that redraw a whole pane: its title shows that they have taken effect.
+            steps = cycle([("j", "Logs · app00"), ("k", "Logs · All")])
+            for (key, text), _ in zip(steps, range(100), strict=False):
+                terminal.idle(0.1 + rng.random() / 10)
+                start = time.monotonic()
+                terminal.press(key)
+                delays.append(terminal.sees(text) - start)
+            assert float(Path("rate").read_text()) > 0.95 * wanted
+            report(f"Key to repaint at {work} a second, 95th percentile", "ms", 1000 * quantiles(delays, n=20)[-1])
+
+
+if __name__ == "__main__":
+    dashboard(sys.argv[1])

@@ -1,0 +1,100 @@
+"""What the benchmarks share: the peers, a quick client, and the means to measure a process."""
+
+import http.client
+import json
+import os
+import re
+import select
+import ssl
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.support.kube import LOCAL_KUBECTL
+from tests.support.terminal import Terminal
+
+ROOT = Path(__file__).parents[1]
+PEERS = LOCAL_KUBECTL.parents[2] / "kdtui-peers"
+_ESCAPES = re.compile(rb"\x1b[\[(][0-9;?<>=]*[ -/]*[@-~]")
+
+
+class Rig:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        if not PEERS.exists():
+            subprocess.run(
+                ["micromamba", "create", "-qy", "-p", PEERS, "-c", "conda-forge", "k9s", "stern"], check=True
+            )
+        self.k9s, self.stern = str(PEERS / "bin/k9s"), str(PEERS / "bin/stern")
+        home = Path.cwd()
+        (home / "k9s").mkdir()
+        (home / "k9s/config.yaml").write_text("k9s: {skipLatestRevCheck: true}")
+        os.environ.update(KUBECONFIG=cluster.kubeconfig, K9S_CONFIG_DIR=str(home / "k9s"), PYTHONPATH=str(ROOT))
+        os.environ.update(dict.fromkeys(("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"), str(home)))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+
+    def api(self):
+        return Api(self.cluster)
+
+
+class Api:
+    """Starting kubectl takes longer than much of what is measured."""
+
+    def __init__(self, cluster):
+        tls = ssl.create_default_context(cafile=cluster.state / "ca.crt")
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        tls.load_cert_chain(cluster.state / "admin.crt", cluster.state / "admin.key")
+        server = json.loads(Path(cluster.kubeconfig).read_text())["clusters"][0]["cluster"]["server"]
+        self._connection = http.client.HTTPSConnection(urlsplit(server).netloc, context=tls)
+
+    def __call__(self, method, path, body=None):
+        form = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        self._connection.request(method, path, body and json.dumps(body), {"Content-Type": form})
+        response = self._connection.getresponse()
+        data = response.read()
+        assert response.status < 300, data
+        return json.loads(data)
+
+
+class Watched(Terminal):
+    """Looks for text in the output itself, since emulating a screen would take the CPU that is being measured."""
+
+    def read(self, seconds):
+        if ready := select.select([self._master], [], [], seconds)[0]:
+            self.raw += os.read(self._master, 2**16)
+        return bool(ready)
+
+    def sees(self, text, seconds=120):
+        """When it appeared."""
+        deadline, pattern = time.monotonic() + seconds, re.compile(text.encode())
+        while not pattern.search(_ESCAPES.sub(b"", self.raw)):
+            del self.raw[:-20_000]
+            assert time.monotonic() < deadline, f"never showed {text}"
+            self.read(1)
+        return time.monotonic()
+
+    def idle(self, seconds):
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.read(left)
+        self.raw.clear()
+
+    def cpu_share(self, seconds):
+        before = cpu_seconds(self.process.pid)
+        self.idle(seconds)
+        return 100 * (cpu_seconds(self.process.pid) - before) / seconds
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def mebibytes(pid, field="VmHWM"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def report(work, unit, ours, peer="", theirs=None):
+    beside = f"{peer} {theirs:.3g} {unit} | {ours / theirs:.2f}" if theirs else " | "
+    print(f"| {work} | {ours:.3g} {unit} | {beside} |", flush=True)

@@ -1,0 +1,63 @@
+"""Ten times the size, on the in-memory cluster; and a large manifest."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+
+import yaml
+
+from benchmarks.flood import fill
+from benchmarks.rig import ROOT, mebibytes, report
+from kdtui.cluster.memory import MemoryCluster, MemoryContexts
+from kdtui.cluster.stage import Stage
+from kdtui.config.manifests import load_manifests
+from kdtui.discovery.engine import Engine
+from kdtui.model.events import StatusChanged
+from kdtui.model.spec import Survey
+from kdtui.model.time import system_clock
+
+EVENTS = 2000
+
+
+async def measure(specs):
+    stage = Stage(MemoryCluster(), system_clock, "load")
+    pods, engine = fill(stage, specs, 100), Engine(MemoryContexts({"load": stage.cluster}, "load"), system_clock)
+    engine.set_specs([], Survey())
+    memory, start = mebibytes(os.getpid(), "VmRSS"), time.process_time()
+    running = asyncio.create_task(engine.run())
+    await engine.synced.wait()
+    assert sum(len(status.pods) for status in engine.statuses()) == len(pods)
+    sync, memory = time.process_time() - start, mebibytes(os.getpid(), "VmRSS") - memory
+    heard = asyncio.Queue()
+    engine.subscribe(lambda event: heard.put_nowait(event) if isinstance(event, StatusChanged) else None)
+    start = time.process_time()
+    for pod in pods[:: len(pods) // EVENTS][:EVENTS]:
+        stage.begin_deleting(pod)
+        await heard.get()
+    print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
+    running.cancel()
+
+
+def tenfold(rig):
+    small, large = (
+        map(float, subprocess.check_output([sys.executable, "-m", __name__, specs]).split()) for specs in ("50", "500")
+    )
+    for work, unit in (("first sync", "s"), ("memory", "MiB"), ("one event", "µs")):
+        report(f"50,000 pods in 500 specs: {work}", unit, next(large), "a tenth of that", next(small))
+
+
+def manifests(rig):
+    shop = list(yaml.safe_load_all((ROOT / "tests/node/shop.yaml").read_text()))
+    texts = [yaml.safe_dump(document | {"metadata": {"name": "NAME"}}) for document in shop]
+    data = "---\n".join(texts[number % len(texts)].replace("NAME", f"o{number}") for number in range(5000)).encode()
+    start = time.process_time()
+    assert len(load_manifests([data]).documents) == 5000
+    ours, start = time.process_time() - start, time.process_time()
+    list(yaml.load_all(data, yaml.CSafeLoader))
+    report("Loading 5,000 manifests", "s", ours, "PyYAML in C", time.process_time() - start)
+
+
+if __name__ == "__main__":
+    asyncio.run(measure(int(sys.argv[1])))

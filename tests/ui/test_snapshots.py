@@ -1,0 +1,87 @@
+"""Pictures of keyboard journeys. After `make test ARGS=--snapshot-update`, look at each one that changed."""
+
+import pytest
+
+from kdtui.config.themes import load_themes
+from tests.support.screen import NARROW, WIDE, Scene
+
+OPENED = ("exits 3: FATAL", "worker ended", "✗ worker-")
+
+# Each step: its keys, and what the screen shows once it has taken effect.
+LOOKING = {
+    "launch": ("", *OPENED),
+    "spec": ("j j j j", "Logs · web", "request served"),
+    "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
+    "details": ("d", "Containers", "8080/TCP"),
+    "unhealthy": ("escape escape escape z", "Pods · unhealthy", "Logs · All", "worker ended"),
+    "previous-run": ("tab G p", "──── exit 3"),
+    "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
+    "help": ("question_mark", "logs.expand"),
+}
+EDITING = {
+    "create": ("n f r o n t tab d e p l o y slash w", "deploy/web  deploy/worker", "There is no Deployment/w "),
+    "mistype": ("right tab t i e r equals_sign equals_sign equals_sign", "is invalid", "Preview · 2 pods"),
+    "correct": ("backspace backspace f right", "tier=front", "Put ; between", "Preview · 2 pods"),
+    "save": ("enter", "✓ front", "Logs · front", "request served"),
+    "disable": ("x", "○ front", "✓ web", "x enables it"),
+    "undo": ("u", "✓ front", "Deployment/web", "request served"),
+}
+
+
+@pytest.fixture
+def picture(snap_compare):
+    def compare(scene, size, journey):
+        async def run_before(pilot):
+            scene.pilot = pilot
+            await journey()
+            await scene.at_rest()
+
+        return snap_compare(scene.app, terminal_size=size, run_before=run_before)
+
+    return compare
+
+
+async def walk(scene, steps, last):
+    await scene.synced()
+    await scene.shows(*OPENED)
+    for name, (keys, *texts) in steps.items():
+        await scene.press(keys)
+        await scene.shows(*texts)
+        if name == last:
+            return
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+@pytest.mark.parametrize("step", LOOKING)
+def test_looking_around(picture, step, size):
+    scene = Scene()
+    assert picture(scene, size, lambda: walk(scene, LOOKING, step))
+
+
+@pytest.mark.parametrize("step", EDITING)
+def test_editing_a_spec(picture, step):
+    scene = Scene()
+    assert picture(scene, NARROW, lambda: walk(scene, EDITING, step))
+
+
+@pytest.mark.parametrize("theme", [*load_themes()[0], "NO_COLOR"])
+def test_themes(picture, theme, monkeypatch):
+    if theme == "NO_COLOR":
+        monkeypatch.setenv(theme, "1")
+    scene = Scene(config=f"theme: {theme}" * (theme != "NO_COLOR"))
+    assert picture(scene, (110, 32), lambda: walk(scene, LOOKING, "launch"))
+
+
+def test_stale(picture):
+    async def journey():
+        await walk(scene, LOOKING, "launch")
+        scene.cluster.go_offline()
+        await scene.shows("stale since", "unreachable")
+
+    scene = Scene()
+    assert picture(scene, NARROW, journey)
+
+
+def test_empty(picture):
+    scene = Scene(demo=False)
+    assert picture(scene, NARROW, lambda: scene.shows("no workloads", "● live"))
