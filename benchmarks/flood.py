@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import quantiles
 
 from benchmarks.rig import Watched, report
+from kdtui.cli.main import tune_collector
 from kdtui.cluster.memory import MemoryCluster, MemoryContexts
 from kdtui.cluster.stage import Stage
 from kdtui.config.store import ConfigStore
@@ -61,6 +62,7 @@ async def pour(stage, pods, lines, changes, *, replace):
 def dashboard(load):
     from kdtui.ui.app import KdtuiApp
 
+    tune_collector()
     deployments, replicas, *rates = LOADS[load]
     stage = Stage(MemoryCluster(), system_clock, "load")
     pods, workspace = fill(stage, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))

@@ -10,6 +10,7 @@ import yaml
 
 from benchmarks.flood import fill
 from benchmarks.rig import ROOT, mebibytes, report
+from kdtui.cli.main import tune_collector
 from kdtui.cluster.memory import MemoryCluster, MemoryContexts
 from kdtui.cluster.stage import Stage
 from kdtui.config.manifests import load_manifests
@@ -60,4 +61,5 @@ def manifests(rig):
 
 
 if __name__ == "__main__":
+    tune_collector()
     asyncio.run(measure(int(sys.argv[1])))

@@ -1,5 +1,6 @@
 """The entry point: parse, import the one command that is needed, and turn failures into exit codes."""
 
+import gc
 import importlib
 import os
 import sys
@@ -10,7 +11,13 @@ from kdtui.cli.arguments import parse
 _INTERRUPTED = 130
 
 
+def tune_collector() -> None:
+    """Little here is cyclic. The default threshold slows the imports, and pauses a large dashboard."""
+    gc.set_threshold(50_000)
+
+
 def main(words: Sequence[str] | None = None) -> int:
+    tune_collector()
     arguments = parse(sys.argv[1:] if words is None else words)
     from kdtui.cli.output import notice
     from kdtui.model.errors import KdtuiError

@@ -4,6 +4,7 @@ Responses are decoded straight into the model: the library's own classes cost a 
 and its `Watch` hangs on a stall and spins on a 429.
 """
 
+import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -26,6 +27,8 @@ from kdtui.model.time import rfc3339
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
 _PULSE_SECONDS = 10
 _LEEWAY_SECONDS = 3
+_LARGE_CHUNK = 2**16
+_GATHER_SECONDS = 0.03
 _T = TypeVar("_T")
 
 
@@ -100,6 +103,8 @@ class ApiCluster:
             yield b""
             async for chunk in response.content.iter_any():
                 yield chunk
+                if len(chunk) < _LARGE_CHUNK:  # The kubelet flushes every line, and a batch costs as much as a hundred.
+                    await asyncio.sleep(_GATHER_SECONDS)
 
     @asynccontextmanager
     async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:

@@ -1,6 +1,5 @@
 """Reads manifests from files, folders and standard input. Everything is parsed before anything is used."""
 
-import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -63,21 +62,15 @@ def _is_manifest(name: str) -> bool:
 def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
     """Bytes stand for standard input."""
     manifests, problems = Manifests(), []
-    gc.disable()  # It would walk the growing heap again and again, and find nothing.
-    try:
-        for source in sources:
-            before = len(manifests.documents) + len(manifests.discoveries)
-            problems += (found := list(_load(source, manifests)))
-            if not found and before == len(manifests.documents) + len(manifests.discoveries):
-                name = STDIN if isinstance(source, bytes) else source
-                advice = (
-                    "Check the command that feeds it" if isinstance(source, bytes) else "Point -f at your manifests"
-                )
-                problems.append(
-                    f"There are no Kubernetes objects in {name}. {advice}, as in: helm template CHART | kdtui -f -"
-                )
-    finally:
-        gc.enable()
+    for source in sources:
+        before = len(manifests.documents) + len(manifests.discoveries)
+        problems += (found := list(_load(source, manifests)))
+        if not found and before == len(manifests.documents) + len(manifests.discoveries):
+            name = STDIN if isinstance(source, bytes) else source
+            advice = "Check the command that feeds it" if isinstance(source, bytes) else "Point -f at your manifests"
+            problems.append(
+                f"There are no Kubernetes objects in {name}. {advice}, as in: helm template CHART | kdtui -f -"
+            )
     if problems:
         raise InputError("\n".join(problems[:50]))
     latest = {_watch(document): document for document in manifests.documents}

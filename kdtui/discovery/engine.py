@@ -36,7 +36,7 @@ class Engine:
         self.connections: dict[str, Connection] = {}
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self._announced = False
-        self._specs: Sequence[Spec] = ()
+        self._specs: dict[str, Spec] = {}
         self._placed: dict[str, Context | InputError] = {}
         self._surveyed: Context | None = None
         self._listeners: list[Listener] = []
@@ -60,8 +60,8 @@ class Engine:
         """Names are unique. Only the specs that differ from before are touched."""
         if survey != self.survey:
             self._surveyed = self.contexts.find(survey.context) if survey else None
-        changed = {spec.name for spec in {*specs} ^ {*self._specs}}
-        self._specs, self.survey, self._applied = specs, survey, False
+        changed = {spec.name for spec in {*specs} ^ {*self._specs.values()}}
+        self._specs, self.survey, self._applied = {spec.name: spec for spec in specs}, survey, False
         self._placed = {spec.name: self._place(spec) for spec in specs}
         self.places = self._places()
         self._specs_set.set()
@@ -72,11 +72,19 @@ class Engine:
         """When there are more pods than log streams, those in `scope` come first."""
         self._logs.set_focus(scope)
 
-    def statuses(self) -> list[SpecStatus]:
-        """In the order given, then the automatic ones. An unchanged status is the same object as before."""
+    def names(self) -> list[str]:
+        """Of the specs in the order given, then of the automatic ones."""
         trackers = (tracker for each in self._reconcilers.values() for tracker in each.trackers.values())
-        automatic = (each for each in trackers if each.spec.automatic and each.spec.name not in self._placed)
-        return [*map(self._status, self._specs), *(tracker.status() for tracker in automatic)]
+        return list(dict.fromkeys([*self._specs, *(each.spec.name for each in trackers if each.spec.automatic)]))
+
+    def status(self, name: str) -> SpecStatus | None:
+        """While it has not changed, it is the same object."""
+        if spec := self._specs.get(name):
+            return self._status(spec)
+        return next((it.trackers[name].status() for it in self._reconcilers.values() if name in it.trackers), None)
+
+    def statuses(self) -> list[SpecStatus]:
+        return list(filter(None, map(self.status, self.names())))
 
     @property
     def survey_place(self) -> tuple[str, str]:
@@ -94,11 +102,6 @@ class Engine:
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in self.statuses())
-
-    def status(self, name: str) -> SpecStatus | None:
-        if spec := next((spec for spec in self._specs if spec.name == name), None):
-            return self._status(spec)
-        return next((it.trackers[name].status() for it in self._reconcilers.values() if name in it.trackers), None)
 
     def warnings(self, context: str, ref: Ref) -> list[ClusterEvent]:
         """Newest first."""
@@ -147,7 +150,7 @@ class Engine:
             while True:
                 await self._specs_set.wait()
                 self._specs_set.clear()
-                for context in filter(None, [self._surveyed, *map(self._context_of, self._specs)]):
+                for context in filter(None, [self._surveyed, *map(self._context_of, self._specs.values())]):
                     await self._reconciler(context)
                 if not self._specs_set.is_set():
                     self._distribute()
@@ -167,11 +170,12 @@ class Engine:
         return (self._reconcilers.get(context) or await self._reconciler(self.contexts.find(context))).link.cluster
 
     def _distribute(self) -> None:
+        specs = list(self._specs.values())
         for name, reconciler in self._reconcilers.items():
-            own = [spec for spec in self._specs if (found := self._context_of(spec)) and found.name == name]
+            own = [spec for spec in specs if (found := self._context_of(spec)) and found.name == name]
             surveyed = self._surveyed and self._surveyed.name == name
-            reconciler.set_specs(own, self.survey_place[1] if surveyed else None, self._specs)
-        self._forwards.declare(self._specs)
+            reconciler.set_specs(own, self.survey_place[1] if surveyed else None, specs)
+        self._forwards.declare(specs)
         self._forwards.align(self._tasks.create_task)
         self._applied = True
         self._publish(())
@@ -179,7 +183,7 @@ class Engine:
     def _places(self) -> dict[str, list[str]]:
         pairs = [
             (context.name, namespace or spec.namespace or context.namespace)
-            for spec in self._specs
+            for spec in self._specs.values()
             if (context := self._context_of(spec))
             for namespace in (None, *(watch.namespace for watch in (*spec.watches, *spec.objects)))
         ]

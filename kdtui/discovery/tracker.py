@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -83,7 +84,7 @@ class Tracker:
         if self.problem:
             return replace(waiting, problem=self.problem)
         listed = self.pods or self.retained
-        pods = sorted(listed.values(), key=lambda each: (each.node.ref.namespace, each.node.ref.name))
+        pods = sorted(listed.values(), key=attrgetter("node.entry.ref.namespace", "node.entry.ref.name"))
         roots = self._trees(listed)
         live = [pod for each in self.pods.values() if (pod := each.node.pod) and not (pod.finished or pod.deleting)]
         wanted = sum(

@@ -191,7 +191,10 @@ class Pod(Object, frozen=True):
         ]
 
     def condition(self, name: str) -> Condition:
-        return next((found for found in self.status.conditions if found.type == name), Condition(name))
+        for condition in self.status.conditions:
+            if condition.type == name:
+                return condition
+        return Condition(name)
 
     def _roles(self) -> Iterator[tuple[Role, ContainerSpec]]:
         for spec in self.spec.init_containers:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from rich.traceback import Traceback
 from textual import events
 from textual.app import App
 from textual.binding import Binding
@@ -117,6 +116,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, and one may be a token."""
+        from rich.traceback import Traceback  # It would slow every launch.
+
         error = self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
         assert error
         self.panic(Traceback.from_exception(type(error), error, error.__traceback__, show_locals=False))

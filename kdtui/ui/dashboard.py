@@ -1,5 +1,7 @@
 """The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
 
+import asyncio
+
 from msgspec.structs import replace
 from textual import events
 from textual.app import ComposeResult
@@ -25,6 +27,7 @@ from kdtui.ui.tree_pane import TreePane
 from kdtui.ui.viewer import Viewer
 
 _HISTORY = 500
+_AGE_SECONDS = 3
 
 
 class Dashboard(Screen[None]):
@@ -33,7 +36,7 @@ class Dashboard(Screen[None]):
     def __init__(self, *, is_saved_cluster: bool) -> None:
         super().__init__()
         self._is_saved_cluster = is_saved_cluster
-        self._trees_due, self._logs_due = Pacer(self, self._show_trees), Pacer(self, self._show_logs)
+        self._trees_due, self._logs_due = Pacer(self._fetch), Pacer(self._catch_up_logs, period=0.1)
         self._header, self._hints = Header(), Hints("specs")
         self._specs, self._tree, self._events = SpecList(), TreePane(), EventsPane()
         self._forwards = ForwardsPane()
@@ -43,7 +46,7 @@ class Dashboard(Screen[None]):
         )
         self._front: Canvas = self._specs
         self._came_from: Canvas | None = None
-        self._scope = Scope()
+        self._scope = self._focused_on = Scope()
         self._spec: str | None = None
         self._log_problem = "A saved cluster has no logs." * is_saved_cluster
 
@@ -60,8 +63,11 @@ class Dashboard(Screen[None]):
         host_of(self).workspace.subscribe(self._config_changed)
         for notice in host_of(self).workspace.notices:
             tell(self, notice)
-        self.set_interval(1, self._tree.repaint)  # For the ages.
+        self.set_interval(_AGE_SECONDS, self._tree.repaint)
+        self._specs.show(self._engine.statuses())
         self._show_trees()
+        for pacer in (self._trees_due, self._logs_due):
+            self.run_worker(pacer.run())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return isinstance(self.focused, Canvas)  # A prompt has its own use for these keys.
@@ -103,6 +109,7 @@ class Dashboard(Screen[None]):
 
     def action_unhealthy(self) -> None:
         self._specs.only_unhealthy = self._tree.only_unhealthy = not self._tree.only_unhealthy
+        self._specs.rebuild()
         self._show_trees()
         self._tree.rebuild()
 
@@ -162,24 +169,39 @@ class Dashboard(Screen[None]):
         if isinstance(event, Changed | Synced | Connection | Forwarded | Listed):
             self._trees_due.wake()
 
+    async def _fetch(self) -> None:
+        statuses = []
+        for status in filter(None, map(self._engine.status, self._engine.names())):
+            statuses.append(status)
+            if self._tree.prepare(status):  # Building many at once would hold up a key.
+                await asyncio.sleep(0.001)
+        self._specs.show(statuses)
+        self._show_trees()
+        self._forwards.show(self._engine.forwards)
+        self._header.update()
+        if self._focused_on != self._scope:
+            self._focused_on = self._scope
+            self._engine.set_focus(replace(self._scope, places=None))
+
+    async def _catch_up_logs(self) -> None:
+        self._show_logs()
+
     def _show_trees(self) -> None:
-        self._specs.show(self._engine.statuses())
         spec = self._specs.selected.name if self._specs.selected else None
         if spec != self._spec:
             self._spec = spec
             self._tree.disengage()
             self._events.disengage()
         self._tree.empty_text = self._why_no_pods()
-        self._tree.show(self._specs.in_view)
+        self._tree.show(self._specs.in_view, keep=self._specs.names)
         listed = self._specs.selected.pods if self._specs.selected else ()
         roots = frozenset(each.ancestor_uid or each.node.ref.uid for each in listed)
         places = frozenset((context, it) for context, namespaces in self._engine.places.items() for it in namespaces)
         if (scope := replace(self._tree.scope or Scope(spec, roots=roots), places=places)) != self._scope:
             self._scope = scope
-            self._engine.set_focus(scope)
+            self._trees_due.wake()
+            self._show_logs()
         self._events.show(scope)
-        self._forwards.show(self._engine.forwards)
-        self._header.update()
         self._logs_due.wake()
 
     def _show_logs(self) -> None:
@@ -196,7 +218,7 @@ class Dashboard(Screen[None]):
             return "Loading…"
         if self._specs.selected and self._specs.selected.spec.disabled:
             return f"This spec is disabled. {key_for('spec.disable', host_of(self).keymap)} enables it."
-        if self._engine.statuses():
+        if self._specs.names:
             return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
         if problem := self._engine.survey_problem:
             return "Waiting for the cluster." if problem.exit_code else "Loading…"

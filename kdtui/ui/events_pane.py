@@ -94,7 +94,7 @@ class EventsPane(RowList[EventRow]):
     def rebuild(self) -> None:
         self._dirty = False
         events = [event for kept in self._kept.values() for event in kept.values() if self._covers(event)]
-        events.sort(key=lambda event: event.time, reverse=True)
+        events.sort(key=lambda event: (event.time, type(event).__name__), reverse=True)
         self._rows = {id(event): self._rows.get(id(event)) or _row(event) for event in events}
         self.set_rows([row for row in self._rows.values() if self.sieve.passes(row.headline.plain, row.detail)])
 

@@ -73,5 +73,5 @@ def help_lines(first: Sequence[str], keymap: Mapping[str, str]) -> Iterator[Text
         yield plain(GROUPS[group], "bold")
         for action in (it for it in ACTIONS if it.group == group):
             keys = " ".join(map(spelled, keys_of(action, keymap)))
-            yield joined(plain(f"  {keys:<12}", "key"), f"{action.description:<44}", plain(action.id, "muted"))
+            yield joined(plain(f" {keys:<12}", "key"), f"{action.description:<44}", plain(action.id, "muted"), gap=" ")
         yield Text()

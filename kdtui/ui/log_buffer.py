@@ -38,8 +38,8 @@ class Track:
     floor: float = float("-inf")  # Lines with a lower serial are evicted.
 
 
-def _weights(lines: list[bytes]) -> list[int]:
-    return list(map(max, map(len, lines), repeat(LEAST_WEIGHT)))
+def _weight(lines: list[bytes]) -> int:
+    return LEAST_WEIGHT * len(lines) + sum([size - LEAST_WEIGHT for size in map(len, lines) if size > LEAST_WEIGHT])
 
 
 class LogBuffer:
@@ -48,7 +48,8 @@ class LogBuffer:
         self._serials, self._earlier = count(), 0
         self.tracks: dict[tuple[str, str, str], Track] = {}  # The least recently written first.
         self.fresh: list[Line] = []  # Not yet taken by the view.
-        self.evictions = self.regroupings = 0  # These rise when the view has more to do than take `fresh`.
+        self.evicted_up_to: Line | None = None  # The latest line that has gone since the view last looked.
+        self.regroupings = 0  # Rises when tracks come, go or change their subject.
 
     def add(self, batch: LogBatch) -> list[Line]:
         key = (batch.subject.context, batch.subject.ref.uid, batch.container)
@@ -82,12 +83,12 @@ class LogBuffer:
         track = line.track
         if (index := bisect_left(track.lines, line)) < len(track.lines) and track.lines[index] is line:
             del track.lines[index]
-            self._weigh(track, -max(len(line.raw), LEAST_WEIGHT))
+            self._weigh(track, -_weight([line.raw]))
         self.fresh = [each for each in self.fresh if each is not line]
 
     def _grow(self, track: Track, lines: list[Line], raw: list[bytes]) -> None:
         self.fresh += lines
-        self._weigh(track, sum(_weights(raw)))
+        self._weigh(track, _weight(raw))
         if self._weight > self._budget or len(self.tracks) > _MOST_TRACKS:
             self._evict()
 
@@ -99,12 +100,12 @@ class LogBuffer:
         """The heaviest tracks are cut down to one share, and the lighter ones lose nothing."""
         for key in list(self.tracks)[: -int(_MOST_TRACKS * _AFTER_EVICTION)]:
             self._trim(self.tracks.pop(key), 0)
+            self.regroupings += 1
         room, tracks = int(self._budget * _AFTER_EVICTION), sorted(self.tracks.values(), key=lambda it: it.weight)
         for index, track in enumerate(tracks):
             self._trim(track, room // (len(tracks) - index))
             room -= track.weight
         self.fresh = [line for line in self.fresh if line.serial >= line.track.floor]
-        self.evictions += 1
 
     def _trim(self, track: Track, share: int) -> None:
         gone, excess = 0, track.weight - share
@@ -114,6 +115,8 @@ class LogBuffer:
             gone += 1
             excess -= size if (size := len(line.raw)) > LEAST_WEIGHT else LEAST_WEIGHT
         if gone:
-            track.floor, track.evicted = track.lines[gone - 1].serial + 1, track.evicted + gone
+            last = track.lines[gone - 1]
+            track.floor, track.evicted = last.serial + 1, track.evicted + gone
+            self.evicted_up_to = max(self.evicted_up_to or last, last)
             del track.lines[:gone]
             self._weigh(track, share + excess - track.weight)

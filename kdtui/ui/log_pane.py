@@ -88,6 +88,7 @@ class LogPane(Pager[Line]):
         self._newest = None
         self._view.choose_tracks(self._admits)
         self._set_filter(LineFilter())
+        self._pull(whole=True)
         track = self._buffer.tracks.get((event.subject.context, event.subject.ref.uid, container))
         marks = (line for line in (track.lines if track and track in self._view.tracks else ()) if line.mark)
         second = stamp_of(event.time)[:19]
@@ -162,7 +163,15 @@ class LogPane(Pager[Line]):
         self._set_filter(LineFilter())
         return had
 
+    def find(self, start: int, step: int) -> None:
+        anchor = self.items[max(0, min(start, len(self.items) - 1))] if self.items else None
+        if anchor and self._view.is_partial:
+            self._pull(whole=True)
+            start = self.index_of(anchor, start)
+        super().find(start, step)
+
     def action_top(self) -> None:
+        self._pull(whole=True)
         self.go_to(0)
 
     def action_bottom(self) -> None:
@@ -244,9 +253,9 @@ class LogPane(Pager[Line]):
             last = self._held[2] if self._held else self.items[-1]
             self._held = self.items[min(self.top[0], self.cursor)], self.items[self.cursor], last
 
-    def _pull(self) -> None:
-        tracks, refiltering = self._view.tracks, not self._view.tracks or bool(self._view.backlog)
-        self._view.pull()
+    def _pull(self, *, whole: bool = False) -> None:
+        tracks, refiltering = self._view.tracks, self._view.is_partial
+        self._view.complete() if whole else self._view.pull()
         self.items = self._view.lines
         if self._held:
             top, self.cursor = (max(0, self.index_of(line, 0)) for line in self._held[:2])
@@ -255,7 +264,7 @@ class LogPane(Pager[Line]):
                 self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
         if self._view.tracks is not tracks:
             self._labels = _labels(self._view.tracks)
-        if self._view.backlog:
+        if self._view.is_partial:
             self._wake()
         self.repaint()
 
@@ -273,7 +282,7 @@ class LogPane(Pager[Line]):
             f"/{self.search.text}" if self.search else "",
             f"&{self._filter.sieve.text}" if self._filter.sieve else "",
             f"{self._filter.level.name.lower()} and up" if self._filter.level else "",
-            "filtering…" * bool(self._view.backlog),
+            "filtering…" * (self._view.is_partial and bool(self._filter)),
             "newest revision" * (self._newest is not None),
             "raw" * self._raw,
             "wrap" * self.wrap,

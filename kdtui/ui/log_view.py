@@ -1,12 +1,14 @@
-"""The buffer's lines that are in scope and pass the filters, merged by time."""
+"""The buffer's lines that are in scope and pass the filters, merged by time.
 
-from bisect import bisect_left
-from collections.abc import Callable
-from itertools import chain
+A new scope or filter starts from the newest lines and works back a slice at a time, so no key waits for it.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
 
 from kdtui.ui.log_buffer import Line, LogBuffer, Track
 
-_FILTERED_PER_TURN = 3000
+_SLICE = 2000
 
 
 class LogView:
@@ -14,53 +16,74 @@ class LogView:
         self._buffer = buffer
         self.lines: list[Line] = []
         self.tracks: set[Track] = set()
-        self.backlog: list[Line] = []  # Not yet put to the filter. The newest go first, a slice at a time.
+        self._known: set[Track] = set()
         self._admits: Callable[[Track], bool] = lambda track: True
         self._passes: Callable[[Line], bool] | None = None
-        self._evictions, self._regroupings = 0, -1
+        self._regroupings = -1
+        self._horizon: Line | None = None  # Lines before it have not been looked at yet.
+
+    @property
+    def is_partial(self) -> bool:
+        return self._horizon is not None
 
     def choose_tracks(self, admits: Callable[[Track], bool]) -> None:
         self._admits, self._regroupings = admits, -1
 
     def choose_lines(self, passes: Callable[[Line], bool] | None) -> None:
-        self._passes, self._regroupings = passes, -1
-        self.tracks, self.lines, self.backlog = set(), [], []
+        self._passes = passes
+        self._start_over()
 
     def retract(self, line: Line) -> None:
         self._buffer.retract(line)
-        for lines in (self.lines, self.backlog):
-            if (index := bisect_left(lines, line)) < len(lines) and lines[index] is line:
-                del lines[index]
+        if (index := bisect_left(self.lines, line)) < len(self.lines) and self.lines[index] is line:
+            del self.lines[index]
 
     def pull(self) -> None:
-        """Catch up with the buffer."""
+        """Catch up with the buffer, and go one slice further back."""
         buffer = self._buffer
-        if self._evictions != buffer.evictions:
-            self._evictions, self._regroupings = buffer.evictions, -1
-            self._keep(lambda lines: [line for line in lines if line.serial >= line.track.floor])
-        fresh, buffer.fresh = buffer.fresh, []
-        before, joined = self.tracks, set[Track]()
+        fresh, evicted, buffer.fresh, buffer.evicted_up_to = buffer.fresh, buffer.evicted_up_to, [], None
+        if evicted:
+            end = bisect_right(self.lines, evicted)
+            self.lines[:end] = [line for line in self.lines[:end] if line.serial >= line.track.floor]
         if self._regroupings != buffer.regroupings:
-            self._regroupings = buffer.regroupings
-            self.tracks = tracks = set(filter(self._admits, buffer.tracks.values()))
-            joined = tracks - before
-            if before - tracks:
-                self._keep(lambda lines: [line for line in lines if line.track in tracks])
-        staying = before & self.tracks
-        arrived = [line for line in fresh if line.track in staying]
-        new = sorted(chain(arrived, *(track.lines for track in joined)))
-        if self._passes:
-            _merge(self.backlog, new)
-            new = list(filter(self._passes, self.backlog[-_FILTERED_PER_TURN:]))
-            del self.backlog[-_FILTERED_PER_TURN:]
-        _merge(self.lines, new)
+            self._regroup()
+        tracks, horizon = self.tracks, self._horizon
+        self._take(line for line in fresh if line.track in tracks and (horizon is None or line >= horizon))
+        if horizon:
+            self._take(self._slice_before(horizon))
 
-    def _keep(self, kept: Callable[[list[Line]], list[Line]]) -> None:
-        self.lines, self.backlog = kept(self.lines), kept(self.backlog)
+    def complete(self) -> None:
+        self.pull()
+        while self.is_partial:
+            self.pull()
 
+    def _regroup(self) -> None:
+        self._regroupings, existing = self._buffer.regroupings, set(self._buffer.tracks.values())
+        before, self.tracks = self.tracks, set(filter(self._admits, existing))
+        # A new track's lines are all fresh, and a dropped track's all evicted. Other changes reach into history.
+        if (before ^ self.tracks) & self._known & existing:
+            self._start_over()
+        self._known = existing
 
-def _merge(lines: list[Line], new: list[Line]) -> None:
-    """Only the stretch that they overlap is sorted again."""
-    if new:
-        start, end = bisect_left(lines, new[0]), bisect_left(lines, new[-1])
-        lines[start:end] = sorted(lines[start:end] + new) if start < end else new
+    def _start_over(self) -> None:
+        track = next(iter(self._buffer.tracks.values()), None)
+        self.lines, self._horizon = [], Line(b"~", 0, b"", track) if track else None  # After every stamp.
+
+    def _slice_before(self, horizon: Line) -> list[Line]:
+        ends = [(track.lines, bisect_left(track.lines, horizon)) for track in self.tracks]
+
+        def reaching_back(depth: int) -> list[list[Line]]:
+            self._horizon = new = max((lines[end - depth] for lines, end in ends if end > depth), default=None)
+            return [lines[bisect_left(lines, new) if new else 0 : end] for lines, end in ends]
+
+        size = _SLICE if self._passes or not self.lines else 5 * _SLICE
+        pieces = reaching_back(size)
+        if (found := sum(map(len, pieces))) > 2 * size:  # Many tracks run side by side.
+            pieces = reaching_back(max(1, size * size // found))
+        return [line for piece in pieces for line in piece]
+
+    def _take(self, lines: Iterable[Line]) -> None:
+        """Only the stretch that they overlap is sorted again."""
+        if new := sorted(filter(self._passes, lines) if self._passes else lines):
+            start, end = bisect_left(self.lines, new[0]), bisect_left(self.lines, new[-1])
+            self.lines[start:end] = sorted(self.lines[start:end] + new) if start < end else new

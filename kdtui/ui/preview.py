@@ -19,7 +19,7 @@ _DRAFT, _NEARBY = "this spec", "nearby"
 class Preview(TreePane, can_focus=False):
     def __init__(self, changed: Callable[[], None]) -> None:
         super().__init__("Preview")
-        self._changed, self._due = changed, Pacer(self, self._show)
+        self._changed, self._due = changed, Pacer(self._show)
         self.empty_text = "Name a workload, a selector or manifests, and its pods appear here."
 
     def on_mount(self) -> None:
@@ -27,6 +27,7 @@ class Preview(TreePane, can_focus=False):
         self._engine = Engine(main.contexts, main.clock)
         self._engine.subscribe(lambda event: self._due.wake() if isinstance(event, Changed) else None)
         self.run_worker(self._engine.run())
+        self.run_worker(self._due.run())
 
     def watch_spec(self, spec: Spec) -> None:
         nearby = Spec(name=_NEARBY, context=spec.context, namespace=spec.namespace, selectors=(Selector(),))
@@ -44,6 +45,6 @@ class Preview(TreePane, can_focus=False):
     def activate(self) -> None:
         pass
 
-    def _show(self) -> None:
+    async def _show(self) -> None:
         self.show([status] if (status := self._engine.status(_DRAFT)) else [])
         self._changed()

@@ -72,7 +72,7 @@ class RowList(Canvas, Generic[_R]):
 
     def disengage(self) -> None:
         self.index, self._top, self.engaged = 0, 0, False
-        self.repaint()
+        self.redraw()
 
     def move(self, steps: int) -> None:
         self.go_to(self.index + steps)
@@ -83,12 +83,13 @@ class RowList(Canvas, Generic[_R]):
 
     def paint(self) -> Sequence[Painted]:
         height = self.size.height
-        self._top = min(self._top, self._first_above(len(self.rows) - 1))
+        if self._top > max(0, len(self.rows) - height):
+            self._top = min(self._top, self._first_above(len(self.rows) - 1))
         painted: list[Painted] = []
         self._shown = []
         for index in range(self._top, min(len(self.rows), self._top + height)):
             overlay = ("cursor" if self.has_focus else "resting" * self.engaged) if index == self.index else ""
-            for line in self.lines_of(self.rows[index])[: height - len(painted)]:
+            for line in self.lines_of(self.rows[index])[: height - len(painted)] if len(painted) < height else ():
                 painted.append((line, overlay))
                 self._shown.append(index)
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
@@ -139,5 +140,5 @@ class RowList(Canvas, Generic[_R]):
         return max(0, min(first, last))
 
     def _reveal(self) -> None:
-        if self.rows:
+        if self.rows and not (self._shown and self._shown[0] == self._top < self.index < self._shown[-1]):
             self._top = min(max(self._top, self._first_above(self.index)), self.index)

@@ -72,6 +72,8 @@ class SpecForm(Screen[str | None]):
         self._check()
 
     def on_descendant_focus(self) -> None:
+        for row in self.query("#form > Horizontal"):
+            row.set_class(self.focused in row.children, "-here")
         self._advise()
 
     def on_input_submitted(self) -> None:

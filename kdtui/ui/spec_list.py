@@ -45,6 +45,7 @@ class SpecList(RowList[SpecRow]):
     def __init__(self) -> None:
         super().__init__("Specs")
         self._statuses: Sequence[SpecStatus] = ()
+        self.names: set[str] = set()
         self._several_contexts = False
         self.only_unhealthy = False
 
@@ -58,7 +59,7 @@ class SpecList(RowList[SpecRow]):
         return [self.selected] if self.selected else [row.status for row in self.rows if row.status]
 
     def show(self, statuses: Sequence[SpecStatus]) -> None:
-        self._statuses = statuses
+        self._statuses, self.names = statuses, {status.name for status in statuses}
         self._several_contexts = len({status.context for status in statuses}) > 1
         self.rebuild()
 

@@ -1,7 +1,7 @@
 """The pane of owner trees, down to pods and their containers."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rich.text import Text
 
@@ -35,24 +35,27 @@ class TreePane(RowList[TreeRow]):
     def scope(self) -> Scope | None:
         return self.current.scope if self.current and self.engaged else None
 
-    def show(self, statuses: Sequence[SpecStatus]) -> None:
-        """Only the specs whose status is another object are flattened again."""
-        self._statuses, before, self._flat = statuses, self._flat, {}
+    def prepare(self, status: SpecStatus) -> bool:
+        """Flatten a spec's trees. False if its status is still the same object, so that there was no need."""
+        if (flat := self._flat.get(status.name)) and flat[0] is status:
+            return False
+        rows = flatten(status, self._toggled, self._wanted if self.sieve or self.only_unhealthy else None)
+        self._flat[status.name] = status, rows, name_width(rows)
+        return True
+
+    def show(self, statuses: Sequence[SpecStatus], keep: Collection[str] = ()) -> None:
+        """The rows of the specs in `keep` are remembered while they are out of view."""
+        self._statuses, self._flat = statuses, {name: flat for name, flat in self._flat.items() if name in keep}
         rows: list[TreeRow] = []
         for status in statuses:
-            flat = before.get(status.name)
-            if not flat or flat[0] is not status:
-                own = flatten(status, self._toggled, self._wanted if self.sieve or self.only_unhealthy else None)
-                flat = status, own, name_width(own)
-            self._flat[status.name] = flat
-            rows += flat[1]
-        self._names = max((width for _, _, width in self._flat.values()), default=0)
+            self.prepare(status)
+            rows += self._flat[status.name][1]
+        self._names = max((self._flat[status.name][2] for status in statuses), default=0)
         places = [namespace for namespaces in host_of(self).engine.places.values() for namespace in namespaces]
         self._namespaces = len({*places}) > 1 or ALL_NAMESPACES in places
         self.set_rows(rows)
 
     def rebuild(self) -> None:
-        self._flat.clear()
         self.show(self._statuses)
 
     def modes(self) -> list[str]:

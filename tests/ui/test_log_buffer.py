@@ -14,7 +14,7 @@ def batch(pod, *lines):
 
 
 def shown(view):
-    view.pull()
+    view.complete()
     return [line.raw[MESSAGE:].decode() for line in view.lines]
 
 
@@ -60,8 +60,13 @@ def test_pods_that_come_and_go_for_days_do_not_pile_up():
 def test_a_filter_works_from_the_newest_back_a_slice_at_a_time():
     view = LogView(buffer := LogBuffer())
     buffer.add(batch("a", *((number, str(number)) for number in range(20_000))))
-    view.choose_lines(lambda line: line.raw.endswith(b"999"))
-    assert (shown(view)[-1], bool(view.backlog)) == ("19999", True)
-    while view.backlog:
-        view.pull()
-    assert shown(view) == [str(number) for number in range(999, 20_000, 1000)]
+    buffer.add(batch("b", *((number + 0.5, f"{number}b") for number in range(20_000))))
+    view.pull()
+    view.choose_lines(lambda line: b"999" in line.raw[-4:] and not line.raw.endswith(b"0"))
+    view.pull()
+    assert (view.lines[-1].raw.endswith(b" 19999b"), view.is_partial) == (True, True)
+    buffer.add(batch("a", (30_000, "late 999")))
+    wanted = [f"{number}{end}" for number in range(20_000) for end in ("", "b") if "999" in f"{number}{end}"[-4:]]
+    assert shown(view) == [*(text for text in wanted if not text.endswith("0")), "late 999"]
+    view.choose_tracks(lambda track: track.subject.ref.name == "b")
+    assert shown(view) == [text for text in wanted if text.endswith("b")]
