@@ -51,18 +51,17 @@ def launch(rig, kube, tool, *flags):
 
 def launch_times(rig, kube, count, rounds):
     """Medians, after one round that warms the caches. Each tool must show a pod and the whole count."""
-    whole = {
-        "kdtui": rf"(?s)^(?=.*All +{count}/{count})(?=.*app00-\w+-\w+ +Running)",
-        "k9s": rf"(?s)^(?=.*\[{count:,}\]|.*\[{count}\])(?=.*app00-)",
-    }
     times = {"frame": [], "kdtui": [], "k9s": []}
     for _ in range(rounds + 1):
-        for tool, text in whole.items():
-            start = time.monotonic()
-            with launch(rig, kube, tool) as terminal:
-                if tool == "kdtui":
-                    times["frame"].append(terminal.sees("Specs") - start)
-                times[tool].append(terminal.sees(text) - start)
+        start = time.monotonic()
+        with launch(rig, kube, "kdtui") as terminal:
+            times["frame"].append(terminal.sees("Specs") - start)
+            terminal.sees(f"All +{count}/{count}")
+            times["kdtui"].append(terminal.sees(r"app00-\w+-\w+ +Running") - start)
+        start = time.monotonic()
+        with launch(rig, kube, "k9s") as terminal:
+            times["k9s"].append(terminal.sees("app00-") - start)
+            terminal.confirm(lambda screen: f"[{count}]" in screen.replace(",", ""))
     return {name: median(each[1:]) for name, each in times.items()}
 
 

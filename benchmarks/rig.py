@@ -68,11 +68,16 @@ class Watched(Terminal):
     def sees(self, text, seconds=120):
         """When it appeared."""
         deadline, pattern = time.monotonic() + seconds, re.compile(text.encode())
-        while not pattern.search(_ESCAPES.sub(b"", self.raw)):
-            del self.raw[:-20_000]
+        while not pattern.search(_ESCAPES.sub(b"", self.raw[-50_000:])):
             assert time.monotonic() < deadline, f"never showed {text}"
             self.read(1)
         return time.monotonic()
+
+    def confirm(self, condition):
+        """On an emulated screen, once the measuring is over."""
+        self._stream.feed(bytes(self.raw))
+        self.read = super().read
+        self.until(condition)
 
     def idle(self, seconds):
         deadline = time.monotonic() + seconds

@@ -13,7 +13,7 @@ _INTERRUPTED = 130
 
 def tune_collector() -> None:
     """Little here is cyclic. The default threshold slows the imports, and pauses a large dashboard."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(5_000)
 
 
 def main(words: Sequence[str] | None = None) -> int:

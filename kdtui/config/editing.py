@@ -207,11 +207,13 @@ def _styled(value: Any, *, nested: bool = False) -> Any:
     """Short lists, and mappings inside lists, go on one line."""
     if isinstance(value, dict):
         mapping = CommentedMap((key, item if key == "disabled" else _styled(item)) for key, item in value.items())
-        mapping.fa.set_flow_style() if nested else None
+        if nested:
+            mapping.fa.set_flow_style()
         return mapping
     if isinstance(value, list):
         sequence = CommentedSeq(_styled(item, nested=True) for item in value)
-        sequence.fa.set_flow_style() if len(str(value)) < 70 else None
+        if len(str(value)) < 70:
+            sequence.fa.set_flow_style()
         return sequence
     return value if _is_bare(value) else DoubleQuotedScalarString(value)
 

@@ -114,7 +114,10 @@ def replace_file(path: Path, expected: bytes | None, data: bytes | None) -> None
                     os.fchown(handle, before.st_uid, before.st_gid)
         if read_if_there(target) != expected:
             raise InputError(f"{path} has been changed by someone else, so it was left alone.")
-        temporary.replace(target) if data is not None else target.unlink()
+        if data is not None:
+            temporary.replace(target)
+        else:
+            target.unlink()
     except OSError as error:
         raise InputError(f"Cannot save {path}: {error.strerror}.") from None
     finally:

@@ -20,7 +20,7 @@ class Link:
     clock: Clock
     spawn: Spawn
     emit: Callable[[Event], None]
-    live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the watches are connected.
+    live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the pod watches are up to date.
     _noted: set[str] = field(default_factory=set)
 
     def note(self, feature: str, message: str) -> None:

@@ -131,7 +131,10 @@ class LogStreams:
             stream = next(iter(line))
             del line[stream]
             self._set_open(stream, True)
-        self.idle.clear() if self._open else self.idle.set()
+        if self._open:
+            self.idle.clear()
+        else:
+            self.idle.set()
 
     def _make_room(self) -> bool:
         spare = next((each for each in self._open if not (each.gone or self._focus.covers(each.subject))), None)
@@ -142,7 +145,10 @@ class LogStreams:
 
     def _set_open(self, stream: PodLogStream, opened: bool) -> None:
         stream.open = opened
-        self._open.update({stream: None}) if opened else self._open.pop(stream, None)
+        if opened:
+            self._open[stream] = None
+        else:
+            self._open.pop(stream, None)
         stream.align()
 
     def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:

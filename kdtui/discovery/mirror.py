@@ -136,7 +136,10 @@ class Mirror:
     def _tell(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         uid = subject.metadata.uid
         if uid in self._told or not deleted:
-            self._told.discard(uid) if deleted else self._told.add(uid)
+            if deleted:
+                self._told.discard(uid)
+            else:
+                self._told.add(uid)
             self._observer.seen(kind, subject, deleted=deleted)
 
     def _speaker(self, kind: Kind, subject: Object) -> Feed | None:
@@ -180,8 +183,8 @@ class Mirror:
     def _report_connection(self) -> None:
         stale = [feed for feed in self.feeds.values() if feed.stale]
         error = max(stale, key=lambda feed: feed.query.kind == kinds.POD).error if stale else None
-        # One forbidden namespace must not hold up the log streams of the others.
-        self._set_live(all(isinstance(feed.error, Forbidden) for feed in stale))
+        # Log streams depend on pods alone, and one forbidden namespace must not hold up the others'.
+        self._set_live(all(isinstance(feed.error, Forbidden) for feed in stale if feed.query.kind == kinds.POD))
         before, problem = self._connection, str(error) if error else None
         if before and before.problem == problem:
             return

@@ -15,8 +15,8 @@ from kdtui.discovery.catalog import Catalog
 from kdtui.discovery.graph import Graph
 from kdtui.discovery.link import Link
 from kdtui.discovery.mirror import Feed, Mirror, query_for
-from kdtui.model.kinds import POD
-from kdtui.model.objects import Ref
+from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
+from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.tree import Entry, Presence
 
 _REREAD_SECONDS = 60  # For an owner that can be read but not watched, and for a denial.
@@ -62,7 +62,8 @@ class Owners:
             try:
                 entry, watched = await self._find(ref)
             except ClusterError as error:
-                self._offer(Entry(ref, Presence.UNREADABLE, note=str(error)))
+                guess = await self._inferred(ref) if isinstance(error, Forbidden) else None
+                self._offer(Entry(ref, Presence.UNREADABLE, guess, note=str(error)))
                 await retry.wait(error)
                 continue
             self._offer(entry)
@@ -74,17 +75,33 @@ class Owners:
         word = f"{ref.kind}.{ref.group}"
         if not (kind := await self._catalog.resolve(word)):
             raise self._catalog.error or NotFound(self._catalog.explain(word))
-        namespace = "" if self._sees_everywhere() else ref.namespace
-        feed = self._mirror.open(query_for(kind, namespace, status=False))
-        self._opened.add(feed)
-        await feed.settled.wait()
+        feed = await self._feed(kind, ref.namespace)
         if ref.uid in feed.store:
             return self._graph.entries.get(ref.uid) or Entry(ref, Presence.MISSING), True
         return await self._read(query_for(kind, ref.namespace, status=False), ref), feed.error is None
 
-    def _sees_everywhere(self) -> bool:
-        pods = self._mirror.feeds.get((POD, ""))
-        return pods is not None and pods.listed
+    async def _feed(self, kind: Kind, namespace: str) -> Feed:
+        everywhere = self._mirror.feeds.get((POD, ""))
+        feed = self._mirror.open(query_for(kind, "" if everywhere and everywhere.listed else namespace, status=False))
+        self._opened.add(feed)
+        await feed.settled.wait()
+        return feed
+
+    async def _inferred(self, ref: Ref) -> Object | None:
+        """A Deployment's ReplicaSet is named after it and its pods' template hash, so its pods give both away."""
+        pods = [self._graph.entries[uid].metadata for uid in self._graph.children.get(ref.uid, ())]
+        name, _, suffix = ref.name.rpartition("-")
+        if not (ref.is_a(REPLICA_SET) and pods and pods[0].labels.get("pod-template-hash") == suffix):
+            return None
+        feed = await self._feed(DEPLOYMENT, ref.namespace)
+        named = (
+            uid for uid, it in feed.store.items() if (it.metadata.namespace, it.metadata.name) == (ref.namespace, name)
+        )
+        if not (uid := next(named, "") if feed.listed else f"inferred:{ref.namespace}/{name}"):
+            return None
+        owner = OwnerRef(DEPLOYMENT.api_version, DEPLOYMENT.name, name=name, uid=uid, controller=True)
+        created = min(pod.created for pod in pods)
+        return Object(Metadata(ref.name, ref.namespace, ref.uid, creation_timestamp=created, owner_references=(owner,)))
 
     async def _read(self, query: Query, ref: Ref) -> Entry:
         async with self._one_at_a_time:  # So that one denial spares the requests for all others of the kind.

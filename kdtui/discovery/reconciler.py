@@ -32,7 +32,7 @@ from kdtui.model.pod_health import judge_pod
 from kdtui.model.spec import Spec
 from kdtui.model.tree import Entry, ListedPod, Node, Presence, Problem
 
-_KEYS_PER_TURN = 200  # Then the keyboard gets a turn.
+_KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
 
@@ -88,7 +88,10 @@ class Reconciler:
                 if not self._queue:
                     break
                 key = self._queue.take()
-                self._reconcile_spec(key) if isinstance(key, Tracker) else self._reconcile_object(key)
+                if isinstance(key, Tracker):
+                    self._reconcile_spec(key)
+                else:
+                    self._reconcile_object(key)
             self._conclude()
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
@@ -139,7 +142,10 @@ class Reconciler:
         before, plan = tracker.plan, self._planner.plan(tracker.spec, tracker.namespace) if current else Plan()
         self._roster.assign(tracker, plan)
         tracker.feeds = self._mirror.hold(tracker, plan.queries)
-        self._unstarted.add(tracker) if current else self._unstarted.discard(tracker)
+        if current:
+            self._unstarted.add(tracker)
+        else:
+            self._unstarted.discard(tracker)
         if plan.roots != before.roots:
             self._roster.touch([tracker])
         if plan.matcher == before.matcher:
@@ -236,6 +242,11 @@ class Reconciler:
             self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._others}, disabled)])
         if not self._queue:
             self._mirror.sweep(self._owners.need)
+            self._start_trackers(busy=busy)
+        changed, self._roster.changed = self._roster.changed, set()
+        self._publish({tracker.spec.name for tracker in changed})
+
+    def _start_trackers(self, *, busy: bool) -> None:
         for tracker in list(self._unstarted):
             if (problem := tracker.diagnose(busy=busy)) != tracker.problem:
                 tracker.problem = problem
@@ -243,5 +254,3 @@ class Reconciler:
             if not problem:
                 tracker.started_at = tracker.started_at or self.link.clock()
                 self._unstarted.discard(tracker)
-        changed, self._roster.changed = self._roster.changed, set()
-        self._publish({tracker.spec.name for tracker in changed})

@@ -86,10 +86,9 @@ class Waiter:
         """The exit code, once there is one."""
         statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
         for status in statuses:
-            unreadable = next(
-                (it.entry.note for it in status.roots if it.entry.presence is Presence.UNREADABLE and not it.children),
-                "",
-            )
+            # Its pods alone cannot tell whether a named object is done.
+            named = status.roots if status.spec.watches or status.spec.objects else ()
+            unreadable = next((it.entry.note for it in named if it.entry.presence is Presence.UNREADABLE), "")
             message, code = (status.problem.message, status.problem.exit_code) if status.problem else (unreadable, 3)
             if message and code:
                 self._findings = {status.name: Finding(Outlook.LOST, message)}

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -62,6 +63,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.workspace.subscribe(self._obey_config)
         self.set_keymap(self.keymap)
+        if not self.is_headless:  # Or the terminal would be left in its alternate screen.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
 
     def _obey_config(self) -> None:
         self.set_keymap(self.keymap)

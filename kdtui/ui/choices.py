@@ -47,7 +47,10 @@ def pick_theme(asker: Widget) -> None:
 
     def chosen(name: str | None) -> None:
         with reporting(asker):
-            host.workspace.save_theme(name) if name else host.wear()
+            if name:
+                host.workspace.save_theme(name)
+            else:
+                host.wear()
 
     names, current = {name: name for name in host.workspace.themes}, host.workspace.store.settings.theme or "dark"
     asker.app.push_screen(Picker("Theme", names, current=current, preview=host.wear), chosen)

@@ -179,7 +179,10 @@ class LogPane(Pager[Line]):
         self.moved()
 
     def action_pause(self) -> None:
-        self.move(-1) if self.cursor is None else self.action_bottom()
+        if self.cursor is None:
+            self.move(-1)
+        else:
+            self.action_bottom()
 
     def action_expand(self) -> None:
         if self.items:
@@ -255,7 +258,10 @@ class LogPane(Pager[Line]):
 
     def _pull(self, *, whole: bool = False) -> None:
         tracks, refiltering = self._view.tracks, self._view.is_partial
-        self._view.complete() if whole else self._view.pull()
+        if whole:
+            self._view.complete()
+        else:
+            self._view.pull()
         self.items = self._view.lines
         if self._held:
             top, self.cursor = (max(0, self.index_of(line, 0)) for line in self._held[:2])

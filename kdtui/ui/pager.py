@@ -159,7 +159,10 @@ class Pager(Canvas, Generic[_T]):
 
     def action_wrap(self) -> None:
         self.wrap, self.left, self.top = not self.wrap, 0, (self.top[0], 0)
-        self.moved() if self.cursor is None else self.go_to(self.cursor)
+        if self.cursor is None:
+            self.moved()
+        else:
+            self.go_to(self.cursor)
 
     async def action_search(self) -> None:
         await ask(self, "search", self.search, self.set_search, self.find_first)

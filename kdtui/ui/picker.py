@@ -69,7 +69,10 @@ class Picker(ModalScreen[str | None]):
             self.dismiss(self._values[event.option_index])
 
     def action_step(self, step: int) -> None:
-        self._list.action_cursor_down() if step > 0 else self._list.action_cursor_up()
+        if step > 0:
+            self._list.action_cursor_down()
+        else:
+            self._list.action_cursor_up()
 
     async def _load(self, more: Callable[[], Awaitable[Options]]) -> None:
         try:

@@ -107,10 +107,16 @@ class TreePane(RowList[TreeRow]):
             self.go_to(self.index)
 
     def action_expand(self) -> None:
-        self.move(1) if self._is_open() else self.action_fold()
+        if self._is_open():
+            self.move(1)
+        else:
+            self.action_fold()
 
     def action_collapse(self) -> None:
-        self.action_fold() if self._is_open() else self.action_owner()
+        if self._is_open():
+            self.action_fold()
+        else:
+            self.action_owner()
 
     def action_owner(self) -> None:
         if row := self.current:

@@ -27,7 +27,10 @@ items:
   metadata: {name: "web-\\e[31m1", ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web}]}
   spec: {containers: [{name: app}]}
 - {apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, status: {conditions: [{type: Ready, status: "True"}]}}
-- {apiVersion: v1, kind: Secret, metadata: {name: s}, data: {password: aHVudGVyMg==}}
+- apiVersion: v1
+  kind: Secret
+  metadata: {name: s, annotations: {last-applied: aHVudGVyMg==}}
+  data: {password: aHVudGVyMg==}
 """
 
 
@@ -200,7 +203,7 @@ def test_the_keyboard_is_live_after_manifests_came_through_a_pipe_and_secrets_st
     with Terminal(["--local", "-f", "-"], NOWHERE, stdin=reading) as terminal:
         terminal.shows("saved cluster", "Widget/w")
         terminal.press("\ty")
-        terminal.shows("kind: Secret")
+        terminal.shows("kind: Secret", "last-applied")
         assert b"aHVudGVyMg" not in terminal.raw
     os.close(reading)
 
@@ -230,11 +233,11 @@ def test_config_path_and_check_and_a_saved_spec_as_a_target():
     assert (done.returncode, f"{path}:1: theme:" in done.stderr, "Did you mean dark?" in done.stderr) == (2, True, True)
 
 
-@pytest.mark.parametrize("key", ["q", "\x03"])
+@pytest.mark.parametrize("key", ["q", "\x03", None])
 def test_quitting_leaves_the_terminal_clean(key):
     with Terminal(["--demo"], NOWHERE, size=(80, 24)) as terminal:
         terminal.shows("demo", "request served")
-        terminal.press(key)
+        terminal.press(key) if key else terminal.process.terminate()
         assert (terminal.exit_code(), terminal.settings) == (0, terminal.settings_before)
         for mode in (b"?1049", b"?1000"):  # The alternate screen, and the mouse.
             assert terminal.raw.rindex(mode + b"l") > terminal.raw.rindex(mode + b"h")

@@ -16,7 +16,7 @@ from aiohttp import web
 
 from kdtui.cluster import errors, kubeconfig
 from kdtui.cluster.plugin import Console
-from kdtui.cluster.protocol import Query
+from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.cluster.proxy import proxy_for
 from kdtui.cluster.real import KubeContexts
 from kdtui.model import kinds
@@ -394,3 +394,32 @@ async def test_an_older_servers_kinds_are_found_past_a_broken_extension(api, set
         assert [(kind.api_version, kind.aliases) for kind in await cluster.kinds()] == [
             ("example.com/v1", ("widget", "widgets", "wd"))
         ]
+
+
+async def test_a_name_stays_one_segment_of_the_path(api, setup):
+    setup.write()
+    async with setup.connect() as cluster:
+        await cluster.read(PODS, "a/../b?c#d")
+        assert api.last["url"].raw_parts[-2:] == ("pods", "a%2F..%2Fb%3Fc%23d")
+        with pytest.raises(errors.Rejected):
+            await cluster.read(PODS, "..")
+
+
+async def test_a_stalled_pod_watch_ends_every_other_stream(api, setup, monkeypatch):
+    async def silence(request):
+        await (response := web.StreamResponse()).prepare(request)
+        await asyncio.Event().wait()
+        return response
+
+    monkeypatch.setattr("kdtui.cluster.api._PULSE_SECONDS", 0)
+    monkeypatch.setattr("kdtui.cluster.api._LEEWAY_SECONDS", 1)
+    api.routes |= dict.fromkeys(("/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/pods/p/log"), silence)
+    setup.write()
+    async with setup.connect() as cluster:
+        log = cluster.logs(LogRequest(namespace="default", pod="p", container="c", follow=True))
+        await anext(log)
+        with pytest.raises(errors.Unreachable, match="stopped answering"):
+            [change async for change in cluster.watch(PODS, "0/1")]
+        with pytest.raises(errors.Unreachable):
+            async with asyncio.timeout(20):
+                await anext(log)

@@ -3,10 +3,12 @@
 import asyncio
 import errno
 import socket
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
+from kdtui.cluster import errors
 from kdtui.discovery import forwarder
 from kdtui.model.forward import Forward
 from tests.support.waiting import eventually
@@ -145,3 +147,22 @@ async def test_an_edit_leaves_other_forwards_alone_and_disabling_frees_everythin
     with pytest.raises(ConnectionRefusedError):
         await ask(port)
     writer.close()
+
+
+async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypatch):
+    received, arrived = [], asyncio.Event()
+
+    class Dying:
+        async def send(self, data):
+            received.append(data)
+            arrived.set()
+
+        async def receive(self):
+            await arrived.wait()
+            raise errors.Rejected("The connection was reset in the pod.")
+
+    monkeypatch.setattr(world.cluster, "tunnel", lambda *where: nullcontext(Dying()))
+    monkeypatch.setattr(forwarder, "POD_WAIT_SECONDS", 1)
+    web_pod(world, "a")
+    await world.watch(WEB)
+    assert (await ask(await bound(world)), received) == (b"", [b"hi"])

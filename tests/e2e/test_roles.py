@@ -23,12 +23,13 @@ def test_the_published_roles_give_what_they_promise(kube):
         assert (done.returncode, "forbidden to list pods" in done.stderr) == (3, True)
 
     grant(kube, "minimal")
-    kube.dashboard(context="developer").shows("● live", "Running", "serving", "turned off")
+    kube.dashboard(context="developer").shows("● live", "Deployment/web", "Running", "serving", "turned off")
     done = kube.run("tree", "-o", "json", context="developer")
     notes = done.stderr.splitlines()
     assert (done.returncode, [len(spec["pods"]) for spec in json.loads(done.stdout)["specs"]]) == (0, [1])
     assert (len(notes), sum("list replicasets.apps" in note for note in notes)) == (len(set(notes)), 1)
-    forward = kube.start("forward", "-l", "app=web", ":80", context="developer")
+    assert kube.run("wait", "deploy/web", context="developer").returncode == 3
+    forward = kube.start("forward", "deploy/web", ":80", context="developer")
     port = ports_of(forward)["80"]
     with pytest.raises(ConnectionError):
         get(port)

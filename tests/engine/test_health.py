@@ -3,6 +3,7 @@ import pytest
 from kdtui.model import kinds
 from kdtui.model.events import RolledOn, StatusChanged, Synced
 from kdtui.model.kinds import Kind
+from kdtui.model.objects import Object
 from tests.support.world import REVISION, spec
 
 WIDGET = Kind("example.com", "Widget", "v1", "widgets", ("wd",))
@@ -149,3 +150,11 @@ async def test_a_kill_by_a_probe_names_the_probe(world, shop):
     shop.warn(pod, "Unhealthy", "Liveness probe failed: HTTP 500")
     await world.watch(spec("pod/pod"))
     assert verdict(world) == ("failing", "Liveness probe failed: HTTP 500, so app exits 137")
+
+
+async def test_a_secret_is_only_ever_asked_for_as_metadata(world, shop):
+    shop.create(kinds.SECRET, "s", data={"password": "x"})
+    await world.watch(spec("secret/s"))
+    [root] = world.status().roots
+    assert (type(root.entry.object), root.status.state) == (Object, "Current")
+    assert "data" not in await (await world.engine.inspect(None)).document(root.ref)

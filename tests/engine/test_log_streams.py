@@ -292,3 +292,13 @@ async def test_a_pod_that_is_listed_again_goes_on_where_it_was(world, shop):
     shop.log(pod, "meanwhile")
     await world.watch(EVERY_POD)
     assert world.log() == ["before", "meanwhile"]
+
+
+async def test_another_kinds_broken_watch_holds_up_no_log(world, shop):
+    shop.log(pod := shop.running("pod"), "before")
+    await follow(world)
+    world.cluster.failures["watch", "events"] = errors.Unreachable("Only events are down.")
+    world.cluster.cut()
+    shop.log(pod, "after")
+    await world.settle(5)
+    assert world.log() == ["before", "after"]

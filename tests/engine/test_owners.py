@@ -127,3 +127,16 @@ async def test_two_jobs_of_one_custom_owner_are_both_current(world, shop):
         shop.running(f"{name}-pod", shop.create(kinds.JOB, name, owner))
     await world.watch(spec("widget/set"))
     assert [child.old for child in world.status().roots[0].children] == [False, False]
+
+
+@pytest.mark.parametrize("denied", [["replicasets"], ["replicasets", "deployments"]])
+async def test_a_deployment_is_followed_through_a_rollout_without_its_replica_sets(world, shop, denied):
+    deployment, first = shop.deployment(pods=0)
+    shop.running("old", first, labels={"pod-template-hash": "1"})
+    for resource in denied:
+        world.cluster.forbid(resource)
+    await world.watch(spec("deploy/web"))
+    await world.settle(5)
+    shop.running("new", shop.revision(deployment, 2), labels={"pod-template-hash": "2"})
+    await world.settle()
+    assert world.outline() == ["Deployment/web", " ReplicaSet/web-2", "  Pod/new", " ReplicaSet/web-1", "  Pod/old"]

@@ -18,9 +18,9 @@ NARROW, WIDE = (80, 24), (150, 40)
 
 
 class Scene:
-    def __init__(self, *targets, demo=True, config="", **options):
+    def __init__(self, *targets, demo=True, config="", clock=None, **options):
         self.now, self.cluster = START - timedelta(minutes=3), FlakyCluster()
-        self.demo = Demo(self._ticking, self.cluster) if demo else None
+        self.demo = Demo(clock or self._ticking, self.cluster) if demo else None
         self.shop = Shop(self.cluster, self._ticking)
         self.shop._serial = count(10_000)
         self.now = START
@@ -30,7 +30,7 @@ class Scene:
         self.workspace = workspace = Workspace(ConfigStore(self.config), targets, **options)
         self.engine = engine = Engine(
             MemoryContexts({"demo": self.cluster, "other": FlakyCluster()}, NAMESPACE),
-            lambda: START + timedelta(seconds=30),
+            clock or (lambda: START + timedelta(seconds=30)),
         )
         engine.set_specs(workspace.specs, workspace.survey)
         engine.serve_forwards()

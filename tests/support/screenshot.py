@@ -8,6 +8,8 @@ from pathlib import Path
 
 import resvg_py
 
+from kdtui.model.forward import Forward
+from kdtui.model.time import system_clock
 from tests.support.screen import Scene
 
 
@@ -17,9 +19,10 @@ def as_png(svg):
 
 
 async def draw():
-    async with Scene().running(size=(140, 32)) as scene:
+    async with Scene(clock=system_clock).running(size=(150, 36)) as scene:
         story = asyncio.create_task(scene.demo.play())
-        await scene.shows("rolling out", "restart 1", "Terminating")
+        scene.engine.switch_forward("web", Forward(remote="http"), on=True)
+        await scene.shows("rolling out", "↻ worker", "Terminating", "shutting down", "Forwards")
         story.cancel()
         return as_png(scene.app.export_screenshot())
 
