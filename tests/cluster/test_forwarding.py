@@ -150,15 +150,18 @@ async def test_an_edit_leaves_other_forwards_alone_and_disabling_frees_everythin
 
 
 async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypatch):
-    received, arrived = [], asyncio.Event()
+    received = []
 
     class Dying:
+        def __init__(self):
+            self.arrived = asyncio.Event()
+
         async def send(self, data):
             received.append(data)
-            arrived.set()
+            self.arrived.set()
 
         async def receive(self):
-            await arrived.wait()
+            await self.arrived.wait()
             raise errors.Rejected("The connection was reset in the pod.")
 
     monkeypatch.setattr(world.cluster, "tunnel", lambda *where: nullcontext(Dying()))
