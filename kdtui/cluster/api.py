@@ -19,7 +19,7 @@ from kdtui.cluster.api_kinds import served_kinds
 from kdtui.cluster.errors import Expired, Rejected, Unreachable
 from kdtui.cluster.protocol import PAGE_SIZE, Change, Document, LogRequest, Page, Query, Tunnel
 from kdtui.cluster.transport import ApiStatus, Call, Transport
-from kdtui.cluster.tunnel import PROTOCOL, WebSocketTunnel
+from kdtui.cluster.tunnel import PROTOCOLS, open_tunnel
 from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import Object, Wire
 from kdtui.model.time import rfc3339
@@ -109,8 +109,8 @@ class ApiCluster:
     @asynccontextmanager
     async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
         call = replace(Call.to("get", POD, namespace, pod, "portforward"), params={"ports": str(port)})
-        async with self._transport.upgrade(call, PROTOCOL) as socket:
-            yield await WebSocketTunnel.opened(socket, port)
+        async with self._transport.upgrade(call, list(PROTOCOLS)) as socket:
+            yield await open_tunnel(socket, port)
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
         metadata = document["metadata"]

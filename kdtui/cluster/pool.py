@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -45,13 +45,13 @@ class Pool:
         return response
 
     async def upgrade(
-        self, path: str, identity: Identity, protocol: str, params: Mapping[str, str]
+        self, path: str, identity: Identity, protocols: Sequence[str], params: Mapping[str, str]
     ) -> aiohttp.ClientWebSocketResponse:
         """The library's WebSocket client ignores the proxy and the server name."""
         socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
             **self._route(path, identity, {}),
             params=params,
-            protocols=[protocol],
+            protocols=protocols,
             max_msg_size=0,
             timeout=aiohttp.ClientWSTimeout(ws_close=2),
         )

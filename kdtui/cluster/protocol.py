@@ -47,7 +47,7 @@ class LogRequest:
 
 
 class Tunnel(Protocol):
-    """One TCP connection to a pod. The API has no way to close only one direction."""
+    """One TCP connection to a pod. It cannot be closed in only one direction."""
 
     async def send(self, data: bytes) -> None:
         """Waits while the pod is slow to read."""

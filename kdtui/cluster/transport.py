@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -80,12 +80,12 @@ class Transport:
                 yield response
 
     @asynccontextmanager
-    async def upgrade(self, call: Call, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+    async def upgrade(self, call: Call, protocols: Sequence[str]) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         with self.translated(call):
             identity = await self._identify()
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
-                    socket = await self._pool_for(identity).upgrade(call.path, identity, protocol, call.params)
+                    socket = await self._pool_for(identity).upgrade(call.path, identity, protocols, call.params)
             except aiohttp.WSServerHandshakeError as error:
                 await self.fetch(call)  # aiohttp drops the reason. A plain request gets it, and renews a token.
                 raise self.failure(call, ApiStatus(error.status)) from None

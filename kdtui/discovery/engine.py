@@ -14,7 +14,7 @@ from kdtui.discovery.log_streams import LogStreams, Sink
 from kdtui.discovery.reconciler import Reconciler
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
-from kdtui.model.events import Changed, Connection, Event, Note, Scope, Synced
+from kdtui.model.events import Changed, Connection, Event, Note, Scope, Settled, Synced
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.logs import LogOptions
 from kdtui.model.objects import ClusterEvent, Ref
@@ -225,7 +225,9 @@ class Engine:
             self._emit(Changed(frozenset(changed)))
         is_news = not (self.synced.is_set() and self._announced)
         if is_news and self._applied and all(each.synced for each in self._reconcilers.values()):
-            self.synced.set()
+            if not self.synced.is_set():
+                self.synced.set()
+                self._emit(Settled())
             if not self._announced and (self.is_serving or not any(it.problem for it in self.connections.values())):
                 self._announced = True
                 self._emit(Synced(self.clock()))

@@ -50,6 +50,10 @@ class Changed(Struct, frozen=True):
     specs: frozenset[str]
 
 
+class Settled(Struct, frozen=True):
+    """Nothing more is on its way for the specs as last set, even if nothing was found or reached."""
+
+
 class Synced(Struct, frozen=True):
     """Every spec has a first, complete status. Sent once."""
 
@@ -125,4 +129,4 @@ class Warned(ObjectEvent, frozen=True):
     warning: ClusterEvent
 
 
-Event = Changed | Synced | Connection | Forwarded | Note | ObjectEvent
+Event = Changed | Settled | Synced | Connection | Forwarded | Note | ObjectEvent

@@ -9,7 +9,7 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.config.actions import PLACES
-from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, RolledOn, Scope, Synced, Warned
+from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, RolledOn, Scope, Settled, Warned
 from kdtui.model.logs import LogOptions
 from kdtui.model.wording import nothing_surveyed
 from kdtui.ui.canvas import Canvas
@@ -166,7 +166,7 @@ class Dashboard(Screen[None]):
             self._logs.annotate(event)
         if isinstance(event, Note) and event.feature == "logs":
             self._log_problem = event.message
-        if isinstance(event, Changed | Synced | Connection | Forwarded | Listed):
+        if isinstance(event, Changed | Settled | Connection | Forwarded | Listed):
             self._trees_due.wake()
 
     async def _fetch(self) -> None:

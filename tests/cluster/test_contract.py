@@ -13,6 +13,7 @@ from kdtui.cluster.plugin import Console
 from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
 from kdtui.cluster.real import KubeContexts
 from kdtui.cluster.stage import Stage
+from kdtui.cluster.tunnel import PROTOCOLS
 from kdtui.discovery.evidence import read_log
 from kdtui.discovery.watch import list_all
 from kdtui.model import kinds
@@ -54,6 +55,9 @@ class InMemory:
             self._stage.exit(self._pod, 1)
             self._stage.start(self._pod)
             self._stage.log(self._pod, "again")
+
+    def echo_server(self):
+        self._stage.listen(self._stage.pod("pod"), 7, lambda data: data)
 
     def finish(self):
         self._stage.log(self._pod, "bye")
@@ -97,6 +101,10 @@ class Real:
         if script:
             last = "again" if then == "restart" else lines[-1]
             until(lambda: last in self._kube.kubectl("logs", "pod", check=False).split())
+
+    def echo_server(self):
+        self._kube.apply(self._kube.pod("pod", "nc -ll -p 7 -e cat"))
+        until(lambda: ":7 " in self._kube.kubectl("exec", "pod", "--", "netstat", "-ltn", check=False))
 
     def finish(self):
         self._kube.kubectl("exec", "pod", "--", "touch", "/state/stop", check=False)
@@ -224,3 +232,21 @@ async def test_there_is_no_log_without_a_pod_or_before_it_starts(it):
     it.pod([], then="never start")
     with pytest.raises(errors.Rejected):
         await messages(it)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_tunnel_carries_bytes_or_says_that_nothing_arrived(it, protocol, monkeypatch):
+    monkeypatch.setattr("kdtui.cluster.api.PROTOCOLS", [protocol])
+    it.echo_server()
+    sent, received = bytes(range(256)) * 400, b""
+    async with it.cluster.tunnel(it.namespace, "pod", 7) as tunnel:
+        await tunnel.send(sent)
+        while len(received) < len(sent) and (data := await tunnel.receive()):
+            received += data
+    assert received == sent
+    async with it.cluster.tunnel(it.namespace, "pod", 8) as tunnel:
+        with pytest.raises(errors.Refused):
+            await tunnel.receive()
+    with pytest.raises(errors.NotFound):
+        async with it.cluster.tunnel(it.namespace, "absent", 7):
+            pass

@@ -1,3 +1,5 @@
+import pytest
+
 from kdtui.model import kinds
 from kdtui.model.events import PodAdded
 from kdtui.model.kinds import Kind
@@ -90,3 +92,14 @@ async def test_an_idle_dashboard_asks_nothing_more(world, shop):
     before = world.cluster.requests.copy()
     await world.settle(3600)
     assert world.cluster.requests == before
+
+
+@pytest.mark.parametrize("offline", [False, True])
+async def test_subscribers_hear_when_a_survey_has_ended_with_nothing(world, offline):
+    await world.watch(survey=HERE)
+    if offline:
+        world.cluster.go_offline()
+    synced = []
+    world.engine.subscribe(lambda event: synced.append(world.engine.synced.is_set()))
+    await world.watch(survey=Survey(namespace="empty"))
+    assert True in synced
