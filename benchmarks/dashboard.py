@@ -103,25 +103,24 @@ def small(rig):
 
 
 def large(rig):
-    with Kube(rig.cluster) as kube:
-        populate(rig, kube, 50, 100)
-        times = launch_times(rig, kube, 5000, 3)
-        report("Launch to pods on screen, 5,000 pods", "s", times["kdtui"], "k9s", times["k9s"])
-        ours, theirs = (at_rest(rig, kube, tool) for tool in ("kdtui", "k9s"))
-        report("Peak memory, 5,000 pods", "MiB", ours[1], "k9s", theirs[1])
-        report("Idle CPU, 5,000 pods", "%", ours[0], "k9s", theirs[0])
-        with launch(rig, kube, "kdtui", "--debug") as terminal:
-            terminal.sees("All +5000/5000")
-            terminal.idle(3)
-            first = _requests()
-            terminal.idle(25)
-            report("Watches for 5,000 pods in 50 specs", "", len({path for verb, path in first if verb == "watch"}))
-            report(
-                "Lists in 25 idle seconds",
-                "",
-                sum(count for (verb, _), count in (_requests() - first).items() if verb == "list"),
-            )
-        kube.pop_all()  # Deleting them would take minutes, and the cluster is about to go.
+    kube = Kube(rig.cluster)  # Never removed: that would take minutes, and the cluster is about to go.
+    populate(rig, kube, 50, 100)
+    times = launch_times(rig, kube, 5000, 3)
+    report("Launch to pods on screen, 5,000 pods", "s", times["kdtui"], "k9s", times["k9s"])
+    ours, theirs = (at_rest(rig, kube, tool) for tool in ("kdtui", "k9s"))
+    report("Peak memory, 5,000 pods", "MiB", ours[1], "k9s", theirs[1])
+    report("Idle CPU, 5,000 pods", "%", ours[0], "k9s", theirs[0])
+    with launch(rig, kube, "kdtui", "--debug") as terminal:
+        terminal.sees("All +5000/5000")
+        terminal.idle(3)
+        first = _requests()
+        terminal.idle(25)
+        report("Watches for 5,000 pods in 50 specs", "", len({path for verb, path in first if verb == "watch"}))
+        report(
+            "Lists in 25 idle seconds",
+            "",
+            sum(count for (verb, _), count in (_requests() - first).items() if verb == "list"),
+        )
 
 
 def _requests():

@@ -16,6 +16,7 @@ from tests.support.terminal import Terminal
 
 ROOT = Path(__file__).parents[1]
 PEERS = LOCAL_KUBECTL.parents[2] / "kdtui-peers"
+_OVERLAP = 1000  # Bytes looked at again, for a text that two reads split.
 _ESCAPES = re.compile(rb"\x1b[\[(][0-9;?<>=]*[ -/]*[@-~]")
 
 
@@ -68,7 +69,9 @@ class Watched(Terminal):
     def sees(self, text, seconds=120):
         """When it appeared."""
         deadline, pattern = time.monotonic() + seconds, re.compile(text.encode())
-        while not pattern.search(_ESCAPES.sub(b"", self.raw[-50_000:])):
+        start = 0
+        while not pattern.search(_ESCAPES.sub(b"", self.raw[start:])):
+            start = max(0, len(self.raw) - _OVERLAP)
             assert time.monotonic() < deadline, f"never showed {text}"
             self.read(1)
         return time.monotonic()

@@ -1,6 +1,5 @@
 """The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
 
-import asyncio
 
 from msgspec.structs import replace
 from textual import events
@@ -174,7 +173,7 @@ class Dashboard(Screen[None]):
         for status in filter(None, map(self._engine.status, self._engine.names())):
             statuses.append(status)
             if self._tree.prepare(status):  # Building many at once would hold up a key.
-                await asyncio.sleep(0.001)
+                await self._trees_due.breathe()
         self._specs.show(statuses)
         self._show_trees()
         self._forwards.show(self._engine.forwards)
@@ -199,10 +198,13 @@ class Dashboard(Screen[None]):
         places = frozenset((context, it) for context, namespaces in self._engine.places.items() for it in namespaces)
         if (scope := replace(self._tree.scope or Scope(spec, roots=roots), places=places)) != self._scope:
             self._scope = scope
-            self._trees_due.wake()
             self._show_logs()
+            for pacer in (self._trees_due, self._logs_due):
+                pacer.give_way()
+                pacer.wake()
+        else:
+            self._logs_due.wake()
         self._events.show(scope)
-        self._logs_due.wake()
 
     def _show_logs(self) -> None:
         row = self._tree.current if self._tree.engaged else None

@@ -12,7 +12,7 @@ from kdtui.model.logs import LogBatch, Mark
 # A line weighs its length, but at least this much. So one budget bounds both lines and bytes.
 LEAST_WEIGHT = 384
 BUDGET = 240_000 * LEAST_WEIGHT
-_AFTER_EVICTION = 0.9  # Evicting in bulk keeps its cost for each line low.
+_AFTER_EVICTION = 0.96  # Evicting in bulk keeps its cost for each line low.
 _MOST_TRACKS = 2000
 
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 
 from kdtui.ui.log_buffer import Line, LogBuffer, Track
 
-_SLICE = 2000
+_SLICE = 3000
+_FIRST_SLICE = 200  # Enough to fill the pane.
 
 
 class LogView:
@@ -76,7 +77,7 @@ class LogView:
             self._horizon = new = max((lines[end - depth] for lines, end in ends if end > depth), default=None)
             return [lines[bisect_left(lines, new) if new else 0 : end] for lines, end in ends]
 
-        size = _SLICE if self._passes or not self.lines else 5 * _SLICE
+        size = _SLICE if self.lines or self._passes else _FIRST_SLICE
         pieces = reaching_back(size)
         if (found := sum(map(len, pieces))) > 2 * size:  # Many tracks run side by side.
             pieces = reaching_back(max(1, size * size // found))
