@@ -1,6 +1,5 @@
 """The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
 
-
 from msgspec.structs import replace
 from textual import events
 from textual.app import ComposeResult

@@ -1,98 +1,25 @@
 """kubeconfig and credentials. Where kubectl is at hand, it must send the same as kdtui from the same file."""
 
 import asyncio
-import json
 import os
 import shutil
-import sys
 import tempfile
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from aiohttp import web
 
 from kdtui.cluster import errors, kubeconfig
 from kdtui.cluster.plugin import Console
-from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.cluster.proxy import proxy_for
 from kdtui.cluster.real import KubeContexts
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
-from kdtui.model.objects import Resource
-from kdtui.model.pod import Pod
 from kdtui.model.time import rfc3339
-from tests.cluster.fake_api import inline, make_certificate, proxying, serving
+from tests.cluster.conftest import EXEC_V1, PODS
+from tests.cluster.fake_api import inline, proxying, serving
 from tests.support.kube import LOCAL_KUBECTL
 from tests.support.world import START
-
-PODS = Query(kinds.POD, "default", Pod)
-EXEC_V1 = "client.authentication.k8s.io/v1"
-PLUGIN = f"""#!{sys.executable}
-import json, os, pathlib, sys
-here = pathlib.Path(__file__).parent
-with open(here / "runs", "a") as runs:
-    print(os.environ["KUBERNETES_EXEC_INFO"].strip(), file=runs)
-sys.stderr.write(os.environ.get("SAY", "") * int(os.environ.get("TIMES", 1)))
-if not (here / "grant").exists():
-    sys.exit(1)
-print(json.dumps({{"apiVersion": "{EXEC_V1}", "kind": "ExecCredential", "status": json.loads((here / "grant").read_text())}}))
-"""  # noqa: E501
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory, request):
-    if not shutil.which("openssl"):
-        pytest.skip("needs openssl to make certificates")
-    if os.environ.get("KDTUI_TEST_CLUSTER") == "local":
-        request.getfixturevalue("real_cluster")  # It installs kubectl.
-    folder = tmp_path_factory.mktemp("pki")
-    return {name: make_certificate(folder, name) for name in ("server", "inner.example", "alice", "bob")}
-
-
-@pytest.fixture
-async def api(pki):
-    async with serving(pki["server"], [pki["alice"][0], pki["bob"][0]]) as api:
-        yield api
-
-
-@pytest.fixture
-def setup(api, pki, tmp_path, monkeypatch):
-    """Files are in a folder that is not the working directory."""
-    (folder := tmp_path / "kube").mkdir()
-    for path in (pki["server"][0], *pki["alice"]):
-        shutil.copy(path, folder)
-    (folder / "plugin").write_text(PLUGIN)
-    (folder / "plugin").chmod(0o755)
-    monkeypatch.setenv("KUBECONFIG", str(folder / "config"))
-    it = SimpleNamespace(folder=folder, now=START, console=Console())
-
-    def write(user=None, **cluster):
-        cluster = {"server": f"https://127.0.0.1:{api.port}", "certificate-authority": "server.crt"} | cluster
-        entries = {"cluster": cluster, "user": user or {"token": "t"}, "context": {"cluster": "c", "user": "c"}}
-        document = {f"{key}s": [{"name": "c", key: value}] for key, value in entries.items()}
-        (folder / "config").write_text(json.dumps({"current-context": "c", **document}))
-
-    @asynccontextmanager
-    async def connect():
-        it.contexts = KubeContexts(None, it.console, lambda: it.now)
-        cluster = await it.contexts.open(it.contexts.find(None))
-        try:
-            yield cluster
-        finally:
-            await cluster.close()
-
-    async def request():
-        async with connect() as cluster:
-            await cluster.page(PODS)
-        return api.last
-
-    it.write, it.connect, it.request = write, connect, request
-    it.grant = lambda **status: (folder / "grant").write_text(json.dumps(status))
-    it.runs = lambda: [json.loads(line) for line in (folder / "runs").read_text().splitlines()]
-    return it
 
 
 def plugin(mode="Never", **env):
@@ -345,81 +272,3 @@ def test_a_broken_kubeconfig_names_the_line_and_never_quotes_it():
     with pytest.raises(InputError, match="line 3") as caught:
         KubeContexts("config", Console(), lambda: START)
     assert "hunter2" not in str(caught.value)
-
-
-async def test_a_429_in_plain_text_carries_its_retry_after(api, setup):
-    async def busy(_):
-        return web.Response(status=429, text="Too many requests", headers={"Retry-After": "7"})
-
-    api.routes["/api/v1/namespaces/default/pods"] = busy
-    setup.write()
-    with pytest.raises(errors.Throttled) as caught:
-        await setup.request()
-    assert caught.value.retry_after == 7
-
-
-async def test_a_watch_takes_huge_events_and_moves_on_with_bookmarks(api, setup):
-    async def stream(_):
-        big = {"metadata": {"name": "big", "resourceVersion": "2"}, "data": "x" * 6_000_000}
-        events = [("ADDED", big), ("BOOKMARK", {"metadata": {"resourceVersion": "9"}})]
-        return web.Response(text="".join(json.dumps({"type": kind, "object": it}) + "\n" for kind, it in events))
-
-    setup.write()
-    async with setup.connect() as cluster:
-        query = Query(kinds.SERVICE, "", Resource)
-        version = (await cluster.page(query)).version
-        api.routes["/api/v1/services"] = stream
-        _, added, bookmark = [change async for change in cluster.watch(query, version)]
-        async with aclosing(cluster.watch(query, bookmark.version)) as changes:
-            await anext(changes)
-    assert (added.object.metadata.name, bookmark.object, api.last["url"].query["resourceVersion"]) == ("big", None, "9")
-
-
-async def test_an_older_servers_kinds_are_found_past_a_broken_extension(api, setup):
-    async def broken(_):
-        return web.Response(status=503)
-
-    widgets = {"name": "widgets", "kind": "Widget", "namespaced": True, "shortNames": ["wd"], "verbs": ["list"]}
-    api.routes |= {
-        "/api": {"versions": ["v1"]},
-        "/api/v1": {"resources": []},
-        "/apis": {
-            "groups": [{"name": name, "versions": [{"version": "v1"}]} for name in ("metrics.io", "example.com")]
-        },
-        "/apis/metrics.io/v1": broken,
-        "/apis/example.com/v1": {"resources": [widgets, widgets | {"name": "widgets/status", "verbs": ["get"]}]},
-    }
-    setup.write()
-    async with setup.connect() as cluster:
-        assert [(kind.api_version, kind.aliases) for kind in await cluster.kinds()] == [
-            ("example.com/v1", ("widget", "widgets", "wd"))
-        ]
-
-
-async def test_a_name_stays_one_segment_of_the_path(api, setup):
-    setup.write()
-    async with setup.connect() as cluster:
-        await cluster.read(PODS, "a/../b?c#d")
-        assert api.last["url"].raw_parts[-2:] == ("pods", "a%2F..%2Fb%3Fc%23d")
-        with pytest.raises(errors.Rejected):
-            await cluster.read(PODS, "..")
-
-
-async def test_a_stalled_pod_watch_ends_every_other_stream(api, setup, monkeypatch):
-    async def silence(request):
-        await (response := web.StreamResponse()).prepare(request)
-        await asyncio.Event().wait()
-        return response
-
-    monkeypatch.setattr("kdtui.cluster.api._PULSE_SECONDS", 0)
-    monkeypatch.setattr("kdtui.cluster.api._LEEWAY_SECONDS", 1)
-    api.routes |= dict.fromkeys(("/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/pods/p/log"), silence)
-    setup.write()
-    async with setup.connect() as cluster:
-        log = cluster.logs(LogRequest(namespace="default", pod="p", container="c", follow=True))
-        await anext(log)
-        with pytest.raises(errors.Unreachable, match="stopped answering"):
-            [change async for change in cluster.watch(PODS, "0/1")]
-        with pytest.raises(errors.Unreachable):
-            async with asyncio.timeout(20):
-                await anext(log)
