@@ -59,7 +59,7 @@ def describe(event: events.Event) -> str:
         case events.StatusChanged(status=status):
             detail = f"{event.pod_status or status.state}: {status.message}"
         case events.Warned(warning=warning):
-            detail = f"{warning.reason}{f' ×{warning.repeats}' if warning.repeats > 1 else ''}: {warning.message}"
+            detail = f"{warning.headline}: {warning.message}"
         case events.RolledOn(step=step):
             detail = step
     return f"{event.subject.ref}  {detail}"

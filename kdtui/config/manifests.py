@@ -10,7 +10,7 @@ from kdtui.config import tilt
 from kdtui.config.encoding import decode, read_file
 from kdtui.config.fields import Field
 from kdtui.config.mistakes import Mistakes
-from kdtui.config.reader import as_kubectl, read_documents
+from kdtui.config.reader import UNRENDERED, as_kubectl, read_documents
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec, Watch, check_namespace
 
@@ -138,7 +138,7 @@ def _is_object(item: Field) -> bool:
         elif not isinstance(part.value, str):
             part.complain("It must be text. Put it in quotes.")
         elif "{{" in part.value:
-            part.complain("This is an unrendered template. Render it first: helm template CHART | kdtui -f -")
+            part.complain(UNRENDERED)
     if (namespace := metadata["namespace"]).value and isinstance(namespace.value, str):
         namespace.parsed(check_namespace)
     elif namespace.value not in (None, ""):

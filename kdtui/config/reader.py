@@ -16,6 +16,7 @@ from kdtui.model.errors import InputError
 
 DEEPEST = 100
 MOST_ALIASED = 1_000_000  # Values that aliases may add.
+UNRENDERED = "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
@@ -91,7 +92,7 @@ def read_documents(text: str, source: str, scalar: Callable[[str], object]) -> l
 def _explained(problem: str, text: str, line: int) -> str:
     lines = text.split("\n", line)[:line]
     if problem.startswith(("This is not valid", "A key must")) and any("{{" in each for each in lines[-3:]):
-        return "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
+        return UNRENDERED
     if "nesting depth" in problem:  # libyaml can get there first.
         return _TOO_DEEP
     if lines[-1].lstrip(" ").startswith("\t"):

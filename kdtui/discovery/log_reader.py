@@ -14,7 +14,7 @@ from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.evidence import LATE, read_log
 from kdtui.discovery.link import Link
-from kdtui.model.logs import Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
+from kdtui.model.logs import MESSAGE, Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.text import counted
 
@@ -195,7 +195,7 @@ class ContainerReader:
         if (adrift or too_late) and await happens_within(self._changed, _STATUS_LAG * (5 if progress.closed else 1)):
             return False
         if adrift:
-            await self._deliver([first[:31] + b"lines may be missing: the log was rotated on the node"], Mark.GAP)
+            await self._deliver([first[:MESSAGE] + b"lines may be missing: the log was rotated on the node"], Mark.GAP)
         return True
 
     async def _failed(self, progress: _Progress, error: ClusterError) -> None:

@@ -127,6 +127,10 @@ class ClusterEvent(Object, frozen=True):
         return self.series.count if self.series else self.count
 
     @property
+    def headline(self) -> str:
+        return f"{self.reason} ×{self.repeats}" if self.repeats > 1 else self.reason
+
+    @property
     def time(self) -> datetime:
         observed = self.series.last_observed_time if self.series else None
         return observed or self.last_timestamp or self.metadata.created

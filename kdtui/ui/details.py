@@ -150,7 +150,9 @@ def _condition(condition: Condition) -> Text:
 
 def _warning(warning: ClusterEvent, own: Ref, now: datetime) -> Text:
     about = "" if warning.involved_object.uid == own.uid else warning.involved_object.name
-    reason = warning.reason + (f" ×{warning.repeats}" if warning.repeats > 1 else "")
     return joined(
-        plain(f"{brief(now - warning.time):>4} ago", "muted"), about, plain(reason, "progressing"), warning.message
+        plain(f"{brief(now - warning.time):>4} ago", "muted"),
+        about,
+        plain(warning.headline, "progressing"),
+        warning.message,
     )

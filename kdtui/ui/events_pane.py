@@ -53,8 +53,7 @@ def _row(event: Listed) -> EventRow:
             last = next((line for line in reversed(event.last_lines) if line.strip()), "")
             return EventRow(((ref.uid, container, count),), event, headline, last)
         case Warned(warning=warning):
-            repeats = f" ×{warning.repeats}" if warning.repeats > 1 else ""
-            headline = joined(plain("⚠", "progressing"), name, plain(warning.reason + repeats, "progressing"), gap=" ")
+            headline = joined(plain("⚠", "progressing"), name, plain(warning.headline, "progressing"), gap=" ")
             return EventRow((warning.metadata.uid,), event, headline, warning.message)
     return EventRow((ref.uid,), event, joined(plain("»", "accent"), ref.name, plain(event.step, "accent"), gap=" "))
 

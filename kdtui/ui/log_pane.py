@@ -68,7 +68,7 @@ class LogPane(Pager[Line]):
         warning, key = event.warning, event.warning.metadata.uid
         if earlier := self._folded.pop(key, None):
             self._view.retract(earlier)
-        text = f"{warning.reason}{f' ×{warning.repeats}' if warning.repeats > 1 else ''}: {warning.message}"
+        text = f"{warning.headline}: {warning.message}"
         [self._folded[key]] = self._buffer.add(LogBatch(event.subject, "", [stamped(event.time, text)], Mark.WARNING))
         if len(self._folded) > _MOST_FOLDED:
             del self._folded[next(iter(self._folded))]
