@@ -5,13 +5,15 @@ import sys
 from argparse import Namespace
 
 from kdtui.cli.session import open_session
+from kdtui.loading import load
 from kdtui.model.errors import InputError
 
 
 def run(arguments: Namespace) -> int:
     session = open_session(arguments)
     _take_the_keyboard()
-    from kdtui.ui.app import KdtuiApp  # Late, so that a mistake is reported without waiting for Textual.
+    load("kdtui.ui.app")  # Late, so that a mistake is reported without waiting for Textual.
+    from kdtui.ui.app import KdtuiApp
 
     session.engine.serve_forwards(arguments.address)
     made_up = "demo, nothing is real" if arguments.demo else "saved cluster" if arguments.local else ""

@@ -1,18 +1,18 @@
 """The entry point: parse, import the one command that is needed, and turn failures into exit codes."""
 
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 from kdtui.cli.arguments import parse
+from kdtui.loading import load
 
 _INTERRUPTED = 130
 
 
 def tune_collector() -> None:
-    """Little here is cyclic. The default threshold slows the imports, and pauses a large dashboard."""
+    """Little here is cyclic. At the default threshold, collections would pause a large dashboard."""
     gc.set_threshold(5_000)
 
 
@@ -23,9 +23,9 @@ def main(words: Sequence[str] | None = None) -> int:
     from kdtui.model.errors import KdtuiError
 
     if arguments.debug:
-        importlib.import_module("kdtui.cli.debug").start_log()
+        load("kdtui.cli.debug").start_log()
     try:
-        code: int = importlib.import_module(f"kdtui.cli.{arguments.command}").run(arguments)
+        code: int = load(f"kdtui.cli.{arguments.command}").run(arguments)
     except KdtuiError as error:
         notice(str(error))
         return error.exit_code

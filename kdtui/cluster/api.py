@@ -29,6 +29,7 @@ _PULSE_SECONDS = 10
 _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
+_STAGGER_SECONDS = 0.01  # Each followed log needs a TLS handshake, and a hundred at once would freeze the keys.
 _T = TypeVar("_T")
 
 
@@ -53,6 +54,7 @@ class _WatchEvent(Wire, frozen=True):
 class ApiCluster:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+        self._turnstile = asyncio.Lock()
 
     async def kinds(self) -> Sequence[Kind]:
         return await served_kinds(self._transport)
@@ -97,7 +99,11 @@ class ApiCluster:
         if request.tail is not None:
             params["tailLines"] = str(request.tail)
         call = replace(Call.to("get", POD, request.namespace, request.pod, "log"), params=params)
-        async with self._transport.open(replace(call, patience=None) if request.follow else call) as response:
+        if request.follow:
+            call = replace(call, patience=None)
+            async with self._turnstile:
+                await asyncio.sleep(_STAGGER_SECONDS)
+        async with self._transport.open(call) as response:
             if response.status == 204:
                 raise Rejected(f"Pod {request.pod} is not on a node yet.")
             yield b""

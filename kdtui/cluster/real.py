@@ -1,7 +1,6 @@
 """The contexts of the user's kubeconfig."""
 
 import asyncio
-import importlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +10,7 @@ import msgspec
 from kdtui.cluster.kubeconfig import Access, kubeconfig_paths, load_kubeconfig
 from kdtui.cluster.plugin import Console
 from kdtui.cluster.protocol import Cluster, Context
+from kdtui.loading import load
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock
 
@@ -43,7 +43,7 @@ class KubeContexts:
 
     async def open(self, context: Context) -> Cluster:
         # The library takes half a second to import, which must not hold up the first frame or a key.
-        await asyncio.to_thread(importlib.import_module, "kdtui.cluster.api")
+        await asyncio.to_thread(load, "kdtui.cluster.api")
         from kdtui.cluster.api import ApiCluster
         from kdtui.cluster.transport import Transport
 

@@ -21,6 +21,7 @@ class Link:
     spawn: Spawn
     emit: Callable[[Event], None]
     live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the pod watches are up to date.
+    unhurried: asyncio.Event = field(default_factory=asyncio.Event)  # Set while no backlog waits to be reconciled.
     _noted: set[str] = field(default_factory=set)
 
     def note(self, feature: str, message: str) -> None:

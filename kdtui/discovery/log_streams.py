@@ -1,9 +1,10 @@
 """One log stream for each listed pod, whichever specs list it, and only so many open at once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import chain
 
 from kdtui.discovery.link import Link
 from kdtui.discovery.log_reader import ContainerReader, Place
@@ -60,6 +61,7 @@ class PodLogStream:
             self._readers[name] = reader, self._link.spawn(self._read(name, reader))
 
     async def _read(self, name: str, reader: ContainerReader) -> None:
+        await self._link.unhurried.wait()  # Trees come first.
         await reader.run()
         self._finished.add(name)
         del self._readers[name]
@@ -70,23 +72,46 @@ class PodLogStream:
         await self._owner.sink(LogBatch(self.subject, container, lines, mark))
 
 
+class _Line:
+    """Streams in order of arrival. Those in focus are kept apart, so that no decision needs a scan."""
+
+    def __init__(self) -> None:
+        self.focused: dict[PodLogStream, None] = {}
+        self.others: dict[PodLogStream, None] = {}
+
+    def __len__(self) -> int:
+        return len(self.focused) + len(self.others)
+
+    def __iter__(self) -> Iterator[PodLogStream]:
+        return chain(self.focused, self.others)
+
+    def add(self, stream: PodLogStream, focus: Scope) -> None:
+        (self.focused if focus.covers(stream.subject) else self.others)[stream] = None
+
+    def discard(self, stream: PodLogStream) -> None:
+        self.focused.pop(stream, None)
+        self.others.pop(stream, None)
+
+    def refocus(self, focus: Scope) -> None:
+        streams, self.focused, self.others = list(self), {}, {}
+        for stream in streams:
+            self.add(stream, focus)
+
+
 class LogStreams:
     def __init__(self, sink: Sink | None, options: LogOptions, launched: datetime) -> None:
         self.sink, self.options, self.launched = sink, options, launched
         self._streams: dict[tuple[str, str], PodLogStream] = {}
         self._set_aside: dict[tuple[str, str], dict[str, Place]] = {}  # A pod listed again must not repeat itself.
         self._focus = Scope()
-        # Dicts as ordered sets. Those in focus are apart, so that no decision needs a scan.
-        self._open: dict[PodLogStream, None] = {}
-        self._waiting: dict[bool, dict[PodLogStream, None]] = {True: {}, False: {}}
+        self._open, self._waiting = _Line(), _Line()
         self.idle = asyncio.Event()
         self.idle.set()
 
     @property
     def coverage(self) -> tuple[int, int]:
         """How many of the pods in focus are being read, and how many could be."""
-        reading = sum(self._focus.covers(stream.subject) for stream in self._open)
-        return reading, reading + len(self._waiting[True])
+        return len(self._open.focused), len(self._open.focused) + len(self._waiting.focused)
 
     def reconcile(self, link: Link, subject: Subject, entry: Entry, rules: Sequence[LogRules]) -> None:
         """`rules` are those of the specs that list the pod."""
@@ -109,27 +134,26 @@ class LogStreams:
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        waiting = [*self._waiting[True], *self._waiting[False]]
-        self._waiting = {True: {}, False: {}}
-        for stream in waiting:
-            self._waiting[scope.covers(stream.subject)][stream] = None
+        self._open.refocus(scope)
+        self._waiting.refocus(scope)
         self._fill()
 
     def schedule(self, stream: PodLogStream) -> None:
-        for line in self._waiting.values():
-            line.pop(stream, None)
-        if not stream.has_more:
-            self._set_open(stream, False)
-        elif not stream.open and not (stream.gone and len(self._open) >= self.options.most_pods):
-            self._waiting[self._focus.covers(stream.subject)][stream] = None
+        self._waiting.discard(stream)
+        if stream.open or not stream.has_more:
+            self._set_open(stream, stream.has_more)
+        elif not (stream.gone and self._is_full):
+            self._waiting.add(stream, self._focus)
         self._fill()
 
+    @property
+    def _is_full(self) -> bool:
+        return len(self._open) >= self.options.most_pods
+
     def _fill(self) -> None:
-        while line := self._waiting[True] or self._waiting[False]:
-            if len(self._open) >= self.options.most_pods and not (self._waiting[True] and self._make_room()):
-                break
-            stream = next(iter(line))
-            del line[stream]
+        while self._waiting and (not self._is_full or self._make_room()):
+            stream = next(iter(self._waiting))
+            self._waiting.discard(stream)
             self._set_open(stream, True)
         if self._open:
             self.idle.clear()
@@ -137,18 +161,19 @@ class LogStreams:
             self.idle.set()
 
     def _make_room(self) -> bool:
-        spare = next((each for each in self._open if not (each.gone or self._focus.covers(each.subject))), None)
-        if spare:
-            self._set_open(spare, False)
-            self._waiting[False][spare] = None
-        return spare is not None
+        """A stream out of focus gives way to one in focus, unless its pod is gone and it could not resume."""
+        spare = next((stream for stream in self._open.others if not stream.gone), None)
+        if not (spare and self._waiting.focused):
+            return False
+        self._set_open(spare, False)
+        self._waiting.add(spare, self._focus)
+        return True
 
     def _set_open(self, stream: PodLogStream, opened: bool) -> None:
         stream.open = opened
+        self._open.discard(stream)
         if opened:
-            self._open[stream] = None
-        else:
-            self._open.pop(stream, None)
+            self._open.add(stream, self._focus)
         stream.align()
 
     def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:

@@ -240,7 +240,10 @@ class Reconciler:
         if surveyed and self._surveyor and self._surveyor.changed and not self.survey_problem:
             disabled = {spec.name for spec in self._others if spec.disabled}
             self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._others}, disabled)])
-        if not self._queue:
+        if self._queue:
+            self.link.unhurried.clear()
+        else:
+            self.link.unhurried.set()
             self._mirror.sweep(self._owners.need)
             self._start_trackers(busy=busy)
         changed, self._roster.changed = self._roster.changed, set()

@@ -12,7 +12,7 @@ class Pacer:
 
     def __init__(self, work: Callable[[], Awaitable[None]], period: float = 0.05) -> None:
         self._work, self._period, self._due = work, period, asyncio.Event()
-        self._resume_at = 0.0
+        self._resume_at = self._breathed = 0.0
 
     def wake(self) -> None:
         self._due.set()
@@ -23,14 +23,16 @@ class Pacer:
 
     async def breathe(self) -> None:
         """Long work calls this between its steps."""
-        await asyncio.sleep(max(0.001, self._resume_at - time.monotonic()))
+        start = time.monotonic()
+        await asyncio.sleep(max(0.001, self._resume_at - start))
+        self._breathed += time.monotonic() - start
 
     async def run(self) -> None:
         while True:
             await self._due.wait()
             await self.breathe()
             self._due.clear()
-            start = time.monotonic()
+            start, self._breathed = time.monotonic(), 0
             await self._work()
-            took = time.monotonic() - start
-            await asyncio.sleep(max(self._period - took, took))  # Slow work leaves as much time for the rest.
+            worked = time.monotonic() - start - self._breathed
+            await asyncio.sleep(max(self._period - worked, worked))  # Slow work leaves as much time for the rest.
