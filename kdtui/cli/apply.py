@@ -29,15 +29,15 @@ async def _apply(session: Session, arguments: Namespace, terms: Terms) -> int:
     if not (documents := [document for spec in specs for document in workspace.documents(spec.name)]):
         raise InputError("These are Tilt's own objects, which are not applied to a cluster. Watch them with kdtui -f.")
     place = Spec(name="", context=workspace.context, namespace=workspace.namespace)
-    async for applied in session.engine.apply(
-        place, documents, dry_run=arguments.dry_run, force=arguments.force_conflicts
-    ):
+    caveat = " (dry run)" if arguments.dry_run else ""
+    results = session.engine.apply(place, documents, dry_run=arguments.dry_run, force=arguments.force_conflicts)
+    async for applied in results:
         if applied.outcome is Outcome.FAILED:
             notice(f"{applied.ref} was not applied: {applied.error}")
             code = max(code, applied.exit_code)
         else:
-            where = applied.ref.namespace and f" in {applied.ref.namespace}"
-            show(printable(f"{applied.ref} {applied.outcome}{where}{' (dry run)' * arguments.dry_run}"))
+            where = f" in {applied.ref.namespace}" if applied.ref.namespace else ""
+            show(printable(f"{applied.ref} {applied.outcome}{where}{caveat}"))
     if code or not arguments.wait:
         return code
     session.engine.set_specs(specs)

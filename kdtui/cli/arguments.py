@@ -24,6 +24,8 @@ exit codes:
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized") and message.endswith((".yaml", ".yml", ".json")):
+            message += "; each file needs its own -f, or name their folder"
         self.exit(2, f"kdtui: {message}. See {self.prog} --help.\n")
 
 
@@ -54,8 +56,8 @@ def _address_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--address", type=lambda value: value.split(","), action="extend", default=[], help=text)
 
 
-def _target_flags(parser: ArgumentParser, *, short_file_flag: bool = True) -> None:
-    _file_flag(parser, *["-f"] * short_file_flag)
+def _target_flags(parser: ArgumentParser, *, short_file_flags: Sequence[str] = ("-f",)) -> None:
+    _file_flag(parser, *short_file_flags)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="see below")
     parser.add_argument("-l", "--selector", action="append", default=[], help="pods by label; repeatable")
     parser.add_argument("--match", metavar="REGEX", action="append", default=[], help="pods by name; repeatable")
@@ -77,7 +79,7 @@ def _report(parser: ArgumentParser) -> None:
 
 
 def _logs(parser: ArgumentParser) -> None:
-    _target_flags(parser, short_file_flag=False)  # As in kubectl logs, -f is follow.
+    _target_flags(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
     _output_flag(parser, "raw")
     parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
     parser.add_argument("--no-follow", dest="follow", action="store_false", help="end after what is there now")
@@ -108,9 +110,8 @@ def _patience_flags(parser: ArgumentParser) -> None:
 
 def _wait(parser: ArgumentParser) -> None:
     _target_flags(parser)
-    parser.add_argument(
-        "--for", dest="goal", choices=["ready", "deleted", "terminated"], default="ready", help="default: ready"
-    )
+    goals = ["ready", "deleted", "terminated"]
+    parser.add_argument("--for", dest="goal", choices=goals, default="ready", help="default: ready")
     parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
     _patience_flags(parser)
 
@@ -128,7 +129,7 @@ def _apply(parser: ArgumentParser) -> None:
     parser.add_argument("--wait", action="store_true", help="then go on as kdtui wait")
     _patience_flags(parser)
     parser.set_defaults(targets=[], selector=[], match=[], goal="ready", container="")
-    parser.usage, parser.epilog = "%(prog)s -f PATH [options]", _EXIT_CODES
+    parser.usage, parser.epilog = "%(prog)s -f PATH [-f PATH…] [options]", _EXIT_CODES
 
 
 def _config(parser: ArgumentParser) -> None:
@@ -156,10 +157,8 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
 def parser_for(command: str | None) -> ArgumentParser:
     """None is the dashboard."""
     listing = "".join(f"  {name:<12}{summary}\n" for name, (summary, _) in COMMANDS.items())
-    about = (
-        f"Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n{listing}"
-    )
-    summary, add_flags = COMMANDS[command] if command else (about, _dashboard)
+    about = "Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n"
+    summary, add_flags = COMMANDS[command] if command else (about + listing, _dashboard)
     parser = _Parser(
         prog=f"kdtui {command}" if command else "kdtui",
         usage=f"%(prog)s {'' if command else '[COMMAND] '}[TARGET…] [options]",

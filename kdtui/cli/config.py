@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from kdtui.cli.output import notice, show
-from kdtui.config.store import ConfigStore, config_paths
+from kdtui.config.store import config_paths, open_store
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError
 from kdtui.model.text import counted, printable
@@ -16,13 +16,11 @@ def run(arguments: Namespace) -> int:
         if project and project.exists():
             notice(f"{project} adds specs to it.")
         return 0
-    if arguments.config and not user.exists():
-        raise InputError(f"The config {arguments.config} does not exist. Check the path.")
-    workspace = Workspace(ConfigStore(user, project))
+    workspace = Workspace(open_store(arguments.config))
     for message in workspace.notices:
         notice(message)
     flaws = [f"{spec.name}: {spec.flaw}" for spec in workspace.specs if spec.flaw]
-    if problems := [*workspace.problems, *workspace.theme_problems, *flaws]:
+    if problems := [*workspace.problems, *workspace.store.theme_problems, *flaws]:
         raise InputError("\n".join(problems))
     found = [
         f"{file.path} is valid, with {counted(len(file.specs), 'spec')}."

@@ -14,12 +14,17 @@ def run(arguments: Namespace) -> int:
     _take_the_keyboard()
     load("kdtui.ui.app")  # Late, so that a mistake is reported without waiting for Textual.
     from kdtui.ui.app import KdtuiApp
+    from kdtui.ui.host import Setting
 
+    setting = Setting.DEMO if arguments.demo else Setting.REAL
     session.engine.serve_forwards(arguments.address)
-    made_up = "demo, nothing is real" if arguments.demo else "saved cluster" if arguments.local else ""
-    app = KdtuiApp(session.engine, session.workspace, session.serve, made_up=made_up, is_saved_cluster=arguments.local)
+    app = KdtuiApp(session.engine, session.workspace, session.serve, Setting.SAVED if arguments.local else setting)
     session.console.say = app.show_login
     session.console.lend = app.lend_terminal
+    if arguments.demo and session.workspace.surveys and not (arguments.namespace or arguments.config):
+        from kdtui.cli import tour
+
+        tour.prepare(session, app.show_tip)
     app.run()
     return app.return_code or 0
 

@@ -5,6 +5,7 @@ from typing import Any
 from kdtui.model import events
 from kdtui.model.pod import Container
 from kdtui.model.tree import ListedPod, Node, SpecStatus
+from kdtui.model.wording import ready_count
 
 Json = dict[str, Any]
 
@@ -50,7 +51,7 @@ def _pod(listed: ListedPod) -> Json:
         "name": node.ref.name,
         "uid": node.ref.uid,
         "status": node.columns.status,
-        "ready": f"{node.columns.ready}/{node.columns.total}",
+        "ready": ready_count(node),
         "restarts": node.columns.restarts,
         "deleted": node.entry.deleted,
         "owners": [str(owner) for owner in listed.owners],
@@ -61,15 +62,14 @@ def _pod(listed: ListedPod) -> Json:
 
 def _container(container: Container) -> Json:
     status = container.status
+    run = None if status.state.running else status.last_ended
     return {
         "name": container.name,
         "role": container.role,
         "state": status.state.name,
         "ready": status.ready,
         "restarts": status.restart_count,
-        "exitCode": run.exit.exit_code
-        if not status.state.running and (run := status.last_ended) and run.exit
-        else None,
+        "exitCode": run.exit.exit_code if run and run.exit else None,
     }
 
 

@@ -11,7 +11,7 @@ from kdtui.cli.session import first_of, open_session
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
 from kdtui.model.events import Event, Forwarded, Note
-from kdtui.model.forward import Forward, ForwardStatus, clashing_ports
+from kdtui.model.forward import Forward, ForwardStatus, bracketed, clashing_ports
 from kdtui.model.routing import route
 from kdtui.model.text import printable
 
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         raise InputError("Say what to forward, as in: kdtui forward deploy/web 8080:80")
     if any(forward.is_exposed for forward in forwards):
         raise InputError("To listen beyond this machine, use --address.")
-    for port in clashing_ports(forwards):
+    if port := next(clashing_ports(forwards), None):
         raise InputError(f"Local port {port} is used twice.")
     session = open_session(arguments)
     engine, specs = session.engine, session.workspace.specs
@@ -32,8 +32,9 @@ def run(arguments: Namespace) -> int:
         raise InputError("Ports can be forwarded to only one target at a time.")
     if not forwards and not any(spec.forwards for spec in specs):
         raise InputError("Name a port, as in 8080:80, 8080:http, or :80 for any free local port.")
-    for forward in (*specs[0].forwards, *forwards) if forwards else ():  # These take the place of a saved spec's own.
-        engine.switch_forward(specs[0].name, forward, on=forward in forwards)
+    if forwards:  # They take the place of a saved spec's own.
+        for forward in (*specs[0].forwards, *forwards):
+            engine.switch_forward(specs[0].name, forward, on=forward in forwards)
     engine.serve_forwards(arguments.address)
     engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
 
@@ -76,9 +77,9 @@ def _flaw(engine: Engine, status: ForwardStatus) -> str:
 
 
 def _news(before: ForwardStatus, now: ForwardStatus) -> Iterator[tuple[TextIO, str]]:
-    for address in now.addresses if not before.addresses else ():
-        host = f"[{address}]" if ":" in address else address
-        yield sys.stdout, f"Forwarding from {host}:{now.port} -> {now.forward.remote or 'the default port'}"
+    if not before.addresses:
+        remote = now.forward.remote or "the default port"
+        yield from ((sys.stdout, f"Forwarding from {bracketed(it)}:{now.port} -> {remote}") for it in now.addresses)
     name = f"kdtui: {now.port or now.forward.local or now.forward}"
     if now.error and now.error != before.error:
         yield sys.stderr, f"{name}: {now.error}"

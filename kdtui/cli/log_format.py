@@ -53,13 +53,13 @@ class LogFormat:
         ref = batch.subject.ref
         if self.output == "json":
             source = batch.subject.specs[0], ref.namespace, ref.name, batch.container
-            return defused(
-                _ENCODER.encode_lines([_JsonLine(it[:STAMP].decode(), *source, message_of(it)) for it in lines])
-            )
+            records = [_JsonLine(line[:STAMP].decode(), *source, message_of(line)) for line in lines]
+            return defused(_ENCODER.encode_lines(records))
         text = b"\n".join(lines if self.timestamps else [line[MESSAGE:] for line in lines])
         if self.output == "raw":  # Into a file or a pipe, raw is the application's own bytes.
             return (self._harmless(text) if self.terminal else text) + b"\n"
-        prefix = printable(f"{f'{ref.namespace} ' if self.namespaces else ''}{ref.name} {batch.container}")
+        pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
+        prefix = printable(f"{pod} {batch.container}")
         if self.colour:
             prefix = f"\x1b[0;{_POD_COLOURS[crc32(ref.name.encode()) % len(_POD_COLOURS)]}m{prefix}\x1b[0m"
         head = f"{prefix} ".encode()
@@ -68,6 +68,6 @@ class LogFormat:
     def _harmless(self, text: bytes) -> bytes:
         if text.isascii() and len(text.translate(None, _CONTROLS)) == len(text):
             return text
-        clean = printable_with_colours if self.colour else printable
+        clean, reset = (printable_with_colours, b"\x1b[0m") if self.colour else (printable, b"")
         lines = text.decode(errors="replace").split("\n")
-        return "\n".join("\t".join(map(clean, line.split("\t"))) for line in lines).encode() + b"\x1b[0m" * self.colour
+        return "\n".join("\t".join(map(clean, line.split("\t"))) for line in lines).encode() + reset

@@ -85,16 +85,17 @@ class _Printer:
             case events.Warned() | events.RolledOn() if not self._quiet and event.time >= self._launched:
                 self._say(describe(event))
             case events.Changed() | events.Synced() if self._options.follow and self._engine.synced.is_set():
-                followed, pods = self._engine.log_coverage
-                if followed < pods and not self._capped:
-                    self._say(
-                        f"Following {followed:,} of {pods:,} pods. Narrow the target, or raise --max-log-requests."
-                    )
-                self._capped = followed < pods
+                self._mention_cap()
+
+    def _mention_cap(self) -> None:
+        followed, pods = self._engine.log_coverage
+        if followed < pods and not self._capped:
+            self._say(f"Following {followed:,} of {pods:,} pods. Narrow the target, or raise --max-log-requests.")
+        self._capped = followed < pods
 
     def _explain_silence(self) -> int:
         pods = [listed.node.pod for status in self._engine.statuses() for listed in status.pods if listed.node.pod]
-        names = {container.name: container.status.runs for pod in pods for container in pod.containers}
+        names = {container.name for pod in pods for container in pod.containers}
         if names and not any(map(self._options.admits, names)):
             self._say(f"No container matches. There are: {', '.join(sorted(names))}.")
             return 1

@@ -7,24 +7,22 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kdtui.cli import targets
 from kdtui.cli.output import notice
-from kdtui.cluster.demo import NAMESPACE, Demo
-from kdtui.cluster.dump import restore
-from kdtui.cluster.memory import MemoryCluster, MemoryContexts
 from kdtui.cluster.plugin import Console
 from kdtui.cluster.protocol import Contexts
 from kdtui.cluster.real import KubeContexts
-from kdtui.config.manifests import load_manifests
-from kdtui.config.store import ConfigStore, config_paths
-from kdtui.config.workspace import Target, Workspace
+from kdtui.config.store import ConfigStore, open_store
+from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.model.spec import Spec
 from kdtui.model.time import system_clock
+
+if TYPE_CHECKING:
+    from kdtui.cluster.demo import Demo
 
 _T = TypeVar("_T")
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
@@ -36,7 +34,8 @@ class Session:
     engine: Engine
     workspace: Workspace
     console: Console
-    demo: Demo | None
+    demo: "Demo | None"
+    chores: list[Callable[[], Awaitable[None]]]  # What runs beside the engine, for ever.
 
     def run(self, command: Callable[[], Awaitable[_T]]) -> _T:
         """For headless commands. The dashboard hosts the engine itself."""
@@ -54,21 +53,24 @@ class Session:
         return asyncio.run(first_of(command(), self.serve()))
 
     async def serve(self) -> None:
-        await first_of(self.engine.run(), self.workspace.follow_files(), *([self.demo.play()] if self.demo else []))
+        await first_of(self.engine.run(), *(chore() for chore in self.chores))
 
 
 def open_session(arguments: Namespace) -> Session:
-    store, namespace = _open_store(arguments), targets.namespace_of(arguments)
-    chosen, stdin = targets.named_targets(arguments, store.specs), targets.piped_manifests(arguments)
-    console = Console(
-        say=lambda text: notice(text) if text else None, lend=nullcontext if sys.stdin and sys.stdin.isatty() else None
-    )
-    demo = Demo(system_clock, MemoryCluster()) if arguments.demo else None
+    store, stdin = _open_store(arguments), targets.piped_manifests(arguments)
+    chosen, namespace, demo = targets.chosen(arguments, store.specs), targets.namespace_of(arguments), None
+    has_terminal = sys.stdin and sys.stdin.isatty()
+    console = Console(say=lambda text: notice(text) if text else None, lend=nullcontext if has_terminal else None)
     if arguments.local:
-        contexts, chosen = _open_saved_cluster(arguments, stdin, chosen, namespace)
+        from kdtui.cli.offline import open_saved_cluster  # Late, or it would slow every launch.
+
+        contexts, chosen = open_saved_cluster(arguments, stdin, chosen)
+    elif arguments.demo:
+        from kdtui.cli.offline import open_demo
+
+        contexts, demo = open_demo()
     else:
-        chosen += targets.file_targets(arguments)
-        contexts = MemoryContexts({"demo": demo.cluster}, NAMESPACE) if demo else _open_kubeconfig(arguments, console)
+        contexts = _open_kubeconfig(arguments, console)
 
     def belongs(spec: Spec) -> bool:
         """Specs saved for the demo stay in the demo, and the others stay out of it."""
@@ -91,15 +93,11 @@ def open_session(arguments: Namespace) -> Session:
     engine.set_specs(workspace.specs, workspace.survey)
     workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.survey))
     _allow_many_connections()
-    return Session(engine, workspace, console, demo)
+    return Session(engine, workspace, console, demo, [workspace.follow_files, *([demo.play] if demo else [])])
 
 
 def _open_store(arguments: Namespace) -> ConfigStore:
-    user, project = config_paths(arguments.config)
-    # The dashboard can start a new file. For any other command, a missing one is a typo.
-    if arguments.config and not (user.parent if arguments.command == "dashboard" else user).exists():
-        raise InputError(f"The config {arguments.config} does not exist. Check the path.")
-    if (store := ConfigStore(user, project)).problems:
+    if (store := open_store(arguments.config, may_be_new=arguments.command == "dashboard")).problems:
         raise InputError("\n".join(store.problems))
     return store
 
@@ -115,24 +113,6 @@ def _open_kubeconfig(arguments: Namespace, console: Console) -> Contexts:
         as_user=arguments.as_user,
         as_groups=arguments.as_group,
     )
-
-
-def _open_saved_cluster(
-    arguments: Namespace, stdin: bytes, chosen: list[Target], namespace: str | None
-) -> tuple[Contexts, list[Target]]:
-    if not arguments.filename:
-        raise InputError("--local needs -f with a saved cluster, such as the output of kubectl get all -o yaml.")
-    if arguments.command in ("logs", "forward"):
-        raise InputError(f"A saved cluster has no running pods, so {arguments.command} cannot use --local.")
-    manifests = load_manifests([stdin if path == "-" else Path(path) for path in arguments.filename])
-    for message in manifests.notices:
-        notice(message)
-    fallback = namespace if namespace and namespace != ALL_NAMESPACES else "default"
-    cluster, tops = restore(manifests.documents, fallback)
-    home = namespaces.pop() if len(namespaces := {top.namespace for top in tops} - {""}) == 1 else fallback
-    return MemoryContexts({"local": cluster}, home), [*chosen, *manifests.discoveries] or [
-        *targets.object_targets(tops, namespace)
-    ]
 
 
 def _allow_many_connections() -> None:

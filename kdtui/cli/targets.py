@@ -16,13 +16,17 @@ from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch, check_namespace, parse_pattern
 
 
+def any_given(arguments: Namespace) -> bool:
+    return bool(arguments.targets or arguments.selector or arguments.match or arguments.filename)
+
+
 def namespace_of(arguments: Namespace) -> str | None:
     if arguments.all_namespaces:
         return ALL_NAMESPACES
     return check_namespace(arguments.namespace) if arguments.namespace else None
 
 
-def named_targets(arguments: Namespace, saved: Collection[str]) -> list[Target]:
+def chosen(arguments: Namespace, saved: Collection[str]) -> list[Target]:
     watches = list(dict.fromkeys(_watch(word, saved) for word in arguments.targets if word not in saved))
     uses = Counter(watch.name for watch in watches)
     targets: list[Target] = [
@@ -30,12 +34,13 @@ def named_targets(arguments: Namespace, saved: Collection[str]) -> list[Target]:
         *(Spec(name=it.name if uses[it.name] == 1 else str(it), watches=(it,)) for it in watches),
         *(Spec(name=text or "all pods", selectors=(Selector.parse(text),)) for text in arguments.selector),
         *(Spec(name=f"/{text}/", patterns=(parse_pattern(text),)) for text in arguments.match),
+        *_file_targets([] if arguments.local else arguments.filename),  # With --local, the files are the cluster.
     ]
     return list(dict.fromkeys(targets))
 
 
-def file_targets(arguments: Namespace) -> list[Spec]:
-    names = {path: "stdin" if path == "-" else Path(path).resolve().stem or path for path in arguments.filename}
+def _file_targets(paths: Sequence[str]) -> list[Spec]:
+    names = {path: "stdin" if path == "-" else Path(path).resolve().stem or path for path in paths}
     return [Spec(name=name, manifests=(path,)) for path, name in names.items()]
 
 
@@ -65,9 +70,8 @@ def piped_manifests(arguments: Namespace) -> bytes:
 
 def _watch(word: str, saved: Collection[str]) -> Watch:
     if "/" not in word:
-        example = (
-            " For manifests, write --filename PATH." if Path(word).exists() else " Write KIND/NAME, such as deploy/web."
-        )
-        hint = did_you_mean(word, [*saved, *COMMANDS]) or example
+        is_path = Path(word).exists()
+        advice = "For manifests, write --filename PATH." if is_path else "Write KIND/NAME, such as deploy/web."
+        hint = did_you_mean(word, [*saved, *COMMANDS]) or f" {advice}"
         raise InputError(f'"{word}" is not a command or a saved spec.{hint}')
     return Watch.parse(word)

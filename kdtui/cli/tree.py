@@ -14,10 +14,21 @@ from kdtui.cli.session import open_session
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import Note
 from kdtui.model.health import Health
+from kdtui.model.kstatus import State
 from kdtui.model.text import printable
 from kdtui.model.tree import Node, SpecState, SpecStatus
-from kdtui.model.wording import GLYPHS, absence, age, is_spent, own_cause, place
-from kdtui.model.workload import replica_counts
+from kdtui.model.wording import (
+    GLYPHS,
+    absence,
+    age,
+    guides,
+    is_spent,
+    own_cause,
+    place,
+    ready_count,
+    restart_count,
+    revision_label,
+)
 
 _COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
 Row = tuple[Health, list[str]]
@@ -41,9 +52,7 @@ async def _print(engine: Engine, output: str) -> int:
 
 
 def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
-    blocks = [
-        [row for root in status.roots for row in _rows(root, "", "", now, status.namespace)] for status in statuses
-    ]
+    blocks = [[row for root in it.roots for row in _rows(root, "", "", now, it.namespace)] for it in statuses]
     widths = [max(map(len, column)) for column in zip(*(cells for rows in blocks for _, cells in rows), strict=True)]
     for index, (status, rows) in enumerate(zip(statuses, blocks, strict=True)):
         state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
@@ -56,18 +65,14 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
 
 def _rows(node: Node, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
     if shown := node.columns:
-        state = shown.status + (" (deleted)" if node.entry.deleted else "")
-        ready, extra = f"{shown.ready}/{shown.total}", f"↻{shown.restarts}" if shown.restarts else ""
+        state, extra = shown.status + (" (deleted)" if node.entry.deleted else ""), restart_count(shown.restarts)
     else:
-        counts, revision = replica_counts(node.entry), node.entry.metadata.revision
-        state = absence(node) or (node.status.state if node.status.state != "Unknown" else "")
-        ready, extra = f"{counts[0]}/{counts[1]}" if counts else "", f"revision {revision}" if revision else ""
+        state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
+        extra = revision_label(node)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
-    cells = [f"{guide}{node.ref}{elsewhere}", state, ready, extra, age(node, now), own_cause(node)]
+    cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), own_cause(node)]
     yield node.verdict.health, [printable(cell) for cell in cells]
     children = [child for child in node.children if not is_spent(child)]
     for child in children:
-        last = child is children[-1]
-        yield from _rows(
-            child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ "), now, node.ref.namespace
-        )
+        branch, trunk = guides(last=child is children[-1])
+        yield from _rows(child, indent + branch, indent + trunk, now, node.ref.namespace)

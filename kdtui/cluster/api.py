@@ -17,11 +17,11 @@ from msgspec.json import decode
 
 from kdtui.cluster.api_kinds import served_kinds
 from kdtui.cluster.errors import Expired, Rejected, Unreachable
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Document, LogRequest, Page, Query, Tunnel
+from kdtui.cluster.protocol import PAGE_SIZE, Change, LogRequest, Page, Query, Tunnel
 from kdtui.cluster.transport import ApiStatus, Call, Transport
 from kdtui.cluster.tunnel import PROTOCOLS, open_tunnel
 from kdtui.model.kinds import POD, Kind
-from kdtui.model.objects import Object, Wire
+from kdtui.model.objects import Document, Object, Wire
 from kdtui.model.time import rfc3339
 
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.

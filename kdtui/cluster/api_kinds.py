@@ -51,7 +51,7 @@ async def served_kinds(transport: Transport) -> list[Kind]:
     if not groups:
         listed = [_Group(versions=(_Version("v1"),)), *others.groups]
         groups = await asyncio.gather(*(_filled(transport, group) for group in listed))
-    kinds = (
+    return [
         Kind(
             group.metadata.name,
             it.response_kind.kind if it.response_kind else it.kind,
@@ -64,8 +64,7 @@ async def served_kinds(transport: Transport) -> list[Kind]:
         for version in group.versions
         for it in version.resources
         if "list" in (it.verbs or ())
-    )
-    return list(kinds)
+    ]
 
 
 async def _index(transport: Transport, path: str) -> _Index:

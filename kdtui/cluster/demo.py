@@ -1,16 +1,17 @@
-"""The story that `--demo` tells, in a loop: a rollout, a crash loop, a Job, a custom owner."""
+"""The story that `--demo` tells, in a loop: a rollout, a crash loop, a Job, a custom owner, a bad image."""
 
 import asyncio
 import json
 import random
 from collections.abc import Callable
+from datetime import timedelta
 from itertools import count
 
 from kdtui.cluster.memory import MemoryCluster
-from kdtui.cluster.protocol import Document
 from kdtui.cluster.stage import Stage
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
+from kdtui.model.objects import Document
 from kdtui.model.time import Clock, rfc3339
 
 NAMESPACE = "shop"
@@ -25,7 +26,8 @@ class Demo:
 
     def __init__(self, clock: Clock, cluster: MemoryCluster) -> None:
         self.cluster = cluster
-        self.stage = stage = Stage(self.cluster, clock, NAMESPACE)
+        self._seconds_ago = 600  # The opening scene has a past.
+        self.stage = stage = Stage(cluster, lambda: clock() - timedelta(seconds=self._seconds_ago), NAMESPACE)
         self._random = random.Random(7)
         self._web, self._web_set = self._deployment("web", replicas=2, ready=2)
         self._web_pods = [self._web_pod() for _ in range(2)]
@@ -36,10 +38,9 @@ class Demo:
 
         self._worker, self._worker_set = self._deployment("worker", replicas=1, ready=0)
         self._worker_pod = self._pod_of(self._worker_set, "worker")
-        self._start_worker()
-        self._crash_worker()
 
-        search = self._pod_of(self._deployment("search", replicas=1, ready=0)[1], "search")
+        self._search, self._search_set = self._deployment("search", replicas=1, ready=0)
+        self._search_pod = search = self._pod_of(self._search_set, "search")
         stage.wait(search, "ImagePullBackOff", message='Back-off pulling image "search:1"')
         stage.warn(search, "Failed", 'Failed to pull image "search:1": manifest unknown')
 
@@ -51,9 +52,16 @@ class Demo:
 
         self._report = stage.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
 
+        for started in (16, 6):
+            self._seconds_ago = started
+            self._start_worker()
+            self._seconds_ago -= 3
+            self._crash_worker()
+        self._seconds_ago = 0
+
     async def play(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for thread in (self._serve, self._roll_out, self._crash_loop, self._run_reports):
+            for thread in (self._serve, self._roll_out, self._crash_loop, self._run_reports, self._mend_search):
                 tasks.create_task(thread())
 
     async def _serve(self) -> None:
@@ -68,7 +76,7 @@ class Demo:
         stage = self.stage
         for revision in count(2):
             await asyncio.sleep(6)
-            old_set, self._web_set = (self._web_set, self._replica_set(self._web, revision, replicas=0, ready=0))
+            old_set, self._web_set = self._web_set, self._replica_set(self._web, revision, replicas=0, ready=0)
             for replaced, old in enumerate(list(self._web_pods)):
                 self._scale(self._web, revision, wanted=2, total=3, updated=replaced + 1, ready=2)
                 self._scale(self._web_set, revision, wanted=replaced + 1, ready=replaced)
@@ -115,12 +123,33 @@ class Demo:
             stage.delete(pod)
             await asyncio.sleep(12)
 
+    async def _mend_search(self) -> None:
+        """Plays the Deployment's controller, once someone has applied another spec to it."""
+        stage = self.stage
+        applied = self._search
+        while applied["spec"] == self._search["spec"]:
+            await asyncio.sleep(0.3)
+            applied = self.cluster.document(kinds.DEPLOYMENT, NAMESPACE, "search")
+        self._scale(applied, 2, wanted=1, total=2, ready=0)
+        replica_set = self._replica_set(applied, 2, replicas=1, ready=0)
+        container = {"name": "search", "image": "search:2"}
+        pod = stage.pod(self._name_after(replica_set, 5), replica_set, containers=[container], labels={"app": "search"})
+        await asyncio.sleep(2)
+        stage.start(pod)
+        stage.log(pod, 'level=info msg="index loaded" documents=48210')
+        stage.delete(self._search_pod)
+        self._scale(self._search_set, 1, wanted=0, ready=0)
+        self._scale(replica_set, 2, wanted=1, ready=1)
+        self._scale(applied, 2, wanted=1, ready=1)
+
     async def _after(self, seconds: float, move: Callable[[], None]) -> None:
         await asyncio.sleep(seconds)
         move()
 
     def _deployment(self, name: str, *, replicas: int, ready: int) -> tuple[Document, Document]:
-        deployment = self.stage.create(kinds.DEPLOYMENT, name, spec={"selector": {"matchLabels": {"app": name}}})
+        template = {"spec": {"containers": [{"name": name, "image": f"{name}:1"}]}}
+        spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+        deployment = self.stage.create(kinds.DEPLOYMENT, name, spec=spec)
         self._scale(deployment, 1, wanted=replicas, ready=ready)
         return deployment, self._replica_set(deployment, 1, replicas=replicas, ready=ready)
 

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from kdtui.cluster.memory import MemoryCluster
-from kdtui.cluster.protocol import Document
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import EVENT, POD, Kind, group_of
-from kdtui.model.objects import ClusterEvent, Object, Ref, Resource
+from kdtui.model.objects import ClusterEvent, Document, Object, Ref, Resource
 from kdtui.model.pod import Pod
 
 _Name = tuple[str, str, str]
+_SHAPES: dict[Kind, type[Object]] = {POD: Pod, EVENT: ClusterEvent}
 
 
 def restore(documents: Sequence[Document], namespace: str) -> tuple[MemoryCluster, list[Ref]]:
@@ -23,11 +23,11 @@ def restore(documents: Sequence[Document], namespace: str) -> tuple[MemoryCluste
         group, name = group_of(document["apiVersion"]), document["kind"]
         version = document["apiVersion"].rpartition("/")[2]
         kind = Kind(group, name, version, f"{name.lower()}s", namespaced="namespace" in document["metadata"])
-        cluster.served += [kind] * (kind not in cluster.served)
+        cluster.serve(kind)
     uids: dict[_Name, str] = {}
     for document in documents:
         metadata = document["metadata"]
-        metadata["namespace"] = (metadata.get("namespace") or namespace) * cluster.kind_of(document).namespaced
+        metadata["namespace"] = cluster.kind_of(document).scope(metadata.get("namespace") or namespace)
         name = (document["kind"], metadata["namespace"], metadata["name"])
         uids[name] = metadata["uid"] = metadata.get("uid") or "/".join(name)
     owners = {}
@@ -45,9 +45,8 @@ def restore(documents: Sequence[Document], namespace: str) -> tuple[MemoryCluste
 
 
 def _validated(document: Document, kind: Kind) -> Object:
-    shape: type[Object] = Pod if kind == POD else ClusterEvent if kind == EVENT else Resource
     try:
-        return msgspec.json.decode(msgspec.json.encode(document), type=shape)
+        return msgspec.json.decode(msgspec.json.encode(document), type=_SHAPES.get(kind, Resource))
     except msgspec.ValidationError as error:
         raise InputError(f"{kind.name}/{document['metadata']['name']} is malformed: {error}.") from None
 
@@ -60,7 +59,8 @@ def _top_level(owners: dict[Ref, set[str]]) -> list[Ref]:
             children.setdefault(uid, []).append(ref.uid)
     saved, reached, tops = {ref.uid for ref in owners}, set[str](), []
     for ref in sorted(owners, key=lambda ref: not saved.isdisjoint(owners[ref])):
-        tops += [ref] * (ref.uid not in reached)
+        if ref.uid not in reached:
+            tops.append(ref)
         stack = [ref.uid]
         while stack:
             if (uid := stack.pop()) not in reached:

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Context
 from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.forward import bracketed
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LARGEST_FILE = 64 * 2**20
@@ -211,7 +212,7 @@ def _in_cluster() -> Kubeconfig | None:
     token, namespace = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "namespace"
     if not (host and port and token.exists()):
         return None
-    address = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    address = f"https://{bracketed(host)}:{port}"
     name = "in-cluster"
     return Kubeconfig(
         name,

@@ -3,18 +3,19 @@
 import asyncio
 import uuid
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
 
 from kdtui.cluster import errors
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, Document, LogRequest, Page, Query, Tunnel
+from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kinds import BUILT_IN, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
-from kdtui.model.objects import Object
+from kdtui.model.objects import Document, Object
 from kdtui.model.pod import Pod
 
 _HISTORY = 10_000
@@ -83,11 +84,19 @@ class MemoryCluster:
         self._version = 0
         self._listings: dict[str, list[_Record]] = {}  # What is left of each paged list, last first.
         self._history: deque[_Record] = deque(maxlen=_HISTORY)
-        self._watchers: dict[asyncio.Queue[_Record], Query] = {}
+        self._watchers: dict[asyncio.Queue[_Record | ClusterError], Query] = {}
+        self._outage: ClusterError | None = None
+
+    def serve(self, kind: Kind) -> None:
+        if kind not in self.served:
+            self.served.append(kind)
 
     def kind_of(self, document: Document) -> Kind:
         wanted = (group_of(document["apiVersion"]), document["kind"])
         return next(kind for kind in self.served if (kind.group, kind.name) == wanted)
+
+    def document(self, kind: Kind, namespace: str, name: str) -> Document:
+        return msgspec.json.decode(self._stored(kind, namespace, name), type=Document)
 
     def put(self, document: Document, *, deleted: bool = False) -> None:
         """Create, replace or delete an object."""
@@ -107,6 +116,17 @@ class MemoryCluster:
             if record.answers(query):
                 queue.put_nowait(record)
 
+    @contextmanager
+    def outage(self, why: str) -> Iterator[None]:
+        """Streams break and requests fail, while life in the cluster goes on."""
+        self._outage = errors.Unreachable(why)
+        for queue in self._watchers:
+            queue.put_nowait(self._outage)
+        try:
+            yield
+        finally:
+            self._outage = None
+
     def forget_history(self) -> None:
         self._history.clear()
 
@@ -123,29 +143,31 @@ class MemoryCluster:
             self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
         rest = self._listings.pop(token)
         items = [msgspec.json.decode(rest.pop().data, type=query.shape) for _ in range(min(PAGE_SIZE, len(rest)))]
-        self._listings |= {token: rest} if rest else {}
+        if rest:
+            self._listings[token] = rest
         return Page(items, token.partition("/")[0], token if rest else "")
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         self._admit("watch", query)
         if self._version - int(version) > len(self._history):
             raise errors.Expired("too old resource version")
-        queue: asyncio.Queue[_Record] = asyncio.Queue()
+        queue: asyncio.Queue[_Record | ClusterError] = asyncio.Queue()
         for record in self._history:
             if record.version > int(version) and record.answers(query):
                 queue.put_nowait(record)
         self._watchers[queue] = query
         try:
             yield Change(version)
-            while True:
-                yield (await queue.get()).change(query)
+            while isinstance(news := await queue.get(), _Record):
+                yield news.change(query)
+            raise news
         finally:
             del self._watchers[queue]
 
     async def read(self, query: Query, name: str) -> Document:
         self._admit("get", query)
         await asyncio.sleep(0)
-        document = msgspec.json.decode(self._stored(query.kind, query.namespace, name), type=Document)
+        document = self.document(query.kind, query.namespace, name)
         return {"metadata": document["metadata"]} if query.shape is Object else document
 
     async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
@@ -162,6 +184,8 @@ class MemoryCluster:
             if ended or not request.follow:
                 return
             await grown.wait()
+            if self._outage:
+                raise self._outage
 
     @asynccontextmanager
     async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
@@ -186,6 +210,8 @@ class MemoryCluster:
     def admit(self, verb: str, resource: str, namespace: str = "") -> None:
         """Every request starts here."""
         self.requests[verb, resource] += 1
+        if self._outage:
+            raise self._outage
 
     def _admit(self, verb: str, query: Query) -> None:
         self.admit(verb, query.kind.plural, query.namespace)

@@ -10,7 +10,6 @@ from urllib.parse import quote, urlsplit
 from weakref import WeakSet
 
 import aiohttp
-from aiohttp_socks import ProxyConnector
 from kubernetes_asyncio.client import ApiClient, Configuration
 
 from kdtui import __version__
@@ -31,7 +30,9 @@ class Pool:
         self._session: aiohttp.ClientSession = self._client.rest_client.pool_manager
         self._proxy: str | None = self._client.configuration.proxy
         if self._proxy and urlsplit(self._proxy).scheme in _SOCKS:
-            self._session, self._proxy = _through_socks(self._proxy, self._session), None
+            from kdtui.cluster.socks import through_socks  # Few need it, and it would slow every launch.
+
+            self._session, self._proxy = through_socks(self._proxy, self._session), None
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
 
     async def request(
@@ -107,13 +108,6 @@ def _client(access: Access, identity: Identity) -> ApiClient:
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
             raise Misconfigured(f"The certificates of context {name} cannot be used ({problem}).") from None
-
-
-def _through_socks(proxy: str, direct: aiohttp.ClientSession) -> aiohttp.ClientSession:
-    """The library would send an HTTP CONNECT. Its TLS settings are right, and only its connector has them."""
-    tls = direct.connector._ssl  # type: ignore[union-attr]
-    connector = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True, ssl=tls, limit=0)
-    return aiohttp.ClientSession(connector=connector)
 
 
 def _saved(path: Path, content: bytes) -> str | None:

@@ -4,12 +4,11 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Protocol
 
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object
+from kdtui.model.objects import Document, Object
 
-Document = dict[str, Any]
 PAGE_SIZE = 500
 
 

@@ -6,9 +6,9 @@ from itertools import count
 from typing import Any
 
 from kdtui.cluster.memory import MemoryCluster, RunLog
-from kdtui.cluster.protocol import Document
 from kdtui.model.kinds import EVENT, POD, Kind
 from kdtui.model.logs import stamped
+from kdtui.model.objects import Document
 from kdtui.model.time import Clock, rfc3339
 
 
@@ -26,8 +26,7 @@ class Stage:
         metadata |= {"namespace": self.namespace} if kind.namespaced else {}
         metadata |= {"ownerReferences": [reference_to(owner)]} if owner else {}
         document = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
-        if kind not in self.cluster.served:
-            self.cluster.served.append(kind)
+        self.cluster.serve(kind)
         self.update(document, **fields)
         return document
 
@@ -75,7 +74,8 @@ class Stage:
         status = _status(pod, container)
         runs = self.cluster.run_logs.setdefault(pod["metadata"]["uid"], {}).setdefault(status["name"], [])
         runs.append(RunLog())
-        status["restartCount"] += "containerID" in status
+        if "containerID" in status:
+            status["restartCount"] += 1
         del runs[:-2]  # As the kubelet does.
         status["containerID"] = f"memory://{next(self._serial)}"
         self._enter(pod, status, {"running": {"startedAt": self._now()}}, ready=ready)

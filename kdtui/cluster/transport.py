@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import aiohttp
-import aiohttp_socks
 import msgspec
 
 from kdtui.cluster import errors
@@ -23,7 +22,6 @@ from kdtui.model.kinds import Kind
 from kdtui.model.time import Clock
 
 _CONNECT_SECONDS = 6
-_SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
 log = logging.getLogger(__name__)
 
 
@@ -135,7 +133,7 @@ class Transport:
             yield
         except aiohttp.SocketTimeoutError:
             raise self._unreachable("it stopped answering", call.patience or 0) from None
-        except (aiohttp.ClientError, OSError, EOFError, *_SOCKS_ERRORS) as error:
+        except (aiohttp.ClientError, OSError, EOFError) as error:
             raise self._unreachable(_cause(error)) from None
         except msgspec.DecodeError:
             raise self._unreachable("its answer is not that of a Kubernetes API server") from None
@@ -194,10 +192,10 @@ def _cause(error: Exception) -> str:
             return f"the name {error.host} does not resolve"
         case aiohttp.ClientHttpProxyError():
             return f"the proxy answered {error.status}"
-        case aiohttp.ClientProxyConnectionError() | aiohttp_socks.ProxyConnectionError():
+        case aiohttp.ClientProxyConnectionError():
             return "its proxy does not answer"
-        case aiohttp_socks.ProxyError():
-            return "its proxy refused the connection"
+        case errors.ProxyFailure():
+            return str(error)
         case ssl.SSLCertVerificationError():
             return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
         case aiohttp.InvalidURL():

@@ -39,12 +39,12 @@ PLACES = {
 }
 
 ACTIONS = (
+    Action("app.unhealthy", "z,ctrl+z", "Only what is unhealthy, and back", "unhealthy"),
     Action("app.next-pane", "tab", "Next pane", "pane"),
     Action("app.previous-pane", "shift+tab", "Previous pane"),
     Action("app.logs", "l", "Logs of what is selected, full screen", "logs"),
     Action("app.forward", "F", "Start or stop a port-forward", "forward"),
     Action("app.full-screen", "f", "Full screen, and back", "full"),
-    Action("app.unhealthy", "z,ctrl+z", "Only what is unhealthy, and back", "unhealthy"),
     Action("app.back", "escape", "Leave a filter, full screen or selection"),
     Action("app.theme", "T", "Choose a theme"),
     Action("app.palette", "colon,ctrl+p", "Command palette"),
@@ -71,7 +71,7 @@ ACTIONS = (
     Action("tree.details", "enter,d", "Details, with events", "details"),
     Action("tree.yaml", "y", "YAML", "yaml"),
     Action("tree.previous-run", "p", "Log of the previous run", "previous"),
-    Action("tree.copy-name", "c", "Copy the name", "copy"),
+    Action("tree.copy-name", "c", "Copy the name"),
     Action("tree.copy-exec", "C", "Copy a kubectl exec line"),
     Action("tree.expand", "right", "Open, down to a pod's containers"),
     Action("tree.collapse", "left", "Close"),

@@ -69,7 +69,8 @@ def with_setting(text: str, key: str, value: str) -> Iterator[str]:
 
 
 def _started(text: str) -> str:
-    text += "\n" * (not text.endswith("\n") and bool(text))
+    if text and not text.endswith("\n"):
+        text += "\n"
     is_blank = all(line.strip() in ("", "---") or line.lstrip().startswith("#") for line in text.splitlines())
     return f"{text}version: {VERSION}\n" if is_blank else text
 
@@ -82,11 +83,8 @@ def _composed(text: str) -> Any:
 
 
 def _child(root: Any, key: str) -> Any:
-    return (
-        next((value for name, value in root.value if name.value == key), None)
-        if isinstance(root, yaml.MappingNode)
-        else None
-    )
+    pairs = root.value if isinstance(root, yaml.MappingNode) else ()
+    return next((value for name, value in pairs if name.value == key), None)
 
 
 def _spliced(text: str, index: int | None, before: Fields, after: Fields | None) -> Iterator[str]:
@@ -150,10 +148,8 @@ def _whole(text: str, change: Callable[[Any], None]) -> Iterator[str]:
         change(root)
         for spec in (it for it in root.get("specs") or () if isinstance(it, dict) and it.get("disabled") == "true"):
             spec["disabled"] = True
-        yield (
-            json.dumps(root, indent=found[1] if (found := re.search(r"\n([ \t]+)", text)) else 2, ensure_ascii=False)
-            + "\n"
-        )
+        indent = found[1] if (found := re.search(r"\n([ \t]+)", text)) else 2
+        yield json.dumps(root, indent=indent, ensure_ascii=False) + "\n"
         return
     with suppress(YAMLError):
         stream, tripper = io.StringIO(), _yaml(text)

@@ -61,7 +61,7 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
             item["name"].complain(f'The spec on line {lines[spec.name]} is already named "{spec.name}".')
         lines.setdefault(spec.name, item.line)
     own = Field(None, root.mistakes) if is_project else root
-    ignored = (key for key in given if is_project and key in _SETTINGS)
+    alien = (key for key in given if is_project and key in _SETTINGS)
     config = ConfigFile(
         path=path,
         is_project=is_project,
@@ -74,9 +74,7 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
         theme_line=own["theme"].line,
         keys=read_keymap(own["keys"]),
         readonly=own["readonly"].flag(),
-        notices=tuple(
-            f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in ignored
-        ),
+        notices=tuple(f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in alien),
     )
     root.mistakes.check()
     return config
@@ -85,11 +83,10 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
 def _check_version(version: Field) -> None:
     """First and alone: in a newer file, every other complaint might be wrong."""
     if (text := version.text()) not in ("", str(VERSION)):
-        newer = text.isdecimal() and text.strip("0") != ""
-        advice = (
-            "is from a newer kdtui. Upgrade to read it." if newer else f"is not a version. Write version: {VERSION}."
-        )
-        version.complain(f"{text} {advice}")
+        if text.isdecimal() and text.strip("0"):
+            version.complain(f"{text} is from a newer kdtui. Upgrade to read it.")
+        else:
+            version.complain(f"{text} is not a version. Write version: {VERSION}.")
     version.mistakes.check()
 
 

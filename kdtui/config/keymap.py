@@ -57,9 +57,8 @@ def _key(text: str) -> str:
         base = _name_of(base)
     for word, known in (*((modifier, _MODIFIERS) for modifier in modifiers), (base, _NAMES)):
         if word not in known and not (word is base and len(base) == 1):
-            raise InputError(
-                f'"{text}" is not a key.{did_you_mean(text.lower(), (text.lower().replace(word, it) for it in known))}'
-            )
+            hint = did_you_mean(text.lower(), (text.lower().replace(word, it) for it in known))
+            raise InputError(f'"{text}" is not a key.{hint}')
     if modifiers == ["shift"] and base.isalpha() and len(base) == 1:
         return base.upper()
     if (key := "+".join([*modifiers, base.lower() if modifiers else base])) in _RESERVED:

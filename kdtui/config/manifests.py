@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from kdtui.config import tilt
 from kdtui.config.encoding import decode, read_file
@@ -12,23 +11,23 @@ from kdtui.config.fields import Field
 from kdtui.config.mistakes import Mistakes
 from kdtui.config.reader import UNRENDERED, as_kubectl, read_documents
 from kdtui.model.errors import InputError
+from kdtui.model.objects import Document
 from kdtui.model.spec import Spec, Watch, check_namespace
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"
 _MOST_FILES = 20_000
 _SUFFIXES = (".yaml", ".yml", ".json")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _RENDERERS = {
-    **dict.fromkeys(
-        ("kustomization.yaml", "kustomization.yml", "Kustomization"), ("a kustomization", "kubectl kustomize")
-    ),
+    **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "kubectl kustomize")),
     "Chart.yaml": ("a Helm chart", "helm template"),
 }
 
 
 @dataclass(slots=True)
 class Manifests:
-    documents: list[dict[str, Any]] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
     discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
     notices: list[str] = field(default_factory=list)
 
@@ -37,7 +36,7 @@ class Manifests:
         return tuple(map(_watch, self.documents))
 
 
-def _watch(document: dict[str, Any]) -> Watch:
+def _watch(document: Document) -> Watch:
     name, namespace = document["metadata"]["name"], document["metadata"].get("namespace") or None
     return Watch(api_version=document["apiVersion"], kind=document["kind"], name=name, namespace=namespace)
 
@@ -66,11 +65,7 @@ def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
         before = len(manifests.documents) + len(manifests.discoveries)
         problems += (found := list(_load(source, manifests)))
         if not found and before == len(manifests.documents) + len(manifests.discoveries):
-            name = STDIN if isinstance(source, bytes) else source
-            advice = "Check the command that feeds it" if isinstance(source, bytes) else "Point -f at your manifests"
-            problems.append(
-                f"There are no Kubernetes objects in {name}. {advice}, as in: helm template CHART | kdtui -f -"
-            )
+            problems.append(_nothing_in(source))
     if problems:
         raise InputError("\n".join(problems[:50]))
     latest = {_watch(document): document for document in manifests.documents}
@@ -79,6 +74,12 @@ def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
         manifests.notices += [f"{watch} is defined more than once, and the last one counts." for watch in repeated]
         manifests.documents = list(latest.values())
     return manifests
+
+
+def _nothing_in(source: Path | bytes) -> str:
+    if isinstance(source, bytes):
+        return f"There are no Kubernetes objects in {STDIN}. Check the command that feeds it."
+    return f"There are no Kubernetes objects in {source}. Point -f at your manifests, or pipe them to -f -."
 
 
 def _load(source: Path | bytes, into: Manifests) -> Iterator[str]:
@@ -109,7 +110,8 @@ def _parse(text: str, source: str, into: Manifests, *, lenient: bool) -> None:
             else:
                 into.documents.append(item.value)
     mistakes.check()
-    into.notices += [f"Skipped what is not a Kubernetes object in {source}."] * skipped
+    if skipped:
+        into.notices.append(f"Skipped what is not a Kubernetes object in {source}.")
 
 
 def _flattened(root: Field) -> Iterator[Field]:
@@ -132,9 +134,8 @@ def _is_object(item: Field) -> bool:
     for part in (item["apiVersion"], item["kind"], metadata["name"]):
         if not part.value and part.value is not False:
             generated = part.path.endswith("name") and metadata["generateName"]
-            part.complain(
-                "It is missing." + " An object with only generateName cannot be followed or applied." * bool(generated)
-            )
+            why = " An object with only generateName cannot be followed or applied." if generated else ""
+            part.complain(f"It is missing.{why}")
         elif not isinstance(part.value, str):
             part.complain("It must be text. Put it in quotes.")
         elif "{{" in part.value:

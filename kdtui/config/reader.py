@@ -79,10 +79,8 @@ def read_documents(text: str, source: str, scalar: Callable[[str], object]) -> l
     except _Refusal as refusal:
         line, problem = refusal.args
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
-        line, problem = (
-            (error.problem_mark.line + 1 if error.problem_mark else 1),
-            f"This is not valid YAML: {error.problem}.",
-        )
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = f"This is not valid YAML: {error.problem}."
     except yaml.reader.ReaderError as error:
         line, problem = text.encode()[: error.position].count(b"\n") + 1, "There is a control character here."
     document = f" (document {builder.number})" if builder.number > 1 else ""
@@ -147,17 +145,13 @@ class _Builder:
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 closed = stack.pop()
-                value, anchor, size, height, line = (
-                    _merged(closed),
-                    closed.anchor,
-                    closed.size,
-                    closed.height,
-                    closed.value.line,
-                )
+                value, anchor = _merged(closed), closed.anchor
+                size, height, line = closed.size, closed.height, closed.value.line
             elif kind is yaml.AliasEvent:
                 (value, size, height), anchor = self._resolve(anchors, event.anchor, len(stack), line), None
             else:
-                self.number += kind is yaml.DocumentEndEvent
+                if kind is yaml.DocumentEndEvent:
+                    self.number += 1
                 continue
             if anchor:
                 anchors[anchor] = value, size, height

@@ -1,33 +1,26 @@
-"""Keeps loaded manifests, and notices when files change."""
+"""Keeps loaded manifests, and reads them again only when their files have changed."""
 
+import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kdtui.config.manifests import Manifests, files_at, load_manifests
+from kdtui.config.manifests import Manifests, load_manifests
+from kdtui.config.polling import Fingerprint, fingerprint
 from kdtui.model.errors import InputError
 
-Fingerprint = list[tuple[Path, int, int, int]]
+Inputs = tuple[Path | bytes, ...]
 
 
-def fingerprint(paths: Iterable[Path]) -> Fingerprint:
-    """Polled, because it must survive editors that replace files, and folders that do not exist yet."""
-    found = []
-    for path in paths:
-        with suppress(InputError, OSError):
-            for file in files_at(path):
-                with suppress(OSError):
-                    if file.is_file():  # A pipe is read once, and never again.
-                        found.append((file, (info := file.stat()).st_ino, info.st_size, info.st_ctime_ns))
-    return found
+def located(path: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser can raise.
 
 
 @dataclass(slots=True)
 class Source:
     """The manifests of one spec. Once they have loaded, a broken edit leaves the last good ones."""
 
-    inputs: Sequence[Path | bytes]
+    inputs: Inputs
     manifests: Manifests | None = None
     problem: str = ""
     _seen: Fingerprint | None = None
@@ -43,3 +36,34 @@ class Source:
                 self.manifests, self.problem = load_manifests(self.inputs), ""
             except InputError as error:
                 self.problem = str(error)
+
+
+class Sources:
+    """Those of the running specs."""
+
+    def __init__(self, stdin: bytes) -> None:
+        self._stdin = stdin
+        self._kept: dict[Inputs, Source] = {}
+
+    def open(self, paths: Sequence[str], folder: Path) -> Source:
+        """As it is on disk now. `paths` are relative to `folder`."""
+        inputs = tuple(self._stdin if path == "-" else located(path, folder) for path in paths)
+        source = self._kept.get(inputs) or Source(inputs)
+        source.refresh()
+        return source
+
+    def keep(self, sources: Iterable[Source]) -> None:
+        self._kept = {source.inputs: source for source in sources}
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for source in self._kept.values() for path in source.paths]
+
+    @property
+    def problems(self) -> list[str]:
+        """Of those that go on with their last good manifests."""
+        return [source.problem for source in self._kept.values() if source.problem and source.manifests]
+
+    @property
+    def notices(self) -> list[str]:
+        return [notice for source in self._kept.values() if source.manifests for notice in source.manifests.notices]

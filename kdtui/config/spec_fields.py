@@ -141,18 +141,18 @@ def fields_of(spec: Spec) -> dict[str, Any]:
         "selectors": [str(selector) for selector in spec.selectors],
         "match": [pattern.pattern for pattern in spec.patterns],
         "manifests": list(spec.manifests),
-        "strategy": "selectors-only" * spec.selectors_only,
+        "strategy": "selectors-only" if spec.selectors_only else "",
         "logs": _given(logs),
         "forwards": [str(forward) for forward in spec.forwards],
-        "disabled": "true" * spec.disabled,
+        "disabled": "true" if spec.disabled else "",
     }
     return _given(fields)
 
 
 def _watch_fields(watch: Watch) -> str | dict[str, Any]:
-    if not (watch.uid or watch.namespace):
-        return f"{watch.kind_word.removesuffix('.')}/{watch.name}"
     kind = watch.kind_word.removesuffix(".")
+    if not (watch.uid or watch.namespace):
+        return f"{kind}/{watch.name}"
     return _given({"uid": watch.uid, "kind": kind, "name": watch.name, "namespace": watch.namespace})
 
 

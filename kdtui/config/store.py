@@ -10,7 +10,8 @@ from kdtui.config.fields import Field
 from kdtui.config.file import ConfigFile, parse_config, read_config, read_if_there, replace_file
 from kdtui.config.mistakes import Mistakes
 from kdtui.config.spec_fields import fields_of, read_spec
-from kdtui.model.errors import InputError
+from kdtui.config.themes import load_themes
+from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import Spec
 
 PROJECT_FILE = "kdtui.yaml"
@@ -21,6 +22,14 @@ def config_paths(flag: str | None) -> tuple[Path, Path | None]:
     if flag:
         return Path(flag).absolute(), None
     return user_config_path("kdtui") / "config.yaml", Path(PROJECT_FILE).absolute()
+
+
+def open_store(flag: str | None, *, may_be_new: bool = False) -> "ConfigStore":
+    """The dashboard can start a new file. For any other command, a missing one is a typo."""
+    user, project = config_paths(flag)
+    if flag and not (user.parent if may_be_new else user).exists():
+        raise InputError(f"The config {flag} does not exist. Check the path.")
+    return ConfigStore(user, project)
 
 
 class ConfigStore:
@@ -39,6 +48,19 @@ class ConfigStore:
     def specs(self) -> dict[str, Spec]:
         return {spec.name: spec for file in self.files for spec in file.specs}
 
+    @property
+    def paths(self) -> list[Path]:
+        return [*(file.path for file in self.files), self._themes_folder]
+
+    @property
+    def theme_problems(self) -> list[str]:
+        """Apart from `problems`, since only the dashboard cares."""
+        file = self.settings
+        if not file.theme or file.theme in self.themes:
+            return self._broken_themes
+        hint = did_you_mean(file.theme, self.themes) or f" There are: {', '.join(self.themes)}."
+        return [*self._broken_themes, f'{file.path}:{file.theme_line}: theme: There is no theme "{file.theme}".{hint}']
+
     def home_of(self, name: str | None) -> ConfigFile:
         """The spec's own file. A new spec's is the project's, if there is one."""
         own = next((file for file in reversed(self.files) if name in file.lines), None)
@@ -47,6 +69,7 @@ class ConfigStore:
     def reload(self) -> None:
         """A file that no longer loads keeps its last good contents."""
         self.problems = []
+        self.themes, self._broken_themes = load_themes(self._themes_folder)
         for index, file in enumerate(self.files):
             try:
                 if (data := read_if_there(file.path)) != file.data:
@@ -64,13 +87,13 @@ class ConfigStore:
         if after and after.name != (before and before.name) and after.name in {*self.specs, *file.lines}:
             raise InputError(f'There is already a spec named "{after.name}".')
         index = file.specs.index(before) if before else None
-        specs = list(file.specs)
-        specs[slice(len(specs), None) if index is None else slice(index, index + 1)] = [after] if after else []
+        specs = [after if spec == before else spec for spec in file.specs] if before else [*file.specs, after]
         if after:  # A spec that is wrong in itself must not be blamed on the file.
             read_spec(form := Field(fields_of(after), Mistakes(str(file.path))), may_expose=not file.is_project)
             form.mistakes.check()
         texts = with_spec(file.text, index, fields_of(before) if before else {}, fields_of(after) if after else None)
-        self._history.append((file.path, file.data, self._write(replace(file, specs=tuple(specs)), texts)))
+        written = self._write(replace(file, specs=tuple(filter(None, specs))), texts)
+        self._history.append((file.path, file.data, written))
 
     def save_theme(self, name: str) -> None:
         from kdtui.config.editing import with_setting
@@ -84,6 +107,10 @@ class ConfigStore:
         replace_file(path, after, before)
         self._history.pop()
         self.reload()
+
+    @property
+    def _themes_folder(self) -> Path:
+        return self.settings.path.parent / "themes"
 
     def _fresh(self, file: ConfigFile) -> ConfigFile:
         return read_config(file.path, is_project=file.is_project)

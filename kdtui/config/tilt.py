@@ -35,9 +35,9 @@ def _forward(field: Field) -> Forward | None:
     local, remote = (field[key].parsed(_number) or 0 for key in ("localPort", "containerPort"))
     forward = field.checked(lambda: Forward(local=local, remote=remote, address=field["host"].text()))
     # Only the user may open a port to other machines. And `localhost` is the default, which --address replaces.
-    return (
-        replace(forward, address="") if forward and (forward.is_exposed or forward.address == "localhost") else forward
-    )
+    if forward and (forward.is_exposed or forward.address == "localhost"):
+        return replace(forward, address="")
+    return forward
 
 
 def _number(text: str) -> int:

@@ -69,8 +69,9 @@ class Announcer:
                     if transition.run and transition.exit and transition.exit.exit_code and not pod.deleting:
                         self._link.spawn(self._crashed(subject, pod, transition.container, transition.run))
             told.pod = pod
-        for termination in cut_short(latest) if gone else ():
-            self._terminated(subject, termination)
+        if gone:
+            for termination in cut_short(latest):
+                self._terminated(subject, termination)
 
     def _terminated(self, subject: Subject, termination: Termination) -> None:
         time = termination.exit.finished_at if termination.exit else None

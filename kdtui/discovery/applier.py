@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 
 from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
-from kdtui.cluster.protocol import Cluster, Document, Query
+from kdtui.cluster.protocol import Cluster, Query
 from kdtui.model.applied import Applied, Outcome
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Ref, Resource
+from kdtui.model.objects import Document, Ref, Resource
 from kdtui.model.redaction import comparable, scrubbed
 
 _DEFINITION = "CustomResourceDefinition"
@@ -33,9 +33,8 @@ class Applier:
         namespaces = {document["metadata"]["name"] for document in documents if document["kind"] == "Namespace"}
         for document in ordered:
             metadata = document["metadata"]
-            ref = Ref(
-                document["apiVersion"], document["kind"], metadata.get("namespace") or self.namespace, metadata["name"]
-            )
+            namespace = metadata.get("namespace") or self.namespace
+            ref = Ref(document["apiVersion"], document["kind"], namespace, metadata["name"])
             awaited = (ref.group, ref.kind) in defined
             try:
                 yield await self._one(ref, document, await self._kind(ref, wait=awaited and not self.dry_run))
@@ -47,7 +46,7 @@ class Applier:
                     yield _failure(ref, document, error)
 
     async def _kind(self, ref: Ref, *, wait: bool) -> Kind:
-        deadline = asyncio.get_running_loop().time() + _DEFINITION_SECONDS * wait
+        deadline = asyncio.get_running_loop().time() + (_DEFINITION_SECONDS if wait else 0)
         wanted = (ref.api_version, ref.kind)
         while not (kind := next((it for it in self._served if (it.api_version, it.name) == wanted), None)):
             if asyncio.get_running_loop().time() >= deadline:
@@ -57,7 +56,7 @@ class Applier:
         return kind
 
     async def _one(self, ref: Ref, document: Document, kind: Kind) -> Applied:
-        namespace = ref.namespace * kind.namespaced
+        namespace = kind.scope(ref.namespace)
         metadata = {key: value for key, value in document["metadata"].items() if key != "namespace"}
         placed = {**document, "metadata": metadata | ({"namespace": namespace} if namespace else {})}
         outcome, before = Outcome.CONFIGURED, None

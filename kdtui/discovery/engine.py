@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 
-from kdtui.cluster.protocol import Cluster, Context, Contexts, Document
+from kdtui.cluster.protocol import Cluster, Context, Contexts
 from kdtui.discovery.applier import Applier
 from kdtui.discovery.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
@@ -17,10 +17,11 @@ from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Event, Note, Scope, Settled, Synced
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.logs import LogOptions
-from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.objects import ClusterEvent, Document, Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey
 from kdtui.model.time import Clock
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
+from kdtui.model.wording import nothing_surveyed
 
 Listener = Callable[[Event], None]
 
@@ -98,6 +99,14 @@ class Engine:
         reconciler = self._reconcilers.get(self._surveyed.name) if self._surveyed else None
         return reconciler.survey_problem if reconciler else None
 
+    async def why_empty(self, context: str, namespace: str) -> str:
+        return await (await self.inspect(context)).doubt_about(namespace) or nothing_surveyed(context, namespace)
+
+    @property
+    def is_live(self) -> bool:
+        """Some cluster that is asked for answers."""
+        return any(not it.problem for name, it in self.connections.items() if name in self.places)
+
     @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
@@ -122,8 +131,9 @@ class Engine:
 
     def serve_forwards(self, addresses: Sequence[str] = ()) -> None:
         """Call it before `run`. Without it, no port is bound. No address means loopback."""
-        for trial in listen(addresses, 0) if addresses else ():  # A bad address would never heal.
-            trial.close()
+        if addresses:  # A bad one would never heal, so it is refused now.
+            for trial in listen(addresses, 0):
+                trial.close()
         self._forwards.addresses = addresses
 
     def switch_forward(self, spec: str, forward: Forward, *, on: bool) -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing, suppress
-from datetime import timedelta
+from contextlib import suppress
 
-from kdtui.cluster.errors import ClusterError, Rejected
+from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import Cluster, LogRequest
 from kdtui.discovery.link import Link
-from kdtui.model.logs import Splitter, message_of, stamp_of
+from kdtui.discovery.log_reader import read_log
+from kdtui.model.bounds import keep_newest
+from kdtui.model.logs import LATE, message_of, stamp_of
 from kdtui.model.objects import ClusterEvent
 from kdtui.model.pod import Pod, Run
 from kdtui.model.pod_health import LastLines
@@ -17,7 +18,6 @@ _LINES = 20
 _LINE_LENGTH = 2000
 _PATIENCE = 5
 _RUNS_KEPT = 8  # For each pod.
-LATE = timedelta(seconds=2)  # A run's end has whole seconds, and its last lines may be stamped after it.
 
 
 class Evidence:
@@ -51,8 +51,7 @@ class Evidence:
         if (key := (container, run.number)) not in reads:
             self.reading += 1
             reads[key] = self._link.spawn(self._read(pod, container, run))
-            if len(reads) > _RUNS_KEPT + 2 * len(pod.statuses):
-                del reads[next(iter(reads))]
+            keep_newest(reads, _RUNS_KEPT + 2 * len(pod.statuses))
         return reads[key]
 
     def forget(self, uid: str) -> None:
@@ -83,15 +82,3 @@ async def _lines_of(cluster: Cluster, pod: Pod, container: str, run: Run, *, pre
     ended = run.ended_at
     first, last = stamp_of(run.started_at) if run.started_at else b"", stamp_of(ended + LATE) if ended else b"~"
     return [line for line in lines if first <= line < last]
-
-
-async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
-    """A whole response, as stamped lines."""
-    splitter, lines = Splitter(), []
-    async with aclosing(cluster.logs(request)) as chunks:
-        async for chunk in chunks:
-            lines += splitter.feed(chunk)
-    lines += splitter.finish()
-    if splitter.complaint and not lines:
-        raise Rejected(splitter.complaint)
-    return lines

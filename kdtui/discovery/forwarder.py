@@ -77,9 +77,8 @@ class Forwarder:
                 self._update(error=error)
             self._route_error = error
             if self._route != before:
-                self._update(
-                    pod=self._route.pod.name if self._route else "", pod_port=self._route.port if self._route else 0
-                )
+                pod, port = (self._route.pod.name, self._route.port) if self._route else ("", 0)
+                self._update(pod=pod, pod_port=port)
                 self._rerouted.set()
                 self._rerouted = asyncio.Event()
             await asyncio.sleep(0.02)  # A busy spec is looked at fifty times a second at most.

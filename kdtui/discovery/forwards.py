@@ -36,10 +36,8 @@ class Forwards:
         """A spec that is deleted or disabled takes the forwards started by hand with it."""
         declared = {spec.name: spec.forwards for spec in specs if not spec.disabled}
         ended = (self._declared.keys() | {spec.name for spec in specs}) - declared.keys()
-        self._declared, self._switched = (
-            declared,
-            {key: on for key, on in self._switched.items() if key[0] not in ended},
-        )
+        self._declared = declared
+        self._switched = {key: on for key, on in self._switched.items() if key[0] not in ended}
 
     def switch(self, spec: str, forward: Forward, *, on: bool) -> None:
         self._switched[spec, forward] = on

@@ -1,16 +1,19 @@
 """Read-only questions to one cluster, asked on demand."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from kdtui.cluster.errors import NotFound
-from kdtui.cluster.protocol import Cluster, Document, LogRequest, Query
+from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
 from kdtui.discovery.catalog import Catalog
-from kdtui.discovery.evidence import read_log
-from kdtui.discovery.mirror import query_for
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object, Ref
+from kdtui.discovery.feed import query_for
+from kdtui.discovery.log_reader import read_log
+from kdtui.model.errors import did_you_mean
+from kdtui.model.kinds import NAMESPACE, Kind
+from kdtui.model.objects import Document, Object, Ref
 from kdtui.model.redaction import for_display
+from kdtui.model.spec import ALL_NAMESPACES
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +36,19 @@ class Inspector:
         request = LogRequest(namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail)
         return await read_log(self._cluster, request)
 
+    async def doubt_about(self, namespace: str) -> str:
+        """That it does not exist, if so: a list in such a namespace succeeds, and is empty."""
+        with suppress(ClusterError):  # Many users may not read namespaces.
+            names = await self.names(NAMESPACE.plural, "")
+            if 0 < len(names) < PAGE_SIZE and namespace not in (*names, ALL_NAMESPACES):
+                return f"There is no namespace {namespace}.{did_you_mean(namespace, names)}"
+        return ""
+
     async def kinds(self) -> Sequence[Kind]:
         return await self._cluster.kinds()
 
     async def names(self, word: str, namespace: str) -> list[str]:
         """For completion: those on the first page, which costs little however large the cluster is."""
         kind = await self.kind(word)
-        page = await self._cluster.page(Query(kind, namespace * kind.namespaced, Object))
+        page = await self._cluster.page(Query(kind, kind.scope(namespace), Object))
         return sorted({each.metadata.name for each in page.items})

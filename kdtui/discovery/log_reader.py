@@ -10,11 +10,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
-from kdtui.cluster.protocol import LogRequest
+from kdtui.cluster.protocol import Cluster, LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
-from kdtui.discovery.evidence import LATE, read_log
 from kdtui.discovery.link import Link
-from kdtui.model.logs import MESSAGE, Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
+from kdtui.model.logs import LATE, MESSAGE, Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.text import counted
 
@@ -45,6 +44,18 @@ class Place:
     since: datetime | None
     cursor: Cursor = field(default_factory=Cursor)
     progress: _Progress | None = None
+
+
+async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
+    """A whole response, as stamped lines."""
+    splitter, lines = Splitter(), []
+    async with aclosing(cluster.logs(request)) as chunks:
+        async for chunk in chunks:
+            lines += splitter.feed(chunk)
+    lines += splitter.finish()
+    if splitter.complaint and not lines:
+        raise Rejected(splitter.complaint)
+    return lines
 
 
 class ContainerReader:
@@ -150,9 +161,8 @@ class ContainerReader:
             self._place.cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
             progress.tail = None
         follow = self._options.follow and not run.exit
-        request = replace(
-            request, follow=follow, since=self._place.cursor.rewind() or self._place.since, tail=progress.tail
-        )
+        since = self._place.cursor.rewind() or self._place.since
+        request = replace(request, follow=follow, since=since, tail=progress.tail)
         splitter = Splitter()
         if not await self._pump(progress, request, splitter):
             return
@@ -192,7 +202,8 @@ class ContainerReader:
         adrift = progress.anchored and not self._place.cursor.replayed
         ended = progress.run.ended_at
         too_late = not progress.anchored and ended is not None and first > stamp_of(ended + LATE)
-        if (adrift or too_late) and await happens_within(self._changed, _STATUS_LAG * (5 if progress.closed else 1)):
+        patience = 5 * _STATUS_LAG if progress.closed else _STATUS_LAG
+        if (adrift or too_late) and await happens_within(self._changed, patience):
             return False
         if adrift:
             await self._deliver([first[:MESSAGE] + b"lines may be missing: the log was rotated on the node"], Mark.GAP)
@@ -203,20 +214,16 @@ class ContainerReader:
         self._failures += 1
         pause = self._failing.next() if self._failures > 1 else 0.25  # The first is most often just a cut.
         progress.closed &= absent
+        pruned = absent and progress.run.exit is not None
         if isinstance(error, Forbidden):
             self._link.note("logs", str(error))
             progress.done = not self._options.follow
-        elif self._failures >= _ATTEMPTS and absent and progress.run.exit:
+        elif self._failures >= _ATTEMPTS and pruned:
             await self._abandon(progress, "this run's log is no longer on the node")
         elif self._failures >= _ATTEMPTS and not self._options.follow:
             self._link.note("logs", f"Cannot read the log of {self._pod.metadata.name}: {error}")
             progress.done = True
-        elif (
-            self._failures > 1
-            and self._link.live.is_set()
-            and str(error) != self._told_error
-            and not (absent and progress.run.exit)
-        ):
+        elif self._failures > 1 and self._link.live.is_set() and str(error) != self._told_error and not pruned:
             self._told_error = str(error)
             await self._mark(Mark.ERROR, f"cannot read the log, retrying: {error}")
         if not self._link.live.is_set() and self._options.follow:

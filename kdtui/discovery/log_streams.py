@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime, timedelta
+from enum import IntEnum
 from functools import partial
 from itertools import chain
 
 from kdtui.discovery.link import Link
 from kdtui.discovery.log_reader import ContainerReader, Place
+from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Scope, Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark
 from kdtui.model.pod import Pod
@@ -29,7 +31,7 @@ class PodLogStream:
         self._finished: set[str] = set()
         self._wanted: dict[str, datetime | None] = {}
         self._pod = Pod()
-        self.gone = self.open = False
+        self.gone = self.open = self.failing = False
 
     @property
     def has_more(self) -> bool:
@@ -53,10 +55,8 @@ class PodLogStream:
             self._readers.pop(name)[1].cancel()
         for name in (name for name in running if name not in self._readers):
             place = self.places.setdefault(name, Place(self._wanted[name]))
-            options, launched = self._owner.options, self._owner.launched
-            reader = ContainerReader(
-                self._link, self._pod, name, options, launched, place, partial(self._deliver, name)
-            )
+            options, launched, deliver = self._owner.options, self._owner.launched, partial(self._deliver, name)
+            reader = ContainerReader(self._link, self._pod, name, options, launched, place, deliver)
             reader.update(self._pod, gone=self.gone)
             self._readers[name] = reader, self._link.spawn(self._read(name, reader))
 
@@ -72,30 +72,36 @@ class PodLogStream:
         await self._owner.sink(LogBatch(self.subject, container, lines, mark))
 
 
+class _Need(IntEnum):
+    """How much a stream is needed, most first."""
+
+    FAILING = 0  # And in focus.
+    IN_FOCUS = 1
+    ELSEWHERE = 2
+
+
 class _Line:
-    """Streams in order of arrival. Those in focus are kept apart, so that no decision needs a scan."""
+    """Streams by need, then by arrival, so that no decision needs a scan."""
 
     def __init__(self) -> None:
-        self.focused: dict[PodLogStream, None] = {}
-        self.others: dict[PodLogStream, None] = {}
+        self.by_need: list[dict[PodLogStream, None]] = [{} for _ in _Need]
 
     def __len__(self) -> int:
-        return len(self.focused) + len(self.others)
+        return sum(map(len, self.by_need))
 
     def __iter__(self) -> Iterator[PodLogStream]:
-        return chain(self.focused, self.others)
+        return chain.from_iterable(self.by_need)
 
-    def add(self, stream: PodLogStream, focus: Scope) -> None:
-        (self.focused if focus.covers(stream.subject) else self.others)[stream] = None
+    @property
+    def in_focus(self) -> int:
+        return len(self) - len(self.by_need[_Need.ELSEWHERE])
+
+    def add(self, stream: PodLogStream, need: _Need) -> None:
+        self.by_need[need][stream] = None
 
     def discard(self, stream: PodLogStream) -> None:
-        self.focused.pop(stream, None)
-        self.others.pop(stream, None)
-
-    def refocus(self, focus: Scope) -> None:
-        streams, self.focused, self.others = list(self), {}, {}
-        for stream in streams:
-            self.add(stream, focus)
+        for streams in self.by_need:
+            streams.pop(stream, None)
 
 
 class LogStreams:
@@ -111,9 +117,11 @@ class LogStreams:
     @property
     def coverage(self) -> tuple[int, int]:
         """How many of the pods in focus are being read, and how many could be."""
-        return len(self._open.focused), len(self._open.focused) + len(self._waiting.focused)
+        return self._open.in_focus, self._open.in_focus + self._waiting.in_focus
 
-    def reconcile(self, link: Link, subject: Subject, entry: Entry, rules: Sequence[LogRules]) -> None:
+    def reconcile(
+        self, link: Link, subject: Subject, entry: Entry, rules: Sequence[LogRules], *, failing: bool
+    ) -> None:
         """`rules` are those of the specs that list the pod."""
         key, pod = (subject.context, subject.ref.uid), entry.object
         if not self.sink or not (rules or key in self._streams):
@@ -124,18 +132,20 @@ class LogStreams:
             stream.update(subject, pod, self._wanted(pod, rules), gone=entry.deleted)
         else:
             stream.update(stream.subject, Pod(), {}, gone=True)
+        stream.failing = failing
         self.schedule(stream)
         if stream.gone:  # An open stream still drains to its end.
             del self._streams[key]
         if stream.gone and stream.places and not entry.deleted:
             self._set_aside[key] = stream.places
-            if len(self._set_aside) > _MOST_SET_ASIDE:
-                del self._set_aside[next(iter(self._set_aside))]
+            keep_newest(self._set_aside, _MOST_SET_ASIDE)
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        self._open.refocus(scope)
-        self._waiting.refocus(scope)
+        for line in (self._open, self._waiting):
+            for stream in list(line):
+                line.discard(stream)
+                line.add(stream, self._need(stream))
         self._fill()
 
     def schedule(self, stream: PodLogStream) -> None:
@@ -143,16 +153,20 @@ class LogStreams:
         if stream.open or not stream.has_more:
             self._set_open(stream, stream.has_more)
         elif not (stream.gone and self._is_full):
-            self._waiting.add(stream, self._focus)
+            self._waiting.add(stream, self._need(stream))
         self._fill()
 
     @property
     def _is_full(self) -> bool:
         return len(self._open) >= self.options.most_pods
 
+    def _need(self, stream: PodLogStream) -> _Need:
+        if not self._focus.covers(stream.subject):
+            return _Need.ELSEWHERE
+        return _Need.FAILING if stream.failing else _Need.IN_FOCUS
+
     def _fill(self) -> None:
-        while self._waiting and (not self._is_full or self._make_room()):
-            stream = next(iter(self._waiting))
+        while (stream := next(iter(self._waiting), None)) and (not self._is_full or self._make_room(stream)):
             self._waiting.discard(stream)
             self._set_open(stream, True)
         if self._open:
@@ -160,20 +174,19 @@ class LogStreams:
         else:
             self.idle.set()
 
-    def _make_room(self) -> bool:
-        """A stream out of focus gives way to one in focus, unless its pod is gone and it could not resume."""
-        spare = next((stream for stream in self._open.others if not stream.gone), None)
-        if not (spare and self._waiting.focused):
-            return False
-        self._set_open(spare, False)
-        self._waiting.add(spare, self._focus)
-        return True
+    def _make_room(self, wanted: PodLogStream) -> bool:
+        """One that is needed less gives way, unless its pod is gone and it could not resume."""
+        lesser = chain.from_iterable(reversed(self._open.by_need[self._need(wanted) + 1 :]))
+        if spare := next((stream for stream in lesser if not stream.gone), None):
+            self._set_open(spare, False)
+            self._waiting.add(spare, self._need(spare))
+        return spare is not None
 
     def _set_open(self, stream: PodLogStream, opened: bool) -> None:
         stream.open = opened
         self._open.discard(stream)
         if opened:
-            self._open.add(stream, self._focus)
+            self._open.add(stream, self._need(stream))
         stream.align()
 
     def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:

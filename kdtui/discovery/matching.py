@@ -60,6 +60,9 @@ class Matcher:
             keys.update([(needed.key, value) for value in needed.values] if needed else [_ANY_POD])
         return keys
 
+    def looks_in(self, namespace: str) -> bool:
+        return "" in self.namespaces or namespace in self.namespaces
+
     def claimed(self, lineage: Sequence[Path]) -> Path | None:
         """The path from the ancestor that the spec's earliest watch names."""
         found = [
@@ -74,7 +77,7 @@ class Matcher:
     def place(self, pod: Entry, lineage: list[Path]) -> tuple[Path, str] | None:
         """The pod's parents in the tree, and its watched ancestor's UID. Ownership outranks labels."""
         ref, labels = pod.ref, pod.metadata.labels
-        if self.namespaces.isdisjoint(("", ref.namespace)):
+        if not self.looks_in(ref.namespace):
             return None
         if not self.selectors_only and (path := self.claimed(lineage)):
             return path[:-1], path[0].uid

@@ -1,53 +1,17 @@
 """One cluster's shared watches: one for each kind and namespace, however many specs need it."""
 
-import asyncio
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Protocol
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Unreachable
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Change, Query
+from kdtui.discovery.feed import Feed
 from kdtui.discovery.link import Link
+from kdtui.discovery.pulse import Pulse
 from kdtui.discovery.watch import Interrupted, Listed, list_and_watch
-from kdtui.model import kinds
-from kdtui.model.events import Connection
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Object, Resource
-from kdtui.model.pod import Pod
-
-_CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
-_FIXED_SHAPES: dict[Kind, type[Object]] = {
-    kinds.POD: Pod,
-    kinds.EVENT: ClusterEvent,
-    kinds.SECRET: Object,  # Its values are never even received.
-    **dict.fromkeys(kinds.WORKLOADS, Resource),
-}
-
-
-def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
-    shape = _FIXED_SHAPES.get(kind, Resource if status else Object)
-    return Query(kind, namespace if kind.namespaced else "", shape, warnings_only=kind == kinds.EVENT)
-
-
-@dataclass(slots=True, eq=False)
-class Feed:
-    """One watch, and what it has seen."""
-
-    query: Query
-    store: dict[str, Object] = field(default_factory=dict)
-    holders: set[Hashable] = field(default_factory=set)
-    listed: bool = False
-    error: ClusterError | None = None
-    settled: asyncio.Event = field(default_factory=asyncio.Event)  # It has listed, or failed to.
-    task: asyncio.Task[None] | None = None
-
-    @property
-    def stale(self) -> bool:
-        """Its data is on show but no longer follows the cluster. Other failures only turn a feature off."""
-        broken = self.listed and not isinstance(self.error, Forbidden | NotFound)
-        return self.error is not None and (broken or self.query.kind == kinds.POD)
+from kdtui.model.objects import Object
 
 
 class Observer(Protocol):
@@ -65,8 +29,7 @@ class Mirror:
         self.feeds: dict[tuple[Kind, str], Feed] = {}
         self._held: dict[Hashable, list[Feed]] = {}
         self._told: set[str] = set()  # The UIDs that the observer takes to exist.
-        self._connection: Connection | None = None
-        self._catching_up: asyncio.TimerHandle | None = None
+        self._pulse = Pulse(link)
 
     def open(self, query: Query) -> Feed:
         feed = self.feeds.setdefault((query.kind, query.namespace), Feed(query))
@@ -96,7 +59,7 @@ class Mirror:
                 feed.settled.set()
                 del self.feeds[key]
                 self._hand_over(feed)
-                self._report_connection()
+                self._pulse.take(self.feeds.values())
 
     async def _follow(self, feed: Feed) -> None:
         async with aclosing(list_and_watch(self._link.cluster, feed.query)) as events:
@@ -135,12 +98,13 @@ class Mirror:
 
     def _tell(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         uid = subject.metadata.uid
-        if uid in self._told or not deleted:
-            if deleted:
-                self._told.discard(uid)
-            else:
-                self._told.add(uid)
-            self._observer.seen(kind, subject, deleted=deleted)
+        if not deleted:
+            self._told.add(uid)
+        elif uid in self._told:
+            self._told.remove(uid)
+        else:
+            return
+        self._observer.seen(kind, subject, deleted=deleted)
 
     def _speaker(self, kind: Kind, subject: Object) -> Feed | None:
         """The cluster-wide watch if it works, else the namespace's."""
@@ -154,8 +118,8 @@ class Mirror:
             if not any(subject.metadata.uid in heir.store for heir in heirs):
                 self._told.discard(subject.metadata.uid)
                 self._observer.unwatched(kind, subject)
-        for heir in heirs if not closed.query.namespace else ():
-            for subject in heir.store.values():
+        if not closed.query.namespace:  # It spoke for them all.
+            for subject in (subject for heir in heirs for subject in heir.store.values()):
                 self._tell(kind, subject, deleted=False)
 
     def _set_error(self, feed: Feed, error: ClusterError | None) -> None:
@@ -167,32 +131,5 @@ class Mirror:
 
     def _settle(self, feed: Feed) -> None:
         feed.settled.set()
-        self._report_connection()
+        self._pulse.take(self.feeds.values())
         self._observer.feed_changed(feed)
-
-    def _set_live(self, live: bool) -> None:
-        if not live:
-            self._link.live.clear()
-            if self._catching_up:
-                self._catching_up.cancel()
-                self._catching_up = None
-        elif not self._catching_up:
-            seconds = _CATCH_UP_SECONDS if self._connection else 0
-            self._catching_up = asyncio.get_running_loop().call_later(seconds, self._link.live.set)
-
-    def _report_connection(self) -> None:
-        stale = [feed for feed in self.feeds.values() if feed.stale]
-        error = max(stale, key=lambda feed: feed.query.kind == kinds.POD).error if stale else None
-        # Log streams depend on pods alone, and one forbidden namespace must not hold up the others'.
-        self._set_live(all(isinstance(feed.error, Forbidden) for feed in stale if feed.query.kind == kinds.POD))
-        before, problem = self._connection, str(error) if error else None
-        if before and before.problem == problem:
-            return
-        has_data = any(feed.listed for feed in self.feeds.values())
-        if not (problem or has_data):
-            return
-        since = self._link.clock() - timedelta(seconds=error.silent_for if isinstance(error, Unreachable) else 0)
-        if before and before.problem and problem:
-            since = before.time
-        self._connection = Connection(since, self._link.context.name, problem, has_data)
-        self._link.emit(self._connection)

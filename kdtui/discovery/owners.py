@@ -12,9 +12,10 @@ from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Retry
 from kdtui.discovery.catalog import Catalog
+from kdtui.discovery.feed import Feed, query_for
 from kdtui.discovery.graph import Graph
 from kdtui.discovery.link import Link
-from kdtui.discovery.mirror import Feed, Mirror, query_for
+from kdtui.discovery.mirror import Mirror
 from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.tree import Entry, Presence
@@ -94,9 +95,8 @@ class Owners:
         if not (ref.is_a(REPLICA_SET) and pods and pods[0].labels.get("pod-template-hash") == suffix):
             return None
         feed = await self._feed(DEPLOYMENT, ref.namespace)
-        named = (
-            uid for uid, it in feed.store.items() if (it.metadata.namespace, it.metadata.name) == (ref.namespace, name)
-        )
+        known = (it.metadata for it in feed.store.values())
+        named = (it.uid for it in known if (it.namespace, it.name) == (ref.namespace, name))
         if not (uid := next(named, "") if feed.listed else f"inferred:{ref.namespace}/{name}"):
             return None
         owner = OwnerRef(DEPLOYMENT.api_version, DEPLOYMENT.name, name=name, uid=uid, controller=True)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from kdtui.cluster.errors import NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.catalog import Catalog
+from kdtui.discovery.feed import query_for
 from kdtui.discovery.graph import Graph
 from kdtui.discovery.matching import Claim, Matcher
-from kdtui.discovery.mirror import Mirror, query_for
+from kdtui.discovery.mirror import Mirror
 from kdtui.model import kinds
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.objects import Ref, Resource
+from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch
 from kdtui.model.tree import Entry, Presence
@@ -77,14 +78,9 @@ class Planner:
             return []  # A bare UID says nothing of what to look for.
         if not kind:
             ref = Ref(watch.api_version, watch.kind, claim.namespace, watch.name)
-            presence = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
-            return [
-                Entry(
-                    ref,
-                    presence if self.catalog.asked else Presence.PENDING,
-                    note=self.catalog.explain(watch.kind_word),
-                )
-            ]
+            answer = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
+            presence = answer if self.catalog.asked else Presence.PENDING
+            return [Entry(ref, presence, note=self.catalog.explain(watch.kind_word))]
         ref = Ref(kind.api_version, kind.name, claim.namespace, watch.name)
         feed = self.mirror.open(query_for(kind, scope))
         if not feed.settled.is_set():
@@ -100,8 +96,8 @@ class Planner:
 
 def _service_selector(root: Entry) -> Iterator[tuple[Ref, Selector]]:
     """A Service stands for the pods that it selects. One with no selector selects none."""
-    if root.ref.is_a(kinds.SERVICE) and isinstance(root.object, Resource) and not root.deleted:
-        labels = root.object.get("spec.selector")
+    if root.ref.is_a(kinds.SERVICE) and not root.deleted:
+        labels = root.resource.get("spec.selector")
         if labels and isinstance(labels, dict):
             try:
                 yield root.ref, Selector.of_labels({key: str(value) for key, value in labels.items()})

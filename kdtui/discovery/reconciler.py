@@ -10,10 +10,11 @@ from kdtui.cluster.errors import NotFound
 from kdtui.discovery.announcer import Announcer
 from kdtui.discovery.catalog import Catalog
 from kdtui.discovery.evidence import Evidence
+from kdtui.discovery.feed import Feed
 from kdtui.discovery.graph import Graph, Path, main_line
 from kdtui.discovery.link import Link
 from kdtui.discovery.log_streams import LogStreams
-from kdtui.discovery.mirror import Feed, Mirror
+from kdtui.discovery.mirror import Mirror
 from kdtui.discovery.owners import Owners
 from kdtui.discovery.plan import Plan, Planner
 from kdtui.discovery.queue import KeyQueue
@@ -155,8 +156,8 @@ class Reconciler:
         for uid in {root.ref.uid for root in (*before.roots, *plan.roots) if root.ref.uid}:
             self._queue.add([uid, *self._graph.descendants(uid)])
         self._queue.add(tracker.pods)
-        for namespace, pods in self._graph.pods.items() if plan.matcher.selects else ():
-            if not plan.matcher.namespaces.isdisjoint(("", namespace)):
+        for namespace, pods in self._graph.pods.items():
+            if plan.matcher.selects and plan.matcher.looks_in(namespace):
                 self._queue.add(pods)
 
     def _reconcile_object(self, uid: str) -> None:
@@ -195,19 +196,21 @@ class Reconciler:
         before = self._roster.listing(uid)
         places = self._roster.placements(entry, lineage) if isinstance(pod, Pod) else {}
         subject = subject_of(context, lineage, places, (path[0].uid for path, _ in places.values() if path))
+        failing = False
         if isinstance(pod, Pod) and places:
             node, owners = self._pod_node(entry, pod), tuple(path[0] for path in lineage[1:])
+            failing = node.verdict.health is Health.FAILING
             for tracker, (path, ancestor) in places.items():
                 self._roster.list_pod(tracker, ListedPod(node, owners, path, ancestor))
             if joined := places.keys() - before:
                 self.link.emit(PodAdded(now, subject_of(context, lineage, joined)))
-            self._announcer.announce(
-                subject, entry, node.status, node.columns.status if node.columns and not entry.deleted else ""
-            )
-        self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places])
+            pod_status = node.columns.status if node.columns and not entry.deleted else ""
+            self._announcer.announce(subject, entry, node.status, pod_status)
+        self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places], failing=failing)
         # Every deleted pod ends in a final phase. Only one that got there by itself has an outcome to keep.
         finished = isinstance(pod, Pod) and pod.finished and uid not in self._interrupted
-        if left := (before | places.keys()) if entry.deleted else before - places.keys():
+        left = before | places.keys() if entry.deleted else before - places.keys()
+        if left:
             for tracker in left:
                 self._roster.unlist_pod(tracker, uid, retain=finished and tracker in places)
             self.link.emit(PodRemoved(now, subject_of(context, lineage, left)))
@@ -218,9 +221,10 @@ class Reconciler:
         verdict = judge_pod(pod, now, self.evidence.warnings(uid), self.evidence.last_lines(uid))
         if verdict.expires and not entry.deleted:
             self._queue.add_later(uid, (verdict.expires - now).total_seconds())
-        for container in pod.containers if verdict.health is Health.FAILING and not entry.deleted else ():
-            if container.crash:
-                self.evidence.read(pod, container.name, container.crash)
+        if verdict.health is Health.FAILING and not entry.deleted:
+            for container in pod.containers:
+                if container.crash:
+                    self.evidence.read(pod, container.name, container.crash)
         return Node(entry, status_of(entry, now), verdict, columns=columns(pod))
 
     def _survey(self, entry: Entry, lineage: list[Path], trackers: set[Tracker]) -> None:

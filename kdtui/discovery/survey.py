@@ -3,27 +3,36 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Query
-from kdtui.discovery.mirror import query_for
+from kdtui.discovery.feed import query_for
 from kdtui.model import kinds
 from kdtui.model.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch
 
 
+class _Role(NamedTuple):
+    is_pod: bool
+    covered: bool  # By a spec that is not automatic.
+
+
+_LOOSE_POD, _COVERED_POD, _LOOSE_WORKLOAD = _Role(True, False), _Role(True, True), _Role(False, False)
+
+
 @dataclass(slots=True)
 class _Family:
-    """The pods and workloads under one top-level name, each with whether another spec covers it."""
+    """The pods and workloads under one top-level name."""
 
-    members: dict[str, tuple[bool, bool]] = field(default_factory=dict)
-    tally: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # By (is a pod, is covered).
+    members: dict[str, _Role] = field(default_factory=dict)
+    tally: Counter[_Role] = field(default_factory=Counter)
 
     @property
     def needs_spec(self) -> bool:
         """Its pods decide, if it has any: a selector covers a workload without naming it."""
-        return self.tally[True, False] > 0 or (self.tally[False, False] > 0 and not self.tally[True, True])
+        return self.tally[_LOOSE_POD] > 0 or (self.tally[_LOOSE_WORKLOAD] > 0 and not self.tally[_COVERED_POD])
 
 
 class Surveyor:
@@ -46,7 +55,7 @@ class Surveyor:
         if self._top_of.get(member.uid) != top:
             self.forget(member.uid)
         self._top_of[member.uid] = top
-        self._update(top, member.uid, (is_pod, covered))
+        self._update(top, member.uid, _Role(is_pod, covered))
 
     def forget(self, uid: str) -> None:
         if top := self._top_of.pop(uid, None):
@@ -75,7 +84,7 @@ class Surveyor:
         watch = Watch(kind=word, name=top.name, namespace=elsewhere or None)
         return Spec(name=name, context=self.context, namespace=self.namespace, watches=(watch,), automatic=True)
 
-    def _update(self, top: Ref, uid: str, role: tuple[bool, bool] | None) -> None:
+    def _update(self, top: Ref, uid: str, role: _Role | None) -> None:
         family = self._families.get(top) or self._families.setdefault(top, _Family())
         needed = family.needs_spec
         if before := family.members.pop(uid, None):

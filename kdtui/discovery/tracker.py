@@ -7,11 +7,12 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from kdtui.discovery.evidence import Evidence
+from kdtui.discovery.feed import Feed
 from kdtui.discovery.graph import Graph
 from kdtui.discovery.link import Link
-from kdtui.discovery.mirror import Feed
 from kdtui.discovery.plan import Plan
 from kdtui.model import kinds
+from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import InputError
 from kdtui.model.health import UNKNOWN, worst
 from kdtui.model.objects import Ref
@@ -55,8 +56,7 @@ class Tracker:
         listed = self.pods.pop(uid)
         if retain and not self.pods:
             self.retained[uid] = listed
-            if len(self.retained) > MOST_RETAINED:
-                del self.retained[next(iter(self.retained))]
+            keep_newest(self.retained, MOST_RETAINED)
 
     def diagnose(self, *, busy: bool) -> Problem | None:
         """Why the spec must wait. Once it runs, its data stays on show through any outage."""
@@ -87,9 +87,8 @@ class Tracker:
         pods = sorted(listed.values(), key=attrgetter("node.entry.ref.namespace", "node.entry.ref.name"))
         roots = self._trees(listed)
         live = [pod for each in self.pods.values() if (pod := each.node.pod) and not (pod.finished or pod.deleting)]
-        wanted = sum(
-            counts[1] for root in roots if not root.ref.is_a(kinds.JOB) if (counts := replica_counts(root.entry))
-        )
+        replicas = (replica_counts(root.entry) for root in roots if not root.ref.is_a(kinds.JOB))
+        wanted = sum(counts[1] for counts in replicas if counts)
         return replace(
             waiting,
             state=SpecState.RUNNING,
@@ -98,7 +97,7 @@ class Tracker:
             pods=tuple(pods),
             verdict=worst(root.verdict for root in roots if root.verdict != UNKNOWN),
             live=frozenset(pod.metadata.uid for pod in live),
-            unready=frozenset(pod.metadata.uid for pod in live if pod.condition("Ready").status != "True"),
+            unready=frozenset(pod.metadata.uid for pod in live if not pod.ready),
             lacking=max(0, wanted - len(live)),
             restarts=sum(each.node.columns.restarts for each in pods if each.node.columns),
         )
@@ -115,6 +114,11 @@ class Tracker:
         others = below.pop("", {})
         idle = self._idle_services()
 
+        def branch(ref: Ref, above: tuple[str, ...], *, whole: bool) -> Node:
+            if ref.uid in listed and ref.uid not in below:
+                return listed[ref.uid].node
+            return grow(entries.get(ref.uid) or Entry(ref, Presence.DELETED), above, whole=whole)
+
         def grow(entry: Entry, above: tuple[str, ...], *, whole: bool) -> Node:
             """A watched object shows all that it owns; a selected pod's owner shows only listed pods."""
             uid = entry.ref.uid
@@ -123,11 +127,9 @@ class Tracker:
                 owned = (entries[child].ref for child in self._graph.children.get(uid, set()) - listed.keys())
                 refs |= {ref.uid: ref for ref in owned if not ref.is_a(kinds.POD)}
             children = [
-                listed[child].node
-                if child in listed and child not in below
-                else grow(entries.get(child) or Entry(ref, Presence.DELETED), (*above, uid), whole=whole)
-                for child, ref in refs.items()
-                if child not in above and len(above) < _DEEPEST
+                branch(ref, (*above, uid), whole=whole)
+                for ref in refs.values()
+                if ref.uid not in above and len(above) < _DEEPEST
             ]
             if uid in listed:  # A pod, which may own others.
                 return replace(listed[uid].node, children=tuple(sorted(children, key=lambda node: node.ref.name)))
@@ -140,7 +142,7 @@ class Tracker:
         rest = sorted((ref for uid, ref in others.items() if uid not in unique), key=lambda ref: (ref.name, ref.uid))
         return (
             *(grow(root, (), whole=True) for root in unique.values()),
-            *(grow(entries.get(ref.uid) or Entry(ref, Presence.DELETED), (), whole=False) for ref in rest),
+            *(branch(ref, (), whole=False) for ref in rest),
         )
 
     def _idle_services(self) -> set[str]:

@@ -33,7 +33,7 @@ class Result:
 
 
 @dataclass(slots=True)
-class _Watchlist:
+class _Story:
     """What one spec has been through during the wait."""
 
     outlook: Outlook | None = None
@@ -45,7 +45,7 @@ class Waiter:
     def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, Finding]], None]) -> None:
         """Create it before the engine runs, so that no container's end is missed."""
         self._engine, self._terms, self._progress = engine, terms, progress
-        self._specs: dict[str, _Watchlist] = {}
+        self._specs: dict[str, _Story] = {}
         self._endings: dict[tuple[str, str], Exit | None] = {}
         self._findings: dict[str, Finding] = {}
         engine.subscribe(self._heard)
@@ -65,17 +65,16 @@ class Waiter:
     def _heard(self, event: Event) -> None:
         if isinstance(event, Terminated):
             self._endings.setdefault((event.subject.ref.uid, event.termination.container), event.termination.exit)
-            for status in (
-                filter(None, map(self._engine.status, event.subject.specs)) if self._terms.goal == "terminated" else ()
-            ):
-                self._remember(status)
+            if self._terms.goal == "terminated":
+                for status in filter(None, map(self._engine.status, event.subject.specs)):
+                    self._remember(status)
         if isinstance(event, Restarted):  # However brief, it starts the settling over.
             for name in event.subject.specs:
                 if (seen := self._specs.get(name)) and seen.outlook is Outlook.MET:
                     seen.outlook = None
 
     def _remember(self, status: SpecStatus) -> dict[str, Node]:
-        pods = self._specs.setdefault(status.name, _Watchlist()).pods
+        pods = self._specs.setdefault(status.name, _Story()).pods
         pods |= {listed.node.ref.uid: listed.node for listed in status.pods}
         return pods
 
@@ -87,8 +86,8 @@ class Waiter:
         statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
         for status in statuses:
             # Its pods alone cannot tell whether a named object is done.
-            named = status.roots if status.spec.watches or status.spec.objects else ()
-            unreadable = next((it.entry.note for it in named if it.entry.presence is Presence.UNREADABLE), "")
+            named = (root.entry for root in status.named_roots)
+            unreadable = next((entry.note for entry in named if entry.presence is Presence.UNREADABLE), "")
             message, code = (status.problem.message, status.problem.exit_code) if status.problem else (unreadable, 3)
             if message and code:
                 self._findings = {status.name: Finding(Outlook.LOST, message)}
@@ -111,15 +110,12 @@ class Waiter:
         return goals.termination(status, self._remember(status), self._endings, self._terms.container)
 
     def _has_lasted(self, status: SpecStatus, now: float) -> bool:
-        seen, outlook, terms = (
-            self._specs.setdefault(status.name, _Watchlist()),
-            self._findings[status.name].outlook,
-            self._terms,
-        )
+        seen = self._specs.setdefault(status.name, _Story())
+        outlook, terms = self._findings[status.name].outlook, self._terms
         if outlook is not seen.outlook:
             seen.outlook, seen.since = outlook, now
-        can_crash = terms.goal == "ready" and status.expected > 0
-        needed = {Outlook.MET: terms.settle * can_crash, Outlook.STUCK: terms.patience, Outlook.LOST: _CONFIRM_SECONDS}
+        settle = terms.settle if terms.goal == "ready" and status.expected else 0  # With no pods, nothing can crash.
+        needed = {Outlook.MET: settle, Outlook.STUCK: terms.patience, Outlook.LOST: _CONFIRM_SECONDS}
         if not terms.timeout:
             return outlook in (Outlook.MET, Outlook.LOST)
         return outlook in needed and now - seen.since >= needed[outlook]

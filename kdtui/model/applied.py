@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
-from kdtui.model.objects import Ref
+from kdtui.model.objects import Document, Ref
 
 
 class Outcome(StrEnum):
@@ -18,7 +17,7 @@ class Outcome(StrEnum):
 class Applied:
     ref: Ref
     outcome: Outcome
-    before: dict[str, Any] | None = None  # Both are fit to show: a Secret's values are masked.
-    after: dict[str, Any] | None = None
+    before: Document | None = None  # Both are fit to show: a Secret's values are masked.
+    after: Document | None = None
     error: str = ""
     exit_code: int = 0

@@ -27,7 +27,7 @@ def columns(pod: Pod) -> Columns:
         counted = [*sidecars, *regular]
         status = next(filter(None, map(_stopped_because, regular)), status)
         if status == "Completed" and running:
-            status = "Running" if pod.condition("Ready").status == "True" else "NotReady"
+            status = "Running" if pod.ready else "NotReady"
     if pod.deleting and pod.status.reason == "NodeLost":
         status = "Unknown"
     elif pod.deleting and not pod.finished:

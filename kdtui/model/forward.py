@@ -1,4 +1,4 @@
-"""Port-forwards: how they are written, and which pod and port a new connection goes to."""
+"""Port-forwards: how they are written, and how they fare."""
 
 import re
 from collections.abc import Iterator
@@ -38,8 +38,13 @@ class Forward:
         return not is_loopback(self.address)
 
     def __str__(self) -> str:
-        address = f"[{self.address}]:" if ":" in self.address else self.address and f"{self.address}:"
+        address = f"{bracketed(self.address)}:" if self.address else ""
         return f"{address}{self.local or ''}:{self.remote}"
+
+
+def bracketed(address: str) -> str:
+    """As it is written before a port."""
+    return f"[{address}]" if ":" in address else address
 
 
 def is_loopback(address: str) -> bool:

@@ -50,10 +50,9 @@ def deletion(status: SpecStatus) -> Finding:
         if root.entry.presence is Presence.MISSING and not root.ref.api_version:
             return Finding(Outlook.LOST, root.entry.note)  # A misspelt kind must not pass for a deleted object.
     pods = [listed.node for listed in status.pods]
-    named = status.roots if status.spec.watches or status.spec.objects else ()
-    if left := next((it for it in (*named, *pods) if it.status.state is not State.NOT_FOUND), None):
+    if left := next((it for it in (*status.named_roots, *pods) if it.status.state is not State.NOT_FOUND), None):
         held = left.verdict.cause if left.status.state is State.TERMINATING else ""
-        return Finding(Outlook.OPEN, f"{left.ref} still exists{held and f': {held}'}", left)
+        return Finding(Outlook.OPEN, f"{left.ref} still exists" + (f": {held}" if held else ""), left)
     return Finding(Outlook.MET, "deleted")
 
 
@@ -88,9 +87,7 @@ def _ready(root: Node, crashes: int) -> Finding:
     blocker = _culprit(root)
     message = f"{root.ref}: {verdict.cause or (blocker.columns and blocker.columns.status) or root.status.message}"
     if state is State.NOT_FOUND:  # Unless a collected Job has left its outcome.
-        finished = [
-            node.pod.status.phase for node in root.walk() if node.pod and node.pod.finished and node.entry.deleted
-        ]
+        finished = [it.pod.status.phase for it in root.walk() if it.pod and it.pod.finished and it.entry.deleted]
         if not finished or not root.ref.is_a(kinds.JOB, kinds.POD):
             return Finding(Outlook.OPEN, root.entry.note or f"{root.ref} does not exist yet")
         return Finding(Outlook.MET if "Succeeded" in finished else Outlook.LOST, message, blocker)
@@ -127,9 +124,8 @@ def _crashes(pod: Pod) -> int:
 
 def _cannot_start(pod: Pod) -> bool:
     reasons = {status.state.waiting.reason for status in pod.statuses if status.state.waiting}
-    return not pod.finished and (
-        bool(reasons & (PULL_ERRORS | START_ERRORS)) or not any(it.runs for it in pod.statuses)
-    )
+    has_run = any(status.runs for status in pod.statuses)
+    return not pod.finished and (not has_run or not reasons.isdisjoint(PULL_ERRORS | START_ERRORS))
 
 
 def _ended(node: Node, pod: Pod, endings: Endings, only: str) -> Iterator[Finding]:

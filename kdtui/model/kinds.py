@@ -23,6 +23,10 @@ class Kind:
     def aliases(self) -> tuple[str, ...]:
         return (self.name.lower(), self.plural, *self.short_names)
 
+    def scope(self, namespace: str) -> str:
+        """The namespace, if this kind has them."""
+        return namespace if self.namespaced else ""
+
     def answers_to(self, word: str) -> bool:
         """Accept `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `Pod.v1.`."""
         alias, dot, rest = word.lower().partition(".")

@@ -171,7 +171,7 @@ def _replica_set(it: Resource, conditions: Conditions) -> Rules:
 def _pod(pod: Pod, now: datetime) -> Rules:
     match pod.status.phase:
         case "Running":
-            if pod.condition("Ready").status == "True":
+            if pod.ready:
                 yield _current("Pod is Ready")
             looping = [
                 status.name

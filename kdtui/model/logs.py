@@ -17,6 +17,7 @@ from kdtui.model.events import Subject
 STAMP = 30
 MESSAGE = STAMP + 1
 LONGEST_LINE = 16 * 2**20
+LATE = timedelta(seconds=2)  # A run's end has whole seconds, and its last lines may be stamped after it.
 _CUT = b" [cut at 16 MiB]"
 _ANY_STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)(?: |$)")
 

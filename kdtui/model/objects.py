@@ -11,6 +11,9 @@ from msgspec import Struct, field
 from kdtui.model.kinds import Kind, group_of
 from kdtui.model.time import LONG_AGO
 
+Document = dict[str, Any]
+"""A whole object, as plain JSON values."""
+
 
 class Wire(Struct, frozen=True, rename="camel", gc=False):
     """The API omits empty fields, so every field needs a default."""

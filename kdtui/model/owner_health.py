@@ -62,7 +62,7 @@ def _speaks_for(child: Node, parent: Status) -> bool:
 def _rules(
     entry: Entry, status: Status, child: Verdict, warnings: Sequence[ClusterEvent], selects_nothing: bool
 ) -> Iterator[Verdict]:
-    resource = entry.object if isinstance(entry.object, Resource) else Resource()
+    resource = entry.resource
     true = {condition.type: condition for condition in conditions_of(resource) if condition.status == "True"}
     match status.state:
         case State.NOT_FOUND if child is UNKNOWN:
@@ -77,15 +77,12 @@ def _rules(
             yield Verdict(Health.FAILING, f"{child.cause} ({reason or own})" if child.cause else own)
     if "ReplicaFailure" in true:
         yield Verdict(Health.FAILING, _says(true["ReplicaFailure"]))
+    is_job, at_rest = entry.ref.is_a(kinds.JOB), "Complete" in true or "Suspended" in true
     # Other controllers have no condition for it, and say it only in an event.
-    if (
-        child is UNKNOWN
-        and not true.keys() & {"Complete", "Suspended"}
-        and (status.state is State.IN_PROGRESS or entry.ref.is_a(kinds.JOB))
-    ):
+    if child is UNKNOWN and not at_rest and (status.state is State.IN_PROGRESS or is_job):
         yield from (Verdict(Health.FAILING, it.message) for it in warnings if it.reason in _CANNOT_MAKE)
-    if entry.ref.is_a(kinds.JOB):
-        yield HEALTHY if true.keys() & {"Complete", "Suspended"} else worst([child, PROGRESSING])
+    if is_job:
+        yield HEALTHY if at_rest else worst([child, PROGRESSING])
     if selects_nothing:
         yield Verdict(Health.FAILING, "its selector matches no pod")
     if resource.get("spec.type") == "LoadBalancer" and not resource.get("status.loadBalancer.ingress"):

@@ -67,7 +67,9 @@ class State(Wire, frozen=True):
 
     @property
     def name(self) -> str:
-        return "running" if self.running else "terminated" if self.terminated else "waiting"
+        if self.running:
+            return "running"
+        return "terminated" if self.terminated else "waiting"
 
 
 class Run(Struct, frozen=True):
@@ -174,6 +176,10 @@ class Pod(Object, frozen=True):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def ready(self) -> bool:
+        return self.condition("Ready").status == "True"
+
+    @property
     def statuses(self) -> tuple[ContainerStatus, ...]:
         status = self.status
         return status.init_container_statuses + status.container_statuses + status.ephemeral_container_statuses
@@ -181,9 +187,8 @@ class Pod(Object, frozen=True):
     @property
     def containers(self) -> list[Container]:
         """In the order in which they start. One that the kubelet has not reported yet is waiting."""
-        perpetual = (
-            () if self.finished else ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
-        )
+        restarted = ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
+        perpetual = () if self.finished else restarted
         reported = {status.name: status for status in self.statuses}
         return [
             Container(role, spec, reported.get(spec.name) or ContainerStatus(spec.name), role in perpetual)

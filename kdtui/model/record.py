@@ -67,11 +67,9 @@ def plain_level(line: str) -> Level:
 
 def field_text(value: object) -> str:
     """A value as it reads after `key=`."""
-    return (
-        value
-        if isinstance(value, str) and value and " " not in value and "\n" not in value
-        else msgspec.json.encode(value).decode()
-    )
+    if isinstance(value, str) and value and " " not in value and "\n" not in value:
+        return value
+    return msgspec.json.encode(value).decode()
 
 
 def _json(line: str) -> dict[str, Any] | None:

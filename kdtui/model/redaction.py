@@ -2,9 +2,8 @@
 
 import base64
 from contextlib import suppress
-from typing import Any
 
-Document = dict[str, Any]
+from kdtui.model.objects import Document
 
 HIDDEN = "<hidden>"
 _BOOKKEEPING = ("resourceVersion", "generation", "uid", "creationTimestamp")

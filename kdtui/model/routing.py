@@ -7,7 +7,7 @@ from typing import Any
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.objects import Ref, Resource
+from kdtui.model.objects import Ref
 from kdtui.model.pod import Pod, Port
 from kdtui.model.tree import Node, SpecStatus
 from kdtui.model.workload import newest_revisions
@@ -21,11 +21,7 @@ class Route:
 
 def route(status: SpecStatus, forward: Forward) -> Route | None:
     """None while no pod is ready. Raises `InputError` if the pods have no such TCP port."""
-    nodes = [
-        it.node
-        for it in status.pods
-        if it.node.pod and not it.node.entry.deleted and _is_under(it.path, it.node, forward.via)
-    ]
+    nodes = [it.node for it in status.pods if not it.node.entry.deleted and _is_under(it.path, it.node, forward.via)]
     remote = forward.remote
     if through := _service_port(status, forward):
         selector, entry = through
@@ -58,16 +54,13 @@ def _is_under(path: tuple[Ref, ...], pod: Node, via: str) -> bool:
 
 
 def _is_ready(node: Node) -> bool:
-    pod = node.pod
-    running = pod is not None and pod.status.phase == "Running" and not (pod.deleting or node.entry.deleted)
-    return running and pod is not None and pod.condition("Ready").status == "True"
+    if not (pod := node.pod) or pod.deleting or node.entry.deleted:
+        return False
+    return pod.status.phase == "Running" and pod.ready
 
 
 def _service_ports(node: Node) -> list[dict[str, Any]]:
-    ports: list[dict[str, Any]] = (
-        node.entry.object.get("spec.ports", []) if isinstance(node.entry.object, Resource) else []
-    )
-    return ports
+    return list(node.entry.resource.get("spec.ports", []))
 
 
 def _service_port(status: SpecStatus, forward: Forward) -> tuple[dict[str, str], dict[str, Any]] | None:
@@ -76,7 +69,7 @@ def _service_port(status: SpecStatus, forward: Forward) -> tuple[dict[str, str],
     entries = [
         (selector, entry)
         for service in services
-        if isinstance(service.entry.object, Resource) and (selector := service.entry.object.get("spec.selector"))
+        if (selector := service.entry.resource.get("spec.selector"))
         for entry in sorted(_service_ports(service), key=lambda entry: entry.get("protocol", "TCP") != "TCP")
     ]
     named = (pair for pair in entries if (forward.remote or forward.local) in (pair[1]["port"], pair[1].get("name")))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from kdtui.model.columns import Columns
 from kdtui.model.health import UNKNOWN, Verdict
 from kdtui.model.kstatus import Status
-from kdtui.model.objects import Metadata, Object, Ref
+from kdtui.model.objects import Metadata, Object, Ref, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
 
@@ -34,6 +34,11 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def metadata(self) -> Metadata:
         return self.object.metadata if self.object else Metadata()
+
+    @property
+    def resource(self) -> Resource:
+        """Its spec and status, which are empty unless they are watched."""
+        return self.object if isinstance(self.object, Resource) else Resource()
 
     @property
     def deleted(self) -> bool:
@@ -110,3 +115,8 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def named_roots(self) -> tuple[Node, ...]:
+        """A selector's roots are only the owners of what it matched."""
+        return self.roots if self.spec.watches or self.spec.objects else ()

@@ -8,6 +8,7 @@ from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief
 from kdtui.model.transitions import Restart
 from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
+from kdtui.model.workload import replica_counts
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
 _TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
@@ -56,6 +57,25 @@ def restart_summary(restart: Restart) -> str:
 
 def nothing_surveyed(context: str, namespace: str) -> str:
     return f"There are no workloads in {place(namespace)} of context {context}."
+
+
+def guides(*, last: bool) -> tuple[str, str]:
+    """What stands before a child in a tree, and before that child's own children."""
+    return ("└ ", "  ") if last else ("├ ", "│ ")
+
+
+def ready_count(node: Node) -> str:
+    """Ready containers for a pod, and ready replicas for a workload."""
+    counts = (node.columns.ready, node.columns.total) if node.columns else replica_counts(node.entry)
+    return f"{counts[0]}/{counts[1]}" if counts else ""
+
+
+def revision_label(node: Node) -> str:
+    return f"revision {number}" if (number := node.entry.metadata.revision) else ""
+
+
+def restart_count(count: int) -> str:
+    return f"↻{count}" if count else ""
 
 
 def nothing_found(status: SpecStatus) -> tuple[str, int] | None:

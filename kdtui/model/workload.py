@@ -47,14 +47,12 @@ def newest_revisions(statuses: Sequence[SpecStatus]) -> frozenset[str]:
     """The UIDs of current pods, and of current ReplicaSets and Jobs, which stand for their dead pods too."""
 
     def current(node: Node) -> Iterator[str]:
-        it = node.entry.object
-        wanted = it.get("status.updateRevision") if isinstance(it, Resource) else None
+        wanted = node.entry.resource.get("status.updateRevision")
         if node.pod or node.ref.is_a(kinds.REPLICA_SET, kinds.JOB):
             yield node.ref.uid
         for child in node.children:
-            if not child.old and (
-                not wanted or child.entry.metadata.labels.get("controller-revision-hash", wanted) == wanted
-            ):
+            revision = child.entry.metadata.labels.get("controller-revision-hash", wanted)
+            if not child.old and (not wanted or revision == wanted):
                 yield from current(child)
 
     return frozenset(uid for status in statuses for root in status.roots for uid in current(root))

@@ -17,14 +17,14 @@ from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.header import Header
+from kdtui.ui.host import Setting
 from kdtui.ui.look import named_styles, textual_theme
-from kdtui.ui.palette import Commands
 
 
 class KdtuiApp(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "kdtui"
-    COMMANDS = {Commands}
+    ENABLE_COMMAND_PALETTE = False  # Ours is a picker like the others.
     BINDINGS = [Binding("ctrl+c,ctrl+q", "interrupt", priority=True)]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
@@ -34,18 +34,15 @@ class KdtuiApp(App[None], inherit_bindings=False):
         engine: Engine,
         workspace: Workspace,
         serve: Callable[[], Coroutine[Any, Any, None]],
-        *,
-        made_up: str = "",
-        is_saved_cluster: bool = False,
+        setting: Setting = Setting.REAL,
     ) -> None:
         """`serve` runs the engine."""
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.engine, self.workspace, self._serve, self.made_up = engine, workspace, serve, made_up
-        self._is_saved_cluster = is_saved_cluster
-        self.login = ""
+        self.engine, self.workspace, self._serve, self.setting = engine, workspace, serve, setting
+        self.login = self.tip = ""
         self._serving: Worker[None] | None = None
         self.animation_level = "none"
-        self.console.push_theme(named_styles(workspace.themes["dark"]))
+        self.console.push_theme(named_styles(workspace.store.themes["dark"]))
         self.wear()
 
     @property
@@ -53,8 +50,9 @@ class KdtuiApp(App[None], inherit_bindings=False):
         return self.workspace.store.settings.keys
 
     def wear(self, theme: str = "") -> None:
-        name = "terminal" if self.no_color else theme or self.workspace.store.settings.theme
-        chosen = self.workspace.themes.get(name) or self.workspace.themes["dark"]
+        store = self.workspace.store
+        name = "terminal" if self.no_color else theme or store.settings.theme
+        chosen = store.themes.get(name) or store.themes["dark"]
         self.console.pop_theme()
         self.console.push_theme(named_styles(chosen))
         self.register_theme(colours := textual_theme(chosen))
@@ -71,7 +69,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self.wear()
 
     def get_default_screen(self) -> Dashboard:
-        return Dashboard(is_saved_cluster=self._is_saved_cluster)
+        return Dashboard()
 
     async def on_event(self, event: events.Event) -> None:
         """After a key that opens a screen, the next key waits until that screen can take it."""
@@ -82,6 +80,13 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def show_login(self, text: str) -> None:
         self.login = text
+        self._update_headers()
+
+    def show_tip(self, text: str) -> None:
+        self.tip = text
+        self._update_headers()
+
+    def _update_headers(self) -> None:
         for screen in self.screen_stack:
             for header in screen.query(Header):
                 header.update()

@@ -4,13 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import unified_diff
-from typing import Any
 
 from rich.text import Text
 from textual.widget import Widget
 
 from kdtui.model.applied import Applied, Outcome
 from kdtui.model.errors import InputError
+from kdtui.model.objects import Document
 from kdtui.model.tree import SpecStatus
 from kdtui.ui.details import yaml_lines
 from kdtui.ui.host import host_of, reporting, tell
@@ -46,7 +46,7 @@ class ApplyReview(Viewer):
     BINDINGS = bindings("apply")
     PLACE = "apply"
 
-    def __init__(self, status: SpecStatus, documents: Sequence[dict[str, Any]]) -> None:
+    def __init__(self, status: SpecStatus, documents: Sequence[Document]) -> None:
         super().__init__(f"Apply {status.name}?", self._dry_run)
         self._status, self._documents = status, documents
         self._force = self._reviewed = False
@@ -69,14 +69,9 @@ class ApplyReview(Viewer):
         lines = await asyncio.to_thread(list, _report(results))
         self._reviewed = all(applied.outcome is not Outcome.FAILED for applied in results)
         namespaces = ", ".join(sorted({applied.ref.namespace for applied in results} - {""})) or "none"
-        where = joined(
-            plain("Context", "muted"),
-            plain(self._status.context, "key"),
-            plain(" Namespace", "muted"),
-            plain(namespaces, "key"),
-            gap=" ",
-        )
-        forcing = plain("Fields in conflict will be taken over." * self._force, "progressing")
+        context = joined(plain("Context", "muted"), plain(self._status.context, "key"), gap=" ")
+        where = joined(context, joined(plain("Namespace", "muted"), plain(namespaces, "key"), gap=" "))
+        forcing = plain("Fields in conflict will be taken over." if self._force else "", "progressing")
         return [where, joined(f"The server's dry run: {_tally(results)}.", forcing), Text(), *lines]
 
     async def _apply(self, dashboard: Widget) -> None:
@@ -98,15 +93,16 @@ def _tally(results: Sequence[Applied]) -> str:
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
 
 
+def _as_lines(document: Document | None) -> list[str]:
+    return [line.plain for line in yaml_lines(document)] if document else []
+
+
 def _report(results: Sequence[Applied]) -> Iterator[Text]:
     """Failures first, and what stays the same last."""
     for applied in sorted(results, key=lambda it: (it.outcome is not Outcome.FAILED, it.outcome is Outcome.UNCHANGED)):
         yield joined(plain(str(applied.ref), "bold"), plain(applied.outcome, _OUTCOME_STYLES[applied.outcome]))
         yield from (plain(f"  {line}", "failing") for line in applied.error.splitlines())
         if applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED):
-            before, after = (
-                [line.plain for line in yaml_lines(it)] if it else [] for it in (applied.before, applied.after)
-            )
-            changes = list(unified_diff(before, after, lineterm=""))[3:]
+            changes = list(unified_diff(_as_lines(applied.before), _as_lines(applied.after), lineterm=""))[3:]
             yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)
             yield Text()

@@ -12,6 +12,8 @@ from textual.widget import Widget
 
 from kdtui.model.text import printable
 from kdtui.ui.keys import bindings
+from kdtui.ui.look import fitted, plain
+from kdtui.ui.wrapping import wrap
 
 _WHEEL_ROWS = 3
 Painted = tuple[Text, str]
@@ -45,7 +47,7 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
     def caption(self, *parts: str) -> None:
         # Textual leaves a space after a title only where the box has a corner on the right.
-        title = printable(" · ".join(filter(None, parts))) + " " * (not self.styles.border_right[0])
+        title = printable(" · ".join(filter(None, parts))) + ("" if self.styles.border_right[0] else " ")
         if title != self._caption:
             self._caption, self.border_title = title, Text(title)
 
@@ -68,7 +70,7 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
         return self._frame
 
     def wrapped(self, message: str, style: str = "muted") -> list[Painted]:
-        return [(line, "") for line in Text(printable(message), style).wrap(self.app.console, self.size.width)]
+        return [(line, "") for line in wrap(plain(message, style), max(8, self.size.width))]
 
     def render_line(self, y: int) -> Strip:
         if y not in self._strips or self._strips[y].cell_length != self.size.width:
@@ -77,10 +79,8 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
     def strip_of(self, y: int, text: Text, overlay: str) -> Strip:
         console, width = self.app.console, self.size.width
-        fitted = Text(end="").append_text(text)
-        fitted.truncate(width, overflow="ellipsis", pad=True)
         over = console.get_style(overlay) if overlay else None
-        return Strip(Segment.apply_style(fitted.render(console), self.rich_style, over), width)
+        return Strip(Segment.apply_style(fitted(text, width).render(console), self.rich_style, over), width)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

@@ -1,56 +1,46 @@
 """The pickers for context, namespace and theme."""
 
+from collections.abc import Iterable
+
 from textual.widget import Widget
 
+from kdtui.model.kinds import NAMESPACE
 from kdtui.model.spec import ALL_NAMESPACES, check_namespace
 from kdtui.ui.host import host_of, reporting, tell
 from kdtui.ui.picker import Options, Picker
 
 
 def pick_context(asker: Widget) -> None:
-    host = host_of(asker)
-
-    def chosen(name: str | None) -> None:
-        with reporting(asker):
-            if name:
-                host.workspace.move(host.engine.contexts.find(name).name, None)
-
+    contexts, workspace = host_of(asker).engine.contexts, host_of(asker).workspace
     with reporting(asker):
-        names = {name: name for name in host.engine.contexts.names()}
-        asker.app.push_screen(
-            Picker("Context", names, current=host.engine.contexts.find(host.workspace.context).name), chosen
-        )
+        picker = Picker("Context", _named(contexts.names()), current=contexts.find(workspace.context).name)
+        picker.ask(asker, lambda name: workspace.move(contexts.find(name).name, None))
 
 
 def pick_namespace(asker: Widget) -> None:
-    host = host_of(asker)
+    engine, workspace = host_of(asker).engine, host_of(asker).workspace
 
     async def listed() -> Options:
-        return {name: name for name in await (await host.engine.inspect(host.workspace.context)).names("ns", "")}
+        inspector = await engine.inspect(workspace.context)
+        return _named(await inspector.names(NAMESPACE.plural, ""))
 
-    def chosen(name: str | None) -> None:
-        with reporting(asker):
-            if name:
-                host.workspace.move(host.workspace.context, name if name == ALL_NAMESPACES else check_namespace(name))
+    def chosen(name: str) -> None:
+        workspace.move(workspace.context, name if name == ALL_NAMESPACES else check_namespace(name))
 
     with reporting(asker):
-        current = host.workspace.namespace or host.engine.contexts.find(host.workspace.context).namespace
+        current = workspace.namespace or engine.contexts.find(workspace.context).namespace
         known = {current: current, ALL_NAMESPACES: "all namespaces"}
-        asker.app.push_screen(Picker("Namespace", known, current=current, more=listed, free="Go to"), chosen)
+        Picker("Namespace", known, current=current, more=listed, free="Go to").ask(asker, chosen)
 
 
 def pick_theme(asker: Widget) -> None:
-    host = host_of(asker)
+    host, store = host_of(asker), host_of(asker).workspace.store
     if asker.app.no_color:
         tell(asker, "NO_COLOR is set, so themes are off.")
-        return
+    else:
+        picker = Picker("Theme", _named(store.themes), current=store.settings.theme or "dark", preview=host.wear)
+        picker.ask(asker, host.workspace.save_theme, left=host.wear)
 
-    def chosen(name: str | None) -> None:
-        with reporting(asker):
-            if name:
-                host.workspace.save_theme(name)
-            else:
-                host.wear()
 
-    names, current = {name: name for name in host.workspace.themes}, host.workspace.store.settings.theme or "dark"
-    asker.app.push_screen(Picker("Theme", names, current=current, preview=host.wear), chosen)
+def _named(names: Iterable[str]) -> Options:
+    return {name: name for name in names}

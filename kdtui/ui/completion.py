@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
@@ -51,16 +50,15 @@ class Completer:
         """With no kind, the kinds. What the user may not list is simply not offered."""
         key = (spec.context, spec.namespace or "", kind)
         if key not in self._asked:
-            names = []
-            with suppress(KdtuiError):
-                inspector = await self._engine.inspect(spec.context)
-                namespace = (spec.namespace or self._engine.contexts.find(spec.context).namespace).replace(
-                    ALL_NAMESPACES, ""
-                )
-                names = (
-                    await inspector.names(kind, namespace)
-                    if kind
-                    else [f"{it.name.lower()}/" for it in await inspector.kinds()]
-                )
-            self._asked[key] = names
+            self._asked[key] = await self._ask(spec, kind)
         return self._asked[key]
+
+    async def _ask(self, spec: Spec, kind: str) -> list[str]:
+        try:
+            inspector = await self._engine.inspect(spec.context)
+            if not kind:
+                return [f"{it.name.lower()}/" for it in await inspector.kinds()]
+            namespace = spec.namespace or self._engine.contexts.find(spec.context).namespace
+            return await inspector.names(kind, "" if namespace == ALL_NAMESPACES else namespace)
+        except KdtuiError:
+            return []

@@ -1,9 +1,7 @@
-"""The main screen. It feeds the panes from the engine, and lets the cursor set their scope."""
+"""The main screen: it feeds the panes from the engine, within the scope that the cursor sets."""
 
 from msgspec.structs import replace
-from textual import events
 from textual.app import ComposeResult
-from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.config.actions import PLACES
@@ -14,12 +12,15 @@ from kdtui.ui.canvas import Canvas
 from kdtui.ui.choices import pick_theme
 from kdtui.ui.events_pane import EventsPane, Listed, container_of
 from kdtui.ui.footer import Hints
-from kdtui.ui.forwards_pane import ForwardsPane, pick_forward
+from kdtui.ui.forward_picker import pick_forward
+from kdtui.ui.forwards_pane import ForwardsPane
 from kdtui.ui.header import Header
-from kdtui.ui.host import host_of, tell
+from kdtui.ui.host import Setting, host_of, tell
 from kdtui.ui.keys import bindings, help_lines, key_for
 from kdtui.ui.log_pane import LogPane
 from kdtui.ui.pacer import Pacer
+from kdtui.ui.palette import pick_action
+from kdtui.ui.panes import Panes
 from kdtui.ui.spec_list import SpecList
 from kdtui.ui.tree_pane import TreePane
 from kdtui.ui.viewer import Viewer
@@ -31,22 +32,17 @@ _AGE_SECONDS = 3
 class Dashboard(Screen[None]):
     BINDINGS = bindings("app")
 
-    def __init__(self, *, is_saved_cluster: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._is_saved_cluster = is_saved_cluster
         self._trees_due, self._logs_due = Pacer(self._fetch), Pacer(self._catch_up_logs, period=0.1)
         self._header, self._hints = Header(), Hints("specs")
-        self._specs, self._tree, self._events = SpecList(), TreePane(), EventsPane()
-        self._forwards = ForwardsPane()
+        self._specs, self._forwards, self._tree, self._events = SpecList(), ForwardsPane(), TreePane(), EventsPane()
         self._logs = LogPane(self._logs_due.wake)
-        self._panes = Container(
-            Vertical(self._specs, self._forwards, id="side"), self._tree, self._events, self._logs, id="panes"
-        )
-        self._front: Canvas = self._specs
-        self._came_from: Canvas | None = None
+        self._panes = Panes(self._specs, self._forwards, self._tree, self._events, self._logs)
         self._scope = self._focused_on = Scope()
         self._spec: str | None = None
-        self._log_problem = "A saved cluster has no logs." * is_saved_cluster
+        self._log_problem = ""
+        self._why_empty: dict[tuple[str, str], str] = {}  # By context and namespace.
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._panes, self._hints)
@@ -55,8 +51,10 @@ class Dashboard(Screen[None]):
         self._engine = host_of(self).engine
         self._engine.subscribe(self._heard)
         self._specs.moved = self._tree.moved = self._show_trees
-        self._bring(self._specs)
-        if not self._is_saved_cluster:
+        self._panes.bring(self._specs)
+        if host_of(self).setting is Setting.SAVED:
+            self._log_problem = "A saved cluster has no logs."
+        else:
             self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
         host_of(self).workspace.subscribe(self._config_changed)
         for notice in host_of(self).workspace.notices:
@@ -72,38 +70,30 @@ class Dashboard(Screen[None]):
 
     def on_events_pane_chosen(self, message: EventsPane.Chosen) -> None:
         if self._logs.show_event(message.event, container_of(message.event)):
-            self._came_from = self._events
-            self._bring(self._logs)
+            self._panes.visit(self._logs)
         else:
             self._events.action_details()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, Canvas):
-            self._mark_front(event.widget)
-
     def action_next_pane(self) -> None:
-        self._step(1)
+        self._panes.step(1)
 
     def action_previous_pane(self) -> None:
-        self._step(-1)
+        self._panes.step(-1)
 
     def action_logs(self) -> None:
-        if self._front is self._tree:
+        if self._panes.front is self._tree:
             self._tree.move(0)
-        if self._front is not self._logs:
-            self._came_from = self._front
-        self._panes.add_class("-zoomed")
-        self._bring(self._logs)
+        self._panes.visit(self._logs, full_screen=True)
 
     def action_forward(self) -> None:
-        row = self._tree.current if self._front is self._tree or self._tree.engaged else None
+        row = self._tree.current if self._panes.front is self._tree or self._tree.engaged else None
         pick_forward(self, [row.status] if row else self._specs.in_view, row)
 
     def action_theme(self) -> None:
         pick_theme(self)
 
     def action_full_screen(self) -> None:
-        self._panes.toggle_class("-zoomed")
+        self._panes.toggle_full_screen()
 
     def action_unhealthy(self) -> None:
         self._specs.only_unhealthy = self._tree.only_unhealthy = not self._tree.only_unhealthy
@@ -113,14 +103,11 @@ class Dashboard(Screen[None]):
 
     def action_back(self) -> None:
         """Undoes one step at a time, until all specs are in view."""
-        if self._front.clear_filter():
+        if self._panes.front.clear_filter() or self._panes.leave():
             return
-        if self._panes.has_class("-zoomed") or self._came_from:
-            self._panes.remove_class("-zoomed")
-            self._bring(self._came_from or self._front)
-        elif self._front is not self._specs or self._tree.engaged:
+        if self._panes.front is not self._specs or self._tree.engaged:
             self._tree.disengage()
-            self._bring(self._specs)
+            self._panes.bring(self._specs)
         elif self._tree.only_unhealthy and not self._specs.index:
             self.action_unhealthy()
         else:
@@ -128,30 +115,13 @@ class Dashboard(Screen[None]):
         self._show_trees()
 
     def action_palette(self) -> None:
-        self.app.action_command_palette()
+        pick_action(self._panes.front)
 
     def action_help(self) -> None:
-        self.app.push_screen(Viewer.of("Keys", help_lines(PLACES[self._front.PLACE], host_of(self).keymap)))
+        self.app.push_screen(Viewer.of("Keys", help_lines(PLACES[self._panes.front.PLACE], host_of(self).keymap)))
 
     def action_quit(self) -> None:
         self.app.exit()
-
-    def _step(self, step: int) -> None:
-        panes: list[Canvas] = [self._specs, self._tree, self._events, self._logs]
-        self._bring(panes[(panes.index(self._front) + step) % len(panes)])
-
-    def _bring(self, pane: Canvas) -> None:
-        self._mark_front(pane)
-        self.set_focus(pane)
-
-    def _mark_front(self, pane: Canvas) -> None:
-        if pane is not self._front:
-            self._front.remove_class("-front")
-        if pane is not self._logs:
-            self._came_from = None
-        self._front = pane.add_class("-front")
-        self.query_one("#side").set_class(pane is self._specs, "-front")
-        self._hints.show_place(pane.PLACE)
 
     def _config_changed(self) -> None:
         self._hints.show_place()
@@ -161,7 +131,7 @@ class Dashboard(Screen[None]):
         if isinstance(event, Listed):
             self._events.add(event)
         if isinstance(event, Warned | RolledOn):
-            self._logs.annotate(event)
+            self._logs.feed.annotate(event)
         if isinstance(event, Note) and event.feature == "logs":
             self._log_problem = event.message
         if isinstance(event, Changed | Settled | Connection | Forwarded | Listed):
@@ -208,9 +178,8 @@ class Dashboard(Screen[None]):
     def _show_logs(self) -> None:
         row = self._tree.current if self._tree.engaged else None
         path = (row.node.ref.name, self._scope.container) if row and row.node else (self._scope.spec or "All",)
-        cause = (
-            row.node.verdict.cause if row and row.node else self._specs.selected and self._specs.selected.verdict.cause
-        )
+        subject = row.node if row and row.node else self._specs.selected
+        cause = subject.verdict.cause if subject else ""
         self._logs.empty_text = self._log_problem or (f"No lines yet: {cause}" if cause else "No lines yet.")
         self._logs.show(self._scope, "/".join(filter(None, path)), self._specs.in_view)
 
@@ -225,5 +194,11 @@ class Dashboard(Screen[None]):
             return "Waiting for the cluster." if problem.exit_code else "Loading…"
         if not self._engine.survey:
             return "There are no specs."
-        key = key_for("spec.namespace", host_of(self).keymap)
-        return f"{nothing_surveyed(*self._engine.survey_place)} Press {key} to pick another."
+        if (place := self._engine.survey_place) not in self._why_empty:
+            self._why_empty[place] = nothing_surveyed(*place)
+            self.run_worker(self._ask_why_empty(place))
+        return f"{self._why_empty[place]} Press {key_for('spec.namespace', host_of(self).keymap)} to pick another."
+
+    async def _ask_why_empty(self, place: tuple[str, str]) -> None:
+        self._why_empty[place] = await self._engine.why_empty(*place)
+        self._trees_due.wake()

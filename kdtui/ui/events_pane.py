@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.message import Message
 
+from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, RolledOn, Scope, Warned
 from kdtui.model.wording import restart_summary, short_name
 from kdtui.ui.keys import bindings
 from kdtui.ui.look import joined, plain
 from kdtui.ui.row_list import RowList
 from kdtui.ui.viewer import Viewer
+from kdtui.ui.wrapping import paragraph, wrap
 
 Listed = Crashed | Restarted | Warned | RolledOn | Note
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
@@ -26,13 +28,9 @@ class EventRow:
 
 
 def container_of(event: ObjectEvent) -> str:
-    return (
-        event.restart.container
-        if isinstance(event, Restarted)
-        else event.container
-        if isinstance(event, Crashed)
-        else ""
-    )
+    if isinstance(event, Restarted):
+        return event.restart.container
+    return event.container if isinstance(event, Crashed) else ""
 
 
 def _row(event: Listed) -> EventRow:
@@ -81,8 +79,7 @@ class EventsPane(RowList[EventRow]):
             return
         kept.pop(key, None)
         kept[key] = event
-        if len(kept) > _MOST_OF_A_TYPE:
-            del kept[next(iter(kept))]
+        keep_newest(kept, _MOST_OF_A_TYPE)
         self._dirty = True
 
     def show(self, scope: Scope) -> None:
@@ -99,12 +96,12 @@ class EventsPane(RowList[EventRow]):
 
     def lines_of(self, row: EventRow) -> list[Text]:
         first = joined(plain(f"{row.event.time.astimezone():%H:%M:%S}", "muted"), row.headline, gap=" ")
-        if not row.detail:
-            return [first]
-        whole = joined(first, plain(row.detail, "muted"))
-        if whole.cell_len <= self.size.width or self.size.height < 6:
+        detail, (width, height) = plain(row.detail, "muted"), self.size
+        if (whole := joined(first, detail)).cell_len <= width or height < 6:
             return [whole]
-        return [first, plain(f"  {row.detail}", "muted")]
+        headline, *rest = wrap(first, width)
+        more = [Text().join(rest), detail]
+        return [headline, *(it for text in more if text for it in paragraph(plain("  "), text, width, height // 6))]
 
     def activate(self) -> None:
         self.action_jump()
@@ -120,11 +117,9 @@ class EventsPane(RowList[EventRow]):
             event = row.event
             about = plain(f"{event.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
             title = "Note" if isinstance(event, Note) else str(event.subject.ref)
-            body = (
-                (event.last_lines or ["The node no longer had this run's log."])
-                if isinstance(event, Restarted | Crashed)
-                else row.detail.splitlines()
-            )
+            body = row.detail.splitlines()
+            if isinstance(event, Restarted | Crashed):
+                body = list(event.last_lines) or ["The node no longer had this run's log."]
             self.app.push_screen(Viewer.of(title, [row.headline, about, Text(), *map(plain, body)]))
 
     def _covers(self, event: Listed) -> bool:

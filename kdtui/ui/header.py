@@ -9,7 +9,8 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.events import Connection, Event, Synced
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
-from kdtui.ui.host import host_of
+from kdtui.ui.host import Setting, host_of
+from kdtui.ui.keys import with_keys
 from kdtui.ui.look import joined, plain
 from kdtui.ui.strap import Strap
 
@@ -19,12 +20,11 @@ _MOST_NAMESPACES = 3
 class Header(Vertical):
     def __init__(self) -> None:
         super().__init__()
-        self._line, self._banner = Strap(), Static(classes="banner")
+        self._line, self._tip, self._banner = Strap(), Strap(), Static(classes="banner")
         self._problems: list[str] | None = None
 
     def compose(self) -> ComposeResult:
-        yield self._line
-        yield self._banner
+        yield from (self._line, self._tip, self._banner)
 
     def on_mount(self) -> None:
         self._unsubscribe = host_of(self).engine.subscribe(self._heard)
@@ -38,12 +38,14 @@ class Header(Vertical):
         places = host.engine.places
         contexts = [self._describe(host.engine, name, namespaces) for name, namespaces in places.items()]
         self._line.show(joined(plain("kdtui", "key"), *contexts, gap="   "))
+        self._tip.show(with_keys(host.tip, host.keymap))
+        self._tip.display = bool(host.tip)
         stale = (host.engine.connections.get(name) for name in places)
         problems = [
-            *[host.login] * bool(host.login),
+            *([host.login] if host.login else []),
             *(it.problem for it in stale if it and it.problem),
             *host.workspace.problems,
-            *host.workspace.theme_problems,
+            *host.workspace.store.theme_problems,
         ]
         if problems != self._problems:
             self._problems = problems
@@ -63,7 +65,9 @@ class Header(Vertical):
         elif connection.problem:
             word = "stale since" if connection.was_live else "no data since"
             state = plain(f"✗ {word} {connection.time.astimezone():%H:%M:%S}", "failing")
+        elif (setting := host_of(self).setting) is Setting.REAL:
+            state = plain(f"● {setting.value}", "healthy")
         else:
-            state = plain(f"◆ {note}", "progressing") if (note := host_of(self).made_up) else plain("● live", "healthy")
+            state = plain(f"◆ {setting.value}", "progressing")
         # The state comes first, so that a long name cannot push it off the screen.
         return joined(state, joined(plain(name, "bold"), where, gap=" · "))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from enum import Enum
 from typing import Protocol, cast
 
 from textual.dom import DOMNode
@@ -12,11 +13,20 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.text import printable
 
 
+class Setting(Enum):
+    """What kind of cluster is on screen, as the header says it."""
+
+    REAL = "live"
+    DEMO = "demo, nothing is real"
+    SAVED = "saved cluster"
+
+
 class Host(Protocol):
     engine: Engine
     workspace: Workspace
     login: str  # What a credential plugin says while it waits for the user.
-    made_up: str  # What the header says when the cluster is not a live one.
+    tip: str  # Of the demo's tour.
+    setting: Setting
 
     @property
     def keymap(self) -> Mapping[str, str]: ...

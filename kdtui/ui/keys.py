@@ -1,5 +1,6 @@
 """Turns the table of actions into bindings, hints and help."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich.style import Style
@@ -22,7 +23,7 @@ _SHORT = {
 }
 
 
-def method_of(action: Action) -> str:
+def _method_of(action: Action) -> str:
     return action.id.partition(".")[2].replace("-", "_")
 
 
@@ -31,9 +32,8 @@ def bindings(group: str) -> list[BindingType]:
 
     With priority, a key takes effect before the next one is routed, so fast typing loses nothing.
     """
-    return [
-        Binding(it.keys, method_of(it), it.description, id=it.id, priority=True) for it in ACTIONS if it.group == group
-    ]
+    own = (action for action in ACTIONS if action.group == group)
+    return [Binding(it.keys, _method_of(it), it.description, id=it.id, priority=True) for it in own]
 
 
 def actions_at(place: str) -> list[Action]:
@@ -51,6 +51,14 @@ def spelled(key: str) -> str:
 
 def key_for(action_id: str, keymap: Mapping[str, str]) -> str:
     return spelled(keys_of(next(action for action in ACTIONS if action.id == action_id), keymap)[0])
+
+
+def with_keys(sentence: str, keymap: Mapping[str, str]) -> Text:
+    """Each `{action.id}` becomes that action's key."""
+    text = Text(end="")
+    for words, action_id in re.findall(r"([^{]*)(?:{(.*?)})?", sentence):
+        text.append(words).append(key_for(action_id, keymap) if action_id else "", "key")
+    return text
 
 
 def hints(place: str, keymap: Mapping[str, str], width: int) -> Text:

@@ -47,9 +47,8 @@ def line_text(raw: bytes, mark: Mark | None, *, structured: bool) -> Text:
         if structured and not text.spans and (level := plain_level(message)) >= Level.WARN:
             text.stylize(_LEVEL_STYLES[level])
     if len(text) > _LONGEST_SHOWN:  # Said first, where it is seen without scrolling.
-        return joined(
-            plain(f"[{len(raw) - MESSAGE:,} bytes, shortened]", "progressing"), text[:_LONGEST_SHOWN], gap=" "
-        )
+        warning = plain(f"[{len(raw) - MESSAGE:,} bytes, shortened]", "progressing")
+        return joined(warning, text[:_LONGEST_SHOWN], gap=" ")
     return text
 
 
@@ -69,9 +68,8 @@ def expanded(raw: bytes) -> Iterator[Text]:
         yield as_written(message)
         return
     first, *rest = record.message.splitlines() or [""]
-    yield joined(
-        plain(record.level.name if record.level else "", _LEVEL_STYLES[record.level]), as_written(first), gap=" "
-    )
+    level = plain(record.level.name if record.level else "", _LEVEL_STYLES[record.level])
+    yield joined(level, as_written(first), gap=" ")
     yield from map(as_written, rest)
     yield Text()
     yield from _field_lines(record.fields, 0)

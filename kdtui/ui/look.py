@@ -26,6 +26,13 @@ def joined(*parts: Text | str, gap: str = "  ") -> Text:
     return Text(gap, end="").join(plain(part) if isinstance(part, str) else part for part in parts if len(part))
 
 
+def fitted(text: Text, width: int) -> Text:
+    """Exactly so wide."""
+    line = Text(end="").append_text(text)
+    line.truncate(width, overflow="ellipsis", pad=True)
+    return line
+
+
 def health_style(health: Health) -> str:
     return "muted" if health is Health.UNKNOWN else health.value
 
@@ -45,11 +52,11 @@ def named_styles(theme: Theme) -> RichTheme:
     # The terminal's own colours have no shades, so attributes stand in for them.
     for role in ("muted", "border"):
         styles[role] = Style(dim=True) if colours[role] == "default" else Style(color=colours[role])
-    shadeless = colours["selection"] == "default"
-    styles["cursor"] = (
-        Style(reverse=True, color="default") if shadeless else Style(bgcolor=colours["selection"], bold=True)
-    )
-    styles["resting"] = Style(underline=True) if shadeless else Style(bgcolor=colours["surface"])
+    if colours["selection"] == "default":
+        styles["cursor"], styles["resting"] = Style(reverse=True, color="default"), Style(underline=True)
+    else:
+        styles["cursor"] = Style(bgcolor=colours["selection"], bold=True)
+        styles["resting"] = Style(bgcolor=colours["surface"])
     styles["match"] = Style(color=colours["progressing"], reverse=True, dim=False)
     styles["key"] = Style(color=colours["accent"], bold=True)
     return RichTheme(styles)

@@ -3,11 +3,8 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Sequence
-from itertools import chain, count
-from pathlib import Path
 from typing import Generic, TypeVar
 
-from rich.cells import chop_cells
 from rich.text import Text
 from textual import events, work
 from textual.selection import Selection
@@ -15,10 +12,12 @@ from textual.strip import Strip
 
 from kdtui.model.text import counted
 from kdtui.ui.canvas import Canvas, Painted
+from kdtui.ui.export import copy, save
 from kdtui.ui.footer import ask
-from kdtui.ui.host import host_of, tell
+from kdtui.ui.host import tell
 from kdtui.ui.keys import bindings
 from kdtui.ui.sieve import Sieve
+from kdtui.ui.wrapping import spans, wrap
 
 _T = TypeVar("_T")
 Spot = tuple[int, int]
@@ -26,7 +25,6 @@ Spot = tuple[int, int]
 
 _SIDE_STEP = 16
 _SEARCHED_PER_TURN = 2000
-_LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
 
 
 class Pager(Canvas, Generic[_T]):
@@ -67,17 +65,15 @@ class Pager(Canvas, Generic[_T]):
                 text.highlight_regex(sieve.pattern, "match")
         if not self.wrap:
             return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
-        indent, rows, start = Text(" " * margin.cell_len), [], 0
-        for piece in chop_cells(text.plain, room) or [""]:
-            rows.append(Text.assemble(indent if start else margin, text[start : start + len(piece)], end=""))
-            start += len(piece)
-        return rows
+        first, *rest = wrap(text, room)
+        blank = " " * margin.cell_len
+        return [Text.assemble(margin, first, end=""), *(Text.assemble(blank, row, end="") for row in rest)]
 
     def height_of(self, index: int) -> int:
         if not self.wrap:
             return 1
         item = self.items[index]
-        return len(chop_cells(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len))) or 1
+        return len(spans(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len)))
 
     def shifted(self, spot: Spot, rows: int) -> Spot:
         index, row = spot[0], spot[1] + rows
@@ -103,7 +99,8 @@ class Pager(Canvas, Generic[_T]):
             if (room := self.size.height - len(painted)) <= 0:
                 break
             overlay = ("cursor" if self.has_focus else "resting") if index == self.cursor else ""
-            rows = self.rows_of(index)[self.top[1] * (index == self.top[0]) :][:room]
+            skipped = self.top[1] if index == self.top[0] else 0
+            rows = self.rows_of(index)[skipped : skipped + room]
             painted += [(row, overlay) for row in rows]
             self.shown += [index] * len(rows)
         return painted
@@ -171,11 +168,14 @@ class Pager(Canvas, Generic[_T]):
         self.find(self.top[0], 1)
 
     def action_next_match(self) -> None:
-        self.find(self.cursor + 1 if self.cursor in self.shown and self.cursor is not None else self.top[0], 1)
+        self.find(self.top[0] if self._visible_cursor is None else self._visible_cursor + 1, 1)
 
     def action_previous_match(self) -> None:
-        on_screen = self.cursor is not None and self.cursor in self.shown
-        self.find(self.cursor - 1 if on_screen and self.cursor is not None else max(self.shown, default=0), -1)
+        self.find(max(self.shown, default=0) if self._visible_cursor is None else self._visible_cursor - 1, -1)
+
+    @property
+    def _visible_cursor(self) -> int | None:
+        return self.cursor if self.cursor in self.shown else None
 
     def find(self, start: int, step: int) -> None:
         if self.search:
@@ -187,16 +187,12 @@ class Pager(Canvas, Generic[_T]):
 
     @work(exclusive=True, group="search", description="search")
     async def _find(self, items: list[_T], start: int, step: int) -> None:
-        ahead, behind = (
-            (range(start, len(items)), range(start))
-            if step > 0
-            else (range(start, -1, -1), range(len(items) - 1, start, -1))
-        )
-        for turn, index in enumerate(chain(ahead, behind) if items else (), start=1):
+        for turn in range(len(items)):
+            index = (start + turn * step) % len(items)
             if self.matches(items[index]):
                 self.centre_on(self.index_of(items[index], index))
                 return
-            if turn % _SEARCHED_PER_TURN == 0:
+            if (turn + 1) % _SEARCHED_PER_TURN == 0:
                 await asyncio.sleep(0.001)
         tell(self, f"No match for {self.search.text} in {counted(len(items), 'line')}.")
 
@@ -206,24 +202,10 @@ class Pager(Canvas, Generic[_T]):
         else:
             items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]
             text, what = b"".join(map(self.original, items)).decode(errors="replace")[:-1], counted(len(items), "line")
-        if len(text) > _LARGEST_COPY:
-            tell(self, "That is more than a terminal's clipboard takes. Save it instead.", bad=True)
-        else:
-            self.app.copy_to_clipboard(text)
-            tell(self, f"Copied {what}.")
+        copy(self, text, what)
 
     def action_save(self) -> None:
-        stem = f"kdtui-{host_of(self).engine.clock().astimezone():%Y%m%d-%H%M%S}"
-        path = next(
-            it for number in count() if not (it := Path(f"{stem}{f'-{number}' if number else ''}.txt")).exists()
-        )
-        try:
-            with path.open("xb") as file:
-                file.writelines(map(self.original, self.items))
-        except OSError as error:
-            tell(self, f"Cannot save {path}: {error.strerror}.", bad=True)
-        else:
-            tell(self, f"Saved {counted(len(self.items), 'line')} to {path}.")
+        save(self, map(self.original, self.items), counted(len(self.items), "line"))
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)

@@ -1,28 +1,16 @@
 """The command palette lists what the keys can do here."""
 
-from collections.abc import Iterator
-from functools import partial
-
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-
 from kdtui.ui.canvas import Canvas
 from kdtui.ui.host import host_of
 from kdtui.ui.keys import actions_at, keys_of, spelled
+from kdtui.ui.picker import Picker
 
 
-class Commands(Provider):
-    async def discover(self) -> Hits:
-        for text, key in self._entries():
-            yield DiscoveryHit(text, partial(self.app.simulate_key, key))
+def pick_action(pane: Canvas) -> None:
+    actions = (it for it in actions_at(pane.PLACE) if it.group != "move" and it.id != "app.palette")
+    keys = {keys_of(action, host_of(pane).keymap)[0]: action for action in actions}
 
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for text, key in self._entries():
-            if score := matcher.match(text):
-                yield Hit(score, matcher.highlight(text), partial(self.app.simulate_key, key))
+    def chosen(key: str) -> None:
+        pane.app.call_later(pane.app.simulate_key, key)
 
-    def _entries(self) -> Iterator[tuple[str, str]]:
-        for action in actions_at(self.focused.PLACE) if isinstance(self.focused, Canvas) else ():
-            if action.group != "move" and action.id != "app.palette":
-                key = keys_of(action, host_of(self.screen).keymap)[0]
-                yield f"{action.description}  ({key if '[' in spelled(key) else spelled(key)})", key
+    Picker("Actions", {key: f"{it.description}  ({spelled(key)})" for key, it in keys.items()}).ask(pane, chosen)

@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Input, OptionList
 
 from kdtui.model.errors import KdtuiError
+from kdtui.ui.host import reporting
 from kdtui.ui.look import plain
 
 Options = Mapping[str, str]
@@ -29,21 +31,26 @@ class Picker(ModalScreen[str | None]):
     ) -> None:
         """`more` loads further options. With `free`, which labels it, what is typed is an option too."""
         super().__init__()
-        self._options, self._current, self._more, self._free, self._preview = (
-            dict(options),
-            current,
-            more,
-            free,
-            preview,
-        )
+        self._options, self._current = dict(options), current
+        self._more, self._free, self._preview = more, free, preview
         self._values: list[str] = []
-        self._input, self._list = (
-            Input(placeholder="Type to narrow" + " or to name another" * bool(free), compact=True),
-            OptionList(compact=True),
-        )
+        self._input = Input(placeholder="Type to narrow or to name another" if free else "Type to narrow", compact=True)
+        self._list = OptionList(compact=True)
         self._input.cursor_blink, self._list.can_focus = False, False
         self._box = Vertical(self._input, self._list)
         self._box.border_title, self._box.border_subtitle = plain(title), "enter chooses, esc leaves"
+
+    def ask(self, asker: Widget, chosen: Callable[[str], None], left: Callable[[], None] = lambda: None) -> None:
+        """What `chosen` refuses is shown as a toast."""
+
+        def closed(value: str | None) -> None:
+            with reporting(asker):
+                if value:
+                    chosen(value)
+                else:
+                    left()
+
+        asker.app.push_screen(self, closed)
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -83,7 +90,8 @@ class Picker(ModalScreen[str | None]):
 
     def _narrow(self) -> None:
         typed = self._input.value.strip()
-        shown = {value: label for value, label in self._options.items() if typed.lower() in label.lower()}
+        words = typed.lower().split()
+        shown = {value: it for value, it in self._options.items() if all(word in it.lower() for word in words)}
         if self._free and typed and typed not in shown:
             shown[typed] = f"{self._free} {typed}"
         self._values = sorted(shown, key=lambda value: value != typed or value not in self._options)

@@ -31,16 +31,16 @@ class Preview(TreePane, can_focus=False):
 
     def watch_spec(self, spec: Spec) -> None:
         nearby = Spec(name=_NEARBY, context=spec.context, namespace=spec.namespace, selectors=(Selector(),))
-        has_content = bool(spec.watches or spec.selectors or spec.patterns or spec.manifests)
-        self._engine.set_specs([nearby, *[replace(spec, name=_DRAFT)] * has_content])
+        has_content = spec.watches or spec.selectors or spec.patterns or spec.manifests
+        self._engine.set_specs([nearby, replace(spec, name=_DRAFT)] if has_content else [nearby])
 
     def pods(self, *, matched: bool) -> list[Pod]:
         """Those that the draft matches, or all of its namespace."""
         status = self._engine.status(_DRAFT if matched else _NEARBY)
         return [listed.node.pod for listed in status.pods if listed.node.pod] if status else []
 
-    def modes(self) -> list[str]:
-        return [counted(len(self.pods(matched=True)), "pod")]
+    def heading(self) -> str:
+        return f"Preview · {counted(len(self.pods(matched=True)), 'pod')}"
 
     def activate(self) -> None:
         pass

@@ -32,6 +32,7 @@ class RowList(Canvas, Generic[_R]):
         self.rows: Sequence[_R] = ()
         self.index = self._top = 0
         self.sieve = Sieve()
+        self.only_unhealthy = False
         self.empty_text = ""
         self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
         self.engaged = False  # The user has moved the cursor. Until then it stays on the first row.
@@ -42,7 +43,7 @@ class RowList(Canvas, Generic[_R]):
 
     @abstractmethod
     def rebuild(self) -> None:
-        """Call `set_rows`, heeding `sieve`."""
+        """Call `set_rows`, heeding `sieve` and `only_unhealthy`."""
 
     @abstractmethod
     def activate(self) -> None:
@@ -88,17 +89,18 @@ class RowList(Canvas, Generic[_R]):
         painted: list[Painted] = []
         self._shown = []
         for index in range(self._top, min(len(self.rows), self._top + height)):
-            overlay = ("cursor" if self.has_focus else "resting" * self.engaged) if index == self.index else ""
-            for line in self.lines_of(self.rows[index])[: height - len(painted)] if len(painted) < height else ():
-                painted.append((line, overlay))
-                self._shown.append(index)
+            if (room := height - len(painted)) <= 0:
+                break
+            lines = self.lines_of(self.rows[index])[:room]
+            painted += [(line, self._cursor_style if index == self.index else "") for line in lines]
+            self._shown += [index] * len(lines)
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
         more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
-        self.caption(self._title, *self.modes(), more)
+        self.caption(self.heading(), f"/{self.sieve.text}" if self.sieve else "", more)
         return painted or self.wrapped("Nothing passes the filter." if self.sieve else self.empty_text)
 
-    def modes(self) -> list[str]:
-        return [f"/{self.sieve.text}"] if self.sieve else []
+    def heading(self) -> str:
+        return f"Unhealthy {self._title.lower()}" if self.only_unhealthy else self._title
 
     def clear_filter(self) -> bool:
         had = bool(self.sieve)
@@ -119,6 +121,12 @@ class RowList(Canvas, Generic[_R]):
 
     async def action_filter(self) -> None:
         await ask(self, "filter", self.sieve, self._filter)
+
+    @property
+    def _cursor_style(self) -> str:
+        if self.has_focus:
+            return "cursor"
+        return "resting" if self.engaged else ""
 
     def _filter(self, sieve: Sieve) -> None:
         self.sieve = sieve

@@ -1,25 +1,19 @@
 """What the spec list's keys do to specs."""
 
-import asyncio
-import os
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
+from itertools import chain, count
 
-from textual.app import SuspendNotSupported
 from textual.widget import Widget
 
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SpecStatus
-from kdtui.ui.host import host_of, reporting, tell
+from kdtui.ui.editor import run_editor
+from kdtui.ui.host import Setting, host_of, reporting, tell
 from kdtui.ui.keys import key_for
 from kdtui.ui.spec_form import SpecForm
-
-_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,18 +25,21 @@ class SpecCommands:
     def new(self) -> None:
         with reporting(self.pane):
             context = host_of(self.pane).engine.contexts.find(self._workspace.context)
-            self._open_form(
-                self._pinned(Spec(name=""), context.name, self._workspace.namespace or context.namespace), None
-            )
+            namespace = self._workspace.namespace or context.namespace
+            self._open_form(self._pinned(Spec(name=""), context.name, namespace), None)
 
     def edit(self) -> None:
         with reporting(self.pane):
-            self._open_form(self._savable(), self._status.name)
+            spec, name = self._savable(), self._status.name
+            # Those started by hand are offered too, but for any that a config cannot express.
+            forwards = host_of(self.pane).engine.forwards
+            running = (it.forward for it in forwards if it.spec == name and not it.forward.via)
+            self._open_form(replace(spec, forwards=tuple(dict.fromkeys([*spec.forwards, *running]))), name)
 
     def duplicate(self) -> None:
         with reporting(self.pane):
             spec = self._savable()
-            names = (f"{spec.name}-copy{f'-{number}' * (number > 1)}" for number in count(1))
+            names = chain([f"{spec.name}-copy"], (f"{spec.name}-copy-{number}" for number in count(2)))
             name = next(name for name in names if name not in self._workspace.store.specs)
             self._open_form(self._workspace.copied(replace(spec, name=name, forwards=()), self._status.name), None)
 
@@ -53,15 +50,11 @@ class SpecCommands:
 
     def delete(self) -> None:
         with reporting(self.pane):
+            name, undo = self._status.name, key_for("spec.undo", host_of(self.pane).keymap)
             if self._status.spec.automatic:
-                raise InputError(
-                    f"{self._status.name} is listed for as long as its workload exists. Disable it instead."
-                )
+                raise InputError(f"{name} is listed for as long as its workload exists. Disable it instead.")
             self._save(None)
-            tell(
-                self.pane,
-                f"Deleted the spec {self._status.name}. {key_for('spec.undo', host_of(self.pane).keymap)} undoes that.",
-            )
+            tell(self.pane, f"Deleted the spec {name}. {undo} undoes that.")
 
     def undo(self) -> None:
         with reporting(self.pane):
@@ -74,7 +67,7 @@ class SpecCommands:
             if self.selected and not self._workspace.saved(name):
                 self._save(self._savable())
             file = self._workspace.store.home_of(name)
-            await self._run_editor(file.path, file.lines.get(name, 1))
+            await run_editor(self.pane, file.path, file.lines.get(name, 1))
             self._workspace.reload()
 
     @property
@@ -89,18 +82,17 @@ class SpecCommands:
 
     def _savable(self) -> Spec:
         status = self._status
-        return self._workspace.saved(status.name) or self._pinned(
-            self._workspace.savable(status.spec), status.context, status.namespace
-        )
+        if saved := self._workspace.saved(status.name):
+            return saved
+        return self._pinned(self._workspace.savable(status.spec), status.context, status.namespace)
 
     def _pinned(self, spec: Spec, context: str, namespace: str) -> Spec:
         """Context names differ from one person to the next, so a team's file gets none unless it needs one."""
         if namespace == ALL_NAMESPACES and len(spec.watches) == 1 and spec.watches[0].namespace:
             namespace = spec.watches[0].namespace
             spec = replace(spec, watches=(replace(spec.watches[0], namespace=None),))
-        shared = self._workspace.store.home_of(None).is_project and not (
-            self._workspace.context or host_of(self.pane).made_up
-        )
+        needs_one = self._workspace.context or host_of(self.pane).setting is not Setting.REAL
+        shared = self._workspace.store.home_of(None).is_project and not needs_one
         return replace(spec, context=None if shared else context, namespace=namespace)
 
     def _save(self, spec: Spec | None) -> None:
@@ -113,16 +105,3 @@ class SpecCommands:
 
     def _open_form(self, draft: Spec, replaces: str | None) -> None:
         self.pane.app.push_screen(SpecForm(draft, replaces), lambda name: self.select(name) if name else None)
-
-    async def _run_editor(self, path: Path, line: int) -> None:
-        setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-        try:
-            program, *flags = shlex.split(setting)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with host_of(self.pane).lend_terminal():
-                place = [f"+{line}"] * (Path(program).name in _TAKE_A_LINE)
-                await (await asyncio.create_subprocess_exec(program, *flags, *place, path)).wait()
-        except (OSError, ValueError, SuspendNotSupported) as error:
-            raise InputError(
-                f'Cannot run the editor "{setting}": {getattr(error, "strerror", error)}. Set $EDITOR.'
-            ) from None

@@ -41,9 +41,8 @@ class SpecForm(Screen[str | None]):
         self._before = self._workspace.saved(replaces) if replaces else None
         self._file = self._workspace.store.home_of(self._before.name if self._before else None)
         self._draft, self._completer = Draft(spec, may_expose=not self._file.is_project), Completer(host.engine)
-        self._inputs = {
-            path: Input(text, compact=True, select_on_focus=False) for path, text in self._draft.opening.items()
-        }
+        texts = self._draft.opening
+        self._inputs = {path: Input(text, compact=True, select_on_focus=False) for path, text in texts.items()}
         self._advice, self._preview = Static(id="advice"), Preview(self._advise)
         self._spec, self._problems = spec, dict[str, str]()
         self._shown: dict[str, str] = {}
@@ -52,9 +51,8 @@ class SpecForm(Screen[str | None]):
     def compose(self) -> ComposeResult:
         yield Header()
         with Vertical(id="form", classes="pane") as form:
-            form.border_title = plain(
-                f"{f'Edit {self._replaces}' if self._replaces else 'New spec'} · saved in {self._file.path.name} "
-            )
+            task = f"Edit {self._replaces}" if self._replaces else "New spec"
+            form.border_title = plain(f"{task} · saved in {self._file.path.name} ")
             for line in LINES:
                 self._inputs[line.path].cursor_blink = False
                 yield Horizontal(Label(line.label), self._inputs[line.path])
@@ -162,11 +160,7 @@ class SpecForm(Screen[str | None]):
         line = next((line for line in LINES if line.path == path), LINES[0])
         # While a word can still be completed, it is unfinished and not wrong.
         own = "" if options and not self._tried else self._shown.get(line.path, "")
-        elsewhere = next(
-            (f"{it.label}: {self._shown[it.path]}" for it in LINES if it.path in self._shown and it is not line), ""
-        )
-        problem = self._refusal or own or ("" if options else elsewhere)
-        self._advice.set_class(bool(problem), "-wrong")
-        self._advice.update(
-            plain(problem) if problem else joined(line.help, "  ".join(options[:_MOST_OFFERED]), gap="\n")
-        )
+        others = (f"{it.label}: {self._shown[it.path]}" for it in LINES if it.path in self._shown and it is not line)
+        problem = self._refusal or own or ("" if options else next(others, ""))
+        advice = joined(line.help, "  ".join(options[:_MOST_OFFERED]), gap="\n")
+        self._advice.set_class(bool(problem), "-wrong").update(plain(problem) if problem else advice)

@@ -7,13 +7,17 @@ from rich.text import Text
 
 from kdtui.model.health import Health
 from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.model.wording import restart_count
 from kdtui.ui.apply_review import review_apply
 from kdtui.ui.choices import pick_context, pick_namespace
 from kdtui.ui.host import host_of
 from kdtui.ui.keys import bindings
-from kdtui.ui.look import glyph, joined, plain
+from kdtui.ui.look import fitted, glyph, joined, plain
 from kdtui.ui.row_list import RowList
 from kdtui.ui.spec_commands import SpecCommands
+from kdtui.ui.wrapping import paragraph
+
+_CAUSE_ROWS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +29,16 @@ class SpecRow:
         return (self.status.name,) if self.status else ()
 
 
-def is_troubled(status: SpecStatus) -> bool:
+def _is_troubled(status: SpecStatus) -> bool:
     return status.state is not SpecState.DISABLED and status.verdict.health is not Health.HEALTHY
+
+
+def _lasting_cause(status: SpecStatus) -> str:
+    """One that came and went with each rollout step would make the list jump."""
+    if status.problem:
+        return status.problem.reason if status.problem.exit_code else ""
+    lasts = status.verdict.health in (Health.FAILING, Health.UNKNOWN)
+    return status.verdict.cause.removeprefix(f"{status.name} ") if lasts else ""
 
 
 def _readiness(statuses: Sequence[SpecStatus]) -> str:
@@ -47,7 +59,7 @@ class SpecList(RowList[SpecRow]):
         self._statuses: Sequence[SpecStatus] = ()
         self.names: set[str] = set()
         self._several_contexts = False
-        self.only_unhealthy = False
+        self._causes = 1  # How many rows have one. They share the spare lines.
 
     @property
     def selected(self) -> SpecStatus | None:
@@ -65,33 +77,35 @@ class SpecList(RowList[SpecRow]):
 
     def rebuild(self) -> None:
         passing = (it for it in self._statuses if self.sieve.passes(it.name))
-        self.set_rows([SpecRow(None), *(SpecRow(it) for it in passing if is_troubled(it) or not self.only_unhealthy)])
-
-    def modes(self) -> list[str]:
-        return [*super().modes(), *["unhealthy"] * self.only_unhealthy]
+        shown = [it for it in passing if _is_troubled(it) or not self.only_unhealthy]
+        self._causes = sum(bool(_lasting_cause(it)) for it in shown) or 1
+        self.set_rows([SpecRow(None), *map(SpecRow, shown)])
 
     def lines_of(self, row: SpecRow) -> list[Text]:
         if not (status := row.status):
-            return [self._spread(plain("  All"), plain(_readiness(self._statuses)))]
-        name = joined(status.name, plain(f"@{status.context}" * self._several_contexts, "muted"), gap=" ")
+            failing = sum(it.verdict.health is Health.FAILING for it in self._statuses)
+            counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(self._statuses), gap=" ")
+            return [self._spread(plain(" "), plain("All"), counts)]
         if status.state is SpecState.DISABLED:
-            return [self._spread(plain(f"○ {status.name}", "muted"), plain("off", "muted"))]
+            return [self._spread(plain("○", "muted"), plain(status.name, "muted"), plain("off", "muted"))]
+        name = joined(status.name, plain(f"@{status.context}" if self._several_contexts else "", "muted"), gap=" ")
         if status.problem:
-            failed = bool(status.problem.exit_code)
-            first = joined(plain("!", "failing") if failed else plain("…", "muted"), name, gap=" ")
-            return [first, plain(f"  {status.problem.reason}", "muted")] if failed else [first]
-        restarts = plain(f"↻{status.restarts}" if status.restarts else "", "progressing")
-        ready = _readiness([status])
-        first = self._spread(joined(glyph(status.verdict.health), name, gap=" "), joined(restarts, ready, gap=" "))
-        # Only for what lasts: a line that came and went with each rollout step would make the list jump.
-        lasting = status.verdict.cause and status.verdict.health in (Health.FAILING, Health.UNKNOWN)
-        return (
-            [first, plain(f"  {status.verdict.cause.removeprefix(f'{status.name} ')}", "muted")] if lasting else [first]
-        )
+            sign = plain("!", "failing") if status.problem.exit_code else plain("…", "muted")
+            first = self._spread(sign, name, Text())
+        else:
+            counts = joined(plain(restart_count(status.restarts), "progressing"), _readiness([status]), gap=" ")
+            first = self._spread(glyph(status.verdict.health), name, counts)
+        if not (cause := _lasting_cause(status)):
+            return [first]
+        share = (self.size.height - len(self.rows)) // self._causes
+        return [first, *paragraph(plain("  "), plain(cause, "muted"), self.size.width, max(1, min(share, _CAUSE_ROWS)))]
 
-    def _spread(self, left: Text, right: Text) -> Text:
-        left.truncate(max(4, self.size.width - right.cell_len - 1), overflow="ellipsis", pad=True)
-        return joined(left, right, gap=" ")
+    def _spread(self, sign: Text, name: Text, right: Text) -> Text:
+        room = max(4, self.size.width - len("✓  ") - right.cell_len)
+        if name.cell_len > room:  # Names that start alike, as in one namespace, differ at their end.
+            head = (room - 1) // 3
+            name = joined(name[:head], "…", name[len(name) - (room - 1 - head) :], gap="")
+        return joined(sign, fitted(name, room), right, gap=" ")
 
     def activate(self) -> None:
         self.action_open()

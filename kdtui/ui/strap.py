@@ -5,6 +5,8 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
+from kdtui.ui.look import fitted
+
 
 class Strap(Widget):
     ALLOW_SELECT = False
@@ -19,6 +21,5 @@ class Strap(Widget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        fitted = Text(end="").append_text(self.text)
-        fitted.truncate(self.size.width, overflow="ellipsis", pad=True)
-        return Strip(Segment.apply_style(fitted.render(self.app.console), self.rich_style))
+        segments = fitted(self.text, self.size.width).render(self.app.console)
+        return Strip(Segment.apply_style(segments, self.rich_style))

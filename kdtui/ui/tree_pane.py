@@ -19,6 +19,11 @@ from kdtui.ui.row_list import RowList
 from kdtui.ui.tree_rows import Key, RowPainter, TreeRow, flatten, name_width
 
 
+def _has_previous_run(container: Container) -> bool:
+    status = container.status
+    return bool(status.last_ended and (status.restart_count or status.state.waiting))
+
+
 class TreePane(RowList[TreeRow]):
     BINDINGS = bindings("tree")
     PLACE = "tree"
@@ -29,7 +34,7 @@ class TreePane(RowList[TreeRow]):
         self._toggled: set[Key] = set()
         self._flat: dict[str, tuple[SpecStatus, list[TreeRow], int]] = {}
         self._names = 0
-        self._namespaces = self.only_unhealthy = False
+        self._namespaces = False
 
     @property
     def scope(self) -> Scope | None:
@@ -58,9 +63,6 @@ class TreePane(RowList[TreeRow]):
     def rebuild(self) -> None:
         self.show(self._statuses)
 
-    def modes(self) -> list[str]:
-        return [*super().modes(), *["unhealthy"] * self.only_unhealthy]
-
     def lines_of(self, row: TreeRow) -> list[Text]:
         if row.node:
             return RowPainter(self.size.width, self._names, host_of(self).engine.clock(), self._namespaces).lines(row)
@@ -79,8 +81,7 @@ class TreePane(RowList[TreeRow]):
             self.app.push_screen(yaml_viewer(host_of(self).engine, row.status.context, row.node.ref))
 
     def action_previous_run(self) -> None:
-        found = [pair for pair in self._containers() if pair[1].status.last_ended]
-        if not (found := [pair for pair in found if pair[1].status.restart_count or pair[1].status.state.waiting]):
+        if not (found := [(pod, it) for pod, it in self._containers() if _has_previous_run(it)]):
             tell(self, "Nothing here has restarted, so there is no previous run.")
         elif row := self.current:
             pod, container = max(found, key=lambda pair: pair[1].status.restart_count)

@@ -10,14 +10,27 @@ from rich.text import Text
 from kdtui.model import pod as pods
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
+from kdtui.model.kinds import REPLICA_SET
 from kdtui.model.pod_health import judge_container
 from kdtui.model.tree import Node, SpecStatus
-from kdtui.model.wording import absence, age, is_spent, nothing_found, own_cause
-from kdtui.model.workload import replica_counts, rollout_step
+from kdtui.model.wording import (
+    absence,
+    age,
+    guides,
+    is_spent,
+    nothing_found,
+    own_cause,
+    ready_count,
+    restart_count,
+    revision_label,
+)
+from kdtui.model.workload import rollout_step
 from kdtui.ui.look import glyph, health_style, joined, plain
+from kdtui.ui.wrapping import paragraph
 
 Key = tuple[str, ...]
-_STATUS_WIDTH = len("CrashLoopBackOff")
+_STATUS_WIDTH = len("ContainerCreating")
+_CAUSE_ROWS = 3
 
 
 class TreeRow(msgspec.Struct, frozen=True, gc=False):
@@ -30,9 +43,8 @@ class TreeRow(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def scope(self) -> Scope:
-        return Scope(
-            self.status.name, self.node.ref.uid if self.node else "", self.container.name if self.container else ""
-        )
+        uid, container = self.node.ref.uid if self.node else "", self.container.name if self.container else ""
+        return Scope(self.status.name, uid, container)
 
 
 def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[Node], bool] | None) -> list[TreeRow]:
@@ -43,13 +55,14 @@ def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[Node]
 
     def rows(node: Node, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
         key = (*above, node.ref.uid or str(node.ref))
-        is_open = (key in toggled) == bool(node.columns and not node.children)
+        starts_open = bool(node.children or not node.columns)
+        is_open = starts_open != (key in toggled)
         yield TreeRow(key, status, node, guide, closed=not is_open and bool(node.children))
         if not is_open:
             return
         below: list[Node | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
         for child in below:
-            branch, trunk = ("└ ", "  ") if child is below[-1] else ("├ ", "│ ")
+            branch, trunk = guides(last=child is below[-1])
             if isinstance(child, Node):
                 yield from rows(child, key, indent + branch, indent + trunk)
             else:
@@ -64,6 +77,14 @@ def name_width(rows: list[TreeRow]) -> int:
     return max((len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns), default=0)
 
 
+def _cause(row: TreeRow, node: Node) -> str:
+    """It stands at the top of its tree. An owner further down has one only if no child says the same."""
+    if row.guide:
+        return "" if node.columns else own_cause(node)
+    step, over = rollout_step(node.entry) or ("", True)
+    return step if not over and node.verdict.health is Health.PROGRESSING else node.verdict.cause
+
+
 @dataclass(frozen=True, slots=True)
 class RowPainter:
     width: int
@@ -72,30 +93,36 @@ class RowPainter:
     namespaces: bool
 
     def lines(self, row: TreeRow) -> list[Text]:
-        assert row.node
+        node = row.node
+        assert node
         if row.container:
             return [self._container(row, row.container)]
-        return self._pod(row, row.node) if row.node.columns else [self._owner(row, row.node)]
+        *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
+        health, cause = node.verdict.health, plain(_cause(row, node), health_style(node.verdict.health))
+        whole = joined(last, cause)
+        # Only a failure gets rows of its own: one that came and went with each rollout step would make the tree jump.
+        if whole.cell_len <= self.width or health is not Health.FAILING or not cause:
+            return [*above, whole]
+        return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS)]
 
     def _lead(self, row: TreeRow, health: Health, name: Text) -> Text:
         return Text.assemble(glyph(health), " ", (row.guide, "border"), name, end="")
 
+    def _margin(self, row: TreeRow, indent: str) -> Text:
+        """For the further lines of a row."""
+        return Text(f"  {row.guide.replace('├', '│').replace('└', ' ')}{indent}", "border")
+
     def _owner(self, row: TreeRow, node: Node) -> Text:
-        counts, revision = replica_counts(node.entry), node.entry.metadata.revision
-        step, over = rollout_step(node.entry) or ("", True)
-        is_root, cause = not row.guide, node.verdict.cause
-        if not over and node.verdict.health is Health.PROGRESSING:
-            cause = step
+        is_root = not row.guide
         name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
         line = joined(
             self._lead(row, node.verdict.health, name),
             plain(f"▸ {len(node.children)}" if row.closed else "", "accent"),
             plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
-            f"{counts[0]}/{counts[1]}" if counts else "",
+            ready_count(node),
             plain(absence(node), "muted"),
-            plain(f"revision {revision}" if revision and node.ref.kind == "ReplicaSet" else "", "muted"),
+            plain(revision_label(node) if node.ref.is_a(REPLICA_SET) else "", "muted"),
             plain("old" if node.old else "", "muted"),
-            plain(cause if is_root else own_cause(node), health_style(node.verdict.health)),
         )
         if node.old:
             line.stylize("muted", 2 + len(row.guide))
@@ -104,24 +131,19 @@ class RowPainter:
     def _pod(self, row: TreeRow, node: Node) -> list[Text]:
         assert node.columns
         shown, health, gone = node.columns, node.verdict.health, node.entry.deleted
-        restarts = f"↻{shown.restarts}" if shown.restarts else ""
         cells = [
             plain(shown.status.ljust(_STATUS_WIDTH), "muted" if gone else health_style(health)),
-            plain("deleted ", "muted") if gone else plain(f"{shown.ready}/{shown.total}"),
-            plain("" if gone else restarts.ljust(4), "progressing"),
+            plain("deleted ", "muted") if gone else plain(ready_count(node)),
+            plain("" if gone else restart_count(shown.restarts).ljust(4), "progressing"),
             plain(age(node, self.now).rjust(3), "muted"),
             plain(node.ref.namespace if not row.guide and self.namespaces else "", "muted"),
-            plain("" if row.guide else node.verdict.cause, health_style(health)),
         ]
         name = self._lead(row, health, plain(node.ref.name, "muted" if gone else ""))
         room = self.width - len(" 0/1 ↻10") - _STATUS_WIDTH - 1
         if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
-            trunk = row.guide.replace("├", "│").replace("└", " ")
-            indent, pieces = (
-                Text(f"  {trunk}  ", "border"),
-                name.divide(range(self.width, len(name), max(8, self.width - len(trunk) - 4))),
-            )
-            return [pieces[0], *(Text.assemble(indent, it, end="") for it in (*pieces[1:], joined(*cells, gap=" ")))]
+            margin = self._margin(row, "  ")
+            first, *rest = name.divide(range(self.width, len(name), max(8, self.width - margin.cell_len)))
+            return [first, *(Text.assemble(margin, it, end="") for it in (*rest, joined(*cells, gap=" ")))]
         name.pad_right(min(self.names + 3, room) - name.cell_len)
         has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
         line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")
@@ -129,13 +151,13 @@ class RowPainter:
         return [line]
 
     def _container(self, row: TreeRow, container: pods.Container) -> Text:
-        state, restarts = container.status.state, container.status.restart_count
+        state = container.status.state
         health = judge_container(container, self.now, {}).health
         word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
         return joined(
             self._lead(row, health, plain(container.name)),
             plain("" if container.role == "regular" else container.role, "muted"),
             plain(word, health_style(health)),
-            plain(f"↻{restarts}" if restarts else "", "progressing"),
+            plain(restart_count(container.status.restart_count), "progressing"),
             plain(container.spec.image, "muted"),
         )

@@ -23,6 +23,13 @@ Piece = tuple[Text, bool]
 """Part of a line, and whether the line goes on."""
 
 
+def _pieces(line: Text) -> list[Piece]:
+    if len(line) <= _LONGEST_ITEM:
+        return [(line, False)]
+    *parts, last = line.divide(range(_LONGEST_ITEM, len(line), _LONGEST_ITEM))
+    return [*((part, True) for part in parts), (last, False)]
+
+
 class TextPager(Pager[Piece]):
     PLACE = "viewer"
 
@@ -32,14 +39,7 @@ class TextPager(Pager[Piece]):
         self.wrap = True
 
     def show(self, lines: Iterable[Text]) -> None:
-        self.items = [
-            (
-                line if len(line) <= _LONGEST_ITEM else line[start : start + _LONGEST_ITEM],
-                start + _LONGEST_ITEM < len(line),
-            )
-            for line in lines
-            for start in range(0, len(line) or 1, _LONGEST_ITEM)
-        ]
+        self.items = [piece for line in lines for piece in _pieces(line)]
         self.top, self.cursor = min(self.top, self.last_page), None
         self.repaint()
 
@@ -47,7 +47,8 @@ class TextPager(Pager[Piece]):
         return item[0]
 
     def original(self, item: Piece) -> bytes:
-        return item[0].plain.encode() + b"\n" * (not item[1])
+        text, goes_on = item
+        return (text.plain if goes_on else f"{text.plain}\n").encode()
 
     def paint(self) -> Sequence[Painted]:
         painted = super().paint()

@@ -159,7 +159,7 @@ def test_events_go_on_until_interrupted():
             "worker",
             "shop",
             "worker",
-            1,
+            2,
             3,
         ]
         events.process.send_signal(signal.SIGINT)
@@ -307,12 +307,8 @@ def test_a_login_reaches_the_user_in_the_dashboard(script, prompt, answer):
         terminal.until(lambda screen: "dev is unreachable" in screen and prompt not in screen)
 
 
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [("lo", "logs"), ("-n shop logs --no-f", "--no-follow"), ("wait --for de", "deleted"), ("config ch", "check")],
-)
-def test_bash_completion(typed, offered):
-    words = ["kdtui", *typed.split()]
-    call = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _kdtui; echo ${{COMPREPLY[*]}}"
-    script = kdtui("completion", "bash").stdout + call
-    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout.split() == [offered]
+def test_a_failed_wait_names_every_workload_that_fails():
+    workloads = (f"{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {it}}}}}" for it in ("worker", "search"))
+    done = kdtui("wait", "--demo", "-f", "-", "--crashes", "1", stdin="\n---\n".join(workloads))
+    assert (done.returncode, done.stderr.count("also failing")) == (1, 1)
+    assert "also failing: Deployment/search: cannot pull search:1" in done.stderr

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.command import Command
+from tests.support.command import Command, kdtui
 from tests.support.kube import Kube
 from tests.support.pods import COLUMN_CASES
 from tests.support.terminal import Terminal
@@ -41,6 +41,18 @@ def test_the_dashboard_shows_the_shop_and_follows_a_rollout_with_no_key_pressed(
         terminal.press("q")
         assert terminal.exit_code() == 0
         assert terminal.settings == terminal.settings_before
+
+
+def test_one_key_shows_each_cause_at_80_columns(shop):
+    with Terminal(shop.flags(), shop.environment, size=(80, 24)) as terminal:
+        terminal.shows("● live")
+        terminal.press("z")
+        terminal.shows("cannot pull localhost/no-such-image:1", "Insufficient cpu", "exits 3: FATAL", "unreachable")
+
+
+def test_a_misspelt_namespace_is_called_so(shop):
+    done = kdtui("tree", "--context", shop.cluster.context, "-n", "defualt", environment=shop.environment)
+    assert (done.returncode, "There is no namespace defualt. Did you mean default?" in done.stderr) == (0, True)
 
 
 def test_tree_as_json(shop):

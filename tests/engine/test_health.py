@@ -73,7 +73,7 @@ async def test_an_unschedulable_pod_fails_after_the_grace_with_no_event(world, s
     shop.update(shop.pod("pod"), status={"conditions": [condition]})
     await world.watch(spec("pod/pod"))
     await world.settle(14)
-    assert verdict(world) == ("progressing", "not scheduled: No CPU.")
+    assert verdict(world) == ("progressing", "not scheduled: No CPU")
     await world.settle(2)
     assert (verdict(world)[0], world.heard(StatusChanged)[-1].status.state) == ("failing", "Failed")
 
@@ -158,3 +158,30 @@ async def test_a_secret_is_only_ever_asked_for_as_metadata(world, shop):
     [root] = world.status().roots
     assert (type(root.entry.object), root.status.state) == (Object, "Current")
     assert "data" not in await (await world.engine.inspect(None)).document(root.ref)
+
+
+@pytest.mark.parametrize(
+    ("reason", "image", "expected"),
+    [
+        pytest.param("PodInitializing", "app:1", ("failing", "cannot pull app:1: not found"), id="before the status"),
+        pytest.param("ImagePullBackOff", "app:1", ("failing", "cannot pull app:1: not found"), id="with the status"),
+        pytest.param("ImagePullBackOff", "app:0", ("failing", "cannot pull app:1"), id="no warning of its own"),
+        pytest.param("PodInitializing", "app:0", ("progressing", ""), id="another image's warning"),
+    ],
+)
+async def test_a_failed_pull_is_told_from_its_warning_until_the_container_runs(world, shop, reason, image, expected):
+    shop.wait(pod := shop.pod("pod"), reason)
+    shop.warn(pod, "Failed", f'Failed to pull image "{image}": failed to resolve reference "{image}": not found')
+    await world.watch(spec("pod/pod"))
+    assert verdict(world) == expected
+    shop.start(pod)
+    await world.settle()
+    assert verdict(world) == ("healthy", "")
+
+
+async def test_the_scheduler_s_reasons_come_first(world, shop):
+    message = "0/5 nodes are available: 3 Insufficient cpu, 2 node(s) were unschedulable. preemption: 0/5 nodes are…"
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    shop.update(shop.pod("pod"), status={"conditions": [condition]})
+    await world.watch(spec("pod/pod"))
+    assert verdict(world)[1] == "not scheduled: Insufficient cpu, 2 node(s) were unschedulable"

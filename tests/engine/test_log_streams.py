@@ -302,3 +302,13 @@ async def test_another_kinds_broken_watch_holds_up_no_log(world, shop):
     shop.log(pod, "after")
     await world.settle(5)
     assert world.log() == ["before", "after"]
+
+
+async def test_past_the_limit_a_failing_pod_takes_a_healthy_one_s_place(world, shop):
+    for name in "abc":
+        shop.running(name)
+    world.stream_logs(most_pods=2)
+    await world.watch(spec(select=[""]))
+    shop.crash(shop.running("broken"), "FATAL")
+    await world.settle()
+    assert (world.log("broken"), world.engine.log_coverage) == (["FATAL", "<exit>"], (2, 4))

@@ -1,3 +1,4 @@
+import socket
 from pathlib import Path
 
 import pytest
@@ -152,7 +153,9 @@ async def test_a_key_starts_and_stops_a_forward():
     async with Scene(spec("deploy/web")).running() as scene:
         await scene.type("F:http")
         await scene.press("enter")
-        await scene.shows("Forwards", "→ web-", "0 open")
+        await scene.shows("Forwards", "→ web-")
+        with socket.create_connection(("127.0.0.1", scene.engine.forwards[0].port)):
+            await scene.shows("Forwards · ×1")
         await scene.type("FStop")
         await scene.press("enter")
         await scene.shows(but="Forwards")
@@ -190,3 +193,62 @@ async def test_a_crash_before_launch_is_listed_and_outlives_its_pod():
 async def test_all_counts_a_pod_once_however_many_specs_list_it():
     async with Scene(spec("deploy/web", name="a"), spec("svc/web", name="b")).running() as scene:
         await scene.until(lambda screen: screen.splitlines()[2].split()[1:3] == ["All", "2/2"])
+
+
+async def test_a_cause_too_long_for_its_row_is_shown_whole_at_80_columns():
+    scene = Scene(spec("deploy/web"), demo=False)
+    scene.shop.crash(scene.shop.deployment()[2], "FATAL " + "the queue is away, " * 4 + "giving up")
+    async with scene.running(NARROW):
+        await scene.shows("exits 3: FATAL", "giving up")
+        assert scene.row_of("giving up") < scene.row_of("ReplicaSet/web-1")
+
+
+async def test_in_a_crowd_all_counts_the_failures_and_long_names_keep_their_ends():
+    scene = Scene(demo=False)
+    for index in range(40):
+        scene.shop.running(f"payments-gateway-europe-{index:02}")
+    scene.shop.crash(scene.shop.running("zz-broken"))
+    async with scene.running(NARROW):
+        await scene.shows("✗1 40/41", "✓ paym…urope-03 1/1")
+
+
+async def test_a_misspelt_namespace_is_called_so():
+    scene = Scene(namespace="shpo")
+    scene.shop.create(kinds.NAMESPACE, "shop")
+    async with scene.running():
+        await scene.shows("There is no namespace shpo. Did you mean shop?")
+
+
+async def test_the_log_does_not_claim_to_follow_while_the_cluster_is_away():
+    async with Scene().running() as scene:
+        await scene.shows("Logs · All · following")
+        scene.cluster.go_offline()
+        await scene.shows("Logs · All · stale")
+        scene.cluster.go_online()
+        await scene.shows("Logs · All · following")
+
+
+async def test_saving_a_spec_keeps_the_forward_that_was_started_by_hand():
+    async with Scene(spec("deploy/web")).running() as scene:
+        await scene.type("jF:9000")
+        await scene.press("enter")
+        await scene.shows("→ web-")
+        await scene.press("e")
+        await scene.shows("Edit spec", ":9000")
+        await scene.press("enter")
+        await scene.shows("Specs")
+        assert 'forwards: [":9000"]' in scene.config.read_text()
+
+
+@pytest.mark.parametrize("head", ["apiVersion: v1, kind: ConfigMap", "apiVersion: example.com/v1, kind: Widget"])
+async def test_the_diff_shows_a_nested_manifest_even_if_the_server_cannot_check_it_yet(head):
+    definition = "apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets}"
+    Path("app.yaml").write_text(
+        f"{{{definition}, spec: {{group: example.com, names: {{kind: Widget}}}}}}\n---\n"
+        f"{{{head}, metadata: {{name: w}}, spec: {{one: &ports [{{port: 80}}], two: *ports}}}}"
+    )
+    scene = Scene(Spec(name="app", manifests=("app.yaml",)), demo=False)
+    scene.cluster.serve(kinds.Kind("apiextensions.k8s.io", "CustomResourceDefinition", "v1", "crds", namespaced=False))
+    async with scene.running():
+        await scene.press("a")
+        await scene.until(lambda screen: screen.count("+  - port: 80") == 2)

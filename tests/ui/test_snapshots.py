@@ -1,10 +1,13 @@
 """Pictures of keyboard journeys. After `make test ARGS=--snapshot-update`, look at each one that changed."""
 
+import asyncio
+
 import pytest
 
 from kdtui.config.themes import load_themes
 from tests.support.screen import NARROW, WIDE, Scene
 
+AVAILABLE = {"type": "Available", "status": "True"}
 OPENED = ("exits 3: FATAL", "worker ended", "✗ worker-")
 
 # Each step: its keys, and what the screen shows once it has taken effect.
@@ -13,17 +16,18 @@ LOOKING = {
     "spec": ("j j j j", "Logs · web", "request served"),
     "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
     "details": ("d", "Containers", "8080/TCP"),
-    "unhealthy": ("escape escape escape z", "Pods · unhealthy", "Logs · All", "worker ended"),
+    "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All", "worker ended"),
     "previous-run": ("tab G p", "──── exit 3"),
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
     "help": ("question_mark", "logs.expand"),
+    "palette": ("escape colon", "Expand the record  (enter)"),
 }
 EDITING = {
     "create": ("n f r o n t tab d e p l o y slash w", "deploy/web  deploy/worker", "There is no Deployment/w "),
     "mistype": ("right tab t i e r equals_sign equals_sign equals_sign", "is invalid", "Preview · 2 pods"),
     "correct": ("backspace backspace f right", "tier=front", "Put ; between", "Preview · 2 pods"),
     "save": ("enter", "✓ front", "Logs · front", "request served"),
-    "disable": ("x", "○ front", "✓ web", "x enables it"),
+    "disable": ("x", "○ front", "✓ web", "x enables it", "Logs · front ─"),
     "undo": ("u", "✓ front", "Deployment/web", "request served"),
 }
 
@@ -72,16 +76,43 @@ def test_themes(picture, theme, monkeypatch):
     assert picture(scene, (110, 32), lambda: walk(scene, LOOKING, "launch"))
 
 
-def test_stale(picture):
+either_extreme = pytest.mark.parametrize(("size", "theme"), [(NARROW, "dark"), (WIDE, "light")], ids=["narrow", "wide"])
+
+
+@either_extreme
+def test_stale(picture, size, theme):
     async def journey():
         await walk(scene, LOOKING, "launch")
         scene.cluster.go_offline()
-        await scene.shows("stale since", "unreachable")
+        await scene.shows("stale since", "cluster is unreachable", "All · stale")
 
-    scene = Scene()
-    assert picture(scene, NARROW, journey)
+    scene = Scene(config=f"theme: {theme}")
+    assert picture(scene, size, journey)
 
 
-def test_empty(picture):
-    scene = Scene(demo=False)
-    assert picture(scene, NARROW, lambda: scene.shows("no workloads", "● live"))
+@either_extreme
+def test_empty(picture, size, theme):
+    scene = Scene(demo=False, config=f"theme: {theme}")
+    assert picture(scene, size, lambda: scene.shows("no workloads", "● live"))
+
+
+@either_extreme
+def test_loading(picture, size, theme):
+    scene = Scene(config=f"theme: {theme}")
+    scene.cluster.page = lambda query: asyncio.Event().wait()
+    assert picture(scene, size, lambda: scene.shows("Loading", "connecting"))
+
+
+@either_extreme
+def test_crowded(picture, size, theme):
+    scene = Scene(demo=False, config=f"theme: {theme}")
+    for index in range(60):
+        deployment, replica_set, *pods = scene.shop.deployment(f"payments-gateway-europe-{index:02}", pods=3)
+        broken = index % 25 == 1
+        status = dict.fromkeys(("replicas", "updatedReplicas", "fullyLabeledReplicas"), 3)
+        status |= dict.fromkeys(("readyReplicas", "availableReplicas"), 2 if broken else 3)
+        for owner in (deployment, replica_set):
+            scene.shop.update(owner, spec={"replicas": 3}, status=status | {"conditions": [AVAILABLE]})
+        if broken:
+            scene.shop.crash(pods[0], "FATAL the ledger at ledger.internal:5432 refused the connection")
+    assert picture(scene, size, lambda: scene.shows("✗3 177/180", "51-1-0 ── ✗", "following 100 of 180"))

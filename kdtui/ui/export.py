@@ -1,0 +1,32 @@
+"""Takes text out of the dashboard: to the clipboard, or to a file."""
+
+from collections.abc import Iterable
+from itertools import chain, count
+from pathlib import Path
+
+from textual.widget import Widget
+
+from kdtui.ui.host import host_of, tell
+
+_LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
+
+
+def copy(pane: Widget, text: str, what: str) -> None:
+    if len(text) > _LARGEST_COPY:
+        tell(pane, "That is more than a terminal's clipboard takes. Save it instead.", bad=True)
+    else:
+        pane.app.copy_to_clipboard(text)
+        tell(pane, f"Copied {what}.")
+
+
+def save(pane: Widget, lines: Iterable[bytes], what: str) -> None:
+    stem = f"kdtui-{host_of(pane).engine.clock().astimezone():%Y%m%d-%H%M%S}"
+    names = chain([f"{stem}.txt"], (f"{stem}-{number}.txt" for number in count(1)))
+    path = next(path for path in map(Path, names) if not path.exists())
+    try:
+        with path.open("xb") as file:
+            file.writelines(lines)
+    except OSError as error:
+        tell(pane, f"Cannot save {path}: {error.strerror}.", bad=True)
+    else:
+        tell(pane, f"Saved {what} to {path}.")
