@@ -12,6 +12,8 @@ from tests.support.kube import Kube
 from tests.support.waiting import until
 
 RUNNING = {"status": pods.document(pods.UP, true=["Ready"])["status"]}
+K9S_REFRESH = 2
+DEBUG_LOG = Path("kdtui/log/debug.log")
 FAKE = {"nodeName": "nowhere", "terminationGracePeriodSeconds": 0, "containers": [{"name": "c0", "image": "app"}]}
 
 
@@ -65,10 +67,10 @@ def launch_times(rig, kube, count, rounds):
     return {name: median(each[1:]) for name, each in times.items()}
 
 
-def at_rest(rig, kube, tool):
+def at_rest(rig, kube, tool, count):
     """Idle CPU and peak memory."""
     with launch(rig, kube, tool) as terminal:
-        terminal.sees("app00-")
+        terminal.sees(f"All +{count}/{count}" if tool == "kdtui" else rf"\[{count:,}\]".replace(",", ",?"))
         terminal.idle(8)
         return terminal.cpu_share(20), mebibytes(terminal.process.pid)
 
@@ -78,7 +80,7 @@ def new_pod_delay(rig, kube, tool):
     with launch(rig, kube, tool) as terminal:
         terminal.sees("app00-")
         for number in range(9):
-            terminal.idle(0.7 + number / 7)  # So as not to fall in step with a refresh timer.
+            terminal.idle(K9S_REFRESH * (0.5 + number / 9))  # Evenly over one of its periods.
             name, start = "aeimoquyz"[number] * 6, time.monotonic()
             api("POST", path, {"metadata": {"name": name}, "spec": FAKE})
             delays.append(terminal.sees(name[1:]) - start)
@@ -88,18 +90,18 @@ def new_pod_delay(rig, kube, tool):
 
 def small(rig):
     with Kube(rig.cluster) as kube:
-        populate(rig, kube, 3, 2)
+        kube.bare_node("nowhere")
+        for name in ("app00", "app01", "app02"):  # Real pods, whose quiet logs kdtui follows.
+            kube.create(kube.workload("Deployment", name, "echo ready; sleep 9999", {"replicas": 2}))
+            kube.await_rollout(f"deploy/{name}")
         times = launch_times(rig, kube, 6, 5)
         report("Launch to first frame, beside k9s's pods", "s", times["frame"], "k9s", times["k9s"])
         report("Launch to pods on screen, 6 pods", "s", times["kdtui"], "k9s", times["k9s"])
-        report(
-            "A new pod appears on screen",
-            "s",
-            new_pod_delay(rig, kube, "kdtui"),
-            "k9s",
-            new_pod_delay(rig, kube, "k9s"),
-        )
-        report("Idle CPU, 6 pods", "%", at_rest(rig, kube, "kdtui")[0], "k9s", at_rest(rig, kube, "k9s")[0])
+        ours, theirs = (new_pod_delay(rig, kube, tool) for tool in ("kdtui", "k9s"))
+        report("A new pod appears on screen", "s", ours, "k9s", theirs)
+        ours, theirs = (at_rest(rig, kube, tool, 6) for tool in ("kdtui", "k9s"))
+        report("Idle CPU, 6 pods", "%", ours[0], "k9s", theirs[0])
+        count_requests(rig, kube, 6, "6 pods in 3 specs")
 
 
 def large(rig):
@@ -107,21 +109,24 @@ def large(rig):
     populate(rig, kube, 50, 100)
     times = launch_times(rig, kube, 5000, 3)
     report("Launch to pods on screen, 5,000 pods", "s", times["kdtui"], "k9s", times["k9s"])
-    ours, theirs = (at_rest(rig, kube, tool) for tool in ("kdtui", "k9s"))
+    ours, theirs = (at_rest(rig, kube, tool, 5000) for tool in ("kdtui", "k9s"))
     report("Peak memory, 5,000 pods", "MiB", ours[1], "k9s", theirs[1])
     report("Idle CPU, 5,000 pods", "%", ours[0], "k9s", theirs[0])
+    count_requests(rig, kube, 5000, "5,000 pods in 50 specs")
+
+
+def count_requests(rig, kube, count, size):
+    """The first count is taken before any watch is due to be renewed."""
+    DEBUG_LOG.unlink(missing_ok=True)
     with launch(rig, kube, "kdtui", "--debug") as terminal:
-        terminal.sees("All +5000/5000")
+        terminal.sees(f"All +{count}/{count}")
         terminal.idle(3)
-        first = _requests()
+        first = _verbs()
+        assert first["list"]
         terminal.idle(25)
-        report("Watches for 5,000 pods in 50 specs", "", len({path for verb, path in first if verb == "watch"}))
-        report(
-            "Lists in 25 idle seconds",
-            "",
-            sum(count for (verb, _), count in (_requests() - first).items() if verb == "list"),
-        )
+        report(f"Watches for {size}", "", first["watch"])
+        report(f"Lists in 25 idle seconds, {size}", "", _verbs()["list"] - first["list"])
 
 
-def _requests():
-    return Counter(tuple(line.split()[3:5]) for line in Path("kdtui/log/debug.log").read_text().splitlines())
+def _verbs():
+    return Counter(line.split()[3] for line in DEBUG_LOG.read_text().splitlines())

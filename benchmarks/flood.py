@@ -1,6 +1,7 @@
 """Keys under load. Run as a program, it is the dashboard on an in-memory cluster that floods it."""
 
 import asyncio
+import json
 import random
 import sys
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from statistics import quantiles
 
 from benchmarks.rig import Watched, report
+from kdtui import loading
 from kdtui.cli.main import tune_collector
 from kdtui.cluster.memory import MemoryCluster, MemoryContexts
 from kdtui.cluster.stage import Stage
@@ -56,13 +58,14 @@ async def pour(stage, pods, lines, changes, *, replace):
                 pod["status"]["containerStatuses"][0]["ready"] ^= True
                 stage.update(pod)
         if tick % 25 == 0:
-            Path("rate").write_text(str((sent or changed) / elapsed))
+            backlog = sum(queue.qsize() for queue in stage.cluster._watchers)
+            Path("progress.new").write_text(json.dumps([(sent or changed) / elapsed, sent, backlog]))
+            Path("progress.new").replace("progress")
 
 
 def dashboard(load):
-    from kdtui.ui.app import KdtuiApp
-
     tune_collector()
+    app = loading.load("kdtui.ui.app").KdtuiApp
     deployments, replicas, *rates = LOADS[load]
     stage = Stage(MemoryCluster(), system_clock, "load")
     pods, workspace = fill(stage, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))
@@ -74,11 +77,23 @@ def dashboard(load):
         await engine.synced.wait()
         await asyncio.gather(running, pour(stage, pods, *rates, replace=load == "both"))
 
-    KdtuiApp(engine, workspace, serve).run()
+    app(engine, workspace, serve).run()
 
 
 def flooded(load):
     return Watched(["-m", "benchmarks.flood", load], program=sys.executable)
+
+
+def check_keeping_up(terminal, wanted):
+    """The load is at its rate, changes do not pile up, and the screen shows lines and counts of this moment."""
+    rate, sent, backlog = json.loads(Path("progress").read_text())
+    assert rate > 0.95 * wanted, rate
+    assert backlog < 500, backlog
+    terminal.idle(0)
+    terminal.sees(r"n=\d+ " if sent else r"All .*?\d+/5000", seconds=2)
+    while sent and max(map(int, terminal.all(r"n=(\d+) "))) < sent:
+        assert len(terminal.raw) < 2**17, "the log lags"
+        terminal.read(1)
 
 
 def keys(rig):
@@ -94,7 +109,7 @@ def keys(rig):
                 start = time.monotonic()
                 terminal.press(key)
                 delays.append(terminal.sees(text) - start)
-            assert float(Path("rate").read_text()) > 0.95 * wanted
+            check_keeping_up(terminal, wanted)
             report(f"Key to repaint at {work} a second, 95th percentile", "ms", 1000 * quantiles(delays, n=20)[-1])
 
 

@@ -1,8 +1,10 @@
 """`kdtui logs` beside stern and kubectl."""
 
 import os
+import re
 import subprocess
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -41,7 +43,10 @@ def _cpu_of(command):
     with Path("out").open("w+b") as out:
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL).pid, 0)
         out.seek(0)
-        assert (status, out.read().count(b"request served")) == (0, PODS * LINES), command
+        numbers = defaultdict(list)
+        for pod, number in re.findall(rb'(talker-\d).*"n":(\d+)', out.read()):
+            numbers[pod].append(int(number))
+        assert (status, list(numbers.values())) == (0, [list(range(1, LINES + 1))] * PODS), command
     return usage.ru_utime + usage.ru_stime
 
 
@@ -55,5 +60,5 @@ def stall(rig):
             start, count = time.monotonic(), len(logs.lines)
             logs.until(lambda count=count: len(logs.lines) > count + 10)
             delays.append(time.monotonic() - start)
-        assert logs.lines[:count] == [str(number + 1) for number in range(count)]
+        assert (lines := logs.lines) == [str(number + 1) for number in range(len(lines))]
         report("Logs catch up after a silent stall, worst of 3", "s", max(delays))

@@ -76,6 +76,9 @@ class Watched(Terminal):
             self.read(1)
         return time.monotonic()
 
+    def all(self, text):
+        return re.findall(text.encode(), _ESCAPES.sub(b"", self.raw))
+
     def confirm(self, condition):
         """On an emulated screen, once the measuring is over."""
         self._stream.feed(bytes(self.raw))

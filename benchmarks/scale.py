@@ -36,7 +36,7 @@ async def measure(specs):
     start = time.process_time()
     for pod in pods[:: len(pods) // EVENTS][:EVENTS]:
         stage.begin_deleting(pod)
-        await heard.get()
+        engine.status((await heard.get()).subject.specs[0])  # As the repaint that follows would.
     print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
     running.cancel()
 

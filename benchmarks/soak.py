@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from benchmarks.flood import flooded
+from benchmarks.flood import check_keeping_up, flooded
 from benchmarks.rig import mebibytes, report
 from kdtui.cluster.plugin import Console
 from kdtui.cluster.real import KubeContexts
@@ -35,6 +35,8 @@ def ten_minutes(rig):
         (sampler := threading.Thread(target=sample, args=[terminal])).start()
         steps = asyncio.run(chaos(kube))
         sampler.join()
+        terminal.idle(2)
+        check_keeping_up(terminal, 5000)
     report("Memory after ten minutes of churn and logs", "MiB", samples[-1], "after three", samples[2])
     report("Chaos on the real cluster, ending equal to a fresh list with nothing left over", "steps", steps)
 

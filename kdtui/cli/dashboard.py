@@ -14,11 +14,11 @@ def run(arguments: Namespace) -> int:
     _take_the_keyboard()
     load("kdtui.ui.app")  # Late, so that a mistake is reported without waiting for Textual.
     from kdtui.ui.app import KdtuiApp
-    from kdtui.ui.host import Setting
+    from kdtui.ui.host import Mode
 
-    setting = Setting.DEMO if arguments.demo else Setting.REAL
+    mode = Mode.DEMO if arguments.demo else Mode.REAL
     session.engine.serve_forwards(arguments.address)
-    app = KdtuiApp(session.engine, session.workspace, session.serve, Setting.SAVED if arguments.local else setting)
+    app = KdtuiApp(session.engine, session.workspace, session.serve, Mode.SAVED if arguments.local else mode)
     session.console.say = app.show_login
     session.console.lend = app.lend_terminal
     if arguments.demo and session.workspace.surveys and not (arguments.namespace or arguments.config):

@@ -14,6 +14,7 @@ from kdtui.model.health import Health
 from kdtui.model.logs import message_of
 from kdtui.model.text import printable
 from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.wording import ready_count
 
 _LAST_LINES = 10
 _MOST_WARNINGS = 5
@@ -45,7 +46,7 @@ def _other_failures(status: SpecStatus, blocker: Node) -> Iterator[str]:
 
 def _facts(engine: Engine, context: str, node: Node) -> Iterator[str]:
     if node.pod and (shown := node.columns):
-        yield f"{node.ref}: {shown.status}, {shown.ready}/{shown.total} ready, {shown.restarts} restarts"
+        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
         yield from (f"container {it.name}: {it.last_crash.exit}" for it in node.pod.statuses if it.last_crash)
     for warning in engine.warnings(context, node.ref)[:_MOST_WARNINGS]:
         yield f"warning {warning.reason}: {warning.message}"
@@ -60,7 +61,7 @@ async def _last_lines(engine: Engine, context: str, node: Node) -> list[str]:
     run = status.last_crash or status.runs[-1]
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(5):
-            inspector, previous = await engine.inspect(context), run.number < status.restart_count
+            inspector, previous = await engine.inspect(context), status.has_left(run)
             lines = await inspector.log(node.ref, status.name, previous=previous, tail=_LAST_LINES)
             if lines:
                 return [f"last lines of {status.name}:", *(f"  {message_of(line[:2000])}" for line in lines)]

@@ -36,8 +36,7 @@ class Demo:
         ports = [{"port": 80, "targetPort": "http"}]
         stage.create(kinds.SERVICE, "web", spec={"selector": {"app": "web"}, "ports": ports})
 
-        self._worker, self._worker_set = self._deployment("worker", replicas=1, ready=0)
-        self._worker_pod = self._pod_of(self._worker_set, "worker")
+        self._worker_pod = self._pod_of(self._deployment("worker", replicas=1, ready=0)[1], "worker")
 
         self._search, self._search_set = self._deployment("search", replicas=1, ready=0)
         self._search_pod = search = self._pod_of(self._search_set, "search")

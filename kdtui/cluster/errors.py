@@ -63,10 +63,6 @@ class Refused(Rejected):
     """A tunnel never reached the pod's port, so nothing that was sent into it arrived."""
 
 
-class ProxyFailure(ConnectionError):
-    """Its text names no address or password. The transport turns it into `Unreachable`."""
-
-
 def forbidden(verb: str, resource: str, namespace: str, context: str) -> Forbidden:
     where = f"in namespace {namespace}" if namespace else "across the cluster"
     return Forbidden(f"Context {context} is forbidden to {verb} {resource} {where}. Ask for a role that allows it.")

@@ -128,6 +128,7 @@ class MemoryCluster:
             self._outage = None
 
     def forget_history(self) -> None:
+        """As a server's compaction does."""
         self._history.clear()
 
     async def kinds(self) -> Sequence[Kind]:

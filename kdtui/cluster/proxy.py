@@ -4,6 +4,12 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
+import aiohttp
+
+
+class ProxyFailure(aiohttp.ClientError):
+    """Its text names no address or password. It is no `OSError`, which aiohttp would replace with its own."""
+
 
 def proxy_for(server: str, environment: Mapping[str, str]) -> str:
     """The proxy's URL, or nothing for a direct connection."""

@@ -5,7 +5,7 @@ from typing import Any
 import aiohttp
 from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 
-from kdtui.cluster.errors import ProxyFailure
+from kdtui.cluster.proxy import ProxyFailure
 
 
 class _Connector(ProxyConnector):

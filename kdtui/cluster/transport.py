@@ -18,6 +18,7 @@ from kdtui.cluster.credentials import Credentials, Identity
 from kdtui.cluster.kubeconfig import Access
 from kdtui.cluster.plugin import Console
 from kdtui.cluster.pool import Pool
+from kdtui.cluster.proxy import ProxyFailure
 from kdtui.model.kinds import Kind
 from kdtui.model.time import Clock
 
@@ -194,7 +195,7 @@ def _cause(error: Exception) -> str:
             return f"the proxy answered {error.status}"
         case aiohttp.ClientProxyConnectionError():
             return "its proxy does not answer"
-        case errors.ProxyFailure():
+        case ProxyFailure():
             return str(error)
         case ssl.SSLCertVerificationError():
             return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"

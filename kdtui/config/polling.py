@@ -35,6 +35,6 @@ class Poller:
     async def changed(self) -> None:
         """Returns once two looks agree on something new, so that a file is never read half-written."""
         earlier = latest = self._read
-        while not earlier == latest != self._read:
+        while latest == self._read or latest != earlier:
             await asyncio.sleep(_POLL_SECONDS)
             earlier, latest = latest, fingerprint(self._paths())

@@ -39,31 +39,33 @@ class Source:
 
 
 class Sources:
-    """Those of the running specs."""
+    """Those of the running specs. Specs that name the same files share them."""
 
     def __init__(self, stdin: bytes) -> None:
         self._stdin = stdin
-        self._kept: dict[Inputs, Source] = {}
+        self._known: dict[Inputs, Source] = {}  # A draft's too, until the next `keep`.
+        self._kept: list[Source] = []
 
     def open(self, paths: Sequence[str], folder: Path) -> Source:
         """As it is on disk now. `paths` are relative to `folder`."""
         inputs = tuple(self._stdin if path == "-" else located(path, folder) for path in paths)
-        source = self._kept.get(inputs) or Source(inputs)
+        source = self._known.setdefault(inputs, Source(inputs))
         source.refresh()
         return source
 
     def keep(self, sources: Iterable[Source]) -> None:
-        self._kept = {source.inputs: source for source in sources}
+        self._known = {source.inputs: source for source in sources}
+        self._kept = list(self._known.values())
 
     @property
     def paths(self) -> list[Path]:
-        return [path for source in self._kept.values() for path in source.paths]
+        return [path for source in self._kept for path in source.paths]
 
     @property
     def problems(self) -> list[str]:
         """Of those that go on with their last good manifests."""
-        return [source.problem for source in self._kept.values() if source.problem and source.manifests]
+        return [source.problem for source in self._kept if source.problem and source.manifests]
 
     @property
     def notices(self) -> list[str]:
-        return [notice for source in self._kept.values() if source.manifests for notice in source.manifests.notices]
+        return [notice for source in self._kept if source.manifests for notice in source.manifests.notices]

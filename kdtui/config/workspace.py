@@ -126,7 +126,8 @@ class Workspace:
             self.store.save(before, after)
         self._history.append((self._targets, writes))
         origin, successor = self._origins.get(name or ""), after.name if after else None
-        replaced = [successor if it in (name, origin and origin.written) else it for it in self._targets]
+        old = [name, origin.written] if origin else [name]
+        replaced = [successor if target in old else target for target in self._targets]
         self._targets = list(dict.fromkeys(filter(None, [*replaced, successor])))
         self._resolve()
 

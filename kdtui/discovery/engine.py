@@ -10,7 +10,8 @@ from kdtui.discovery.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.link import Link
 from kdtui.discovery.listener import listen
-from kdtui.discovery.log_streams import LogStreams, Sink
+from kdtui.discovery.log_streams import LogStreams
+from kdtui.discovery.pod_log import Sink, Subscription
 from kdtui.discovery.reconciler import Reconciler
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
@@ -42,11 +43,11 @@ class Engine:
         self._surveyed: Context | None = None
         self._listeners: list[Listener] = []
         self._reconcilers: dict[str, Reconciler] = {}
-        self._logs = LogStreams(None, LogOptions(), clock())
+        self._logs: LogStreams | None = None
         self._forwards = Forwards(self.status, self._cluster, self._emit)
         self._tasks, self._closing = asyncio.TaskGroup(), AsyncExitStack()
         self._started, self._connecting = asyncio.Event(), asyncio.Lock()
-        self._specs_set, self._applied = asyncio.Event(), False
+        self._specs_set, self._distributed = asyncio.Event(), False
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Listeners must not block. Gives the function that ends the subscription."""
@@ -55,14 +56,14 @@ class Engine:
 
     def stream_logs(self, sink: Sink, options: LogOptions) -> None:
         """Call it before `run`. Without it, no log is followed."""
-        self._logs = LogStreams(sink, options, self.clock())
+        self._logs = LogStreams(Subscription(sink, options, self.clock()))
 
     def set_specs(self, specs: Sequence[Spec], survey: Survey | None = None) -> None:
         """Names are unique. Only the specs that differ from before are touched."""
         if survey != self.survey:
             self._surveyed = self.contexts.find(survey.context) if survey else None
         changed = {spec.name for spec in {*specs} ^ {*self._specs.values()}}
-        self._specs, self.survey, self._applied = {spec.name: spec for spec in specs}, survey, False
+        self._specs, self.survey, self._distributed = {spec.name: spec for spec in specs}, survey, False
         self._placed = {spec.name: self._place(spec) for spec in specs}
         self.places = self._places()
         self._specs_set.set()
@@ -71,7 +72,8 @@ class Engine:
 
     def set_focus(self, scope: Scope) -> None:
         """When there are more pods than log streams, those in `scope` come first."""
-        self._logs.set_focus(scope)
+        if self._logs:
+            self._logs.set_focus(scope)
 
     def names(self) -> list[str]:
         """Of the specs in the order given, then of the automatic ones."""
@@ -103,9 +105,10 @@ class Engine:
         return await (await self.inspect(context)).doubt_about(namespace) or nothing_surveyed(context, namespace)
 
     @property
-    def is_live(self) -> bool:
-        """Some cluster that is asked for answers."""
-        return any(not it.problem for name, it in self.connections.items() if name in self.places)
+    def logs_are_live(self) -> bool:
+        """In some cluster that is asked for. They depend on its pod watches alone."""
+        asked = (it for name, it in self.connections.items() if name in self.places)
+        return any(not it.problem or self._reconcilers[it.context].link.live.is_set() for it in asked)
 
     @property
     def is_serving(self) -> bool:
@@ -148,10 +151,11 @@ class Engine:
     @property
     def log_coverage(self) -> tuple[int, int]:
         """How many pods in focus have their logs followed, and how many there are."""
-        return self._logs.coverage
+        return self._logs.coverage if self._logs else (0, 0)
 
     async def logs_drained(self) -> None:
-        await self._logs.idle.wait()
+        if self._logs:
+            await self._logs.idle.wait()
 
     async def run(self) -> None:
         """Runs until cancelled, then ends every task and connection."""
@@ -187,7 +191,7 @@ class Engine:
             reconciler.set_specs(own, self.survey_place[1] if surveyed else None, specs)
         self._forwards.declare(specs)
         self._forwards.align(self._tasks.create_task)
-        self._applied = True
+        self._distributed = True
         self._publish(())
 
     def _places(self) -> dict[str, list[str]]:
@@ -234,7 +238,7 @@ class Engine:
             self._forwards.specs_changed(changed)
             self._emit(Changed(frozenset(changed)))
         is_news = not (self.synced.is_set() and self._announced)
-        if is_news and self._applied and all(each.synced for each in self._reconcilers.values()):
+        if is_news and self._distributed and all(each.synced for each in self._reconcilers.values()):
             if not self.synced.is_set():
                 self.synced.set()
                 self._emit(Settled())

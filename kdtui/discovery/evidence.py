@@ -59,7 +59,7 @@ class Evidence:
 
     async def _read(self, pod: Pod, container: str, run: Run) -> tuple[str, ...]:
         status = next(each for each in pod.statuses if each.name == container)
-        previous = run.number < status.restart_count
+        previous = status.has_left(run)
         lines: list[bytes] = []
         async with self._few_at_a_time:
             with suppress(TimeoutError):

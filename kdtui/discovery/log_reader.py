@@ -38,7 +38,7 @@ class _Progress:
 
 
 @dataclass(slots=True)
-class Place:
+class Bookmark:
     """How far a container's log has been delivered. A new reader goes on from it."""
 
     since: datetime | None
@@ -60,13 +60,13 @@ async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
 
 class ContainerReader:
     def __init__(
-        self, link: Link, pod: Pod, name: str, options: LogOptions, launched: datetime, place: Place, deliver: Deliver
+        self, link: Link, pod: Pod, name: str, options: LogOptions, launched: datetime, at: Bookmark, deliver: Deliver
     ) -> None:
         self._link, self._pod, self._name = link, pod, name
         self._options, self._launched, self._deliver = options, launched, deliver
         self._gone = False
         self._changed = asyncio.Event()
-        self._place = place
+        self._bookmark = at
         self._told_error, self._failures = "", 0
         self._failing, self._closing = Backoff(2, 60), Backoff(1, 15)
         # Logs have no heartbeat. After a silence the stream is reopened, less often the longer it lasts.
@@ -101,7 +101,7 @@ class ContainerReader:
 
     async def _advance(self) -> _Progress | None:
         """The run to read now, after the marks that lead up to it."""
-        runs, before = self._status.runs, self._place.progress
+        runs, before = self._status.runs, self._bookmark.progress
         if before is None:
             return self._begin(runs[0]) if (runs := self._at_launch(runs)) else None
         current = next((run for run in runs if run.number == before.run.number), None)
@@ -109,7 +109,8 @@ class ContainerReader:
         if current and not before.done:
             return before
         later = next((run for run in runs if run.number > before.run.number), None)
-        if not later or self._options.previous or (before.done and not before.run.exit and not self._options.follow):
+        snapshot_taken = before.done and not before.run.exit and not self._options.follow
+        if not later or self._options.previous or snapshot_taken:
             return None
         await self._abandon(before, "the end of the previous run is no longer on the node")
         if missed := later.number - before.run.number - 1:
@@ -128,9 +129,9 @@ class ContainerReader:
 
     def _begin(self, run: Run) -> _Progress:
         is_history = run.started_at is None or run.started_at <= self._launched
-        self._place.progress = _Progress(run, self._options.tail if is_history else None)
+        self._bookmark.progress = _Progress(run, self._options.tail if is_history else None)
         self._recovered()
-        return self._place.progress
+        return self._bookmark.progress
 
     def _recovered(self) -> None:
         self._told_error = ""
@@ -152,21 +153,18 @@ class ContainerReader:
     async def _read(self, progress: _Progress) -> None:
         run, where = progress.run, self._pod.metadata
         request = LogRequest(
-            namespace=where.namespace,
-            pod=where.name,
-            container=self._name,
-            previous=run.number < self._status.restart_count,
+            namespace=where.namespace, pod=where.name, container=self._name, previous=self._status.has_left(run)
         )
         if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
-            self._place.cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
+            self._bookmark.cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
             progress.tail = None
         follow = self._options.follow and not run.exit
-        since = self._place.cursor.rewind() or self._place.since
+        since = self._bookmark.cursor.rewind() or self._bookmark.since
         request = replace(request, follow=follow, since=since, tail=progress.tail)
         splitter = Splitter()
         if not await self._pump(progress, request, splitter):
             return
-        unterminated = self._place.cursor.unseen(splitter.finish())
+        unterminated = self._bookmark.cursor.unseen(splitter.finish())
         if splitter.complaint:
             raise Rejected(splitter.complaint)
         progress.unterminated, progress.closed = unterminated, follow
@@ -187,11 +185,11 @@ class ContainerReader:
                     if (chunk := await anext(chunks, None)) is None:
                         return True
                 progress.tail = None  # From now on, all that is not yet delivered is new.
-                if not (lines := self._place.cursor.unseen(splitter.feed(chunk))):
+                if not (lines := self._bookmark.cursor.unseen(splitter.feed(chunk))):
                     continue
                 if not vouched and not (vouched := await self._vouch(progress, lines[0])):
                     return False
-                self._place.cursor.advance(lines)
+                self._bookmark.cursor.advance(lines)
                 progress.anchored, progress.closed, progress.unterminated = True, False, None
                 self._recovered()
                 patience = self._silence.first
@@ -199,7 +197,7 @@ class ContainerReader:
 
     async def _vouch(self, progress: _Progress, first: bytes) -> bool:
         """No request can name a run. A response that does not fit is a newer run's, or follows a rotation."""
-        adrift = progress.anchored and not self._place.cursor.replayed
+        adrift = progress.anchored and not self._bookmark.cursor.replayed
         ended = progress.run.ended_at
         too_late = not progress.anchored and ended is not None and first > stamp_of(ended + LATE)
         patience = 5 * _STATUS_LAG if progress.closed else _STATUS_LAG
@@ -240,7 +238,7 @@ class ContainerReader:
     async def _finish(self, progress: _Progress) -> None:
         progress.done = True
         if lines := progress.unterminated:
-            self._place.cursor.advance(lines)
+            self._bookmark.cursor.advance(lines)
             await self._deliver(lines, None)
         if (ended := progress.run.exit) and ended.exit_code and not self._pod.deleting:
             progress.exit_told = True

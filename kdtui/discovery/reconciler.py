@@ -38,7 +38,7 @@ _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload
 
 
 class Reconciler:
-    def __init__(self, link: Link, logs: LogStreams, publish: Callable[[Collection[str]], None]) -> None:
+    def __init__(self, link: Link, logs: LogStreams | None, publish: Callable[[Collection[str]], None]) -> None:
         self.link, self._logs, self._publish = link, logs, publish
         self._queue: KeyQueue[str | Tracker] = KeyQueue()
         self._graph, self._roster = Graph(), Roster()
@@ -49,7 +49,7 @@ class Reconciler:
         self._owners = Owners(link, self._mirror, self.catalog, self._graph, self._store)
         self._announcer = Announcer(link, self.evidence)
         self._chosen: Sequence[Spec] = ()
-        self._others: Sequence[Spec] = ()
+        self._all_specs: Sequence[Spec] = ()
         self._surveyor: Surveyor | None = None
         self._survey_feeds: list[Feed] = []
         self._unstarted: set[Tracker] = set()
@@ -59,7 +59,7 @@ class Reconciler:
 
     def set_specs(self, chosen: Sequence[Spec], survey: str | None, everyone: Sequence[Spec]) -> None:
         """`survey` is the namespace for automatic specs, whose names must differ from `everyone`'s."""
-        self._chosen, self._others = chosen, everyone
+        self._chosen, self._all_specs = chosen, everyone
         if survey != (self._surveyor and self._surveyor.namespace):
             self._surveyor = Surveyor(self.link.context.name, survey) if survey else None
             self._survey_feeds = self._mirror.hold(Surveyor, self._surveyor.queries if self._surveyor else ())
@@ -140,7 +140,8 @@ class Reconciler:
 
     def _reconcile_spec(self, tracker: Tracker) -> None:
         current = self.trackers.get(tracker.spec.name) is tracker
-        before, plan = tracker.plan, self._planner.plan(tracker.spec, tracker.namespace) if current else Plan()
+        before = tracker.plan
+        plan = self._planner.plan(tracker.spec, tracker.namespace) if current else Plan()
         self._roster.assign(tracker, plan)
         tracker.feeds = self._mirror.hold(tracker, plan.queries)
         if current:
@@ -206,10 +207,11 @@ class Reconciler:
                 self.link.emit(PodAdded(now, subject_of(context, lineage, joined)))
             pod_status = node.columns.status if node.columns and not entry.deleted else ""
             self._announcer.announce(subject, entry, node.status, pod_status)
-        self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places], failing=failing)
+        if self._logs:
+            self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places], failing)
         # Every deleted pod ends in a final phase. Only one that got there by itself has an outcome to keep.
         finished = isinstance(pod, Pod) and pod.finished and uid not in self._interrupted
-        left = before | places.keys() if entry.deleted else before - places.keys()
+        left = (before | places.keys()) if entry.deleted else (before - places.keys())
         if left:
             for tracker in left:
                 self._roster.unlist_pod(tracker, uid, retain=finished and tracker in places)
@@ -242,8 +244,8 @@ class Reconciler:
         busy = bool(self._queue or self._owners.pending)
         surveyed = not busy and all(feed.settled.is_set() for feed in self._survey_feeds)
         if surveyed and self._surveyor and self._surveyor.changed and not self.survey_problem:
-            disabled = {spec.name for spec in self._others if spec.disabled}
-            self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._others}, disabled)])
+            disabled = {spec.name for spec in self._all_specs if spec.disabled}
+            self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._all_specs}, disabled)])
         if self._queue:
             self.link.unhurried.clear()
         else:

@@ -117,6 +117,10 @@ class ContainerStatus(Wire, frozen=True):
         run = self.last_ended
         return run if run and run.exit and run.exit.exit_code else None
 
+    def has_left(self, run: Run) -> bool:
+        """A later run has begun, so the kubelet calls this one's log the previous one."""
+        return run.number < self.restart_count
+
 
 class Container(Struct, frozen=True):
     role: Role

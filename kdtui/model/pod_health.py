@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from kdtui.model.health import HEALTHY, PROGRESSING, Health, Verdict, worst
 from kdtui.model.kstatus import SCHEDULING_GRACE
 from kdtui.model.objects import ClusterEvent, Condition
-from kdtui.model.pod import Container, Pod, Run, Waiting
+from kdtui.model.pod import Container, Pod, Run
 
 PULL_ERRORS = frozenset({"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"})
 START_ERRORS = frozenset(
@@ -16,11 +16,9 @@ START_ERRORS = frozenset(
 _KILLED = (137, 143)  # By SIGKILL or SIGTERM.
 _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _SETUP_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
-_BEING_MADE = ("ContainerCreating", "PodInitializing")
-# What is left of "0/3 nodes are available: 3 Insufficient cpu. preemption: …" is "Insufficient cpu".
-_SCHEDULER_ASIDES = re.compile(
-    r"^0/\d+ nodes are available: |\b\d+ (?=Insufficient)|\.? (no new claims to deallocate|preemption:).*"
-)
+# Of "0/3 nodes are available: 3 Insufficient cpu. preemption: …", what is left is "3 Insufficient cpu".
+_SCHEDULER_ASIDES = re.compile(r"^0/\d+ nodes are available: |\.? (no new claims to deallocate|preemption:).*")
+_SOLE_COUNT = re.compile(r"^\d+ (?=Insufficient [^,]*$)")
 
 # Without a probe, a crash loop looks ready between crashes. It has to outlive this to count as over.
 RECOVERY = timedelta(seconds=30)
@@ -53,6 +51,7 @@ def _rules(pod: Pod, now: datetime, warnings: Sequence[ClusterEvent], lines: Las
         yield _unscheduled(pod, scheduled, now)
     if pod.ready:
         yield HEALTHY
+    yield from _unreported_pull_failures(pod, warnings)
     started = any(status.runs for status in pod.statuses)
     for warning in warnings:
         if warning.reason == "Unhealthy" and started:
@@ -63,7 +62,7 @@ def _rules(pod: Pod, now: datetime, warnings: Sequence[ClusterEvent], lines: Las
 
 
 def _unscheduled(pod: Pod, condition: Condition, now: datetime) -> Verdict:
-    why = _SCHEDULER_ASIDES.sub("", condition.message or condition.reason or "")
+    why = _SOLE_COUNT.sub("", _SCHEDULER_ASIDES.sub("", condition.message or condition.reason or ""))
     if "unbound" in why:  # The scheduler does not say which.
         claims = (it.persistent_volume_claim.claim_name for it in pod.spec.volumes if it.persistent_volume_claim)
         why = f"waits for claim {', '.join(claims)} to be bound"
@@ -78,8 +77,8 @@ def judge_container(
 ) -> Verdict:
     status = container.status
     waiting, ended = status.state.waiting, status.last_ended
-    if waiting and (failure := _pull_failure(container, waiting, warnings)):
-        return Verdict(Health.FAILING, failure)
+    if waiting and waiting.reason in PULL_ERRORS:
+        return _cannot_pull(container.spec.image, warnings)
     if waiting and waiting.reason in START_ERRORS:
         return Verdict(Health.FAILING, f"{container.name} cannot start: {waiting.message or waiting.reason}")
     crashed = container.crash is not None
@@ -100,13 +99,22 @@ def held_by(finalizers: Sequence[str]) -> Verdict:
     return Verdict(Health.PROGRESSING, f"deletion is held by finalizer {', '.join(finalizers)}")
 
 
-def _pull_failure(container: Container, waiting: Waiting, warnings: Sequence[ClusterEvent]) -> str:
-    """The warning comes many seconds before the status does, and its last clause is the registry's answer."""
-    image = container.spec.image
+def _registry_answer(image: str, warnings: Sequence[ClusterEvent]) -> str:
     report = next((it.message for it in warnings if it.message.startswith(f'Failed to pull image "{image}": ')), "")
-    if report and (waiting.reason in PULL_ERRORS or (not container.status.runs and waiting.reason in _BEING_MADE)):
-        return f"cannot pull {image}: {report.rpartition(': ')[2]}"
-    return f"cannot pull {image}" if waiting.reason in PULL_ERRORS else ""
+    return report.rpartition(": ")[2]
+
+
+def _cannot_pull(image: str, warnings: Sequence[ClusterEvent]) -> Verdict:
+    answer = _registry_answer(image, warnings)
+    return Verdict(Health.FAILING, f"cannot pull {image}: {answer}" if answer else f"cannot pull {image}")
+
+
+def _unreported_pull_failures(pod: Pod, warnings: Sequence[ClusterEvent]) -> Iterator[Verdict]:
+    """The warning comes many seconds before the status says so. It is moot once anything has run that image."""
+    pulled = {container.spec.image for container in pod.containers if container.status.runs}
+    for image in (container.spec.image for container in pod.containers if container.role != "ephemeral"):
+        if image not in pulled and _registry_answer(image, warnings):
+            yield _cannot_pull(image, warnings)
 
 
 def _how_it_ended(container: Container, run: Run, last_lines: LastLines, warnings: Sequence[ClusterEvent]) -> str:

@@ -1,9 +1,9 @@
-"""Label selectors, in both of Kubernetes' notations."""
+"""Label selectors, as Kubernetes matches them."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from kdtui.model.errors import InputError, did_you_mean
 
@@ -85,15 +85,6 @@ class Selector:
     @classmethod
     def of_labels(cls, labels: Mapping[str, str]) -> Self:
         return cls(tuple(Requirement(key, "In", (value,)) for key, value in labels.items()))
-
-    @classmethod
-    def of_fields(cls, fields: Mapping[str, Any]) -> Self:
-        """Read `matchLabels` and `matchExpressions`."""
-        expressions = tuple(
-            Requirement(term.get("key", ""), term.get("operator", ""), tuple(term.get("values") or ()))
-            for term in fields.get("matchExpressions") or ()
-        )
-        return cls(cls.of_labels(fields.get("matchLabels") or {}).requirements + expressions)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)

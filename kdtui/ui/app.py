@@ -17,7 +17,7 @@ from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.header import Header
-from kdtui.ui.host import Setting
+from kdtui.ui.host import Mode
 from kdtui.ui.look import named_styles, textual_theme
 
 
@@ -34,11 +34,11 @@ class KdtuiApp(App[None], inherit_bindings=False):
         engine: Engine,
         workspace: Workspace,
         serve: Callable[[], Coroutine[Any, Any, None]],
-        setting: Setting = Setting.REAL,
+        mode: Mode = Mode.REAL,
     ) -> None:
         """`serve` runs the engine."""
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.engine, self.workspace, self._serve, self.setting = engine, workspace, serve, setting
+        self.engine, self.workspace, self._serve, self.mode = engine, workspace, serve, mode
         self.login = self.tip = ""
         self._serving: Worker[None] | None = None
         self.animation_level = "none"

@@ -7,16 +7,16 @@ from textual.screen import Screen
 from kdtui.config.actions import PLACES
 from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, RolledOn, Scope, Settled, Warned
 from kdtui.model.logs import LogOptions
-from kdtui.model.wording import nothing_surveyed
 from kdtui.ui.canvas import Canvas
 from kdtui.ui.choices import pick_theme
-from kdtui.ui.events_pane import EventsPane, Listed, container_of
+from kdtui.ui.emptiness import Emptiness
+from kdtui.ui.events_pane import EventsPane, Noteworthy, container_of
 from kdtui.ui.footer import Hints
 from kdtui.ui.forward_picker import pick_forward
 from kdtui.ui.forwards_pane import ForwardsPane
 from kdtui.ui.header import Header
-from kdtui.ui.host import Setting, host_of, tell
-from kdtui.ui.keys import bindings, help_lines, key_for
+from kdtui.ui.host import Mode, host_of, tell
+from kdtui.ui.keys import bindings, help_lines
 from kdtui.ui.log_pane import LogPane
 from kdtui.ui.pacer import Pacer
 from kdtui.ui.palette import pick_action
@@ -42,7 +42,7 @@ class Dashboard(Screen[None]):
         self._scope = self._focused_on = Scope()
         self._spec: str | None = None
         self._log_problem = ""
-        self._why_empty: dict[tuple[str, str], str] = {}  # By context and namespace.
+        self._emptiness = Emptiness(self._specs, self._trees_due.wake)
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._panes, self._hints)
@@ -52,14 +52,14 @@ class Dashboard(Screen[None]):
         self._engine.subscribe(self._heard)
         self._specs.moved = self._tree.moved = self._show_trees
         self._panes.bring(self._specs)
-        if host_of(self).setting is Setting.SAVED:
+        if host_of(self).mode is Mode.SAVED:
             self._log_problem = "A saved cluster has no logs."
         else:
             self._engine.stream_logs(self._logs.receive, LogOptions(tail=_HISTORY))
         host_of(self).workspace.subscribe(self._config_changed)
         for notice in host_of(self).workspace.notices:
             tell(self, notice)
-        self.set_interval(_AGE_SECONDS, self._tree.repaint)
+        self.set_interval(_AGE_SECONDS, self._age)
         self._specs.show(self._engine.statuses())
         self._show_trees()
         for pacer in (self._trees_due, self._logs_due):
@@ -123,18 +123,23 @@ class Dashboard(Screen[None]):
     def action_quit(self) -> None:
         self.app.exit()
 
+    def _age(self) -> None:
+        """For what changes with no event: ages, and logs that resume while another watch is still broken."""
+        self._tree.repaint()
+        self._logs.retitle()
+
     def _config_changed(self) -> None:
         self._hints.show_place()
         self._trees_due.wake()
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Listed):
+        if isinstance(event, Noteworthy):
             self._events.add(event)
         if isinstance(event, Warned | RolledOn):
             self._logs.feed.annotate(event)
         if isinstance(event, Note) and event.feature == "logs":
             self._log_problem = event.message
-        if isinstance(event, Changed | Settled | Connection | Forwarded | Listed):
+        if isinstance(event, Changed | Settled | Connection | Forwarded | Noteworthy):
             self._trees_due.wake()
 
     async def _fetch(self) -> None:
@@ -160,7 +165,7 @@ class Dashboard(Screen[None]):
             self._spec = spec
             self._tree.disengage()
             self._events.disengage()
-        self._tree.empty_text = self._why_no_pods()
+        self._tree.empty_text = self._emptiness.explain()
         self._tree.show(self._specs.in_view, keep=self._specs.names)
         listed = self._specs.selected.pods if self._specs.selected else ()
         roots = frozenset(each.ancestor_uid or each.node.ref.uid for each in listed)
@@ -182,23 +187,3 @@ class Dashboard(Screen[None]):
         cause = subject.verdict.cause if subject else ""
         self._logs.empty_text = self._log_problem or (f"No lines yet: {cause}" if cause else "No lines yet.")
         self._logs.show(self._scope, "/".join(filter(None, path)), self._specs.in_view)
-
-    def _why_no_pods(self) -> str:
-        if not self._engine.synced.is_set():
-            return "Loading…"
-        if self._specs.selected and self._specs.selected.spec.disabled:
-            return f"This spec is disabled. {key_for('spec.disable', host_of(self).keymap)} enables it."
-        if self._specs.names:
-            return "Everything is healthy." if self._tree.only_unhealthy else "No spec is in view."
-        if problem := self._engine.survey_problem:
-            return "Waiting for the cluster." if problem.exit_code else "Loading…"
-        if not self._engine.survey:
-            return "There are no specs."
-        if (place := self._engine.survey_place) not in self._why_empty:
-            self._why_empty[place] = nothing_surveyed(*place)
-            self.run_worker(self._ask_why_empty(place))
-        return f"{self._why_empty[place]} Press {key_for('spec.namespace', host_of(self).keymap)} to pick another."
-
-    async def _ask_why_empty(self, place: tuple[str, str]) -> None:
-        self._why_empty[place] = await self._engine.why_empty(*place)
-        self._trees_due.wake()

@@ -52,7 +52,7 @@ def previous_run_viewer(engine: Engine, context: str, pod: Ref, container: Conta
     assert run
 
     async def load() -> Iterable[Text]:
-        previous = run.number < container.status.restart_count
+        previous = container.status.has_left(run)
         lines = await (await engine.inspect(context)).log(pod, container.name, previous=previous, tail=_PREVIOUS_LINES)
         is_cut = len(lines) >= _PREVIOUS_LINES
         head = [plain(f"──── only the last {len(lines):,} lines ────", "muted")] if is_cut else []

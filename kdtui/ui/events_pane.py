@@ -15,14 +15,14 @@ from kdtui.ui.row_list import RowList
 from kdtui.ui.viewer import Viewer
 from kdtui.ui.wrapping import paragraph, wrap
 
-Listed = Crashed | Restarted | Warned | RolledOn | Note
+Noteworthy = Crashed | Restarted | Warned | RolledOn | Note
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
 
 @dataclass(frozen=True, slots=True)
 class EventRow:
     key: tuple[Hashable, ...]
-    event: Listed
+    event: Noteworthy
     headline: Text
     detail: str = ""
 
@@ -33,7 +33,7 @@ def container_of(event: ObjectEvent) -> str:
     return event.container if isinstance(event, Crashed) else ""
 
 
-def _row(event: Listed) -> EventRow:
+def _row(event: Noteworthy) -> EventRow:
     if isinstance(event, Note):
         return EventRow((event,), event, plain(f"! {event.feature}: turned off", "progressing"), event.message)
     ref = event.subject.ref
@@ -66,13 +66,13 @@ class EventsPane(RowList[EventRow]):
 
     def __init__(self) -> None:
         super().__init__("Restarts and events")
-        self._kept: dict[type, dict[Hashable, Listed]] = {}
+        self._kept: dict[type, dict[Hashable, Noteworthy]] = {}
         self._rows: dict[int, EventRow] = {}
         self._scope = Scope()
         self._dirty = False
         self.empty_text = "None so far."
 
-    def add(self, event: Listed) -> None:
+    def add(self, event: Noteworthy) -> None:
         """A repeated warning, or a rollout's next step, replaces the one before."""
         kept, key = self._kept.setdefault(Restarted if isinstance(event, Crashed) else type(event), {}), _row(event).key
         if isinstance(event, Crashed) and key in kept:
@@ -100,8 +100,10 @@ class EventsPane(RowList[EventRow]):
         if (whole := joined(first, detail)).cell_len <= width or height < 6:
             return [whole]
         headline, *rest = wrap(first, width)
-        more = [Text().join(rest), detail]
-        return [headline, *(it for text in more if text for it in paragraph(plain("  "), text, width, height // 6))]
+        lines = [headline]
+        for text in filter(None, [Text().join(rest), detail]):
+            lines += paragraph(plain("  "), text, width, height // 6)
+        return lines
 
     def activate(self) -> None:
         self.action_jump()
@@ -122,7 +124,7 @@ class EventsPane(RowList[EventRow]):
                 body = list(event.last_lines) or ["The node no longer had this run's log."]
             self.app.push_screen(Viewer.of(title, [row.headline, about, Text(), *map(plain, body)]))
 
-    def _covers(self, event: Listed) -> bool:
+    def _covers(self, event: Noteworthy) -> bool:
         if isinstance(event, Note):
             return any(context == event.context for context, _ in self._scope.places or ())
         return self._scope.covers(event.subject, container_of(event))

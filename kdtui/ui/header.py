@@ -9,7 +9,7 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.events import Connection, Event, Synced
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
-from kdtui.ui.host import Setting, host_of
+from kdtui.ui.host import Mode, host_of
 from kdtui.ui.keys import with_keys
 from kdtui.ui.look import joined, plain
 from kdtui.ui.strap import Strap
@@ -65,9 +65,9 @@ class Header(Vertical):
         elif connection.problem:
             word = "stale since" if connection.was_live else "no data since"
             state = plain(f"✗ {word} {connection.time.astimezone():%H:%M:%S}", "failing")
-        elif (setting := host_of(self).setting) is Setting.REAL:
-            state = plain(f"● {setting.value}", "healthy")
+        elif (mode := host_of(self).mode) is Mode.REAL:
+            state = plain(f"● {mode.value}", "healthy")
         else:
-            state = plain(f"◆ {setting.value}", "progressing")
+            state = plain(f"◆ {mode.value}", "progressing")
         # The state comes first, so that a long name cannot push it off the screen.
         return joined(state, joined(plain(name, "bold"), where, gap=" · "))

@@ -13,7 +13,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.text import printable
 
 
-class Setting(Enum):
+class Mode(Enum):
     """What kind of cluster is on screen, as the header says it."""
 
     REAL = "live"
@@ -26,7 +26,7 @@ class Host(Protocol):
     workspace: Workspace
     login: str  # What a credential plugin says while it waits for the user.
     tip: str  # Of the demo's tour.
-    setting: Setting
+    mode: Mode
 
     @property
     def keymap(self) -> Mapping[str, str]: ...

@@ -47,8 +47,8 @@ class LogBuffer:
         self._budget, self._weight = budget, 0
         self._serials, self._earlier = count(), 0
         self.tracks: dict[tuple[str, str, str], Track] = {}  # The least recently written first.
-        self.fresh: list[Line] = []  # Not yet taken by the view.
-        self.evicted_up_to: Line | None = None  # The latest line that has gone since the view last looked.
+        self._fresh: list[Line] = []
+        self._evicted_up_to: Line | None = None
         self.regroupings = 0  # Rises when tracks come, go or change their subject.
 
     def add(self, batch: LogBatch) -> list[Line]:
@@ -79,15 +79,20 @@ class LogBuffer:
         self._grow(track, lines, history)
         return len(lines)
 
+    def take_news(self) -> tuple[list[Line], Line | None]:
+        """Since the last call: the lines that have come, and the latest of those that have gone."""
+        news, self._fresh, self._evicted_up_to = (self._fresh, self._evicted_up_to), [], None
+        return news
+
     def retract(self, line: Line) -> None:
         track = line.track
         if (index := bisect_left(track.lines, line)) < len(track.lines) and track.lines[index] is line:
             del track.lines[index]
             self._weigh(track, -_weight([line.raw]))
-        self.fresh = [each for each in self.fresh if each is not line]
+        self._fresh = [each for each in self._fresh if each is not line]
 
     def _grow(self, track: Track, lines: list[Line], raw: list[bytes]) -> None:
-        self.fresh += lines
+        self._fresh += lines
         self._weigh(track, _weight(raw))
         if self._weight > self._budget or len(self.tracks) > _MOST_TRACKS:
             self._evict()
@@ -105,7 +110,7 @@ class LogBuffer:
         for index, track in enumerate(tracks):
             self._trim(track, room // (len(tracks) - index))
             room -= track.weight
-        self.fresh = [line for line in self.fresh if line.serial >= line.track.floor]
+        self._fresh = [line for line in self._fresh if line.serial >= line.track.floor]
 
     def _trim(self, track: Track, share: int) -> None:
         gone, excess = 0, track.weight - share
@@ -117,6 +122,6 @@ class LogBuffer:
         if gone:
             last = track.lines[gone - 1]
             track.floor, track.evicted = last.serial + 1, track.evicted + gone
-            self.evicted_up_to = max(self.evicted_up_to or last, last)
+            self._evicted_up_to = max(self._evicted_up_to or last, last)
             del track.lines[:gone]
             self._weigh(track, share + excess - track.weight)

@@ -105,14 +105,17 @@ class LogPane(Pager[Line]):
             self._margin.fit(self.size.width // 4)
         self.top = min(self.top, self.last_page) if self._held else self.last_page
         painted = super().paint()
-        self.caption("Logs", self._scope_name, self._state(), *self._modes())
+        self.retitle()
         return painted or self.wrapped("No line passes the filter." if self._filter else self.empty_text)
+
+    def retitle(self) -> None:
+        self.caption("Logs", self._scope_name, self._state(), *self._modes())
 
     def move(self, steps: int) -> None:
         if self.cursor is None or abs(steps) > 1:
             self.scroll_rows(0 if steps == -1 else steps)  # The first step up only pauses.
-        elif self.top > (self.cursor, 0) if steps < 0 else self.top < self.page_ending(self.cursor):
-            self.scroll_rows(steps)  # Part of a wrapped line is still to be read.
+        elif self._has_rows_out_of_view(self.cursor, above=steps < 0):
+            self.scroll_rows(steps)
         else:
             self.go_to(self.cursor + steps)
 
@@ -207,6 +210,9 @@ class LogPane(Pager[Line]):
             self._pull()
         tell(self, f"Loaded {counted(added, 'earlier line')}.{problem}")
 
+    def _has_rows_out_of_view(self, index: int, *, above: bool) -> bool:
+        return self.top > (index, 0) if above else self.top < self.page_ending(index)
+
     def _set_sieve(self, sieve: Sieve) -> None:
         self._set_filter(replace(self._filter, sieve=sieve))
 
@@ -248,7 +254,7 @@ class LogPane(Pager[Line]):
             unseen = len(self.items) - bisect_right(self._view.lines, self._held.last)
             return f"paused, {unseen:,} new" if unseen else "paused"
         followed, pods = engine.log_coverage
-        if not engine.is_live:
+        if not engine.logs_are_live:
             return "stale" if self.items else ""
         if followed < pods:
             return f"following {followed:,} of {pods:,}"

@@ -41,12 +41,11 @@ class LogView:
 
     def pull(self) -> None:
         """Catch up with the buffer, and go one slice further back."""
-        buffer = self._buffer
-        fresh, evicted, buffer.fresh, buffer.evicted_up_to = buffer.fresh, buffer.evicted_up_to, [], None
+        fresh, evicted = self._buffer.take_news()
         if evicted:
             end = bisect_right(self.lines, evicted)
             self.lines[:end] = [line for line in self.lines[:end] if line.serial >= line.track.floor]
-        if self._regroupings != buffer.regroupings:
+        if self._regroupings != self._buffer.regroupings:
             self._regroup()
         tracks, horizon = self.tracks, self._horizon
         self._take(line for line in fresh if line.track in tracks and (horizon is None or line >= horizon))

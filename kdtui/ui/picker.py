@@ -94,7 +94,8 @@ class Picker(ModalScreen[str | None]):
         shown = {value: it for value, it in self._options.items() if all(word in it.lower() for word in words)}
         if self._free and typed and typed not in shown:
             shown[typed] = f"{self._free} {typed}"
-        self._values = sorted(shown, key=lambda value: value != typed or value not in self._options)
+        exact = typed if typed in self._options else None
+        self._values = sorted(shown, key=lambda value: value != exact)
         self._list.set_options([plain(shown[value]) for value in self._values])
         if self._values:
             self._list.highlighted = self._values.index(self._current) if self._current in shown and not typed else 0

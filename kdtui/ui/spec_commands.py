@@ -11,7 +11,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SpecStatus
 from kdtui.ui.editor import run_editor
-from kdtui.ui.host import Setting, host_of, reporting, tell
+from kdtui.ui.host import Mode, host_of, reporting, tell
 from kdtui.ui.keys import key_for
 from kdtui.ui.spec_form import SpecForm
 
@@ -91,7 +91,7 @@ class SpecCommands:
         if namespace == ALL_NAMESPACES and len(spec.watches) == 1 and spec.watches[0].namespace:
             namespace = spec.watches[0].namespace
             spec = replace(spec, watches=(replace(spec.watches[0], namespace=None),))
-        needs_one = self._workspace.context or host_of(self.pane).setting is not Setting.REAL
+        needs_one = self._workspace.context or host_of(self.pane).mode is not Mode.REAL
         shared = self._workspace.store.home_of(None).is_project and not needs_one
         return replace(spec, context=None if shared else context, namespace=namespace)
 

@@ -219,6 +219,21 @@ async def test_a_proxy_is_used(api, setup, scheme):
         await setup.request()
         assert len(uses) == 1
         assert (await agrees_with_kubectl(api), len(uses)) == (True, 2)
+    with pytest.raises(errors.Unreachable, match="its proxy does not answer"):
+        await setup.request()
+
+
+async def test_a_socks_proxy_s_refusal_is_told_without_its_password(setup):
+    async def refuse(reader, writer):
+        await reader.read(100)
+        writer.write(b"\x05\xff")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        setup.write(**{"proxy-url": f"socks5://me:hunter2@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"})
+        with pytest.raises(errors.Unreachable, match="its proxy refused the connection") as raised:
+            await setup.request()
+    assert "hunter2" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -165,3 +165,11 @@ def test_a_bad_key_or_id_is_named(written, words):
 def test_no_default_key_has_two_meanings_in_one_place(groups):
     keys = [key for action in ACTIONS if action.group in groups for key in action.keys.split(",")]
     assert len(keys) == len(set(keys))
+
+
+def test_a_selector_s_structured_form_means_the_same_as_its_text():
+    expressions = "[{key: b, operator: NotIn, values: [x, y]}, {key: c, operator: DoesNotExist}]"
+    selectors = f"[{{matchLabels: {{a: 1}}, matchExpressions: {expressions}}}, 'a=1,b notin (x,y),!c']"
+    config = parse_config(f"specs: [{{name: s, selectors: {selectors}}}]".encode(), Path("c"), is_project=False)
+    structured, text = config.specs[0].selectors
+    assert structured == text

@@ -179,9 +179,21 @@ async def test_a_failed_pull_is_told_from_its_warning_until_the_container_runs(w
     assert verdict(world) == ("healthy", "")
 
 
-async def test_the_scheduler_s_reasons_come_first(world, shop):
-    message = "0/5 nodes are available: 3 Insufficient cpu, 2 node(s) were unschedulable. preemption: 0/5 nodes are…"
+async def test_a_failed_pull_is_moot_once_an_init_container_has_run_that_image(world, shop):
+    pod = shop.pod("pod", init=[{"name": "migrate", "image": "app:1"}])
+    shop.warn(pod, "Failed", 'Failed to pull image "app:1": timeout')
+    shop.start(pod, "migrate")
+    await world.watch(spec("pod/pod"))
+    assert verdict(world) == ("progressing", "")
+
+
+@pytest.mark.parametrize(
+    ("reasons", "told"),
+    [("5 Insufficient cpu", "Insufficient cpu"), ("3 Insufficient cpu, 2 node(s) had a taint",) * 2],
+)
+async def test_the_scheduler_s_reasons_come_first(world, shop, reasons, told):
+    message = f"0/5 nodes are available: {reasons}. preemption: 0/5 nodes are available."
     condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
     shop.update(shop.pod("pod"), status={"conditions": [condition]})
     await world.watch(spec("pod/pod"))
-    assert verdict(world)[1] == "not scheduled: Insufficient cpu, 2 node(s) were unschedulable"
+    assert verdict(world)[1] == f"not scheduled: {told}"

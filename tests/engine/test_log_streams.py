@@ -312,3 +312,19 @@ async def test_past_the_limit_a_failing_pod_takes_a_healthy_one_s_place(world, s
     shop.crash(shop.running("broken"), "FATAL")
     await world.settle()
     assert (world.log("broken"), world.engine.log_coverage) == (["FATAL", "<exit>"], (2, 4))
+
+
+async def test_failing_pods_take_half_of_the_places_at_most_and_what_that_costs_is_marked(world, shop):
+    healthy = [shop.running(name) for name in "ab"]
+    world.stream_logs(most_pods=2)
+    await world.watch(spec(select=[""]))
+    for name in "xyz":
+        shop.crash(shop.running(name))
+    await world.settle()
+    for pod in healthy:
+        shop.log(pod, "served")
+    await world.settle()
+    for pod in healthy:
+        shop.delete(pod)
+    await world.settle(10)
+    assert sorted([world.log("a"), world.log("b")]) == [["<gap>"], ["served"]]

@@ -43,10 +43,3 @@ def test_the_grammar_of_kubectl(text, matches):
 def test_a_bad_selector_is_refused_with_an_example(text):
     with pytest.raises(InputError, match="Write it like"):
         Selector.parse(text)
-
-
-def test_the_structured_form_means_the_same():
-    expressions = [{"key": "b", "operator": "NotIn", "values": ["x", "y"]}, {"key": "c", "operator": "DoesNotExist"}]
-    assert Selector.of_fields({"matchLabels": {"a": "1"}, "matchExpressions": expressions}) == Selector.parse(
-        "a=1,b notin (x,y),!c"
-    )

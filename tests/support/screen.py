@@ -12,7 +12,7 @@ from kdtui.config.store import ConfigStore
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.app import KdtuiApp
-from kdtui.ui.host import Setting
+from kdtui.ui.host import Mode
 from tests.support.world import START, FlakyCluster, Shop
 
 NARROW, WIDE = (80, 24), (150, 40)
@@ -36,7 +36,7 @@ class Scene:
         engine.set_specs(workspace.specs, workspace.survey)
         engine.serve_forwards()
         workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.survey))
-        self.app = KdtuiApp(engine, workspace, engine.run, Setting.DEMO if demo else Setting.REAL)
+        self.app = KdtuiApp(engine, workspace, engine.run, Mode.DEMO if demo else Mode.REAL)
         self.pilot = None
 
     def _ticking(self):

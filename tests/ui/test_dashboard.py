@@ -217,6 +217,8 @@ async def test_a_misspelt_namespace_is_called_so():
     scene.shop.create(kinds.NAMESPACE, "shop")
     async with scene.running():
         await scene.shows("There is no namespace shpo. Did you mean shop?")
+        scene.shop.create(kinds.NAMESPACE, "shpo")
+        await scene.shows("There are no workloads in namespace shpo")
 
 
 async def test_the_log_does_not_claim_to_follow_while_the_cluster_is_away():
@@ -224,8 +226,8 @@ async def test_the_log_does_not_claim_to_follow_while_the_cluster_is_away():
         await scene.shows("Logs · All · following")
         scene.cluster.go_offline()
         await scene.shows("Logs · All · stale")
-        scene.cluster.go_online()
-        await scene.shows("Logs · All · following")
+        scene.cluster.failures = {("watch", "events"): scene.cluster.failures[None]}
+        await scene.shows("stale since", "Logs · All · following")
 
 
 async def test_saving_a_spec_keeps_the_forward_that_was_started_by_hand():
