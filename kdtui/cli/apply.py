@@ -33,7 +33,8 @@ async def _apply(session: Session, arguments: Namespace, terms: Terms) -> int:
     results = session.engine.apply(place, documents, dry_run=arguments.dry_run, force=arguments.force_conflicts)
     async for applied in results:
         if applied.outcome is Outcome.FAILED:
-            notice(f"{applied.ref} was not applied: {applied.error}")
+            advice = "\nPass --force-conflicts to take these fields over." if applied.conflict else ""
+            notice(f"{applied.ref} was not applied: {applied.error}{advice}")
             code = max(code, applied.exit_code)
         else:
             where = f" in {applied.ref.namespace}" if applied.ref.namespace else ""

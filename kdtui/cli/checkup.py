@@ -2,7 +2,7 @@
 
 from kdtui.cli.output import notice
 from kdtui.discovery.engine import Engine
-from kdtui.model.wording import nothing_found
+from kdtui.model.wording import nothing_found, nothing_surveyed
 
 
 async def first_sync(engine: Engine) -> int:
@@ -13,7 +13,9 @@ async def first_sync(engine: Engine) -> int:
     if engine.survey and (problem := engine.survey_problem):
         found[problem.message] = problem.exit_code
     elif engine.survey and not statuses:
-        found[f"{await engine.why_empty(*engine.survey_place)} Pick another with -n, or all with -A."] = 0
+        place = engine.survey_place
+        doubt = await engine.doubt_about(*place)
+        found[f"{doubt or nothing_surveyed(*place)} Pick another with -n, or all with -A."] = 1 if doubt else 0
     noted = {note.message for note in engine.notes}  # Each command shows these as they come.
     for message in (it for it in found if it not in noted):
         notice(message)

@@ -54,11 +54,14 @@ def _facts(engine: Engine, context: str, node: Node) -> Iterator[str]:
 
 async def _last_lines(engine: Engine, context: str, node: Node) -> list[str]:
     """Of the container that is most to blame: one that crashed, else one that is not ready."""
-    ran = [status for status in (node.pod.statuses if node.pod else ()) if status.runs]
-    if not ran:
+    containers = node.pod.containers if node.pod else []
+    suspects = [it for it in containers if it.crash or it.status.state.running]
+    if any(not it.status.runs for it in containers):  # The fault is with one that has not started, or before it.
+        suspects = [it for it in suspects if it.crash or not it.status.ready]
+    if not suspects:
         return []
-    status = max(ran, key=lambda it: (it.last_crash is not None, not it.ready))
-    run = status.last_crash or status.runs[-1]
+    culprit = max(suspects, key=lambda it: (it.crash is not None, not it.status.ready))
+    status, run = culprit.status, culprit.crash or culprit.status.runs[-1]
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(5):
             inspector, previous = await engine.inspect(context), status.has_left(run)

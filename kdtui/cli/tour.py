@@ -20,12 +20,12 @@ _TIPS = (
     "web is rolling out, and its forwarded port follows. {app.forward} starts another.",
     "{move.down} picks a spec, and the other panes follow. {app.back} widens them again.",
     "search has a bad image. {spec.apply} shows its manifest's diff, and {apply.confirm} applies it.",
-    "{app.next-pane} to the pods: {tree.details} details, {tree.yaml} YAML, {tree.previous-run} the crashed run.",
+    "{spec.previous-run} shows the crashed run. {app.next-pane} to the pods: {tree.details} details, {tree.yaml} YAML.",
     "{app.logs} opens the logs: {text.search} searches, {logs.filter} filters, {logs.level} picks a level.",
     _OUTAGE,
     "In the events, {events.jump} jumps to that crash in the log.",
     "{spec.new} makes a spec with a live preview, {spec.edit} edits one, {spec.undo} undoes.",
-    "{app.theme} picks a theme, {app.palette} finds any action, and {app.help} lists every key.",
+    "{app.theme} picks a theme, {app.palette} finds a pane's actions, and {app.help} lists every key.",
 )
 
 

@@ -80,5 +80,5 @@ def _defines(definition: Document) -> tuple[str, str]:
 def _failure(ref: Ref, document: Document, error: ClusterError) -> Applied:
     failed = Applied(ref, Outcome.FAILED, error=scrubbed(str(error), document), exit_code=error.exit_code)
     if isinstance(error, Conflict):
-        return replace(failed, error=f"{failed.error}\nPass --force-conflicts to take these fields over.")
+        return replace(failed, conflict=True)
     return replace(failed, exit_code=InputError.exit_code) if isinstance(error, Rejected | NotFound) else failed

@@ -22,7 +22,6 @@ from kdtui.model.objects import ClusterEvent, Document, Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey
 from kdtui.model.time import Clock
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
-from kdtui.model.wording import nothing_surveyed
 
 Listener = Callable[[Event], None]
 
@@ -101,8 +100,9 @@ class Engine:
         reconciler = self._reconcilers.get(self._surveyed.name) if self._surveyed else None
         return reconciler.survey_problem if reconciler else None
 
-    async def why_empty(self, context: str, namespace: str) -> str:
-        return await (await self.inspect(context)).doubt_about(namespace) or nothing_surveyed(context, namespace)
+    async def doubt_about(self, context: str, namespace: str) -> str:
+        """That the namespace does not exist, if so."""
+        return await (await self.inspect(context)).doubt_about(namespace)
 
     @property
     def logs_are_live(self) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
@@ -40,15 +40,15 @@ class Forwarder:
         self._spec_changed.set()
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as closing:
+        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as bound:
             tasks.create_task(self._follow_pods())
 
             def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
                 tasks.create_task(self._serve(reader, writer))
 
             for each in await self._bind():
-                closing.enter_context(each)
-                closing.callback((await asyncio.start_server(accept, sock=each, backlog=1024, limit=2**18)).close)
+                bound.enter_context(each)
+                bound.callback((await asyncio.start_server(accept, sock=each, backlog=1024, limit=2**18)).close)
             await asyncio.Event().wait()
 
     async def _bind(self) -> list[socket.socket]:
@@ -85,14 +85,17 @@ class Forwarder:
             await self._spec_changed.wait()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._update(connections=self.status.connections + 1)
-        try:
-            await self._connect(Relay(reader, writer))
-        except (ClusterError, InputError) as error:
-            self._update(error=str(error))
-        finally:
-            writer.close()
-            self._update(connections=self.status.connections - 1)
+        """A client is counted until it hangs up. The node takes a second longer to close its tunnel."""
+        with closing(writer), ExitStack() as counted:
+            self._count(+1)
+            counted.callback(self._count, -1)
+            try:
+                await self._connect(Relay(reader, writer, counted.close))
+            except (ClusterError, InputError) as error:
+                self._update(error=str(error))
+
+    def _count(self, step: int) -> None:
+        self._update(connections=self.status.connections + step)
 
     async def _connect(self, relay: Relay) -> None:
         """Tries again for as long as nothing of the client's can have reached a pod."""

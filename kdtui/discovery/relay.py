@@ -13,8 +13,8 @@ _CHUNK = 2**18
 
 
 class Relay:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, hung_up: Callable[[], None]) -> None:
+        self._reader, self._writer, self._hung_up = reader, writer, hung_up
         # What went into a tunnel that has not answered. If that one proves never to have reached the pod,
         # the next one gets it. None once that is out of the question.
         self._unconfirmed: bytearray | None = bytearray()
@@ -60,5 +60,6 @@ class Relay:
         except OSError:
             patience, self._unconfirmed = 0, None  # The client is gone.
         self._half_closed = True
+        self._hung_up()
         if self._silence:
             self._silence.reschedule(asyncio.get_running_loop().time() + patience)

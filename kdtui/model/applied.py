@@ -21,3 +21,4 @@ class Applied:
     after: Document | None = None
     error: str = ""
     exit_code: int = 0
+    conflict: bool = False  # Another manager owns a field, so forcing would help.

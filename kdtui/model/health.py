@@ -20,6 +20,12 @@ class Verdict(Struct, frozen=True, gc=False):
     health: Health
     cause: str = ""
     expires: datetime | None = None  # Time alone changes the verdict then; no event will say so.
+    dragging: bool = False  # It is progressing, but the cause has held it up for long.
+
+    @property
+    def lasts(self) -> bool:
+        """Only such a cause gets rows of its own. One that came and went with a rollout would make lists jump."""
+        return bool(self.cause) and (self.dragging or self.health in (Health.FAILING, Health.UNKNOWN))
 
 
 HEALTHY = Verdict(Health.HEALTHY)

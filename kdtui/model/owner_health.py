@@ -35,7 +35,7 @@ def owner_node(
     if entry.ref.is_a(kinds.JOB):  # An attempt that failed is not the Job's failure yet, but it is why it goes on.
         counted += [Verdict(Health.PROGRESSING, it.verdict.cause) for it in ranked if it.verdict.cause]
     verdict = next(_rules(entry, status, worst(counted), warnings, selects_nothing))
-    return Node(entry, status, Verdict(verdict.health, verdict.cause), ranked)
+    return Node(entry, status, replace(verdict, expires=None), ranked)
 
 
 def _ranked(parent: Entry, children: Sequence[Node]) -> tuple[Node, ...]:
@@ -83,6 +83,8 @@ def _rules(
         yield from (Verdict(Health.FAILING, it.message) for it in warnings if it.reason in _CANNOT_MAKE)
     if is_job:
         yield HEALTHY if at_rest else worst([child, PROGRESSING])
+    if entry.ref.is_a(kinds.CRON_JOB) and child == PROGRESSING:  # To be running a Job is its ordinary state.
+        yield HEALTHY
     if selects_nothing:
         yield Verdict(Health.FAILING, "its selector matches no pod")
     if resource.get("spec.type") == "LoadBalancer" and not resource.get("status.loadBalancer.ingress"):

@@ -18,6 +18,8 @@ _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _SETUP_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 # Of "0/3 nodes are available: 3 Insufficient cpu. preemption: …", what is left is "3 Insufficient cpu".
 _SCHEDULER_ASIDES = re.compile(r"^0/\d+ nodes are available: |\.? (no new claims to deallocate|preemption:).*")
+_RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
+_PATIENCE = timedelta(seconds=30)  # A probe may well fail for this long while an application starts.
 _SOLE_COUNT = re.compile(r"^\d+ (?=Insufficient [^,]*$)")
 
 # Without a probe, a crash loop looks ready between crashes. It has to outlive this to count as over.
@@ -55,7 +57,7 @@ def _rules(pod: Pod, now: datetime, warnings: Sequence[ClusterEvent], lines: Las
     started = any(status.runs for status in pod.statuses)
     for warning in warnings:
         if warning.reason == "Unhealthy" and started:
-            yield Verdict(Health.PROGRESSING, warning.message)
+            yield Verdict(Health.PROGRESSING, warning.message, dragging=warning.time - pod.metadata.created > _PATIENCE)
         if warning.reason in _SETUP_WARNINGS and not started:
             yield Verdict(Health.FAILING, warning.message)
     yield PROGRESSING
@@ -80,7 +82,8 @@ def judge_container(
     if waiting and waiting.reason in PULL_ERRORS:
         return _cannot_pull(container.spec.image, warnings)
     if waiting and waiting.reason in START_ERRORS:
-        return Verdict(Health.FAILING, f"{container.name} cannot start: {waiting.message or waiting.reason}")
+        why = _RUNTIME_ASIDES.sub("", waiting.message) or waiting.reason
+        return Verdict(Health.FAILING, f"{container.name} cannot start: {why}")
     crashed = container.crash is not None
     if running := status.state.running:
         recovered = (running.started_at or now) + RECOVERY
@@ -122,7 +125,7 @@ def _how_it_ended(container: Container, run: Run, last_lines: LastLines, warning
     if run.exit.reason == "OOMKilled":
         limit = container.spec.resources.limits.memory
         return f"{container.name} was OOMKilled" + (f" at its memory limit of {limit}" if limit else "")
-    lines = run.exit.message.splitlines() or last_lines.get((container.name, run.number), ())
+    lines = _RUNTIME_ASIDES.sub("", run.exit.message).splitlines() or last_lines.get((container.name, run.number), ())
     last_words = next((line.strip() for line in reversed(lines) if line.strip()), "")
     cause = f"{container.name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
     probe = next((it.message.strip(": \n") for it in warnings if it.message.startswith(_FATAL_PROBES)), "")

@@ -29,6 +29,8 @@ def route(status: SpecStatus, forward: Forward) -> Route | None:
             raise _not_tcp(remote, entry["protocol"])
         nodes = [it.node for it in status.pods if selector.items() <= it.node.entry.metadata.labels.items()]
         remote = entry.get("targetPort") or entry["port"]
+    elif remote and nodes and not any(it.pod and _declared(it.pod, remote) for it in nodes):
+        _check_service_has(status, forward)
     # In a spec with several workloads, the port tells which one is meant.
     nodes = [node for node in nodes if node.pod and _declared(node.pod, remote or forward.local)] or nodes
     if not nodes:
@@ -74,6 +76,14 @@ def _service_port(status: SpecStatus, forward: Forward) -> tuple[dict[str, str],
     ]
     named = (pair for pair in entries if (forward.remote or forward.local) in (pair[1]["port"], pair[1].get("name")))
     return next(named, entries[0] if entries and not forward.remote else None)
+
+
+def _check_service_has(status: SpecStatus, forward: Forward) -> None:
+    """Where a Service alone is meant, a port that neither it nor its pods know is a mistake."""
+    meant = [root for root in status.roots if forward.via in ("", str(root.ref))]
+    if len(meant) == 1 and meant[0].ref.is_a(kinds.SERVICE) and (ports := _service_ports(meant[0])):
+        known = ", ".join(str(entry["port"]) for entry in ports)
+        raise InputError(f"{meant[0].ref} has no port {forward.remote}. It has: {known}.")
 
 
 def _ports(pod: Pod) -> Iterator[Port]:

@@ -14,7 +14,7 @@ from kdtui.model.objects import Document
 from kdtui.model.tree import SpecStatus
 from kdtui.ui.details import yaml_lines
 from kdtui.ui.host import host_of, reporting, tell
-from kdtui.ui.keys import bindings
+from kdtui.ui.keys import bindings, with_keys
 from kdtui.ui.look import joined, plain
 from kdtui.ui.viewer import Viewer
 
@@ -72,6 +72,8 @@ class ApplyReview(Viewer):
         context = joined(plain("Context", "muted"), plain(self._status.context, "key"), gap=" ")
         where = joined(context, joined(plain("Namespace", "muted"), plain(namespaces, "key"), gap=" "))
         forcing = plain("Fields in conflict will be taken over." if self._force else "", "progressing")
+        if any(applied.conflict for applied in results):
+            forcing = with_keys("{apply.force} takes over the fields in conflict.", host_of(self).keymap)
         return [where, joined(f"The server's dry run: {_tally(results)}.", forcing), Text(), *lines]
 
     async def _apply(self, dashboard: Widget) -> None:

@@ -14,7 +14,7 @@ def pick_context(asker: Widget) -> None:
     contexts, workspace = host_of(asker).engine.contexts, host_of(asker).workspace
     with reporting(asker):
         picker = Picker("Context", _named(contexts.names()), current=contexts.find(workspace.context).name)
-        picker.ask(asker, lambda name: workspace.move(contexts.find(name).name, None))
+        picker.ask(asker, lambda name: workspace.move(contexts.find(name).name, workspace.namespace))
 
 
 def pick_namespace(asker: Widget) -> None:

@@ -7,16 +7,12 @@ import yaml
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
-from kdtui.model.pod import Container
 from kdtui.model.tree import Node, SpecStatus
 from kdtui.ui.description import describe
-from kdtui.ui.log_text import as_written
 from kdtui.ui.look import plain
 from kdtui.ui.viewer import Viewer
 
-_PREVIOUS_LINES = 10_000
 _YAML_KEY = re.compile(r"^[\s-]*[\w./-]+:(?= |$)")
 
 
@@ -45,20 +41,6 @@ def yaml_viewer(engine: Engine, context: str, ref: Ref) -> Viewer:
         return yaml_lines(await (await engine.inspect(context)).document(ref))
 
     return Viewer(f"{ref} · YAML as of {engine.clock().astimezone():%H:%M:%S}", load)
-
-
-def previous_run_viewer(engine: Engine, context: str, pod: Ref, container: Container) -> Viewer:
-    run = container.status.last_ended
-    assert run
-
-    async def load() -> Iterable[Text]:
-        previous = container.status.has_left(run)
-        lines = await (await engine.inspect(context)).log(pod, container.name, previous=previous, tail=_PREVIOUS_LINES)
-        is_cut = len(lines) >= _PREVIOUS_LINES
-        head = [plain(f"──── only the last {len(lines):,} lines ────", "muted")] if is_cut else []
-        return [*head, *(as_written(message_of(line)) for line in lines), plain(f"──── {run.exit} ────", "failing")]
-
-    return Viewer(f"{pod.name}/{container.name} · previous run", load, at_end=True)
 
 
 def details_viewer(engine: Engine, status: SpecStatus, node: Node) -> Viewer:

@@ -26,7 +26,7 @@ class Emptiness:
         if specs.names:
             return "Everything is healthy." if specs.only_unhealthy else "No spec is in view."
         if problem := host.engine.survey_problem:
-            return "Waiting for the cluster." if problem.exit_code else "Loading…"
+            return "Pods cannot be listed. kdtui keeps trying." if problem.exit_code else "Loading…"
         if not host.engine.survey:
             return "There are no specs."
         if (place := host.engine.survey_place) != self._place:
@@ -37,8 +37,9 @@ class Emptiness:
     async def _check_namespace(self, place: tuple[str, str]) -> None:
         """For as long as it does not exist, since a deploy may be about to make it."""
         while True:
-            self._why = await host_of(self._specs).engine.why_empty(*place)
+            doubt = await host_of(self._specs).engine.doubt_about(*place)
+            self._why = doubt or nothing_surveyed(*place)
             self._changed()
-            if self._why == nothing_surveyed(*place):
+            if not doubt:
                 return
             await asyncio.sleep(_ASK_AGAIN_SECONDS)

@@ -50,6 +50,6 @@ class ForwardsPane(Canvas, can_focus=False):
         local = plain(f"{exposed}:{status.port or status.forward.local}", "progressing" if exposed else "accent")
         target = plain(short_name(status.pod)) if status.pod else plain(f"{status.spec}, no pod", "muted")
         line = joined(local, plain("→", "muted"), target, gap=" ")
-        counted = joined(line, plain(f"{status.connections} open", "muted"), gap=" ")
+        counted = joined(line, plain(f"×{status.connections}" if status.connections else "", "muted"), gap=" ")
         first = counted if counted.cell_len <= self.size.width else line
         return [first, plain(f"  {status.error}", "failing")] if status.error else [first]

@@ -9,8 +9,9 @@ from kdtui.ui.picker import Picker
 def pick_action(pane: Canvas) -> None:
     actions = (it for it in actions_at(pane.PLACE) if it.group != "move" and it.id != "app.palette")
     keys = {keys_of(action, host_of(pane).keymap)[0]: action for action in actions}
+    labels = {key: f"{action.description}  ({spelled(key)})" for key, action in keys.items()}
 
     def chosen(key: str) -> None:
         pane.app.call_later(pane.app.simulate_key, key)
 
-    Picker("Actions", {key: f"{it.description}  ({spelled(key)})" for key, it in keys.items()}).ask(pane, chosen)
+    Picker("Actions in this pane", labels).ask(pane, chosen)

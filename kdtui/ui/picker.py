@@ -7,6 +7,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
 
 from kdtui.model.errors import KdtuiError
 from kdtui.ui.host import reporting
@@ -97,5 +98,7 @@ class Picker(ModalScreen[str | None]):
         exact = typed if typed in self._options else None
         self._values = sorted(shown, key=lambda value: value != exact)
         self._list.set_options([plain(shown[value]) for value in self._values])
+        if typed and not shown:
+            self._list.add_option(Option(plain("Nothing matches."), disabled=True))
         if self._values:
             self._list.highlighted = self._values.index(self._current) if self._current in shown and not typed else 0

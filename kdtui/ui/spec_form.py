@@ -52,7 +52,7 @@ class SpecForm(Screen[str | None]):
         yield Header()
         with Vertical(id="form", classes="pane") as form:
             task = f"Edit {self._replaces}" if self._replaces else "New spec"
-            form.border_title = plain(f"{task} · saved in {self._file.path.name} ")
+            form.border_title = plain(f"{task} · saves to {self._file.path.name} ")
             for line in LINES:
                 self._inputs[line.path].cursor_blink = False
                 yield Horizontal(Label(line.label), self._inputs[line.path])

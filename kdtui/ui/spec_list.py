@@ -13,11 +13,13 @@ from kdtui.ui.choices import pick_context, pick_namespace
 from kdtui.ui.host import host_of
 from kdtui.ui.keys import bindings
 from kdtui.ui.look import fitted, glyph, joined, plain
+from kdtui.ui.previous_run import containers_of, show_previous_run
 from kdtui.ui.row_list import RowList
 from kdtui.ui.spec_commands import SpecCommands
 from kdtui.ui.wrapping import paragraph
 
 _CAUSE_ROWS = 4
+_MOST_CAUSES = 5  # For one spec.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +35,20 @@ def _is_troubled(status: SpecStatus) -> bool:
     return status.state is not SpecState.DISABLED and status.verdict.health is not Health.HEALTHY
 
 
-def _lasting_cause(status: SpecStatus) -> str:
-    """One that came and went with each rollout step would make the list jump."""
+def _lasting_causes(status: SpecStatus) -> list[str]:
     if status.problem:
-        return status.problem.reason if status.problem.exit_code else ""
-    lasts = status.verdict.health in (Health.FAILING, Health.UNKNOWN)
-    return status.verdict.cause.removeprefix(f"{status.name} ") if lasts else ""
+        return [status.problem.reason] if status.problem.exit_code else []
+    roots = [root for root in status.roots if root.verdict.lasts]
+    roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
+    names = {root.verdict.cause: root.ref.name for root in roots}  # A Service repeats its workload's cause.
+    if len(names) == 1:
+        return [cause.removeprefix(f"{status.name} ") for cause in names]
+    return [f"{name}: {cause.removeprefix(f'{name} ')}" for cause, name in names.items()][:_MOST_CAUSES]
+
+
+def _failures(statuses: Sequence[SpecStatus]) -> int:
+    """An object that several specs show counts once."""
+    return len({root.ref for it in statuses for root in it.roots if root.verdict.health is Health.FAILING})
 
 
 def _readiness(statuses: Sequence[SpecStatus]) -> str:
@@ -59,7 +69,7 @@ class SpecList(RowList[SpecRow]):
         self._statuses: Sequence[SpecStatus] = ()
         self.names: set[str] = set()
         self._several_contexts = False
-        self._causes = 1  # How many rows have one. They share the spare lines.
+        self._causes = 1  # In all rows. They share the spare lines.
 
     @property
     def selected(self) -> SpecStatus | None:
@@ -78,12 +88,12 @@ class SpecList(RowList[SpecRow]):
     def rebuild(self) -> None:
         passing = (it for it in self._statuses if self.sieve.passes(it.name))
         shown = [it for it in passing if _is_troubled(it) or not self.only_unhealthy]
-        self._causes = sum(bool(_lasting_cause(it)) for it in shown) or 1
+        self._causes = sum(len(_lasting_causes(it)) for it in shown) or 1
         self.set_rows([SpecRow(None), *map(SpecRow, shown)])
 
     def lines_of(self, row: SpecRow) -> list[Text]:
         if not (status := row.status):
-            failing = sum(it.verdict.health is Health.FAILING for it in self._statuses)
+            failing = _failures(self._statuses)
             counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(self._statuses), gap=" ")
             return [self._spread(plain(" "), plain("All"), counts)]
         if status.state is SpecState.DISABLED:
@@ -95,10 +105,9 @@ class SpecList(RowList[SpecRow]):
         else:
             counts = joined(plain(restart_count(status.restarts), "progressing"), _readiness([status]), gap=" ")
             first = self._spread(glyph(status.verdict.health), name, counts)
-        if not (cause := _lasting_cause(status)):
-            return [first]
-        share = (self.size.height - len(self.rows)) // self._causes
-        return [first, *paragraph(plain("  "), plain(cause, "muted"), self.size.width, max(1, min(share, _CAUSE_ROWS)))]
+        share = max(1, min((self.size.height - len(self.rows)) // self._causes, _CAUSE_ROWS))
+        causes = (plain(cause, "muted") for cause in _lasting_causes(status))
+        return [first, *(line for cause in causes for line in paragraph(plain("  "), cause, self.size.width, share))]
 
     def _spread(self, sign: Text, name: Text, right: Text) -> Text:
         room = max(4, self.size.width - len("✓  ") - right.cell_len)
@@ -136,6 +145,9 @@ class SpecList(RowList[SpecRow]):
 
     def action_apply(self) -> None:
         review_apply(self, self.in_view)
+
+    def action_previous_run(self) -> None:
+        show_previous_run(self, containers_of(self.in_view))
 
     def action_context(self) -> None:
         pick_context(self)

@@ -12,16 +12,12 @@ from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
 from kdtui.model.tree import Node, SpecStatus
 from kdtui.model.wording import nothing_found
-from kdtui.ui.details import details_viewer, previous_run_viewer, yaml_viewer
+from kdtui.ui.details import details_viewer, yaml_viewer
 from kdtui.ui.host import host_of, tell
 from kdtui.ui.keys import bindings
+from kdtui.ui.previous_run import containers_of, show_previous_run
 from kdtui.ui.row_list import RowList
 from kdtui.ui.tree_rows import Key, RowPainter, TreeRow, flatten, name_width
-
-
-def _has_previous_run(container: Container) -> bool:
-    status = container.status
-    return bool(status.last_ended and (status.restart_count or status.state.waiting))
 
 
 class TreePane(RowList[TreeRow]):
@@ -81,11 +77,10 @@ class TreePane(RowList[TreeRow]):
             self.app.push_screen(yaml_viewer(host_of(self).engine, row.status.context, row.node.ref))
 
     def action_previous_run(self) -> None:
-        if not (found := [(pod, it) for pod, it in self._containers() if _has_previous_run(it)]):
-            tell(self, "Nothing here has restarted, so there is no previous run.")
-        elif row := self.current:
-            pod, container = max(found, key=lambda pair: pair[1].status.restart_count)
-            self.app.push_screen(previous_run_viewer(host_of(self).engine, row.status.context, pod.ref, container))
+        if self.engaged and (row := self.current):
+            show_previous_run(self, [(row.status.context, *pair) for pair in self._containers()])
+        else:
+            show_previous_run(self, containers_of(self._statuses))
 
     def action_copy_name(self) -> None:
         if (row := self.current) and row.node:

@@ -30,6 +30,7 @@ from kdtui.ui.wrapping import paragraph
 
 Key = tuple[str, ...]
 _STATUS_WIDTH = len("ContainerCreating")
+_COLUMNS = len(" ContainerCreating 0/1 ↻10")
 _CAUSE_ROWS = 3
 
 
@@ -82,7 +83,8 @@ def _cause(row: TreeRow, node: Node) -> str:
     if row.guide:
         return "" if node.columns else own_cause(node)
     step, over = rollout_step(node.entry) or ("", True)
-    return step if not over and node.verdict.health is Health.PROGRESSING else node.verdict.cause
+    is_routine = node.verdict.health is Health.PROGRESSING and not node.verdict.lasts
+    return step if is_routine and not over else node.verdict.cause
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +100,9 @@ class RowPainter:
         if row.container:
             return [self._container(row, row.container)]
         *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
-        health, cause = node.verdict.health, plain(_cause(row, node), health_style(node.verdict.health))
+        cause = plain(_cause(row, node), health_style(node.verdict.health))
         whole = joined(last, cause)
-        # Only a failure gets rows of its own: one that came and went with each rollout step would make the tree jump.
-        if whole.cell_len <= self.width or health is not Health.FAILING or not cause:
+        if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
             return [*above, whole]
         return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS)]
 
@@ -135,16 +136,17 @@ class RowPainter:
             plain(shown.status.ljust(_STATUS_WIDTH), "muted" if gone else health_style(health)),
             plain("deleted ", "muted") if gone else plain(ready_count(node)),
             plain("" if gone else restart_count(shown.restarts).ljust(4), "progressing"),
-            plain(age(node, self.now).rjust(3), "muted"),
+            plain(age(node, self.now).rjust(4), "muted"),
             plain(node.ref.namespace if not row.guide and self.namespaces else "", "muted"),
         ]
         name = self._lead(row, health, plain(node.ref.name, "muted" if gone else ""))
-        room = self.width - len(" 0/1 ↻10") - _STATUS_WIDTH - 1
+        room = self.width - _COLUMNS - (len(cells[0]) - _STATUS_WIDTH)
         if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
             margin = self._margin(row, "  ")
             first, *rest = name.divide(range(self.width, len(name), max(8, self.width - margin.cell_len)))
             return [first, *(Text.assemble(margin, it, end="") for it in (*rest, joined(*cells, gap=" ")))]
-        name.pad_right(min(self.names + 3, room) - name.cell_len)
+        column = self.names + 3 if self.names + 3 <= self.width - _COLUMNS else self.width // 3  # One long name aside.
+        name.pad_right(min(column, room) - name.cell_len)
         has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
         line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")
         line.rstrip()

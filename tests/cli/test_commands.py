@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from kdtui import __version__
-from tests.support.command import Command, kdtui
+from tests.support.command import KDTUI, Command, kdtui
 from tests.support.terminal import Terminal
 
 NOWHERE = {"KUBECONFIG": "/nonexistent/config"}
@@ -107,7 +107,7 @@ def test_an_unreachable_server_is_exit_3(words):
 
 def test_the_dashboard_starts_while_the_cluster_is_down():
     with Terminal([], unreachable_kubeconfig(), size=(80, 24)) as terminal:
-        terminal.shows("no data since", "dev is unreachable", "Waiting for the cluster")
+        terminal.shows("no data since", "dev is unreachable", "Pods cannot be listed")
 
 
 def test_tree_as_text_with_flags_before_the_command():
@@ -312,3 +312,13 @@ def test_a_failed_wait_names_every_workload_that_fails():
     done = kdtui("wait", "--demo", "-f", "-", "--crashes", "1", stdin="\n---\n".join(workloads))
     assert (done.returncode, done.stderr.count("also failing")) == (1, 1)
     assert "also failing: Deployment/search: cannot pull search:1" in done.stderr
+
+
+def test_the_dashboard_draws_on_the_terminal_when_stderr_is_redirected():
+    with Terminal(["-c", f"exec {KDTUI} --demo 2>errors"], program="sh") as terminal:
+        terminal.shows("Deployment/web")
+
+
+def test_a_port_that_a_service_and_its_pods_lack_is_refused():
+    done = kdtui("forward", "--demo", "svc/web", ":81")
+    assert (done.returncode, done.stderr) == (2, "kdtui: Service/web has no port 81. It has: 80.\n")

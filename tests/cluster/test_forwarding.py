@@ -10,6 +10,7 @@ import pytest
 
 from kdtui.cluster import errors
 from kdtui.discovery import forwarder
+from kdtui.discovery.relay import HALF_CLOSED_SECONDS
 from kdtui.model.forward import Forward
 from tests.support.waiting import eventually
 from tests.support.world import a_world, spec
@@ -169,3 +170,12 @@ async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypat
     web_pod(world, "a")
     await world.watch(WEB)
     assert (await ask(await bound(world)), received) == (b"", [b"hi"])
+
+
+async def test_a_client_that_has_hung_up_is_not_counted_while_its_tunnel_lingers(world):
+    web_pod(world, "pod")
+    await world.watch(WEB)
+    _, writer = await asyncio.open_connection("127.0.0.1", await bound(world))
+    await eventually(lambda: world.engine.forwards[0].connections == 1)
+    writer.close()
+    await eventually(lambda: world.engine.forwards[0].connections == 0, seconds=HALF_CLOSED_SECONDS / 2)

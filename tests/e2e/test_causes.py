@@ -128,3 +128,10 @@ def test_a_wait_outlasts_absence_and_a_cut_and_fails_on_a_bad_update(kube):
     kube.apply(kube.workload("StatefulSet", "late", "echo bad build; exit 1"))
     done = kube.run("wait", "sts/late", "--crashes", "2")
     assert (done.returncode, "exit 1" in done.stderr, "bad build" in done.stderr) == (1, True, True), done.stderr
+
+
+def test_a_wait_does_not_blame_the_containers_that_did_their_part(kube):
+    helpers = [kube.container("echo migrated", "migrate"), kube.container(IDLE, "proxy", restartPolicy="Always")]
+    kube.apply(kube.pod("pod", [kube.container(IDLE, image="localhost/nope:1")], initContainers=helpers))
+    done = kube.run("wait", "pod/pod", "--patience", "1s")
+    assert (done.returncode, "cannot pull" in done.stderr, "last lines" in done.stderr) == (1, True, False), done.stderr

@@ -52,7 +52,7 @@ def test_one_key_shows_each_cause_at_80_columns(shop):
 
 def test_a_misspelt_namespace_is_called_so(shop):
     done = kdtui("tree", "--context", shop.cluster.context, "-n", "defualt", environment=shop.environment)
-    assert (done.returncode, "There is no namespace defualt. Did you mean default?" in done.stderr) == (0, True)
+    assert (done.returncode, "There is no namespace defualt. Did you mean default?" in done.stderr) == (1, True)
 
 
 def test_tree_as_json(shop):

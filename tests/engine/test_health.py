@@ -197,3 +197,21 @@ async def test_the_scheduler_s_reasons_come_first(world, shop, reasons, told):
     shop.update(shop.pod("pod"), status={"conditions": [condition]})
     await world.watch(spec("pod/pod"))
     assert verdict(world)[1] == f"not scheduled: {told}"
+
+
+async def test_the_runtime_s_preamble_is_left_out(world, shop):
+    answer = 'exec: "/nope": stat /nope: no such file or directory'
+    preamble = "failed to create shim task: OCI runtime create failed: unable to start container process"
+    shop.wait(shop.pod("pod"), "RunContainerError", message=f"{preamble}: {answer}: unknown")
+    await world.watch(spec("pod/pod"))
+    assert verdict(world) == ("failing", f"app cannot start: {answer}")
+
+
+async def test_a_cron_job_is_healthy_while_its_job_runs_well(world, shop):
+    job = shop.create(kinds.JOB, "run", shop.create(kinds.CRON_JOB, "cron"), status={"startTime": "now"})
+    pod = shop.running("pod", job)
+    await world.watch(spec("cronjob/cron"))
+    assert verdict(world) == ("healthy", "")
+    shop.crash(pod)
+    await world.settle()
+    assert verdict(world) == ("failing", "app exits 3")

@@ -1,3 +1,4 @@
+import re
 import socket
 from pathlib import Path
 
@@ -122,7 +123,7 @@ async def test_the_pickers_switch_namespace_and_context():
         await scene.press("enter")
         await scene.shows("demo · jobs", "elsewhere", but="Deployment/web")
         await scene.press("C down enter")
-        await scene.shows("other · shop", "no workloads", but=["✓ elsewhere", "request served", "⚠"])
+        await scene.shows("other · jobs", "no workloads", but=["✓ elsewhere", "request served", "⚠"])
 
 
 async def test_a_rebound_key_works_and_shows_in_the_footer_help_and_palette():
@@ -134,7 +135,7 @@ async def test_a_rebound_key_works_and_shows_in_the_footer_help_and_palette():
         await scene.type("new spec")
         await scene.shows("New spec  (ctrl+n)", but="Quit")
         await scene.press("enter")
-        await scene.shows("New spec · saved in")
+        await scene.shows("New spec · saves to")
 
 
 async def test_the_theme_picker_previews_and_remembers():
@@ -254,3 +255,34 @@ async def test_the_diff_shows_a_nested_manifest_even_if_the_server_cannot_check_
     async with scene.running():
         await scene.press("a")
         await scene.until(lambda screen: screen.count("+  - port: 80") == 2)
+
+
+async def test_one_key_from_launch_shows_the_crashed_run():
+    async with Scene().running() as scene:
+        for keys in ("p", "escape tab p"):
+            await scene.press(keys)
+            await scene.shows("previous run", "FATAL queue unreachable", but="Specs")
+
+
+async def test_a_spec_with_several_broken_workloads_names_each():
+    async with Scene(spec("deploy/web", "deploy/search", "deploy/worker")).running(NARROW) as scene:
+        await scene.shows("✗2 ", "│  search: cannot", "│  worker: exits 3:")
+
+
+async def test_a_probe_that_goes_on_failing_becomes_the_cause():
+    scene = Scene(spec("deploy/web"), demo=False)
+    _, replica_set = scene.shop.deployment(pods=0)
+    scene.shop.start(pod := scene.shop.pod("pod", replica_set), ready=False)
+    warning = scene.shop.warn(pod, "Unhealthy", "Readiness probe failed: 503")
+    async with scene.running():
+        await scene.shows("rolling out", "Unhealthy", but="0/0  Readiness")
+        scene.shop.update(warning, count=9, lastTimestamp="2026-03-14T12:05:00Z")
+        await scene.shows("│   Readiness probe ", "0/0  Readiness probe failed: 503")
+
+
+async def test_one_long_name_costs_the_other_pods_no_column():
+    scene = Scene(spec(select=[""]), demo=False)
+    scene.shop.running("x" * 60)
+    scene.shop.wait(scene.shop.pod("short"), "CreateContainerConfigError")
+    async with scene.running():
+        await scene.until(lambda screen: re.search(r"short +CreateContainerConfigError 0/1 +\d+s", screen))
