@@ -55,8 +55,9 @@ async def pour(stage, pods, lines, changes, *, replace):
                 stage.update(pods[index], metadata={"ownerReferences": pod["metadata"]["ownerReferences"]})
                 stage.start(pods[index])
             else:
-                pod["status"]["containerStatuses"][0]["ready"] ^= True
-                stage.update(pod)
+                container = pod["status"]["containerStatuses"][0]
+                container["ready"] ^= True
+                stage.update(pod, status={"conditions": [{"type": "Ready", "status": str(container["ready"])}]})
         if tick % 25 == 0:
             backlog = sum(queue.qsize() for queue in stage.cluster._watchers)
             Path("progress.new").write_text(json.dumps([(sent or changed) / elapsed, sent, backlog]))

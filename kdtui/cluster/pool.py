@@ -10,12 +10,12 @@ from urllib.parse import quote, urlsplit
 from weakref import WeakSet
 
 import aiohttp
-from kubernetes_asyncio.client import ApiClient, Configuration
 
 from kdtui import __version__
 from kdtui.cluster.credentials import Identity, certificate_authority
 from kdtui.cluster.errors import Misconfigured
 from kdtui.cluster.kubeconfig import Access, User
+from kdtui.cluster.library import ApiClient, Configuration
 from kdtui.cluster.proxy import proxy_for
 
 _SOCKS = ("socks5", "socks5h")

@@ -42,7 +42,7 @@ class KubeContexts:
         return self._access(name or self._current).context
 
     async def open(self, context: Context) -> Cluster:
-        # The library takes half a second to import, which must not hold up the first frame or a key.
+        # The HTTP libraries take a quarter of a second to import, which must not hold up the first frame or a key.
         await asyncio.to_thread(load, "kdtui.cluster.api")
         from kdtui.cluster.api import ApiCluster
         from kdtui.cluster.transport import Transport

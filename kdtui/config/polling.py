@@ -8,7 +8,8 @@ from pathlib import Path
 from kdtui.config.manifests import files_at
 from kdtui.model.errors import InputError
 
-_POLL_SECONDS = 0.3
+_POLL_SECONDS = 0.6
+_CONFIRM_SECONDS = 0.2
 
 Fingerprint = list[tuple[Path, int, int, int]]
 
@@ -36,5 +37,5 @@ class Poller:
         """Returns once two looks agree on something new, so that a file is never read half-written."""
         earlier = latest = self._read
         while latest == self._read or latest != earlier:
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS if latest == self._read else _CONFIRM_SECONDS)
             earlier, latest = latest, fingerprint(self._paths())

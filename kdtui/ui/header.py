@@ -21,7 +21,8 @@ class Header(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self._line, self._tip, self._banner = Strap(), Strap(), Static(classes="banner")
-        self._problems: list[str] | None = None
+        self._tip.display = self._banner.display = False
+        self._problems: list[str] = []
 
     def compose(self) -> ComposeResult:
         yield from (self._line, self._tip, self._banner)
