@@ -72,7 +72,7 @@ def at_rest(rig, kube, tool, count):
     with launch(rig, kube, tool) as terminal:
         terminal.sees(f"All +{count}/{count}" if tool == "kdtui" else rf"\[{count:,}\]".replace(",", ",?"))
         terminal.idle(8)
-        return terminal.cpu_share(20), mebibytes(terminal.process.pid)
+        return terminal.cpu_share(60), mebibytes(terminal.process.pid)
 
 
 def new_pod_delay(rig, kube, tool):

@@ -1,10 +1,10 @@
 """Lays out log lines for stdout. It works on whole batches, since work for each line is the main cost."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from zlib import crc32
 
 import msgspec
+from msgspec import Struct
 
 from kdtui.cli.output import defused
 from kdtui.model.logs import MESSAGE, STAMP, LogBatch, message_of
@@ -15,7 +15,7 @@ _CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _POD_COLOURS = (32, 33, 34, 35, 36, 92, 93, 94, 95, 96)
 
 
-class _JsonLine(msgspec.Struct, gc=False):
+class _JsonLine(Struct, gc=False):
     time: str
     spec: str
     namespace: str
@@ -37,8 +37,7 @@ def sieve(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], boo
     return passes if wanted or unwanted else None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LogFormat:
+class LogFormat(Struct, frozen=True, kw_only=True):
     output: str
     timestamps: bool
     namespaces: bool

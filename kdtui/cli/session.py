@@ -6,8 +6,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 from kdtui.cli import targets
 from kdtui.cli.output import notice
@@ -29,8 +30,7 @@ _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
 _MADE_UP = ("demo", "local")
 
 
-@dataclass(frozen=True, slots=True)
-class Session:
+class Session(Struct, frozen=True):
     engine: Engine
     workspace: Workspace
     console: Console

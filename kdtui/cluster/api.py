@@ -8,12 +8,12 @@ import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import replace
 from typing import Generic, TypeVar
 
 import aiohttp
 import msgspec
 from msgspec.json import decode
+from msgspec.structs import replace
 
 from kdtui.cluster.api_kinds import served_kinds
 from kdtui.cluster.errors import Expired, Rejected, Unreachable

@@ -6,7 +6,6 @@ empty files, and resolves paths against the wrong file. So the merge is done her
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -100,8 +99,7 @@ class _File(_Section, frozen=True):
     contexts: tuple[_Named, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Access:
+class Access(Struct, frozen=True):
     """How one context reaches its cluster. Paths are absolute."""
 
     context: Context
@@ -109,8 +107,7 @@ class Access:
     user: User
 
 
-@dataclass(frozen=True, slots=True)
-class Kubeconfig:
+class Kubeconfig(Struct, frozen=True):
     current: str
     servers: Mapping[str, Server]
     users: Mapping[str, User]

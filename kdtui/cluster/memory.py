@@ -5,9 +5,9 @@ import uuid
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 from kdtui.cluster import errors
 from kdtui.cluster.errors import ClusterError
@@ -21,8 +21,7 @@ from kdtui.model.pod import Pod
 _HISTORY = 10_000
 
 
-@dataclass(slots=True)
-class RunLog:
+class RunLog(Struct):
     """The log file of one run of a container."""
 
     lines: list[bytes] = field(default_factory=list)
@@ -42,8 +41,7 @@ class RunLog:
         self.rotated += gone
 
 
-@dataclass(frozen=True, slots=True)
-class _Record:
+class _Record(Struct, frozen=True):
     version: int
     kind: Kind
     data: bytes  # As JSON, so that nobody can change a stored object.
@@ -59,8 +57,7 @@ class _Record:
         return Change(str(self.version), msgspec.json.decode(self.data, type=query.shape), self.deleted)
 
 
-@dataclass(slots=True)
-class _Tunnel:
+class _Tunnel(Struct):
     serve: Callable[[bytes], bytes] | None
     answers: asyncio.Queue[bytes] = field(default_factory=asyncio.Queue)
 

@@ -9,11 +9,11 @@ import os
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
+from msgspec import Struct
 
 from kdtui.cluster.errors import Unauthorized
 from kdtui.cluster.kubeconfig import Access, Plugin
@@ -23,15 +23,14 @@ _PATIENCE = 180  # Seconds; enough for a login in a browser.
 _KEPT_STDERR = 1000
 
 
-@dataclass(slots=True)
-class Console:
+class Console(Struct):
     """How a plugin reaches the user. Whoever owns the terminal fills this in."""
 
     say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
     lend: Callable[[], AbstractContextManager[Any]] | None = None  # None: there is no terminal.
 
 
-class Grant(msgspec.Struct, frozen=True, rename="camel"):
+class Grant(Struct, frozen=True, rename="camel"):
     token: str = ""
     client_certificate_data: str = ""
     client_key_data: str = ""
@@ -41,7 +40,7 @@ class Grant(msgspec.Struct, frozen=True, rename="camel"):
         return "<Grant>"
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _Answer(Struct, rename="camel"):
     api_version: str
     status: Grant
 

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
+
+from msgspec import Struct
 
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document, Object
@@ -12,30 +13,26 @@ from kdtui.model.objects import Document, Object
 PAGE_SIZE = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     kind: Kind
     namespace: str  # Empty: the whole cluster.
     shape: type[Object]  # What to decode. `Object` itself asks for metadata only.
     warnings_only: bool = False  # For Events.
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     items: Sequence[Object]
     version: str
     more: str = ""  # The token for the next page.
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True):
     version: str
     object: Object | None = None  # None for a bookmark.
     deleted: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LogRequest:
+class LogRequest(Struct, frozen=True, kw_only=True):
     namespace: str
     pod: str
     container: str
@@ -77,8 +74,7 @@ class Cluster(Protocol):
     async def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     name: str
     namespace: str = "default"
 

@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
-import msgspec
+from msgspec.structs import replace
 
 from kdtui.cluster.kubeconfig import Access, kubeconfig_paths, load_kubeconfig
 from kdtui.cluster.plugin import Console
@@ -60,7 +59,7 @@ class KubeContexts:
     def _access(self, name: str) -> Access:
         self._refresh()
         access = self._kubeconfig.access(name)
-        return replace(access, user=msgspec.structs.replace(access.user, **self._impersonated))
+        return replace(access, user=replace(access.user, **self._impersonated))
 
     def _refresh(self) -> None:
         if (now := self._fingerprint()) != self._seen:

@@ -7,11 +7,11 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
+from msgspec import Struct, field
 
 from kdtui.cluster import errors
 from kdtui.cluster.credentials import Credentials, Identity
@@ -26,8 +26,7 @@ _CONNECT_SECONDS = 6
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A request, in the terms of a role."""
 
     verb: str
@@ -51,7 +50,7 @@ class Call:
         return cls(verb, path, resource, namespace if scope else "")
 
 
-class ApiStatus(msgspec.Struct):
+class ApiStatus(Struct):
     code: int = 0
     message: str = ""
 

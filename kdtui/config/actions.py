@@ -1,10 +1,9 @@
 """Everything that a key can do. Bindings, help, the footer and the command palette all come from here."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(Struct, frozen=True):
     id: str  # `group.verb`. Users' configs name it, so it never changes.
     keys: str
     description: str

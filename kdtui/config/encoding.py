@@ -1,9 +1,10 @@
 """Reads a text file however it was saved, and remembers how, so that it can be saved the same way."""
 
 import codecs
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from kdtui.model.errors import InputError
 
@@ -16,8 +17,7 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Encoding:
+class Encoding(Struct, frozen=True):
     name: str = "utf-8"
     mark: bytes = b""
     newline: str = "\n"

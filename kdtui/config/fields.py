@@ -1,8 +1,9 @@
 """Reads typed values out of a document. A mistake is recorded and reading goes on, so that all are found."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from kdtui.config.mistakes import Mistakes
 from kdtui.config.reader import Map, Seq, as_boolean
@@ -11,8 +12,7 @@ from kdtui.model.errors import InputError, did_you_mean
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Struct, frozen=True):
     """A value and its place. An absent one has the value None."""
 
     value: Any

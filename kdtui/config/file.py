@@ -5,8 +5,9 @@ import stat
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from kdtui.config.encoding import Encoding, decode, read_file
 from kdtui.config.fields import Field
@@ -22,8 +23,7 @@ LARGEST = 4 * 2**20
 _SETTINGS = ("theme", "keys", "readonly")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ConfigFile:
+class ConfigFile(Struct, frozen=True, kw_only=True):
     path: Path
     is_project: bool  # Anyone may have written it, so it can only add specs.
     data: bytes | None = None  # None: there is no such file.

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from kdtui.config import tilt
 from kdtui.config.encoding import decode, read_file
@@ -25,8 +26,7 @@ _RENDERERS = {
 }
 
 
-@dataclass(slots=True)
-class Manifests:
+class Manifests(Struct):
     documents: list[Document] = field(default_factory=list)
     discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
     notices: list[str] = field(default_factory=list)

@@ -1,14 +1,13 @@
 """Mistakes in a file, each with its place, reported all at once."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from kdtui.model.errors import InputError
 
 _MOST_SHOWN = 50
 
 
-@dataclass(slots=True)
-class Mistakes:
+class Mistakes(Struct):
     source: str
     found: list[tuple[int, str]] = field(default_factory=list)
 

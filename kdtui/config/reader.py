@@ -6,11 +6,11 @@ and stops deep nesting and alias bombs before they cost anything.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import yaml
+from msgspec import Struct
 
 from kdtui.model.errors import InputError
 
@@ -112,8 +112,7 @@ class _Refusal(Exception):
     pass
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     """A mapping or sequence whose end has not come yet."""
 
     value: Map | Seq

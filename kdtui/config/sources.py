@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from kdtui.config.manifests import Manifests, load_manifests
 from kdtui.config.polling import Fingerprint, fingerprint
@@ -16,8 +17,7 @@ def located(path: str, folder: Path) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser can raise.
 
 
-@dataclass(slots=True)
-class Source:
+class Source(Struct):
     """The manifests of one spec. Once they have loaded, a broken edit leaves the last good ones."""
 
     inputs: Inputs

@@ -1,9 +1,9 @@
 """The config files as one whole: the user's, and the project's over it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace
 from platformdirs import user_config_path
 
 from kdtui.config.fields import Field

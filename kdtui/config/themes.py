@@ -2,8 +2,9 @@
 
 import importlib.resources
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from kdtui.config.encoding import decode, read_file
 from kdtui.config.fields import Field
@@ -17,8 +18,7 @@ _NAMES = ("default", *_BASIC, *(f"bright_{name}" for name in _BASIC))
 _LARGEST = 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Theme:
+class Theme(Struct, frozen=True):
     name: str
     dark: bool
     colours: dict[str, str]  # By role: `#rrggbb`, or the name of one of the terminal's colours.

@@ -1,6 +1,6 @@
 """Reads Tilt's KubernetesDiscovery objects as specs."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from kdtui.config.fields import Field
 from kdtui.config.spec_fields import read_log_rules, read_selector, read_watch

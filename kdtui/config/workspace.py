@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kdtui.config.polling import Poller
 from kdtui.config.sources import Source, Sources, located
@@ -16,8 +18,7 @@ Target = Spec | str
 """A spec made from the command line, or the name of a saved one."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Origin:
+class _Origin(Struct, frozen=True):
     """Where a running spec comes from."""
 
     written: Spec

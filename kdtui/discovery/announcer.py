@@ -1,6 +1,6 @@
 """Tells subscribers, once each, what has happened to the objects that specs list."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from kdtui.discovery.evidence import Evidence
 from kdtui.discovery.link import Link
@@ -12,8 +12,7 @@ from kdtui.model.tree import Entry, Presence
 from kdtui.model.workload import rollout_step
 
 
-@dataclass(slots=True)
-class _Told:
+class _Told(Struct):
     status: tuple[Status, str] | None = None
     step: str | None = None
     repeats: dict[str, int] = field(default_factory=dict)  # By warning.

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, Query
@@ -17,8 +19,7 @@ _FIRST = ("Namespace", _DEFINITION)
 _DEFINITION_SECONDS = 30
 
 
-@dataclass(slots=True)
-class Applier:
+class Applier(Struct):
     cluster: Cluster
     namespace: str  # For objects that name none.
     dry_run: bool = False

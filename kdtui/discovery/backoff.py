@@ -3,13 +3,13 @@
 import asyncio
 import random
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from kdtui.cluster.errors import Forbidden, NotFound, Rejected, Throttled
 
 
-@dataclass(slots=True)
-class Backoff:
+class Backoff(Struct):
     """Doubles from `first` to `longest` seconds, with jitter so that many streams spread out."""
 
     first: float

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
@@ -24,8 +25,7 @@ def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
     return Query(kind, kind.scope(namespace), shape, warnings_only=kind == kinds.EVENT)
 
 
-@dataclass(slots=True, eq=False)
-class Feed:
+class Feed(Struct, eq=False):
     query: Query
     store: dict[str, Object] = field(default_factory=dict)
     holders: set[Hashable] = field(default_factory=set)

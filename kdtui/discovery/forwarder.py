@@ -4,8 +4,9 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Refused
 from kdtui.cluster.protocol import Cluster

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
@@ -16,8 +17,7 @@ from kdtui.model.redaction import for_display
 from kdtui.model.spec import ALL_NAMESPACES
 
 
-@dataclass(frozen=True, slots=True)
-class Inspector:
+class Inspector(Struct, frozen=True):
     _cluster: Cluster
     _catalog: Catalog
 

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from kdtui.cluster.protocol import Cluster, Context
 from kdtui.model.events import Event, Note
@@ -13,8 +14,7 @@ Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 """Starts a task in the engine's task group, which awaits it and reports its crash."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Link:
+class Link(Struct, frozen=True, eq=False):
     context: Context
     cluster: Cluster
     clock: Clock

@@ -6,8 +6,10 @@ The container's state, never the end of a response, decides when a run is over.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest
@@ -24,8 +26,7 @@ _STATUS_LAG = 3  # Seconds by which a pod's status may trail its kubelet.
 _ATTEMPTS = 3
 
 
-@dataclass(slots=True)
-class _Progress:
+class _Progress(Struct):
     """How far the current run has been read."""
 
     run: Run
@@ -37,8 +38,7 @@ class _Progress:
     unterminated: list[bytes] | None = None  # A last line with no newline, which may yet grow.
 
 
-@dataclass(slots=True)
-class Bookmark:
+class Bookmark(Struct):
     """How far a container's log has been delivered. A new reader goes on from it."""
 
     since: datetime | None

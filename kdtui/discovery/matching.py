@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from kdtui.discovery.graph import Path, main_line, name_of
 from kdtui.model.kinds import Kind
@@ -15,8 +16,7 @@ from kdtui.model.tree import Entry
 _ANY_POD = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """A spec's watch, with its kind and namespace resolved."""
 
     watch: Watch
@@ -39,8 +39,7 @@ def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) ->
         yield from (*labels.items(), _ANY_POD)
 
 
-@dataclass(frozen=True)
-class Matcher:
+class Matcher(Struct, frozen=True, dict=True):
     claims: tuple[Claim, ...] = ()
     services: tuple[tuple[Ref, Selector], ...] = ()
     selectors: tuple[Selector, ...] = ()

@@ -1,7 +1,8 @@
 """Works out what a spec needs from its cluster, given what is known so far."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kdtui.cluster.errors import NotFound
 from kdtui.cluster.protocol import Query
@@ -20,15 +21,13 @@ from kdtui.model.tree import Entry, Presence
 _MOST_NAMES_COMPARED = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     matcher: Matcher = field(default_factory=Matcher)
     queries: tuple[Query, ...] = ()
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each object that is absent.
 
 
-@dataclass(frozen=True, slots=True)
-class Planner:
+class Planner(Struct, frozen=True):
     graph: Graph
     catalog: Catalog
     mirror: Mirror

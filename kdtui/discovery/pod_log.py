@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+
+from msgspec import Struct
 
 from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.link import Link
@@ -19,8 +20,7 @@ Sink = Callable[[LogBatch], Awaitable[None]]
 """While it waits, the stream reads no further, so a slow reader loses nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Subscription:
+class Subscription(Struct, frozen=True):
     """Who takes the lines, and which ones."""
 
     sink: Sink

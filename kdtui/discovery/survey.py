@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Query
@@ -22,8 +22,7 @@ class _Role(NamedTuple):
 _LOOSE_POD, _COVERED_POD, _LOOSE_WORKLOAD = _Role(True, False), _Role(True, True), _Role(False, False)
 
 
-@dataclass(slots=True)
-class _Family:
+class _Family(Struct):
     """The pods and workloads under one top-level name."""
 
     members: dict[str, _Role] = field(default_factory=dict)

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kdtui.discovery.engine import Engine
 from kdtui.model import goals
@@ -16,8 +17,7 @@ _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Terms:
+class Terms(Struct, frozen=True, kw_only=True):
     goal: str = "ready"
     container: str = ""
     timeout: float = 300  # Seconds, like the next two. 0 looks once.
@@ -26,14 +26,12 @@ class Terms:
     crashes: int = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     exit_code: int
     findings: dict[str, Finding]  # By spec.
 
 
-@dataclass(slots=True)
-class _Story:
+class _Story(Struct):
     """What one spec has been through during the wait."""
 
     outlook: Outlook | None = None

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from kdtui.cluster.errors import ClusterError, Expired, Forbidden, NotFound
 from kdtui.cluster.protocol import Change, Cluster, Query
@@ -13,15 +14,13 @@ from kdtui.model.objects import Object
 _ROUTINE_SECONDS = 1  # A watch that ends sooner is failing, however politely.
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(Struct, frozen=True):
     """Replaces all earlier state."""
 
     objects: Sequence[Object]
 
 
-@dataclass(frozen=True, slots=True)
-class Interrupted:
+class Interrupted(Struct, frozen=True):
     error: ClusterError
 
 

@@ -1,7 +1,8 @@
 """What applying did, or would do, to one object."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from kdtui.model.objects import Document, Ref
 
@@ -13,8 +14,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True, slots=True)
-class Applied:
+class Applied(Struct, frozen=True):
     ref: Ref
     outcome: Outcome
     before: Document | None = None  # Both are fit to show: a Secret's values are masked.

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Self
+
+from msgspec import Struct
 
 from kdtui.model.errors import InputError
 
 _FORWARD = re.compile(r"(?:(?:\[([^]]+)\]|([^:\s]+)):(?=.*:))?(?:([0-9]{0,9}):)?([a-z0-9-]{0,63})")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Forward:
+class Forward(Struct, frozen=True, kw_only=True):
     local: int = 0  # 0: any free port.
     remote: int | str = 0  # A number or a name. 0: the local port if a container declares it, else the first one.
     address: str = ""  # Empty: loopback.
@@ -59,8 +59,7 @@ def clashing_ports(forwards: tuple[Forward, ...]) -> Iterator[int]:
     return (place[1] for index, place in enumerate(taken) if place in taken[:index])
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ForwardStatus:
+class ForwardStatus(Struct, frozen=True, kw_only=True):
     spec: str
     forward: Forward
     addresses: tuple[str, ...] = ()  # Empty until the port is bound.

@@ -1,8 +1,9 @@
 """Has a spec reached what `kdtui wait` waits for, and if not, what is in the way?"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from kdtui.model import kinds
 from kdtui.model.errors import InputError, did_you_mean
@@ -24,8 +25,7 @@ class Outlook(Enum):
     LOST = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     outlook: Outlook
     message: str
     blocker: Node | None = None

@@ -6,7 +6,6 @@ Such lines sort by time as they are, and only those that someone looks at get de
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
@@ -45,8 +44,7 @@ class LogBatch(Struct, frozen=True):
     mark: Mark | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LogOptions:
+class LogOptions(Struct, frozen=True, kw_only=True):
     """What a command or the dashboard asks of every stream."""
 
     tail: int | None = None  # For pods that existed at the start. Later ones are read whole.

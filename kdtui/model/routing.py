@@ -1,8 +1,9 @@
 """Chooses the pod and port for a forward's next connection."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
@@ -13,8 +14,7 @@ from kdtui.model.tree import Node, SpecStatus
 from kdtui.model.workload import newest_revisions
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(Struct, frozen=True):
     pod: Ref
     port: int
 

@@ -1,9 +1,10 @@
 """Discovery specs: which pods matter, and what to do with them."""
 
 import re
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Self
+
+from msgspec import Struct, field
 
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
@@ -16,8 +17,7 @@ _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%\s]+)", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Watch:
+class Watch(Struct, frozen=True, kw_only=True):
     """An object and all that it owns. A UID pins one object; a name follows a re-created one."""
 
     kind: str = ""  # Any name that kubectl accepts.
@@ -41,8 +41,7 @@ class Watch:
         return f"{self.kind}/{self.name}" if self.kind and self.name else self.name or self.uid
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LogRules:
+class LogRules(Struct, frozen=True, kw_only=True):
     since: timedelta | datetime | None = None
     only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -51,8 +50,7 @@ class LogRules:
         return container in self.only if self.only else container not in self.ignore
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Spec:
+class Spec(Struct, frozen=True, kw_only=True):
     """A pod is listed if a watch owns it, a selector matches its labels, or a pattern its name."""
 
     name: str
@@ -73,8 +71,7 @@ class Spec:
     automatic: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
+class Survey(Struct, frozen=True):
     """Asks for an automatic spec for each top-level workload that no other spec covers."""
 
     context: str | None = None

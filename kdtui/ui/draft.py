@@ -3,8 +3,9 @@
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from kdtui.config.fields import Field
 from kdtui.config.mistakes import Mistakes
@@ -31,8 +32,7 @@ def _watch_value(word: str) -> Any:
     return {"kind": kind, "name": name, "namespace": namespace} if namespace else word
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Struct, frozen=True):
     path: str  # In a spec's config form.
     label: str
     help: str

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.text import Text
 from textual.message import Message
 
@@ -19,8 +20,7 @@ Noteworthy = Crashed | Restarted | Warned | RolledOn | Note
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
 
-@dataclass(frozen=True, slots=True)
-class EventRow:
+class EventRow(Struct, frozen=True):
     key: tuple[Hashable, ...]
     event: Noteworthy
     headline: Text

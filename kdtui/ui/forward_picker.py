@@ -1,8 +1,8 @@
 """The picker that starts and stops port-forwards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from msgspec.structs import replace
 from textual.widget import Widget
 
 from kdtui.model import kinds

@@ -1,10 +1,9 @@
 """The dashboard's log history: bounded, and fair to quiet containers."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
 from itertools import accumulate, count, islice, repeat
 
-import msgspec
+from msgspec import Struct, field
 
 from kdtui.model.events import Subject
 from kdtui.model.logs import LogBatch, Mark
@@ -16,7 +15,7 @@ _AFTER_EVICTION = 0.96  # Evicting in bulk keeps its cost for each line low.
 _MOST_TRACKS = 2000
 
 
-class Line(msgspec.Struct, order=True, gc=False):
+class Line(Struct, order=True, gc=False):
     """Sorts by time, but never against its container's order."""
 
     newest: bytes  # The latest-stamped line of its container so far; most often `raw` itself.
@@ -26,8 +25,7 @@ class Line(msgspec.Struct, order=True, gc=False):
     mark: Mark | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Track:
+class Track(Struct, eq=False):
     """One container's lines, or an object's warnings and rollout steps."""
 
     subject: Subject

@@ -1,6 +1,6 @@
 """Which log lines the user wants to see."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from kdtui.model.logs import message_of
 from kdtui.model.record import Level, level_of
@@ -16,8 +16,7 @@ def finds(sieve: Sieve, line: Line) -> bool:
     return sieve.passes(message_of(line.raw))
 
 
-@dataclass(frozen=True, slots=True)
-class LineFilter:
+class LineFilter(Struct, frozen=True):
     sieve: Sieve = field(default_factory=Sieve)
     level: Level = Level.NONE
 

@@ -1,8 +1,8 @@
 """What stands before each log line: its time, and whose it is."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from rich.text import Text
 
 from kdtui.model.logs import time_of
@@ -12,8 +12,7 @@ from kdtui.ui.log_buffer import Line, Track
 from kdtui.ui.look import joined, plain, pod_style
 
 
-@dataclass(slots=True)
-class LogMargin:
+class LogMargin(Struct):
     timestamps: bool = False
     _labels: dict[Track, str] = field(default_factory=dict)
     _width: int = 0

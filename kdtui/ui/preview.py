@@ -1,7 +1,8 @@
 """The pods that an unsaved spec matches. It has an engine of its own, so a draft disturbs no stream or forward."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import Changed

@@ -1,14 +1,14 @@
 """What the user types after `/`."""
 
 import re
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from kdtui.model.spec import parse_pattern
 
 
-@dataclass(frozen=True, slots=True)
-class Sieve:
+class Sieve(Struct, frozen=True):
     """A regular expression that ignores case unless it has a capital. A leading `!` inverts it."""
 
     text: str = ""

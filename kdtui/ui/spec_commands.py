@@ -1,9 +1,10 @@
 """What the spec list's keys do to specs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import chain, count
 
+from msgspec import Struct
+from msgspec.structs import replace
 from textual.widget import Widget
 
 from kdtui.config.workspace import Workspace
@@ -16,8 +17,7 @@ from kdtui.ui.keys import key_for
 from kdtui.ui.spec_form import SpecForm
 
 
-@dataclass(frozen=True, slots=True)
-class SpecCommands:
+class SpecCommands(Struct, frozen=True):
     pane: Widget
     selected: SpecStatus | None
     select: Callable[[str], None]

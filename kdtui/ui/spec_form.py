@@ -1,7 +1,6 @@
 """The form that creates or edits a spec. It checks and previews as the user types."""
 
-from dataclasses import replace
-
+from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding

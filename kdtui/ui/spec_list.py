@@ -1,8 +1,8 @@
 """The list of specs, under a row for all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.health import Health
@@ -22,8 +22,7 @@ _CAUSE_ROWS = 4
 _MOST_CAUSES = 5  # For one spec.
 
 
-@dataclass(frozen=True, slots=True)
-class SpecRow:
+class SpecRow(Struct, frozen=True):
     status: SpecStatus | None  # None is All.
 
     @property

@@ -1,10 +1,9 @@
 """Flattens specs' trees into rows, and paints one row."""
 
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
-import msgspec
+from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model import pod as pods
@@ -34,7 +33,7 @@ _COLUMNS = len(" ContainerCreating 0/1 ↻10")
 _CAUSE_ROWS = 3
 
 
-class TreeRow(msgspec.Struct, frozen=True, gc=False):
+class TreeRow(Struct, frozen=True, gc=False):
     key: Key  # The spec's name, then each step down.
     status: SpecStatus
     node: Node | None = None  # None: the spec has no tree, and the row says why.
@@ -87,8 +86,7 @@ def _cause(row: TreeRow, node: Node) -> str:
     return step if is_routine and not over else node.verdict.cause
 
 
-@dataclass(frozen=True, slots=True)
-class RowPainter:
+class RowPainter(Struct, frozen=True):
     width: int
     names: int  # The widest pod name, with its guide.
     now: datetime

@@ -4,9 +4,9 @@ import asyncio
 import errno
 import socket
 from contextlib import nullcontext
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from kdtui.cluster import errors
 from kdtui.discovery import forwarder

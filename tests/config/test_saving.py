@@ -3,13 +3,13 @@ import json
 import os
 import re
 import tempfile
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from kdtui.config.store import ConfigStore
 from kdtui.model.errors import InputError

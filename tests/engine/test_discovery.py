@@ -1,6 +1,7 @@
 import asyncio
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kdtui.cluster import errors
 from kdtui.model import kinds
