@@ -94,8 +94,9 @@ class LogStreams:
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        for stream in [*self._open, *self._waiting]:
-            self._move(stream, self._open if stream.open else self._waiting)
+        streams, self._open, self._waiting = [*self._open, *self._waiting], _Ranked(), _Ranked()
+        for stream in streams:
+            (self._open if stream.open else self._waiting).add(stream, self._need(stream))
         self._fill()
 
     def _schedule(self, stream: PodLog) -> None:
@@ -136,9 +137,11 @@ class LogStreams:
     def _need(self, stream: PodLog) -> _Need:
         if not self._focus.covers(stream.subject):
             return _Need.ELSEWHERE
+        if not stream.failing:
+            return _Need.IN_FOCUS
         # Pods in a crash loop are silent most of the time, so they get no more than half of the places this way.
         preferred = self._open.count(_Need.FAILING) + self._waiting.count(_Need.FAILING)
-        return _Need.FAILING if stream.failing and preferred < self._most // 2 else _Need.IN_FOCUS
+        return _Need.FAILING if preferred < self._most // 2 else _Need.IN_FOCUS
 
     def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:
         """Each container to read, and from when: as early as any spec asks."""

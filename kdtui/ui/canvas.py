@@ -2,10 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import zip_longest
 
+from msgspec import Struct
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.color import Color
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -18,6 +23,18 @@ from kdtui.ui.wrapping import wrap
 _WHEEL_ROWS = 3
 Painted = tuple[Text, str]
 """A row's text, and the name of a style to lay over its whole width."""
+
+_BLANK: Painted = Text(), ""
+
+
+class _Box(Struct, frozen=True):
+    """What all rows share, until the size or a style changes."""
+
+    left: list[Segment]
+    right: list[Segment]
+    style: Style
+    background: Color
+    width: int
 
 
 class Canvas(Widget, can_focus=True, inherit_bindings=False):
@@ -53,14 +70,17 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
     def repaint(self) -> None:
         before, self._frame = self._frame or (), self.paint() if self.size.area else ()
-        for y in range(max(len(before), len(self._frame))):
-            if not (y < len(before) and y < len(self._frame) and _same(before[y], self._frame[y])):
+        pairs = enumerate(zip_longest(before, self._frame, fillvalue=_BLANK))
+        if changed := [y for y, (old, new) in pairs if not _same(old, new)]:
+            for y in changed:
                 self._strips.pop(y, None)
-                self.refresh(Region(0, y, self.size.width, 1))
+            width = self.size.width
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def redraw(self) -> None:
         self._frame = None
         self._strips.clear()
+        vars(self).pop("_box", None)
         self.refresh()
 
     @property
@@ -72,15 +92,42 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
     def wrapped(self, message: str, style: str = "muted") -> list[Painted]:
         return [(line, "") for line in wrap(plain(message, style), max(8, self.size.width))]
 
-    def render_line(self, y: int) -> Strip:
-        if y not in self._strips or self._strips[y].cell_length != self.size.width:
-            self._strips[y] = self.strip_of(y, *(self.frame[y] if y < len(self.frame) else (Text(), "")))
-        return self._strips[y]
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual would copy and restyle each row several times, so it is asked only for the box."""
+        (width, height), top = self.size, self.gutter.top
+        if self._box.width != self.outer_size.width:  # The resize event is still to come.
+            self.redraw()
+        rows = []
+        for y in crop.line_range:
+            if 0 <= y - top < height and width:
+                if y - top not in self._strips:
+                    self._strips[y - top] = self._boxed(y - top, width)
+                rows.append(self._strips[y - top].crop(crop.x, crop.right))
+            else:
+                rows += super().render_lines(Region(crop.x, y, crop.width, 1))
+        return rows
 
-    def strip_of(self, y: int, text: Text, overlay: str) -> Strip:
-        console, width = self.app.console, self.size.width
+    def render_line(self, y: int) -> Strip:
+        return Strip.blank(self.size.width, self.rich_style)
+
+    def segments_of(self, y: int, text: Text, overlay: str, width: int) -> list[Segment]:
+        console = self.app.console
         over = console.get_style(overlay) if overlay else None
-        return Strip(Segment.apply_style(fitted(text, width).render(console), self.rich_style, over), width)
+        return list(Segment.apply_style(fitted(text, width).render(console), self._box.style, over))
+
+    @cached_property
+    def _box(self) -> _Box:
+        left, top = self.gutter.top_left
+        [blank] = super().render_lines(Region(0, top, self.outer_size.width, 1))
+        before, after = blank.crop(0, left), blank.crop(left + self.size.width)
+        return _Box(list(before), list(after), self.rich_style, self.background_colors[1], self.outer_size.width)
+
+    def _boxed(self, y: int, width: int) -> Strip:
+        text, overlay = self.frame[y] if y < len(self.frame) else _BLANK
+        segments, box = self.segments_of(y, text, overlay, width), self._box
+        for line_filter in self.get_line_filters():
+            segments = line_filter.apply(segments, box.background)
+        return Strip([*box.left, *segments, *box.right], box.width)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

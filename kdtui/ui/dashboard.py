@@ -125,7 +125,7 @@ class Dashboard(Screen[None]):
 
     def _age(self) -> None:
         """For what changes with no event: ages, and logs that resume while another watch is still broken."""
-        self._tree.repaint()
+        self._tree.refresh_rows()
         self._logs.retitle()
 
     def _config_changed(self) -> None:
@@ -166,7 +166,7 @@ class Dashboard(Screen[None]):
             self._tree.disengage()
             self._events.disengage()
         self._tree.empty_text = self._emptiness.explain()
-        self._tree.show(self._specs.in_view, keep=self._specs.names)
+        self._tree.show(self._specs.in_view, keep=self._specs.statuses)
         listed = self._specs.selected.pods if self._specs.selected else ()
         roots = frozenset(each.ancestor_uid or each.node.ref.uid for each in listed)
         places = frozenset((context, it) for context, namespaces in self._engine.places.items() for it in namespaces)

@@ -23,7 +23,7 @@ class Emptiness:
             return "Loading…"
         if specs.selected and specs.selected.spec.disabled:
             return f"This spec is disabled. {key_for('spec.disable', host.keymap)} enables it."
-        if specs.names:
+        if specs.statuses:
             return "Everything is healthy." if specs.only_unhealthy else "No spec is in view."
         if problem := host.engine.survey_problem:
             return "Pods cannot be listed. kdtui keeps trying." if problem.exit_code else "Loading…"

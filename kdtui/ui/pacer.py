@@ -35,4 +35,4 @@ class Pacer:
             start, self._breathed = time.monotonic(), 0
             await self._work()
             worked = time.monotonic() - start - self._breathed
-            await asyncio.sleep(max(self._period - worked, worked))  # Slow work leaves as much time for the rest.
+            await asyncio.sleep(max(self._period - worked, 2 * worked))  # Slow work leaves most time to the rest.

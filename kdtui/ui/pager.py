@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
+from rich.segment import Segment
 from rich.text import Text
 from textual import events, work
 from textual.selection import Selection
@@ -94,9 +95,9 @@ class Pager(Canvas, Generic[_T]):
 
     def paint(self) -> Sequence[Painted]:
         painted: list[Painted] = []
-        self.shown = []
+        self.shown, height = [], self.size.height
         for index in range(self.top[0], len(self.items)):
-            if (room := self.size.height - len(painted)) <= 0:
+            if (room := height - len(painted)) <= 0:
                 break
             overlay = ("cursor" if self.has_focus else "resting") if index == self.cursor else ""
             skipped = self.top[1] if index == self.top[0] else 0
@@ -218,8 +219,8 @@ class Pager(Canvas, Generic[_T]):
     def selection_updated(self, selection: Selection | None) -> None:
         self.redraw()
 
-    def strip_of(self, y: int, text: Text, overlay: str) -> Strip:
+    def segments_of(self, y: int, text: Text, overlay: str, width: int) -> list[Segment]:
         if self.text_selection and (span := self.text_selection.get_span(y)):
             text = text.copy()
             text.stylize("reverse", span[0], len(text) if span[1] == -1 else span[1])
-        return super().strip_of(y, text, overlay).apply_offsets(0, y)
+        return list(Strip(super().segments_of(y, text, overlay, width)).apply_offsets(0, y))

@@ -7,10 +7,13 @@ from typing import Generic, Protocol, TypeVar
 from rich.text import Text
 from textual import events
 
+from kdtui.model.bounds import keep_newest
 from kdtui.ui.canvas import Canvas, Painted
 from kdtui.ui.footer import ask
 from kdtui.ui.keys import bindings
 from kdtui.ui.sieve import Sieve
+
+_MOST_REMEMBERED = 500
 
 
 class Keyed(Protocol):
@@ -37,6 +40,7 @@ class RowList(Canvas, Generic[_R]):
         self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
         self.engaged = False  # The user has moved the cursor. Until then it stays on the first row.
         self._shown: list[int] = []  # The index of the item on each visible row.
+        self._lines: dict[int, list[Text]] = {}  # By index, so that moving the cursor paints nothing anew.
 
     @abstractmethod
     def lines_of(self, row: _R) -> list[Text]: ...
@@ -56,6 +60,7 @@ class RowList(Canvas, Generic[_R]):
     def set_rows(self, rows: Sequence[_R]) -> None:
         before, offset = self.current, self.index - self._top
         self.rows = rows
+        self._lines.clear()
         if before and self.engaged:
             self.index = self._nearest(before.key)
             self._top = max(0, self.index - offset) if self._top else 0
@@ -65,6 +70,15 @@ class RowList(Canvas, Generic[_R]):
             self.index = 0
         self.repaint()
 
+    def refresh_rows(self) -> None:
+        """For what changes with time alone."""
+        self._lines.clear()
+        self.repaint()
+
+    def redraw(self) -> None:
+        self._lines = {}
+        super().redraw()
+
     def go_to(self, index: int) -> None:
         self.index, self.engaged = max(0, min(index, len(self.rows) - 1)), True
         self._reveal()
@@ -72,8 +86,9 @@ class RowList(Canvas, Generic[_R]):
         self.moved()
 
     def disengage(self) -> None:
-        self.index, self._top, self.engaged = 0, 0, False
-        self.redraw()
+        if self.engaged or self._top:
+            self.index, self._top, self.engaged = 0, 0, False
+            self.repaint()
 
     def move(self, steps: int) -> None:
         self.go_to(self.index + steps)
@@ -91,7 +106,7 @@ class RowList(Canvas, Generic[_R]):
         for index in range(self._top, min(len(self.rows), self._top + height)):
             if (room := height - len(painted)) <= 0:
                 break
-            lines = self.lines_of(self.rows[index])[:room]
+            lines = self._lines_at(index)[:room]
             painted += [(line, self._cursor_style if index == self.index else "") for line in lines]
             self._shown += [index] * len(lines)
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
@@ -128,6 +143,12 @@ class RowList(Canvas, Generic[_R]):
             return "cursor"
         return "resting" if self.engaged else ""
 
+    def _lines_at(self, index: int) -> list[Text]:
+        if index not in self._lines:
+            self._lines[index] = self.lines_of(self.rows[index])
+            keep_newest(self._lines, _MOST_REMEMBERED)
+        return self._lines[index]
+
     def _filter(self, sieve: Sieve) -> None:
         self.sieve = sieve
         self.rebuild()
@@ -143,7 +164,7 @@ class RowList(Canvas, Generic[_R]):
     def _first_above(self, last: int) -> int:
         """The topmost item that still leaves `last` wholly in view."""
         first, room = last + 1, self.size.height
-        while first > 0 and (room := room - len(self.lines_of(self.rows[first - 1]))) >= 0:
+        while first > 0 and (room := room - len(self._lines_at(first - 1))) >= 0:
             first -= 1
         return max(0, min(first, last))
 

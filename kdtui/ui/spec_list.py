@@ -65,8 +65,7 @@ class SpecList(RowList[SpecRow]):
 
     def __init__(self) -> None:
         super().__init__("Specs")
-        self._statuses: Sequence[SpecStatus] = ()
-        self.names: set[str] = set()
+        self.statuses: Sequence[SpecStatus] = ()
         self._several_contexts = False
         self._causes = 1  # In all rows. They share the spare lines.
 
@@ -80,20 +79,20 @@ class SpecList(RowList[SpecRow]):
         return [self.selected] if self.selected else [row.status for row in self.rows if row.status]
 
     def show(self, statuses: Sequence[SpecStatus]) -> None:
-        self._statuses, self.names = statuses, {status.name for status in statuses}
+        self.statuses = statuses
         self._several_contexts = len({status.context for status in statuses}) > 1
         self.rebuild()
 
     def rebuild(self) -> None:
-        passing = (it for it in self._statuses if self.sieve.passes(it.name))
+        passing = (it for it in self.statuses if self.sieve.passes(it.name))
         shown = [it for it in passing if _is_troubled(it) or not self.only_unhealthy]
         self._causes = sum(len(_lasting_causes(it)) for it in shown) or 1
         self.set_rows([SpecRow(None), *map(SpecRow, shown)])
 
     def lines_of(self, row: SpecRow) -> list[Text]:
         if not (status := row.status):
-            failing = _failures(self._statuses)
-            counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(self._statuses), gap=" ")
+            failing = _failures(self.statuses)
+            counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(self.statuses), gap=" ")
             return [self._spread(plain(" "), plain("All"), counts)]
         if status.state is SpecState.DISABLED:
             return [self._spread(plain("○", "muted"), plain(status.name, "muted"), plain("off", "muted"))]

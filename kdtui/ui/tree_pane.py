@@ -1,8 +1,10 @@
 """The pane of owner trees, down to pods and their containers."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from itertools import chain
 
+from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.events import Scope
@@ -20,6 +22,12 @@ from kdtui.ui.row_list import RowList
 from kdtui.ui.tree_rows import Key, RowPainter, TreeRow, flatten, name_width
 
 
+class _Flat(Struct, frozen=True):
+    status: SpecStatus
+    rows: list[TreeRow]
+    name_width: int
+
+
 class TreePane(RowList[TreeRow]):
     BINDINGS = bindings("tree")
     PLACE = "tree"
@@ -28,7 +36,8 @@ class TreePane(RowList[TreeRow]):
         super().__init__(title)
         self._statuses: Sequence[SpecStatus] = ()
         self._toggled: set[Key] = set()
-        self._flat: dict[str, tuple[SpecStatus, list[TreeRow], int]] = {}
+        self._flat: dict[int, _Flat] = {}  # By the status's identity.
+        self._prepared: dict[int, _Flat] = {}  # A key may need the older ones before these are shown.
         self._names = 0
         self._namespaces = False
 
@@ -37,26 +46,27 @@ class TreePane(RowList[TreeRow]):
         return self.current.scope if self.current and self.engaged else None
 
     def prepare(self, status: SpecStatus) -> bool:
-        """Flatten a spec's trees. False if its status is still the same object, so that there was no need."""
-        if (flat := self._flat.get(status.name)) and flat[0] is status:
+        """Flatten a spec's trees ahead of `show`. False if that was done already."""
+        if id(status) in self._flat or id(status) in self._prepared:
             return False
         rows = flatten(status, self._toggled, self._wanted if self.sieve or self.only_unhealthy else None)
-        self._flat[status.name] = status, rows, name_width(rows)
+        self._prepared[id(status)] = _Flat(status, rows, name_width(rows))
         return True
 
-    def show(self, statuses: Sequence[SpecStatus], keep: Collection[str] = ()) -> None:
+    def show(self, statuses: Sequence[SpecStatus], keep: Sequence[SpecStatus] = ()) -> None:
         """The rows of the specs in `keep` are remembered while they are out of view."""
-        self._statuses, self._flat = statuses, {name: flat for name, flat in self._flat.items() if name in keep}
-        rows: list[TreeRow] = []
         for status in statuses:
             self.prepare(status)
-            rows += self._flat[status.name][1]
-        self._names = max((self._flat[status.name][2] for status in statuses), default=0)
+        found = ((key, self._flat.get(key) or self._prepared.pop(key, None)) for key in {*map(id, [*statuses, *keep])})
+        self._statuses, self._flat = statuses, {key: flat for key, flat in found if flat}
+        shown = [self._flat[id(status)] for status in statuses]
+        self._names = max((flat.name_width for flat in shown), default=0)
         places = [namespace for namespaces in host_of(self).engine.places.values() for namespace in namespaces]
         self._namespaces = len({*places}) > 1 or ALL_NAMESPACES in places
-        self.set_rows(rows)
+        self.set_rows(list(chain.from_iterable(flat.rows for flat in shown)))
 
     def rebuild(self) -> None:
+        self._flat, self._prepared = {}, {}
         self.show(self._statuses)
 
     def lines_of(self, row: TreeRow) -> list[Text]:
