@@ -113,7 +113,7 @@ class Engine:
     @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
-        return any(status.state is SpecState.RUNNING for status in self.statuses())
+        return any(status.state is SpecState.RUNNING for status in filter(None, map(self.status, self.names())))
 
     def warnings(self, context: str, ref: Ref) -> list[ClusterEvent]:
         """Newest first."""

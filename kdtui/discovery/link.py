@@ -21,7 +21,7 @@ class Link(Struct, frozen=True, eq=False):
     spawn: Spawn
     emit: Callable[[Event], None]
     live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the pod watches are up to date.
-    unhurried: asyncio.Event = field(default_factory=asyncio.Event)  # Set while no backlog waits to be reconciled.
+    unhurried: asyncio.Event = field(default_factory=asyncio.Event)  # Set while there is no backlog or half a list.
     _noted: set[str] = field(default_factory=set)
 
     def note(self, feature: str, message: str) -> None:

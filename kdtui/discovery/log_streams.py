@@ -41,10 +41,13 @@ class _Ranked:
     def count(self, need: _Need) -> int:
         return len(self._tiers[need])
 
-    def first(self) -> tuple[PodLog, _Need]:
-        return next((stream, need) for need in _Need for stream in self._tiers[need])
+    def first(self) -> tuple[PodLog, int] | None:
+        for need, tier in enumerate(self._tiers):
+            for stream in tier:
+                return stream, need
+        return None
 
-    def below(self, need: _Need) -> Iterator[PodLog]:
+    def below(self, need: int) -> Iterator[PodLog]:
         """The least needed first."""
         return chain.from_iterable(reversed(self._tiers[need + 1 :]))
 
@@ -109,8 +112,8 @@ class LogStreams:
         self._fill()
 
     def _fill(self) -> None:
-        while self._waiting:
-            stream, need = self._waiting.first()
+        while first := self._waiting.first():
+            stream, need = first
             if len(self._open) >= self._most and not self._make_room(need):
                 break
             self._move(stream, self._open)
@@ -119,7 +122,7 @@ class LogStreams:
         else:
             self.idle.set()
 
-    def _make_room(self, need: _Need) -> bool:
+    def _make_room(self, need: int) -> bool:
         """One that is needed less gives way, unless its pod is gone and it could not resume."""
         if spare := next((stream for stream in self._open.below(need) if not stream.gone), None):
             self._move(spare, self._waiting)

@@ -9,7 +9,7 @@ from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.feed import Feed
 from kdtui.discovery.link import Link
 from kdtui.discovery.pulse import Pulse
-from kdtui.discovery.watch import Interrupted, Listed, list_and_watch
+from kdtui.discovery.watch import Interrupted, Listed, Paged, list_and_watch
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Object
 
@@ -69,6 +69,8 @@ class Mirror:
                         self._set_error(feed, None)
                     case Change(object=Object() as subject):
                         self._apply(feed, subject, deleted=event.deleted)
+                    case Paged(objects):
+                        self._get_ahead(feed, objects)
                     case Listed(objects):
                         self._swap(feed, objects)
                     case Interrupted(error):
@@ -76,13 +78,22 @@ class Mirror:
                             self._swap(feed, ())
                         self._set_error(feed, error)
 
+    def _get_ahead(self, feed: Feed, objects: Sequence[Object]) -> None:
+        """Work on a first list starts while the server is making its next page. Nothing shows until it is whole."""
+        kind = feed.query.kind
+        if not feed.listed and not any(other.listed for other in self.feeds.values() if other.query.kind == kind):
+            for subject in objects:
+                feed.store[subject.metadata.uid] = subject
+                self._tell(kind, subject, deleted=False)
+
     def _swap(self, feed: Feed, objects: Sequence[Object]) -> None:
         feed.listed = True
         present = {subject.metadata.uid for subject in objects}
         for vanished in [subject for uid, subject in feed.store.items() if uid not in present]:
             self._apply(feed, vanished, deleted=True)
         for subject in objects:
-            self._apply(feed, subject, deleted=False)
+            if feed.store.get(subject.metadata.uid) is not subject:  # Else it came ahead.
+                self._apply(feed, subject, deleted=False)
         self._settle(feed)
 
     def _apply(self, feed: Feed, subject: Object, *, deleted: bool) -> None:

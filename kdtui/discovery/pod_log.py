@@ -14,7 +14,7 @@ from kdtui.model.events import Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark
 from kdtui.model.pod import Pod
 
-_YIELD_SECONDS = 2  # Trees come first, but a backlog that never ends must not keep logs away.
+_YIELD_SECONDS = 5  # Trees come first, but a backlog that never ends must not keep logs away.
 
 Sink = Callable[[LogBatch], Awaitable[None]]
 """While it waits, the stream reads no further, so a slow reader loses nothing."""

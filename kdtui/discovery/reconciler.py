@@ -242,18 +242,24 @@ class Reconciler:
 
     def _conclude(self) -> None:
         busy = bool(self._queue or self._owners.pending)
-        surveyed = not busy and all(feed.settled.is_set() for feed in self._survey_feeds)
-        if surveyed and self._surveyor and self._surveyor.changed and not self.survey_problem:
+        if self._surveyor and self._surveyor.changed and not busy and self._has_surveyed_enough():
             disabled = {spec.name for spec in self._all_specs if spec.disabled}
             self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._all_specs}, disabled)])
-        if self._queue:
+        if self._queue or any(feed.store and not feed.listed for feed in self._mirror.feeds.values()):
             self.link.unhurried.clear()
         else:
             self.link.unhurried.set()
+        if not self._queue:
             self._mirror.sweep(self._owners.need)
             self._start_trackers(busy=busy)
         changed, self._roster.changed = self._roster.changed, set()
         self._publish({tracker.spec.name for tracker in changed})
+
+    def _has_surveyed_enough(self) -> bool:
+        """With no other spec that might cover them, workloads get theirs while a long list of pods is still coming."""
+        pods, *workloads = self._survey_feeds
+        has_pods = pods.listed or bool(pods.store and not pods.error and not self._chosen)
+        return has_pods and all(feed.settled.is_set() for feed in workloads)
 
     def _start_trackers(self, *, busy: bool) -> None:
         for tracker in list(self._unstarted):

@@ -20,18 +20,29 @@ class Listed(Struct, frozen=True):
     objects: Sequence[Object]
 
 
+class Paged(Struct, frozen=True):
+    """Part of a list that is still coming. `Listed` will have these objects too."""
+
+    objects: Sequence[Object]
+
+
 class Interrupted(Struct, frozen=True):
     error: ClusterError
 
 
-async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[Listed | Change | Interrupted]:
+async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[Paged | Listed | Change | Interrupted]:
     retry, version, loop = Retry(), "", asyncio.get_running_loop()
     while True:
         problem, opened = None, None
         try:
             if not version:
-                objects, version = await list_all(cluster, query)
-                yield Listed(objects)
+                objects, page = list[Object](), await cluster.page(query)
+                while page.more:
+                    objects += page.items
+                    yield Paged(page.items)
+                    page = await cluster.page(query, page.more)
+                version = page.version
+                yield Listed([*objects, *page.items])
             async with aclosing(cluster.watch(query, version)) as changes:
                 async for change in changes:
                     version, opened = change.version, opened or loop.time()
@@ -48,12 +59,3 @@ async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[Liste
             retry.reset()
         if problem or not routine:
             await retry.wait(problem)
-
-
-async def list_all(cluster: Cluster, query: Query) -> tuple[list[Object], str]:
-    page = await cluster.page(query)
-    objects = list(page.items)
-    while page.more:
-        page = await cluster.page(query, page.more)
-        objects += page.items
-    return objects, page.version

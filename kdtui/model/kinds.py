@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,7 @@ def find_kind(word: str, kinds: Iterable[Kind]) -> Kind | None:
     return next((kind for kind in kinds if kind.answers_to(word)), None)
 
 
+@lru_cache
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 

@@ -108,26 +108,30 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
         return rows
 
     def render_line(self, y: int) -> Strip:
-        return Strip.blank(self.size.width, self.rich_style)
+        """Textual finds the text under the mouse with this."""
+        return Strip(self._segments(y, self.size.width, self.rich_style)).apply_offsets(0, y)
 
-    def segments_of(self, y: int, text: Text, overlay: str, width: int) -> list[Segment]:
-        console = self.app.console
-        over = console.get_style(overlay) if overlay else None
-        return list(Segment.apply_style(fitted(text, width).render(console), self._box.style, over))
+    def row_at(self, y: int) -> Painted:
+        return self.frame[y] if y < len(self.frame) else _BLANK
 
     @cached_property
     def _box(self) -> _Box:
-        left, top = self.gutter.top_left
-        [blank] = super().render_lines(Region(0, top, self.outer_size.width, 1))
-        before, after = blank.crop(0, left), blank.crop(left + self.size.width)
-        return _Box(list(before), list(after), self.rich_style, self.background_colors[1], self.outer_size.width)
+        (left, top), width = self.gutter.top_left, self.outer_size.width
+        [row] = super().render_lines(Region(0, top, width, 1))
+        before, after = row.crop(0, left), row.crop(left + self.size.width)
+        return _Box(list(before), list(after), self.rich_style, self.background_colors[1], width)
 
     def _boxed(self, y: int, width: int) -> Strip:
-        text, overlay = self.frame[y] if y < len(self.frame) else _BLANK
-        segments, box = self.segments_of(y, text, overlay, width), self._box
+        box = self._box
+        segments = self._segments(y, width, box.style)
         for line_filter in self.get_line_filters():
             segments = line_filter.apply(segments, box.background)
         return Strip([*box.left, *segments, *box.right], box.width)
+
+    def _segments(self, y: int, width: int, style: Style) -> list[Segment]:
+        (text, overlay), console = self.row_at(y), self.app.console
+        over = console.get_style(overlay) if overlay else None
+        return list(Segment.apply_style(fitted(text, width).render(console), style, over))
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 _FRAME_SECONDS = 0.03
+_BREATH_SECONDS = 0.003  # Of work between two turns for the keyboard.
 
 
 class Pacer:
@@ -12,7 +13,7 @@ class Pacer:
 
     def __init__(self, work: Callable[[], Awaitable[None]], period: float = 0.05) -> None:
         self._work, self._period, self._due = work, period, asyncio.Event()
-        self._resume_at = self._breathed = 0.0
+        self._resume_at = self._breathed_at = self._waited = 0.0
 
     def wake(self) -> None:
         self._due.set()
@@ -23,16 +24,18 @@ class Pacer:
 
     async def breathe(self) -> None:
         """Long work calls this between its steps."""
-        start = time.monotonic()
-        await asyncio.sleep(max(0.001, self._resume_at - start))
-        self._breathed += time.monotonic() - start
+        now = time.monotonic()
+        if now < self._resume_at or now - self._breathed_at > _BREATH_SECONDS:
+            await asyncio.sleep(max(0.001, self._resume_at - now))
+            self._breathed_at = time.monotonic()
+            self._waited += self._breathed_at - now
 
     async def run(self) -> None:
         while True:
             await self._due.wait()
             await self.breathe()
             self._due.clear()
-            start, self._breathed = time.monotonic(), 0
+            start, self._waited = time.monotonic(), 0
             await self._work()
-            worked = time.monotonic() - start - self._breathed
+            worked = time.monotonic() - start - self._waited
             await asyncio.sleep(max(self._period - worked, 2 * worked))  # Slow work leaves most time to the rest.

@@ -5,11 +5,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from rich.segment import Segment
 from rich.text import Text
 from textual import events, work
 from textual.selection import Selection
-from textual.strip import Strip
 
 from kdtui.model.text import counted
 from kdtui.ui.canvas import Canvas, Painted
@@ -219,8 +217,9 @@ class Pager(Canvas, Generic[_T]):
     def selection_updated(self, selection: Selection | None) -> None:
         self.redraw()
 
-    def segments_of(self, y: int, text: Text, overlay: str, width: int) -> list[Segment]:
+    def row_at(self, y: int) -> Painted:
+        text, overlay = super().row_at(y)
         if self.text_selection and (span := self.text_selection.get_span(y)):
             text = text.copy()
             text.stylize("reverse", span[0], len(text) if span[1] == -1 else span[1])
-        return list(Strip(super().segments_of(y, text, overlay, width)).apply_offsets(0, y))
+        return text, overlay

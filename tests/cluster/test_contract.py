@@ -15,7 +15,7 @@ from kdtui.cluster.real import KubeContexts
 from kdtui.cluster.stage import Stage
 from kdtui.cluster.tunnel import PROTOCOLS
 from kdtui.discovery.evidence import read_log
-from kdtui.discovery.watch import list_all
+from kdtui.discovery.watch import Listed, list_and_watch
 from kdtui.model import kinds
 from kdtui.model.logs import Splitter, message_of, time_of
 from kdtui.model.objects import ClusterEvent, Object, Resource
@@ -151,7 +151,9 @@ async def test_a_list_comes_in_pages(it):
     names = [f"s{index:03}" for index in range(PAGE_SIZE + 1)]
     it.create(*names)
     assert len((await it.cluster.page(services(it))).items) == PAGE_SIZE
-    assert [each.metadata.name for each in (await list_all(it.cluster, services(it)))[0]] == names
+    async with aclosing(list_and_watch(it.cluster, services(it))) as events:
+        listed = await anext(event async for event in events if isinstance(event, Listed))
+    assert [each.metadata.name for each in listed.objects] == names
 
 
 @pytest.mark.parametrize("shape", [Object, Resource])

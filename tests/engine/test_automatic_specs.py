@@ -1,5 +1,9 @@
+import asyncio
+
 import pytest
 
+from kdtui.cluster import errors
+from kdtui.cluster.protocol import PAGE_SIZE
 from kdtui.model import kinds
 from kdtui.model.events import PodAdded
 from kdtui.model.kinds import Kind
@@ -103,3 +107,28 @@ async def test_subscribers_hear_when_a_survey_has_ended_with_nothing(world, offl
     world.engine.subscribe(lambda event: synced.append(world.engine.synced.is_set()))
     await world.watch(survey=Survey(namespace="empty"))
     assert True in synced
+
+
+async def test_a_long_list_shows_nothing_until_it_is_whole_and_a_broken_one_leaves_no_ghosts(world, shop):
+    _, _, first, *_ = shop.deployment(pods=PAGE_SIZE + 1)
+    page = world.cluster.page
+
+    async def breaking(query, token=""):
+        if token:
+            await asyncio.sleep(1)
+            raise errors.Unreachable("cut")
+        return await page(query)
+
+    world.cluster.page = breaking
+    await world.watch(survey=Survey())
+    assert [(status.state, status.pods) for status in world.engine.statuses()] == [("waiting", ())]
+    shop.delete(first)
+    shop.running("web-1-new", shop.create(kinds.JOB, "job"))
+    shop.running("zz-bare")
+    world.cluster.page = page
+    await world.settle(5)
+    assert (world.specs(), len(world.pods("web")), "web-1-0" in world.pods("web")) == (
+        ["job", "web", "zz-bare"],
+        PAGE_SIZE,
+        False,
+    )
