@@ -149,10 +149,12 @@ class Dashboard(Screen[None]):
             if self._tree.prepare(status):  # Building many at once would hold up a key.
                 await self._trees_due.breathe()
         self._specs.show(statuses)
+        await self._trees_due.breathe()
         self._show_trees()
         self._forwards.show(self._engine.forwards)
         self._header.update()
         if self._focused_on != self._scope:
+            await self._trees_due.breathe()
             self._focused_on = self._scope
             self._engine.set_focus(replace(self._scope, places=None))
 

@@ -38,4 +38,4 @@ class Pacer:
             start, self._waited = time.monotonic(), 0
             await self._work()
             worked = time.monotonic() - start - self._waited
-            await asyncio.sleep(max(self._period - worked, 2 * worked))  # Slow work leaves most time to the rest.
+            await asyncio.sleep(max(self._period - worked, 3 * worked))  # Slow work leaves most time to the rest.
