@@ -8,15 +8,15 @@ from kdtui.config.themes import load_themes
 from tests.support.screen import NARROW, WIDE, Scene
 
 AVAILABLE = {"type": "Available", "status": "True"}
-OPENED = ("exits 3: FATAL", "worker ended", "✗ worker-")
+OPENED = ("exits 3: FATAL", "search:1: manifest", "worker ended", "✗ worker-")
 
 # Each step: its keys, and what the screen shows once it has taken effect.
 LOOKING = {
     "launch": ("", *OPENED),
-    "spec": ("j j j j", "Logs · web", "request served"),
+    "spec": ("j j j j", "Logs · web · following", "request served"),
     "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
     "details": ("d", "Containers", "8080/TCP"),
-    "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All", "worker ended"),
+    "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All · following", "worker ended"),
     "previous-run": ("tab G p", "──── exit 3"),
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
     "help": ("question_mark", "logs.expand"),
@@ -26,9 +26,9 @@ EDITING = {
     "create": ("n f r o n t tab d e p l o y slash w", "deploy/web  deploy/worker", "There is no Deployment/w "),
     "mistype": ("right tab t i e r equals_sign equals_sign equals_sign", "is invalid", "Preview · 2 pods"),
     "correct": ("backspace backspace f right", "tier=front", "Put ; between", "Preview · 2 pods"),
-    "save": ("enter", "✓ front", "Logs · front", "request served"),
+    "save": ("enter", "✓ front", "Logs · front · following", "request served"),
     "disable": ("x", "○ front", "✓ web", "x enables it", "Logs · front ─"),
-    "undo": ("u", "✓ front", "Deployment/web", "request served"),
+    "undo": ("u", "✓ front", "front · following", "Deployment/web", "request served"),
 }
 
 
@@ -115,4 +115,5 @@ def test_crowded(picture, size, theme):
             scene.shop.update(owner, spec={"replicas": 3}, status=status | {"conditions": [AVAILABLE]})
         if broken:
             scene.shop.crash(pods[0], "FATAL the ledger at ledger.internal:5432 refused the connection")
-    assert picture(scene, size, lambda: scene.shows("✗3 177/180", "51-1-0 ── ✗", "following 100 of 180"))
+    whole = ("✗3 177/180", "exits 3: FAT", "51-1-0 ── ✗", "following 100 of 180")
+    assert picture(scene, size, lambda: scene.shows(*whole, but="exits 3 "))
