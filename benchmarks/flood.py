@@ -12,9 +12,9 @@ from statistics import quantiles
 from benchmarks.rig import Watched, report
 from kdtui import loading
 from kdtui.cli.main import tune_collector
-from kdtui.cluster.memory import MemoryCluster, MemoryContexts
-from kdtui.cluster.stage import Stage
-from kdtui.config.store import ConfigStore
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+from kdtui.cluster.memory.simulator import Stage
+from kdtui.config.saved.store import ConfigStore
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.model import kinds

@@ -11,9 +11,9 @@ import yaml
 from benchmarks.flood import fill
 from benchmarks.rig import ROOT, mebibytes, report
 from kdtui.cli.main import tune_collector
-from kdtui.cluster.memory import MemoryCluster, MemoryContexts
-from kdtui.cluster.stage import Stage
-from kdtui.config.manifests import load_manifests
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+from kdtui.cluster.memory.simulator import Stage
+from kdtui.config.manifests.loader import load_manifests
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import StatusChanged
 from kdtui.model.spec import Survey

@@ -19,13 +19,13 @@ def tune_collector() -> None:
 def main(words: Sequence[str] | None = None) -> int:
     tune_collector()
     arguments = parse(sys.argv[1:] if words is None else words)
-    from kdtui.cli.output import notice
+    from kdtui.cli.output.streams import notice
     from kdtui.model.errors import KdtuiError
 
     if arguments.debug:
-        load("kdtui.cli.debug").start_log()
+        load("kdtui.cli.debug_log").start_log()
     try:
-        code: int = load(f"kdtui.cli.{arguments.command}").run(arguments)
+        code: int = load(f"kdtui.cli.commands.{arguments.command}").run(arguments)
     except KdtuiError as error:
         notice(str(error))
         return error.exit_code

@@ -4,12 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from kdtui.cli import targets
-from kdtui.cli.output import notice
-from kdtui.cluster.demo import NAMESPACE, Demo
-from kdtui.cluster.dump import restore
-from kdtui.cluster.memory import MemoryCluster, MemoryContexts
+from kdtui.cli.output.streams import notice
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+from kdtui.cluster.memory.demo import NAMESPACE, Demo
+from kdtui.cluster.memory.dump import restore
 from kdtui.cluster.protocol import Contexts
-from kdtui.config.manifests import load_manifests
+from kdtui.config.manifests.loader import load_manifests
 from kdtui.config.workspace import Target
 from kdtui.model.errors import InputError
 from kdtui.model.spec import ALL_NAMESPACES

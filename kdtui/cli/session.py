@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import Struct
 
 from kdtui.cli import targets
-from kdtui.cli.output import notice
-from kdtui.cluster.plugin import Console
+from kdtui.cli.output.streams import notice
+from kdtui.cluster.kube.contexts import KubeContexts
+from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.protocol import Contexts
-from kdtui.cluster.real import KubeContexts
-from kdtui.config.store import ConfigStore, open_store
+from kdtui.config.saved.store import ConfigStore, open_store
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
@@ -23,7 +23,7 @@ from kdtui.model.spec import Spec
 from kdtui.model.time import system_clock
 
 if TYPE_CHECKING:
-    from kdtui.cluster.demo import Demo
+    from kdtui.cluster.memory.demo import Demo
 
 _T = TypeVar("_T")
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.

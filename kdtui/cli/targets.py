@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from kdtui.cli.arguments import COMMANDS
-from kdtui.config.encoding import read_stream
-from kdtui.config.manifests import LARGEST, STDIN
+from kdtui.config.manifests.loader import LARGEST, STDIN
+from kdtui.config.parsing.encoding import read_stream
 from kdtui.config.workspace import Target
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.objects import Ref

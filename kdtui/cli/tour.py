@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 
 from kdtui.cli.session import Session
-from kdtui.cluster.memory import MemoryCluster
+from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.model.forward import Forward
 from kdtui.model.spec import Spec
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from kdtui.config.fields import Field
+from kdtui.config.parsing.fields import Field
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, clashing_ports
 from kdtui.model.selector import Requirement, Selector

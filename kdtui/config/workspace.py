@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.config.polling import Poller
-from kdtui.config.sources import Source, Sources, located
-from kdtui.config.store import ConfigStore
+from kdtui.config.manifests.polling import Poller
+from kdtui.config.manifests.sources import Source, Sources, located
+from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document, Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey, Watch

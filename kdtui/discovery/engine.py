@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 
 from kdtui.cluster.protocol import Cluster, Context, Contexts
-from kdtui.discovery.applier import Applier
-from kdtui.discovery.forwards import Forwards
+from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.forwards.bind import listen
+from kdtui.discovery.forwards.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
-from kdtui.discovery.link import Link
-from kdtui.discovery.listener import listen
-from kdtui.discovery.log_streams import LogStreams
-from kdtui.discovery.pod_log import Sink, Subscription
-from kdtui.discovery.reconciler import Reconciler
+from kdtui.discovery.logs.pod_log import Sink, Subscription
+from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.operations.applier import Applier
+from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Event, Note, Scope, Settled, Synced

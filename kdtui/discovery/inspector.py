@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
-from kdtui.discovery.catalog import Catalog
-from kdtui.discovery.feed import query_for
-from kdtui.discovery.log_reader import read_log
+from kdtui.discovery.logs.reader import read_log
+from kdtui.discovery.watches.catalog import Catalog
+from kdtui.discovery.watches.informer import query_for
 from kdtui.model.errors import did_you_mean
 from kdtui.model.kinds import NAMESPACE, Kind
 from kdtui.model.objects import Document, Object, Ref

@@ -7,9 +7,9 @@ from contextlib import suppress
 from msgspec import Struct, field
 
 from kdtui.discovery.engine import Engine
-from kdtui.model import goals
+from kdtui.model.diagnosis import goals
+from kdtui.model.diagnosis.goals import Finding, Outlook
 from kdtui.model.events import Event, Restarted, Terminated
-from kdtui.model.goals import Finding, Outlook
 from kdtui.model.pod import Exit
 from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
 

@@ -18,7 +18,7 @@ from kdtui.discovery.engine import Engine
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.header import Header
 from kdtui.ui.host import Mode
-from kdtui.ui.look import named_styles, textual_theme
+from kdtui.ui.widgets.styles import named_styles, textual_theme
 
 
 class KdtuiApp(App[None], inherit_bindings=False):

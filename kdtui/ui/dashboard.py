@@ -4,26 +4,26 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from kdtui.config.actions import PLACES
+from kdtui.config.settings.actions import PLACES
 from kdtui.model.events import Changed, Connection, Event, Forwarded, Note, RolledOn, Scope, Settled, Warned
 from kdtui.model.logs import LogOptions
-from kdtui.ui.canvas import Canvas
-from kdtui.ui.choices import pick_theme
-from kdtui.ui.emptiness import Emptiness
-from kdtui.ui.events_pane import EventsPane, Noteworthy, container_of
-from kdtui.ui.footer import Hints
-from kdtui.ui.forward_picker import pick_forward
-from kdtui.ui.forwards_pane import ForwardsPane
+from kdtui.ui.events.pane import EventsPane, Noteworthy, container_of
+from kdtui.ui.forwards.pane import ForwardsPane
+from kdtui.ui.forwards.picker import pick_forward
 from kdtui.ui.header import Header
 from kdtui.ui.host import Mode, host_of, tell
-from kdtui.ui.keys import bindings, help_lines
-from kdtui.ui.log_pane import LogPane
-from kdtui.ui.pacer import Pacer
-from kdtui.ui.palette import pick_action
-from kdtui.ui.panes import Panes
-from kdtui.ui.spec_list import SpecList
-from kdtui.ui.tree_pane import TreePane
+from kdtui.ui.layout import Panes
+from kdtui.ui.logs.pane import LogPane
+from kdtui.ui.specs.empty_state import Emptiness
+from kdtui.ui.specs.pane import SpecList
+from kdtui.ui.specs.place_pickers import pick_theme
+from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.viewer import Viewer
+from kdtui.ui.widgets.canvas import Canvas
+from kdtui.ui.widgets.footer import Hints
+from kdtui.ui.widgets.keys import bindings, help_lines
+from kdtui.ui.widgets.palette import pick_action
+from kdtui.ui.widgets.throttle import Pacer
 
 _HISTORY = 500
 _AGE_SECONDS = 3

@@ -10,9 +10,9 @@ from kdtui.model.events import Connection, Event, Synced
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
 from kdtui.ui.host import Mode, host_of
-from kdtui.ui.keys import with_keys
-from kdtui.ui.look import joined, plain
-from kdtui.ui.strap import Strap
+from kdtui.ui.widgets.keys import with_keys
+from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text_line import Strap
 
 _MOST_NAMESPACES = 3
 

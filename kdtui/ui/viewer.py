@@ -10,13 +10,13 @@ from textual.screen import Screen
 
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
-from kdtui.ui.canvas import Painted
-from kdtui.ui.footer import Hints
 from kdtui.ui.header import Header
 from kdtui.ui.host import host_of
-from kdtui.ui.keys import bindings
-from kdtui.ui.look import plain
-from kdtui.ui.pager import Pager
+from kdtui.ui.widgets.canvas import Painted
+from kdtui.ui.widgets.footer import Hints
+from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.pager import Pager
+from kdtui.ui.widgets.styles import plain
 
 _LONGEST_ITEM = 800  # A longer line is split, so that wrapping can show all of it on a small screen.
 Piece = tuple[Text, bool]

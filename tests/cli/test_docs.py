@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from kdtui.config.actions import ACTIONS
-from kdtui.config.file import parse_config
-from kdtui.ui.keys import spelled
+from kdtui.config.saved.file import parse_config
+from kdtui.config.settings.actions import ACTIONS
+from kdtui.ui.widgets.keys import spelled
 from tests.support.command import kdtui
 from tests.support.terminal import Terminal
 

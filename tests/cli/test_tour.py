@@ -5,11 +5,11 @@ import urllib.request
 import pytest
 
 from kdtui.cli.tour import guide
-from kdtui.cluster.demo import Demo
-from kdtui.cluster.memory import MemoryCluster
+from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.cluster.memory.demo import Demo
 from kdtui.model.events import Connection
 from kdtui.model.logs import message_of
-from kdtui.ui.keys import with_keys
+from kdtui.ui.widgets.keys import with_keys
 from tests.support.terminal import Terminal
 from tests.support.world import World, spec, virtual_clock
 

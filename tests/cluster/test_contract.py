@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from kdtui.cluster import errors
-from kdtui.cluster.memory import MemoryCluster
-from kdtui.cluster.plugin import Console
+from kdtui.cluster.kube.contexts import KubeContexts
+from kdtui.cluster.kube.plugin import Console
+from kdtui.cluster.kube.tunnel import PROTOCOLS
+from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.cluster.memory.simulator import Stage
 from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
-from kdtui.cluster.real import KubeContexts
-from kdtui.cluster.stage import Stage
-from kdtui.cluster.tunnel import PROTOCOLS
-from kdtui.discovery.evidence import read_log
-from kdtui.discovery.watch import Listed, list_and_watch
+from kdtui.discovery.trees.evidence import read_log
+from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
 from kdtui.model import kinds
 from kdtui.model.logs import Splitter, message_of, time_of
 from kdtui.model.objects import ClusterEvent, Object, Resource
@@ -238,7 +238,7 @@ async def test_there_is_no_log_without_a_pod_or_before_it_starts(it):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 async def test_a_tunnel_carries_bytes_or_says_that_nothing_arrived(it, protocol, monkeypatch):
-    monkeypatch.setattr("kdtui.cluster.api.PROTOCOLS", [protocol])
+    monkeypatch.setattr("kdtui.cluster.kube.api.PROTOCOLS", [protocol])
     it.echo_server()
     sent, received = bytes(range(256)) * 400, b""
     async with it.cluster.tunnel(it.namespace, "pod", 7) as tunnel:

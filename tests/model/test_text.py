@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdtui.model.errors import InputError
-from kdtui.model.record import Level, level_of, parse_record
+from kdtui.model.log_record import Level, level_of, parse_record
 from kdtui.model.text import printable, printable_with_colours
 from kdtui.model.time import brief, parse_duration
 from kdtui.model.wording import short_name

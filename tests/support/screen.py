@@ -6,9 +6,9 @@ from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
-from kdtui.cluster.demo import NAMESPACE, Demo
-from kdtui.cluster.memory import MemoryContexts
-from kdtui.config.store import ConfigStore
+from kdtui.cluster.memory.cluster import MemoryContexts
+from kdtui.cluster.memory.demo import NAMESPACE, Demo
+from kdtui.config.saved.store import ConfigStore
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.ui.app import KdtuiApp

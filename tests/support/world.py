@@ -6,8 +6,8 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from kdtui.cluster import errors
-from kdtui.cluster.memory import MemoryCluster, MemoryContexts
-from kdtui.cluster.stage import Stage
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+from kdtui.cluster.memory.simulator import Stage
 from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
 from kdtui.model.logs import LogOptions, message_of

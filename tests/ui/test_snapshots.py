@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from kdtui.config.themes import load_themes
+from kdtui.config.settings.themes import load_themes
 from tests.support.screen import NARROW, WIDE, Scene
 
 AVAILABLE = {"type": "Available", "status": "True"}

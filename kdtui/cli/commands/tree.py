@@ -1,0 +1,78 @@
+"""`kdtui tree`: the trees, once."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from kdtui.cli.first_sync import first_sync
+from kdtui.cli.output import json_shapes
+from kdtui.cli.output.streams import as_json, notice, painted, show, write
+from kdtui.cli.session import open_session
+from kdtui.discovery.engine import Engine
+from kdtui.model.events import Note
+from kdtui.model.health import Health
+from kdtui.model.kstatus import State
+from kdtui.model.text import printable
+from kdtui.model.tree import Node, SpecState, SpecStatus
+from kdtui.model.wording import (
+    GLYPHS,
+    absence,
+    age,
+    guides,
+    is_spent,
+    own_cause,
+    place,
+    ready_count,
+    restart_count,
+    revision_label,
+)
+
+_COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
+Row = tuple[Health, list[str]]
+
+
+def run(arguments: Namespace) -> int:
+    session = open_session(arguments)
+    session.engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
+    return session.run(lambda: _print(session.engine, arguments.output))
+
+
+async def _print(engine: Engine, output: str) -> int:
+    code = await first_sync(engine)
+    statuses = engine.statuses()
+    if output == "json":
+        document = as_json({"specs": [json_shapes.spec(status) for status in statuses]})
+        write(sys.stdout, msgspec.json.format(document) + b"\n")
+    else:
+        show(*as_text(statuses, engine.clock()))
+    return code
+
+
+def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
+    blocks = [[row for root in it.roots for row in _rows(root, "", "", now, it.namespace)] for it in statuses]
+    widths = [max(map(len, column)) for column in zip(*(cells for rows in blocks for _, cells in rows), strict=True)]
+    for index, (status, rows) in enumerate(zip(statuses, blocks, strict=True)):
+        state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
+        heading = f"{painted(printable(status.name), 1)}  {printable(f'{status.context}, {place(status.namespace)}')}"
+        yield ("\n" if index else "") + heading + state
+        for health, cells in rows:
+            line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width)
+            yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
+
+
+def _rows(node: Node, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
+    if shown := node.columns:
+        state, extra = shown.status + (" (deleted)" if node.entry.deleted else ""), restart_count(shown.restarts)
+    else:
+        state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
+        extra = revision_label(node)
+    elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
+    cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), own_cause(node)]
+    yield node.verdict.health, [printable(cell) for cell in cells]
+    children = [child for child in node.children if not is_spent(child)]
+    for child in children:
+        branch, trunk = guides(last=child is children[-1])
+        yield from _rows(child, indent + branch, indent + trunk, now, node.ref.namespace)

@@ -1,0 +1,1 @@
+"""What the commands write, and how it reaches stdout and stderr."""

@@ -1,0 +1,1 @@
+"""The wait that `wait` and `apply --wait` share."""

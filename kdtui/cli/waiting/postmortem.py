@@ -1,0 +1,71 @@
+"""Explains a wait that did not end well."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from kdtui.cli.output.streams import notice
+from kdtui.discovery.engine import Engine
+from kdtui.discovery.waiter import Result
+from kdtui.model.diagnosis.goals import Outlook
+from kdtui.model.errors import KdtuiError
+from kdtui.model.health import Health
+from kdtui.model.logs import message_of
+from kdtui.model.text import printable
+from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.wording import ready_count
+
+_LAST_LINES = 10
+_MOST_WARNINGS = 5
+_MOST_OTHERS = 20
+
+
+async def explain(engine: Engine, result: Result) -> None:
+    if not result.findings:
+        notice("The cluster did not answer in time. Check the network or VPN.")
+    unmet = {name: it for name, it in result.findings.items() if it.outlook is not Outlook.MET}
+    faults = {name: it for name, it in unmet.items() if it.outlook is not Outlook.OPEN and result.exit_code == 1}
+    for name, finding in (faults or unmet or result.findings).items():
+        verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
+        message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
+        lines = [f"{name} {verb}: {message}"]
+        if (status := engine.status(name)) and (blocker := finding.blocker):
+            lines += _facts(engine, status.context, blocker)
+            lines += await _last_lines(engine, status.context, blocker)
+            lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
+        notice("\n".join(map(printable, lines)))
+
+
+def _other_failures(status: SpecStatus, blocker: Node) -> Iterator[str]:
+    """So that one run of a pipeline tells of them all."""
+    for root in status.roots:
+        if root.verdict.health is Health.FAILING and all(node.ref != blocker.ref for node in root.walk()):
+            yield f"also failing: {root.ref}: {root.verdict.cause}"
+
+
+def _facts(engine: Engine, context: str, node: Node) -> Iterator[str]:
+    if node.pod and (shown := node.columns):
+        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
+        yield from (f"container {it.name}: {it.last_crash.exit}" for it in node.pod.statuses if it.last_crash)
+    for warning in engine.warnings(context, node.ref)[:_MOST_WARNINGS]:
+        yield f"warning {warning.reason}: {warning.message}"
+
+
+async def _last_lines(engine: Engine, context: str, node: Node) -> list[str]:
+    """Of the container that is most to blame: one that crashed, else one that is not ready."""
+    containers = node.pod.containers if node.pod else []
+    suspects = [it for it in containers if it.crash or it.status.state.running]
+    if any(not it.status.runs for it in containers):  # The fault is with one that has not started, or before it.
+        suspects = [it for it in suspects if it.crash or not it.status.ready]
+    if not suspects:
+        return []
+    culprit = max(suspects, key=lambda it: (it.crash is not None, not it.status.ready))
+    status, run = culprit.status, culprit.crash or culprit.status.runs[-1]
+    with suppress(KdtuiError, TimeoutError):
+        async with asyncio.timeout(5):
+            inspector, previous = await engine.inspect(context), status.has_left(run)
+            lines = await inspector.log(node.ref, status.name, previous=previous, tail=_LAST_LINES)
+            if lines:
+                return [f"last lines of {status.name}:", *(f"  {message_of(line[:2000])}" for line in lines)]
+    return []

@@ -1,0 +1,46 @@
+"""How a wait is going, on stderr."""
+
+import shutil
+import sys
+import time
+
+from kdtui.cli.output.streams import write
+from kdtui.discovery.waiter import Terms
+from kdtui.model.diagnosis.goals import Finding, Outlook
+from kdtui.model.text import printable
+
+_GLYPHS = {Outlook.MET: "✓", Outlook.OPEN: "◐", Outlook.STUCK: "✗", Outlook.LOST: "✗"}
+
+
+class Progress:
+    """Redrawn in place on a terminal; elsewhere, one line for each change."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._live, self._start = sys.stderr.isatty(), time.monotonic()
+        self._drawn: list[str] = []
+        self.had_to_wait = False
+        self._said: dict[str, str] = {}
+        self._settling = terms.goal == "ready" and terms.settle and terms.timeout
+
+    def show(self, findings: dict[str, Finding]) -> None:
+        self.had_to_wait |= any(finding.outlook is not Outlook.MET for finding in findings.values())
+        seconds = f"{time.monotonic() - self._start:3.0f}s"
+        lines = {name: printable(f"{_GLYPHS[it.outlook]} {name}: {self._words(it)}") for name, it in findings.items()}
+        if self._live:
+            columns, rows = shutil.get_terminal_size()
+            fitted = [f"{seconds} {line}"[: columns - 1] for line in lines.values()][: rows - 1]
+            if fitted != self._drawn:
+                self.erase()
+                write(sys.stderr, "".join(f"{line}\n" for line in fitted).encode())
+                self._drawn = fitted
+        else:
+            news = (line for name, line in lines.items() if line != self._said.get(name))
+            write(sys.stderr, "".join(f"{seconds} {line}\n" for line in news).encode())
+            self._said = lines
+
+    def erase(self) -> None:
+        write(sys.stderr, b"\x1b[F\x1b[K" * len(self._drawn))
+        self._drawn = []
+
+    def _words(self, finding: Finding) -> str:
+        return "ready; checking that it lasts" if self._settling and finding.outlook is Outlook.MET else finding.message

@@ -1,0 +1,1 @@
+"""A real cluster: kubeconfig, credentials, HTTP and tunnels."""

@@ -1,0 +1,1 @@
+"""A cluster in memory, for the demo, saved clusters and tests."""

@@ -1,0 +1,133 @@
+"""Plays the controllers and the kubelet of an in-memory cluster, one scripted move at a time."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from kdtui.cluster.memory.cluster import MemoryCluster, RunLog
+from kdtui.model.kinds import EVENT, POD, Kind
+from kdtui.model.logs import stamped
+from kdtui.model.objects import Document
+from kdtui.model.time import Clock, rfc3339
+
+
+class Stage:
+    def __init__(self, cluster: MemoryCluster, clock: Clock, namespace: str) -> None:
+        self.cluster, self.clock, self.namespace = cluster, clock, namespace
+        self._serial = count(1)
+
+    def create(self, kind: Kind, name: str, owner: Document | None = None, **fields: Any) -> Document:
+        metadata: Document = {
+            "name": name,
+            "uid": str(uuid.UUID(int=next(self._serial))),
+            "creationTimestamp": self._now(),
+        }
+        metadata |= {"namespace": self.namespace} if kind.namespaced else {}
+        metadata |= {"ownerReferences": [reference_to(owner)]} if owner else {}
+        document = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+        self.cluster.serve(kind)
+        self.update(document, **fields)
+        return document
+
+    def update(self, document: Document, **fields: Any) -> None:
+        """Mappings merge one level deep; other values replace."""
+        for key, value in fields.items():
+            document[key] = {**document.get(key, {}), **value} if isinstance(value, dict) else value
+        self.cluster.put(document)
+
+    def delete(self, document: Document) -> None:
+        self.cluster.put(document, deleted=True)
+
+    def begin_deleting(self, document: Document) -> None:
+        self.update(document, metadata={"deletionTimestamp": self._now()})
+
+    def warn(self, about: Document, reason: str, message: str) -> Document:
+        involved = {**reference_to(about), "namespace": self.namespace}
+        name = f"{involved['name']}.{next(self._serial)}"
+        return self.create(EVENT, name, type="Warning", reason=reason, message=message, involvedObject=involved)
+
+    def pod(
+        self,
+        name: str,
+        owner: Document | None = None,
+        *,
+        containers: Sequence[str | Document] = ("app",),
+        init: Sequence[str | Document] = (),
+        labels: dict[str, str] | None = None,
+    ) -> Document:
+        """A pod whose containers all wait."""
+        spec: Document = {"nodeName": "node-1"}
+        status: Document = {"phase": "Pending"}
+        for key, listed, reason in (
+            ("container", containers, "ContainerCreating"),
+            ("initContainer", init, "PodInitializing"),
+        ):
+            spec[f"{key}s"] = [{"name": it, "image": f"{it}:1"} if isinstance(it, str) else it for it in listed]
+            status[f"{key}Statuses"] = [
+                {"name": it["name"], "restartCount": 0, "state": {"waiting": {"reason": reason}}}
+                for it in spec[f"{key}s"]
+            ]
+        return self.create(POD, name, owner, metadata={"labels": labels or {}}, spec=spec, status=status)
+
+    def start(self, pod: Document, container: str = "", *, ready: bool = True) -> None:
+        status = _status(pod, container)
+        runs = self.cluster.run_logs.setdefault(pod["metadata"]["uid"], {}).setdefault(status["name"], [])
+        runs.append(RunLog())
+        if "containerID" in status:
+            status["restartCount"] += 1
+        del runs[:-2]  # As the kubelet does.
+        status["containerID"] = f"memory://{next(self._serial)}"
+        self._enter(pod, status, {"running": {"startedAt": self._now()}}, ready=ready)
+
+    def log(self, pod: Document, *messages: str, container: str = "") -> None:
+        self.run_log(pod, container).write([stamped(self.clock(), message) for message in messages])
+
+    def exit(self, pod: Document, code: int, container: str = "", *, reason: str = "", final: bool = False) -> None:
+        """With `final`, the pod ends too."""
+        status = _status(pod, container)
+        self.run_log(pod, container).write([], end=True)
+        ended = {
+            "exitCode": code,
+            "reason": reason or ("Error" if code else "Completed"),
+            "startedAt": status["state"]["running"]["startedAt"],
+            "finishedAt": self._now(),
+            "containerID": status["containerID"],
+        }
+        if final:
+            pod["status"]["phase"] = "Failed" if code else "Succeeded"
+        self._enter(pod, status, {"terminated": ended}, ready=False)
+
+    def wait(self, pod: Document, reason: str, container: str = "", message: str = "") -> None:
+        self._enter(pod, _status(pod, container), {"waiting": {"reason": reason, "message": message}}, ready=False)
+
+    def listen(self, pod: Document, port: int, serve: Callable[[bytes], bytes]) -> None:
+        self.cluster.servers.setdefault(pod["metadata"]["uid"], {})[port] = serve
+
+    def run_log(self, pod: Document, container: str = "") -> RunLog:
+        return self.cluster.run_logs[pod["metadata"]["uid"]][_status(pod, container)["name"]][-1]
+
+    def _enter(self, pod: Document, status: Document, state: Document, *, ready: bool) -> None:
+        if "terminated" in status["state"]:
+            status["lastState"] = status["state"]
+        status |= {"state": state, "ready": ready, "started": "running" in state}
+        regular = pod["status"]["containerStatuses"]
+        if pod["status"]["phase"] == "Pending" and all("containerID" in each for each in regular):
+            pod["status"]["phase"] = "Running"
+        conditions = [{"type": "Ready", "status": str(all(each.get("ready") for each in regular))}]
+        self.update(pod, status={"conditions": conditions})
+
+    def _now(self) -> str:
+        return rfc3339(self.clock().replace(microsecond=0))
+
+
+def reference_to(owner: Document) -> Document:
+    identity = {key: owner["metadata"][key] for key in ("name", "uid")}
+    return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, "controller": True}
+
+
+def _status(pod: Document, container: str) -> Document:
+    """With no name, the first regular container's."""
+    kinds = ("container", "initContainer", "ephemeralContainer")
+    statuses: list[Document] = [each for kind in kinds for each in pod["status"].get(f"{kind}Statuses", [])]
+    return next(each for each in statuses if container in ("", each["name"]))

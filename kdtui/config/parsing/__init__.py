@@ -1,0 +1,1 @@
+"""From bytes to typed values, with a file and line for each mistake."""

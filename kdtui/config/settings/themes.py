@@ -1,0 +1,64 @@
+"""Themes: YAML files that give each role on the screen a colour."""
+
+import importlib.resources
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from kdtui.config.parsing.encoding import decode, read_file
+from kdtui.config.parsing.fields import Field
+from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.yaml_reader import as_written, read_documents
+from kdtui.model.errors import InputError, did_you_mean
+
+ROLES = ("background", "surface", "text", "muted", "border", "accent", "selection", "healthy", "progressing", "failing")
+_BASIC = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
+_NAMES = ("default", *_BASIC, *(f"bright_{name}" for name in _BASIC))
+_LARGEST = 2**20
+
+
+class Theme(Struct, frozen=True):
+    name: str
+    dark: bool
+    colours: dict[str, str]  # By role: `#rrggbb`, or the name of one of the terminal's colours.
+    pods: tuple[str, ...]
+
+
+def load_themes(user_folder: Path | None = None) -> tuple[dict[str, Theme], list[str]]:
+    """The themes by name, and what is wrong with each file that was left out."""
+    packaged = Path(str(importlib.resources.files("kdtui") / "themes"))
+    shipped = packaged if packaged.is_dir() else Path(__file__).parents[3] / "themes"  # As in a checkout.
+    themes = {path.stem: _load(path, {}) for path in sorted(shipped.glob("*.yaml"))}
+    bases, problems = dict(themes), []
+    for path in sorted(user_folder.glob("*.y*ml")) if user_folder else ():
+        try:
+            themes[path.stem] = _load(path, bases)
+        except InputError as error:
+            problems.append(str(error))
+    return themes, problems
+
+
+def _load(path: Path, bases: dict[str, Theme]) -> Theme:
+    """What a user's theme leaves out comes from `dark` or `light`."""
+    documents = read_documents(decode(read_file(path, _LARGEST), str(path))[0], str(path), as_written)
+    root = Field(documents[0][1] if documents else None, Mistakes(str(path)))
+    given = root.keys(("dark", *ROLES, "pods"))
+    dark = root["dark"].flag(default=True)
+    base = bases.get("dark" if dark else "light") or Theme("", dark, {}, ())
+    colours = {role: _colour(root[role]) for role in given if role in ROLES}
+    pods = tuple(map(_colour, root["pods"].items()))
+    root.mistakes.check()
+    return Theme(path.stem, dark, base.colours | colours, pods or base.pods)
+
+
+def _colour(field: Field) -> str:
+    text = field.text().lower()
+    if re.fullmatch(r"#[0-9a-f]{3}", text):
+        return "#" + "".join(digit * 2 for digit in text[1:])
+    if not field:
+        field.complain('There is no colour here. A bare # starts a comment, so quote it: "#1e90ff".')
+    elif text not in _NAMES and not re.fullmatch(r"#[0-9a-f]{6}", text):
+        hint = did_you_mean(text, _NAMES) or ' Write it like "#1e90ff", or name a terminal colour such as red.'
+        field.complain(f'"{text}" is not a colour.{hint}')
+    return text

@@ -1,0 +1,1 @@
+"""Local ports that lead to a ready pod."""

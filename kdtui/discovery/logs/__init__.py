@@ -1,0 +1,1 @@
+"""Log streams that deliver each line once."""

@@ -1,0 +1,1 @@
+"""Turns what the watches see into a status for each spec."""

@@ -1,0 +1,96 @@
+"""Decides which pods a spec lists, and where they hang in its tree."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from kdtui.discovery.trees.graph import Path, main_line, name_of
+from kdtui.model.kinds import Kind
+from kdtui.model.objects import Ref
+from kdtui.model.selector import Selector
+from kdtui.model.spec import Watch
+from kdtui.model.tree import Entry
+
+_ANY_POD = ()
+
+
+class Claim(Struct, frozen=True):
+    """A spec's watch, with its kind and namespace resolved."""
+
+    watch: Watch
+    kind: Kind | None  # None if the watch names none, or one that the cluster lacks.
+    namespace: str  # Empty: any.
+
+    @property
+    def key(self) -> Hashable:
+        return self.watch.uid or (self.kind and (self.kind.group, self.kind.name, self.watch.name))
+
+    def reaches(self, ref: Ref) -> bool:
+        return not self.namespace or ref.namespace in ("", self.namespace)
+
+
+def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) -> Iterator[Hashable]:
+    """Every matcher that may want an object has one of these among its `keys`. Only pods give labels."""
+    for path in lineage:
+        yield from (path[0].uid, name_of(path[0]))
+    if labels is not None:
+        yield from (*labels.items(), _ANY_POD)
+
+
+class Matcher(Struct, frozen=True, dict=True):
+    claims: tuple[Claim, ...] = ()
+    services: tuple[tuple[Ref, Selector], ...] = ()
+    selectors: tuple[Selector, ...] = ()
+    patterns: tuple[re.Pattern[str], ...] = ()
+    namespaces: frozenset[str] = frozenset()  # Where its pods are watched; an empty name means everywhere.
+    selectors_only: bool = False
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.services or self.selectors or self.patterns)
+
+    @cached_property
+    def keys(self) -> set[Hashable]:
+        keys = {*self._claims_by_key, *([_ANY_POD] if self.patterns else [])}
+        for selector in (*self.selectors, *(selector for _, selector in self.services)):
+            needed = next((each for each in selector.requirements if each.operator == "In"), None)
+            keys.update([(needed.key, value) for value in needed.values] if needed else [_ANY_POD])
+        return keys
+
+    def looks_in(self, namespace: str) -> bool:
+        return "" in self.namespaces or namespace in self.namespaces
+
+    def claimed(self, lineage: Sequence[Path]) -> Path | None:
+        """The path from the ancestor that the spec's earliest watch names."""
+        found = [
+            (order, path)
+            for path in lineage
+            for key in (path[0].uid, name_of(path[0]))
+            for order, claim in self._claims_by_key.get(key, ())
+            if claim.reaches(path[0])
+        ]
+        return min(found, key=lambda pair: pair[0])[1] if found else None
+
+    def place(self, pod: Entry, lineage: list[Path]) -> tuple[Path, str] | None:
+        """The pod's parents in the tree, and its watched ancestor's UID. Ownership outranks labels."""
+        ref, labels = pod.ref, pod.metadata.labels
+        if not self.looks_in(ref.namespace):
+            return None
+        if not self.selectors_only and (path := self.claimed(lineage)):
+            return path[:-1], path[0].uid
+        for service, selector in self.services:
+            if service.namespace == ref.namespace and selector.matches(labels):
+                return (service, *main_line(lineage)[:-1]), ""
+        if any(it.matches(labels) for it in self.selectors) or any(it.search(ref.name) for it in self.patterns):
+            return main_line(lineage)[:-1], ""
+        return None
+
+    @cached_property
+    def _claims_by_key(self) -> dict[Hashable, list[tuple[int, Claim]]]:
+        found: dict[Hashable, list[tuple[int, Claim]]] = {}
+        for order, claim in enumerate(self.claims):
+            if claim.key:
+                found.setdefault(claim.key, []).append((order, claim))
+        return found

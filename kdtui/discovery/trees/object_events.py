@@ -1,0 +1,87 @@
+"""Tells subscribers, once each, what has happened to the objects that specs list."""
+
+from msgspec import Struct, field
+
+from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.trees.evidence import Evidence
+from kdtui.model.events import Crashed, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.kstatus import Status
+from kdtui.model.pod import Pod, Run
+from kdtui.model.transitions import Restart, Termination, cut_short, transitions
+from kdtui.model.tree import Entry, Presence
+from kdtui.model.workload import rollout_step
+
+
+class _Told(Struct):
+    status: tuple[Status, str] | None = None
+    step: str | None = None
+    repeats: dict[str, int] = field(default_factory=dict)  # By warning.
+    pod: Pod | None = None
+    unannounced: list[Pod] = field(default_factory=list)
+
+
+class Announcer:
+    def __init__(self, link: Link, evidence: Evidence) -> None:
+        self._link, self._evidence = link, evidence
+        self._told: dict[str, _Told] = {}
+
+    def sighted(self, pod: Pod) -> None:
+        """Every sighting is kept until it is announced, so that no restart collapses away in the queue."""
+        if told := self._told.get(pod.metadata.uid):
+            told.unannounced.append(pod)
+
+    def announce(self, subject: Subject, entry: Entry, status: Status, pod_status: str = "") -> None:
+        if entry.presence is Presence.PENDING:
+            return
+        told = self._told.setdefault(entry.ref.uid, _Told())
+        if isinstance(entry.object, Pod):
+            self._containers(subject, told, entry.object, gone=entry.deleted)
+        else:
+            self._rollout(subject, told, entry)
+        if told.status != (status, pod_status):
+            told.status = status, pod_status
+            self._link.emit(StatusChanged(self._link.clock(), subject, status, pod_status))
+        warnings = self._evidence.warnings(entry.ref.uid)
+        for warning in reversed(warnings):
+            if told.repeats.get(warning.metadata.uid) != warning.repeats:
+                self._link.emit(Warned(warning.time, subject, warning))
+        told.repeats = {warning.metadata.uid: warning.repeats for warning in warnings}
+
+    def forget(self, uid: str) -> None:
+        self._told.pop(uid, None)
+
+    def _rollout(self, subject: Subject, told: _Told, entry: Entry) -> None:
+        if found := rollout_step(entry):
+            step = found[0]
+            if told.step not in (None, step):
+                self._link.emit(RolledOn(self._link.clock(), subject, step))
+            told.step = step
+
+    def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:
+        sightings, told.unannounced = told.unannounced or [latest], []
+        for pod in sightings:
+            for transition in transitions(told.pod, pod):
+                if isinstance(transition, Restart):
+                    self._link.spawn(self._restarted(subject, pod, transition))
+                else:
+                    self._terminated(subject, transition)
+                    if transition.run and transition.exit and transition.exit.exit_code and not pod.deleting:
+                        self._link.spawn(self._crashed(subject, pod, transition.container, transition.run))
+            told.pod = pod
+        if gone:
+            for termination in cut_short(latest):
+                self._terminated(subject, termination)
+
+    def _terminated(self, subject: Subject, termination: Termination) -> None:
+        time = termination.exit.finished_at if termination.exit else None
+        self._link.emit(Terminated(time or self._link.clock(), subject, termination))
+
+    async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
+        lines = await self._evidence.read(pod, container, run)
+        self._link.emit(Crashed(run.ended_at or self._link.clock(), subject, container, run, lines))
+
+    async def _restarted(self, subject: Subject, pod: Pod, restart: Restart) -> None:
+        run = restart.ended
+        time = (run and run.ended_at) or self._link.clock()
+        lines = await self._evidence.read(pod, restart.container, run) if run else ()
+        self._link.emit(Restarted(time, subject, restart, lines))

@@ -1,0 +1,1 @@
+"""Shared informers, and whether their data is live."""

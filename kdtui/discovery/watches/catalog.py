@@ -1,0 +1,54 @@
+"""Resolves the names of kinds, and keeps asking the cluster about those that it does not serve yet."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from kdtui.cluster.errors import ClusterError
+from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.cluster_runtime import Link
+from kdtui.model.errors import did_you_mean
+from kdtui.model.kinds import BUILT_IN, Kind, find_kind
+
+
+class Catalog:
+    def __init__(self, link: Link, changed: Callable[[], None]) -> None:
+        self._link, self._changed = link, changed
+        self._served: Sequence[Kind] = ()
+        self._found: dict[str, Kind | None] = {}
+        self._asking: asyncio.Task[None] | None = None
+        self._backoff = Backoff(0.5, 5)
+        self._next_time = 0.0
+        self.error: ClusterError | None = None
+        self.asked = False
+
+    def find(self, word: str) -> Kind | None:
+        """For an unknown kind, the cluster is asked and `changed` is called. Finding again asks again."""
+        if word not in self._found:
+            self._found[word] = find_kind(word, (*BUILT_IN, *self._served))
+        if not self._found[word]:
+            self.refresh()
+        return self._found[word]
+
+    async def resolve(self, word: str) -> Kind | None:
+        if not self.find(word) and self._asking:
+            await asyncio.shield(self._asking)
+        return find_kind(word, (*BUILT_IN, *self._served))
+
+    def refresh(self) -> None:
+        self._asking = self._asking or self._link.spawn(self._ask())
+
+    def explain(self, word: str) -> str:
+        """Why `word` was not found."""
+        hint = did_you_mean(word.lower(), (alias for kind in self._served for alias in kind.aliases))
+        return str(self.error or f'The cluster has no kind "{word}".{hint}')
+
+    async def _ask(self) -> None:
+        loop = asyncio.get_running_loop()
+        await asyncio.sleep(self._next_time - loop.time())
+        try:
+            self._served, self.error = await self._link.cluster.kinds(), None
+        except ClusterError as error:
+            self.error = error
+        self._found.clear()
+        self._asking, self.asked, self._next_time = None, True, loop.time() + self._backoff.next()
+        self._changed()

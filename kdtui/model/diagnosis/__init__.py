@@ -1,0 +1,1 @@
+"""The rules that say whether an object is well, and why not."""

@@ -1,0 +1,1 @@
+"""One run of kdtui: typed options in, a running engine out."""

@@ -1,0 +1,1 @@
+"""What a session remembers of the past: log lines and events."""

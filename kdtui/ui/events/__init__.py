@@ -1,0 +1,1 @@
+"""The pane of restarts and events."""

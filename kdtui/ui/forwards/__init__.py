@@ -1,0 +1,1 @@
+"""The pane and the picker of port-forwards."""

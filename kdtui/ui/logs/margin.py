@@ -1,0 +1,38 @@
+"""What stands before each log line: its time, and whose it is."""
+
+from collections import Counter
+
+from msgspec import Struct, field
+from rich.text import Text
+
+from kdtui.model.logs import time_of
+from kdtui.model.text import printable
+from kdtui.model.wording import short_name
+from kdtui.session.history.log_buffer import Line, Track
+from kdtui.ui.widgets.styles import joined, plain, pod_style
+
+
+class LogMargin(Struct):
+    timestamps: bool = False
+    _labels: dict[Track, str] = field(default_factory=dict)
+    _width: int = 0
+
+    def label(self, tracks: set[Track]) -> None:
+        """With no more of each name than tells it from the others in view."""
+        containers = Counter(track.subject.ref.uid for track in tracks if track.container)
+        several = len({track.subject.ref.uid for track in tracks}) > 1
+        self._labels = {}
+        for track in tracks:
+            pod = short_name(track.subject.ref.name) if several else ""
+            container = track.container if containers[track.subject.ref.uid] > 1 else ""
+            self._labels[track] = printable("/".join(filter(None, (pod, container))))
+
+    def fit(self, most: int) -> None:
+        self._width = min(max(map(len, self._labels.values()), default=0), most)
+
+    def of(self, line: Line) -> Text:
+        label, width = self._labels.get(line.track, ""), self._width
+        label = label.ljust(width) if len(label) <= width else f"…{label[len(label) - width + 1 :]}"
+        time = f"{time_of(line.raw).astimezone():%H:%M:%S.%f}"[:-3] + " " if self.timestamps else ""
+        name = plain(f"{label} " if label else "", pod_style(line.track.subject.ref.name))
+        return joined(plain(time, "muted"), name, gap="")

@@ -1,0 +1,1 @@
+"""The list of specs, and the form that edits one."""

@@ -1,0 +1,1 @@
+"""The pane of owner trees, and the viewers for one object."""

@@ -1,0 +1,225 @@
+"""Reads like `less`: search, wrap, sideways scroll, copy and save, over any number of items."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual import events, work
+from textual.selection import Selection
+
+from kdtui.model.text import counted
+from kdtui.ui.host import tell
+from kdtui.ui.widgets.canvas import Canvas, Painted
+from kdtui.ui.widgets.export import copy, save
+from kdtui.ui.widgets.footer import ask
+from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.text_filter import Sieve
+from kdtui.ui.widgets.wrapping import spans, wrap
+
+_T = TypeVar("_T")
+Spot = tuple[int, int]
+"""An item, and one of its rows."""
+
+_SIDE_STEP = 16
+_SEARCHED_PER_TURN = 2000
+
+
+class Pager(Canvas, Generic[_T]):
+    BINDINGS = bindings("text")
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self.items: Sequence[_T] = ()
+        self.top: Spot = (0, 0)
+        self.left = 0
+        self.cursor: int | None = None
+        self.wrap = False
+        self.search = Sieve()
+        self.shown: list[int] = []  # The index of the item on each visible row.
+
+    @abstractmethod
+    def text_of(self, item: _T) -> Text: ...
+
+    @abstractmethod
+    def original(self, item: _T) -> bytes:
+        """What is copied and saved, with its newline."""
+
+    def margin_of(self, item: _T) -> Text:
+        """Stays in place while the text scrolls sideways or wraps."""
+        return Text()
+
+    def matches(self, item: _T) -> bool:
+        return self.search.passes(self.text_of(item).plain)
+
+    def highlighted(self) -> Sequence[Sieve]:
+        return [self.search]
+
+    def rows_of(self, index: int) -> list[Text]:
+        margin, text = self.margin_of(self.items[index]), self.text_of(self.items[index]).copy()
+        room = max(8, self.size.width - margin.cell_len)
+        for sieve in self.highlighted():
+            if sieve.pattern and not sieve.inverted:
+                text.highlight_regex(sieve.pattern, "match")
+        if not self.wrap:
+            return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
+        first, *rest = wrap(text, room)
+        blank = " " * margin.cell_len
+        return [Text.assemble(margin, first, end=""), *(Text.assemble(blank, row, end="") for row in rest)]
+
+    def height_of(self, index: int) -> int:
+        if not self.wrap:
+            return 1
+        item = self.items[index]
+        return len(spans(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len)))
+
+    def shifted(self, spot: Spot, rows: int) -> Spot:
+        index, row = spot[0], spot[1] + rows
+        while row < 0 and index > 0:
+            index -= 1
+            row += self.height_of(index)
+        while index < len(self.items) - 1 and row >= (height := self.height_of(index)):
+            index, row = index + 1, row - height
+        return index, max(0, row)
+
+    def page_ending(self, index: int) -> Spot:
+        """The top of the view whose last row is that item's last."""
+        return self.shifted((index, self.height_of(index)), -self.size.height) if self.items else (0, 0)
+
+    @property
+    def last_page(self) -> Spot:
+        return self.page_ending(len(self.items) - 1)
+
+    def paint(self) -> Sequence[Painted]:
+        painted: list[Painted] = []
+        self.shown, height = [], self.size.height
+        for index in range(self.top[0], len(self.items)):
+            if (room := height - len(painted)) <= 0:
+                break
+            overlay = ("cursor" if self.has_focus else "resting") if index == self.cursor else ""
+            skipped = self.top[1] if index == self.top[0] else 0
+            rows = self.rows_of(index)[skipped : skipped + room]
+            painted += [(row, overlay) for row in rows]
+            self.shown += [index] * len(rows)
+        return painted
+
+    def go_to(self, index: int) -> None:
+        if self.items:
+            self.cursor = max(0, min(index, len(self.items) - 1))
+            self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
+            self.moved()
+
+    def centre_on(self, index: int) -> None:
+        if index not in self.shown:
+            self.top = min(self.shifted((index, 0), -(self.size.height // 2)), self.last_page)
+        self.go_to(index)
+
+    def move(self, steps: int) -> None:
+        self.scroll_rows(steps)
+
+    def scroll_rows(self, steps: int) -> None:
+        self.top = min(self.shifted(self.top, steps), self.last_page)
+        self.moved()
+
+    def moved(self) -> None:
+        if self.text_selection:  # It is a stretch of rows, which now hold other text.
+            self.screen.clear_selection()
+        self.repaint()
+
+    def clear_filter(self) -> bool:
+        had = bool(self.search)
+        self.set_search(Sieve())
+        return had
+
+    def set_search(self, sieve: Sieve) -> None:
+        self.search = sieve
+        self.repaint()
+
+    def action_top(self) -> None:
+        self.top = (0, 0)
+        self.moved()
+
+    def action_bottom(self) -> None:
+        self.top = self.last_page
+        self.moved()
+
+    def action_left(self) -> None:
+        self.left = max(0, self.left - _SIDE_STEP)
+        self.moved()
+
+    def action_right(self) -> None:
+        if not self.wrap and any(len(self.text_of(self.items[it])) > self.left + _SIDE_STEP for it in self.shown):
+            self.left += _SIDE_STEP
+            self.moved()
+
+    def action_wrap(self) -> None:
+        self.wrap, self.left, self.top = not self.wrap, 0, (self.top[0], 0)
+        if self.cursor is None:
+            self.moved()
+        else:
+            self.go_to(self.cursor)
+
+    async def action_search(self) -> None:
+        await ask(self, "search", self.search, self.set_search, self.find_first)
+
+    def find_first(self) -> None:
+        self.find(self.top[0], 1)
+
+    def action_next_match(self) -> None:
+        self.find(self.top[0] if self._visible_cursor is None else self._visible_cursor + 1, 1)
+
+    def action_previous_match(self) -> None:
+        self.find(max(self.shown, default=0) if self._visible_cursor is None else self._visible_cursor - 1, -1)
+
+    @property
+    def _visible_cursor(self) -> int | None:
+        return self.cursor if self.cursor in self.shown else None
+
+    def find(self, start: int, step: int) -> None:
+        if self.search:
+            self._find(list(self.items), start, step)
+
+    def index_of(self, item: _T, hint: int) -> int:
+        """Where an item that was at `hint` is now."""
+        return hint
+
+    @work(exclusive=True, group="search", description="search")
+    async def _find(self, items: list[_T], start: int, step: int) -> None:
+        for turn in range(len(items)):
+            index = (start + turn * step) % len(items)
+            if self.matches(items[index]):
+                self.centre_on(self.index_of(items[index], index))
+                return
+            if (turn + 1) % _SEARCHED_PER_TURN == 0:
+                await asyncio.sleep(0.001)
+        tell(self, f"No match for {self.search.text} in {counted(len(items), 'line')}.")
+
+    def action_copy(self) -> None:
+        if text := self.screen.get_selected_text():
+            what = "the selection"
+        else:
+            items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]
+            text, what = b"".join(map(self.original, items)).decode(errors="replace")[:-1], counted(len(items), "line")
+        copy(self, text, what)
+
+    def action_save(self) -> None:
+        save(self, map(self.original, self.items), counted(len(self.items), "line"))
+
+    def on_click(self, event: events.Click) -> None:
+        spot = event.get_content_offset(self)
+        if spot is not None and spot.y < len(self.shown) and not self.text_selection:
+            self.go_to(self.shown[spot.y])
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selection.extract("\n".join(text.plain for text, _ in self.frame)), "\n"
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self.redraw()
+
+    def row_at(self, y: int) -> Painted:
+        text, overlay = super().row_at(y)
+        if self.text_selection and (span := self.text_selection.get_span(y)):
+            text = text.copy()
+            text.stylize("reverse", span[0], len(text) if span[1] == -1 else span[1])
+        return text, overlay

@@ -1,0 +1,173 @@
+"""A list with a cursor that stays on its item while rows come and go around it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from rich.text import Text
+from textual import events
+
+from kdtui.model.bounds import keep_newest
+from kdtui.ui.widgets.canvas import Canvas, Painted
+from kdtui.ui.widgets.footer import ask
+from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.text_filter import Sieve
+
+_MOST_REMEMBERED = 500
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> tuple[Hashable, ...]:
+        """A path. When a row goes, the cursor moves to the nearest one whose key starts this one's."""
+
+
+_R = TypeVar("_R", bound=Keyed)
+
+
+class RowList(Canvas, Generic[_R]):
+    BINDINGS = bindings("list")
+    ALLOW_SELECT = False
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self._title = title
+        self.rows: Sequence[_R] = ()
+        self.index = self._top = 0
+        self.sieve = Sieve()
+        self.only_unhealthy = False
+        self.empty_text = ""
+        self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
+        self.engaged = False  # The user has moved the cursor. Until then it stays on the first row.
+        self._shown: list[int] = []  # The index of the item on each visible row.
+        self._lines: dict[int, list[Text]] = {}  # By index, so that moving the cursor paints nothing anew.
+
+    @abstractmethod
+    def lines_of(self, row: _R) -> list[Text]: ...
+
+    @abstractmethod
+    def rebuild(self) -> None:
+        """Call `set_rows`, heeding `sieve` and `only_unhealthy`."""
+
+    @abstractmethod
+    def activate(self) -> None:
+        """A double click."""
+
+    @property
+    def current(self) -> _R | None:
+        return self.rows[self.index] if self.rows else None
+
+    def set_rows(self, rows: Sequence[_R]) -> None:
+        before, offset = self.current, self.index - self._top
+        self.rows = rows
+        self._lines.clear()
+        if before and self.engaged:
+            self.index = self._nearest(before.key)
+            self._top = max(0, self.index - offset) if self._top else 0
+            if 0 <= offset < self.size.height:  # Else the wheel has taken the view elsewhere.
+                self._reveal()
+        else:
+            self.index = 0
+        self.repaint()
+
+    def refresh_rows(self) -> None:
+        """For what changes with time alone."""
+        self._lines.clear()
+        self.repaint()
+
+    def redraw(self) -> None:
+        self._lines = {}
+        super().redraw()
+
+    def go_to(self, index: int) -> None:
+        self.index, self.engaged = max(0, min(index, len(self.rows) - 1)), True
+        self._reveal()
+        self.repaint()
+        self.moved()
+
+    def disengage(self) -> None:
+        if self.engaged or self._top:
+            self.index, self._top, self.engaged = 0, 0, False
+            self.repaint()
+
+    def move(self, steps: int) -> None:
+        self.go_to(self.index + steps)
+
+    def scroll_rows(self, steps: int) -> None:
+        self._top = max(0, self._top + steps)
+        self.repaint()
+
+    def paint(self) -> Sequence[Painted]:
+        height = self.size.height
+        if self._top > max(0, len(self.rows) - height):
+            self._top = min(self._top, self._first_above(len(self.rows) - 1))
+        painted: list[Painted] = []
+        self._shown = []
+        for index in range(self._top, min(len(self.rows), self._top + height)):
+            if (room := height - len(painted)) <= 0:
+                break
+            lines = self._lines_at(index)[:room]
+            painted += [(line, self._cursor_style if index == self.index else "") for line in lines]
+            self._shown += [index] * len(lines)
+        hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
+        more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
+        self.caption(self.heading(), f"/{self.sieve.text}" if self.sieve else "", more)
+        return painted or self.wrapped("Nothing passes the filter." if self.sieve else self.empty_text)
+
+    def heading(self) -> str:
+        return f"Unhealthy {self._title.lower()}" if self.only_unhealthy else self._title
+
+    def clear_filter(self) -> bool:
+        had = bool(self.sieve)
+        self._filter(Sieve())
+        return had
+
+    def on_click(self, event: events.Click) -> None:
+        if (spot := event.get_content_offset(self)) is not None and spot.y < len(self._shown):
+            self.go_to(self._shown[spot.y])
+            if event.chain == 2:
+                self.activate()
+
+    def action_top(self) -> None:
+        self.go_to(0)
+
+    def action_bottom(self) -> None:
+        self.go_to(len(self.rows))
+
+    async def action_filter(self) -> None:
+        await ask(self, "filter", self.sieve, self._filter)
+
+    @property
+    def _cursor_style(self) -> str:
+        if self.has_focus:
+            return "cursor"
+        return "resting" if self.engaged else ""
+
+    def _lines_at(self, index: int) -> list[Text]:
+        if index not in self._lines:
+            self._lines[index] = self.lines_of(self.rows[index])
+            keep_newest(self._lines, _MOST_REMEMBERED)
+        return self._lines[index]
+
+    def _filter(self, sieve: Sieve) -> None:
+        self.sieve = sieve
+        self.rebuild()
+        self.moved()
+
+    def _nearest(self, key: tuple[Hashable, ...]) -> int:
+        if self.index < len(self.rows) and self.rows[self.index].key == key:
+            return self.index
+        places = {row.key: index for index, row in enumerate(self.rows)}
+        kin = (places[key[:length]] for length in range(len(key), 0, -1) if key[:length] in places)
+        return next(kin, max(0, min(self.index, len(self.rows) - 1)))
+
+    def _first_above(self, last: int) -> int:
+        """The topmost item that still leaves `last` wholly in view."""
+        first, room = last + 1, self.size.height
+        while first > 0 and (room := room - len(self._lines_at(first - 1))) >= 0:
+            first -= 1
+        return max(0, min(first, last))
+
+    def _reveal(self) -> None:
+        if self.rows and not (self._shown and self._shown[0] == self._top < self.index < self._shown[-1]):
+            self._top = min(max(self._top, self._first_above(self.index)), self.index)

@@ -1,0 +1,290 @@
+"""kubeconfig and credentials. Where kubectl is at hand, it must send the same as kdtui from the same file."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from kdtui.cluster import errors
+from kdtui.cluster.kube import kubeconfig
+from kdtui.cluster.kube.contexts import KubeContexts
+from kdtui.cluster.kube.plugin import Console
+from kdtui.cluster.kube.proxy import proxy_for
+from kdtui.model.errors import InputError
+from kdtui.model.time import rfc3339
+from tests.cluster.kube.conftest import EXEC_V1, PODS
+from tests.cluster.kube.fake_api import inline, proxying, serving
+from tests.support.kube import LOCAL_KUBECTL
+from tests.support.world import START
+
+
+def plugin(mode="Never", **env):
+    variables = [{"name": name, "value": value} for name, value in env.items()] or None
+    return {"exec": {"apiVersion": EXEC_V1, "command": "./plugin", "interactiveMode": mode, "env": variables}}
+
+
+def identity(request):
+    headers = sorted((name.lower(), value) for name, value in request["headers"].items())
+    return request["user"], [pair for pair in headers if pair[0].startswith(("authorization", "impersonate"))]
+
+
+async def agrees_with_kubectl(api):
+    """Call it last: with no kubectl, the rest of the test has passed and this part is skipped."""
+    ours, count = identity(api.last), len(api.requests)
+    if not (kubectl := shutil.which(LOCAL_KUBECTL) or shutil.which("kubectl")):
+        pytest.skip("needs kubectl to compare with")
+    process = await asyncio.create_subprocess_exec(kubectl, "get", "--raw", "/api", stdin=asyncio.subprocess.DEVNULL)
+    return await process.wait() == 0 and len(api.requests) > count and identity(api.last) == ours
+
+
+USERS = {
+    "token": ({"token": "abc"}, None, [("authorization", "Bearer abc")]),
+    "token file": ({"tokenFile": "token"}, None, [("authorization", "Bearer from-file")]),
+    "token and no file": ({"token": "abc", "tokenFile": "absent"}, None, [("authorization", "Bearer abc")]),
+    "basic": ({"username": "u", "password": "p"}, None, [("authorization", "Basic dTpw")]),
+    "certificate files": ({"client-certificate": "alice.crt", "client-key": "alice.key"}, "alice", []),
+    "plugin": (plugin(SAY="x", TIMES="300000"), None, [("authorization", "Bearer granted")]),
+    "token over plugin": ({"token": "abc", **plugin()}, None, [("authorization", "Bearer abc")]),
+    "impersonation": (
+        {"token": "t", "as": "dev", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"x/y": ["z"]}},
+        None,
+        [
+            ("authorization", "Bearer t"),
+            ("impersonate-extra-x%2fy", "z"),
+            ("impersonate-group", "a"),
+            ("impersonate-group", "b"),
+            ("impersonate-uid", "7"),
+            ("impersonate-user", "dev"),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", USERS)
+async def test_each_kind_of_user(api, setup, case, tmp_path):
+    user, *expected = USERS[case]
+    (tmp_path / ".netrc").write_text("default login x password y")
+    (setup.folder / "token").write_text("from-file\n")
+    setup.grant(token="granted")
+    setup.write(user)
+    assert list(identity(await setup.request())) == expected
+    assert await agrees_with_kubectl(api)
+
+
+async def test_inline_keys_leave_no_file_behind(api, setup, pki, tmp_path, monkeypatch):
+    (scratch := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    setup.write({"client-certificate-data": inline(pki["bob"][0]), "client-key-data": inline(pki["bob"][1])})
+    async with setup.connect() as cluster:
+        await cluster.page(PODS)
+        assert (api.last["user"], list(scratch.iterdir())) == ("bob", [])
+    assert await agrees_with_kubectl(api)
+
+
+async def test_files_merge_with_the_first_winning_and_paths_relative_to_their_own(api, setup, tmp_path, monkeypatch):
+    setup.write({"token": "right"})
+    (setup.folder / "config").write_text(
+        (setup.folder / "config").read_text().replace('"current-context": "c"', '"current-context": "late"')
+    )
+    files = {
+        "empty": "",
+        "unset": 'current-context: ""\nusers: null\n',
+        "first": "current-context: mine\ncontexts: [{name: mine, context: {cluster: c, user: c, namespace: shop}}]",
+        "last": "users: [{name: c, user: {token: wrong}}]",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(["empty", "unset", "first", "missing", "kube/config", "", "last"]))
+    assert (await setup.request())["headers"]["Authorization"] == "Bearer right"
+    assert setup.contexts.find(None).namespace == "shop"
+    assert await agrees_with_kubectl(api)
+
+
+async def test_a_token_file_is_read_again_each_minute(api, setup):
+    setup.write({"tokenFile": "token"})
+    async with setup.connect() as cluster:
+        for token in ("one", "two"):
+            (setup.folder / "token").write_text(token)
+            await cluster.page(PODS)
+            assert api.last["headers"]["Authorization"] == f"Bearer {token}"
+            setup.now += timedelta(seconds=61)
+
+
+async def test_a_plugin_runs_again_on_expiry_and_on_401_once_for_all_requests(api, setup):
+    setup.write(plugin())
+    async with setup.connect() as cluster:
+        for runs, token in enumerate(("first", "after-expiry", "after-revocation"), start=1):
+            setup.grant(
+                token=token, **({"expirationTimestamp": rfc3339(START + timedelta(seconds=30))} if runs == 1 else {})
+            )
+            api.accepts = lambda request, token=token: request.headers["Authorization"] == f"Bearer {token}"
+            await asyncio.gather(*(cluster.page(PODS) for _ in range(20)))
+            assert len(setup.runs()) == runs
+            setup.now += timedelta(minutes=1)
+    assert len(api.requests) == 20 + 20 + 40
+
+
+async def test_a_plugins_certificate_is_renewed_and_it_gets_the_cluster_info(api, setup, pki):
+    user = plugin()
+    user["exec"]["provideClusterInfo"] = True
+    setup.write(user, extensions=[{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "x"}}])
+    async with setup.connect() as cluster:
+        for name in ("alice", "bob"):
+            certificate, key = (path.read_text() for path in pki[name])
+            setup.grant(
+                clientCertificateData=certificate,
+                clientKeyData=key,
+                expirationTimestamp=rfc3339(setup.now + timedelta(hours=1)),
+            )
+            await cluster.page(PODS)
+            assert api.last["user"] == name
+            setup.now += timedelta(hours=1)
+    assert await agrees_with_kubectl(api)
+    assert setup.runs()[0] == setup.runs()[-1]
+    assert setup.runs()[0]["spec"]["cluster"]["config"] == {"audience": "x"}
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("Always", [True]), ("IfAvailable", [False, True])])
+async def test_a_plugin_that_needs_a_login_is_lent_the_terminal(setup, mode, expected):
+    @contextmanager
+    def lend():
+        setup.grant(token="logged-in")
+        yield
+
+    setup.console.lend = lend
+    setup.write(plugin(mode))
+    assert (await setup.request())["headers"]["Authorization"] == "Bearer logged-in"
+    assert [run["spec"]["interactive"] for run in setup.runs()] == expected
+
+
+@pytest.mark.parametrize(
+    ("user", "cluster", "words"),
+    [
+        (plugin(SAY="session expired"), {}, "context c; log in again.*session expired"),
+        (plugin("Always"), {}, "needs a terminal"),
+        ({"exec": {"apiVersion": EXEC_V1, "command": "no-such-plugin", "installHint": "brew it"}}, {}, "brew it"),
+        ({"auth-provider": {"name": "oidc"}}, {}, 'auth-provider "oidc"'),
+        ({"token": "refused"}, {}, "context c: the server refused its credentials. Log in again"),
+        ({"token": "top\nsecret"}, {}, "line break"),
+        ({"token": "t", "as-groups": ["a"]}, {}, 'needs "as" too'),
+        ({"client-certificate": "alice.crt"}, {}, "no client-key"),
+        (None, {"certificate-authority-data": "not base64!"}, "not base64"),
+        ({"tokenFile": "absent"}, {}, "Cannot read the kubeconfig's tokenFile"),
+        ({"client-certificate": "alice.crt", "client-key": "server.crt"}, {}, "cannot be used"),
+        (None, {"insecure-skip-tls-verify": True}, "both a certificate authority and"),
+        (None, {"proxy-url": "ftp://127.0.0.1:1"}, '"ftp" proxy'),
+    ],
+)
+async def test_what_cannot_authenticate_is_refused_by_name(api, setup, user, cluster, words):
+    api.accepts = lambda request: False
+    setup.write(user, **cluster)
+    with pytest.raises(errors.Unauthorized, match=words) as caught:
+        await setup.request()
+    assert "secret" not in str(caught.value)
+
+
+async def test_tls_is_checked_unless_the_kubeconfig_says_otherwise(setup, pki):
+    async with serving(pki["inner.example"]) as other:
+        place = {"server": f"https://127.0.0.1:{other.port}", "certificate-authority": str(pki["inner.example"][0])}
+        for untrusted in (place, place | {"certificate-authority": None}):
+            setup.write(**untrusted)
+            with pytest.raises(errors.Unreachable, match="certificate is not trusted"):
+                await setup.request()
+        for trusted in (
+            {"tls-server-name": "inner.example"},
+            {"certificate-authority": None, "insecure-skip-tls-verify": True},
+        ):
+            setup.write(**place | trusted)
+            async with setup.connect() as cluster:
+                await cluster.page(PODS)
+            assert await agrees_with_kubectl(other)
+
+
+async def test_no_credential_goes_over_plain_http(setup):
+    async with serving() as plain:
+        setup.write(server=f"http://127.0.0.1:{plain.port}")
+        async with setup.connect() as cluster:
+            await cluster.page(PODS)
+        assert (identity(plain.last), await agrees_with_kubectl(plain)) == ((None, []), True)
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_proxy_is_used(api, setup, scheme):
+    async with proxying(scheme, api.port) as (url, uses):
+        setup.write(**{"proxy-url": url})
+        await setup.request()
+        assert len(uses) == 1
+        assert (await agrees_with_kubectl(api), len(uses)) == (True, 2)
+    with pytest.raises(errors.Unreachable, match="its proxy does not answer"):
+        await setup.request()
+
+
+async def test_a_socks_proxy_s_refusal_is_told_without_its_password(setup):
+    async def refuse(reader, writer):
+        await reader.read(100)
+        writer.write(b"\x05\xff")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        setup.write(**{"proxy-url": f"socks5://me:hunter2@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"})
+        with pytest.raises(errors.Unreachable, match="its proxy refused the connection") as raised:
+            await setup.request()
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("server", "no_proxy", "direct"),
+    [
+        ("https://api.example.com", "", False),
+        ("https://api.example.com", "other, example.com", True),
+        ("https://example.com", ".example.com", False),
+        ("https://badexample.com", "example.com", False),
+        ("https://api.example.com:6443", "api.example.com:443", False),
+        ("https://10.1.2.3:6443", "10.0.0.0/8", True),
+        ("https://[fd00::1]", "fd00::/8", True),
+        ("https://127.0.0.1", "", True),
+        ("https://a", "*", True),
+    ],
+)
+def test_the_environments_proxy_follows_gos_rules(server, no_proxy, direct):
+    assert proxy_for(server, {"https_proxy": "gate:3128", "NO_PROXY": no_proxy}) == (
+        "" if direct else "http://gate:3128"
+    )
+
+
+async def test_inside_a_pod_the_service_account_is_used(api, setup, monkeypatch):
+    for name, text in {
+        "token": "pod-token",
+        "namespace": "own\n",
+        "ca.crt": (setup.folder / "server.crt").read_text(),
+    }.items():
+        (setup.folder / name).write_text(text)
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", setup.folder)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api.port))
+    assert (await setup.request())["headers"]["Authorization"] == "Bearer pod-token"
+    assert setup.contexts.find(None).namespace == "own"
+
+
+async def test_a_changed_entry_reconnects_and_a_changed_current_context_does_not(api, setup):
+    setup.write({"token": "old"})
+    async with setup.connect() as cluster:
+        version = (await cluster.page(PODS)).version
+        setup.write({"token": "renewed"})
+        config = setup.folder / "config"
+        config.write_text(config.read_text().replace('"current-context": "c"', '"current-context": "elsewhere"'))
+        with pytest.raises(errors.Expired):
+            await anext(cluster.watch(PODS, version))
+        assert (api.last["headers"]["Authorization"], setup.contexts.find(None).name) == ("Bearer renewed", "c")
+
+
+def test_a_broken_kubeconfig_names_the_line_and_never_quotes_it():
+    Path("config").write_text("users:\n- user:\n    token: hunter2: x\n")
+    with pytest.raises(InputError, match="line 3") as caught:
+        KubeContexts("config", Console(), lambda: START)
+    assert "hunter2" not in str(caught.value)

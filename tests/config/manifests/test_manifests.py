@@ -1,0 +1,138 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from kdtui.config.manifests.loader import load_manifests
+from kdtui.model.errors import InputError
+from kdtui.model.forward import Forward
+from kdtui.model.selector import Selector
+from kdtui.model.spec import LogRules, Spec, Watch
+
+
+def config_map(name):
+    return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n"
+
+
+def names(*sources):
+    return [document["metadata"]["name"] for document in load_manifests(sources).documents]
+
+
+def refusal(*sources):
+    with pytest.raises(InputError) as caught:
+        load_manifests(sources)
+    return str(caught.value)
+
+
+def test_empty_documents_lists_json_and_odd_encodings_all_load():
+    pods = json.dumps(
+        {"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "c", "labels": {"x": "🙂"}}}]}
+    )
+    listed = "kind: List\napiVersion: v1\nitems:\n- {apiVersion: v1, kind: Secret, metadata: {name: b}}\n"
+    text = f"---\n---\n# Source: nothing\n---\n{config_map('a')}---\n{listed}".replace("\n", "\r\n")
+    assert names(text.encode("utf-8-sig"), pods.encode("utf-16")) == ["a", "b", "c"]
+
+
+def test_scalars_mean_what_they_mean_to_kubectl():
+    body = "x: &x {a: =, b: 2024-13-45, c: 22:22, d: 010, e: y, f: 1.10, g: 'on', h: !!str 1, i: 0x1F, j: ~}\n"
+    body += "z: {<<: *x, a: own, 80: k}"
+    [document] = load_manifests([f"{config_map('a')}{body}".encode()]).documents
+    expected = {
+        "a": "=",
+        "b": "2024-13-45",
+        "c": "22:22",
+        "d": 8,
+        "e": True,
+        "f": 1.1,
+        "g": "on",
+        "h": "1",
+        "i": 31,
+        "j": None,
+    }
+    assert (document["x"], document["z"]) == (expected, expected | {"a": "own", "80": "k"})
+
+
+def test_a_folder_is_read_in_order_and_other_yaml_is_skipped_with_a_notice(tmp_path):
+    for name, text in {
+        "b.yml": config_map("b"),
+        "sub/c.yaml": config_map("c"),
+        "a.yaml": config_map("a"),
+        "values.yaml": "replicas: 2",
+        ".git/x.yaml": "[",
+        "notes.txt": "[",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert names(tmp_path) == ["a", "b", "c"]
+    assert ["values.yaml" in notice for notice in load_manifests([tmp_path]).notices] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        (
+            "a.yaml",
+            f"{config_map('a')}---\n{config_map('b')}data: [\n",
+            "a.yaml:9 (document 2): This is not valid YAML",
+        ),
+        (
+            "a.yaml",
+            f"{config_map('a')}---\napiVersion: v1\nkind: Pod\n",
+            "a.yaml:5: document 2.metadata.name: It is missing",
+        ),
+        ("a.yaml", config_map("1.10"), "Put it in quotes"),
+        ("a.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n", "helm template"),
+        ("a.yaml", "{{- if .Values.on }}\napiVersion: v1\n{{- end }}\n", "helm template"),
+        ("a.yaml", "# Nothing.\n", "There are no Kubernetes objects in"),
+        ("kustomization.yaml", "resources: []", "kubectl kustomize"),
+        ("Chart.yaml", "name: x", "helm template"),
+    ],
+)
+def test_what_cannot_be_used_says_where_and_what_to_run(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text)
+    assert words in refusal(tmp_path / name)
+    assert words in refusal(tmp_path)
+
+
+def test_a_syntax_error_never_quotes_the_line():
+    assert "hunter2" not in refusal(b"kind: Secret\nstringData:\n  password: hunter2: x\n")
+
+
+def test_a_missing_file_and_an_empty_pipe_are_named(tmp_path):
+    assert "nowhere.yaml: No such file" in refusal(tmp_path / "nowhere.yaml")
+    assert "standard input" in refusal(b"")
+
+
+def test_tilts_objects_become_specs_with_every_field():
+    text = """\
+apiVersion: v1
+kind: List
+items:
+- apiVersion: tilt.dev/v1alpha1
+  kind: KubernetesDiscovery
+  metadata: {name: web, annotations: {tilt.dev/resource: web}}
+  spec:
+    cluster: default
+    watches: [{name: web, namespace: shop, uid: 0b0e}, {namespace: jobs}]
+    extraSelectors: [{matchLabels: {app: web}, matchExpressions: [{key: canary, operator: DoesNotExist}]}]
+    podLogStreamTemplateSpec: {sinceTime: "2026-03-14T12:00:00Z", ignoreContainers: [istio-proxy]}
+    portForwardTemplateSpec:
+      forwards: [{localPort: 8000, containerPort: 0, host: localhost}, {containerPort: 80, host: 0.0.0.0, name: ui, path: /}]
+  status: {pods: []}
+- {apiVersion: tilt.dev/v1alpha1, kind: KubernetesDiscovery, metadata: {name: far}, spec: {cluster: edge, watches: [{namespace: a}]}}
+"""  # noqa: E501
+    web, far = load_manifests([text.encode()]).discoveries
+    assert far.context == "edge"
+    assert web == Spec(
+        name="web",
+        namespace="shop",
+        watches=(Watch(name="web", namespace="shop", uid="0b0e"), Watch(namespace="jobs")),
+        selectors=(Selector.parse("app=web,!canary"),),
+        logs=LogRules(since=datetime(2026, 3, 14, 12, tzinfo=UTC), ignore=("istio-proxy",)),
+        forwards=(Forward(local=8000), Forward(remote=80)),
+    )
+
+
+def test_of_an_object_defined_twice_the_last_counts_with_a_notice():
+    found = load_manifests([f"{config_map('a')}data: 1\n---\n{config_map('a')}data: 2".encode()])
+    assert ([it["data"] for it in found.documents], len(found.notices)) == ([2], 1)

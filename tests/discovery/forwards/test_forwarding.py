@@ -1,0 +1,181 @@
+"""Forwards over real loopback sockets, to the in-memory cluster."""
+
+import asyncio
+import errno
+import socket
+from contextlib import nullcontext
+
+import pytest
+from msgspec.structs import replace
+
+from kdtui.cluster import errors
+from kdtui.discovery.forwards import forwarder
+from kdtui.discovery.forwards.relay import HALF_CLOSED_SECONDS
+from kdtui.model.forward import Forward
+from tests.support.waiting import eventually
+from tests.support.world import a_world, spec
+
+WEB = spec(select="app=web", forwards=(Forward(remote=80),))
+
+
+@pytest.fixture
+async def world():
+    async with a_world() as world:
+        world.engine.serve_forwards()
+        yield world
+
+
+def web_pod(world, name, *, listening=True):
+    pod = world.shop.running(name, labels={"app": "web"})
+    if listening:
+        world.shop.listen(pod, 80, lambda data: name.encode() + b":" + data)
+    return pod
+
+
+async def bound(world, index=0):
+    return await eventually(lambda: world.engine.forwards[index:] and world.engine.forwards[index].port)
+
+
+async def ask(port, host="127.0.0.1"):
+    reader, writer = await asyncio.open_connection(host, port)
+    writer.write(b"hi")
+    try:
+        return await reader.read(100)
+    except ConnectionResetError:
+        return b""
+    finally:
+        writer.transport.abort()
+
+
+async def test_the_port_stays_and_a_connection_waits_for_the_next_pod(world):
+    old = web_pod(world, "old")
+    await world.watch(WEB)
+    port = await bound(world)
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    await eventually(lambda: world.cluster.requests["get", "pods/portforward"])
+    world.shop.begin_deleting(old)
+    await eventually(lambda: not world.engine.forwards[0].pod)
+    waiting = asyncio.create_task(ask(port))
+    await eventually(lambda: world.engine.forwards[0].connections == 2)
+    web_pod(world, "new")
+    writer.write(b"still")
+    assert (await waiting, await reader.read(100), await bound(world)) == (b"new:hi", b"old:still", port)
+    writer.close()
+
+
+async def test_it_listens_on_loopback_only_over_both_families(world):
+    web_pod(world, "a")
+    await world.watch(WEB)
+    port = await bound(world)
+    addresses = world.engine.forwards[0].addresses
+    assert addresses in (("127.0.0.1", "::1"), ("127.0.0.1",))
+    assert {await ask(port, host) for host in addresses} == {b"a:hi"}
+
+
+async def test_a_tunnel_that_cannot_open_is_retried_unseen(world):
+    web_pod(world, "a")
+    await world.watch(WEB)
+    world.cluster.go_offline()
+    answer = asyncio.create_task(ask(await bound(world)))
+    await eventually(lambda: world.cluster.requests["get", "pods/portforward"] > 1)
+    world.cluster.go_online()
+    assert (await answer, world.engine.forwards[0].error) == (b"a:hi", "")
+
+
+async def test_a_refused_connection_fails_alone_with_its_reason(world):
+    pod = web_pod(world, "a", listening=False)
+    await world.watch(WEB)
+    assert await ask(await bound(world)) == b""
+    assert "Nothing listens" in world.engine.forwards[0].error
+    world.shop.listen(pod, 80, bytes.upper)
+    assert await ask(await bound(world)) == b"HI"
+
+
+async def test_a_pod_that_refuses_because_it_is_leaving_hands_the_connection_on(world):
+    leaving = web_pod(world, "leaving", listening=False)
+    await world.watch(WEB)
+    answer = asyncio.create_task(ask(await bound(world)))
+    await eventually(lambda: world.cluster.requests["get", "pods/portforward"])
+    world.shop.begin_deleting(leaving)
+    web_pod(world, "next")
+    assert await answer == b"next:hi"
+
+
+async def test_with_no_pod_a_connection_is_closed_after_the_stated_time(world, monkeypatch):
+    monkeypatch.setattr(forwarder, "POD_WAIT_SECONDS", 0.1)
+    await world.watch(WEB)
+    assert (await ask(await bound(world)), world.engine.forwards[0].error) == (b"", "No pod was ready within 0.1 s.")
+
+
+async def test_a_busy_port_is_taken_once_it_is_free_and_the_others_go_on(world):
+    web_pod(world, "a")
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        await world.watch(replace(WEB, forwards=(Forward(local=port, remote=80), *WEB.forwards)))
+        assert await ask(await bound(world, 1)) == b"a:hi"
+        assert "in use" in world.engine.forwards[0].error
+    assert await ask(await bound(world)) == b"a:hi"
+
+
+async def test_a_privileged_port_and_a_missing_permission_are_explained(world, monkeypatch):
+    def unprivileged(where, **options):
+        if where[1] == 80:
+            raise PermissionError(errno.EACCES, "denied")
+        return create_server(where, **options)
+
+    create_server = socket.create_server
+    monkeypatch.setattr(socket, "create_server", unprivileged)
+    web_pod(world, "a")
+    world.cluster.forbid("pods/portforward")
+    await world.watch(replace(WEB, forwards=(Forward(local=80, remote=80), *WEB.forwards)))
+    assert await ask(await bound(world, 1)) == b""
+    privileged, forbidden = (status.error for status in world.engine.forwards)
+    assert ("privileged" in privileged, "get pods/portforward" in forbidden) == (True, True)
+
+
+async def test_an_edit_leaves_other_forwards_alone_and_disabling_frees_everything(world):
+    web_pod(world, "a")
+    await world.watch(WEB)
+    port, tasks = await bound(world), asyncio.all_tasks()
+    await world.watch(replace(WEB, forwards=(*WEB.forwards, Forward(remote=81))))
+    world.engine.switch_forward(WEB.name, Forward(remote=82), on=True)
+    await bound(world, 2)
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    await eventually(lambda: world.engine.forwards[0].connections)
+    await world.watch(replace(WEB, disabled=True))
+    assert (await reader.read(), world.engine.forwards) == (b"", [])
+    await eventually(lambda: asyncio.all_tasks() < tasks)
+    with pytest.raises(ConnectionRefusedError):
+        await ask(port)
+    writer.close()
+
+
+async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypatch):
+    received = []
+
+    class Dying:
+        def __init__(self):
+            self.arrived = asyncio.Event()
+
+        async def send(self, data):
+            received.append(data)
+            self.arrived.set()
+
+        async def receive(self):
+            await self.arrived.wait()
+            raise errors.Rejected("The connection was reset in the pod.")
+
+    monkeypatch.setattr(world.cluster, "tunnel", lambda *where: nullcontext(Dying()))
+    monkeypatch.setattr(forwarder, "POD_WAIT_SECONDS", 1)
+    web_pod(world, "a")
+    await world.watch(WEB)
+    assert (await ask(await bound(world)), received) == (b"", [b"hi"])
+
+
+async def test_a_client_that_has_hung_up_is_not_counted_while_its_tunnel_lingers(world):
+    web_pod(world, "pod")
+    await world.watch(WEB)
+    _, writer = await asyncio.open_connection("127.0.0.1", await bound(world))
+    await eventually(lambda: world.engine.forwards[0].connections == 1)
+    writer.close()
+    await eventually(lambda: world.engine.forwards[0].connections == 0, seconds=HALF_CLOSED_SECONDS / 2)
