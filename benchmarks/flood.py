@@ -13,7 +13,7 @@ from benchmarks.rig import Watched, report
 from kdtui import loading
 from kdtui.cli.main import tune_collector
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
-from kdtui.cluster.memory.simulator import Stage
+from kdtui.cluster.memory.simulator import Simulator
 from kdtui.config.saved.store import ConfigStore
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
@@ -25,18 +25,18 @@ TICK = 0.02
 LOADS = {"lines": (4, 2, 100_000, 0), "changes": (50, 100, 0, 500), "both": (5, 10, 5000, 20)}
 
 
-def fill(stage, deployments, replicas):
+def fill(simulator, deployments, replicas):
     pods = []
     for number in range(deployments):
-        owner = stage.create(kinds.DEPLOYMENT, f"app{number:02}", spec={"replicas": replicas})
-        owner = stage.create(kinds.REPLICA_SET, f"app{number:02}-1", owner, spec={"replicas": replicas})
-        pods += [stage.pod(f"app{number:02}-1-{index}", owner) for index in range(replicas)]
+        owner = simulator.create(kinds.DEPLOYMENT, f"app{number:02}", spec={"replicas": replicas})
+        owner = simulator.create(kinds.REPLICA_SET, f"app{number:02}-1", owner, spec={"replicas": replicas})
+        pods += [simulator.pod(f"app{number:02}-1-{index}", owner) for index in range(replicas)]
     for pod in pods:
-        stage.start(pod)
+        simulator.start(pod)
     return pods
 
 
-async def pour(stage, pods, lines, changes, *, replace):
+async def pour(simulator, pods, lines, changes, *, replace):
     """It keeps to the clock, so a slow dashboard gets larger bursts and not less work."""
     start, rng, sent, changed = time.monotonic(), random.Random(1), 0, 0
     for tick in count():
@@ -44,22 +44,22 @@ async def pour(stage, pods, lines, changes, *, replace):
         elapsed, stamp = time.monotonic() - start, stamp_of(system_clock())
         for pod in rng.sample(pods, 4) if lines else ():
             numbers = range(sent, sent := sent + int(elapsed * lines - sent) // 3)
-            log = stage.run_log(pod)
+            log = simulator.run_log(pod)
             log.write([b'%s {"level":"info","msg":"request served","n":%d}' % (stamp, number) for number in numbers])
             log.rotate(keep=lines // 5)
         while changed < elapsed * changes:
             changed, pod = changed + 1, pods[index := rng.randrange(len(pods))]
             if replace:
-                stage.delete(pod)
-                pods[index] = stage.pod(f"new-{changed}")
-                stage.update(pods[index], metadata={"ownerReferences": pod["metadata"]["ownerReferences"]})
-                stage.start(pods[index])
+                simulator.delete(pod)
+                pods[index] = simulator.pod(f"new-{changed}")
+                simulator.update(pods[index], metadata={"ownerReferences": pod["metadata"]["ownerReferences"]})
+                simulator.start(pods[index])
             else:
                 container = pod["status"]["containerStatuses"][0]
                 container["ready"] ^= True
-                stage.update(pod, status={"conditions": [{"type": "Ready", "status": str(container["ready"])}]})
+                simulator.update(pod, status={"conditions": [{"type": "Ready", "status": str(container["ready"])}]})
         if tick % 25 == 0:
-            backlog = sum(queue.qsize() for queue in stage.cluster._watchers)
+            backlog = sum(queue.qsize() for queue in simulator.cluster._watchers)
             Path("progress.new").write_text(json.dumps([(sent or changed) / elapsed, sent, backlog]))
             Path("progress.new").replace("progress")
 
@@ -68,15 +68,15 @@ def dashboard(load):
     tune_collector()
     app = loading.load("kdtui.ui.app").KdtuiApp
     deployments, replicas, *rates = LOADS[load]
-    stage = Stage(MemoryCluster(), system_clock, "load")
-    pods, workspace = fill(stage, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))
-    engine = Engine(MemoryContexts({"load": stage.cluster}, "load"), system_clock)
-    engine.set_specs([], workspace.survey)
+    simulator = Simulator(MemoryCluster(), system_clock, "load")
+    pods, workspace = fill(simulator, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))
+    engine = Engine(MemoryContexts({"load": simulator.cluster}, "load"), system_clock)
+    engine.set_specs([], workspace.auto_specs)
 
     async def serve():
         running = asyncio.create_task(engine.run())
         await engine.synced.wait()
-        await asyncio.gather(running, pour(stage, pods, *rates, replace=load == "both"))
+        await asyncio.gather(running, pour(simulator, pods, *rates, replace=load == "both"))
 
     app(engine, workspace, serve).run()
 

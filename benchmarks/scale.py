@@ -12,20 +12,23 @@ from benchmarks.flood import fill
 from benchmarks.rig import ROOT, mebibytes, report
 from kdtui.cli.main import tune_collector
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
-from kdtui.cluster.memory.simulator import Stage
+from kdtui.cluster.memory.simulator import Simulator
 from kdtui.config.manifests.loader import load_manifests
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import StatusChanged
-from kdtui.model.spec import Survey
+from kdtui.model.spec import AutoSpecs
 from kdtui.model.time import system_clock
 
 EVENTS = 2000
 
 
 async def measure(specs):
-    stage = Stage(MemoryCluster(), system_clock, "load")
-    pods, engine = fill(stage, specs, 100), Engine(MemoryContexts({"load": stage.cluster}, "load"), system_clock)
-    engine.set_specs([], Survey())
+    simulator = Simulator(MemoryCluster(), system_clock, "load")
+    pods, engine = (
+        fill(simulator, specs, 100),
+        Engine(MemoryContexts({"load": simulator.cluster}, "load"), system_clock),
+    )
+    engine.set_specs([], AutoSpecs())
     memory, start = mebibytes(os.getpid(), "VmRSS"), time.process_time()
     running = asyncio.create_task(engine.run())
     await engine.synced.wait()
@@ -35,7 +38,7 @@ async def measure(specs):
     engine.subscribe(lambda event: heard.put_nowait(event) if isinstance(event, StatusChanged) else None)
     start = time.process_time()
     for pod in pods[:: len(pods) // EVENTS][:EVENTS]:
-        stage.begin_deleting(pod)
+        simulator.begin_deleting(pod)
         engine.status((await heard.get()).subject.specs[0])  # As the repaint that follows would.
     print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
     running.cancel()

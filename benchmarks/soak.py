@@ -13,7 +13,7 @@ from kdtui.cluster.kube.contexts import KubeContexts
 from kdtui.cluster.kube.plugin import Console
 from kdtui.discovery.engine import Engine
 from kdtui.model.logs import LogOptions, message_of
-from kdtui.model.spec import Survey
+from kdtui.model.spec import AutoSpecs
 from kdtui.model.time import system_clock
 from tests.support.kube import Kube
 from tests.support.waiting import eventually
@@ -77,12 +77,12 @@ async def chaos(kube):
     engine.stream_logs(sink, LogOptions())
     running, deadline, steps = asyncio.create_task(engine.run()), time.monotonic() + SECONDS, 0
     while time.monotonic() < deadline:
-        engine.set_specs(rng.sample(choices, rng.randint(0, 3)), Survey(namespace=kube.namespace))
+        engine.set_specs(rng.sample(choices, rng.randint(0, 3)), AutoSpecs(namespace=kube.namespace))
         await asyncio.to_thread(disturb, kube, rng)
         await asyncio.sleep(rng.uniform(0, 6))
         steps += 1
     kube.cluster.fault("online")
-    engine.set_specs([], Survey(namespace=kube.namespace))
+    engine.set_specs([], AutoSpecs(namespace=kube.namespace))
 
     def agrees():
         ours = {it.node.ref.uid for status in engine.statuses() for it in status.pods if not it.node.entry.deleted}

@@ -2,7 +2,7 @@
 
 from kdtui.cli.output.streams import notice
 from kdtui.discovery.engine import Engine
-from kdtui.model.wording import nothing_found, nothing_surveyed
+from kdtui.model.wording import no_workloads, nothing_found
 
 
 async def first_sync(engine: Engine) -> int:
@@ -10,12 +10,12 @@ async def first_sync(engine: Engine) -> int:
     await engine.synced.wait()
     statuses = engine.statuses()
     found = dict(filter(None, map(nothing_found, statuses)))
-    if engine.survey and (problem := engine.survey_problem):
+    if engine.auto_specs and (problem := engine.auto_specs_problem):
         found[problem.message] = problem.exit_code
-    elif engine.survey and not statuses:
-        place = engine.survey_place
+    elif engine.auto_specs and not statuses:
+        place = engine.auto_specs_place
         doubt = await engine.doubt_about(*place)
-        found[f"{doubt or nothing_surveyed(*place)} Pick another with -n, or all with -A."] = 1 if doubt else 0
+        found[f"{doubt or no_workloads(*place)} Pick another with -n, or all with -A."] = 1 if doubt else 0
     noted = {note.message for note in engine.notes}  # Each command shows these as they come.
     for message in (it for it in found if it not in noted):
         notice(message)

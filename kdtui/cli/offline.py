@@ -10,7 +10,7 @@ from kdtui.cluster.memory.demo import NAMESPACE, Demo
 from kdtui.cluster.memory.dump import restore
 from kdtui.cluster.protocol import Contexts
 from kdtui.config.manifests.loader import load_manifests
-from kdtui.config.workspace import Target
+from kdtui.config.workspace import Choice
 from kdtui.model.errors import InputError
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import system_clock
@@ -21,7 +21,7 @@ def open_demo() -> tuple[Contexts, Demo]:
     return MemoryContexts({"demo": demo.cluster}, NAMESPACE), demo
 
 
-def open_saved_cluster(arguments: Namespace, stdin: bytes, chosen: list[Target]) -> tuple[Contexts, list[Target]]:
+def open_saved_cluster(arguments: Namespace, stdin: bytes, chosen: list[Choice]) -> tuple[Contexts, list[Choice]]:
     """With nothing `chosen`, each top-level object is a target."""
     if not arguments.filename:
         raise InputError("--local needs -f with a saved cluster, such as the output of kubectl get all -o yaml.")

@@ -87,11 +87,11 @@ def open_session(arguments: Namespace) -> Session:
     )
     if flaws := [spec.flaw for spec in workspace.specs if spec.flaw and chosen]:
         raise InputError("\n".join(flaws))
-    if workspace.surveys or any(spec.context in (None, arguments.context) for spec in workspace.specs):
+    if workspace.wants_auto_specs or any(spec.context in (None, arguments.context) for spec in workspace.specs):
         contexts.find(arguments.context)
     engine = Engine(contexts, system_clock)
-    engine.set_specs(workspace.specs, workspace.survey)
-    workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.survey))
+    engine.set_specs(workspace.specs, workspace.auto_specs)
+    workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.auto_specs))
     _allow_many_connections()
     return Session(engine, workspace, console, demo, [workspace.follow_files, *([demo.play] if demo else [])])
 

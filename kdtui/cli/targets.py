@@ -9,11 +9,11 @@ from pathlib import Path
 from kdtui.cli.arguments import COMMANDS
 from kdtui.config.manifests.loader import LARGEST, STDIN
 from kdtui.config.parsing.encoding import read_stream
-from kdtui.config.workspace import Target
+from kdtui.config.workspace import Choice
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch, check_namespace, parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_namespace, parse_pattern
 
 
 def any_given(arguments: Namespace) -> bool:
@@ -26,12 +26,12 @@ def namespace_of(arguments: Namespace) -> str | None:
     return check_namespace(arguments.namespace) if arguments.namespace else None
 
 
-def chosen(arguments: Namespace, saved: Collection[str]) -> list[Target]:
-    watches = list(dict.fromkeys(_watch(word, saved) for word in arguments.targets if word not in saved))
-    uses = Counter(watch.name for watch in watches)
-    targets: list[Target] = [
+def chosen(arguments: Namespace, saved: Collection[str]) -> list[Choice]:
+    named = list(dict.fromkeys(_target(word, saved) for word in arguments.targets if word not in saved))
+    uses = Counter(target.name for target in named)
+    targets: list[Choice] = [
         *(word for word in arguments.targets if word in saved),
-        *(Spec(name=it.name if uses[it.name] == 1 else str(it), watches=(it,)) for it in watches),
+        *(Spec(name=it.name if uses[it.name] == 1 else str(it), targets=(it,)) for it in named),
         *(Spec(name=text or "all pods", selectors=(Selector.parse(text),)) for text in arguments.selector),
         *(Spec(name=f"/{text}/", patterns=(parse_pattern(text),)) for text in arguments.match),
         *_file_targets([] if arguments.local else arguments.filename),  # With --local, the files are the cluster.
@@ -54,7 +54,7 @@ def object_targets(refs: Sequence[Ref], namespace: str | None) -> list[Spec]:
         Spec(
             name=name if uses[name] == 1 else f"{name} ({ref.kind})",
             namespace=ref.namespace or ALL_NAMESPACES,
-            watches=(Watch(api_version=ref.api_version, kind=ref.kind, name=ref.name),),
+            targets=(Target(api_version=ref.api_version, kind=ref.kind, name=ref.name),),
         )
         for ref, name in sorted(names.items(), key=lambda pair: (pair[1], pair[0].kind))
     ]
@@ -68,10 +68,10 @@ def piped_manifests(arguments: Namespace) -> bytes:
     return read_stream(sys.stdin.buffer, STDIN, LARGEST)
 
 
-def _watch(word: str, saved: Collection[str]) -> Watch:
+def _target(word: str, saved: Collection[str]) -> Target:
     if "/" not in word:
         is_path = Path(word).exists()
         advice = "For manifests, write --filename PATH." if is_path else "Write KIND/NAME, such as deploy/web."
         hint = did_you_mean(word, [*saved, *COMMANDS]) or f" {advice}"
         raise InputError(f'"{word}" is not a command or a saved spec.{hint}')
-    return Watch.parse(word)
+    return Target.parse(word)

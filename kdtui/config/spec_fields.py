@@ -7,7 +7,7 @@ from kdtui.config.parsing.fields import Field
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, clashing_ports
 from kdtui.model.selector import Requirement, Selector
-from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Watch, check_namespace, parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, parse_pattern
 from kdtui.model.time import parse_duration, rfc3339, spelled_out
 
 KEYS = (
@@ -34,7 +34,7 @@ def read_spec(field: Field, *, may_expose: bool) -> Spec:
         name=field["name"].text(),
         context=field["context"].text() or None,
         namespace=field["namespace"].parsed(lambda text: text if text == ALL_NAMESPACES else check_namespace(text)),
-        watches=tuple(filter(None, map(read_watch, field["watches"].items()))),
+        targets=tuple(filter(None, map(read_target, field["watches"].items()))),
         selectors=tuple(filter(None, map(read_selector, field["selectors"].items()))),
         patterns=tuple(filter(None, (item.parsed(parse_pattern) for item in field["match"].items()))),
         manifests=texts(field["manifests"]),
@@ -69,18 +69,18 @@ def texts(field: Field) -> tuple[str, ...]:
     return tuple(filter(None, (item.text() for item in field.items())))
 
 
-def read_watch(field: Field) -> Watch | None:
+def read_target(field: Field) -> Target | None:
     if not isinstance(field.value, dict):
-        return field.parsed(Watch.parse)
+        return field.parsed(Target.parse)
     field.keys(("uid", "kind", "name", "namespace"))
     kind, name, uid = (field[key].text() for key in ("kind", "name", "uid"))
     namespace = field["namespace"].parsed(check_namespace)
     if kind or (name and not uid) or not (uid or field["namespace"]):
         if not (kind and name):
             field.complain("A watch needs a uid, or a kind and a name.")
-        elif not field.checked(lambda: Watch.parse(f"{kind}/{name}")):
+        elif not field.checked(lambda: Target.parse(f"{kind}/{name}")):
             return None
-    return Watch(kind=kind, name=name, uid=uid, namespace=namespace)
+    return Target(kind=kind, name=name, uid=uid, namespace=namespace)
 
 
 def read_selector(field: Field) -> Selector | None:
@@ -137,7 +137,7 @@ def fields_of(spec: Spec) -> dict[str, Any]:
         "name": spec.name,
         "context": spec.context,
         "namespace": spec.namespace,
-        "watches": [_watch_fields(watch) for watch in spec.watches],
+        "watches": [_target_fields(target) for target in spec.targets],
         "selectors": [str(selector) for selector in spec.selectors],
         "match": [pattern.pattern for pattern in spec.patterns],
         "manifests": list(spec.manifests),
@@ -149,11 +149,11 @@ def fields_of(spec: Spec) -> dict[str, Any]:
     return _given(fields)
 
 
-def _watch_fields(watch: Watch) -> str | dict[str, Any]:
-    kind = watch.kind_word.removesuffix(".")
-    if not (watch.uid or watch.namespace):
-        return f"{kind}/{watch.name}"
-    return _given({"uid": watch.uid, "kind": kind, "name": watch.name, "namespace": watch.namespace})
+def _target_fields(target: Target) -> str | dict[str, Any]:
+    kind = target.kind_word.removesuffix(".")
+    if not (target.uid or target.namespace):
+        return f"{kind}/{target.name}"
+    return _given({"uid": target.uid, "kind": kind, "name": target.name, "namespace": target.namespace})
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from kdtui.config.manifests.sources import Source, Sources, located
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document, Ref
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey, Watch
+from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target
 
-Target = Spec | str
+Choice = Spec | str
 """A spec made from the command line, or the name of a saved one."""
 
 
@@ -29,7 +29,7 @@ class Workspace:
     def __init__(
         self,
         store: ConfigStore,
-        targets: Sequence[Target] = (),
+        choices: Sequence[Choice] = (),
         *,
         context: str | None = None,
         namespace: str | None = None,
@@ -40,20 +40,20 @@ class Workspace:
         """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out."""
         self.store, self.context, self.namespace = store, context, namespace
         self._readonly, self._admits = readonly, admits
-        self.surveys = not targets
-        self._targets = list(targets)  # Those saved in this run join them.
-        self._history: list[tuple[list[Target], bool]] = []  # The targets before each edit, and whether it wrote.
+        self.wants_auto_specs = not choices
+        self._choices = list(choices)  # Those saved in this run join them.
+        self._history: list[tuple[list[Choice], bool]] = []  # The targets before each edit, and whether it wrote.
         self._sources = Sources(stdin)
         self._poller = Poller(lambda: [*store.paths, *self._sources.paths])
-        self._applied: dict[str, tuple[Watch, ...]] = {}
+        self._applied: dict[str, tuple[Target, ...]] = {}
         self._origins: dict[str, _Origin] = {}
         self._listeners: list[Callable[[], None]] = []
         self.specs: list[Spec] = []
         self._resolve()
 
     @property
-    def survey(self) -> Survey | None:
-        return Survey(self.context, self.namespace) if self.surveys else None
+    def auto_specs(self) -> AutoSpecs | None:
+        return AutoSpecs(self.context, self.namespace) if self.wants_auto_specs else None
 
     @property
     def readonly(self) -> bool:
@@ -87,11 +87,11 @@ class Workspace:
 
     def add(self, spec: Spec) -> None:
         """For this run only."""
-        self._targets = [*self._targets, spec]
+        self._choices = [*self._choices, spec]
         self._resolve()
 
     def record_applied(self, name: str, refs: Sequence[Ref]) -> None:
-        self._applied[name] = tuple(Watch(uid=ref.uid, namespace=ref.namespace) for ref in refs if ref.namespace)
+        self._applied[name] = tuple(Target(uid=ref.uid, namespace=ref.namespace) for ref in refs if ref.namespace)
         self._resolve()
 
     def move(self, context: str | None, namespace: str | None) -> None:
@@ -102,14 +102,14 @@ class Workspace:
     def saved(self, name: str) -> Spec | None:
         """As it is written in its file."""
         origin = self._origins.get(name)
-        is_saved = origin and origin.written not in self._targets and name in self._saved_names()
+        is_saved = origin and origin.written not in self._choices and name in self._saved_names()
         return self.store.specs[name] if is_saved else None
 
     def savable(self, running: Spec) -> Spec:
         """An automatic spec, or one from the command line, as it would be written."""
         spec = replace(running, objects=(), flaw="", automatic=False)
         if "-" in spec.manifests:  # Standard input will not be there next time.
-            return replace(spec, manifests=(), watches=tuple(it for it in running.objects if it.kind))
+            return replace(spec, manifests=(), targets=tuple(it for it in running.objects if it.kind))
         return self._rebased(spec, Path())
 
     def copied(self, spec: Spec, original: str) -> Spec:
@@ -125,11 +125,11 @@ class Workspace:
         """Replace the running spec `name`, whose saved form is `before`. Any of the three may be None."""
         if writes := bool(before or after):
             self.store.save(before, after)
-        self._history.append((self._targets, writes))
+        self._history.append((self._choices, writes))
         origin, successor = self._origins.get(name or ""), after.name if after else None
         old = [name, origin.written] if origin else [name]
-        replaced = [successor if target in old else target for target in self._targets]
-        self._targets = list(dict.fromkeys(filter(None, [*replaced, successor])))
+        replaced = [successor if choice in old else choice for choice in self._choices]
+        self._choices = list(dict.fromkeys(filter(None, [*replaced, successor])))
         self._resolve()
 
     def undo(self) -> None:
@@ -137,7 +137,7 @@ class Workspace:
             raise InputError("There is nothing to undo.")
         if self._history[-1][1]:
             self.store.undo()
-        self._targets = self._history.pop()[0]
+        self._choices = self._history.pop()[0]
         self._resolve()
 
     def save_theme(self, name: str) -> None:
@@ -167,15 +167,15 @@ class Workspace:
         def in_view(spec: Spec) -> bool:
             in_context = not self.context or spec.context in (None, self.context)
             in_namespace = self.namespace in (None, ALL_NAMESPACES) or spec.namespace in (None, self.namespace)
-            return self.surveys and in_context and in_namespace and self._admits(spec)
+            return self.wants_auto_specs and in_context and in_namespace and self._admits(spec)
 
-        return [name for name, spec in self.store.specs.items() if name in self._targets or in_view(spec)]
+        return [name for name, spec in self.store.specs.items() if name in self._choices or in_view(spec)]
 
     def _resolve(self) -> None:
         saved, uses, sources = self.store.specs, Counter[str](), []
         chosen = [
             *((saved[name], self._folder_of(name)) for name in self._saved_names()),
-            *((target, Path()) for target in self._targets if isinstance(target, Spec)),
+            *((choice, Path()) for choice in self._choices if isinstance(choice, Spec)),
         ]
         self._origins, self.specs = {}, []
         for written, folder in chosen:
@@ -193,15 +193,15 @@ class Workspace:
 
     def _expanded(self, spec: Spec, source: Source | None) -> Iterator[Spec]:
         manifests = source.manifests if source else None
-        if not manifests or manifests.documents or spec.watches or spec.selectors or spec.patterns:
+        if not manifests or manifests.documents or spec.targets or spec.selectors or spec.patterns:
             yield self._placed(spec, source)
         yield from (self._placed(discovery, None) for discovery in (manifests.discoveries if manifests else ()))
 
     def _placed(self, spec: Spec, source: Source | None) -> Spec:
         # -A widens what is typed with it. A saved spec was written for its own namespace.
-        stays = self.namespace == ALL_NAMESPACES and spec not in self._targets
+        stays = self.namespace == ALL_NAMESPACES and spec not in self._choices
         namespace = spec.namespace or (None if stays else self.namespace)
         spec = replace(spec, context=spec.context or self.context, namespace=namespace)
         if source and source.manifests:
-            return replace(spec, objects=source.manifests.watches + self._applied.get(spec.name, ()))
+            return replace(spec, objects=source.manifests.targets + self._applied.get(spec.name, ()))
         return replace(spec, flaw=source.problem) if source else spec

@@ -14,7 +14,7 @@ Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 """Starts a task in the engine's task group, which awaits it and reports its crash."""
 
 
-class Link(Struct, frozen=True, eq=False):
+class ClusterRuntime(Struct, frozen=True, eq=False):
     context: Context
     cluster: Cluster
     clock: Clock

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 
 from kdtui.cluster.protocol import Cluster, Context, Contexts
-from kdtui.discovery.cluster_runtime import Link
-from kdtui.discovery.forwards.bind import listen
+from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.forwards.bind import bind
 from kdtui.discovery.forwards.forwards import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.logs.pod_log import Sink, Subscription
@@ -19,7 +19,7 @@ from kdtui.model.events import Changed, Connection, Event, Note, Scope, Settled,
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.logs import LogOptions
 from kdtui.model.objects import ClusterEvent, Document, Ref
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Survey
+from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
 
@@ -31,7 +31,7 @@ class Engine:
 
     def __init__(self, contexts: Contexts, clock: Clock) -> None:
         self.contexts, self.clock = contexts, clock
-        self.survey: Survey | None = None
+        self.auto_specs: AutoSpecs | None = None
         self.places: dict[str, list[str]] = {}  # The namespaces that were asked for, by context.
         self.notes: list[Note] = []
         self.connections: dict[str, Connection] = {}
@@ -39,7 +39,7 @@ class Engine:
         self._announced = False
         self._specs: dict[str, Spec] = {}
         self._placed: dict[str, Context | InputError] = {}
-        self._surveyed: Context | None = None
+        self._auto_context: Context | None = None
         self._listeners: list[Listener] = []
         self._reconcilers: dict[str, Reconciler] = {}
         self._logs: LogStreams | None = None
@@ -57,12 +57,12 @@ class Engine:
         """Call it before `run`. Without it, no log is followed."""
         self._logs = LogStreams(Subscription(sink, options, self.clock()))
 
-    def set_specs(self, specs: Sequence[Spec], survey: Survey | None = None) -> None:
+    def set_specs(self, specs: Sequence[Spec], auto_specs: AutoSpecs | None = None) -> None:
         """Names are unique. Only the specs that differ from before are touched."""
-        if survey != self.survey:
-            self._surveyed = self.contexts.find(survey.context) if survey else None
+        if auto_specs != self.auto_specs:
+            self._auto_context = self.contexts.find(auto_specs.context) if auto_specs else None
         changed = {spec.name for spec in {*specs} ^ {*self._specs.values()}}
-        self._specs, self.survey, self._distributed = {spec.name: spec for spec in specs}, survey, False
+        self._specs, self.auto_specs, self._distributed = {spec.name: spec for spec in specs}, auto_specs, False
         self._placed = {spec.name: self._place(spec) for spec in specs}
         self.places = self._places()
         self._specs_set.set()
@@ -89,16 +89,16 @@ class Engine:
         return list(filter(None, map(self.status, self.names())))
 
     @property
-    def survey_place(self) -> tuple[str, str]:
+    def auto_specs_place(self) -> tuple[str, str]:
         """The context and namespace of the automatic specs, or else the current ones."""
-        context = self._surveyed or self.contexts.find(None)
-        return context.name, (self.survey and self.survey.namespace) or context.namespace
+        context = self._auto_context or self.contexts.find(None)
+        return context.name, (self.auto_specs and self.auto_specs.namespace) or context.namespace
 
     @property
-    def survey_problem(self) -> Problem | None:
+    def auto_specs_problem(self) -> Problem | None:
         """Why there can be no automatic specs."""
-        reconciler = self._reconcilers.get(self._surveyed.name) if self._surveyed else None
-        return reconciler.survey_problem if reconciler else None
+        reconciler = self._reconcilers.get(self._auto_context.name) if self._auto_context else None
+        return reconciler.auto_specs_problem if reconciler else None
 
     async def doubt_about(self, context: str, namespace: str) -> str:
         """That the namespace does not exist, if so."""
@@ -108,7 +108,7 @@ class Engine:
     def logs_are_live(self) -> bool:
         """In some cluster that is asked for. They depend on its pod watches alone."""
         asked = (it for name, it in self.connections.items() if name in self.places)
-        return any(not it.problem or self._reconcilers[it.context].link.live.is_set() for it in asked)
+        return any(not it.problem or self._reconcilers[it.context].runtime.live.is_set() for it in asked)
 
     @property
     def is_serving(self) -> bool:
@@ -121,7 +121,7 @@ class Engine:
 
     async def inspect(self, context: str | None) -> Inspector:
         reconciler = await self._reconciler(self.contexts.find(context))
-        return Inspector(reconciler.link.cluster, reconciler.catalog)
+        return Inspector(reconciler.runtime.cluster, reconciler.catalog)
 
     async def apply(
         self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
@@ -135,7 +135,7 @@ class Engine:
     def serve_forwards(self, addresses: Sequence[str] = ()) -> None:
         """Call it before `run`. Without it, no port is bound. No address means loopback."""
         if addresses:  # A bad one would never heal, so it is refused now.
-            for trial in listen(addresses, 0):
+            for trial in bind(addresses, 0):
                 trial.close()
         self._forwards.addresses = addresses
 
@@ -164,7 +164,7 @@ class Engine:
             while True:
                 await self._specs_set.wait()
                 self._specs_set.clear()
-                for context in filter(None, [self._surveyed, *map(self._context_of, self._specs.values())]):
+                for context in filter(None, [self._auto_context, *map(self._context_of, self._specs.values())]):
                     await self._reconciler(context)
                 if not self._specs_set.is_set():
                     self._distribute()
@@ -175,20 +175,20 @@ class Engine:
             if context.name not in self._reconcilers:
                 cluster = await self.contexts.open(context)
                 self._closing.push_async_callback(cluster.close)
-                link = Link(context, cluster, self.clock, self._tasks.create_task, self._emit)
-                self._reconcilers[context.name] = Reconciler(link, self._logs, self._publish)
-                link.spawn(self._reconcilers[context.name].run())
+                runtime = ClusterRuntime(context, cluster, self.clock, self._tasks.create_task, self._emit)
+                self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._publish)
+                runtime.spawn(self._reconcilers[context.name].run())
         return self._reconcilers[context.name]
 
     async def _cluster(self, context: str) -> Cluster:
-        return (self._reconcilers.get(context) or await self._reconciler(self.contexts.find(context))).link.cluster
+        return (self._reconcilers.get(context) or await self._reconciler(self.contexts.find(context))).runtime.cluster
 
     def _distribute(self) -> None:
         specs = list(self._specs.values())
         for name, reconciler in self._reconcilers.items():
             own = [spec for spec in specs if (found := self._context_of(spec)) and found.name == name]
-            surveyed = self._surveyed and self._surveyed.name == name
-            reconciler.set_specs(own, self.survey_place[1] if surveyed else None, specs)
+            has_auto_specs = self._auto_context and self._auto_context.name == name
+            reconciler.set_specs(own, self.auto_specs_place[1] if has_auto_specs else None, specs)
         self._forwards.declare(specs)
         self._forwards.align(self._tasks.create_task)
         self._distributed = True
@@ -199,10 +199,10 @@ class Engine:
             (context.name, namespace or spec.namespace or context.namespace)
             for spec in self._specs.values()
             if (context := self._context_of(spec))
-            for namespace in (None, *(watch.namespace for watch in (*spec.watches, *spec.objects)))
+            for namespace in (None, *(target.namespace for target in (*spec.targets, *spec.objects)))
         ]
         places: dict[str, list[str]] = {}
-        for name, namespace in dict.fromkeys([self.survey_place, *pairs] if self.survey else pairs):
+        for name, namespace in dict.fromkeys([self.auto_specs_place, *pairs] if self.auto_specs else pairs):
             places.setdefault(name, []).append(namespace)
         return places
 

@@ -11,7 +11,7 @@ from kdtui.model.diagnosis import goals
 from kdtui.model.diagnosis.goals import Finding, Outlook
 from kdtui.model.events import Event, Restarted, Terminated
 from kdtui.model.pod import Exit
-from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
+from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
@@ -36,7 +36,7 @@ class _Story(Struct):
 
     outlook: Outlook | None = None
     since: float = 0
-    pods: dict[str, Node] = field(default_factory=dict)
+    pods: dict[str, TreeNode] = field(default_factory=dict)
 
 
 class Waiter:
@@ -71,7 +71,7 @@ class Waiter:
                 if (seen := self._specs.get(name)) and seen.outlook is Outlook.MET:
                     seen.outlook = None
 
-    def _remember(self, status: SpecStatus) -> dict[str, Node]:
+    def _remember(self, status: SpecStatus) -> dict[str, TreeNode]:
         pods = self._specs.setdefault(status.name, _Story()).pods
         pods |= {listed.node.ref.uid: listed.node for listed in status.pods}
         return pods

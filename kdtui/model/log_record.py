@@ -40,19 +40,19 @@ _LEVELS = {
 }
 
 
-class Record(msgspec.Struct, frozen=True):
+class LogRecord(msgspec.Struct, frozen=True):
     level: Level
     message: str
     fields: dict[str, Any]
 
 
-def parse_record(line: str) -> Record | None:
+def parse_record(line: str) -> LogRecord | None:
     if len(line) > _LONGEST or not (fields := _json(line) or _logfmt(line)):
         return None
     level_key = next((key for key in _LEVEL_KEYS if str(fields.get(key)).lower() in _LEVELS), None)
     message_key = next((key for key in _MESSAGE_KEYS if isinstance(fields.get(key), str)), None)
     level = _LEVELS[str(fields.pop(level_key)).lower()] if level_key else Level.NONE
-    return Record(level, fields.pop(message_key) if message_key else "", fields)
+    return LogRecord(level, fields.pop(message_key) if message_key else "", fields)
 
 
 def level_of(line: str) -> Level:

@@ -10,7 +10,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Pod, Port
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.workload import newest_revisions
 
 
@@ -42,7 +42,7 @@ def route(status: SpecStatus, forward: Forward) -> Route | None:
     return Route(best.ref, port) if _is_ready(best) else None
 
 
-def offered_ports(node: Node) -> list[Port]:
+def offered_ports(node: TreeNode) -> list[Port]:
     """A Service's own ports, else those that the pods under `node` declare."""
     if node.ref.is_a(kinds.SERVICE):
         ports = [Port(it["port"], it.get("name", ""), it.get("protocol", "TCP")) for it in _service_ports(node)]
@@ -51,17 +51,17 @@ def offered_ports(node: Node) -> list[Port]:
     return [port for port in dict.fromkeys(ports) if port.protocol == "TCP"]
 
 
-def _is_under(path: tuple[Ref, ...], pod: Node, via: str) -> bool:
+def _is_under(path: tuple[Ref, ...], pod: TreeNode, via: str) -> bool:
     return not via or via in map(str, (*path, pod.ref))
 
 
-def _is_ready(node: Node) -> bool:
+def _is_ready(node: TreeNode) -> bool:
     if not (pod := node.pod) or pod.deleting or node.entry.deleted:
         return False
     return pod.status.phase == "Running" and pod.ready
 
 
-def _service_ports(node: Node) -> list[dict[str, Any]]:
+def _service_ports(node: TreeNode) -> list[dict[str, Any]]:
     return list(node.entry.resource.get("spec.ports", []))
 
 

@@ -17,7 +17,7 @@ _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%\s]+)", re.ASCII)
 
 
-class Watch(Struct, frozen=True, kw_only=True):
+class Target(Struct, frozen=True, kw_only=True):
     """An object and all that it owns. A UID pins one object; a name follows a re-created one."""
 
     kind: str = ""  # Any name that kubectl accepts.
@@ -56,7 +56,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     name: str
     context: str | None = None  # None: the current one.
     namespace: str | None = None  # None: the context's.
-    watches: tuple[Watch, ...] = ()
+    targets: tuple[Target, ...] = ()
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
     manifests: tuple[str, ...] = ()  # Paths, as written.
@@ -66,12 +66,12 @@ class Spec(Struct, frozen=True, kw_only=True):
     disabled: bool = False
 
     # These are never saved.
-    objects: tuple[Watch, ...] = ()  # What the manifests hold, and what applying them made.
+    objects: tuple[Target, ...] = ()  # What the manifests hold, and what applying them made.
     flaw: str = ""  # Why the manifests have never loaded.
     automatic: bool = False
 
 
-class Survey(Struct, frozen=True):
+class AutoSpecs(Struct, frozen=True):
     """Asks for an automatic spec for each top-level workload that no other spec covers."""
 
     context: str | None = None

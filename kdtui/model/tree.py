@@ -45,11 +45,11 @@ class Entry(Struct, frozen=True, gc=False):
         return self.presence is Presence.DELETED
 
 
-class Node(Struct, frozen=True, gc=False):
+class TreeNode(Struct, frozen=True, gc=False):
     entry: Entry
     status: Status
     verdict: Verdict
-    children: tuple["Node", ...] = ()
+    children: tuple["TreeNode", ...] = ()
     columns: Columns | None = None  # Pods only.
     old: bool = False  # A newer revision or run has taken its place.
 
@@ -61,7 +61,7 @@ class Node(Struct, frozen=True, gc=False):
     def pod(self) -> Pod | None:
         return self.entry.object if isinstance(self.entry.object, Pod) else None
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["TreeNode"]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -70,7 +70,7 @@ class Node(Struct, frozen=True, gc=False):
 class ListedPod(Struct, frozen=True, gc=False):
     """A pod as one spec lists it."""
 
-    node: Node
+    node: TreeNode
     owners: tuple[Ref, ...]  # All of them, nearest first.
     path: tuple[Ref, ...]  # Its parents in the spec's tree, root first.
     ancestor_uid: str  # Of the watched object that brought it in; empty for a selector's match.
@@ -100,7 +100,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     state: SpecState
     problem: Problem | None = None
     started_at: datetime | None = None
-    roots: tuple[Node, ...] = ()
+    roots: tuple[TreeNode, ...] = ()
     pods: tuple[ListedPod, ...] = ()
     verdict: Verdict = UNKNOWN
     live: frozenset[str] = frozenset()  # UIDs of the pods that should be ready: finished and leaving ones are not.
@@ -117,6 +117,6 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
         return self.spec.name
 
     @property
-    def named_roots(self) -> tuple[Node, ...]:
+    def named_roots(self) -> tuple[TreeNode, ...]:
         """A selector's roots are only the owners of what it matched."""
-        return self.roots if self.spec.watches or self.spec.objects else ()
+        return self.roots if self.spec.targets or self.spec.objects else ()

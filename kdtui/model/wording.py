@@ -7,7 +7,7 @@ from kdtui.model.health import Health
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief
 from kdtui.model.transitions import Restart
-from kdtui.model.tree import Node, Presence, SpecState, SpecStatus
+from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 from kdtui.model.workload import replica_counts
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
@@ -29,21 +29,21 @@ def short_name(pod: str) -> str:
     return _TEMPLATE_HASH.sub("", pod)
 
 
-def absence(node: Node) -> str:
+def absence(node: TreeNode) -> str:
     return _ABSENCES.get(node.entry.presence, "")
 
 
-def age(node: Node, now: datetime) -> str:
+def age(node: TreeNode, now: datetime) -> str:
     created = node.entry.metadata.creation_timestamp
     return brief(now - created) if created else ""
 
 
-def is_spent(node: Node) -> bool:
+def is_spent(node: TreeNode) -> bool:
     """An old revision with no pods left."""
     return node.old and not node.children
 
 
-def own_cause(node: Node) -> str:
+def own_cause(node: TreeNode) -> str:
     """Its cause, unless a child already says the same."""
     cause = node.verdict.cause
     return "" if any(it.verdict.cause and cause.startswith(it.verdict.cause) for it in node.children) else cause
@@ -55,7 +55,7 @@ def restart_summary(restart: Restart) -> str:
     return f"{how}, restart {restart.count}{unseen}"
 
 
-def nothing_surveyed(context: str, namespace: str) -> str:
+def no_workloads(context: str, namespace: str) -> str:
     return f"There are no workloads in {place(namespace)} of context {context}."
 
 
@@ -64,13 +64,13 @@ def guides(*, last: bool) -> tuple[str, str]:
     return ("└ ", "  ") if last else ("├ ", "│ ")
 
 
-def ready_count(node: Node) -> str:
+def ready_count(node: TreeNode) -> str:
     """Ready containers for a pod, and ready replicas for a workload."""
     counts = (node.columns.ready, node.columns.total) if node.columns else replica_counts(node.entry)
     return f"{counts[0]}/{counts[1]}" if counts else ""
 
 
-def revision_label(node: Node) -> str:
+def revision_label(node: TreeNode) -> str:
     return f"revision {number}" if (number := node.entry.metadata.revision) else ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kdtui.model import kinds
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import Resource
-from kdtui.model.tree import Entry, Node, SpecStatus
+from kdtui.model.tree import Entry, SpecStatus, TreeNode
 
 
 def replica_counts(entry: Entry) -> tuple[int, int] | None:
@@ -46,7 +46,7 @@ def rollout_step(entry: Entry) -> tuple[str, bool] | None:
 def newest_revisions(statuses: Sequence[SpecStatus]) -> frozenset[str]:
     """The UIDs of current pods, and of current ReplicaSets and Jobs, which stand for their dead pods too."""
 
-    def current(node: Node) -> Iterator[str]:
+    def current(node: TreeNode) -> Iterator[str]:
         wanted = node.entry.resource.get("status.updateRevision")
         if node.pod or node.ref.is_a(kinds.REPLICA_SET, kinds.JOB):
             yield node.ref.uid

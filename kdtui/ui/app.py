@@ -43,13 +43,13 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._serving: Worker[None] | None = None
         self.animation_level = "none"
         self.console.push_theme(named_styles(workspace.store.themes["dark"]))
-        self.wear()
+        self.apply_theme()
 
     @property
     def keymap(self) -> Mapping[str, str]:
         return self.workspace.store.settings.keys
 
-    def wear(self, theme: str = "") -> None:
+    def apply_theme(self, theme: str = "") -> None:
         store = self.workspace.store
         name = "terminal" if self.no_color else theme or store.settings.theme
         chosen = store.themes.get(name) or store.themes["dark"]
@@ -66,7 +66,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def _obey_config(self) -> None:
         self.set_keymap(self.keymap)
-        self.wear()
+        self.apply_theme()
 
     def get_default_screen(self) -> Dashboard:
         return Dashboard()

@@ -12,7 +12,7 @@ from kdtui.model.text import printable
 from kdtui.ui.host import Mode, host_of
 from kdtui.ui.widgets.keys import with_keys
 from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import Strap
+from kdtui.ui.widgets.text_line import TextLine
 
 _MOST_NAMESPACES = 3
 
@@ -20,7 +20,7 @@ _MOST_NAMESPACES = 3
 class Header(Vertical):
     def __init__(self) -> None:
         super().__init__()
-        self._line, self._tip, self._banner = Strap(), Strap(), Static(classes="banner")
+        self._line, self._tip, self._banner = TextLine(), TextLine(), Static(classes="banner")
         self._tip.display = self._banner.display = False
         self._problems: list[str] = []
 

@@ -31,7 +31,7 @@ class Host(Protocol):
     @property
     def keymap(self) -> Mapping[str, str]: ...
 
-    def wear(self, theme: str = "") -> None:
+    def apply_theme(self, theme: str = "") -> None:
         """With no name, the config's."""
 
     def lend_terminal(self) -> AbstractContextManager[None]: ...

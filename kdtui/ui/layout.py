@@ -7,7 +7,7 @@ from kdtui.ui.widgets.canvas import Canvas
 from kdtui.ui.widgets.footer import Hints
 
 
-class Panes(Container):
+class Layout(Container):
     def __init__(self, specs: Canvas, forwards: Canvas, *others: Canvas) -> None:
         self._side = Vertical(specs, forwards, id="side")
         super().__init__(self._side, *others, id="panes")

@@ -12,7 +12,7 @@ from kdtui.cluster.kube.contexts import KubeContexts
 from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.kube.tunnel import PROTOCOLS
 from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.simulator import Stage
+from kdtui.cluster.memory.simulator import Simulator
 from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
 from kdtui.discovery.trees.evidence import read_log
 from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
@@ -28,40 +28,40 @@ SERVICE_SPEC = {"clusterIP": "None"}
 class InMemory:
     def __init__(self):
         self.cluster, self.namespace = MemoryCluster(), "contract"
-        self._stage, self._made = Stage(self.cluster, system_clock, self.namespace), {}
+        self._simulator, self._made = Simulator(self.cluster, system_clock, self.namespace), {}
 
     def create(self, *names):
-        self._made |= {name: self._stage.create(kinds.SERVICE, name, spec=SERVICE_SPEC) for name in names}
+        self._made |= {name: self._simulator.create(kinds.SERVICE, name, spec=SERVICE_SPEC) for name in names}
 
     def label(self, name):
-        self._stage.update(self._made[name], metadata={"labels": {"seen": "yes"}})
+        self._simulator.update(self._made[name], metadata={"labels": {"seen": "yes"}})
 
     def delete(self, name):
-        self._stage.delete(self._made[name])
+        self._simulator.delete(self._made[name])
 
     def record(self, kind, reason):
-        self._stage.create(kinds.EVENT, reason.lower(), type=kind, reason=reason)
+        self._simulator.create(kinds.EVENT, reason.lower(), type=kind, reason=reason)
 
     def forget_history(self):
         self.cluster.forget_history()
 
     def pod(self, lines, *, then):
-        self._pod = self._stage.pod("pod")
+        self._pod = self._simulator.pod("pod")
         if then == "never start":
             return
-        self._stage.start(self._pod)
-        self._stage.log(self._pod, *lines)
+        self._simulator.start(self._pod)
+        self._simulator.log(self._pod, *lines)
         if then == "restart":
-            self._stage.exit(self._pod, 1)
-            self._stage.start(self._pod)
-            self._stage.log(self._pod, "again")
+            self._simulator.exit(self._pod, 1)
+            self._simulator.start(self._pod)
+            self._simulator.log(self._pod, "again")
 
     def echo_server(self):
-        self._stage.listen(self._stage.pod("pod"), 7, lambda data: data)
+        self._simulator.listen(self._simulator.pod("pod"), 7, lambda data: data)
 
     def finish(self):
-        self._stage.log(self._pod, "bye")
-        self._stage.exit(self._pod, 0, final=True)
+        self._simulator.log(self._pod, "bye")
+        self._simulator.exit(self._pod, 0, final=True)
 
 
 class Real:

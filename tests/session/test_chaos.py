@@ -7,7 +7,7 @@ import pytest
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.events import Restarted
 from kdtui.model.pod import Pod
-from kdtui.model.spec import Survey
+from kdtui.model.spec import AutoSpecs
 from tests.support.world import World, spec
 
 APPS = "abc"
@@ -22,7 +22,7 @@ def random_specs(rng):
         ),
         spec(f"rs/{rng.choice(APPS)}-1", select="!colour", name="mixed", disabled=rng.random() < 0.3),
     ]
-    return rng.sample(choices, rng.randint(0, len(choices))), rng.choice([None, Survey(), Survey(namespace="*")])
+    return rng.sample(choices, rng.randint(0, len(choices))), rng.choice([None, AutoSpecs(), AutoSpecs(namespace="*")])
 
 
 class Churn:
@@ -79,8 +79,8 @@ async def test_after_churn_edits_and_faults_the_state_equals_a_fresh_list_and_no
     world.stream_logs(most_pods=4)
     for step in range(300):
         if step % 25 == 0:
-            specs, survey = random_specs(rng)
-            await world.watch(*specs, survey=survey)
+            specs, auto_specs = random_specs(rng)
+            await world.watch(*specs, auto_specs=auto_specs)
         churn.step()
         await world.settle(rng.choice([0, 0, 0.01, 3]))
     world.cluster.go_online()
@@ -89,7 +89,7 @@ async def test_after_churn_edits_and_faults_the_state_equals_a_fresh_list_and_no
     assert len(restarts) == len(set(restarts))
 
     fresh = World(cluster=world.cluster)
-    await fresh.watch(*specs, survey=survey)
+    await fresh.watch(*specs, auto_specs=auto_specs)
     assert picture(world) == picture(fresh)
     await fresh.stop()
 

@@ -24,10 +24,10 @@ async def start(world):
 
     async def start(*targets, **options):
         workspace = Workspace(ConfigStore(CONFIG.absolute()), targets, **options)
-        workspace.subscribe(lambda: world.engine.set_specs(workspace.specs, workspace.survey))
+        workspace.subscribe(lambda: world.engine.set_specs(workspace.specs, workspace.auto_specs))
         tasks.append(asyncio.create_task(workspace.follow_files()))
         world.stream_logs()
-        await world.watch(*workspace.specs, survey=workspace.survey)
+        await world.watch(*workspace.specs, auto_specs=workspace.auto_specs)
         return workspace
 
     yield start

@@ -33,9 +33,9 @@ class Scene:
             MemoryContexts({"demo": self.cluster, "other": FlakyCluster()}, NAMESPACE),
             clock or (lambda: START + timedelta(seconds=30)),
         )
-        engine.set_specs(workspace.specs, workspace.survey)
+        engine.set_specs(workspace.specs, workspace.auto_specs)
         engine.serve_forwards()
-        workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.survey))
+        workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.auto_specs))
         self.app = KdtuiApp(engine, workspace, engine.run, Mode.DEMO if demo else Mode.REAL)
         self.pilot = None
 

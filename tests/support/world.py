@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from kdtui.cluster import errors
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
-from kdtui.cluster.memory.simulator import Stage
+from kdtui.cluster.memory.simulator import Simulator
 from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
 from kdtui.model.logs import LogOptions, message_of
 from kdtui.model.selector import Selector
-from kdtui.model.spec import Spec, Watch
+from kdtui.model.spec import Spec, Target
 
 START = datetime(2026, 3, 14, 12, 4, tzinfo=UTC)
 REVISION = "deployment.kubernetes.io/revision"
@@ -104,8 +104,8 @@ class FlakyCluster(MemoryCluster):
                 await asyncio.gather(step, return_exceptions=True)
 
 
-class Shop(Stage):
-    """A stage with the moves that many tests share."""
+class Shop(Simulator):
+    """A simulator with the moves that many tests share."""
 
     def __init__(self, cluster, clock=virtual_clock, namespace="shop"):
         super().__init__(cluster, clock, namespace)
@@ -147,8 +147,8 @@ class World:
 
         self.engine.stream_logs(sink, LogOptions(**options))
 
-    async def watch(self, *specs, survey=None):
-        self.engine.set_specs(specs, survey)
+    async def watch(self, *specs, auto_specs=None):
+        self.engine.set_specs(specs, auto_specs)
         self._task = self._task or asyncio.create_task(self.engine.run())
         await self.settle()
 
@@ -209,6 +209,6 @@ def uid(document):
 
 def spec(*watched, name="spec", select=(), **fields):
     """Each watch is a `KIND/NAME`, or a document to pin by UID."""
-    watches = tuple(Watch.parse(it) if isinstance(it, str) else Watch(uid=uid(it)) for it in watched)
+    targets = tuple(Target.parse(it) if isinstance(it, str) else Target(uid=uid(it)) for it in watched)
     selectors = tuple(map(Selector.parse, [select] if isinstance(select, str) else select))
-    return Spec(name=name, watches=watches, selectors=selectors, **fields)
+    return Spec(name=name, targets=targets, selectors=selectors, **fields)

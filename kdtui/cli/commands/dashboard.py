@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> int:
     app = KdtuiApp(session.engine, session.workspace, session.serve, Mode.SAVED if arguments.local else mode)
     session.console.say = app.show_login
     session.console.lend = app.lend_terminal
-    if arguments.demo and session.workspace.surveys and not (arguments.namespace or arguments.config):
+    if arguments.demo and session.workspace.wants_auto_specs and not (arguments.namespace or arguments.config):
         from kdtui.cli import tour
 
         tour.prepare(session, app.show_tip)

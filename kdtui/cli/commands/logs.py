@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from kdtui.cli.commands.events import describe
 from kdtui.cli.first_sync import first_sync
-from kdtui.cli.output.log_format import LogFormat, sieve
+from kdtui.cli.output.log_format import LogFormat, pattern_filter
 from kdtui.cli.output.streams import Writer, wants_colour
 from kdtui.cli.session import first_of, open_session
 from kdtui.discovery.engine import Engine
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         since=parse_duration(arguments.since) if arguments.since else None,
         follow=arguments.follow and not arguments.previous,
         previous=arguments.previous,
-        admits=sieve(arguments.container, arguments.exclude_container) or (lambda name: True),
+        admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         most_pods=arguments.max_log_requests,
     )
     layout = LogFormat(
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
         namespaces=arguments.all_namespaces,
         terminal=sys.stdout.isatty(),
         colour=wants_colour(sys.stdout),
-        keeps=sieve(arguments.include, arguments.exclude),
+        keeps=pattern_filter(arguments.include, arguments.exclude),
     )
     session = open_session(arguments)
     return session.run(lambda: _Printer(session.engine, options, layout, arguments.only_log_lines).run())

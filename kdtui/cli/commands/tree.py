@@ -16,7 +16,7 @@ from kdtui.model.events import Note
 from kdtui.model.health import Health
 from kdtui.model.kstatus import State
 from kdtui.model.text import printable
-from kdtui.model.tree import Node, SpecState, SpecStatus
+from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.wording import (
     GLYPHS,
     absence,
@@ -63,7 +63,7 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
             yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
 
 
-def _rows(node: Node, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
+def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
     if shown := node.columns:
         state, extra = shown.status + (" (deleted)" if node.entry.deleted else ""), restart_count(shown.restarts)
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from kdtui.model import events
 from kdtui.model.pod import Container
-from kdtui.model.tree import ListedPod, Node, SpecStatus
+from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.wording import ready_count
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ def spec(status: SpecStatus) -> Json:
     }
 
 
-def _object(node: Node) -> Json:
+def _object(node: TreeNode) -> Json:
     return {
         "apiVersion": node.ref.api_version,
         "kind": node.ref.kind,

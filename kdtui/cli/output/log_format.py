@@ -27,7 +27,7 @@ class _JsonLine(Struct, gc=False):
 _ENCODER = msgspec.json.Encoder()
 
 
-def sieve(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool] | None:
+def pattern_filter(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool] | None:
     """None if everything passes."""
     wanted, unwanted = [parse_pattern(it) for it in include], [parse_pattern(it) for it in exclude]
 

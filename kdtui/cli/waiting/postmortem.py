@@ -13,7 +13,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.health import Health
 from kdtui.model.logs import message_of
 from kdtui.model.text import printable
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import ready_count
 
 _LAST_LINES = 10
@@ -37,14 +37,14 @@ async def explain(engine: Engine, result: Result) -> None:
         notice("\n".join(map(printable, lines)))
 
 
-def _other_failures(status: SpecStatus, blocker: Node) -> Iterator[str]:
+def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
     """So that one run of a pipeline tells of them all."""
     for root in status.roots:
         if root.verdict.health is Health.FAILING and all(node.ref != blocker.ref for node in root.walk()):
             yield f"also failing: {root.ref}: {root.verdict.cause}"
 
 
-def _facts(engine: Engine, context: str, node: Node) -> Iterator[str]:
+def _facts(engine: Engine, context: str, node: TreeNode) -> Iterator[str]:
     if node.pod and (shown := node.columns):
         yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
         yield from (f"container {it.name}: {it.last_crash.exit}" for it in node.pod.statuses if it.last_crash)
@@ -52,7 +52,7 @@ def _facts(engine: Engine, context: str, node: Node) -> Iterator[str]:
         yield f"warning {warning.reason}: {warning.message}"
 
 
-async def _last_lines(engine: Engine, context: str, node: Node) -> list[str]:
+async def _last_lines(engine: Engine, context: str, node: TreeNode) -> list[str]:
     """Of the container that is most to blame: one that crashed, else one that is not ready."""
     containers = node.pod.containers if node.pod else []
     suspects = [it for it in containers if it.crash or it.status.state.running]

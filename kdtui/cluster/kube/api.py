@@ -25,7 +25,7 @@ from kdtui.model.objects import Document, Object, Wire
 from kdtui.model.time import rfc3339
 
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
-_PULSE_SECONDS = 10
+_POD_WATCH_SECONDS = 10
 _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
@@ -67,7 +67,7 @@ class ApiCluster:
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         epoch, _, position = version.partition("/")
-        seconds = _PULSE_SECONDS if query.kind == POD else random.randint(300, 600)
+        seconds = _POD_WATCH_SECONDS if query.kind == POD else random.randint(300, 600)
         params = {"watch": "true", "resourceVersion": position, "allowWatchBookmarks": "true"}
         call = _call("watch", query, "PartialObjectMetadata", {**params, "timeoutSeconds": str(seconds)})
         try:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import count
 
 from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.simulator import Stage
+from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document
@@ -27,29 +27,33 @@ class Demo:
     def __init__(self, clock: Clock, cluster: MemoryCluster) -> None:
         self.cluster = cluster
         self._seconds_ago = 600  # The opening scene has a past.
-        self.stage = stage = Stage(cluster, lambda: clock() - timedelta(seconds=self._seconds_ago), NAMESPACE)
+        self.simulator = simulator = Simulator(
+            cluster, lambda: clock() - timedelta(seconds=self._seconds_ago), NAMESPACE
+        )
         self._random = random.Random(7)
         self._web, self._web_set = self._deployment("web", replicas=2, ready=2)
         self._web_pods = [self._web_pod() for _ in range(2)]
         for pod in self._web_pods:
             self._start_web_pod(pod)
         ports = [{"port": 80, "targetPort": "http"}]
-        stage.create(kinds.SERVICE, "web", spec={"selector": {"app": "web"}, "ports": ports})
+        simulator.create(kinds.SERVICE, "web", spec={"selector": {"app": "web"}, "ports": ports})
 
         self._worker_pod = self._pod_of(self._deployment("worker", replicas=1, ready=0)[1], "worker")
 
         self._search, self._search_set = self._deployment("search", replicas=1, ready=0)
         self._search_pod = search = self._pod_of(self._search_set, "search")
-        stage.wait(search, "ImagePullBackOff", message='Back-off pulling image "search:1"')
-        stage.warn(search, "Failed", 'Failed to pull image "search:1": manifest unknown')
+        simulator.wait(search, "ImagePullBackOff", message='Back-off pulling image "search:1"')
+        simulator.warn(search, "Failed", 'Failed to pull image "search:1": manifest unknown')
 
-        database = stage.create(DATABASE, "db", status={"conditions": [{"type": "Ready", "status": "True"}]})
+        database = simulator.create(DATABASE, "db", status={"conditions": [{"type": "Ready", "status": "True"}]})
         counts = {"replicas": 1, "readyReplicas": 1, "currentReplicas": 1}
-        self._db = stage.pod("db-0", stage.create(kinds.STATEFUL_SET, "db", database, status=counts), containers=["db"])
-        stage.start(self._db)
-        stage.log(self._db, "\x1b[32mready\x1b[0m for connections on port 5432")
+        self._db = simulator.pod(
+            "db-0", simulator.create(kinds.STATEFUL_SET, "db", database, status=counts), containers=["db"]
+        )
+        simulator.start(self._db)
+        simulator.log(self._db, "\x1b[32mready\x1b[0m for connections on port 5432")
 
-        self._report = stage.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
+        self._report = simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
 
         for started in (16, 6):
             self._seconds_ago = started
@@ -68,11 +72,11 @@ class Demo:
             await asyncio.sleep(0.6)
             self._request(self._random.choice(self._web_pods), failing=tick % 17 == 0)
             if tick % 9 == 0:
-                self.stage.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
-                self.stage.run_log(self._db).rotate(keep=_LONGEST_LOG)
+                self.simulator.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
+                self.simulator.run_log(self._db).rotate(keep=_LONGEST_LOG)
 
     async def _roll_out(self) -> None:
-        stage = self.stage
+        simulator = self.simulator
         for revision in count(2):
             await asyncio.sleep(6)
             old_set, self._web_set = self._web_set, self._replica_set(self._web, revision, replicas=0, ready=0)
@@ -85,46 +89,46 @@ class Demo:
                 self._web_pods[replaced] = new
                 self._scale(self._web_set, revision, wanted=replaced + 1, ready=replaced + 1)
                 self._scale(old_set, revision - 1, wanted=1 - replaced, ready=1 - replaced)
-                stage.begin_deleting(old)
-                stage.log(old, json.dumps({"level": "warn", "msg": "shutting down", "signal": "SIGTERM"}))
+                simulator.begin_deleting(old)
+                simulator.log(old, json.dumps({"level": "warn", "msg": "shutting down", "signal": "SIGTERM"}))
                 await asyncio.sleep(1.5)
-                stage.exit(old, 0, "proxy")
-                stage.exit(old, 0, final=True)
-                stage.delete(old)
+                simulator.exit(old, 0, "proxy")
+                simulator.exit(old, 0, final=True)
+                simulator.delete(old)
             self._scale(self._web, revision, wanted=2, ready=2)
             await asyncio.sleep(12)
-            stage.delete(old_set)
+            simulator.delete(old_set)
 
     async def _crash_loop(self) -> None:
-        warning = self.stage.warn(self._worker_pod, "BackOff", "Back-off restarting failed container worker")
+        warning = self.simulator.warn(self._worker_pod, "BackOff", "Back-off restarting failed container worker")
         for repeats in count(2):
             await self._after(2, self._start_worker)
             await self._after(3, self._crash_worker)
-            self.stage.update(warning, count=repeats, lastTimestamp=rfc3339(self.stage.clock()))
+            self.simulator.update(warning, count=repeats, lastTimestamp=rfc3339(self.simulator.clock()))
             await asyncio.sleep(5)
 
     async def _run_reports(self) -> None:
-        stage = self.stage
+        simulator = self.simulator
         for number in count(29041):
             await asyncio.sleep(1)
-            started = {"startTime": rfc3339(stage.clock()), "active": 1}
-            job = stage.create(kinds.JOB, f"report-{number}", self._report, status=started)
+            started = {"startTime": rfc3339(simulator.clock()), "active": 1}
+            job = simulator.create(kinds.JOB, f"report-{number}", self._report, status=started)
             pod = self._pod_of(job, "report")
-            stage.start(pod)
-            stage.log(pod, "collecting yesterday's orders")
+            simulator.start(pod)
+            simulator.log(pod, "collecting yesterday's orders")
             await asyncio.sleep(3)
-            stage.log(pod, "report sent to 3 recipients")
-            stage.exit(pod, 0, final=True)
+            simulator.log(pod, "report sent to 3 recipients")
+            simulator.exit(pod, 0, final=True)
             done = [{"type": "Complete", "status": "True"}]
-            stage.update(job, status={"active": 0, "succeeded": 1, "conditions": done})
+            simulator.update(job, status={"active": 0, "succeeded": 1, "conditions": done})
             await asyncio.sleep(4)
-            stage.delete(job)
-            stage.delete(pod)
+            simulator.delete(job)
+            simulator.delete(pod)
             await asyncio.sleep(12)
 
     async def _mend_search(self) -> None:
         """Plays the Deployment's controller, once someone has applied another spec to it."""
-        stage = self.stage
+        simulator = self.simulator
         applied = self._search
         while applied["spec"] == self._search["spec"]:
             await asyncio.sleep(0.3)
@@ -132,11 +136,13 @@ class Demo:
         self._scale(applied, 2, wanted=1, total=2, ready=0)
         replica_set = self._replica_set(applied, 2, replicas=1, ready=0)
         container = {"name": "search", "image": "search:2"}
-        pod = stage.pod(self._name_after(replica_set, 5), replica_set, containers=[container], labels={"app": "search"})
+        pod = simulator.pod(
+            self._name_after(replica_set, 5), replica_set, containers=[container], labels={"app": "search"}
+        )
         await asyncio.sleep(2)
-        stage.start(pod)
-        stage.log(pod, 'level=info msg="index loaded" documents=48210')
-        stage.delete(self._search_pod)
+        simulator.start(pod)
+        simulator.log(pod, 'level=info msg="index loaded" documents=48210')
+        simulator.delete(self._search_pod)
         self._scale(self._search_set, 1, wanted=0, ready=0)
         self._scale(replica_set, 2, wanted=1, ready=1)
         self._scale(applied, 2, wanted=1, ready=1)
@@ -148,12 +154,12 @@ class Demo:
     def _deployment(self, name: str, *, replicas: int, ready: int) -> tuple[Document, Document]:
         template = {"spec": {"containers": [{"name": name, "image": f"{name}:1"}]}}
         spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
-        deployment = self.stage.create(kinds.DEPLOYMENT, name, spec=spec)
+        deployment = self.simulator.create(kinds.DEPLOYMENT, name, spec=spec)
         self._scale(deployment, 1, wanted=replicas, ready=ready)
         return deployment, self._replica_set(deployment, 1, replicas=replicas, ready=ready)
 
     def _replica_set(self, deployment: Document, revision: int, *, replicas: int, ready: int) -> Document:
-        created = self.stage.create(kinds.REPLICA_SET, self._name_after(deployment, 4), deployment)
+        created = self.simulator.create(kinds.REPLICA_SET, self._name_after(deployment, 4), deployment)
         self._scale(created, revision, wanted=replicas, ready=ready)
         return created
 
@@ -165,7 +171,7 @@ class Demo:
         ]
         status = {"replicas": total or wanted, "fullyLabeledReplicas": wanted, "updatedReplicas": updated or wanted}
         status |= {"readyReplicas": ready, "availableReplicas": ready, "observedGeneration": revision}
-        self.stage.update(
+        self.simulator.update(
             it,
             metadata={"generation": revision, "annotations": {_REVISION: str(revision)}},
             spec={"replicas": wanted},
@@ -176,11 +182,11 @@ class Demo:
         return f"{owner['metadata']['name']}-{''.join(self._random.choices('bcdfghjkmnpqstvxz245679', k=letters))}"
 
     def _pod_of(self, owner: Document, app: str) -> Document:
-        return self.stage.pod(self._name_after(owner, 5), owner, containers=[app], labels={"app": app})
+        return self.simulator.pod(self._name_after(owner, 5), owner, containers=[app], labels={"app": app})
 
     def _web_pod(self) -> Document:
         image = f"web:{self._web_set['metadata']['annotations'][_REVISION]}"
-        return self.stage.pod(
+        return self.simulator.pod(
             self._name_after(self._web_set, 5),
             self._web_set,
             init=["migrate", {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}],
@@ -189,13 +195,15 @@ class Demo:
         )
 
     def _start_web_pod(self, pod: Document) -> None:
-        self.stage.start(pod, "migrate")
-        self.stage.log(pod, "schema is up to date", container="migrate")
-        self.stage.exit(pod, 0, "migrate")
-        self.stage.start(pod, "proxy")
-        self.stage.start(pod)
+        self.simulator.start(pod, "migrate")
+        self.simulator.log(pod, "schema is up to date", container="migrate")
+        self.simulator.exit(pod, 0, "migrate")
+        self.simulator.start(pod, "proxy")
+        self.simulator.start(pod)
         page = f"Hello from {pod['metadata']['name']}\n".encode()
-        self.stage.listen(pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+        self.simulator.listen(
+            pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page)
+        )
         self._request(pod, failing=False)
 
     def _request(self, pod: Document, *, failing: bool) -> None:
@@ -203,13 +211,13 @@ class Demo:
         record = {"level": "info", "msg": "request served", "path": path, "ms": self._random.randint(2, 90)}
         if failing:
             record = {"level": "error", "msg": "payment failed", "path": "/checkout", "stack": _TRACE}
-        self.stage.log(pod, json.dumps(record))
+        self.simulator.log(pod, json.dumps(record))
 
     def _start_worker(self) -> None:
-        self.stage.start(self._worker_pod)
-        self.stage.log(self._worker_pod, "level=info msg=connecting queue=orders")
+        self.simulator.start(self._worker_pod)
+        self.simulator.log(self._worker_pod, "level=info msg=connecting queue=orders")
 
     def _crash_worker(self) -> None:
-        self.stage.log(self._worker_pod, "FATAL queue unreachable")
-        self.stage.exit(self._worker_pod, 3)
-        self.stage.wait(self._worker_pod, "CrashLoopBackOff")
+        self.simulator.log(self._worker_pod, "FATAL queue unreachable")
+        self.simulator.exit(self._worker_pod, 3)
+        self.simulator.wait(self._worker_pod, "CrashLoopBackOff")

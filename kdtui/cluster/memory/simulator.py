@@ -12,7 +12,7 @@ from kdtui.model.objects import Document
 from kdtui.model.time import Clock, rfc3339
 
 
-class Stage:
+class Simulator:
     def __init__(self, cluster: MemoryCluster, clock: Clock, namespace: str) -> None:
         self.cluster, self.clock, self.namespace = cluster, clock, namespace
         self._serial = count(1)

@@ -13,7 +13,7 @@ from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.yaml_reader import UNRENDERED, as_kubectl, read_documents
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
-from kdtui.model.spec import Spec, Watch, check_namespace
+from kdtui.model.spec import Spec, Target, check_namespace
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"
@@ -32,13 +32,13 @@ class Manifests(Struct):
     notices: list[str] = field(default_factory=list)
 
     @property
-    def watches(self) -> tuple[Watch, ...]:
-        return tuple(map(_watch, self.documents))
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(map(_target, self.documents))
 
 
-def _watch(document: Document) -> Watch:
+def _target(document: Document) -> Target:
     name, namespace = document["metadata"]["name"], document["metadata"].get("namespace") or None
-    return Watch(api_version=document["apiVersion"], kind=document["kind"], name=name, namespace=namespace)
+    return Target(api_version=document["apiVersion"], kind=document["kind"], name=name, namespace=namespace)
 
 
 def files_at(path: Path) -> list[Path]:
@@ -68,10 +68,10 @@ def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
             problems.append(_nothing_in(source))
     if problems:
         raise InputError("\n".join(problems[:50]))
-    latest = {_watch(document): document for document in manifests.documents}
+    latest = {_target(document): document for document in manifests.documents}
     if len(latest) < len(manifests.documents):
-        repeated = dict.fromkeys(_watch(it) for it in manifests.documents if latest[_watch(it)] is not it)
-        manifests.notices += [f"{watch} is defined more than once, and the last one counts." for watch in repeated]
+        repeated = dict.fromkeys(_target(it) for it in manifests.documents if latest[_target(it)] is not it)
+        manifests.notices += [f"{target} is defined more than once, and the last one counts." for target in repeated]
         manifests.documents = list(latest.values())
     return manifests
 

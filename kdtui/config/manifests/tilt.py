@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from kdtui.config.parsing.fields import Field
-from kdtui.config.spec_fields import read_log_rules, read_selector, read_watch
+from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.spec import Spec
@@ -14,16 +14,16 @@ KIND = ("tilt.dev/v1alpha1", "KubernetesDiscovery")
 def read_discovery(document: Field) -> Spec:
     body = document["spec"]
     body.keys(("watches", "extraSelectors", "portForwardTemplateSpec", "podLogStreamTemplateSpec", "cluster"))
-    watches = tuple(filter(None, map(read_watch, body["watches"].items())))
+    targets = tuple(filter(None, map(read_target, body["watches"].items())))
     selectors = tuple(filter(None, map(read_selector, body["extraSelectors"].items())))
-    if not (watches or selectors):
+    if not (targets or selectors):
         body.complain("A KubernetesDiscovery needs a watch or an extra selector.")
     cluster = body["cluster"].text()
     return Spec(
         name=document["metadata"]["name"].text(),
         context=None if cluster in ("", "default") else cluster,
-        namespace=watches[0].namespace if watches else None,
-        watches=watches,
+        namespace=targets[0].namespace if targets else None,
+        targets=targets,
         selectors=selectors,
         logs=read_log_rules(body["podLogStreamTemplateSpec"], "sinceTime"),
         forwards=tuple(filter(None, map(_forward, body["portForwardTemplateSpec"]["forwards"].items()))),

@@ -12,7 +12,7 @@ _LOOPBACK = ("127.0.0.1", "::1")
 _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
-def listen(addresses: Sequence[str], port: int) -> list[socket.socket]:
+def bind(addresses: Sequence[str], port: int) -> list[socket.socket]:
     """One port on all the addresses, or on none. No address means loopback, over both IPv4 and IPv6."""
     hosts = dict.fromkeys(host for it in addresses or [""] for host in (_LOOPBACK if it in ("", "localhost") else [it]))
     with ExitStack() as undo:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError, Forbidden, Refused
 from kdtui.cluster.protocol import Cluster
 from kdtui.discovery.backoff import Backoff, happens_within
-from kdtui.discovery.forwards.bind import listen
+from kdtui.discovery.forwards.bind import bind
 from kdtui.discovery.forwards.relay import Relay
 from kdtui.model.errors import InputError
 from kdtui.model.forward import ForwardStatus
@@ -56,7 +56,7 @@ class Forwarder:
         forward = self.status.forward
         while True:
             try:
-                sockets = listen([forward.address] if forward.address else self._addresses, forward.local)
+                sockets = bind([forward.address] if forward.address else self._addresses, forward.local)
             except InputError as error:
                 self._update(error=str(error))
                 await asyncio.sleep(1)

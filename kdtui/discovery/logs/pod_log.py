@@ -8,7 +8,7 @@ from functools import partial
 from msgspec import Struct
 
 from kdtui.discovery.backoff import happens_within
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.reader import Bookmark, ContainerReader
 from kdtui.model.events import Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark
@@ -31,13 +31,13 @@ class Subscription(Struct, frozen=True):
 class PodLog:
     def __init__(
         self,
-        link: Link,
+        runtime: ClusterRuntime,
         subscription: Subscription,
         subject: Subject,
         bookmarks: dict[str, Bookmark],
         container_done: Callable[["PodLog"], None],
     ) -> None:
-        self._link, self._subscription, self._container_done = link, subscription, container_done
+        self._runtime, self._subscription, self._container_done = runtime, subscription, container_done
         self.subject, self.bookmarks = subject, bookmarks
         self._readers: dict[str, tuple[ContainerReader, asyncio.Task[None]]] = {}
         self._finished: set[str] = set()
@@ -54,7 +54,7 @@ class PodLog:
         if subject != self.subject:
             self.subject = subject
             for name in self.bookmarks:
-                self._link.spawn(self._deliver(name, [], None))
+                self._runtime.spawn(self._deliver(name, [], None))
         self._pod, self._wanted, self.gone = pod, wanted, gone
         self.align()
         for reader, _ in self._readers.values():
@@ -68,12 +68,12 @@ class PodLog:
         options, launched = self._subscription.options, self._subscription.launched
         for name in (name for name in running if name not in self._readers):
             at, deliver = self.bookmarks.setdefault(name, Bookmark(self._wanted[name])), partial(self._deliver, name)
-            reader = ContainerReader(self._link, self._pod, name, options, launched, at, deliver)
+            reader = ContainerReader(self._runtime, self._pod, name, options, launched, at, deliver)
             reader.update(self._pod, gone=self.gone)
-            self._readers[name] = reader, self._link.spawn(self._read(name, reader))
+            self._readers[name] = reader, self._runtime.spawn(self._read(name, reader))
 
     async def _read(self, name: str, reader: ContainerReader) -> None:
-        await happens_within(self._link.unhurried, _YIELD_SECONDS)
+        await happens_within(self._runtime.unhurried, _YIELD_SECONDS)
         await reader.run()
         self._finished.add(name)
         del self._readers[name]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model.logs import LATE, MESSAGE, Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.text import counted
@@ -60,9 +60,16 @@ async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
 
 class ContainerReader:
     def __init__(
-        self, link: Link, pod: Pod, name: str, options: LogOptions, launched: datetime, at: Bookmark, deliver: Deliver
+        self,
+        runtime: ClusterRuntime,
+        pod: Pod,
+        name: str,
+        options: LogOptions,
+        launched: datetime,
+        at: Bookmark,
+        deliver: Deliver,
     ) -> None:
-        self._link, self._pod, self._name = link, pod, name
+        self._runtime, self._pod, self._name = runtime, pod, name
         self._options, self._launched, self._deliver = options, launched, deliver
         self._gone = False
         self._changed = asyncio.Event()
@@ -82,7 +89,7 @@ class ContainerReader:
         """Returns when no more can come."""
         while True:
             if self._options.follow:
-                await self._link.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
+                await self._runtime.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
             self._changed.clear()
             if progress := await self._advance():
                 await self._attempt(progress)
@@ -156,7 +163,7 @@ class ContainerReader:
             namespace=where.namespace, pod=where.name, container=self._name, previous=self._status.has_left(run)
         )
         if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
-            self._bookmark.cursor.advance(await read_log(self._link.cluster, replace(request, tail=10)))
+            self._bookmark.cursor.advance(await read_log(self._runtime.cluster, replace(request, tail=10)))
             progress.tail = None
         follow = self._options.follow and not run.exit
         since = self._bookmark.cursor.rewind() or self._bookmark.since
@@ -179,7 +186,7 @@ class ContainerReader:
     async def _pump(self, progress: _Progress, request: LogRequest, splitter: Splitter) -> bool:
         """Deliver a response's new lines. False if it turns out to be another run's."""
         vouched, patience = False, self._silence.next()
-        async with aclosing(self._link.cluster.logs(request)) as chunks:
+        async with aclosing(self._runtime.cluster.logs(request)) as chunks:
             while True:
                 async with asyncio.timeout(patience if request.follow else None):
                     if (chunk := await anext(chunks, None)) is None:
@@ -214,17 +221,17 @@ class ContainerReader:
         progress.closed &= absent
         pruned = absent and progress.run.exit is not None
         if isinstance(error, Forbidden):
-            self._link.note("logs", str(error))
+            self._runtime.note("logs", str(error))
             progress.done = not self._options.follow
         elif self._failures >= _ATTEMPTS and pruned:
             await self._abandon(progress, "this run's log is no longer on the node")
         elif self._failures >= _ATTEMPTS and not self._options.follow:
-            self._link.note("logs", f"Cannot read the log of {self._pod.metadata.name}: {error}")
+            self._runtime.note("logs", f"Cannot read the log of {self._pod.metadata.name}: {error}")
             progress.done = True
-        elif self._failures > 1 and self._link.live.is_set() and str(error) != self._told_error and not pruned:
+        elif self._failures > 1 and self._runtime.live.is_set() and str(error) != self._told_error and not pruned:
             self._told_error = str(error)
             await self._mark(Mark.ERROR, f"cannot read the log, retrying: {error}")
-        if not self._link.live.is_set() and self._options.follow:
+        if not self._runtime.live.is_set() and self._options.follow:
             self._failures = self._failing.failures = pause = 0
         if not progress.done:
             await happens_within(self._changed, pause)
@@ -245,4 +252,4 @@ class ContainerReader:
             await self._mark(Mark.EXIT, f"{self._name} ended: {ended}", ended.finished_at)
 
     async def _mark(self, mark: Mark, text: str, time: datetime | None = None) -> None:
-        await self._deliver([stamped(time or self._link.clock(), text)], mark)
+        await self._deliver([stamped(time or self._runtime.clock(), text)], mark)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 from itertools import chain
 
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.pod_log import PodLog, Subscription
 from kdtui.discovery.logs.reader import Bookmark
 from kdtui.model.bounds import keep_newest
@@ -75,14 +75,16 @@ class LogStreams:
         reading, waiting = (len(each) - each.count(_Need.ELSEWHERE) for each in (self._open, self._waiting))
         return reading, reading + waiting
 
-    def reconcile(self, link: Link, subject: Subject, entry: Entry, rules: Sequence[LogRules], failing: bool) -> None:
+    def reconcile(
+        self, runtime: ClusterRuntime, subject: Subject, entry: Entry, rules: Sequence[LogRules], failing: bool
+    ) -> None:
         """`rules` are those of the specs that list the pod."""
         key, pod = (subject.context, subject.ref.uid), entry.object
         if not (stream := self._streams.get(key)):
             if not rules:
                 return
             bookmarks = self._set_aside.pop(key, {})
-            self._streams[key] = stream = PodLog(link, self._subscription, subject, bookmarks, self._schedule)
+            self._streams[key] = stream = PodLog(runtime, self._subscription, subject, bookmarks, self._schedule)
         if isinstance(pod, Pod) and rules:
             stream.update(subject, pod, self._wanted(pod, rules), gone=entry.deleted)
         else:

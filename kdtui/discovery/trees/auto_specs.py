@@ -11,7 +11,7 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.watches.informer import query_for
 from kdtui.model import kinds
 from kdtui.model.objects import Ref
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Watch
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 
 
 class _Role(NamedTuple):
@@ -34,7 +34,7 @@ class _Family(Struct):
         return self.tally[_LOOSE_POD] > 0 or (self.tally[_LOOSE_WORKLOAD] > 0 and not self.tally[_COVERED_POD])
 
 
-class Surveyor:
+class AutoSpecMaker:
     def __init__(self, context: str, namespace: str) -> None:
         self.context, self.namespace = context, namespace
         self._families: dict[Ref, _Family] = {}
@@ -80,8 +80,8 @@ class Surveyor:
         built_in = kinds.find_kind(f"{top.kind}.{top.group}", kinds.BUILT_IN)
         word = top.kind.lower() if built_in else f"{top.kind.lower()}.{top.group}"
         elsewhere = top.namespace if self.namespace == ALL_NAMESPACES else ""
-        watch = Watch(kind=word, name=top.name, namespace=elsewhere or None)
-        return Spec(name=name, context=self.context, namespace=self.namespace, watches=(watch,), automatic=True)
+        target = Target(kind=word, name=top.name, namespace=elsewhere or None)
+        return Spec(name=name, context=self.context, namespace=self.namespace, targets=(target,), automatic=True)
 
     def _update(self, top: Ref, uid: str, role: _Role | None) -> None:
         family = self._families.get(top) or self._families.setdefault(top, _Family())

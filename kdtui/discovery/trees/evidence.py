@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import Cluster, LogRequest
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.reader import read_log
 from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.pod_health import LastLines
@@ -21,8 +21,8 @@ _RUNS_KEPT = 8  # For each pod.
 
 
 class Evidence:
-    def __init__(self, link: Link, arrived: Callable[[str], None]) -> None:
-        self._link, self._arrived = link, arrived
+    def __init__(self, runtime: ClusterRuntime, arrived: Callable[[str], None]) -> None:
+        self._runtime, self._arrived = runtime, arrived
         self._warnings: dict[str, dict[str, ClusterEvent]] = {}
         self._reads: dict[str, dict[tuple[str, int], asyncio.Task[tuple[str, ...]]]] = {}
         self._few_at_a_time = asyncio.Semaphore(8)
@@ -50,7 +50,7 @@ class Evidence:
         reads = self._reads.setdefault(pod.metadata.uid, {})
         if (key := (container, run.number)) not in reads:
             self.reading += 1
-            reads[key] = self._link.spawn(self._read(pod, container, run))
+            reads[key] = self._runtime.spawn(self._read(pod, container, run))
             keep_newest(reads, _RUNS_KEPT + 2 * len(pod.statuses))
         return reads[key]
 
@@ -66,7 +66,7 @@ class Evidence:
                 async with asyncio.timeout(_PATIENCE):
                     # The kubelet may be a step ahead of the pod's status. Then the run is under the other flag.
                     for flag in (previous, not previous):
-                        lines = lines or await _lines_of(self._link.cluster, pod, container, run, previous=flag)
+                        lines = lines or await _lines_of(self._runtime.cluster, pod, container, run, previous=flag)
         self.reading -= 1
         asyncio.get_running_loop().call_soon(self._arrived, pod.metadata.uid)
         return tuple(message_of(line[:_LINE_LENGTH]) for line in lines)

@@ -10,22 +10,22 @@ from kdtui.discovery.trees.graph import Path, main_line, name_of
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
-from kdtui.model.spec import Watch
+from kdtui.model.spec import Target
 from kdtui.model.tree import Entry
 
 _ANY_POD = ()
 
 
-class Claim(Struct, frozen=True):
+class ResolvedTarget(Struct, frozen=True):
     """A spec's watch, with its kind and namespace resolved."""
 
-    watch: Watch
+    target: Target
     kind: Kind | None  # None if the watch names none, or one that the cluster lacks.
     namespace: str  # Empty: any.
 
     @property
     def key(self) -> Hashable:
-        return self.watch.uid or (self.kind and (self.kind.group, self.kind.name, self.watch.name))
+        return self.target.uid or (self.kind and (self.kind.group, self.kind.name, self.target.name))
 
     def reaches(self, ref: Ref) -> bool:
         return not self.namespace or ref.namespace in ("", self.namespace)
@@ -40,7 +40,7 @@ def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) ->
 
 
 class Matcher(Struct, frozen=True, dict=True):
-    claims: tuple[Claim, ...] = ()
+    targets: tuple[ResolvedTarget, ...] = ()
     services: tuple[tuple[Ref, Selector], ...] = ()
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
@@ -53,7 +53,7 @@ class Matcher(Struct, frozen=True, dict=True):
 
     @cached_property
     def keys(self) -> set[Hashable]:
-        keys = {*self._claims_by_key, *([_ANY_POD] if self.patterns else [])}
+        keys = {*self._targets_by_key, *([_ANY_POD] if self.patterns else [])}
         for selector in (*self.selectors, *(selector for _, selector in self.services)):
             needed = next((each for each in selector.requirements if each.operator == "In"), None)
             keys.update([(needed.key, value) for value in needed.values] if needed else [_ANY_POD])
@@ -62,14 +62,14 @@ class Matcher(Struct, frozen=True, dict=True):
     def looks_in(self, namespace: str) -> bool:
         return "" in self.namespaces or namespace in self.namespaces
 
-    def claimed(self, lineage: Sequence[Path]) -> Path | None:
+    def path_from_target(self, lineage: Sequence[Path]) -> Path | None:
         """The path from the ancestor that the spec's earliest watch names."""
         found = [
             (order, path)
             for path in lineage
             for key in (path[0].uid, name_of(path[0]))
-            for order, claim in self._claims_by_key.get(key, ())
-            if claim.reaches(path[0])
+            for order, resolved in self._targets_by_key.get(key, ())
+            if resolved.reaches(path[0])
         ]
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -78,7 +78,7 @@ class Matcher(Struct, frozen=True, dict=True):
         ref, labels = pod.ref, pod.metadata.labels
         if not self.looks_in(ref.namespace):
             return None
-        if not self.selectors_only and (path := self.claimed(lineage)):
+        if not self.selectors_only and (path := self.path_from_target(lineage)):
             return path[:-1], path[0].uid
         for service, selector in self.services:
             if service.namespace == ref.namespace and selector.matches(labels):
@@ -88,9 +88,9 @@ class Matcher(Struct, frozen=True, dict=True):
         return None
 
     @cached_property
-    def _claims_by_key(self) -> dict[Hashable, list[tuple[int, Claim]]]:
-        found: dict[Hashable, list[tuple[int, Claim]]] = {}
-        for order, claim in enumerate(self.claims):
-            if claim.key:
-                found.setdefault(claim.key, []).append((order, claim))
+    def _targets_by_key(self) -> dict[Hashable, list[tuple[int, ResolvedTarget]]]:
+        found: dict[Hashable, list[tuple[int, ResolvedTarget]]] = {}
+        for order, resolved in enumerate(self.targets):
+            if resolved.key:
+                found.setdefault(resolved.key, []).append((order, resolved))
         return found

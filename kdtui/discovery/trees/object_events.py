@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.model.events import Crashed, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
 from kdtui.model.kstatus import Status
@@ -20,9 +20,9 @@ class _Told(Struct):
     unannounced: list[Pod] = field(default_factory=list)
 
 
-class Announcer:
-    def __init__(self, link: Link, evidence: Evidence) -> None:
-        self._link, self._evidence = link, evidence
+class ObjectEvents:
+    def __init__(self, runtime: ClusterRuntime, evidence: Evidence) -> None:
+        self._runtime, self._evidence = runtime, evidence
         self._told: dict[str, _Told] = {}
 
     def sighted(self, pod: Pod) -> None:
@@ -40,11 +40,11 @@ class Announcer:
             self._rollout(subject, told, entry)
         if told.status != (status, pod_status):
             told.status = status, pod_status
-            self._link.emit(StatusChanged(self._link.clock(), subject, status, pod_status))
+            self._runtime.emit(StatusChanged(self._runtime.clock(), subject, status, pod_status))
         warnings = self._evidence.warnings(entry.ref.uid)
         for warning in reversed(warnings):
             if told.repeats.get(warning.metadata.uid) != warning.repeats:
-                self._link.emit(Warned(warning.time, subject, warning))
+                self._runtime.emit(Warned(warning.time, subject, warning))
         told.repeats = {warning.metadata.uid: warning.repeats for warning in warnings}
 
     def forget(self, uid: str) -> None:
@@ -54,7 +54,7 @@ class Announcer:
         if found := rollout_step(entry):
             step = found[0]
             if told.step not in (None, step):
-                self._link.emit(RolledOn(self._link.clock(), subject, step))
+                self._runtime.emit(RolledOn(self._runtime.clock(), subject, step))
             told.step = step
 
     def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:
@@ -62,11 +62,11 @@ class Announcer:
         for pod in sightings:
             for transition in transitions(told.pod, pod):
                 if isinstance(transition, Restart):
-                    self._link.spawn(self._restarted(subject, pod, transition))
+                    self._runtime.spawn(self._restarted(subject, pod, transition))
                 else:
                     self._terminated(subject, transition)
                     if transition.run and transition.exit and transition.exit.exit_code and not pod.deleting:
-                        self._link.spawn(self._crashed(subject, pod, transition.container, transition.run))
+                        self._runtime.spawn(self._crashed(subject, pod, transition.container, transition.run))
             told.pod = pod
         if gone:
             for termination in cut_short(latest):
@@ -74,14 +74,14 @@ class Announcer:
 
     def _terminated(self, subject: Subject, termination: Termination) -> None:
         time = termination.exit.finished_at if termination.exit else None
-        self._link.emit(Terminated(time or self._link.clock(), subject, termination))
+        self._runtime.emit(Terminated(time or self._runtime.clock(), subject, termination))
 
     async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
         lines = await self._evidence.read(pod, container, run)
-        self._link.emit(Crashed(run.ended_at or self._link.clock(), subject, container, run, lines))
+        self._runtime.emit(Crashed(run.ended_at or self._runtime.clock(), subject, container, run, lines))
 
     async def _restarted(self, subject: Subject, pod: Pod, restart: Restart) -> None:
         run = restart.ended
-        time = (run and run.ended_at) or self._link.clock()
+        time = (run and run.ended_at) or self._runtime.clock()
         lines = await self._evidence.read(pod, restart.container, run) if run else ()
-        self._link.emit(Restarted(time, subject, restart, lines))
+        self._runtime.emit(Restarted(time, subject, restart, lines))

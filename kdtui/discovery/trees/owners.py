@@ -11,11 +11,11 @@ import msgspec
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Retry
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Feed, query_for
-from kdtui.discovery.watches.informers import Mirror
+from kdtui.discovery.watches.informer import Informer, query_for
+from kdtui.discovery.watches.informers import Informers
 from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.tree import Entry, Presence
@@ -25,13 +25,24 @@ _REREAD_SECONDS = 60  # For an owner that can be read but not watched, and for a
 
 class Owners:
     def __init__(
-        self, link: Link, mirror: Mirror, catalog: Catalog, graph: Graph, found: Callable[[Entry], None]
+        self,
+        runtime: ClusterRuntime,
+        informers: Informers,
+        catalog: Catalog,
+        graph: Graph,
+        found: Callable[[Entry], None],
     ) -> None:
-        self._link, self._mirror, self._catalog, self._graph, self._found = link, mirror, catalog, graph, found
+        self._runtime, self._informers, self._catalog, self._graph, self._found = (
+            runtime,
+            informers,
+            catalog,
+            graph,
+            found,
+        )
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._denied: dict[Query, str] = {}
         self._one_at_a_time = asyncio.Lock()
-        self._opened: set[Feed] = set()
+        self._opened: set[Informer] = set()
         self.pending: set[str] = set()
 
     def attend(self, uid: str) -> None:
@@ -42,20 +53,20 @@ class Owners:
         if entry and presence is Presence.PENDING:
             self.pending.add(uid)
             if uid not in self._lookups:
-                self._lookups[uid] = self._link.spawn(self._look_up(entry.ref))
+                self._lookups[uid] = self._runtime.spawn(self._look_up(entry.ref))
         elif presence in (Presence.WATCHED, Presence.DELETED) and (lookup := self._lookups.pop(uid, None)):
             lookup.cancel()
 
-    def need(self, feed: Feed) -> bool:
+    def need(self, informer: Informer) -> bool:
         """An owners' watch lasts as long as its pods' watch, or a CronJob would reopen it at every run."""
-        kind, namespace = feed.query.kind, feed.query.namespace
-        watched = {key[1] for key, pods in self._mirror.feeds.items() if key[0] == POD and pods.holders}
+        kind, namespace = informer.query.kind, informer.query.namespace
+        watched = {key[1] for key, pods in self._informers.informers.items() if key[0] == POD and pods.holders}
         if namespace in watched or (watched and not kind.namespaced):
-            if feed not in self._opened and not self._graph.children.keys().isdisjoint(feed.store):
-                self._opened.add(feed)
+            if informer not in self._opened and not self._graph.children.keys().isdisjoint(informer.store):
+                self._opened.add(informer)
         else:
-            self._opened.discard(feed)
-        return feed in self._opened
+            self._opened.discard(informer)
+        return informer in self._opened
 
     async def _look_up(self, ref: Ref) -> None:
         retry = Retry()
@@ -76,17 +87,19 @@ class Owners:
         word = f"{ref.kind}.{ref.group}"
         if not (kind := await self._catalog.resolve(word)):
             raise self._catalog.error or NotFound(self._catalog.explain(word))
-        feed = await self._feed(kind, ref.namespace)
-        if ref.uid in feed.store:
+        informer = await self._informer(kind, ref.namespace)
+        if ref.uid in informer.store:
             return self._graph.entries.get(ref.uid) or Entry(ref, Presence.MISSING), True
-        return await self._read(query_for(kind, ref.namespace, status=False), ref), feed.error is None
+        return await self._read(query_for(kind, ref.namespace, status=False), ref), informer.error is None
 
-    async def _feed(self, kind: Kind, namespace: str) -> Feed:
-        everywhere = self._mirror.feeds.get((POD, ""))
-        feed = self._mirror.open(query_for(kind, "" if everywhere and everywhere.listed else namespace, status=False))
-        self._opened.add(feed)
-        await feed.settled.wait()
-        return feed
+    async def _informer(self, kind: Kind, namespace: str) -> Informer:
+        everywhere = self._informers.informers.get((POD, ""))
+        informer = self._informers.open(
+            query_for(kind, "" if everywhere and everywhere.listed else namespace, status=False)
+        )
+        self._opened.add(informer)
+        await informer.settled.wait()
+        return informer
 
     async def _inferred(self, ref: Ref) -> Object | None:
         """A Deployment's ReplicaSet is named after it and its pods' template hash, so its pods give both away."""
@@ -94,10 +107,10 @@ class Owners:
         name, _, suffix = ref.name.rpartition("-")
         if not (ref.is_a(REPLICA_SET) and pods and pods[0].labels.get("pod-template-hash") == suffix):
             return None
-        feed = await self._feed(DEPLOYMENT, ref.namespace)
-        known = (it.metadata for it in feed.store.values())
+        informer = await self._informer(DEPLOYMENT, ref.namespace)
+        known = (it.metadata for it in informer.store.values())
         named = (it.uid for it in known if (it.namespace, it.name) == (ref.namespace, name))
-        if not (uid := next(named, "") if feed.listed else f"inferred:{ref.namespace}/{name}"):
+        if not (uid := next(named, "") if informer.listed else f"inferred:{ref.namespace}/{name}"):
             return None
         owner = OwnerRef(DEPLOYMENT.api_version, DEPLOYMENT.name, name=name, uid=uid, controller=True)
         created = min(pod.created for pod in pods)
@@ -108,7 +121,7 @@ class Owners:
             if query in self._denied:
                 raise Forbidden(self._denied[query])
             try:
-                subject = msgspec.convert(await self._link.cluster.read(query, ref.name), query.shape)
+                subject = msgspec.convert(await self._runtime.cluster.read(query, ref.name), query.shape)
             except NotFound:
                 return Entry(ref, Presence.MISSING)
             except Forbidden as error:

@@ -7,20 +7,20 @@ from the current state, not from the event, so neither the order nor the number 
 from collections.abc import Callable, Collection, Sequence
 
 from kdtui.cluster.errors import NotFound
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
-from kdtui.discovery.trees.auto_specs import Surveyor
+from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
-from kdtui.discovery.trees.object_events import Announcer
+from kdtui.discovery.trees.object_events import ObjectEvents
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
-from kdtui.discovery.trees.spec_index import Roster, subject_of
+from kdtui.discovery.trees.spec_index import SpecIndex, subject_of
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Feed
-from kdtui.discovery.watches.informers import Mirror
+from kdtui.discovery.watches.informer import Informer
+from kdtui.discovery.watches.informers import Informers
 from kdtui.model import kinds
 from kdtui.model.columns import columns
 from kdtui.model.diagnosis.owner_health import status_of
@@ -31,54 +31,58 @@ from kdtui.model.kinds import Kind
 from kdtui.model.objects import ClusterEvent, Object
 from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
-from kdtui.model.tree import Entry, ListedPod, Node, Presence, Problem
+from kdtui.model.tree import Entry, ListedPod, Presence, Problem, TreeNode
 
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
 
 class Reconciler:
-    def __init__(self, link: Link, logs: LogStreams | None, publish: Callable[[Collection[str]], None]) -> None:
-        self.link, self._logs, self._publish = link, logs, publish
+    def __init__(
+        self, runtime: ClusterRuntime, logs: LogStreams | None, publish: Callable[[Collection[str]], None]
+    ) -> None:
+        self.runtime, self._logs, self._publish = runtime, logs, publish
         self._queue: KeyQueue[str | Tracker] = KeyQueue()
-        self._graph, self._roster = Graph(), Roster()
-        self._mirror = Mirror(link, self)
-        self.catalog = Catalog(link, self._replan)
-        self.evidence = Evidence(link, lambda uid: self._requeue([uid]))
-        self._planner = Planner(self._graph, self.catalog, self._mirror)
-        self._owners = Owners(link, self._mirror, self.catalog, self._graph, self._store)
-        self._announcer = Announcer(link, self.evidence)
+        self._graph, self._index = Graph(), SpecIndex()
+        self._informers = Informers(runtime, self)
+        self.catalog = Catalog(runtime, self._replan)
+        self.evidence = Evidence(runtime, lambda uid: self._requeue([uid]))
+        self._planner = Planner(self._graph, self.catalog, self._informers)
+        self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
+        self._object_events = ObjectEvents(runtime, self.evidence)
         self._chosen: Sequence[Spec] = ()
         self._all_specs: Sequence[Spec] = ()
-        self._surveyor: Surveyor | None = None
-        self._survey_feeds: list[Feed] = []
+        self._auto_specs: AutoSpecMaker | None = None
+        self._auto_informers: list[Informer] = []
         self._unstarted: set[Tracker] = set()
         self._altered: set[str] = set()  # Queued because the graph changed, not just to be looked at again.
         self._interrupted: set[str] = set()  # Pods that were told to stop before they had finished.
         self.trackers: dict[str, Tracker] = {}
 
-    def set_specs(self, chosen: Sequence[Spec], survey: str | None, everyone: Sequence[Spec]) -> None:
+    def set_specs(self, chosen: Sequence[Spec], auto_specs: str | None, everyone: Sequence[Spec]) -> None:
         """`survey` is the namespace for automatic specs, whose names must differ from `everyone`'s."""
         self._chosen, self._all_specs = chosen, everyone
-        if survey != (self._surveyor and self._surveyor.namespace):
-            self._surveyor = Surveyor(self.link.context.name, survey) if survey else None
-            self._survey_feeds = self._mirror.hold(Surveyor, self._surveyor.queries if self._surveyor else ())
+        if auto_specs != (self._auto_specs and self._auto_specs.namespace):
+            self._auto_specs = AutoSpecMaker(self.runtime.context.name, auto_specs) if auto_specs else None
+            self._auto_informers = self._informers.hold(
+                AutoSpecMaker, self._auto_specs.queries if self._auto_specs else ()
+            )
             self._queue.add(self._graph.entries)
         taken = {spec.name for spec in everyone}
         kept = [each.spec for name, each in self.trackers.items() if each.spec.automatic and name not in taken]
-        self._track([*chosen, *(spec for spec in kept if spec.namespace == survey)])
-        if self._surveyor:
-            self._surveyor.changed = True
+        self._track([*chosen, *(spec for spec in kept if spec.namespace == auto_specs)])
+        if self._auto_specs:
+            self._auto_specs.changed = True
         self._queue.add()
 
     @property
-    def survey_problem(self) -> Problem | None:
-        return pods_problem(self._survey_feeds)
+    def auto_specs_problem(self) -> Problem | None:
+        return pods_problem(self._auto_informers)
 
     @property
     def synced(self) -> bool:
         """Nothing is on its way: each spec has its whole status, or a reason why it cannot."""
-        settled = all(feed.settled.is_set() for feed in self._mirror.feeds.values())
+        settled = all(informer.settled.is_set() for informer in self._informers.informers.values())
         waiting = any(tracker.problem and not tracker.problem.exit_code for tracker in self._unstarted)
         return settled and not (self._queue or self._owners.pending or self.evidence.reading or waiting)
 
@@ -100,7 +104,7 @@ class Reconciler:
             self.evidence.warn(subject, deleted=deleted)
             return
         if isinstance(subject, Pod):
-            self._announcer.sighted(subject)
+            self._object_events.sighted(subject)
             if subject.deleting and not subject.finished:
                 self._interrupted.add(subject.metadata.uid)
         self._store(Entry(subject.ref(kind), Presence.DELETED if deleted else Presence.WATCHED, subject))
@@ -111,10 +115,10 @@ class Reconciler:
         else:
             self._store(Entry(subject.ref(kind), Presence.PENDING))
 
-    def feed_changed(self, feed: Feed) -> None:
-        if isinstance(feed.error, NotFound):
+    def informer_changed(self, informer: Informer) -> None:
+        if isinstance(informer.error, NotFound):
             self.catalog.refresh()
-        self._queue.add(holder for holder in feed.holders if isinstance(holder, Tracker))
+        self._queue.add(holder for holder in informer.holders if isinstance(holder, Tracker))
 
     def _store(self, entry: Entry) -> None:
         self._requeue(self._graph.put(entry))
@@ -130,26 +134,26 @@ class Reconciler:
         before, self.trackers = self.trackers, {}
         for spec in specs:
             known = before.pop(spec.name, None)
-            self.trackers[spec.name] = tracker = known or Tracker(spec, self.link, self._graph, self.evidence)
+            self.trackers[spec.name] = tracker = known or Tracker(spec, self.runtime, self._graph, self.evidence)
             if not known or known.spec != spec:
                 tracker.spec, tracker.started_at = spec, None
-                self._roster.touch([tracker])
+                self._index.touch([tracker])
                 self._queue.add([tracker, *tracker.pods])
-        self._roster.touch(before.values())
+        self._index.touch(before.values())
         self._queue.add(before.values())
 
     def _reconcile_spec(self, tracker: Tracker) -> None:
         current = self.trackers.get(tracker.spec.name) is tracker
         before = tracker.plan
         plan = self._planner.plan(tracker.spec, tracker.namespace) if current else Plan()
-        self._roster.assign(tracker, plan)
-        tracker.feeds = self._mirror.hold(tracker, plan.queries)
+        self._index.assign(tracker, plan)
+        tracker.informers = self._informers.hold(tracker, plan.queries)
         if current:
             self._unstarted.add(tracker)
         else:
             self._unstarted.discard(tracker)
         if plan.roots != before.roots:
-            self._roster.touch([tracker])
+            self._index.touch([tracker])
         if plan.matcher == before.matcher:
             return
         if not tracker.started_at:
@@ -165,61 +169,61 @@ class Reconciler:
         altered = uid in self._altered
         self._altered.discard(uid)
         if not (entry := self._graph.entries.get(uid)):
-            if self._surveyor:
-                self._surveyor.forget(uid)
+            if self._auto_specs:
+                self._auto_specs.forget(uid)
             return
         lineage = self._graph.lineage(uid)
         if altered:
-            self._queue.add(self._roster.claiming(lineage[:1]))  # It is one of their roots.
+            self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots.
         if entry.ref.is_a(kinds.POD):
             trackers = self._reconcile_pod(entry, lineage)
         else:
             trackers = self._reconcile_owner(entry, lineage)
-            self._roster.touch(trackers if altered else ())
+            self._index.touch(trackers if altered else ())
         self._requeue(self._graph.prune(uid))
         if pruned := uid not in self._graph.entries:
             self._interrupted.discard(uid)
         if pruned or not trackers:
-            self._announcer.forget(uid)
+            self._object_events.forget(uid)
             self.evidence.forget(uid)
         self._owners.attend(uid)
-        self._survey(entry, lineage, trackers)
+        self._observe_for_auto_specs(entry, lineage, trackers)
 
     def _reconcile_owner(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
-        trackers = self._roster.claiming(lineage) | self._roster.showing(entry.ref.uid)
+        trackers = self._index.targeting(lineage) | self._index.showing(entry.ref.uid)
         if trackers:
-            subject = subject_of(self.link.context.name, lineage, trackers)
-            self._announcer.announce(subject, entry, status_of(entry, self.link.clock()))
+            subject = subject_of(self.runtime.context.name, lineage, trackers)
+            self._object_events.announce(subject, entry, status_of(entry, self.runtime.clock()))
         return trackers
 
     def _reconcile_pod(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
-        uid, pod, context, now = entry.ref.uid, entry.object, self.link.context.name, self.link.clock()
-        before = self._roster.listing(uid)
-        places = self._roster.placements(entry, lineage) if isinstance(pod, Pod) else {}
+        uid, pod, context, now = entry.ref.uid, entry.object, self.runtime.context.name, self.runtime.clock()
+        before = self._index.listing(uid)
+        places = self._index.placements(entry, lineage) if isinstance(pod, Pod) else {}
         subject = subject_of(context, lineage, places, (path[0].uid for path, _ in places.values() if path))
         failing = False
         if isinstance(pod, Pod) and places:
             node, owners = self._pod_node(entry, pod), tuple(path[0] for path in lineage[1:])
             failing = node.verdict.health is Health.FAILING
             for tracker, (path, ancestor) in places.items():
-                self._roster.list_pod(tracker, ListedPod(node, owners, path, ancestor))
+                self._index.list_pod(tracker, ListedPod(node, owners, path, ancestor))
             if joined := places.keys() - before:
-                self.link.emit(PodAdded(now, subject_of(context, lineage, joined)))
+                self.runtime.emit(PodAdded(now, subject_of(context, lineage, joined)))
             pod_status = node.columns.status if node.columns and not entry.deleted else ""
-            self._announcer.announce(subject, entry, node.status, pod_status)
+            self._object_events.announce(subject, entry, node.status, pod_status)
         if self._logs:
-            self._logs.reconcile(self.link, subject, entry, [tracker.spec.logs for tracker in places], failing)
+            self._logs.reconcile(self.runtime, subject, entry, [tracker.spec.logs for tracker in places], failing)
         # Every deleted pod ends in a final phase. Only one that got there by itself has an outcome to keep.
         finished = isinstance(pod, Pod) and pod.finished and uid not in self._interrupted
         left = (before | places.keys()) if entry.deleted else (before - places.keys())
         if left:
             for tracker in left:
-                self._roster.unlist_pod(tracker, uid, retain=finished and tracker in places)
-            self.link.emit(PodRemoved(now, subject_of(context, lineage, left)))
+                self._index.unlist_pod(tracker, uid, retain=finished and tracker in places)
+            self.runtime.emit(PodRemoved(now, subject_of(context, lineage, left)))
         return set(places)
 
-    def _pod_node(self, entry: Entry, pod: Pod) -> Node:
-        uid, now = entry.ref.uid, self.link.clock()
+    def _pod_node(self, entry: Entry, pod: Pod) -> TreeNode:
+        uid, now = entry.ref.uid, self.runtime.clock()
         verdict = judge_pod(pod, now, self.evidence.warnings(uid), self.evidence.last_lines(uid))
         if verdict.expires and not entry.deleted:
             self._queue.add_later(uid, (verdict.expires - now).total_seconds())
@@ -227,45 +231,47 @@ class Reconciler:
             for container in pod.containers:
                 if container.crash:
                     self.evidence.read(pod, container.name, container.crash)
-        return Node(entry, status_of(entry, now), verdict, columns=columns(pod))
+        return TreeNode(entry, status_of(entry, now), verdict, columns=columns(pod))
 
-    def _survey(self, entry: Entry, lineage: list[Path], trackers: set[Tracker]) -> None:
-        if not self._surveyor:
+    def _observe_for_auto_specs(self, entry: Entry, lineage: list[Path], trackers: set[Tracker]) -> None:
+        if not self._auto_specs:
             return
         uid, top = entry.ref.uid, main_line(lineage)[0]
         if any(tracker.spec.automatic and uid in tracker.retained for tracker in trackers):
             self._queue.add_later(uid, _LINGER_SECONDS)
         elif entry.presence is not Presence.WATCHED or self._graph.entries[top.uid].presence is Presence.PENDING:
-            self._surveyor.forget(uid)
+            self._auto_specs.forget(uid)
         else:
-            self._surveyor.observe(entry.ref, top, covered=any(not each.spec.automatic for each in trackers))
+            self._auto_specs.observe(entry.ref, top, covered=any(not each.spec.automatic for each in trackers))
 
     def _conclude(self) -> None:
         busy = bool(self._queue or self._owners.pending)
-        if self._surveyor and self._surveyor.changed and not busy and self._has_surveyed_enough():
+        if self._auto_specs and self._auto_specs.changed and not busy and self._can_make_auto_specs():
             disabled = {spec.name for spec in self._all_specs if spec.disabled}
-            self._track([*self._chosen, *self._surveyor.specs({spec.name for spec in self._all_specs}, disabled)])
-        if self._queue or any(feed.store and not feed.listed for feed in self._mirror.feeds.values()):
-            self.link.unhurried.clear()
+            self._track([*self._chosen, *self._auto_specs.specs({spec.name for spec in self._all_specs}, disabled)])
+        if self._queue or any(
+            informer.store and not informer.listed for informer in self._informers.informers.values()
+        ):
+            self.runtime.unhurried.clear()
         else:
-            self.link.unhurried.set()
+            self.runtime.unhurried.set()
         if not self._queue:
-            self._mirror.sweep(self._owners.need)
+            self._informers.sweep(self._owners.need)
             self._start_trackers(busy=busy)
-        changed, self._roster.changed = self._roster.changed, set()
+        changed, self._index.changed = self._index.changed, set()
         self._publish({tracker.spec.name for tracker in changed})
 
-    def _has_surveyed_enough(self) -> bool:
+    def _can_make_auto_specs(self) -> bool:
         """With no other spec that might cover them, workloads get theirs while a long list of pods is still coming."""
-        pods, *workloads = self._survey_feeds
+        pods, *workloads = self._auto_informers
         has_pods = pods.listed or bool(pods.store and not pods.error and not self._chosen)
-        return has_pods and all(feed.settled.is_set() for feed in workloads)
+        return has_pods and all(informer.settled.is_set() for informer in workloads)
 
     def _start_trackers(self, *, busy: bool) -> None:
         for tracker in list(self._unstarted):
             if (problem := tracker.diagnose(busy=busy)) != tracker.problem:
                 tracker.problem = problem
-                self._roster.touch([tracker])
+                self._index.touch([tracker])
             if not problem:
-                tracker.started_at = tracker.started_at or self.link.clock()
+                tracker.started_at = tracker.started_at or self.runtime.clock()
                 self._unstarted.discard(tracker)

@@ -11,7 +11,7 @@ from kdtui.model.events import Subject
 from kdtui.model.tree import Entry, ListedPod
 
 
-class Roster:
+class SpecIndex:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, set[Tracker]] = {}
         self._by_pod: dict[str, set[Tracker]] = {}
@@ -34,9 +34,11 @@ class Roster:
     def listing(self, uid: str) -> set[Tracker]:
         return set(self._by_pod.get(uid, ()))
 
-    def claiming(self, lineage: list[Path]) -> set[Tracker]:
+    def targeting(self, lineage: list[Path]) -> set[Tracker]:
         """The specs that watch an object or one of its ancestors."""
-        return {tracker for tracker in self._candidates(keys_of(lineage)) if tracker.plan.matcher.claimed(lineage)}
+        return {
+            tracker for tracker in self._candidates(keys_of(lineage)) if tracker.plan.matcher.path_from_target(lineage)
+        }
 
     def showing(self, uid: str) -> set[Tracker]:
         return set(self._by_parent.get(uid, ()))

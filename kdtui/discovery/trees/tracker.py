@@ -6,11 +6,11 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.plan import Plan
-from kdtui.discovery.watches.informer import Feed
+from kdtui.discovery.watches.informer import Informer
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.owner_health import owner_node
@@ -18,26 +18,30 @@ from kdtui.model.errors import InputError
 from kdtui.model.health import UNKNOWN, worst
 from kdtui.model.objects import Ref
 from kdtui.model.spec import Spec
-from kdtui.model.tree import SYNCING, Entry, ListedPod, Node, Presence, Problem, SpecState, SpecStatus
+from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
 from kdtui.model.workload import replica_counts
 
 MOST_RETAINED = 20
 _DEEPEST = 50
 
 
-def pods_problem(feeds: list[Feed]) -> Problem | None:
-    for feed in feeds:
-        if feed.query.kind == kinds.POD and not feed.listed:
-            return Problem(feed.error.reason, str(feed.error), feed.error.exit_code) if feed.error else SYNCING
+def pods_problem(informers: list[Informer]) -> Problem | None:
+    for informer in informers:
+        if informer.query.kind == kinds.POD and not informer.listed:
+            return (
+                Problem(informer.error.reason, str(informer.error), informer.error.exit_code)
+                if informer.error
+                else SYNCING
+            )
     return None
 
 
 class Tracker:
-    def __init__(self, spec: Spec, link: Link, graph: Graph, evidence: Evidence) -> None:
-        self._link, self._graph, self._evidence = link, graph, evidence
+    def __init__(self, spec: Spec, runtime: ClusterRuntime, graph: Graph, evidence: Evidence) -> None:
+        self._runtime, self._graph, self._evidence = runtime, graph, evidence
         self.spec = spec
         self.plan = Plan()
-        self.feeds: list[Feed] = []
+        self.informers: list[Informer] = []
         self.pods: dict[str, ListedPod] = {}
         self.retained: dict[str, ListedPod] = {}  # Finished and deleted, with no live pod to take their place.
         self.problem: Problem | None = SYNCING
@@ -46,7 +50,7 @@ class Tracker:
 
     @property
     def namespace(self) -> str:
-        return self.spec.namespace or self._link.context.namespace
+        return self.spec.namespace or self._runtime.context.namespace
 
     def list_pod(self, listed: ListedPod) -> None:
         self.pods[listed.node.ref.uid] = listed
@@ -62,11 +66,13 @@ class Tracker:
         """Why the spec must wait. Once it runs, its data stays on show through any outage."""
         if self.spec.flaw:
             return Problem("BadManifest", self.spec.flaw, InputError.exit_code)
-        if problem := pods_problem(self.feeds):
+        if problem := pods_problem(self.informers):
             return problem
         if self.started_at:
             return None
-        loading = any(not feed.settled.is_set() and feed.query.kind != kinds.EVENT for feed in self.feeds)
+        loading = any(
+            not informer.settled.is_set() and informer.query.kind != kinds.EVENT for informer in self.informers
+        )
         pending = any(root.presence is Presence.PENDING for root in self.plan.roots)
         return SYNCING if busy or loading or pending else None
 
@@ -79,7 +85,7 @@ class Tracker:
 
     def _build(self) -> SpecStatus:
         waiting = SpecStatus(
-            spec=self.spec, context=self._link.context.name, namespace=self.namespace, state=SpecState.WAITING
+            spec=self.spec, context=self._runtime.context.name, namespace=self.namespace, state=SpecState.WAITING
         )
         if self.problem:
             return replace(waiting, problem=self.problem)
@@ -102,8 +108,8 @@ class Tracker:
             restarts=sum(each.node.columns.restarts for each in pods if each.node.columns),
         )
 
-    def _trees(self, listed: dict[str, ListedPod]) -> tuple[Node, ...]:
-        entries, now = self._graph.entries, self._link.clock()
+    def _trees(self, listed: dict[str, ListedPod]) -> tuple[TreeNode, ...]:
+        entries, now = self._graph.entries, self._runtime.clock()
         below: dict[str, dict[str, Ref]] = defaultdict(dict)  # By parent's UID; the roots have an empty one.
         for uid, each in listed.items():
             parent = ""
@@ -114,12 +120,12 @@ class Tracker:
         others = below.pop("", {})
         idle = self._idle_services()
 
-        def branch(ref: Ref, above: tuple[str, ...], *, whole: bool) -> Node:
+        def branch(ref: Ref, above: tuple[str, ...], *, whole: bool) -> TreeNode:
             if ref.uid in listed and ref.uid not in below:
                 return listed[ref.uid].node
             return grow(entries.get(ref.uid) or Entry(ref, Presence.DELETED), above, whole=whole)
 
-        def grow(entry: Entry, above: tuple[str, ...], *, whole: bool) -> Node:
+        def grow(entry: Entry, above: tuple[str, ...], *, whole: bool) -> TreeNode:
             """A watched object shows all that it owns; a selected pod's owner shows only listed pods."""
             uid = entry.ref.uid
             refs = dict(below.get(uid, {}))

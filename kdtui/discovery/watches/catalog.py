@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.backoff import Backoff
-from kdtui.discovery.cluster_runtime import Link
+from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model.errors import did_you_mean
 from kdtui.model.kinds import BUILT_IN, Kind, find_kind
 
 
 class Catalog:
-    def __init__(self, link: Link, changed: Callable[[], None]) -> None:
-        self._link, self._changed = link, changed
+    def __init__(self, runtime: ClusterRuntime, changed: Callable[[], None]) -> None:
+        self._runtime, self._changed = runtime, changed
         self._served: Sequence[Kind] = ()
         self._found: dict[str, Kind | None] = {}
         self._asking: asyncio.Task[None] | None = None
@@ -35,7 +35,7 @@ class Catalog:
         return find_kind(word, (*BUILT_IN, *self._served))
 
     def refresh(self) -> None:
-        self._asking = self._asking or self._link.spawn(self._ask())
+        self._asking = self._asking or self._runtime.spawn(self._ask())
 
     def explain(self, word: str) -> str:
         """Why `word` was not found."""
@@ -46,7 +46,7 @@ class Catalog:
         loop = asyncio.get_running_loop()
         await asyncio.sleep(self._next_time - loop.time())
         try:
-            self._served, self.error = await self._link.cluster.kinds(), None
+            self._served, self.error = await self._runtime.cluster.kinds(), None
         except ClusterError as error:
             self.error = error
         self._found.clear()

@@ -25,7 +25,7 @@ def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
     return Query(kind, kind.scope(namespace), shape, warnings_only=kind == kinds.EVENT)
 
 
-class Feed(Struct, eq=False):
+class Informer(Struct, eq=False):
     query: Query
     store: dict[str, Object] = field(default_factory=dict)
     holders: set[Hashable] = field(default_factory=set)

@@ -5,41 +5,41 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from kdtui.cluster.errors import Forbidden, Unreachable
-from kdtui.discovery.cluster_runtime import Link
-from kdtui.discovery.watches.informer import Feed
+from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.watches.informer import Informer
 from kdtui.model.events import Connection
 from kdtui.model.kinds import POD
 
 _CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
 
 
-class Pulse:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+class Liveness:
+    def __init__(self, runtime: ClusterRuntime) -> None:
+        self._runtime = runtime
         self._connection: Connection | None = None
         self._catching_up: asyncio.TimerHandle | None = None
 
-    def take(self, feeds: Collection[Feed]) -> None:
-        stale = [feed for feed in feeds if feed.stale]
-        error = max(stale, key=lambda feed: feed.query.kind == POD).error if stale else None
+    def take(self, informers: Collection[Informer]) -> None:
+        stale = [informer for informer in informers if informer.stale]
+        error = max(stale, key=lambda informer: informer.query.kind == POD).error if stale else None
         # Log streams depend on pods alone, and one forbidden namespace must not hold up the others'.
-        self._set_live(all(isinstance(feed.error, Forbidden) for feed in stale if feed.query.kind == POD))
+        self._set_live(all(isinstance(informer.error, Forbidden) for informer in stale if informer.query.kind == POD))
         before, problem = self._connection, str(error) if error else None
-        has_data = any(feed.listed for feed in feeds)
+        has_data = any(informer.listed for informer in informers)
         if (before and before.problem == problem) or not (problem or has_data):
             return
-        since = self._link.clock() - timedelta(seconds=error.silent_for if isinstance(error, Unreachable) else 0)
+        since = self._runtime.clock() - timedelta(seconds=error.silent_for if isinstance(error, Unreachable) else 0)
         if before and before.problem and problem:
             since = before.time
-        self._connection = Connection(since, self._link.context.name, problem, has_data)
-        self._link.emit(self._connection)
+        self._connection = Connection(since, self._runtime.context.name, problem, has_data)
+        self._runtime.emit(self._connection)
 
     def _set_live(self, live: bool) -> None:
         if not live:
-            self._link.live.clear()
+            self._runtime.live.clear()
             if self._catching_up:
                 self._catching_up.cancel()
                 self._catching_up = None
         elif not self._catching_up:
             seconds = _CATCH_UP_SECONDS if self._connection else 0
-            self._catching_up = asyncio.get_running_loop().call_later(seconds, self._link.live.set)
+            self._catching_up = asyncio.get_running_loop().call_later(seconds, self._runtime.live.set)

@@ -12,7 +12,7 @@ from kdtui.model.health import Health
 from kdtui.model.kstatus import State, conditions_of
 from kdtui.model.objects import Resource
 from kdtui.model.pod import Exit, Pod
-from kdtui.model.tree import Node, Presence, SpecStatus
+from kdtui.model.tree import Presence, SpecStatus, TreeNode
 from kdtui.model.wording import place
 
 
@@ -28,7 +28,7 @@ class Outlook(Enum):
 class Finding(Struct, frozen=True):
     outlook: Outlook
     message: str
-    blocker: Node | None = None
+    blocker: TreeNode | None = None
 
 
 Endings = Mapping[tuple[str, str], Exit | None]
@@ -56,7 +56,7 @@ def deletion(status: SpecStatus) -> Finding:
     return Finding(Outlook.MET, "deleted")
 
 
-def termination(status: SpecStatus, pods: Mapping[str, Node], endings: Endings, container: str) -> Finding:
+def termination(status: SpecStatus, pods: Mapping[str, TreeNode], endings: Endings, container: str) -> Finding:
     """`pods` are all that the spec has listed during the wait, as last seen."""
     if not pods:
         podless = (_ready(root, 1) for root in status.roots if not root.entry.object or _job_state(root))
@@ -75,14 +75,14 @@ def _nothing(status: SpecStatus) -> Finding:
     return Finding(Outlook.OPEN, f"nothing matches: there is no such pod in {place(status.namespace)}")
 
 
-def _job_state(node: Node) -> str:
+def _job_state(node: TreeNode) -> str:
     if not (node.ref.is_a(kinds.JOB) and isinstance(node.entry.object, Resource)):
         return ""
     true = [condition.type for condition in conditions_of(node.entry.object) if condition.status == "True"]
     return next((name for name in true if name in ("Complete", "Failed")), "" if node.entry.deleted else "Running")
 
 
-def _ready(root: Node, crashes: int) -> Finding:
+def _ready(root: TreeNode, crashes: int) -> Finding:
     state, verdict, job = root.status.state, root.verdict, _job_state(root)
     blocker = _culprit(root)
     message = f"{root.ref}: {verdict.cause or (blocker.columns and blocker.columns.status) or root.status.message}"
@@ -109,7 +109,7 @@ def _ready(root: Node, crashes: int) -> Finding:
     return Finding(Outlook.OPEN if blocker.ref.is_a(kinds.SERVICE) else Outlook.STUCK, message, blocker)
 
 
-def _culprit(node: Node) -> Node:
+def _culprit(node: TreeNode) -> TreeNode:
     """The deepest node that a parent's verdict comes from."""
     suspects = [it for it in node.children if not it.old and it.verdict.health is not Health.HEALTHY]
     named = [it for it in suspects if it.verdict.cause and node.verdict.cause.startswith(it.verdict.cause)]
@@ -128,7 +128,7 @@ def _cannot_start(pod: Pod) -> bool:
     return not pod.finished and (not has_run or not reasons.isdisjoint(PULL_ERRORS | START_ERRORS))
 
 
-def _ended(node: Node, pod: Pod, endings: Endings, only: str) -> Iterator[Finding]:
+def _ended(node: TreeNode, pod: Pod, endings: Endings, only: str) -> Iterator[Finding]:
     for container in pod.containers:
         if container.name != only and (only or container.role not in ("init", "regular")):
             continue

@@ -11,7 +11,7 @@ from kdtui.model.health import HEALTHY, PROGRESSING, UNKNOWN, Health, Verdict, w
 from kdtui.model.kstatus import NOT_FOUND, State, Status, conditions_of, kstatus
 from kdtui.model.objects import ClusterEvent, Condition, Resource
 from kdtui.model.pod import Pod
-from kdtui.model.tree import Entry, Node, Presence
+from kdtui.model.tree import Entry, Presence, TreeNode
 
 _CANNOT_MAKE = ("FailedCreate", "ProvisioningFailed")
 
@@ -27,18 +27,23 @@ def status_of(entry: Entry, now: datetime) -> Status:
 
 
 def owner_node(
-    entry: Entry, children: Sequence[Node], now: datetime, warnings: Sequence[ClusterEvent], *, selects_nothing: bool
-) -> Node:
+    entry: Entry,
+    children: Sequence[TreeNode],
+    now: datetime,
+    warnings: Sequence[ClusterEvent],
+    *,
+    selects_nothing: bool,
+) -> TreeNode:
     status = status_of(entry, now)
     ranked = _ranked(entry, children)
     counted = [child.verdict for child in ranked if _speaks_for(child, status)]
     if entry.ref.is_a(kinds.JOB):  # An attempt that failed is not the Job's failure yet, but it is why it goes on.
         counted += [Verdict(Health.PROGRESSING, it.verdict.cause) for it in ranked if it.verdict.cause]
     verdict = next(_rules(entry, status, worst(counted), warnings, selects_nothing))
-    return Node(entry, status, replace(verdict, expires=None), ranked)
+    return TreeNode(entry, status, replace(verdict, expires=None), ranked)
 
 
-def _ranked(parent: Entry, children: Sequence[Node]) -> tuple[Node, ...]:
+def _ranked(parent: Entry, children: Sequence[TreeNode]) -> tuple[TreeNode, ...]:
     """Revisions and runs go newest first, and all but the newest are old. The rest go by name."""
     if not parent.ref.is_a(kinds.DEPLOYMENT, kinds.CRON_JOB):
         return tuple(sorted(children, key=lambda node: (node.ref.kind, len(node.ref.name), node.ref.name)))
@@ -51,7 +56,7 @@ def _ranked(parent: Entry, children: Sequence[Node]) -> tuple[Node, ...]:
     return (*newest_first[:1], *(replace(node, old=True) for node in newest_first[1:]))
 
 
-def _speaks_for(child: Node, parent: Status) -> bool:
+def _speaks_for(child: TreeNode, parent: Status) -> bool:
     if child.old or child.verdict.health is Health.UNKNOWN:
         return False
     if (pod := child.pod) and (pod.deleting or pod.finished):  # A content parent has replaced it.

@@ -92,7 +92,7 @@ class EventsPane(RowList[EventRow]):
         events = [event for kept in self._kept.values() for event in kept.values() if self._covers(event)]
         events.sort(key=lambda event: (event.time, type(event).__name__), reverse=True)
         self._rows = {id(event): self._rows.get(id(event)) or _row(event) for event in events}
-        self.set_rows([row for row in self._rows.values() if self.sieve.passes(row.headline.plain, row.detail)])
+        self.set_rows([row for row in self._rows.values() if self.text_filter.passes(row.headline.plain, row.detail)])
 
     def lines_of(self, row: EventRow) -> list[Text]:
         first = joined(plain(f"{row.event.time.astimezone():%H:%M:%S}", "muted"), row.headline, gap=" ")

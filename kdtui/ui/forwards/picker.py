@@ -9,7 +9,7 @@ from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.routing import offered_ports
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.host import host_of, tell
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.widgets.picker import Picker
@@ -44,7 +44,7 @@ def _stop_label(it: ForwardStatus) -> str:
 
 
 def _starts(
-    status: SpecStatus, node: Node | None, running: Sequence[ForwardStatus]
+    status: SpecStatus, node: TreeNode | None, running: Sequence[ForwardStatus]
 ) -> Iterator[tuple[str, tuple[str, Forward]]]:
     reached = {(it.forward.remote, it.forward.via) for it in running if it.spec == status.name}
     for forward in _offers(status, node):
@@ -54,7 +54,7 @@ def _starts(
             yield f"Start {start} → {offer.via or status.name} port {offer.remote}", (status.name, offer)
 
 
-def _node(status: SpecStatus, row: TreeRow | None) -> Node | None:
+def _node(status: SpecStatus, row: TreeRow | None) -> TreeNode | None:
     """A Deployment's pod will be replaced under another name, so its root stands for it."""
     if not (row and row.node):
         return None
@@ -63,7 +63,7 @@ def _node(status: SpecStatus, row: TreeRow | None) -> Node | None:
     return next((root for root in status.roots if root.ref.uid == row.key[1]), None)
 
 
-def _offers(status: SpecStatus, node: Node | None) -> Iterator[Forward]:
+def _offers(status: SpecStatus, node: TreeNode | None) -> Iterator[Forward]:
     yield from status.spec.forwards
     for each in [node] if node else status.roots:
         via = str(each.ref) if len(status.roots) > 1 or each not in status.roots else ""
@@ -74,7 +74,7 @@ def _offers(status: SpecStatus, node: Node | None) -> Iterator[Forward]:
             )
 
 
-def _typed(text: str, node: Node | None) -> Forward:
+def _typed(text: str, node: TreeNode | None) -> Forward:
     if (forward := Forward.parse(text)).is_exposed:
         raise InputError("To listen beyond this machine, start kdtui with --address.")
     return replace(forward, via=str(node.ref) if node else "")

@@ -6,24 +6,24 @@ from kdtui.model.log_record import Level, level_of
 from kdtui.model.logs import message_of
 from kdtui.session.history.log_buffer import Line
 from kdtui.ui.logs.line_text import line_text
-from kdtui.ui.widgets.text_filter import Sieve
+from kdtui.ui.widgets.text_filter import TextFilter
 
 
-def finds(sieve: Sieve, line: Line) -> bool:
+def finds(text_filter: TextFilter, line: Line) -> bool:
     """Looks at the line as written. A pattern such as `path=/cart` is also tried on the line as it is shown."""
-    if "=" in sieve.text:
-        return sieve.passes(message_of(line.raw), line_text(line.raw, line.mark, structured=True).plain)
-    return sieve.passes(message_of(line.raw))
+    if "=" in text_filter.text:
+        return text_filter.passes(message_of(line.raw), line_text(line.raw, line.mark, structured=True).plain)
+    return text_filter.passes(message_of(line.raw))
 
 
 class LineFilter(Struct, frozen=True):
-    sieve: Sieve = field(default_factory=Sieve)
+    text_filter: TextFilter = field(default_factory=TextFilter)
     level: Level = Level.NONE
 
     def __bool__(self) -> bool:
-        return bool(self.sieve or self.level)
+        return bool(self.text_filter or self.level)
 
     def __call__(self, line: Line) -> bool:
         if self.level and not line.mark and level_of(message_of(line.raw)) < self.level:
             return False
-        return not self.sieve or finds(self.sieve, line)
+        return not self.text_filter or finds(self.text_filter, line)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from rich.text import Text
 
-from kdtui.model.log_record import TIME_KEYS, Level, Record, field_text, parse_record, plain_level
+from kdtui.model.log_record import TIME_KEYS, Level, LogRecord, field_text, parse_record, plain_level
 from kdtui.model.logs import MESSAGE, Mark, message_of
 from kdtui.model.text import printable_with_colours
 from kdtui.ui.widgets.styles import joined, plain
@@ -52,7 +52,7 @@ def line_text(raw: bytes, mark: Mark | None, *, structured: bool) -> Text:
     return text
 
 
-def _record_text(record: Record) -> Text:
+def _record_text(record: LogRecord) -> Text:
     style = _LEVEL_STYLES[record.level]
     fields = " ".join(f"{key}={field_text(value)}" for key, value in record.fields.items() if key not in TIME_KEYS)
     message = as_written(record.message[: _LONGEST_SHOWN + 1].rstrip())

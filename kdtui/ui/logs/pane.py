@@ -28,7 +28,7 @@ from kdtui.ui.widgets.canvas import Painted
 from kdtui.ui.widgets.footer import ask
 from kdtui.ui.widgets.keys import bindings, key_for
 from kdtui.ui.widgets.pager import Pager
-from kdtui.ui.widgets.text_filter import Sieve
+from kdtui.ui.widgets.text_filter import TextFilter
 
 _LEVELS = (Level.NONE, Level.INFO, Level.WARN, Level.ERROR)
 
@@ -94,8 +94,8 @@ class LogPane(Pager[Line]):
     def matches(self, item: Line) -> bool:
         return finds(self.search, item)
 
-    def highlighted(self) -> Sequence[Sieve]:
-        return self.search, self._filter.sieve
+    def highlighted(self) -> Sequence[TextFilter]:
+        return self.search, self._filter.text_filter
 
     def index_of(self, item: Line, hint: int) -> int:
         return min(bisect_left(self._view.lines, item), len(self.items) - 1)
@@ -175,11 +175,11 @@ class LogPane(Pager[Line]):
             self.app.push_screen(Viewer.of(f"{source} · {line.raw[:STAMP].decode()}", expanded(line.raw)))
 
     async def action_filter(self) -> None:
-        await ask(self, "filter", self._filter.sieve, self._set_sieve)
+        await ask(self, "filter", self._filter.text_filter, self._set_text_filter)
 
     def action_flip(self) -> None:
-        self.search, sieve = self._filter.sieve, self.search
-        self._set_sieve(sieve)
+        self.search, text_filter = self._filter.text_filter, self.search
+        self._set_text_filter(text_filter)
 
     def action_level(self) -> None:
         self._set_filter(replace(self._filter, level=_LEVELS[(_LEVELS.index(self._filter.level) + 1) % len(_LEVELS)]))
@@ -213,8 +213,8 @@ class LogPane(Pager[Line]):
     def _has_rows_out_of_view(self, index: int, *, above: bool) -> bool:
         return self.top > (index, 0) if above else self.top < self.page_ending(index)
 
-    def _set_sieve(self, sieve: Sieve) -> None:
-        self._set_filter(replace(self._filter, sieve=sieve))
+    def _set_text_filter(self, text_filter: TextFilter) -> None:
+        self._set_filter(replace(self._filter, text_filter=text_filter))
 
     def _set_filter(self, wanted: LineFilter) -> None:
         if wanted != self._filter:
@@ -265,7 +265,7 @@ class LogPane(Pager[Line]):
         modes = {
             f"{key_for('logs.history', host_of(self).keymap)} loads earlier lines": self._held and self.cursor == 0,
             f"/{self.search.text}": self.search,
-            f"&{self._filter.sieve.text}": self._filter.sieve,
+            f"&{self._filter.text_filter.text}": self._filter.text_filter,
             f"{self._filter.level.name.lower()} and up": self._filter.level,
             "filtering…": self._view.is_partial and self._filter,
             "newest revision": self._only_newest,

@@ -88,9 +88,9 @@ class SpecCommands(Struct, frozen=True):
 
     def _pinned(self, spec: Spec, context: str, namespace: str) -> Spec:
         """Context names differ from one person to the next, so a team's file gets none unless it needs one."""
-        if namespace == ALL_NAMESPACES and len(spec.watches) == 1 and spec.watches[0].namespace:
-            namespace = spec.watches[0].namespace
-            spec = replace(spec, watches=(replace(spec.watches[0], namespace=None),))
+        if namespace == ALL_NAMESPACES and len(spec.targets) == 1 and spec.targets[0].namespace:
+            namespace = spec.targets[0].namespace
+            spec = replace(spec, targets=(replace(spec.targets[0], namespace=None),))
         needs_one = self._workspace.context or host_of(self.pane).mode is not Mode.REAL
         shared = self._workspace.store.home_of(None).is_project and not needs_one
         return replace(spec, context=None if shared else context, namespace=namespace)

@@ -17,14 +17,18 @@ def _words(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _watch_word(watch: Any) -> str:
-    if isinstance(watch, str):
-        return watch
-    name = f"uid:{watch['uid']}" if "uid" in watch else "/".join(watch[key] for key in ("kind", "name") if key in watch)
-    return f"{name}@{watch['namespace']}" if "namespace" in watch else name
+def _target_word(target: Any) -> str:
+    if isinstance(target, str):
+        return target
+    name = (
+        f"uid:{target['uid']}"
+        if "uid" in target
+        else "/".join(target[key] for key in ("kind", "name") if key in target)
+    )
+    return f"{name}@{target['namespace']}" if "namespace" in target else name
 
 
-def _watch_value(word: str) -> Any:
+def _target_value(word: str) -> Any:
     name, _, namespace = word.partition("@")
     if name.startswith("uid:"):
         return {"uid": name.removeprefix("uid:"), "namespace": namespace or None}
@@ -46,8 +50,8 @@ LINES = (
         "watches",
         "Workloads",
         "KIND/NAME, such as deploy/web svc/api. Add @NAMESPACE for another one.",
-        lambda it: " ".join(map(_watch_word, it)),
-        lambda it: list(map(_watch_value, _words(it))),
+        lambda it: " ".join(map(_target_word, it)),
+        lambda it: list(map(_target_value, _words(it))),
     ),
     Line(
         "selectors",

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from kdtui.model.wording import nothing_surveyed
+from kdtui.model.wording import no_workloads
 from kdtui.ui.host import host_of
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.widgets.keys import key_for
@@ -11,7 +11,7 @@ from kdtui.ui.widgets.keys import key_for
 _ASK_AGAIN_SECONDS = 5
 
 
-class Emptiness:
+class EmptyState:
     def __init__(self, specs: SpecList, changed: Callable[[], None]) -> None:
         self._specs, self._changed = specs, changed
         self._place: tuple[str, str] | None = None  # The context and namespace that were last found empty.
@@ -25,12 +25,12 @@ class Emptiness:
             return f"This spec is disabled. {key_for('spec.disable', host.keymap)} enables it."
         if specs.statuses:
             return "Everything is healthy." if specs.only_unhealthy else "No spec is in view."
-        if problem := host.engine.survey_problem:
+        if problem := host.engine.auto_specs_problem:
             return "Pods cannot be listed. kdtui keeps trying." if problem.exit_code else "Loading…"
-        if not host.engine.survey:
+        if not host.engine.auto_specs:
             return "There are no specs."
-        if (place := host.engine.survey_place) != self._place:
-            self._place, self._why = place, nothing_surveyed(*place)
+        if (place := host.engine.auto_specs_place) != self._place:
+            self._place, self._why = place, no_workloads(*place)
             specs.run_worker(self._check_namespace(place), group="emptiness", exclusive=True)
         return f"{self._why} Press {key_for('spec.namespace', host.keymap)} to pick another."
 
@@ -38,7 +38,7 @@ class Emptiness:
         """For as long as it does not exist, since a deploy may be about to make it."""
         while True:
             doubt = await host_of(self._specs).engine.doubt_about(*place)
-            self._why = doubt or nothing_surveyed(*place)
+            self._why = doubt or no_workloads(*place)
             self._changed()
             if not doubt:
                 return

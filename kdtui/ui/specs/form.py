@@ -17,7 +17,7 @@ from kdtui.ui.specs.completer import Completer
 from kdtui.ui.specs.draft import LINES, Draft
 from kdtui.ui.specs.preview import Preview
 from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import Strap
+from kdtui.ui.widgets.text_line import TextLine
 
 _MOST_OFFERED = 20
 _KEYS = {"enter": "save", "tab ↑↓": "line", "→": "complete", "esc": "cancel"}
@@ -57,7 +57,7 @@ class SpecForm(Screen[str | None]):
                 yield Horizontal(Label(line.label), self._inputs[line.path])
             yield self._advice
         yield self._preview
-        yield (keys := Strap())
+        yield (keys := TextLine())
         keys.show(joined(*(joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in _KEYS.items())))
 
     def on_mount(self) -> None:

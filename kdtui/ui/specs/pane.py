@@ -84,7 +84,7 @@ class SpecList(RowList[SpecRow]):
         self.rebuild()
 
     def rebuild(self) -> None:
-        passing = (it for it in self.statuses if self.sieve.passes(it.name))
+        passing = (it for it in self.statuses if self.text_filter.passes(it.name))
         shown = [it for it in passing if _is_troubled(it) or not self.only_unhealthy]
         self._causes = sum(len(_lasting_causes(it)) for it in shown) or 1
         self.set_rows([SpecRow(None), *map(SpecRow, shown)])

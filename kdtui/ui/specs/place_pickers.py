@@ -38,8 +38,8 @@ def pick_theme(asker: Widget) -> None:
     if asker.app.no_color:
         tell(asker, "NO_COLOR is set, so themes are off.")
     else:
-        picker = Picker("Theme", _named(store.themes), current=store.settings.theme or "dark", preview=host.wear)
-        picker.ask(asker, host.workspace.save_theme, left=host.wear)
+        picker = Picker("Theme", _named(store.themes), current=store.settings.theme or "dark", preview=host.apply_theme)
+        picker.ask(asker, host.workspace.save_theme, left=host.apply_theme)
 
 
 def _named(names: Iterable[str]) -> Options:

@@ -12,7 +12,7 @@ from kdtui.model.spec import Spec
 from kdtui.model.text import counted
 from kdtui.ui.host import host_of
 from kdtui.ui.tree.pane import TreePane
-from kdtui.ui.widgets.throttle import Pacer
+from kdtui.ui.widgets.throttle import Throttle
 
 _DRAFT, _NEARBY = "this spec", "nearby"
 
@@ -20,7 +20,7 @@ _DRAFT, _NEARBY = "this spec", "nearby"
 class Preview(TreePane, can_focus=False):
     def __init__(self, changed: Callable[[], None]) -> None:
         super().__init__("Preview")
-        self._changed, self._due = changed, Pacer(self._show)
+        self._changed, self._due = changed, Throttle(self._show)
         self.empty_text = "Name a workload, a selector or manifests, and its pods appear here."
 
     def on_mount(self) -> None:
@@ -32,7 +32,7 @@ class Preview(TreePane, can_focus=False):
 
     def watch_spec(self, spec: Spec) -> None:
         nearby = Spec(name=_NEARBY, context=spec.context, namespace=spec.namespace, selectors=(Selector(),))
-        has_content = spec.watches or spec.selectors or spec.patterns or spec.manifests
+        has_content = spec.targets or spec.selectors or spec.patterns or spec.manifests
         self._engine.set_specs([nearby, replace(spec, name=_DRAFT)] if has_content else [nearby])
 
     def pods(self, *, matched: bool) -> list[Pod]:

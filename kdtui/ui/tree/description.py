@@ -10,7 +10,7 @@ from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import ClusterEvent, Condition, Ref
 from kdtui.model.pod import Container
 from kdtui.model.time import brief
-from kdtui.model.tree import Node
+from kdtui.model.tree import TreeNode
 from kdtui.model.wording import absence, age, ready_count, revision_label
 from kdtui.model.workload import rollout_step
 from kdtui.ui.widgets.styles import glyph, health_style, joined, plain
@@ -18,7 +18,7 @@ from kdtui.ui.widgets.styles import glyph, health_style, joined, plain
 _MOST_BELOW = 30
 
 
-def describe(node: Node, warnings: list[ClusterEvent], now: datetime) -> Iterator[Text]:
+def describe(node: TreeNode, warnings: list[ClusterEvent], now: datetime) -> Iterator[Text]:
     metadata, pod, health = node.entry.metadata, node.pod, node.verdict.health
     state = plain(absence(node) or health, health_style(health))
     yield joined(glyph(health), plain(str(node.ref), "bold"), state, gap=" ")
@@ -77,7 +77,7 @@ def _container(container: Container, now: datetime) -> Iterator[Text]:
     )
 
 
-def _child(node: Node, now: datetime) -> Text:
+def _child(node: TreeNode, now: datetime) -> Text:
     state = node.columns.status if node.columns else ready_count(node)
     extra = joined(revision_label(node), age(node, now))
     extra.stylize("muted")

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.objects import Ref
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.tree.description import describe
 from kdtui.ui.viewer import Viewer
 from kdtui.ui.widgets.styles import plain
@@ -43,7 +43,7 @@ def yaml_viewer(engine: Engine, context: str, ref: Ref) -> Viewer:
     return Viewer(f"{ref} · YAML as of {engine.clock().astimezone():%H:%M:%S}", load)
 
 
-def details_viewer(engine: Engine, status: SpecStatus, node: Node) -> Viewer:
+def details_viewer(engine: Engine, status: SpecStatus, node: TreeNode) -> Viewer:
     async def load() -> Iterable[Text]:
         nonlocal node
         roots = current.roots if (current := engine.status(status.name)) else ()

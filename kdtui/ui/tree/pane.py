@@ -12,7 +12,7 @@ from kdtui.model.health import Health
 from kdtui.model.pod import Container
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import nothing_found
 from kdtui.ui.host import host_of, tell
 from kdtui.ui.tree.details import details_viewer, yaml_viewer
@@ -49,7 +49,7 @@ class TreePane(RowList[TreeRow]):
         """Flatten a spec's trees ahead of `show`. False if that was done already."""
         if id(status) in self._flat or id(status) in self._prepared:
             return False
-        rows = flatten(status, self._toggled, self._wanted if self.sieve or self.only_unhealthy else None)
+        rows = flatten(status, self._toggled, self._wanted if self.text_filter or self.only_unhealthy else None)
         self._prepared[id(status)] = _Flat(status, rows, name_width(rows))
         return True
 
@@ -131,11 +131,11 @@ class TreePane(RowList[TreeRow]):
     def _is_open(self) -> bool:
         return any(row.key[:-1] == self.rows[self.index].key for row in self.rows[self.index + 1 : self.index + 2])
 
-    def _wanted(self, node: Node) -> bool:
+    def _wanted(self, node: TreeNode) -> bool:
         words = f"{node.ref} {node.columns.status if node.columns else ''}"
-        return self.sieve.passes(words) and not (self.only_unhealthy and node.verdict.health is Health.HEALTHY)
+        return self.text_filter.passes(words) and not (self.only_unhealthy and node.verdict.health is Health.HEALTHY)
 
-    def _containers(self) -> list[tuple[Node, Container]]:
+    def _containers(self) -> list[tuple[TreeNode, Container]]:
         """Those at or under the cursor."""
         if not ((row := self.current) and row.node):
             return []

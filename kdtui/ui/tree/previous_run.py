@@ -10,7 +10,7 @@ from kdtui.model.health import Health
 from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Container, ContainerStatus
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.host import host_of, tell
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.viewer import Viewer
@@ -18,7 +18,7 @@ from kdtui.ui.widgets.styles import plain
 
 _PREVIOUS_LINES = 10_000
 
-Candidate = tuple[str, Node, Container]
+Candidate = tuple[str, TreeNode, Container]
 """A context, a pod, and one of its containers."""
 
 

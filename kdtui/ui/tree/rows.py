@@ -11,7 +11,7 @@ from kdtui.model.diagnosis.pod_health import judge_container
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
 from kdtui.model.kinds import REPLICA_SET
-from kdtui.model.tree import Node, SpecStatus
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import (
     absence,
     age,
@@ -36,7 +36,7 @@ _CAUSE_ROWS = 3
 class TreeRow(Struct, frozen=True, gc=False):
     key: Key  # The spec's name, then each step down.
     status: SpecStatus
-    node: Node | None = None  # None: the spec has no tree, and the row says why.
+    node: TreeNode | None = None  # None: the spec has no tree, and the row says why.
     guide: str = ""
     container: pods.Container | None = None
     closed: bool = False
@@ -47,23 +47,23 @@ class TreeRow(Struct, frozen=True, gc=False):
         return Scope(self.status.name, uid, container)
 
 
-def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[Node], bool] | None) -> list[TreeRow]:
+def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeNode], bool] | None) -> list[TreeRow]:
     """Owners start open and pods closed; `toggled` are the other way. `wanted` keeps nodes and their parents."""
 
-    def kept(nodes: tuple[Node, ...]) -> list[Node]:
+    def kept(nodes: tuple[TreeNode, ...]) -> list[TreeNode]:
         return [it for it in nodes if not is_spent(it) and (not wanted or any(map(wanted, it.walk())))]
 
-    def rows(node: Node, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
+    def rows(node: TreeNode, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
         key = (*above, node.ref.uid or str(node.ref))
         starts_open = bool(node.children or not node.columns)
         is_open = starts_open != (key in toggled)
         yield TreeRow(key, status, node, guide, closed=not is_open and bool(node.children))
         if not is_open:
             return
-        below: list[Node | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
+        below: list[TreeNode | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
         for child in below:
             branch, trunk = guides(last=child is below[-1])
-            if isinstance(child, Node):
+            if isinstance(child, TreeNode):
                 yield from rows(child, key, indent + branch, indent + trunk)
             else:
                 yield TreeRow((*key, child.name), status, node, indent + branch, child)
@@ -77,7 +77,7 @@ def name_width(rows: list[TreeRow]) -> int:
     return max((len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns), default=0)
 
 
-def _cause(row: TreeRow, node: Node) -> str:
+def _cause(row: TreeRow, node: TreeNode) -> str:
     """It stands at the top of its tree. An owner further down has one only if no child says the same."""
     if row.guide:
         return "" if node.columns else own_cause(node)
@@ -111,7 +111,7 @@ class RowPainter(Struct, frozen=True):
         """For the further lines of a row."""
         return Text(f"  {row.guide.replace('├', '│').replace('└', ' ')}{indent}", "border")
 
-    def _owner(self, row: TreeRow, node: Node) -> Text:
+    def _owner(self, row: TreeRow, node: TreeNode) -> Text:
         is_root = not row.guide
         name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
         line = joined(
@@ -127,7 +127,7 @@ class RowPainter(Struct, frozen=True):
             line.stylize("muted", 2 + len(row.guide))
         return line
 
-    def _pod(self, row: TreeRow, node: Node) -> list[Text]:
+    def _pod(self, row: TreeRow, node: TreeNode) -> list[Text]:
         assert node.columns
         shown, health, gone = node.columns, node.verdict.health, node.entry.deleted
         cells = [

@@ -12,8 +12,8 @@ from kdtui.model.errors import InputError
 from kdtui.ui.host import host_of
 from kdtui.ui.widgets.keys import hints
 from kdtui.ui.widgets.styles import plain
-from kdtui.ui.widgets.text_filter import Sieve
-from kdtui.ui.widgets.text_line import Strap
+from kdtui.ui.widgets.text_filter import TextFilter
+from kdtui.ui.widgets.text_line import TextLine
 
 
 class Prompt(Horizontal):
@@ -25,8 +25,8 @@ class Prompt(Horizontal):
         self,
         asker: Widget,
         label: str,
-        before: Sieve,
-        apply: Callable[[Sieve], None],
+        before: TextFilter,
+        apply: Callable[[TextFilter], None],
         done: Callable[[], object] | None,
     ) -> None:
         super().__init__()
@@ -46,11 +46,11 @@ class Prompt(Horizontal):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         try:
-            sieve, problem = Sieve.parse(event.value), ""
+            text_filter, problem = TextFilter.parse(event.value), ""
         except InputError as error:
             problem = f"bad pattern: {str(error).rpartition('expression: ')[2]}"
         else:
-            self._apply(sieve)
+            self._apply(text_filter)
         self._valid = not problem
         self._problem.update(plain(problem))
 
@@ -72,12 +72,16 @@ class Prompt(Horizontal):
 
 
 async def ask(
-    asker: Widget, label: str, before: Sieve, apply: Callable[[Sieve], None], done: Callable[[], object] | None = None
+    asker: Widget,
+    label: str,
+    before: TextFilter,
+    apply: Callable[[TextFilter], None],
+    done: Callable[[], object] | None = None,
 ) -> None:
     await asker.screen.mount(Prompt(asker, label, before, apply, done))
 
 
-class Hints(Strap):
+class Hints(TextLine):
     def __init__(self, place: str) -> None:
         super().__init__()
         self._place = place

@@ -15,7 +15,7 @@ from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.export import copy, save
 from kdtui.ui.widgets.footer import ask
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.text_filter import Sieve
+from kdtui.ui.widgets.text_filter import TextFilter
 from kdtui.ui.widgets.wrapping import spans, wrap
 
 _T = TypeVar("_T")
@@ -36,7 +36,7 @@ class Pager(Canvas, Generic[_T]):
         self.left = 0
         self.cursor: int | None = None
         self.wrap = False
-        self.search = Sieve()
+        self.search = TextFilter()
         self.shown: list[int] = []  # The index of the item on each visible row.
 
     @abstractmethod
@@ -53,15 +53,15 @@ class Pager(Canvas, Generic[_T]):
     def matches(self, item: _T) -> bool:
         return self.search.passes(self.text_of(item).plain)
 
-    def highlighted(self) -> Sequence[Sieve]:
+    def highlighted(self) -> Sequence[TextFilter]:
         return [self.search]
 
     def rows_of(self, index: int) -> list[Text]:
         margin, text = self.margin_of(self.items[index]), self.text_of(self.items[index]).copy()
         room = max(8, self.size.width - margin.cell_len)
-        for sieve in self.highlighted():
-            if sieve.pattern and not sieve.inverted:
-                text.highlight_regex(sieve.pattern, "match")
+        for text_filter in self.highlighted():
+            if text_filter.pattern and not text_filter.inverted:
+                text.highlight_regex(text_filter.pattern, "match")
         if not self.wrap:
             return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
         first, *rest = wrap(text, room)
@@ -129,11 +129,11 @@ class Pager(Canvas, Generic[_T]):
 
     def clear_filter(self) -> bool:
         had = bool(self.search)
-        self.set_search(Sieve())
+        self.set_search(TextFilter())
         return had
 
-    def set_search(self, sieve: Sieve) -> None:
-        self.search = sieve
+    def set_search(self, text_filter: TextFilter) -> None:
+        self.search = text_filter
         self.repaint()
 
     def action_top(self) -> None:

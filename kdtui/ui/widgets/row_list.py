@@ -11,7 +11,7 @@ from kdtui.model.bounds import keep_newest
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.footer import ask
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.text_filter import Sieve
+from kdtui.ui.widgets.text_filter import TextFilter
 
 _MOST_REMEMBERED = 500
 
@@ -34,7 +34,7 @@ class RowList(Canvas, Generic[_R]):
         self._title = title
         self.rows: Sequence[_R] = ()
         self.index = self._top = 0
-        self.sieve = Sieve()
+        self.text_filter = TextFilter()
         self.only_unhealthy = False
         self.empty_text = ""
         self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
@@ -111,15 +111,15 @@ class RowList(Canvas, Generic[_R]):
             self._shown += [index] * len(lines)
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
         more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
-        self.caption(self.heading(), f"/{self.sieve.text}" if self.sieve else "", more)
-        return painted or self.wrapped("Nothing passes the filter." if self.sieve else self.empty_text)
+        self.caption(self.heading(), f"/{self.text_filter.text}" if self.text_filter else "", more)
+        return painted or self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
 
     def heading(self) -> str:
         return f"Unhealthy {self._title.lower()}" if self.only_unhealthy else self._title
 
     def clear_filter(self) -> bool:
-        had = bool(self.sieve)
-        self._filter(Sieve())
+        had = bool(self.text_filter)
+        self._filter(TextFilter())
         return had
 
     def on_click(self, event: events.Click) -> None:
@@ -135,7 +135,7 @@ class RowList(Canvas, Generic[_R]):
         self.go_to(len(self.rows))
 
     async def action_filter(self) -> None:
-        await ask(self, "filter", self.sieve, self._filter)
+        await ask(self, "filter", self.text_filter, self._filter)
 
     @property
     def _cursor_style(self) -> str:
@@ -149,8 +149,8 @@ class RowList(Canvas, Generic[_R]):
             keep_newest(self._lines, _MOST_REMEMBERED)
         return self._lines[index]
 
-    def _filter(self, sieve: Sieve) -> None:
-        self.sieve = sieve
+    def _filter(self, text_filter: TextFilter) -> None:
+        self.text_filter = text_filter
         self.rebuild()
         self.moved()
 

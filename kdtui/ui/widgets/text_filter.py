@@ -8,7 +8,7 @@ from msgspec import Struct
 from kdtui.model.spec import parse_pattern
 
 
-class Sieve(Struct, frozen=True):
+class TextFilter(Struct, frozen=True):
     """A regular expression that ignores case unless it has a capital. A leading `!` inverts it."""
 
     text: str = ""

@@ -8,7 +8,7 @@ from textual.widget import Widget
 from kdtui.ui.widgets.styles import fitted
 
 
-class Strap(Widget):
+class TextLine(Widget):
     ALLOW_SELECT = False
 
     def __init__(self) -> None:

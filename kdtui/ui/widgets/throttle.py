@@ -8,7 +8,7 @@ _FRAME_SECONDS = 0.03
 _BREATH_SECONDS = 0.003  # Of work between two turns for the keyboard.
 
 
-class Pacer:
+class Throttle:
     """Its owner runs it as a worker."""
 
     def __init__(self, work: Callable[[], Awaitable[None]], period: float = 0.05) -> None:
@@ -22,7 +22,7 @@ class Pacer:
         """Let the frame for a key go out before any more work."""
         self._resume_at = time.monotonic() + _FRAME_SECONDS
 
-    async def breathe(self) -> None:
+    async def let_keys_through(self) -> None:
         """Long work calls this between its steps."""
         now = time.monotonic()
         if now < self._resume_at or now - self._breathed_at > _BREATH_SECONDS:
@@ -33,7 +33,7 @@ class Pacer:
     async def run(self) -> None:
         while True:
             await self._due.wait()
-            await self.breathe()
+            await self.let_keys_through()
             self._due.clear()
             start, self._waited = time.monotonic(), 0
             await self._work()

@@ -78,7 +78,7 @@ async def test_a_stalled_pod_watch_ends_every_other_stream(api, setup, monkeypat
         await asyncio.Event().wait()
         return response
 
-    monkeypatch.setattr("kdtui.cluster.kube.api._PULSE_SECONDS", 0)
+    monkeypatch.setattr("kdtui.cluster.kube.api._POD_WATCH_SECONDS", 0)
     monkeypatch.setattr("kdtui.cluster.kube.api._LEEWAY_SECONDS", 1)
     api.routes |= dict.fromkeys(("/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/pods/p/log"), silence)
     setup.write()

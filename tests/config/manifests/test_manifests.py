@@ -7,7 +7,7 @@ from kdtui.config.manifests.loader import load_manifests
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.selector import Selector
-from kdtui.model.spec import LogRules, Spec, Watch
+from kdtui.model.spec import LogRules, Spec, Target
 
 
 def config_map(name):
@@ -126,7 +126,7 @@ items:
     assert web == Spec(
         name="web",
         namespace="shop",
-        watches=(Watch(name="web", namespace="shop", uid="0b0e"), Watch(namespace="jobs")),
+        targets=(Target(name="web", namespace="shop", uid="0b0e"), Target(namespace="jobs")),
         selectors=(Selector.parse("app=web,!canary"),),
         logs=LogRules(since=datetime(2026, 3, 14, 12, tzinfo=UTC), ignore=("istio-proxy",)),
         forwards=(Forward(local=8000), Forward(remote=80)),

@@ -8,7 +8,7 @@ from kdtui.config.saved.file import parse_config, read_config
 from kdtui.config.settings.actions import ACTIONS, PLACES
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.spec import Watch
+from kdtui.model.spec import Target
 
 CLEAN = "version: 1\nspecs:\n  - name: café\n    watches: [deploy/web]\n    forwards: ['22:22']\n"
 
@@ -26,7 +26,7 @@ def mistakes(text, **options):
 def test_the_example_loads():
     config = read_config(Path(__file__).parents[3] / "config.example.yaml", is_project=False)
     assert ([spec.name for spec in config.specs], config.keys["spec.new"]) == (["worker", "web"], "ctrl+n")
-    assert config.specs[1].watches[1] == Watch(kind="job", name="migrate", namespace="jobs")
+    assert config.specs[1].targets[1] == Target(kind="job", name="migrate", namespace="jobs")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.selector import Selector
-from kdtui.model.spec import LogRules, Spec, Watch
+from kdtui.model.spec import LogRules, Spec, Target
 from tests.support.world import START, spec
 
 TEAM_FILE = """\
@@ -56,7 +56,7 @@ def test_adding_touches_nothing_else(path):
 
 
 def test_editing_touches_only_the_fields_that_changed(path):
-    edit(ConfigStore(path), "web", namespace="on", watches=(Watch.parse("deploy/web"), Watch.parse("sts/db")))
+    edit(ConfigStore(path), "web", namespace="on", targets=(Target.parse("deploy/web"), Target.parse("sts/db")))
     assert path.read_text() == TEAM_FILE.replace("- svc/web", "- sts/db").replace(
         "      watches:", '      namespace: "on"\n      watches:'
     )
@@ -64,7 +64,7 @@ def test_editing_touches_only_the_fields_that_changed(path):
 
 def test_no_comment_on_a_line_of_its_own_is_ever_lost(path):
     store = ConfigStore(path)
-    edit(store, "web", watches=(), selectors=(Selector.parse("a"),))
+    edit(store, "web", targets=(), selectors=(Selector.parse("a"),))
     store.save(store.specs["no"], None)
     assert sorted(re.findall(r"^ *#.*", path.read_text(), re.MULTILINE)) == sorted(
         re.findall(r"^ *#.*", TEAM_FILE, re.MULTILINE)
@@ -172,7 +172,7 @@ def test_a_read_only_file_and_a_full_disk_are_reported_and_nothing_is_lost(path,
 def test_an_edit_goes_to_the_specs_own_file_and_a_new_spec_to_the_projects(path, tmp_path):
     (project := tmp_path / "kdtui.yaml").write_text("specs:\n  - name: no\n    watches: pod/theirs\n")
     store = ConfigStore(path, project)
-    assert store.specs["no"].watches == (Watch.parse("pod/theirs"),)
+    assert store.specs["no"].targets == (Target.parse("pod/theirs"),)
     edit(store, "web", disabled=True)
     edit(store, "no", name="renamed")
     store.save(None, NEW)
@@ -192,9 +192,9 @@ SPECS = st.builds(
     name=WORDS,
     context=st.none() | WORDS,
     namespace=NAMESPACES | st.just("*"),
-    watches=several(
+    targets=several(
         st.builds(
-            Watch,
+            Target,
             kind=st.just("deploy"),
             name=st.sampled_from(["a", "b:c"]),
             uid=st.just("") | WORDS,
@@ -239,5 +239,5 @@ def test_a_change_and_its_reverse_restore_the_file_whatever_its_indentation(path
 
 def test_editing_one_user_of_an_anchor_leaves_the_other_alone(path):
     path.write_text("specs:\n  - name: a\n    watches: &same [a/b]\n  - name: c\n    watches: *same\n")
-    edit(ConfigStore(path), "c", watches=NEW.watches)
-    assert [it.watches for it in ConfigStore(path).specs.values()] == [(Watch.parse("a/b"),), NEW.watches]
+    edit(ConfigStore(path), "c", targets=NEW.targets)
+    assert [it.targets for it in ConfigStore(path).specs.values()] == [(Target.parse("a/b"),), NEW.targets]

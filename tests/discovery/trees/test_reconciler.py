@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from kdtui.cluster import errors
 from kdtui.model import kinds
 from kdtui.model.events import Changed, Connection, PodAdded, PodRemoved, Synced
-from kdtui.model.spec import Spec, Watch
+from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import SpecState
 from tests.support.world import Shop, a_world, spec, uid
 
@@ -163,7 +163,7 @@ async def test_a_broken_cluster_gives_a_reason_and_no_start_time_until_it_is_bac
 
 async def test_one_forbidden_namespace_makes_the_spec_wait(world):
     world.cluster.forbid("pods")
-    await world.watch(Spec(name="x", watches=(Watch(namespace="jobs"),)))
+    await world.watch(Spec(name="x", targets=(Target(namespace="jobs"),)))
     assert world.status().problem.reason == "Forbidden"
     assert "list pods" in world.status().problem.message
 
@@ -185,14 +185,14 @@ async def test_a_disabled_spec_watches_nothing(world, shop):
 
 async def test_equal_uids_in_two_clusters_stay_apart():
     async with a_world("a", "b") as world:
-        stages = {name: Shop(cluster) for name, cluster in world.clusters.items()}
-        pods = {name: stage.running(f"in-{name}") for name, stage in stages.items()}
+        shops = {name: Shop(cluster) for name, cluster in world.clusters.items()}
+        pods = {name: shop.running(f"in-{name}") for name, shop in shops.items()}
         assert uid(pods["a"]) == uid(pods["b"])
         await world.watch(*(spec(select=[""], name=name, context=name) for name in "ab"))
         world.clusters["a"].go_offline()
-        stages["a"].delete(pods["a"])
-        stages["a"].running("new")
-        stages["b"].running("prompt")
+        shops["a"].delete(pods["a"])
+        shops["a"].running("new")
+        shops["b"].running("prompt")
         await world.settle()
         assert (world.pods("a"), world.pods("b")) == (["in-a"], ["in-b", "prompt"])
         world.clusters["a"].forget_history()
