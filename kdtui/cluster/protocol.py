@@ -87,5 +87,8 @@ class Contexts(Protocol):
     def find(self, name: str | None) -> Context:
         """None is the current context. Raises `InputError` for an unknown one."""
 
+    def kubectl_command(self, context: str) -> list[str]:
+        """The first words of a command that runs kubectl as the same user, on the same cluster."""
+
     async def open(self, context: Context) -> Cluster:
         """Makes no request, so it succeeds while the cluster is down."""

@@ -86,6 +86,12 @@ class Object(Wire, frozen=True):
         return Ref(kind.api_version, kind.name, self.metadata.namespace, self.metadata.name, self.metadata.uid)
 
 
+class Undecodable(Object, frozen=True):
+    """Stands in for an object that lacks the shape of its kind, so that the rest of a list is not lost with it."""
+
+    problem: str = ""
+
+
 class Resource(Object, frozen=True):
     """Any object with its spec and status, which a custom kind may shape as it likes."""
 

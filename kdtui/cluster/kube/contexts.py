@@ -40,6 +40,9 @@ class KubeContexts:
     def find(self, name: str | None) -> Context:
         return self._access(name or self._current).context
 
+    def kubectl_command(self, context: str) -> list[str]:
+        return ["kubectl", "--context", context]
+
     async def open(self, context: Context) -> Cluster:
         # The HTTP libraries take a quarter of a second to import, which must not hold up the first frame or a key.
         await asyncio.to_thread(load, "kdtui.cluster.kube.api")

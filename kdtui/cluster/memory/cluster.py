@@ -246,5 +246,8 @@ class MemoryContexts:
             raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
         return Context(name or next(iter(self._clusters)), self._namespace)
 
+    def kubectl_command(self, context: str) -> list[str]:
+        return ["kubectl", "--context", context]
+
     async def open(self, context: Context) -> Cluster:
         return self._clusters[context.name]
