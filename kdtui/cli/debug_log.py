@@ -1,4 +1,7 @@
-"""The diagnostic log of `--debug`: each request's verb, path and status. Never a header, a body or a log line."""
+"""The diagnostic log of `--debug`: each request's verb, path and status, and the trace of each internal error.
+
+It never has a header, a body, a log line or an exception's own text.
+"""
 
 import logging
 from logging.handlers import RotatingFileHandler

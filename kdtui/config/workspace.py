@@ -1,13 +1,14 @@
 """The specs of this run: the command line's targets or the saved ones, with their manifests read."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.config.manifests.polling import Poller
+from kdtui.config.manifests.polling import Fingerprint, fingerprint, until_changed
 from kdtui.config.manifests.sources import Source, Sources, located
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
@@ -25,6 +26,11 @@ class _Origin(Struct, frozen=True):
     source: Source | None
 
 
+class _Edit(Struct, frozen=True):
+    choices_before: list[Choice]
+    wrote_a_file: bool
+
+
 class Workspace:
     def __init__(
         self,
@@ -36,33 +42,35 @@ class Workspace:
         stdin: bytes = b"",
         readonly: bool = False,
         admits: Callable[[Spec], bool] = lambda spec: True,
+        changed: Callable[[], None] = lambda: None,
     ) -> None:
         """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out."""
-        self.store, self.context, self.namespace = store, context, namespace
-        self._readonly, self._admits = readonly, admits
-        self.wants_auto_specs = not choices
+        self.store = store
+        self.context = context
+        self.namespace = namespace
+        self.specs: list[Spec] = []
+        self._readonly = readonly
+        self._admits = admits
+        self._changed = changed
+        self._shows_everything = not choices
         self._choices = list(choices)  # Those saved in this run join them.
-        self._history: list[tuple[list[Choice], bool]] = []  # The targets before each edit, and whether it wrote.
+        self._edits: list[_Edit] = []
         self._sources = Sources(stdin)
-        self._poller = Poller(lambda: [*store.paths, *self._sources.paths])
+        self._config_read_as = fingerprint(store.paths)
         self._applied: dict[str, tuple[Target, ...]] = {}
         self._origins: dict[str, _Origin] = {}
-        self._listeners: list[Callable[[], None]] = []
-        self.specs: list[Spec] = []
+        self._resolve()  # Finds out which manifests there are.
+        self._sources.read_blocking()
         self._resolve()
 
     @property
     def auto_specs(self) -> AutoSpecs | None:
-        return AutoSpecs(self.context, self.namespace) if self.wants_auto_specs else None
+        return AutoSpecs(self.context, self.namespace) if self._shows_everything else None
 
     @property
-    def readonly(self) -> bool:
-        return self._readonly or self.store.settings.readonly
-
-    @property
-    def why_readonly(self) -> str:
-        cause = "--readonly or --local" if self._readonly else f"readonly in {self.store.settings.path}"
-        return f"Applying is turned off by {cause}."
+    def out_of_view(self) -> list[str]:
+        """The enabled saved specs that are not running, such as those of another context."""
+        return [name for name, spec in self.store.specs.items() if name not in self._origins and not spec.disabled]
 
     @property
     def problems(self) -> list[str]:
@@ -73,14 +81,18 @@ class Workspace:
     def notices(self) -> list[str]:
         return [*(notice for file in self.store.files for notice in file.notices), *self._sources.notices]
 
-    def subscribe(self, listener: Callable[[], None]) -> None:
-        self._listeners.append(listener)
+    def check_writable(self) -> None:
+        """Raises `InputError` if changes to a cluster are turned off."""
+        if self._readonly or self.store.settings.readonly:
+            cause = "--readonly or --local" if self._readonly else f"readonly in {self.store.settings.path}"
+            raise InputError(f"Applying is turned off by {cause}.")
 
-    def documents(self, name: str) -> list[Document]:
+    async def documents(self, name: str) -> list[Document]:
         """A spec's manifests as they are on disk now. A broken file gives an error, not the last good ones."""
-        if not ((origin := self._origins.get(name)) and (source := origin.source)):
+        origin = self._origins.get(name)
+        if not (origin and origin.source):
             raise InputError(f"{name} has no manifests. Give it some, or start kdtui with -f.")
-        source.refresh()
+        source = await asyncio.to_thread(origin.source.refreshed)
         if source.problem or not source.manifests:
             raise InputError(source.problem)
         return source.manifests.documents
@@ -88,16 +100,17 @@ class Workspace:
     def add(self, spec: Spec) -> None:
         """For this run only."""
         self._choices = [*self._choices, spec]
-        self._resolve()
+        self._update()
 
     def record_applied(self, name: str, refs: Sequence[Ref]) -> None:
         self._applied[name] = tuple(Target(uid=ref.uid, namespace=ref.namespace) for ref in refs if ref.namespace)
-        self._resolve()
+        self._update()
 
     def move(self, context: str | None, namespace: str | None) -> None:
-        self.context, self.namespace = context, namespace
+        self.context = context
+        self.namespace = namespace
         self._applied.clear()
-        self._resolve()
+        self._update()
 
     def saved(self, name: str) -> Spec | None:
         """As it is written in its file."""
@@ -107,101 +120,137 @@ class Workspace:
 
     def savable(self, running: Spec) -> Spec:
         """An automatic spec, or one from the command line, as it would be written."""
-        spec = replace(running, objects=(), flaw="", automatic=False)
+        spec = replace(running, objects=(), flaw="", automatic=False, loading=False)
         if "-" in spec.manifests:  # Standard input will not be there next time.
-            return replace(spec, manifests=(), targets=tuple(it for it in running.objects if it.kind))
+            return replace(spec, manifests=(), targets=tuple(target for target in running.objects if target.kind))
         return self._rebased(spec, Path())
 
     def copied(self, spec: Spec, original: str) -> Spec:
         """A copy may be saved in another file than its original, and its manifests are relative to that."""
         return self._rebased(spec, self._folder_of(original)) if self.saved(original) else spec
 
-    def previewed(self, spec: Spec, name: str | None) -> Spec:
-        """An unsaved spec as it would run, were it saved in place of `name`."""
-        source = self._sources.open(spec.manifests, self._folder_of(name)) if spec.manifests else None
-        return self._placed(replace(spec, disabled=False), source)
+    async def read_draft(self, manifests: Sequence[str], name: str | None) -> Source:
+        """The manifests of an unsaved spec, were it saved in place of `name`."""
+        return await asyncio.to_thread(self._sources.get(manifests, self._folder_of(name)).refreshed)
+
+    def previewed(self, draft: Spec, source: Source | None) -> Spec:
+        """An unsaved spec as it would run."""
+        return self._placed(replace(draft, disabled=False), source)
 
     def save(self, name: str | None, before: Spec | None, after: Spec | None) -> None:
-        """Replace the running spec `name`, whose saved form is `before`. Any of the three may be None."""
-        if writes := bool(before or after):
+        """Replaces the running spec `name`, whose saved form is `before`. Any of the three may be None."""
+        writes = bool(before or after)
+        if writes:
             self.store.save(before, after)
-        self._history.append((self._choices, writes))
-        origin, successor = self._origins.get(name or ""), after.name if after else None
-        old = [name, origin.written] if origin else [name]
-        replaced = [successor if choice in old else choice for choice in self._choices]
-        self._choices = list(dict.fromkeys(filter(None, [*replaced, successor])))
-        self._resolve()
+        self._edits.append(_Edit(self._choices, writes))
+        origin = self._origins.get(name or "")
+        predecessors = [name, origin.written] if origin else [name]
+        successor = after.name if after else None
+        choices = [successor if choice in predecessors else choice for choice in self._choices]
+        self._choices = list(dict.fromkeys(filter(None, [*choices, successor])))
+        self._update()
 
     def undo(self) -> None:
-        if not self._history:
+        if not self._edits:
             raise InputError("There is nothing to undo.")
-        if self._history[-1][1]:
+        if self._edits[-1].wrote_a_file:
             self.store.undo()
-        self._choices = self._history.pop()[0]
-        self._resolve()
+        self._choices = self._edits.pop().choices_before
+        self._update()
 
     def save_theme(self, name: str) -> None:
         self.store.save_theme(name)
-        self._resolve()
+        self._update()
 
-    def reload(self) -> None:
-        self._poller.take_as_read()
+    def reload_config(self) -> None:
+        self._config_read_as = fingerprint(self.store.paths)
         self.store.reload()
-        self._resolve()
+        self._update()
 
     async def follow_files(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for follow in (self._follow_config, self._follow_manifests, self._read_new_manifests):
+                tasks.create_task(follow())
+
+    async def _follow_config(self) -> None:
+        async def news() -> Fingerprint | None:
+            now = fingerprint(self.store.paths)
+            return now if now != self._config_read_as else None
+
         while True:
-            await self._poller.changed()
-            self.reload()
+            await until_changed(news)
+            self.reload_config()
+
+    async def _follow_manifests(self) -> None:
+        while True:
+            await until_changed(self._sources.changes)
+            await self._sources.read()
+            self._update()
+
+    async def _read_new_manifests(self) -> None:
+        while True:
+            await self._sources.has_unread.wait()
+            await self._sources.read()
+            self._update()
 
     def _folder_of(self, name: str | None) -> Path:
         return self.store.home_of(name).path.parent
 
     def _rebased(self, spec: Spec, origin: Path) -> Spec:
         """With its manifests relative to the file that new specs go to."""
-        folder, paths = self._folder_of(None), (located(path, origin).absolute() for path in spec.manifests)
+        folder = self._folder_of(None)
+        paths = (located(path, origin).absolute() for path in spec.manifests)
         relative = (path.relative_to(folder) if path.is_relative_to(folder) else path for path in paths)
         return replace(spec, manifests=tuple(map(str, relative)))
 
     def _saved_names(self) -> list[str]:
-        def in_view(spec: Spec) -> bool:
-            in_context = not self.context or spec.context in (None, self.context)
-            in_namespace = self.namespace in (None, ALL_NAMESPACES) or spec.namespace in (None, self.namespace)
-            return self.wants_auto_specs and in_context and in_namespace and self._admits(spec)
+        return [name for name, spec in self.store.specs.items() if name in self._choices or self._is_in_view(spec)]
 
-        return [name for name, spec in self.store.specs.items() if name in self._choices or in_view(spec)]
+    def _is_in_view(self, saved: Spec) -> bool:
+        in_context = not self.context or saved.context in (None, self.context)
+        in_namespace = self.namespace in (None, ALL_NAMESPACES) or saved.namespace in (None, self.namespace)
+        return self._shows_everything and in_context and in_namespace and self._admits(saved)
+
+    def _update(self) -> None:
+        self._resolve()
+        self._changed()
 
     def _resolve(self) -> None:
-        saved, uses, sources = self.store.specs, Counter[str](), []
-        chosen = [
-            *((saved[name], self._folder_of(name)) for name in self._saved_names()),
-            *((choice, Path()) for choice in self._choices if isinstance(choice, Spec)),
-        ]
-        self._origins, self.specs = {}, []
+        """Reads no file. A spec whose manifests have not been read yet is `loading` until they are."""
+        saved = self.store.specs
+        chosen = [(saved[name], self._folder_of(name)) for name in self._saved_names()]
+        chosen += [(choice, Path()) for choice in self._choices if isinstance(choice, Spec)]
+        uses = Counter[str]()
+        sources = []
+        self._origins = {}
+        self.specs = []
         for written, folder in chosen:
             source = None
             if written.manifests and not written.disabled:
-                sources.append(source := self._sources.open(written.manifests, folder))
+                source = self._sources.get(written.manifests, folder)
+                sources.append(source)
             for spec in self._expanded(written, source):
                 uses[spec.name] += 1
                 name = spec.name if uses[spec.name] == 1 else f"{spec.name} ({uses[spec.name]})"
                 self._origins[name] = _Origin(written, source if spec.manifests else None)
                 self.specs.append(replace(spec, name=name))
         self._sources.keep(sources)
-        for listener in self._listeners:
-            listener()
 
-    def _expanded(self, spec: Spec, source: Source | None) -> Iterator[Spec]:
-        manifests = source.manifests if source else None
-        if not manifests or manifests.documents or spec.targets or spec.selectors or spec.patterns:
-            yield self._placed(spec, source)
-        yield from (self._placed(discovery, None) for discovery in (manifests.discoveries if manifests else ()))
+    def _expanded(self, spec: Spec, source: Source | None) -> list[Spec]:
+        """Each of Tilt's objects is a spec of its own. If there is nothing else, they take the spec's place."""
+        if not (source and source.manifests):
+            return [self._placed(spec, source)]
+        of_tilt = [self._placed(discovery, None) for discovery in source.manifests.discoveries]
+        has_own_content = source.manifests.documents or spec.targets or spec.selectors or spec.patterns
+        return [self._placed(spec, source), *of_tilt] if has_own_content else of_tilt
 
     def _placed(self, spec: Spec, source: Source | None) -> Spec:
         # -A widens what is typed with it. A saved spec was written for its own namespace.
-        stays = self.namespace == ALL_NAMESPACES and spec not in self._choices
-        namespace = spec.namespace or (None if stays else self.namespace)
+        ignores_the_flag = self.namespace == ALL_NAMESPACES and spec not in self._choices
+        namespace = spec.namespace or (None if ignores_the_flag else self.namespace)
         spec = replace(spec, context=spec.context or self.context, namespace=namespace)
-        if source and source.manifests:
+        if source is None:
+            return spec
+        if source.manifests:
             return replace(spec, objects=source.manifests.targets + self._applied.get(spec.name, ()))
-        return replace(spec, flaw=source.problem) if source else spec
+        return replace(spec, flaw=source.problem, loading=source.read_as is None)

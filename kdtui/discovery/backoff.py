@@ -21,22 +21,30 @@ class Backoff(Struct):
         self.failures += 1
         return pause * random.uniform(0.8, 1)
 
+    def reset(self) -> None:
+        self.failures = 0
+
 
 class Retry:
     """A broken network is tried often, to catch up soon after its return. A refusal is tried seldom."""
 
     def __init__(self) -> None:
-        self.reset()
+        self._often = Backoff(0.25, 3)
+        self._seldom = Backoff(2, 60)
 
     def reset(self) -> None:
-        self._often, self._seldom = Backoff(0.25, 3), Backoff(2, 60)
+        self._often.reset()
+        self._seldom.reset()
 
     async def wait(self, error: Exception | None = None) -> None:
-        pause = (self._seldom if isinstance(error, Forbidden | NotFound | Rejected) else self._often).next()
-        await asyncio.sleep(max(pause, error.retry_after) if isinstance(error, Throttled) else pause)
+        is_refusal = isinstance(error, Forbidden | NotFound | Rejected)
+        pause = (self._seldom if is_refusal else self._often).next()
+        if isinstance(error, Throttled):
+            pause = max(pause, error.retry_after)
+        await asyncio.sleep(pause)
 
 
-async def happens_within(event: asyncio.Event, seconds: float) -> bool:
+async def happens_within(event: asyncio.Event, seconds: float | None) -> bool:
     """Not `asyncio.wait_for`, which in Python 3.11 swallows a cancellation that comes with the event."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

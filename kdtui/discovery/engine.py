@@ -1,73 +1,79 @@
-"""The one face of discovery that panes and commands use."""
+"""Hands each spec to its cluster's reconciler, and gathers their statuses."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import AsyncExitStack
+from contextlib import suppress
 
-from kdtui.cluster.protocol import Cluster, Context, Contexts
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.forwards.bind import bind
-from kdtui.discovery.forwards.forwards import Forwards
+from kdtui.cluster.protocol import Context, Contexts
+from kdtui.discovery.connections import Connections
+from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
-from kdtui.discovery.logs.pod_log import Sink, Subscription
+from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.operations.applier import Applier
-from kdtui.discovery.trees.reconciler import Reconciler
+from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
-from kdtui.model.events import Changed, Connection, Event, Note, Scope, Settled, Synced
-from kdtui.model.forward import Forward, ForwardStatus
-from kdtui.model.logs import LogOptions
-from kdtui.model.objects import ClusterEvent, Document, Ref
+from kdtui.model.events import Changed, Connection, Scope, Settled, Synced
+from kdtui.model.objects import Document
+from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
 
-Listener = Callable[[Event], None]
-
 
 class Engine:
-    """Set it up, then `run` it as a task. Specs and focus may be set at any time."""
+    """Every method may be called at any time. Nothing connects until `run`."""
 
-    def __init__(self, contexts: Contexts, clock: Clock) -> None:
-        self.contexts, self.clock = contexts, clock
-        self.auto_specs: AutoSpecs | None = None
-        self.places: dict[str, list[str]] = {}  # The namespaces that were asked for, by context.
-        self.notes: list[Note] = []
-        self.connections: dict[str, Connection] = {}
-        self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
-        self._announced = False
+    def __init__(
+        self,
+        contexts: Contexts,
+        clock: Clock,
+        events: EventBus,
+        *,
+        logs: Subscription | None,
+        forward_addresses: Sequence[str] | None,
+    ) -> None:
+        """With no `logs`, none is followed. With no `forward_addresses`, no port is bound; none listed is loopback."""
+        self.clock = clock
+        self.events = events
+        self._contexts = contexts
+        self._logs = LogStreams(logs) if logs else None
+        self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended)
         self._specs: dict[str, Spec] = {}
-        self._placed: dict[str, Context | InputError] = {}
-        self._auto_context: Context | None = None
-        self._listeners: list[Listener] = []
-        self._reconcilers: dict[str, Reconciler] = {}
-        self._logs: LogStreams | None = None
-        self._forwards = Forwards(self.status, self._cluster, self._emit)
-        self._tasks, self._closing = asyncio.TaskGroup(), AsyncExitStack()
-        self._started, self._connecting = asyncio.Event(), asyncio.Lock()
-        self._specs_set, self._distributed = asyncio.Event(), False
+        self._auto_specs: AutoSpecs | None = None
+        self._private = PrivateSpecs(self._status_of, self._specs_edited)
+        self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
+        self._to_distribute = asyncio.Event()
+        self._is_distributed = False
+        self._has_announced_sync = False
+        self.auto_specs_place: Place | None = None
+        self.places: list[Place] = []  # All that were asked for.
+        self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
+        self.inspector = Inspector(self._connections)
+        self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
-    def subscribe(self, listener: Listener) -> Callable[[], None]:
-        """Listeners must not block. Gives the function that ends the subscription."""
-        self._listeners.append(listener)
-        return lambda: self._listeners.remove(listener)
-
-    def stream_logs(self, sink: Sink, options: LogOptions) -> None:
-        """Call it before `run`. Without it, no log is followed."""
-        self._logs = LogStreams(Subscription(sink, options, self.clock()))
-
-    def set_specs(self, specs: Sequence[Spec], auto_specs: AutoSpecs | None = None) -> None:
-        """Names are unique. Only the specs that differ from before are touched."""
-        if auto_specs != self.auto_specs:
-            self._auto_context = self.contexts.find(auto_specs.context) if auto_specs else None
+    def set_specs(
+        self, specs: Sequence[Spec], auto_specs: AutoSpecs | None = None, out_of_view: Collection[str] = ()
+    ) -> None:
+        """Names are unique. Only the specs that differ are touched. Those `out_of_view` keep only their forwards."""
+        self._found.clear()
         changed = {spec.name for spec in {*specs} ^ {*self._specs.values()}}
-        self._specs, self.auto_specs, self._distributed = {spec.name: spec for spec in specs}, auto_specs, False
-        self._placed = {spec.name: self._place(spec) for spec in specs}
-        self.places = self._places()
-        self._specs_set.set()
+        self._specs = {spec.name: spec for spec in specs}
+        if auto_specs != self._auto_specs:
+            self._auto_specs = auto_specs
+            self.auto_specs_place = self._place_of(auto_specs) if auto_specs else None
+        self.places = self._all_places()
+        placed = {spec.name: place for spec in specs if not spec.disabled and (place := self._place_of(spec))}
+        self.forwards.follow_specs(specs, placed, out_of_view)
         self.synced.clear()
-        self._publish(changed)
+        self._specs_edited()
+        if changed:
+            self.events.publish(Changed(frozenset(changed)))
+
+    def private_spec(self, changed: Callable[[], None]) -> PrivateSpec:
+        return self._private.open(changed)
 
     def set_focus(self, scope: Scope) -> None:
         """When there are more pods than log streams, those in `scope` come first."""
@@ -76,77 +82,49 @@ class Engine:
 
     def names(self) -> list[str]:
         """Of the specs in the order given, then of the automatic ones."""
-        trackers = (tracker for each in self._reconcilers.values() for tracker in each.trackers.values())
-        return list(dict.fromkeys([*self._specs, *(each.spec.name for each in trackers if each.spec.automatic)]))
+        automatic = (spec.name for reconciler in self._connections for spec in reconciler.auto_specs)
+        return list(dict.fromkeys([*self._specs, *automatic]))
 
     def status(self, name: str) -> SpecStatus | None:
         """While it has not changed, it is the same object."""
         if spec := self._specs.get(name):
-            return self._status(spec)
-        return next((it.trackers[name].status() for it in self._reconcilers.values() if name in it.trackers), None)
+            return self._status_of(spec)
+        trackers = (reconciler.tracker(name) for reconciler in self._connections)
+        return next((tracker.status() for tracker in trackers if tracker), None)
 
     def statuses(self) -> list[SpecStatus]:
         return list(filter(None, map(self.status, self.names())))
 
+    def connection(self, context: str) -> Connection | None:
+        """None until the cluster has given data or failed."""
+        reconciler = self._connections.get(context)
+        return reconciler.connection if reconciler else None
+
     @property
-    def auto_specs_place(self) -> tuple[str, str]:
-        """The context and namespace of the automatic specs, or else the current ones."""
-        context = self._auto_context or self.contexts.find(None)
-        return context.name, (self.auto_specs and self.auto_specs.namespace) or context.namespace
+    def connections(self) -> list[Connection]:
+        """Of the clusters that were asked for."""
+        contexts = dict.fromkeys(place.context for place in self.places)
+        return list(filter(None, map(self.connection, contexts)))
 
     @property
     def auto_specs_problem(self) -> Problem | None:
         """Why there can be no automatic specs."""
-        reconciler = self._reconcilers.get(self._auto_context.name) if self._auto_context else None
+        reconciler = self._connections.get(self.auto_specs_place.context) if self.auto_specs_place else None
         return reconciler.auto_specs_problem if reconciler else None
-
-    async def doubt_about(self, context: str, namespace: str) -> str:
-        """That the namespace does not exist, if so."""
-        return await (await self.inspect(context)).doubt_about(namespace)
-
-    @property
-    def logs_are_live(self) -> bool:
-        """In some cluster that is asked for. They depend on its pod watches alone."""
-        asked = (it for name, it in self.connections.items() if name in self.places)
-        return any(not it.problem or self._reconcilers[it.context].runtime.live.is_set() for it in asked)
 
     @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in filter(None, map(self.status, self.names())))
 
-    def warnings(self, context: str, ref: Ref) -> list[ClusterEvent]:
-        """Newest first."""
-        return self._reconcilers[context].evidence.warnings(ref.uid) if context in self._reconcilers else []
-
-    async def inspect(self, context: str | None) -> Inspector:
-        reconciler = await self._reconciler(self.contexts.find(context))
-        return Inspector(reconciler.runtime.cluster, reconciler.catalog)
-
-    async def apply(
-        self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
-    ) -> AsyncIterator[Applied]:
-        context = self.contexts.find(spec.context)
-        namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else context.namespace
-        applier = Applier(await self._cluster(context.name), namespace, dry_run, force)
-        async for applied in applier.apply(documents):
-            yield applied
-
-    def serve_forwards(self, addresses: Sequence[str] = ()) -> None:
-        """Call it before `run`. Without it, no port is bound. No address means loopback."""
-        if addresses:  # A bad one would never heal, so it is refused now.
-            for trial in bind(addresses, 0):
-                trial.close()
-        self._forwards.addresses = addresses
-
-    def switch_forward(self, spec: str, forward: Forward, *, on: bool) -> None:
-        """Start or stop one, for this run only."""
-        self._forwards.switch(spec, forward, on=on)
-        self._specs_set.set()
-
     @property
-    def forwards(self) -> list[ForwardStatus]:
-        return self._forwards.statuses
+    def logs_are_live(self) -> bool:
+        """In some cluster that was asked for. They depend on its pod watches alone."""
+        for connection in self.connections:
+            reconciler = self._connections.get(connection.context)
+            if not connection.problem or (reconciler and reconciler.runtime.live.is_set()):
+                return True
+        return False
 
     @property
     def log_coverage(self) -> tuple[int, int]:
@@ -157,99 +135,110 @@ class Engine:
         if self._logs:
             await self._logs.idle.wait()
 
+    async def apply(
+        self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
+    ) -> AsyncIterator[Applied]:
+        reconciler = await self._connections.open(spec.context)
+        runtime = reconciler.runtime
+        namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else runtime.context.namespace
+        async for applied in Applier(runtime.cluster, namespace, dry_run=dry_run, force=force).apply(documents):
+            yield applied
+
     async def run(self) -> None:
         """Runs until cancelled, then ends every task and connection."""
-        async with self._closing, self._tasks:
-            self._started.set()
+        async with self._connections.running():
             while True:
-                await self._specs_set.wait()
-                self._specs_set.clear()
-                for context in filter(None, [self._auto_context, *map(self._context_of, self._specs.values())]):
-                    await self._reconciler(context)
-                if not self._specs_set.is_set():
+                await self._to_distribute.wait()
+                self._to_distribute.clear()
+                for context in self._contexts_in_use():
+                    with suppress(InputError):  # It has just left the kubeconfig.
+                        await self._connections.open(context)
+                if not self._to_distribute.is_set():  # Else a newer edit may need other clusters.
                     self._distribute()
 
-    async def _reconciler(self, context: Context) -> Reconciler:
-        await self._started.wait()
-        async with self._connecting:
-            if context.name not in self._reconcilers:
-                cluster = await self.contexts.open(context)
-                self._closing.push_async_callback(cluster.close)
-                runtime = ClusterRuntime(context, cluster, self.clock, self._tasks.create_task, self._emit)
-                self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._publish)
-                runtime.spawn(self._reconcilers[context.name].run())
-        return self._reconcilers[context.name]
+    def _specs_edited(self) -> None:
+        self._is_distributed = False
+        self._to_distribute.set()
 
-    async def _cluster(self, context: str) -> Cluster:
-        return (self._reconcilers.get(context) or await self._reconciler(self.contexts.find(context))).runtime.cluster
+    def _enabled_specs(self) -> list[tuple[Spec, Place]]:
+        enabled = (spec for spec in (*self._specs.values(), *self._private.specs) if not spec.disabled)
+        return [(spec, place) for spec in enabled if (place := self._place_of(spec))]
+
+    def _contexts_in_use(self) -> list[str]:
+        places = [self.auto_specs_place, *(place for _, place in self._enabled_specs())]
+        return list(dict.fromkeys(place.context for place in places if place))
 
     def _distribute(self) -> None:
-        specs = list(self._specs.values())
-        for name, reconciler in self._reconcilers.items():
-            own = [spec for spec in specs if (found := self._context_of(spec)) and found.name == name]
-            has_auto_specs = self._auto_context and self._auto_context.name == name
-            reconciler.set_specs(own, self.auto_specs_place[1] if has_auto_specs else None, specs)
-        self._forwards.declare(specs)
-        self._forwards.align(self._tasks.create_task)
-        self._distributed = True
-        self._publish(())
+        enabled = self._enabled_specs()
+        automatic = self.auto_specs_place
+        for reconciler in self._connections:
+            context = reconciler.runtime.context.name
+            own = [spec for spec, place in enabled if place.context == context]
+            auto_namespace = automatic.namespace if automatic and automatic.context == context else None
+            reconciler.set_specs(own, auto_namespace, list(self._specs.values()))
+        self.forwards.start_tasks()
+        self._is_distributed = True
+        self._check_sync()
 
-    def _places(self) -> dict[str, list[str]]:
-        pairs = [
-            (context.name, namespace or spec.namespace or context.namespace)
-            for spec in self._specs.values()
-            if (context := self._context_of(spec))
-            for namespace in (None, *(target.namespace for target in (*spec.targets, *spec.objects)))
-        ]
-        places: dict[str, list[str]] = {}
-        for name, namespace in dict.fromkeys([self.auto_specs_place, *pairs] if self.auto_specs else pairs):
-            places.setdefault(name, []).append(namespace)
-        return places
+    def _find(self, name: str | None) -> Context | InputError:
+        """Each lookup checks the kubeconfig on disk, so the answers are kept until the specs are next set."""
+        if name not in self._found:
+            try:
+                self._found[name] = self._contexts.find(name)
+            except InputError as error:
+                self._found[name] = error
+        return self._found[name]
 
-    def _place(self, spec: Spec) -> Context | InputError:
-        try:
-            return self.contexts.find(spec.context)
-        except InputError as error:
-            return error
+    def _place_of(self, spec: Spec | AutoSpecs) -> Place | None:
+        """None if its context is unknown."""
+        context = self._find(spec.context)
+        return Place(context.name, spec.namespace or context.namespace) if isinstance(context, Context) else None
 
-    def _context_of(self, spec: Spec) -> Context | None:
-        place = self._placed[spec.name]
-        return place if isinstance(place, Context) and not spec.disabled else None
+    def _all_places(self) -> list[Place]:
+        places = [self.auto_specs_place] if self.auto_specs_place else []
+        for spec in self._specs.values():
+            if not spec.disabled and (home := self._place_of(spec)):
+                elsewhere = (target.namespace for target in (*spec.targets, *spec.objects) if target.namespace)
+                places += [home, *(Place(home.context, namespace) for namespace in elsewhere)]
+        return list(dict.fromkeys(places))
 
-    def _status(self, spec: Spec) -> SpecStatus:
-        place = self._placed[spec.name]
-        if isinstance(place, InputError):
-            context, problem = Context(spec.context or ""), Problem("UnknownContext", str(place), place.exit_code)
-        else:
-            context, problem = place, SYNCING
-            reconciler = self._reconcilers.get(context.name)
-            if reconciler and not spec.disabled and (tracker := reconciler.trackers.get(spec.name)):
-                return tracker.status()
-        return SpecStatus(
-            spec=spec,
-            context=context.name,
-            namespace=spec.namespace or context.namespace,
-            state=SpecState.DISABLED if spec.disabled else SpecState.WAITING,
-            problem=None if spec.disabled else problem,
-        )
+    def _status_of(self, spec: Spec) -> SpecStatus:
+        context = self._find(spec.context)
+        if isinstance(context, InputError):
+            problem = Problem("UnknownContext", str(context), context.exit_code)
+            return _untracked(spec, Context(spec.context or ""), problem)
+        reconciler = self._connections.get(context.name)
+        tracker = reconciler.tracker(spec.name, spec.private_id) if reconciler and not spec.disabled else None
+        return tracker.status() if tracker else _untracked(spec, context, SYNCING)
 
-    def _publish(self, changed: Collection[str]) -> None:
-        if changed:
-            self._forwards.specs_changed(changed)
-            self._emit(Changed(frozenset(changed)))
-        is_news = not (self.synced.is_set() and self._announced)
-        if is_news and self._distributed and all(each.synced for each in self._reconcilers.values()):
-            if not self.synced.is_set():
-                self.synced.set()
-                self._emit(Settled())
-            if not self._announced and (self.is_serving or not any(it.problem for it in self.connections.values())):
-                self._announced = True
-                self._emit(Synced(self.clock()))
+    def _turn_ended(self, changed: Collection[Spec]) -> None:
+        for spec in changed:
+            if spec.private_id:
+                self._private.status_changed(spec.private_id)
+        if names := frozenset(spec.name for spec in changed if not spec.private_id):
+            self.events.publish(Changed(names))
+        self._check_sync()
 
-    def _emit(self, event: Event) -> None:
-        if isinstance(event, Connection):
-            self.connections[event.context] = event
-        if isinstance(event, Note):
-            self.notes.append(event)
-        for listener in list(self._listeners):
-            listener(event)
+    def _check_sync(self) -> None:
+        """`Settled` follows each edit of the specs. `Synced` comes once, and not while all that there is has failed."""
+        if self.synced.is_set() and self._has_announced_sync:
+            return
+        if not (self._is_distributed and all(reconciler.synced for reconciler in self._connections)):
+            return
+        if not self.synced.is_set():
+            self.synced.set()
+            self.events.publish(Settled())
+        has_failed = any(connection.problem for connection in self.connections)
+        if not self._has_announced_sync and (self.is_serving or not has_failed):
+            self._has_announced_sync = True
+            self.events.publish(Synced(self.clock()))
+
+
+def _untracked(spec: Spec, context: Context, problem: Problem) -> SpecStatus:
+    return SpecStatus(
+        spec=spec,
+        context=context.name,
+        namespace=spec.namespace or context.namespace,
+        state=SpecState.DISABLED if spec.disabled else SpecState.WAITING,
+        problem=None if spec.disabled else problem,
+    )

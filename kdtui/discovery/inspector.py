@@ -1,54 +1,78 @@
-"""Read-only questions to one cluster, asked on demand."""
+"""Read-only questions to a cluster, asked on demand. A context of None is the current one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec import Struct
-
-from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
-from kdtui.discovery.logs.reader import read_log
-from kdtui.discovery.watches.catalog import Catalog
+from kdtui.discovery.connections import Connections
+from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.informer import query_for
 from kdtui.model.errors import did_you_mean
-from kdtui.model.kinds import NAMESPACE, Kind
-from kdtui.model.objects import Document, Object, Ref
+from kdtui.model.kinds import NAMESPACE, POD, Kind
+from kdtui.model.objects import ClusterEvent, Document, Object, Ref
+from kdtui.model.place import Place
+from kdtui.model.pod import Pod
 from kdtui.model.redaction import for_display
 from kdtui.model.spec import ALL_NAMESPACES
 
 
-class Inspector(Struct, frozen=True):
-    _cluster: Cluster
-    _catalog: Catalog
+class Inspector:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
 
-    async def kind(self, word: str) -> Kind:
-        if kind := await self._catalog.resolve(word):
-            return kind
-        raise self._catalog.error or NotFound(self._catalog.explain(word))
+    def warnings(self, context: str, ref: Ref) -> list[ClusterEvent]:
+        """Those that the informers have seen, newest first."""
+        reconciler = self._connections.get(context)
+        return reconciler.evidence.warnings(ref.uid) if reconciler else []
 
-    async def document(self, ref: Ref) -> Document:
+    async def document(self, context: str | None, ref: Ref) -> Document:
         """The object as it is now, without a Secret's values."""
-        kind = await self.kind(f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
-        document = await self._cluster.read(query_for(kind, ref.namespace), ref.name)
+        kind = await self._kind(context, f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
+        cluster = await self._cluster(context)
+        document = await cluster.read(query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
 
-    async def log(self, pod: Ref, container: str, *, previous: bool = False, tail: int | None = None) -> list[bytes]:
+    async def log(
+        self, context: str, pod: Ref, container: str, *, previous: bool = False, tail: int | None = None
+    ) -> list[bytes]:
         request = LogRequest(namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail)
-        return await read_log(self._cluster, request)
+        return await read_log(await self._cluster(context), request)
 
-    async def doubt_about(self, namespace: str) -> str:
-        """That it does not exist, if so: a list in such a namespace succeeds, and is empty."""
+    async def kinds(self, context: str | None) -> Sequence[Kind]:
+        cluster = await self._cluster(context)
+        return await cluster.kinds()
+
+    async def namespaces(self, context: str) -> list[str]:
+        return await self.names(Place(context, ALL_NAMESPACES), NAMESPACE.plural)
+
+    async def names(self, place: Place, kind: str) -> list[str]:
+        objects = await self._first_page(place, await self._kind(place.context, kind), Object)
+        return sorted({found.metadata.name for found in objects})
+
+    async def pods(self, place: Place) -> list[Pod]:
+        return [found for found in await self._first_page(place, POD, Pod) if isinstance(found, Pod)]
+
+    async def why_no_namespace(self, place: Place) -> str:
+        """Empty unless it is known not to exist. A list in such a namespace succeeds, and has nothing."""
         with suppress(ClusterError):  # Many users may not read namespaces.
-            names = await self.names(NAMESPACE.plural, "")
-            if 0 < len(names) < PAGE_SIZE and namespace not in (*names, ALL_NAMESPACES):
-                return f"There is no namespace {namespace}.{did_you_mean(namespace, names)}"
+            names = await self.namespaces(place.context)
+            has_them_all = 0 < len(names) < PAGE_SIZE
+            if has_them_all and place.namespace not in (*names, ALL_NAMESPACES):
+                return f"There is no namespace {place.namespace}.{did_you_mean(place.namespace, names)}"
         return ""
 
-    async def kinds(self) -> Sequence[Kind]:
-        return await self._cluster.kinds()
+    async def _first_page(self, place: Place, kind: Kind, shape: type[Object]) -> Sequence[Object]:
+        """Enough for completion, and cheap however large the cluster is."""
+        namespace = "" if place.namespace == ALL_NAMESPACES else place.namespace
+        cluster = await self._cluster(place.context)
+        page = await cluster.page(Query(kind, kind.scope(namespace), shape))
+        return page.items
 
-    async def names(self, word: str, namespace: str) -> list[str]:
-        """For completion: those on the first page, which costs little however large the cluster is."""
-        kind = await self.kind(word)
-        page = await self._cluster.page(Query(kind, kind.scope(namespace), Object))
-        return sorted({each.metadata.name for each in page.items})
+    async def _kind(self, context: str | None, word: str) -> Kind:
+        reconciler = await self._connections.open(context)
+        return await reconciler.catalog.resolve(word)
+
+    async def _cluster(self, context: str | None) -> Cluster:
+        reconciler = await self._connections.open(context)
+        return reconciler.runtime.cluster

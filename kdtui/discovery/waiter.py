@@ -10,8 +10,10 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.diagnosis import goals
 from kdtui.model.diagnosis.goals import Finding, Outlook
 from kdtui.model.events import Event, Restarted, Terminated
+from kdtui.model.objects import Undecodable
 from kdtui.model.pod import Exit
-from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+from kdtui.model.transitions import Termination, transitions
+from kdtui.model.tree import Entry, Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
@@ -39,16 +41,36 @@ class _Story(Struct):
     pods: dict[str, TreeNode] = field(default_factory=dict)
 
 
+def _is_unreadable(entry: Entry) -> bool:
+    return entry.presence is Presence.UNREADABLE or isinstance(entry.object, Undecodable)
+
+
 class Waiter:
     def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, Finding]], None]) -> None:
-        """Create it before the engine runs, so that no container's end is missed."""
-        self._engine, self._terms, self._progress = engine, terms, progress
+        self._engine = engine
+        self._terms = terms
+        self._progress = progress
         self._specs: dict[str, _Story] = {}
         self._endings: dict[tuple[str, str], Exit | None] = {}
         self._findings: dict[str, Finding] = {}
-        engine.subscribe(self._heard)
 
     async def run(self) -> Result:
+        unsubscribe = self._engine.events.subscribe(self._heard)
+        try:
+            self._catch_up()
+            return await self._wait()
+        finally:
+            unsubscribe()
+
+    def _catch_up(self) -> None:
+        """The ends of containers that were announced before the wait began."""
+        for status in self._engine.statuses():
+            for node in (listed.node for listed in status.pods):
+                for ended in transitions(None, node.pod) if node.pod else ():
+                    if isinstance(ended, Termination):
+                        self._endings[node.ref.uid, ended.container] = ended.exit
+
+    async def _wait(self) -> Result:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._terms.timeout or None):
                 await self._engine.synced.wait()
@@ -77,7 +99,7 @@ class Waiter:
         return pods
 
     def _outage(self) -> str | None:
-        return next((it.problem for it in self._engine.connections.values() if it.problem), None)
+        return next((connection.problem for connection in self._engine.connections if connection.problem), None)
 
     def _look(self) -> int | None:
         """The exit code, once there is one."""
@@ -85,7 +107,7 @@ class Waiter:
         for status in statuses:
             # Its pods alone cannot tell whether a named object is done.
             named = (root.entry for root in status.named_roots)
-            unreadable = next((entry.note for entry in named if entry.presence is Presence.UNREADABLE), "")
+            unreadable = next((entry.note for entry in named if _is_unreadable(entry)), "")
             message, code = (status.problem.message, status.problem.exit_code) if status.problem else (unreadable, 3)
             if message and code:
                 self._findings = {status.name: Finding(Outlook.LOST, message)}

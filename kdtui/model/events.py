@@ -1,4 +1,4 @@
-"""What the engine tells its subscribers."""
+"""What a session tells its subscribers."""
 
 from datetime import datetime
 
@@ -7,9 +7,14 @@ from msgspec import Struct
 from kdtui.model.forward import ForwardStatus
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.place import Place
 from kdtui.model.pod import Run
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.transitions import Restart, Termination
+
+# The features that a note can be about, beside kinds.
+LOGS = "logs"
+ITSELF = "kdtui"
 
 
 class Subject(Struct, frozen=True):
@@ -27,21 +32,24 @@ class Scope(Struct, frozen=True):
     spec: str | None = None
     uid: str = ""
     container: str = ""
-    roots: frozenset[str] = frozenset()  # UIDs of what the spec watches. Their history may predate its name.
-    places: frozenset[tuple[str, str]] | None = None  # Contexts and namespaces. History from others is left out.
+    roots: frozenset[str] = frozenset()  # UIDs of the spec's targets. Their history may predate its name.
+    places: frozenset[Place] | None = None  # History from other places is left out.
 
     def covers(self, subject: Subject, container: str = "") -> bool:
-        namespace = subject.ref.namespace
-        if self.places is not None and not any(
-            context == subject.context and (not namespace or it in (namespace, ALL_NAMESPACES))
-            for context, it in self.places
-        ):
+        if self.places is not None and not any(_is_at(subject, place) for place in self.places):
             return False
         if self.container and container not in ("", self.container):
             return False
-        uids = frozenset([self.uid]) if self.uid else self.roots
-        under = subject.ref.uid in uids or not uids.isdisjoint(subject.above)
-        return under or (not self.uid and (self.spec is None or self.spec in subject.specs))
+        if self.uid:
+            return subject.ref.uid == self.uid or self.uid in subject.above
+        is_under_a_root = subject.ref.uid in self.roots or not self.roots.isdisjoint(subject.above)
+        return is_under_a_root or self.spec is None or self.spec in subject.specs
+
+
+def _is_at(subject: Subject, place: Place) -> bool:
+    """A cluster-scoped object is in every namespace's view."""
+    namespace = subject.ref.namespace
+    return subject.context == place.context and (not namespace or place.namespace in (namespace, ALL_NAMESPACES))
 
 
 class Changed(Struct, frozen=True):
@@ -76,12 +84,29 @@ class Forwarded(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True):
-    """A feature is off, such as for want of a permission."""
+    """Something is missing from what kdtui shows, such as for want of a permission."""
 
     time: datetime
-    context: str
-    feature: str  # "logs", or the plural of a kind.
+    context: str  # Empty: it concerns them all.
+    feature: str  # LOGS, ITSELF, or the plural of a kind.
     message: str
+    effect: str = "turned off"
+
+
+class ConfigChanged(Struct, frozen=True):
+    """The saved specs, the settings or the manifests may differ from before."""
+
+
+class LoginPrompt(Struct, frozen=True):
+    """What a credential plugin says while it waits for the user. Empty once it has ended."""
+
+    text: str
+
+
+class Tip(Struct, frozen=True):
+    """Of the demo's tour. An action's id in braces stands for its key."""
+
+    text: str
 
 
 class ObjectEvent(Struct, frozen=True):
@@ -129,4 +154,11 @@ class Warned(ObjectEvent, frozen=True):
     warning: ClusterEvent
 
 
-Event = Changed | Settled | Synced | Connection | Forwarded | Note | ObjectEvent
+def container_of(event: ObjectEvent) -> str:
+    """Empty if the event is about the whole object."""
+    if isinstance(event, Restarted):
+        return event.restart.container
+    return event.container if isinstance(event, Crashed) else ""
+
+
+Event = Changed | Settled | Synced | Connection | Forwarded | Note | ConfigChanged | LoginPrompt | Tip | ObjectEvent

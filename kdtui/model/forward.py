@@ -8,8 +8,10 @@ from typing import Self
 from msgspec import Struct
 
 from kdtui.model.errors import InputError
+from kdtui.model.place import Place
 
-_FORWARD = re.compile(r"(?:(?:\[([^]]+)\]|([^:\s]+)):(?=.*:))?(?:([0-9]{0,9}):)?([a-z0-9-]{0,63})")
+_ADDRESS = r"(?:\[(?P<ipv6>[^]]+)\]|(?P<host>[^:\s]+)):(?=.*:)"  # Only when both ports follow.
+_FORWARD = re.compile(rf"(?:{_ADDRESS})?(?:(?P<local>[0-9]{{0,9}}):)?(?P<remote>[a-z0-9-]{{0,63}})")
 
 
 class Forward(Struct, frozen=True, kw_only=True):
@@ -26,11 +28,16 @@ class Forward(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         """`[ADDRESS:][LOCAL]:REMOTE`, or one port for both ends."""
-        if not (found := _FORWARD.fullmatch(text)) or not (found[3] or found[4]):
+        found = _FORWARD.fullmatch(text)
+        if not found or not (found["local"] or found["remote"]):
             raise InputError(f'"{text}" is not a forward. Write it like 8080:80, 8080:http, or :80 for any free port.')
-        remote = int(found[4] or 0) if found[4].isdecimal() or not found[4] else found[4]
-        local = int(found[3] or 0) if found[3] is not None or isinstance(remote, str) else remote
-        return cls(local=local, remote=remote, address=found[1] or found[2] or "")
+        address = found["ipv6"] or found["host"] or ""
+        local = int(found["local"] or 0)
+        if found["remote"] and not found["remote"].isdecimal():
+            return cls(local=local, remote=found["remote"], address=address)
+        remote = int(found["remote"] or 0)
+        is_one_port = found["local"] is None
+        return cls(local=remote if is_one_port else local, remote=remote, address=address)
 
     @property
     def is_exposed(self) -> bool:
@@ -56,11 +63,12 @@ def is_loopback(address: str) -> bool:
 
 def clashing_ports(forwards: tuple[Forward, ...]) -> Iterator[int]:
     taken = [(forward.address, forward.local) for forward in forwards if forward.local]
-    return (place[1] for index, place in enumerate(taken) if place in taken[:index])
+    return (port for index, (address, port) in enumerate(taken) if (address, port) in taken[:index])
 
 
 class ForwardStatus(Struct, frozen=True, kw_only=True):
     spec: str
+    place: Place  # Where it was started. It never leads anywhere else.
     forward: Forward
     addresses: tuple[str, ...] = ()  # Empty until the port is bound.
     port: int = 0

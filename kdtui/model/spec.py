@@ -69,6 +69,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     objects: tuple[Target, ...] = ()  # What the manifests hold, and what applying them made.
     flaw: str = ""  # Why the manifests have never loaded.
     automatic: bool = False
+    loading: bool = False  # Its manifests have not been read yet.
+    private_id: int = 0  # Not 0 for a spec that only its holder sees, such as a form's draft.
 
 
 class AutoSpecs(Struct, frozen=True):

@@ -1,24 +1,28 @@
-"""The app. It hosts the engine as one worker, and composes the rest."""
+"""The app. It runs one session as a worker, and composes the rest."""
 
 import asyncio
 import os
-import signal
-from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import suppress
 
+from msgspec.structs import replace
 from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.widget import AwaitMount
 from textual.worker import Worker, WorkerError, WorkerFailed
 
-from kdtui.config.workspace import Workspace
-from kdtui.discovery.engine import Engine
+from kdtui.model.events import ConfigChanged, Event
+from kdtui.model.logs import LogOptions
+from kdtui.session.options import SessionOptions
+from kdtui.session.session import Session
 from kdtui.ui.dashboard import Dashboard
-from kdtui.ui.header import Header
-from kdtui.ui.host import Mode
-from kdtui.ui.widgets.styles import named_styles, textual_theme
+from kdtui.ui.theming import Theming
+from kdtui.ui.widgets.keys import Keymap
+from kdtui.ui.widgets.line_input import LineInput
+from kdtui.ui.widgets.terminal import Terminal
+
+_LOGS = LogOptions(tail=500)
+_CLOSING_SECONDS = 2
 
 
 class KdtuiApp(App[None], inherit_bindings=False):
@@ -29,78 +33,50 @@ class KdtuiApp(App[None], inherit_bindings=False):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
 
-    def __init__(
-        self,
-        engine: Engine,
-        workspace: Workspace,
-        serve: Callable[[], Coroutine[Any, Any, None]],
-        mode: Mode = Mode.REAL,
-    ) -> None:
-        """`serve` runs the engine."""
+    def __init__(self, options: SessionOptions) -> None:
+        """Raises `InputError` for bad options or files."""
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.engine, self.workspace, self._serve, self.mode = engine, workspace, serve, mode
-        self.login = self.tip = ""
-        self._serving: Worker[None] | None = None
         self.animation_level = "none"
-        self.console.push_theme(named_styles(workspace.store.themes["dark"]))
-        self.apply_theme()
-
-    @property
-    def keymap(self) -> Mapping[str, str]:
-        return self.workspace.store.settings.keys
-
-    def apply_theme(self, theme: str = "") -> None:
-        store = self.workspace.store
-        name = "terminal" if self.no_color else theme or store.settings.theme
-        chosen = store.themes.get(name) or store.themes["dark"]
-        self.console.pop_theme()
-        self.console.push_theme(named_styles(chosen))
-        self.register_theme(colours := textual_theme(chosen))
-        self.theme = colours.name
-
-    def on_mount(self) -> None:
-        self.workspace.subscribe(self._obey_config)
-        self.set_keymap(self.keymap)
-        if not self.is_headless:  # Or the terminal would be left in its alternate screen.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
-
-    def _obey_config(self) -> None:
-        self.set_keymap(self.keymap)
-        self.apply_theme()
+        self._terminal = Terminal(self)
+        addresses = options.forward_addresses or ()
+        options = replace(options, config_may_be_new=True, logs=_LOGS, forward_addresses=addresses)
+        self.session = Session(options, self._terminal.lend)
+        self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
+        self._theming = Theming(self, self.session.workspace)
+        self._session_worker: Worker[None] | None = None
 
     def get_default_screen(self) -> Dashboard:
-        return Dashboard()
+        return Dashboard(self.session, self._user_keys, self._theming, self._terminal)
 
-    async def on_event(self, event: events.Event) -> None:
-        """After a key that opens a screen, the next key waits until that screen can take it."""
-        before = self.screen_stack
-        await super().on_event(event)
-        if isinstance(event, events.Key) and self.screen_stack and self.screen not in before:
-            await AwaitMount(self.screen, [self.screen])
-
-    def show_login(self, text: str) -> None:
-        self.login = text
-        self._update_headers()
-
-    def show_tip(self, text: str) -> None:
-        self.tip = text
-        self._update_headers()
-
-    def _update_headers(self) -> None:
-        for screen in self.screen_stack:
-            for header in screen.query(Header):
-                header.update()
+    def on_mount(self) -> None:
+        self.set_keymap(self._user_keys.rebound())
+        self.session.events.subscribe(self._heard)
+        if not self.is_headless:
+            self._terminal.end_with_it()
 
     def on_ready(self) -> None:
-        self._serving = self.run_worker(self._serve(), name="engine")
+        """Only now, because connecting imports the HTTP libraries, which would hold up the first frame."""
+        self._session_worker = self.run_worker(self._run_session(), name="session")
 
     async def on_unmount(self) -> None:
         """Textual cancels workers without waiting for them, which would leave connections half closed."""
-        with suppress(WorkerError, TimeoutError):
-            if self._serving:
-                self._serving.cancel()
-                async with asyncio.timeout(2):
-                    await self._serving.wait()
+        if self._session_worker:
+            self._session_worker.cancel()
+            with suppress(WorkerError, TimeoutError):
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    await self._session_worker.wait()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Each key has its whole effect before the next one is routed, however fast they come."""
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.screen_stack:
+            await super().on_event(event)
+            return
+        await self._until_mounted()
+        typed = _typed_text(event)
+        if typed and isinstance(self.focused, LineInput):
+            self.focused.type_text(typed)
+        else:
+            await super().on_event(event)
 
     def action_interrupt(self) -> None:
         if text := self.screen.get_selected_text():
@@ -109,23 +85,33 @@ class KdtuiApp(App[None], inherit_bindings=False):
         else:
             self.exit()
 
-    @contextmanager
-    def lend_terminal(self) -> Iterator[None]:
-        """For an editor or a login. The event loop, and so the watches, go on."""
-        failure: BaseException | None = None
-        # Without the batch, repaints would fill the stopped writer's queue and hang the app.
-        with self.batch_update(), self.suspend():
-            try:
-                yield
-            except BaseException as error:  # One that left the block would skip the terminal's restoration.
-                failure = error
-        if failure:
-            raise failure
+    async def _run_session(self) -> None:
+        async with self.session.running():
+            await asyncio.Event().wait()
+
+    async def _until_mounted(self) -> None:
+        """A screen that has just been opened has no focus yet."""
+        if not self.screen.is_mounted:
+            await AwaitMount(self.screen, [self.screen])
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, ConfigChanged):
+            self.set_keymap(self._user_keys.rebound())
+            self._theming.apply()
 
     def _fatal_error(self) -> None:
-        """Textual's own report prints local variables, and one may be a token."""
+        """Textual's own report prints local variables, and one may be a token.
+
+        This and `_exception` are private, so pyproject.toml allows only the Textual that the tests have run on.
+        """
         from rich.traceback import Traceback  # It would slow every launch.
 
         error = self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
         assert error
         self.panic(Traceback.from_exception(type(error), error, error.__traceback__, show_locals=False))
+
+
+def _typed_text(event: events.Key | events.Paste) -> str:
+    if isinstance(event, events.Paste):
+        return next(iter(event.text.splitlines()), "")
+    return event.character if event.character and event.is_printable else ""

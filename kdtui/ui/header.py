@@ -5,12 +5,12 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from kdtui.discovery.engine import Engine
-from kdtui.model.events import Connection, Event, Synced
+from kdtui.model.events import ConfigChanged, Connection, Event, LoginPrompt, Synced, Tip
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
-from kdtui.ui.host import Mode, host_of
-from kdtui.ui.widgets.keys import with_keys
+from kdtui.session.options import Mode
+from kdtui.session.session import Session
+from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.text_line import TextLine
 
@@ -18,57 +18,64 @@ _MOST_NAMESPACES = 3
 
 
 class Header(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, session: Session, keymap: Keymap) -> None:
         super().__init__()
-        self._line, self._tip, self._banner = TextLine(), TextLine(), Static(classes="banner")
-        self._tip.display = self._banner.display = False
+        self._session = session
+        self._keymap = keymap
+        self._line = TextLine()
+        self._tip = TextLine()
+        self._banner = Static(classes="banner")
         self._problems: list[str] = []
+        self._tip.display = False
+        self._banner.display = False
 
     def compose(self) -> ComposeResult:
         yield from (self._line, self._tip, self._banner)
 
     def on_mount(self) -> None:
-        self._unsubscribe = host_of(self).engine.subscribe(self._heard)
-        self.update()
+        self._unsubscribe = self._session.events.subscribe(self._heard)
+        self._update()
 
     def on_unmount(self) -> None:
         self._unsubscribe()
 
-    def update(self) -> None:
-        host = host_of(self)
-        places = host.engine.places
-        contexts = [self._describe(host.engine, name, namespaces) for name, namespaces in places.items()]
-        self._line.show(joined(plain("kdtui", "key"), *contexts, gap="   "))
-        self._tip.show(with_keys(host.tip, host.keymap))
-        self._tip.display = bool(host.tip)
-        stale = (host.engine.connections.get(name) for name in places)
-        problems = [
-            *([host.login] if host.login else []),
-            *(it.problem for it in stale if it and it.problem),
-            *host.workspace.problems,
-            *host.workspace.store.theme_problems,
-        ]
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Connection | Synced | ConfigChanged | LoginPrompt | Tip):
+            self._update()
+
+    def _update(self) -> None:
+        contexts = dict.fromkeys(place.context for place in self._session.engine.places)
+        self._line.show(joined(plain("kdtui", "key"), *map(self._describe, contexts), gap="   "))
+        self._tip.show(self._keymap.fill_in(self._session.tip))
+        self._tip.display = bool(self._session.tip)
+        problems = self._current_problems()
         if problems != self._problems:
             self._problems = problems
             self._banner.display = bool(problems)
-            self._banner.update(Text("\n".join(printable(line) for it in problems for line in it.splitlines())))
+            lines = (line for problem in problems for line in problem.splitlines())
+            self._banner.update(Text("\n".join(map(printable, lines))))
 
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Connection | Synced):
-            self.update()
+    def _current_problems(self) -> list[str]:
+        session = self._session
+        outages = (connection.problem for connection in session.engine.connections)
+        on_disk = [*session.workspace.problems, *session.workspace.store.theme_problems]
+        return list(filter(None, [session.login_prompt, *outages, *on_disk]))
 
-    def _describe(self, engine: Engine, name: str, namespaces: list[str]) -> Text:
-        where = ", ".join("all namespaces" if it == ALL_NAMESPACES else it for it in namespaces)
-        where = f"{len(namespaces)} namespaces" if len(namespaces) > _MOST_NAMESPACES else where
-        connection = engine.connections.get(name)
-        if not connection:
-            state = plain("… connecting", "muted")
-        elif connection.problem:
-            word = "stale since" if connection.was_live else "no data since"
-            state = plain(f"✗ {word} {connection.time.astimezone():%H:%M:%S}", "failing")
-        elif (mode := host_of(self).mode) is Mode.REAL:
-            state = plain(f"● {mode.value}", "healthy")
+    def _describe(self, context: str) -> Text:
+        namespaces = [place.namespace for place in self._session.engine.places if place.context == context]
+        if len(namespaces) > _MOST_NAMESPACES:
+            where = f"{len(namespaces)} namespaces"
         else:
-            state = plain(f"◆ {mode.value}", "progressing")
+            where = ", ".join("all namespaces" if name == ALL_NAMESPACES else name for name in namespaces)
         # The state comes first, so that a long name cannot push it off the screen.
-        return joined(state, joined(plain(name, "bold"), where, gap=" · "))
+        return joined(self._state(context), joined(plain(context, "bold"), where, gap=" · "))
+
+    def _state(self, context: str) -> Text:
+        connection = self._session.engine.connection(context)
+        mode = self._session.mode
+        if not connection:
+            return plain("… connecting", "muted")
+        if connection.problem:
+            words = "stale since" if connection.was_live else "no data since"
+            return plain(f"✗ {words} {connection.time.astimezone():%H:%M:%S}", "failing")
+        return plain(f"● {mode.value}", "healthy") if mode is Mode.REAL else plain(f"◆ {mode.value}", "progressing")

@@ -4,11 +4,12 @@ from textual import events
 from textual.containers import Container, Vertical
 
 from kdtui.ui.widgets.canvas import Canvas
-from kdtui.ui.widgets.footer import Hints
+from kdtui.ui.widgets.hints import Hints
 
 
 class Layout(Container):
-    def __init__(self, specs: Canvas, forwards: Canvas, *others: Canvas) -> None:
+    def __init__(self, hints: Hints, specs: Canvas, forwards: Canvas, *others: Canvas) -> None:
+        self._hints = hints
         self._side = Vertical(specs, forwards, id="side")
         super().__init__(self._side, *others, id="panes")
         self._order = [specs, *others]
@@ -51,4 +52,4 @@ class Layout(Container):
             self._came_from = None
         self.front = pane.add_class("-front")
         self._side.set_class(pane is self._order[0], "-front")
-        self.screen.query_one(Hints).show_place(pane.PLACE)
+        self._hints.show_place(pane.PLACE)

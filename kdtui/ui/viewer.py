@@ -1,24 +1,29 @@
 """A full screen of text: details, YAML, a previous run, a record, or help."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Self
+from typing import Any
 
+from msgspec import Struct
 from rich.text import Text
 from textual import work
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.screen import Screen
 
+from kdtui.discovery.boundary import contained
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
+from kdtui.session.session import Session
 from kdtui.ui.header import Header
-from kdtui.ui.host import host_of
 from kdtui.ui.widgets.canvas import Painted
-from kdtui.ui.widgets.footer import Hints
-from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.hints import Hints
+from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.pager import Pager
 from kdtui.ui.widgets.styles import plain
 
 _LONGEST_ITEM = 800  # A longer line is split, so that wrapping can show all of it on a small screen.
+_RELOAD_SECONDS = 0.1
+
+Load = Callable[[], Awaitable[Iterable[Text]]]
 Piece = tuple[Text, bool]
 """Part of a line, and whether the line goes on."""
 
@@ -40,7 +45,8 @@ class TextPager(Pager[Piece]):
 
     def show(self, lines: Iterable[Text]) -> None:
         self.items = [piece for line in lines for piece in _pieces(line)]
-        self.top, self.cursor = min(self.top, self.last_page), None
+        self.top = min(self.top, self.last_page)
+        self.cursor = None
         self.repaint()
 
     def text_of(self, item: Piece) -> Text:
@@ -63,29 +69,27 @@ class Viewer(Screen[None]):
     PLACE = "viewer"
 
     def __init__(
-        self, title: str, load: Callable[[], Awaitable[Iterable[Text]]], *, spec: str = "", at_end: bool = False
+        self, session: Session, keymap: Keymap, title: str, load: Load, *, spec: str = "", at_end: bool = False
     ) -> None:
         """With a `spec`, the text is loaded again whenever that one changes."""
         super().__init__()
-        self._pager, self._load, self._spec, self._at_end = TextPager(title), load, spec, at_end
-        self._due = False
-
-    @classmethod
-    def of(cls, title: str, lines: Iterable[Text]) -> Self:
-        async def load() -> Iterable[Text]:
-            return lines
-
-        return cls(title, load)
+        self._session = session
+        self._keymap = keymap
+        self._pager = TextPager(title)
+        self._load = load
+        self._spec = spec
+        self._at_end = at_end
+        self._reload_is_due = False
 
     def compose(self) -> ComposeResult:
-        yield Header()
+        yield Header(self._session, self._keymap)
         yield self._pager
-        yield Hints(self.PLACE)
+        yield Hints(self._keymap, self.PLACE)
 
     def on_mount(self) -> None:
         self.set_focus(self._pager)
         self._pager.show([plain("Loading…", "muted")])
-        self._unsubscribe = host_of(self).engine.subscribe(self._heard)
+        self._unsubscribe = self._session.events.subscribe(self._heard)
         self.call_after_refresh(self.reload)
 
     def on_unmount(self) -> None:
@@ -96,22 +100,40 @@ class Viewer(Screen[None]):
 
     def action_close(self) -> None:
         if not self._pager.clear_filter():
-            self.dismiss()
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed) and self._spec in event.specs and not self._due:
-            self._due = True
-            self.set_timer(0.1, self.reload)
+            self.app.pop_screen()
 
     def reload(self) -> None:
-        self._due = False
+        self._reload_is_due = False
         self._fill()
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Changed) and self._spec in event.specs and not self._reload_is_due:
+            self._reload_is_due = True
+            self.set_timer(_RELOAD_SECONDS, self.reload)
 
     @work(exclusive=True)
     async def _fill(self) -> None:
         try:
-            self._pager.show(await self._load())
+            with contained("filling a viewer"):
+                self._pager.show(await self._load())
         except KdtuiError as error:
-            self._pager.show([plain(str(error), "failing")])
+            self._pager.show([plain(line, "failing") for line in str(error).splitlines()])
         if self._at_end:
             self._pager.action_bottom()
+
+
+class Viewers(Struct, frozen=True):
+    """All that a pane needs to open one."""
+
+    app: App[Any]
+    _session: Session
+    _keymap: Keymap
+
+    def show(self, title: str, lines: Iterable[Text]) -> None:
+        async def load() -> Iterable[Text]:
+            return lines
+
+        self.load(title, load)
+
+    def load(self, title: str, load: Load, *, spec: str = "", at_end: bool = False) -> None:
+        self.app.push_screen(Viewer(self._session, self._keymap, title, load, spec=spec, at_end=at_end))

@@ -14,7 +14,7 @@ from kdtui.cluster.kube.tunnel import PROTOCOLS
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
-from kdtui.discovery.trees.evidence import read_log
+from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
 from kdtui.model import kinds
 from kdtui.model.logs import Splitter, message_of, time_of

@@ -1,16 +1,14 @@
 """Files on disk, through the workspace, to the engine."""
 
-import asyncio
 from pathlib import Path
 
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.config.saved.store import ConfigStore
-from kdtui.config.workspace import Workspace
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
+from kdtui.session.options import Targets
 from tests.support.world import spec
 
 CONFIG, MANIFEST = Path("config.yaml"), Path("app.yaml")
@@ -19,20 +17,14 @@ APP = Spec(name="app", manifests=(str(MANIFEST),))
 
 
 @pytest.fixture
-async def start(world):
-    tasks = []
-
-    async def start(*targets, **options):
-        workspace = Workspace(ConfigStore(CONFIG.absolute()), targets, **options)
-        workspace.subscribe(lambda: world.engine.set_specs(workspace.specs, workspace.auto_specs))
-        tasks.append(asyncio.create_task(workspace.follow_files()))
+def start(world):
+    async def start(*specs, **options):
+        world.options |= {"targets": Targets(specs=specs), "config": str(CONFIG), "config_may_be_new": True, **options}
         world.stream_logs()
-        await world.watch(*workspace.specs, auto_specs=workspace.auto_specs)
-        return workspace
+        await world.start()
+        return world.session.workspace
 
-    yield start
-    for task in tasks:
-        task.cancel()
+    return start
 
 
 async def test_a_change_on_disk_touches_only_its_spec_and_a_broken_one_none(world, shop, start):
@@ -110,7 +102,7 @@ async def test_a_changed_manifest_updates_the_spec_and_a_broken_one_keeps_its_lo
     assert (world.pods(), world.cluster.open["logs"], world.cluster.requests) == (["api-1-0"], 1, requests)
     assert "not valid YAML" in workspace.problems[0]
     with pytest.raises(InputError):
-        workspace.documents("app")
+        await workspace.documents("app")
 
 
 async def test_a_saved_spec_whose_manifests_never_loaded_waits_and_says_why(world, start):
@@ -135,7 +127,8 @@ async def test_applying_drives_discovery_and_a_failure_or_deletion_harms_nothing
     workspace = await start(APP)
 
     async def apply():
-        return [it async for it in world.engine.apply(workspace.specs[0], workspace.documents("app"), dry_run=False)]
+        documents = await workspace.documents("app")
+        return [it async for it in world.engine.apply(workspace.specs[0], documents, dry_run=False)]
 
     [applied] = await apply()
     workspace.record_applied("app", [applied.ref])

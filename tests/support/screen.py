@@ -6,13 +6,14 @@ from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
+from textual import events
+from textual.keys import key_to_character
+
 from kdtui.cluster.memory.cluster import MemoryContexts
 from kdtui.cluster.memory.demo import NAMESPACE, Demo
-from kdtui.config.saved.store import ConfigStore
-from kdtui.config.workspace import Workspace
-from kdtui.discovery.engine import Engine
+from kdtui.session.options import FromContexts, Mode, SessionOptions, Targets
 from kdtui.ui.app import KdtuiApp
-from kdtui.ui.host import Mode
+from kdtui.ui.specs.preview import Preview
 from tests.support.world import START, FlakyCluster, Shop
 
 NARROW, WIDE = (80, 24), (150, 40)
@@ -28,15 +29,18 @@ class Scene:
         self.config = Path("config.yaml").absolute()
         if config:
             self.config.write_text(config)
-        self.workspace = workspace = Workspace(ConfigStore(self.config), targets, **options)
-        self.engine = engine = Engine(
-            MemoryContexts({"demo": self.cluster, "other": FlakyCluster()}, NAMESPACE),
-            clock or (lambda: START + timedelta(seconds=30)),
+        self.other = FlakyCluster()
+        contexts = MemoryContexts({"demo": self.cluster, "other": self.other}, NAMESPACE)
+        options = SessionOptions(
+            source=FromContexts(contexts, Mode.DEMO if demo else Mode.REAL),
+            targets=Targets(specs=targets),
+            config=str(self.config),
+            clock=clock or (lambda: START + timedelta(seconds=30)),
+            **options,
         )
-        engine.set_specs(workspace.specs, workspace.auto_specs)
-        engine.serve_forwards()
-        workspace.subscribe(lambda: engine.set_specs(workspace.specs, workspace.auto_specs))
-        self.app = KdtuiApp(engine, workspace, engine.run, Mode.DEMO if demo else Mode.REAL)
+        self.app = KdtuiApp(options)
+        self.session = self.app.session
+        self.engine, self.workspace = self.session.engine, self.session.workspace
         self.pilot = None
 
     def _ticking(self):
@@ -49,6 +53,7 @@ class Scene:
         async with self.app.run_test(size=size, notifications=True) as self.pilot:
             await self.synced()
             yield self
+            assert [note.message for note in self.session.events.notes if "internal error" in note.message] == []
 
     @property
     def text(self):
@@ -59,10 +64,23 @@ class Scene:
         await self.until(lambda screen: "Loading" not in screen and "connecting" not in screen.partition("\n")[0])
 
     async def at_rest(self):
-        """Until repaints that were due have happened, and with no toast."""
+        """Until no task is ready to run, no repaint is due, and there is no toast."""
         self.app.clear_notifications()
-        seen = []
-        await self.until(lambda screen: seen.append(screen) or seen[-12:] == [screen] * 12)
+        throttles = [self.app.screen_stack[0].updater.trees, self.app.screen_stack[0].updater.logs]
+        throttles += [preview.throttle for preview in self.app.screen.query(Preview)]
+
+        async def is_at_rest():
+            await self.pilot.pause(0)  # Every widget has handled its messages.
+            for _ in range(100):
+                await asyncio.sleep(0)
+                if not asyncio.get_running_loop()._ready:
+                    return all(each.is_idle for each in throttles) and not self.app.screen.query("Toast")
+            return False
+
+        deadline = asyncio.get_running_loop().time() + 20
+        while not await is_at_rest():
+            assert asyncio.get_running_loop().time() < deadline, f"never came to rest\n{self.text}"
+            await self.pilot.pause(0.01)
 
     async def until(self, condition):
         deadline = asyncio.get_running_loop().time() + 20
@@ -77,6 +95,11 @@ class Scene:
 
     async def press(self, keys):
         await self.pilot.press(*keys.split())
+
+    def burst(self, keys):
+        """With no pause between them, as a terminal delivers keys that were typed ahead."""
+        for key in keys.split():
+            self.app.post_message(events.Key(key, key_to_character(key)))
 
     async def type(self, text):
         await self.pilot.press(*text)

@@ -21,7 +21,7 @@ def as_png(svg):
 async def draw():
     async with Scene(clock=system_clock).running(size=(150, 36)) as scene:
         story = asyncio.create_task(scene.demo.play())
-        scene.engine.switch_forward("web", Forward(remote="http"), on=True)
+        scene.engine.forwards.start(scene.engine.status("web").spec, scene.session.place(), Forward(remote="http"))
         await scene.shows("rolling out", "↻ worker", "Terminating", "shutting down", "Forwards")
         story.cancel()
         return as_png(scene.app.export_screenshot())

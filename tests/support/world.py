@@ -1,18 +1,20 @@
-"""The engine on an in-memory cluster that can misbehave, in virtual time."""
+"""A session on an in-memory cluster that can misbehave, in virtual time."""
 
 import asyncio
 from collections import Counter
 from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from kdtui.cluster import errors
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
 from kdtui.model.logs import LogOptions, message_of
 from kdtui.model.selector import Selector
 from kdtui.model.spec import Spec, Target
+from kdtui.session.options import FromContexts, SessionOptions
+from kdtui.session.session import Session
 
 START = datetime(2026, 3, 14, 12, 4, tzinfo=UTC)
 REVISION = "deployment.kubernetes.io/revision"
@@ -28,6 +30,7 @@ class FlakyCluster(MemoryCluster):
         self.failures = {}  # By (verb, resource), or by None for every request.
         self.times = []  # (when, verb, resource) of each request.
         self.open = Counter()
+        self.hanging = set()  # The (verb, resource) of lists that never answer.
         self.hidden = set()  # Kinds whose lists come back empty.
         self._streams = {}
         self._watches_flow = asyncio.Event()
@@ -62,6 +65,8 @@ class FlakyCluster(MemoryCluster):
         self._watches_flow.clear() if lagging else self._watches_flow.set()
 
     async def page(self, query, token=""):
+        if ("list", query.kind.plural) in self.hanging:
+            await asyncio.Event().wait()
         page = await super().page(query, token)
         return type(page)([], page.version) if query.kind in self.hidden else page
 
@@ -132,25 +137,51 @@ class Shop(Simulator):
 
 
 class World:
-    def __init__(self, contexts=("test",), cluster=None):
+    """A session whose specs the test sets. It starts at the first `watch`, with the options chosen by then."""
+
+    def __init__(self, contexts=("test",), cluster=None, **options):
         self.clusters = {name: cluster or FlakyCluster() for name in contexts}
         self.cluster = self.clusters[contexts[0]]
         self.shop = Shop(self.cluster)
-        self.engine = Engine(MemoryContexts(self.clusters, "shop"), virtual_clock)
+        self.options = options
         self.events, self.batches = [], []
-        self.engine.subscribe(self.events.append)
         self._task = None
 
-    def stream_logs(self, **options):
-        async def sink(batch):
+    @cached_property
+    def session(self):
+        source = FromContexts(MemoryContexts(self.clusters, "shop"))
+        session = Session(SessionOptions(source=source, clock=virtual_clock, **self.options))
+        session.events.subscribe(self.events.append)
+        return session
+
+    @property
+    def engine(self):
+        return self.session.engine
+
+    @property
+    def forwards(self):
+        return self.engine.forwards.statuses
+
+    def stream_logs(self, sink=None, **options):
+        async def collect(batch):
             self.batches.append(batch)
 
-        self.engine.stream_logs(sink, LogOptions(**options))
+        assert "session" not in vars(self)
+        self.options |= {"logs": LogOptions(**options), "log_sink": sink or collect}
+
+    async def start(self):
+        """With the specs that the options and the config give."""
+
+        async def run():
+            async with self.session.running():
+                await asyncio.Event().wait()
+
+        self._task = self._task or asyncio.create_task(run())
+        await self.settle()
 
     async def watch(self, *specs, auto_specs=None):
         self.engine.set_specs(specs, auto_specs)
-        self._task = self._task or asyncio.create_task(self.engine.run())
-        await self.settle()
+        await self.start()
 
     async def settle(self, seconds=0.1):
         """Virtual time passes only once every task has nothing left to do."""
@@ -195,8 +226,8 @@ class World:
 
 
 @asynccontextmanager
-async def a_world(*contexts):
-    world = World(contexts or ("test",))
+async def a_world(*contexts, **options):
+    world = World(contexts or ("test",), **options)
     try:
         yield world
     finally:
@@ -208,7 +239,7 @@ def uid(document):
 
 
 def spec(*watched, name="spec", select=(), **fields):
-    """Each watch is a `KIND/NAME`, or a document to pin by UID."""
+    """Each target is a `KIND/NAME`, or a document to pin by UID."""
     targets = tuple(Target.parse(it) if isinstance(it, str) else Target(uid=uid(it)) for it in watched)
     selectors = tuple(map(Selector.parse, [select] if isinstance(select, str) else select))
     return Spec(name=name, targets=targets, selectors=selectors, **fields)

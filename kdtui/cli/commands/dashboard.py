@@ -4,27 +4,20 @@ import os
 import sys
 from argparse import Namespace
 
-from kdtui.cli.session import open_session
-from kdtui.loading import load
+from msgspec.structs import replace
+
+from kdtui.cli.session_options import session_options
 from kdtui.model.errors import InputError
+from kdtui.session.options import FromDemo
+from kdtui.ui.app import KdtuiApp
 
 
 def run(arguments: Namespace) -> int:
-    session = open_session(arguments)
+    options = replace(session_options(arguments), forward_addresses=tuple(arguments.address))
+    if arguments.demo and not (options.targets or arguments.namespace or options.config):
+        options = replace(options, source=FromDemo(tour=True))
+    app = KdtuiApp(options)
     _take_the_terminal()
-    load("kdtui.ui.app")  # Late, so that a mistake is reported without waiting for Textual.
-    from kdtui.ui.app import KdtuiApp
-    from kdtui.ui.host import Mode
-
-    mode = Mode.DEMO if arguments.demo else Mode.REAL
-    session.engine.serve_forwards(arguments.address)
-    app = KdtuiApp(session.engine, session.workspace, session.serve, Mode.SAVED if arguments.local else mode)
-    session.console.say = app.show_login
-    session.console.lend = app.lend_terminal
-    if arguments.demo and session.workspace.wants_auto_specs and not (arguments.namespace or arguments.config):
-        from kdtui.cli import tour
-
-        tour.prepare(session, app.show_tip)
     app.run()
     return app.return_code or 0
 
@@ -35,5 +28,6 @@ def _take_the_terminal() -> None:
     if not os.isatty(2):  # Textual draws on it.
         os.dup2(1, 2)
     if not os.isatty(0):  # Manifests came through it. By name, because macOS cannot poll /dev/tty.
-        os.dup2(terminal := os.open(os.ttyname(sys.stdout.fileno()), os.O_RDWR | os.O_NOCTTY), 0)
+        terminal = os.open(os.ttyname(sys.stdout.fileno()), os.O_RDWR | os.O_NOCTTY)
+        os.dup2(terminal, 0)
         os.close(terminal)

@@ -2,72 +2,83 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from typing import TextIO
 
-from kdtui.cli.first_sync import first_sync
-from kdtui.cli.output.streams import Writer, notice
-from kdtui.cli.session import first_of, open_session
+from msgspec.structs import replace
+
+from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
+from kdtui.cli.output.writer import Writer, until_interrupted
+from kdtui.cli.session_options import session_options
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.events import Event, Forwarded, Note
+from kdtui.model.events import Event, Forwarded
 from kdtui.model.forward import Forward, ForwardStatus, bracketed, clashing_ports
 from kdtui.model.routing import route
-from kdtui.model.text import printable
+from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
-    named = 0 if arguments.selector or arguments.match or arguments.filename else 1
-    arguments.targets, ports = arguments.targets[:named], arguments.targets[named:]
-    forwards = tuple(map(Forward.parse, ports))
-    if named > len(arguments.targets):
+    target_is_a_flag = arguments.selector or arguments.match or arguments.filename
+    if not (target_is_a_flag or arguments.targets):
         raise InputError("Say what to forward, as in: kdtui forward deploy/web 8080:80")
+    words, ports = ([], arguments.targets) if target_is_a_flag else (arguments.targets[:1], arguments.targets[1:])
+    forwards = _parse(ports)
+    options = session_options(arguments)
+    targets = replace(options.targets, words=tuple(words))
+    options = replace(options, targets=targets, forward_addresses=tuple(arguments.address))
+    writer = Writer()
+
+    async def command(session: Session) -> int:
+        _start(session, forwards)
+        tell_of_missing_features(session, writer.notice)
+        return await writer.run(_serve(session, writer))
+
+    return run_headless(options, command, writer.notice)
+
+
+def _parse(ports: list[str]) -> tuple[Forward, ...]:
+    forwards = tuple(map(Forward.parse, ports))
     if any(forward.is_exposed for forward in forwards):
         raise InputError("To listen beyond this machine, use --address.")
     if port := next(clashing_ports(forwards), None):
         raise InputError(f"Local port {port} is used twice.")
-    session = open_session(arguments)
-    engine, specs = session.engine, session.workspace.specs
-    if forwards and len(specs) != 1:
+    return forwards
+
+
+def _start(session: Session, forwards: tuple[Forward, ...]) -> None:
+    """Those on the command line take the place of a saved spec's own."""
+    specs = session.workspace.specs
+    if specs and all(spec.disabled for spec in specs):
+        raise InputError(f"{specs[0].name} is disabled.")
+    if not forwards:
+        if not any(spec.forwards for spec in specs):
+            raise InputError("Name a port, as in 8080:80, 8080:http, or :80 for any free local port.")
+        return
+    if len(specs) != 1:
         raise InputError("Ports can be forwarded to only one target at a time.")
-    if not forwards and not any(spec.forwards for spec in specs):
-        raise InputError("Name a port, as in 8080:80, 8080:http, or :80 for any free local port.")
-    if forwards:  # They take the place of a saved spec's own.
-        for forward in (*specs[0].forwards, *forwards):
-            engine.switch_forward(specs[0].name, forward, on=forward in forwards)
-    engine.serve_forwards(arguments.address)
-    engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
-
-    async def command() -> int:
-        writer = Writer()
-        return await first_of(_serve(engine, writer), writer.until_broken())
-
-    return session.run(command)
+    [spec] = specs
+    for own in session.engine.forwards.statuses:
+        session.engine.forwards.stop(own)
+    for forward in forwards:
+        session.engine.forwards.start(spec, session.place(spec.context, spec.namespace), forward)
 
 
-async def _serve(engine: Engine, writer: Writer) -> int:
-    said: dict[tuple[str, Forward], ForwardStatus] = {}
-
-    def report(event: Event) -> None:
-        if isinstance(event, Forwarded):
-            now = event.status
-            before = said.get((now.spec, now.forward)) or ForwardStatus(spec=now.spec, forward=now.forward)
-            said[now.spec, now.forward] = now
-            for stream, line in _news(before, now):
-                writer.send(stream, f"{printable(line)}\n".encode())
-
-    code = await first_sync(engine)
+async def _serve(session: Session, writer: Writer) -> int:
+    engine = session.engine
+    code = await first_sync(session, writer.notice)
     if code > 1:
         return code
-    if all(flaws := [_flaw(engine, status) for status in engine.forwards]):
+    flaws = [_flaw(engine, status) for status in engine.forwards.statuses]
+    if all(flaws):
         raise InputError("\n".join(flaws))
-    for status in engine.forwards:  # What has come to pass while the pods were being listed.
-        report(Forwarded(status))
-    engine.subscribe(report)
-    return await writer.until_broken()
+    reporter = _Reporter(writer)
+    for status in engine.forwards.statuses:  # What has come to pass while the pods were being listed.
+        reporter.report(status)
+    session.events.subscribe(reporter.heard)
+    return await until_interrupted()
 
 
 def _flaw(engine: Engine, status: ForwardStatus) -> str:
+    """Why the forward can never work, if the pods show that."""
     try:
         if spec := engine.status(status.spec):
             route(spec, status.forward)
@@ -76,12 +87,26 @@ def _flaw(engine: Engine, status: ForwardStatus) -> str:
     return ""
 
 
-def _news(before: ForwardStatus, now: ForwardStatus) -> Iterator[tuple[TextIO, str]]:
-    if not before.addresses:
-        remote = now.forward.remote or "the default port"
-        yield from ((sys.stdout, f"Forwarding from {bracketed(it)}:{now.port} -> {remote}") for it in now.addresses)
-    name = f"kdtui: {now.port or now.forward.local or now.forward}"
-    if now.error and now.error != before.error:
-        yield sys.stderr, f"{name}: {now.error}"
-    if now.addresses and (now.pod != before.pod or not before.addresses):
-        yield sys.stderr, f"{name} leads to {now.pod}:{now.pod_port}" if now.pod else f"{name} waits for a ready pod"
+class _Reporter:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._reported: dict[tuple[str, Forward], ForwardStatus] = {}
+
+    def heard(self, event: Event) -> None:
+        if isinstance(event, Forwarded):
+            self.report(event.status)
+
+    def report(self, now: ForwardStatus) -> None:
+        key = (now.spec, now.forward)
+        before = self._reported.get(key) or ForwardStatus(spec=now.spec, place=now.place, forward=now.forward)
+        self._reported[key] = now
+        has_just_bound = now.addresses and not before.addresses
+        for address in now.addresses if has_just_bound else ():
+            line = f"Forwarding from {bracketed(address)}:{now.port} -> {now.forward.remote or 'the default port'}\n"
+            self._writer.offer(sys.stdout, line.encode())
+        name = now.port or now.forward.local or now.forward
+        if now.error and now.error != before.error:
+            self._writer.notice(f"{name}: {now.error}")
+        if has_just_bound or (now.addresses and now.pod != before.pod):
+            whither = f"leads to {now.pod}:{now.pod_port}" if now.pod else "waits for a ready pod"
+            self._writer.notice(f"{name} {whither}")

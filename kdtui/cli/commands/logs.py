@@ -3,23 +3,28 @@
 import sys
 from argparse import Namespace
 
-from kdtui.cli.commands.events import describe
-from kdtui.cli.first_sync import first_sync
+from msgspec.structs import replace
+
+from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
+from kdtui.cli.output.event_text import describe
 from kdtui.cli.output.log_format import LogFormat, pattern_filter
-from kdtui.cli.output.streams import Writer, wants_colour
-from kdtui.cli.session import first_of, open_session
-from kdtui.discovery.engine import Engine
+from kdtui.cli.output.streams import wants_colour
+from kdtui.cli.output.writer import Writer, until_interrupted
+from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
 from kdtui.model.logs import LogBatch, LogOptions, Mark, message_of
+from kdtui.model.pod import Pod
 from kdtui.model.text import printable
 from kdtui.model.time import parse_duration
+from kdtui.model.tree import SpecStatus
+from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
     if arguments.tail < -1 or arguments.max_log_requests < 1:
         raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
-    options = LogOptions(
+    wanted = LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
         since=parse_duration(arguments.since) if arguments.since else None,
         follow=arguments.follow and not arguments.previous,
@@ -35,75 +40,100 @@ def run(arguments: Namespace) -> int:
         colour=wants_colour(sys.stdout),
         keeps=pattern_filter(arguments.include, arguments.exclude),
     )
-    session = open_session(arguments)
-    return session.run(lambda: _Printer(session.engine, options, layout, arguments.only_log_lines).run())
+    printer = _Printer(layout, quiet=arguments.only_log_lines)
+
+    async def command(session: Session) -> int:
+        return await printer.writer.run(_Follower(session, wanted, printer).run())
+
+    options = replace(session_options(arguments), logs=wanted, log_sink=printer.print)
+    return run_headless(options, command, printer.writer.notice)
 
 
 class _Printer:
-    def __init__(self, engine: Engine, options: LogOptions, layout: LogFormat, quiet: bool) -> None:
-        self._engine, self._options, self._layout, self._quiet = engine, options, layout, quiet
-        self._launched = engine.clock()
-        self._capped = self._stale = self._printed = False
-        self._code = 0
-        engine.stream_logs(self._print, options)
-        engine.subscribe(self._comment)
+    """The application's lines go to stdout, and kdtui's own to stderr."""
+
+    def __init__(self, layout: LogFormat, *, quiet: bool) -> None:
+        self._layout = layout
+        self.quiet = quiet
+        self.writer = Writer()
+        self.has_had_lines = False
+
+    async def print(self, batch: LogBatch) -> None:
+        if not batch.mark:
+            self.has_had_lines |= bool(batch.lines)
+            await self.writer.write(sys.stdout, self._layout.render(batch))
+        elif not self.quiet or batch.mark in (Mark.GAP, Mark.ERROR):
+            label = "gap: " if batch.mark is Mark.GAP else ""
+            self.say(f"{batch.subject.ref.name} {batch.container}: {label}{message_of(batch.lines[0])}")
+
+    def say(self, message: str) -> None:
+        self.writer.notice(printable(message))
+
+
+class _Follower:
+    """Comments on what happens beside the lines, and decides when to end."""
+
+    def __init__(self, session: Session, wanted: LogOptions, printer: _Printer) -> None:
+        self._session = session
+        self._engine = session.engine
+        self._wanted = wanted
+        self._printer = printer
+        self._launched = session.engine.clock()
+        self._is_capped = False
+        self._is_stale = False
+        tell_of_missing_features(session, printer.say)
+        session.events.subscribe(self._comment)
 
     async def run(self) -> int:
-        self._writer = Writer()
-        return await first_of(self._follow(), self._writer.until_broken())
-
-    async def _follow(self) -> int:
-        code = await first_sync(self._engine)
+        code = await first_sync(self._session, self._printer.writer.notice)
         code = max(code, self._explain_silence())
-        if self._options.follow and self._code == 0 and (code <= 1 or self._engine.is_serving):
-            await self._writer.until_broken()
+        can_go_on = code <= 1 or self._engine.is_serving  # With 1, the missing workload may yet appear.
+        if self._wanted.follow and can_go_on and not self._logs_have_failed:
+            await until_interrupted()
         await self._engine.logs_drained()
-        if self._options.previous and not (self._printed or code or self._code):
-            self._say("No container has a previous run with any lines. Leave out --previous for the current one.")
-            code = 1
-        await self._writer.flush()
-        return max(code, self._code)
+        if self._logs_have_failed:
+            return 3
+        if self._wanted.previous and not self._printer.has_had_lines and not code:
+            self._printer.say(
+                "No container has a previous run with any lines. Leave out --previous for the current one."
+            )
+            return 1
+        return code
 
-    async def _print(self, batch: LogBatch) -> None:
-        if not batch.mark:
-            self._printed |= bool(batch.lines)
-            await self._writer.send(sys.stdout, self._layout.render(batch)).wait()
-        elif not self._quiet or batch.mark in (Mark.GAP, Mark.ERROR):
-            label = "gap: " if batch.mark is Mark.GAP else ""
-            self._say(f"{batch.subject.ref.name} {batch.container}: {label}{message_of(batch.lines[0])}")
+    @property
+    def _logs_have_failed(self) -> bool:
+        return any(note.feature == events.LOGS for note in self._session.events.notes)
 
     def _comment(self, event: events.Event) -> None:
+        is_synced = self._engine.synced.is_set()
         match event:
-            case events.Note(feature="logs"):
-                self._say(event.message)
-                self._code = 3
-            case events.Note():
-                self._say(event.message)
-            case events.Connection() if self._engine.synced.is_set() and bool(event.problem) != self._stale:
-                self._stale = bool(event.problem)
-                self._say(describe(event))
-            case events.Warned() | events.RolledOn() if not self._quiet and event.time >= self._launched:
-                self._say(describe(event))
-            case events.Changed() | events.Synced() if self._options.follow and self._engine.synced.is_set():
+            case events.Connection() if is_synced and bool(event.problem) != self._is_stale:
+                self._is_stale = bool(event.problem)
+                self._printer.say(describe(event))
+            case events.Warned() | events.RolledOn() if not self._printer.quiet and event.time >= self._launched:
+                self._printer.say(describe(event))
+            case events.Changed() | events.Synced() if is_synced and self._wanted.follow:
                 self._mention_cap()
 
     def _mention_cap(self) -> None:
         followed, pods = self._engine.log_coverage
-        if followed < pods and not self._capped:
-            self._say(f"Following {followed:,} of {pods:,} pods. Narrow the target, or raise --max-log-requests.")
-        self._capped = followed < pods
+        if followed < pods and not self._is_capped:
+            advice = "Narrow the target, or raise --max-log-requests."
+            self._printer.say(f"Following {followed:,} of {pods:,} pods. {advice}")
+        self._is_capped = followed < pods
 
     def _explain_silence(self) -> int:
-        pods = [listed.node.pod for status in self._engine.statuses() for listed in status.pods if listed.node.pod]
-        names = {container.name for pod in pods for container in pod.containers}
-        if names and not any(map(self._options.admits, names)):
-            self._say(f"No container matches. There are: {', '.join(sorted(names))}.")
+        statuses = self._engine.statuses()
+        names = {container.name for status in statuses for pod in _pods(status) for container in pod.containers}
+        if names and not any(map(self._wanted.admits, names)):
+            self._printer.say(f"No container matches. There are: {', '.join(sorted(names))}.")
             return 1
-        for status in self._engine.statuses():
-            statuses = (each for listed in status.pods if listed.node.pod for each in listed.node.pod.statuses)
-            if status.roots and status.verdict.cause and status.pods and not any(each.runs for each in statuses):
-                self._say(f"{status.name} has no logs yet: {status.verdict.cause}")
+        for status in statuses:
+            has_run = any(container.runs for pod in _pods(status) for container in pod.statuses)
+            if status.verdict.cause and status.pods and not has_run:
+                self._printer.say(f"{status.name} has no logs yet: {status.verdict.cause}")
         return 0
 
-    def _say(self, message: str) -> None:
-        self._writer.send(sys.stderr, f"kdtui: {printable(message)}\n".encode())
+
+def _pods(status: SpecStatus) -> list[Pod]:
+    return [listed.node.pod for listed in status.pods if listed.node.pod]

@@ -7,12 +7,10 @@ from datetime import datetime
 
 import msgspec
 
-from kdtui.cli.first_sync import first_sync
+from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import as_json, notice, painted, show, write
-from kdtui.cli.session import open_session
-from kdtui.discovery.engine import Engine
-from kdtui.model.events import Note
+from kdtui.cli.output.streams import as_json, painted, show, write
+from kdtui.cli.session_options import session_options
 from kdtui.model.health import Health
 from kdtui.model.kstatus import State
 from kdtui.model.text import printable
@@ -29,31 +27,32 @@ from kdtui.model.wording import (
     restart_count,
     revision_label,
 )
+from kdtui.session.session import Session
 
 _COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
 Row = tuple[Health, list[str]]
 
 
 def run(arguments: Namespace) -> int:
-    session = open_session(arguments)
-    session.engine.subscribe(lambda event: notice(event.message) if isinstance(event, Note) else None)
-    return session.run(lambda: _print(session.engine, arguments.output))
+    return run_headless(session_options(arguments), lambda session: _print(session, arguments.output))
 
 
-async def _print(engine: Engine, output: str) -> int:
-    code = await first_sync(engine)
-    statuses = engine.statuses()
+async def _print(session: Session, output: str) -> int:
+    tell_of_missing_features(session)
+    code = await first_sync(session)
+    statuses = session.engine.statuses()
     if output == "json":
         document = as_json({"specs": [json_shapes.spec(status) for status in statuses]})
         write(sys.stdout, msgspec.json.format(document) + b"\n")
     else:
-        show(*as_text(statuses, engine.clock()))
+        show(*as_text(statuses, session.engine.clock()))
     return code
 
 
 def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
-    blocks = [[row for root in it.roots for row in _rows(root, "", "", now, it.namespace)] for it in statuses]
-    widths = [max(map(len, column)) for column in zip(*(cells for rows in blocks for _, cells in rows), strict=True)]
+    blocks = [_block(status, now) for status in statuses]
+    table = [cells for rows in blocks for _, cells in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for index, (status, rows) in enumerate(zip(statuses, blocks, strict=True)):
         state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
         heading = f"{painted(printable(status.name), 1)}  {printable(f'{status.context}, {place(status.namespace)}')}"
@@ -63,9 +62,14 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
             yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
 
 
+def _block(status: SpecStatus, now: datetime) -> list[Row]:
+    return [row for root in status.roots for row in _rows(root, "", "", now, status.namespace)]
+
+
 def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
-    if shown := node.columns:
-        state, extra = shown.status + (" (deleted)" if node.entry.deleted else ""), restart_count(shown.restarts)
+    if node.columns:
+        state = node.columns.status + (" (deleted)" if node.entry.deleted else "")
+        extra = restart_count(node.columns.restarts)
     else:
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
         extra = revision_label(node)

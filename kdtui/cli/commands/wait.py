@@ -2,51 +2,15 @@
 
 from argparse import Namespace
 
-from kdtui.cli import targets
-from kdtui.cli.output.streams import notice, show
-from kdtui.cli.session import open_session
-from kdtui.cli.waiting.postmortem import explain
-from kdtui.cli.waiting.progress import Progress
-from kdtui.discovery.engine import Engine
-from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.cli.headless import run_headless
+from kdtui.cli.session_options import session_options
+from kdtui.cli.waiting.wait import terms_of, wait
 from kdtui.model.errors import InputError
-from kdtui.model.text import printable
-from kdtui.model.time import parse_duration
 
 
 def run(arguments: Namespace) -> int:
     terms = terms_of(arguments)
-    if not targets.any_given(arguments):
+    options = session_options(arguments)
+    if not (options.targets or arguments.filename):
         raise InputError("Say what to wait for, as in: kdtui wait deploy/web")
-    session = open_session(arguments)
-    return session.run(lambda: wait(session.engine, terms))
-
-
-def terms_of(arguments: Namespace) -> Terms:
-    if arguments.container and arguments.goal != "terminated":
-        raise InputError("-c goes with --for terminated.")
-    if arguments.crashes < 1:
-        raise InputError("--crashes takes 1 or more.")
-    return Terms(
-        goal=arguments.goal,
-        container=arguments.container,
-        timeout=parse_duration(arguments.timeout).total_seconds(),
-        settle=parse_duration(arguments.settle).total_seconds(),
-        patience=parse_duration(arguments.patience).total_seconds(),
-        crashes=arguments.crashes,
-    )
-
-
-async def wait(engine: Engine, terms: Terms) -> int:
-    progress = Progress(terms)
-    try:
-        result = await Waiter(engine, terms, progress.show).run()
-    finally:
-        progress.erase()
-    if result.exit_code:
-        await explain(engine, result)
-    else:
-        if terms.goal == "deleted" and not progress.had_to_wait:
-            notice("Nothing was there when the wait began. If that is a surprise, check the name and the namespace.")
-        show(*(printable(f"{name}: {finding.message}") for name, finding in result.findings.items()))
-    return result.exit_code
+    return run_headless(options, lambda session: wait(session.engine, terms))

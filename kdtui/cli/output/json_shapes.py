@@ -73,25 +73,29 @@ def _container(container: Container) -> Json:
     }
 
 
-def event(it: events.Event) -> Json | None:
-    match it:
+def event(happened: events.Event) -> Json | None:
+    match happened:
         case events.Synced():
-            return {"time": it.time, "type": "synced", "spec": None}
+            return {"time": happened.time, "type": "synced", "spec": None}
         case events.Connection():
-            state = {"context": it.context, "state": "stale" if it.problem else "live", "message": it.problem}
-            return {"time": it.time, "type": "connection", "spec": None, **state}
-        case events.ObjectEvent(subject=subject) if not isinstance(it, events.Crashed):
-            name, fields = _object_event(it)
+            state = {
+                "context": happened.context,
+                "state": "stale" if happened.problem else "live",
+                "message": happened.problem,
+            }
+            return {"time": happened.time, "type": "connection", "spec": None, **state}
+        case events.ObjectEvent(subject=subject) if not isinstance(happened, events.Crashed):
+            name, fields = _object_event(happened)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
             specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}
-            return {"time": it.time, "type": name, **specs, **where, **fields}
+            return {"time": happened.time, "type": name, **specs, **where, **fields}
     return None
 
 
-def _object_event(it: events.ObjectEvent) -> tuple[str, Json]:
-    ref = it.subject.ref
+def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
+    ref = happened.subject.ref
     named = {"kind": ref.kind, "name": ref.name}
-    match it:
+    match happened:
         case events.Restarted(restart=restart):
             ended = restart.ended and restart.ended.exit
             return "restart", {
@@ -101,16 +105,16 @@ def _object_event(it: events.ObjectEvent) -> tuple[str, Json]:
                 "increase": restart.increase,
                 "exitCode": ended and ended.exit_code,
                 "reason": ended and ended.reason,
-                "lastLines": it.last_lines,
+                "lastLines": happened.last_lines,
             }
         case events.Terminated(termination=termination):
             code = termination.exit and termination.exit.exit_code
             return "container-terminated", {"pod": ref.name, "container": termination.container, "exitCode": code}
         case events.StatusChanged(status=status):
-            kubectl = {"podStatus": it.pod_status} if it.pod_status else {}
+            kubectl = {"podStatus": happened.pod_status} if happened.pod_status else {}
             return "status", {**named, "status": status.state, "message": status.message, **kubectl}
         case events.Warned(warning=warning):
             return "warning", {**named, "reason": warning.reason, "message": warning.message, "count": warning.repeats}
         case events.RolledOn():
-            return "rollout", {**named, "message": it.step}
-    return "pod-added" if isinstance(it, events.PodAdded) else "pod-removed", {"pod": ref.name}
+            return "rollout", {**named, "message": happened.step}
+    return "pod-added" if isinstance(happened, events.PodAdded) else "pod-removed", {"pod": ref.name}

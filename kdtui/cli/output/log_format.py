@@ -29,10 +29,12 @@ _ENCODER = msgspec.json.Encoder()
 
 def pattern_filter(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool] | None:
     """None if everything passes."""
-    wanted, unwanted = [parse_pattern(it) for it in include], [parse_pattern(it) for it in exclude]
+    wanted = [parse_pattern(text) for text in include]
+    unwanted = [parse_pattern(text) for text in exclude]
 
     def passes(text: str) -> bool:
-        return (not wanted or any(it.search(text) for it in wanted)) and not any(it.search(text) for it in unwanted)
+        is_wanted = not wanted or any(pattern.search(text) for pattern in wanted)
+        return is_wanted and not any(pattern.search(text) for pattern in unwanted)
 
     return passes if wanted or unwanted else None
 
@@ -67,6 +69,7 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     def _harmless(self, text: bytes) -> bytes:
         if text.isascii() and len(text.translate(None, _CONTROLS)) == len(text):
             return text
-        clean, reset = (printable_with_colours, b"\x1b[0m") if self.colour else (printable, b"")
+        clean = printable_with_colours if self.colour else printable
+        reset = b"\x1b[0m" if self.colour else b""
         lines = text.decode(errors="replace").split("\n")
         return "\n".join("\t".join(map(clean, line.split("\t"))) for line in lines).encode() + reset

@@ -1,13 +1,9 @@
 """Data goes to stdout, and notices to stderr."""
 
-import asyncio
 import os
 import select
 import sys
-import threading
-from contextlib import suppress
-from queue import SimpleQueue
-from typing import NoReturn, TextIO
+from typing import TextIO
 
 import msgspec
 
@@ -20,8 +16,12 @@ _UNSAFE_IN_JSON = {
 
 
 def notice(message: str) -> None:
+    write(sys.stderr, as_notice(message))
+
+
+def as_notice(message: str) -> bytes:
     lines = map(printable, message.splitlines())
-    write(sys.stderr, ("kdtui: " + "\n  ".join(lines) + "\n").encode())
+    return ("kdtui: " + "\n  ".join(lines) + "\n").encode()
 
 
 def show(*lines: str) -> None:
@@ -57,35 +57,3 @@ def write(stream: TextIO, data: bytes) -> None:
             raise
         except OSError as error:
             raise KdtuiError(f"Cannot write the output: {error.strerror}.") from None
-
-
-class Writer:
-    """Writes in order, in a thread: a full pipe holds back the writers, while the watches go on."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._jobs: SimpleQueue[tuple[TextIO, bytes, asyncio.Event]] = SimpleQueue()
-        self._failure: asyncio.Future[Exception] = self._loop.create_future()
-        # A daemon, or ctrl+c would wait for whoever has stopped reading the pipe.
-        threading.Thread(target=self._work, daemon=True).start()
-
-    def send(self, stream: TextIO, data: bytes) -> asyncio.Event:
-        """The event is set once the data is written."""
-        self._jobs.put((stream, data, written := asyncio.Event()))
-        return written
-
-    async def flush(self) -> None:
-        await self.send(sys.stdout, b"").wait()
-
-    async def until_broken(self) -> NoReturn:
-        raise await asyncio.shield(self._failure)
-
-    def _work(self) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            try:
-                while True:
-                    stream, data, written = self._jobs.get()
-                    write(stream, data)
-                    self._loop.call_soon_threadsafe(written.set)
-            except (BrokenPipeError, KdtuiError) as error:
-                self._loop.call_soon_threadsafe(self._failure.set_result, error)

@@ -48,7 +48,7 @@ def _facts(engine: Engine, context: str, node: TreeNode) -> Iterator[str]:
     if node.pod and (shown := node.columns):
         yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
         yield from (f"container {it.name}: {it.last_crash.exit}" for it in node.pod.statuses if it.last_crash)
-    for warning in engine.warnings(context, node.ref)[:_MOST_WARNINGS]:
+    for warning in engine.inspector.warnings(context, node.ref)[:_MOST_WARNINGS]:
         yield f"warning {warning.reason}: {warning.message}"
 
 
@@ -64,8 +64,8 @@ async def _last_lines(engine: Engine, context: str, node: TreeNode) -> list[str]
     status, run = culprit.status, culprit.crash or culprit.status.runs[-1]
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(5):
-            inspector, previous = await engine.inspect(context), status.has_left(run)
-            lines = await inspector.log(node.ref, status.name, previous=previous, tail=_LAST_LINES)
+            previous = status.has_left(run)
+            lines = await engine.inspector.log(context, node.ref, status.name, previous=previous, tail=_LAST_LINES)
             if lines:
                 return [f"last lines of {status.name}:", *(f"  {message_of(line[:2000])}" for line in lines)]
     return []

@@ -16,7 +16,8 @@ class Progress:
     """Redrawn in place on a terminal; elsewhere, one line for each change."""
 
     def __init__(self, terms: Terms) -> None:
-        self._live, self._start = sys.stderr.isatty(), time.monotonic()
+        self._is_terminal = sys.stderr.isatty()
+        self._start = time.monotonic()
         self._drawn: list[str] = []
         self.had_to_wait = False
         self._said: dict[str, str] = {}
@@ -25,14 +26,9 @@ class Progress:
     def show(self, findings: dict[str, Finding]) -> None:
         self.had_to_wait |= any(finding.outlook is not Outlook.MET for finding in findings.values())
         seconds = f"{time.monotonic() - self._start:3.0f}s"
-        lines = {name: printable(f"{_GLYPHS[it.outlook]} {name}: {self._words(it)}") for name, it in findings.items()}
-        if self._live:
-            columns, rows = shutil.get_terminal_size()
-            fitted = [f"{seconds} {line}"[: columns - 1] for line in lines.values()][: rows - 1]
-            if fitted != self._drawn:
-                self.erase()
-                write(sys.stderr, "".join(f"{line}\n" for line in fitted).encode())
-                self._drawn = fitted
+        lines = {name: self._line(name, finding) for name, finding in findings.items()}
+        if self._is_terminal:
+            self._redraw([f"{seconds} {line}" for line in lines.values()])
         else:
             news = (line for name, line in lines.items() if line != self._said.get(name))
             write(sys.stderr, "".join(f"{seconds} {line}\n" for line in news).encode())
@@ -42,5 +38,15 @@ class Progress:
         write(sys.stderr, b"\x1b[F\x1b[K" * len(self._drawn))
         self._drawn = []
 
-    def _words(self, finding: Finding) -> str:
-        return "ready; checking that it lasts" if self._settling and finding.outlook is Outlook.MET else finding.message
+    def _redraw(self, lines: list[str]) -> None:
+        columns, rows = shutil.get_terminal_size()
+        fitted = [line[: columns - 1] for line in lines][: rows - 1]
+        if fitted != self._drawn:
+            self.erase()
+            write(sys.stderr, "".join(f"{line}\n" for line in fitted).encode())
+            self._drawn = fitted
+
+    def _line(self, name: str, finding: Finding) -> str:
+        is_settling = self._settling and finding.outlook is Outlook.MET
+        words = "ready; checking that it lasts" if is_settling else finding.message
+        return printable(f"{_GLYPHS[finding.outlook]} {name}: {words}")

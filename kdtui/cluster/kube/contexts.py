@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module as load
 
 from msgspec.structs import replace
 
 from kdtui.cluster.kube.kubeconfig import Access, kubeconfig_paths, load_kubeconfig
 from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.protocol import Cluster, Context
-from kdtui.loading import load
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock
 

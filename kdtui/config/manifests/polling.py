@@ -1,7 +1,7 @@
 """Notices when files change. It polls, to survive editors that replace files, and folders that do not exist yet."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from kdtui.model.errors import InputError
 
 _POLL_SECONDS = 0.6
 _CONFIRM_SECONDS = 0.2
+_REST_PER_LOOK = 10  # A huge folder is looked at less often.
 
-Fingerprint = list[tuple[Path, int, int, int]]
+Fingerprint = tuple[tuple[Path, int, int, int], ...]
 
 
 def fingerprint(paths: Iterable[Path]) -> Fingerprint:
@@ -21,21 +22,21 @@ def fingerprint(paths: Iterable[Path]) -> Fingerprint:
             for file in files_at(path):
                 with suppress(OSError):
                     if file.is_file():  # A pipe is read once, and never again.
-                        found.append((file, (info := file.stat()).st_ino, info.st_size, info.st_ctime_ns))
-    return found
+                        info = file.stat()
+                        found.append((file, info.st_ino, info.st_size, info.st_ctime_ns))
+    return tuple(found)
 
 
-class Poller:
-    def __init__(self, paths: Callable[[], Iterable[Path]]) -> None:
-        self._paths = paths
-        self.take_as_read()
-
-    def take_as_read(self) -> None:
-        self._read = fingerprint(self._paths())
-
-    async def changed(self) -> None:
-        """Returns once two looks agree on something new, so that a file is never read half-written."""
-        earlier = latest = self._read
-        while latest == self._read or latest != earlier:
-            await asyncio.sleep(_POLL_SECONDS if latest == self._read else _CONFIRM_SECONDS)
-            earlier, latest = latest, fingerprint(self._paths())
+async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
+    """`news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written."""
+    loop = asyncio.get_running_loop()
+    earlier = None
+    rest = 0.0
+    while True:
+        await asyncio.sleep(max(rest, _POLL_SECONDS) if earlier is None else _CONFIRM_SECONDS)
+        start = loop.time()
+        latest = await news()
+        rest = _REST_PER_LOOK * (loop.time() - start)
+        if latest is not None and latest == earlier:
+            return
+        earlier = latest

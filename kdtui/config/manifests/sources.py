@@ -1,5 +1,9 @@
-"""Keeps loaded manifests, and reads them again only when their files have changed."""
+"""Keeps loaded manifests, and reads them again only when their files have changed.
 
+A folder can be of any size, so while the event loop runs, every look at one happens in a thread.
+"""
+
+import asyncio
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -17,25 +21,26 @@ def located(path: str, folder: Path) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser can raise.
 
 
-class Source(Struct):
+class Source(Struct, frozen=True):
     """The manifests of one spec. Once they have loaded, a broken edit leaves the last good ones."""
 
     inputs: Inputs
     manifests: Manifests | None = None
     problem: str = ""
-    _seen: Fingerprint | None = None
+    read_as: Fingerprint | None = None  # None until they have been read.
 
-    @property
-    def paths(self) -> list[Path]:
-        return [each for each in self.inputs if isinstance(each, Path)]
+    def look(self) -> Fingerprint:
+        return fingerprint(path for path in self.inputs if isinstance(path, Path))
 
-    def refresh(self) -> None:
-        if (now := fingerprint(self.paths)) != self._seen:
-            self._seen = now
-            try:
-                self.manifests, self.problem = load_manifests(self.inputs), ""
-            except InputError as error:
-                self.problem = str(error)
+    def refreshed(self) -> "Source":
+        """As it is on disk now. Blocks."""
+        now = self.look()
+        if now == self.read_as:
+            return self
+        try:
+            return Source(self.inputs, load_manifests(self.inputs), read_as=now)
+        except InputError as error:
+            return Source(self.inputs, self.manifests, str(error), now)
 
 
 class Sources:
@@ -43,29 +48,42 @@ class Sources:
 
     def __init__(self, stdin: bytes) -> None:
         self._stdin = stdin
-        self._known: dict[Inputs, Source] = {}  # A draft's too, until the next `keep`.
-        self._kept: list[Source] = []
+        self._kept: dict[Inputs, Source] = {}
+        self.has_unread = asyncio.Event()
 
-    def open(self, paths: Sequence[str], folder: Path) -> Source:
-        """As it is on disk now. `paths` are relative to `folder`."""
+    def get(self, paths: Sequence[str], folder: Path) -> Source:
+        """As it was last read, if ever. `paths` are relative to `folder`."""
         inputs = tuple(self._stdin if path == "-" else located(path, folder) for path in paths)
-        source = self._known.setdefault(inputs, Source(inputs))
-        source.refresh()
-        return source
+        return self._kept.get(inputs) or Source(inputs)
 
     def keep(self, sources: Iterable[Source]) -> None:
-        self._known = {source.inputs: source for source in sources}
-        self._kept = list(self._known.values())
+        self._kept = {source.inputs: source for source in sources}
+        if any(source.read_as is None for source in self._kept.values()):
+            self.has_unread.set()
 
-    @property
-    def paths(self) -> list[Path]:
-        return [path for source in self._kept for path in source.paths]
+    def read_blocking(self) -> None:
+        """For the start, before there is an event loop."""
+        self.has_unread.clear()
+        self._kept = {inputs: source.refreshed() for inputs, source in self._kept.items()}
+
+    async def read(self) -> None:
+        self.has_unread.clear()
+        for source in list(self._kept.values()):
+            fresh = await asyncio.to_thread(source.refreshed)
+            if self._kept.get(source.inputs) is source:  # Else it was dropped meanwhile, or read more recently.
+                self._kept[source.inputs] = fresh
+
+    async def changes(self) -> list[Fingerprint] | None:
+        """What is on disk now, if that differs from what was read."""
+        sources = [source for source in self._kept.values() if source.read_as is not None]
+        now = [await asyncio.to_thread(source.look) for source in sources]
+        return now if now != [source.read_as for source in sources] else None
 
     @property
     def problems(self) -> list[str]:
         """Of those that go on with their last good manifests."""
-        return [source.problem for source in self._kept if source.problem and source.manifests]
+        return [source.problem for source in self._kept.values() if source.problem and source.manifests]
 
     @property
     def notices(self) -> list[str]:
-        return [notice for source in self._kept if source.manifests for notice in source.manifests.notices]
+        return [notice for source in self._kept.values() if source.manifests for notice in source.manifests.notices]

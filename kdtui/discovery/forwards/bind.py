@@ -14,19 +14,26 @@ _NO_IPV6 = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 def bind(addresses: Sequence[str], port: int) -> list[socket.socket]:
     """One port on all the addresses, or on none. No address means loopback, over both IPv4 and IPv6."""
-    hosts = dict.fromkeys(host for it in addresses or [""] for host in (_LOOPBACK if it in ("", "localhost") else [it]))
     with ExitStack() as undo:
         bound: list[socket.socket] = []
-        for host in hosts:
+        for host in _hosts(addresses):
             try:
                 family, *_, where = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
                 bound.append(undo.enter_context(socket.create_server(where, family=family, backlog=1024)))
             except (OSError, UnicodeError) as error:
-                if not (host == "::1" and bound and isinstance(error, OSError) and error.errno in _NO_IPV6):
+                lacks_ipv6 = host == "::1" and isinstance(error, OSError) and error.errno in _NO_IPV6
+                if not (lacks_ipv6 and bound):
                     raise InputError(_explained(error, host, port)) from None
-            port = bound[0].getsockname()[1]
+            port = bound[0].getsockname()[1]  # Where any port would do, the others take the first one's.
         undo.pop_all()
     return bound
+
+
+def _hosts(addresses: Sequence[str]) -> list[str]:
+    hosts: list[str] = []
+    for address in addresses or ["localhost"]:
+        hosts += _LOOPBACK if address in ("", "localhost") else [address]
+    return list(dict.fromkeys(hosts))
 
 
 def _explained(error: Exception, host: str, port: int) -> str:

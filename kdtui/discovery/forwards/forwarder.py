@@ -2,24 +2,29 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Refused
-from kdtui.cluster.protocol import Cluster
 from kdtui.discovery.backoff import Backoff, happens_within
+from kdtui.discovery.boundary import contained
+from kdtui.discovery.connections import Connections
+from kdtui.discovery.forwards.acceptor import serve_clients
 from kdtui.discovery.forwards.bind import bind
-from kdtui.discovery.forwards.relay import Relay
-from kdtui.model.errors import InputError
+from kdtui.discovery.forwards.relay import CHUNK, ClientFailed, Relay
+from kdtui.discovery.private_spec import PrivateSpecs
+from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.forward import ForwardStatus
 from kdtui.model.routing import Route, route
-from kdtui.model.tree import SpecStatus
+from kdtui.model.spec import Spec
 
 POD_WAIT_SECONDS = 30
 _NEWS_SECONDS = 0.5  # By then the watch has told whether a pod that refused was shutting down.
+_REROUTE_SECONDS = 0.02  # A busy spec is looked at fifty times a second at most.
+_LOCAL_RETRY_SECONDS = 1
 
 
 class Forwarder:
@@ -27,30 +32,31 @@ class Forwarder:
         self,
         status: ForwardStatus,
         addresses: Sequence[str],
-        spec: Callable[[], SpecStatus | None],
-        cluster: Callable[[str], Awaitable[Cluster]],
+        connections: Connections,
+        private: PrivateSpecs,
         changed: Callable[[ForwardStatus], None],
     ) -> None:
-        self.status, self._addresses = status, addresses
-        self._spec, self._cluster, self._changed = spec, cluster, changed
+        self.status = status
+        self._addresses = addresses
+        self._connections = connections
+        self._changed = changed
+        self._spec_changed = asyncio.Event()
+        self._spec = private.open(self._spec_changed.set)
         self._route: Route | None = None
-        self._context = self._route_error = ""
-        self._spec_changed, self._rerouted = asyncio.Event(), asyncio.Event()
+        self._route_error = ""
+        self._rerouted = asyncio.Event()
 
-    def spec_changed(self) -> None:
-        self._spec_changed.set()
+    def follow(self, spec: Spec | None) -> None:
+        """The spec whose pods it leads to. None once it has been stopped."""
+        self._spec.set(spec)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks, AsyncExitStack() as bound:
-            tasks.create_task(self._follow_pods())
-
-            def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-                tasks.create_task(self._serve(reader, writer))
-
-            for each in await self._bind():
-                bound.enter_context(each)
-                bound.callback((await asyncio.start_server(accept, sock=each, backlog=1024, limit=2**18)).close)
-            await asyncio.Event().wait()
+        with ExitStack() as bound:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow_pods())
+                for listening in await self._bind():
+                    bound.enter_context(listening)
+                    tasks.create_task(serve_clients(listening, self._serve, lambda why: self._update(error=why)))
 
     async def _bind(self) -> list[socket.socket]:
         forward = self.status.forward
@@ -59,80 +65,109 @@ class Forwarder:
                 sockets = bind([forward.address] if forward.address else self._addresses, forward.local)
             except InputError as error:
                 self._update(error=str(error))
-                await asyncio.sleep(1)
+                await asyncio.sleep(_LOCAL_RETRY_SECONDS)
             else:
-                names = [each.getsockname() for each in sockets]
-                self._update(addresses=tuple(name[0] for name in names), port=names[0][1], error=self._route_error)
+                addresses = tuple(listening.getsockname()[0] for listening in sockets)
+                self._update(addresses=addresses, port=sockets[0].getsockname()[1], error=self._route_error)
                 return sockets
 
     async def _follow_pods(self) -> None:
         while True:
             self._spec_changed.clear()
-            before, spec, error = self._route, self._spec(), ""
-            try:
-                self._route = route(spec, self.status.forward) if spec else None
-            except InputError as problem:
-                self._route, error = None, str(problem)
-            self._context = spec.context if spec else ""
-            if self.status.addresses and error != self._route_error:
-                self._update(error=error)
-            self._route_error = error
-            if self._route != before:
-                pod, port = (self._route.pod.name, self._route.port) if self._route else ("", 0)
-                self._update(pod=pod, pod_port=port)
-                self._rerouted.set()
-                self._rerouted = asyncio.Event()
-            await asyncio.sleep(0.02)  # A busy spec is looked at fifty times a second at most.
+            self._reroute()
+            await asyncio.sleep(_REROUTE_SECONDS)
             await self._spec_changed.wait()
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _reroute(self) -> None:
+        found, problem = None, ""
+        try:
+            with contained("choosing a forward's pod"):
+                spec = self._spec.status()
+                found = route(spec, self.status.forward) if spec else None
+        except KdtuiError as error:
+            problem = str(error)
+        is_bound = bool(self.status.addresses)  # Until then, the reason why it is not matters more.
+        if is_bound and problem != self._route_error:
+            self._update(error=problem)
+        self._route_error = problem
+        if found != self._route:
+            self._route = found
+            self._update(pod=found.pod.name if found else "", pod_port=found.port if found else 0)
+            self._rerouted.set()
+            self._rerouted = asyncio.Event()
+
+    async def _serve(self, client: socket.socket) -> None:
         """A client is counted until it hangs up. The node takes a second longer to close its tunnel."""
-        with closing(writer), ExitStack() as counted:
+        with ExitStack() as counted:
             self._count(+1)
             counted.callback(self._count, -1)
             try:
-                await self._connect(Relay(reader, writer, counted.close))
-            except (ClusterError, InputError) as error:
+                with contained("forwarding a connection"):
+                    reader, writer = await _streams_of(client)
+                    with closing(writer):
+                        await self._connect(Relay(reader, writer, hung_up=counted.close))
+            except KdtuiError as error:
                 self._update(error=str(error))
+
+    async def _connect(self, relay: Relay) -> None:
+        """Tries again for as long as nothing of the client's can have reached a pod."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + POD_WAIT_SECONDS
+        backoff = Backoff(0.05, 1)
+        while True:
+            if self._route_error:
+                raise InputError(self._route_error)
+            tried = self._route
+            obstacle = await self._try(relay, tried) if tried else _no_pod()
+            if obstacle is None:
+                return
+            if loop.time() >= deadline:
+                raise obstacle
+            await self._route_changes(tried, backoff.next())
+
+    async def _try(self, relay: Relay, tried: Route) -> ClusterError | None:
+        """None once the connection is over. Gives a failure that allows another try, and raises any other."""
+        reconciler = await self._connections.open(self.status.place.context)
+        is_open = False
+        try:
+            async with reconciler.runtime.cluster.tunnel(tried.pod.namespace, tried.pod.name, tried.port) as tunnel:
+                is_open = True
+                await relay.through(tunnel, self._clear_error)
+        except Refused:
+            if relay.can_start_over and await self._route_changes(tried, _NEWS_SECONDS):
+                return _no_pod()  # It refused because it is leaving.
+            raise
+        except ClusterError as error:
+            if is_open or isinstance(error, Forbidden):
+                raise
+            self._update(error=str(error))
+            return error
+        return None
+
+    async def _route_changes(self, tried: Route | None, seconds: float) -> bool:
+        return self._route != tried or await happens_within(self._rerouted, seconds)
 
     def _count(self, step: int) -> None:
         self._update(connections=self.status.connections + step)
 
-    async def _connect(self, relay: Relay) -> None:
-        """Tries again for as long as nothing of the client's can have reached a pod."""
-        loop, backoff = asyncio.get_running_loop(), Backoff(0.05, 1)
-        deadline = loop.time() + POD_WAIT_SECONDS
-        while True:
-            failure: ClusterError = Refused(f"No pod was ready within {POD_WAIT_SECONDS} s.")
-            if self._route_error:
-                raise InputError(self._route_error)
-            if tried := self._route:
-                opened = False
-                try:
-                    cluster = await self._cluster(self._context)
-                    async with cluster.tunnel(tried.pod.namespace, tried.pod.name, tried.port) as tunnel:
-                        opened = True
-                        return await relay.through(tunnel, self._answered)
-                except Refused:
-                    if not (relay.can_start_over and await self._moves_from(tried, _NEWS_SECONDS)):
-                        raise
-                except ClusterError as error:
-                    if opened or isinstance(error, Forbidden):
-                        raise
-                    failure = error
-                    self._update(error=str(error))
-            if loop.time() >= deadline:
-                raise failure
-            await self._moves_from(tried, backoff.next())
-
-    async def _moves_from(self, tried: Route | None, seconds: float) -> bool:
-        return self._route != tried or await happens_within(self._rerouted, seconds)
-
-    def _answered(self) -> None:
+    def _clear_error(self) -> None:
         if self.status.error:
             self._update(error="")
 
     def _update(self, **fields: Any) -> None:
-        if (status := replace(self.status, **fields)) != self.status:
+        status = replace(self.status, **fields)
+        if status != self.status:
             self.status = status
             self._changed(status)
+
+
+def _no_pod() -> Refused:
+    return Refused(f"No pod was ready within {POD_WAIT_SECONDS} s.")
+
+
+async def _streams_of(client: socket.socket) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    try:
+        return await asyncio.open_connection(sock=client, limit=CHUNK)
+    except OSError as error:
+        client.close()
+        raise ClientFailed(error) from None

@@ -1,31 +1,27 @@
 """The readers of one pod's containers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
 from msgspec import Struct
 
 from kdtui.discovery.backoff import happens_within
+from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.logs.reader import Bookmark, ContainerReader
-from kdtui.model.events import Subject
-from kdtui.model.logs import LogBatch, LogOptions, Mark
+from kdtui.discovery.logs.bookmark import Bookmark
+from kdtui.discovery.logs.reader import ContainerReader, Subscription
+from kdtui.model.events import LOGS, Subject
+from kdtui.model.logs import LogBatch, Mark
 from kdtui.model.pod import Pod
 
 _YIELD_SECONDS = 5  # Trees come first, but a backlog that never ends must not keep logs away.
 
-Sink = Callable[[LogBatch], Awaitable[None]]
-"""While it waits, the stream reads no further, so a slow reader loses nothing."""
 
-
-class Subscription(Struct, frozen=True):
-    """Who takes the lines, and which ones."""
-
-    sink: Sink
-    options: LogOptions
-    launched: datetime
+class _Reading(Struct, frozen=True):
+    reader: ContainerReader
+    task: asyncio.Task[None]
 
 
 class PodLog:
@@ -37,13 +33,18 @@ class PodLog:
         bookmarks: dict[str, Bookmark],
         container_done: Callable[["PodLog"], None],
     ) -> None:
-        self._runtime, self._subscription, self._container_done = runtime, subscription, container_done
-        self.subject, self.bookmarks = subject, bookmarks
-        self._readers: dict[str, tuple[ContainerReader, asyncio.Task[None]]] = {}
+        self._runtime = runtime
+        self._subscription = subscription
+        self._container_done = container_done
+        self._readings: dict[str, _Reading] = {}
         self._finished: set[str] = set()
         self._wanted: dict[str, datetime | None] = {}
         self._pod = Pod()
-        self.gone = self.open = self.failing = False
+        self.subject = subject
+        self.bookmarks = bookmarks
+        self.gone = False  # The pod is deleted, or no spec lists it.
+        self.failing = False
+        self.open = False  # It has one of the limited places, so its readers run.
 
     @property
     def has_more(self) -> bool:
@@ -53,30 +54,45 @@ class PodLog:
         """`wanted` has each container to read, and from when."""
         if subject != self.subject:
             self.subject = subject
-            for name in self.bookmarks:
-                self._runtime.spawn(self._deliver(name, [], None))
-        self._pod, self._wanted, self.gone = pod, wanted, gone
-        self.align()
-        for reader, _ in self._readers.values():
-            reader.update(pod, gone=gone)
+            for name in self.bookmarks:  # An empty batch tells the sink of the new subject.
+                self._runtime.tasks.spawn(self._deliver(name, [], None), "delivering a log")
+        self._pod = pod
+        self._wanted = wanted
+        self.gone = gone
+        self._align()
+        for reading in self._readings.values():
+            reading.reader.update(pod, gone=gone)
 
-    def align(self) -> None:
-        """Start and stop readers until the wanted ones, and only those, are running."""
-        running = [name for name in self._wanted if self.open and name not in self._finished]
-        for name in self._readers.keys() - running:
-            self._readers.pop(name)[1].cancel()
-        options, launched = self._subscription.options, self._subscription.launched
-        for name in (name for name in running if name not in self._readers):
-            at, deliver = self.bookmarks.setdefault(name, Bookmark(self._wanted[name])), partial(self._deliver, name)
-            reader = ContainerReader(self._runtime, self._pod, name, options, launched, at, deliver)
-            reader.update(self._pod, gone=self.gone)
-            self._readers[name] = reader, self._runtime.spawn(self._read(name, reader))
+    def set_open(self, is_open: bool) -> None:
+        if is_open != self.open:
+            self.open = is_open
+            self._align()
+
+    def _align(self) -> None:
+        """Starts and stops readers until the wanted ones, and only those, are running."""
+        to_read = [name for name in self._wanted if self.open and name not in self._finished]
+        for name in self._readings.keys() - to_read:
+            self._readings.pop(name).task.cancel()
+        for name in to_read:
+            if name not in self._readings:
+                self._readings[name] = self._start(name)
+
+    def _start(self, name: str) -> _Reading:
+        bookmark = self.bookmarks.setdefault(name, Bookmark(since=self._wanted[name]))
+        deliver = partial(self._deliver, name)
+        reader = ContainerReader(self._runtime, self._subscription, self._pod, name, bookmark, deliver)
+        reader.update(self._pod, gone=self.gone)
+        return _Reading(reader, self._runtime.tasks.spawn(self._read(name, reader), "reading a log"))
 
     async def _read(self, name: str, reader: ContainerReader) -> None:
-        await happens_within(self._runtime.unhurried, _YIELD_SECONDS)
-        await reader.run()
+        await happens_within(self._runtime.caught_up, _YIELD_SECONDS)
+        try:
+            with contained(f"reading the log of {self.subject.ref.name}/{name}"):
+                await reader.run()
+        except InternalError as error:
+            self._runtime.note(LOGS, str(error), effect="one has stopped")
         self._finished.add(name)
-        del self._readers[name]
+        del self._readings[name]
         self._container_done(self)
 
     async def _deliver(self, container: str, lines: list[bytes], mark: Mark | None) -> None:

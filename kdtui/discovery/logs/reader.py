@@ -1,254 +1,269 @@
-"""Reads one container's log, run after run, each line exactly once.
-
-The container's state, never the end of a response, decides when a run is over.
-"""
+"""Reads one container's log, run after run, each line exactly once. `bookmark.py` has the states."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
-from kdtui.cluster.protocol import Cluster, LogRequest
+from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.model.logs import LATE, MESSAGE, Cursor, LogOptions, Mark, Splitter, stamp_of, stamped
+from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProgress, RunState, next_step
+from kdtui.discovery.logs.whole_log import read_log
+from kdtui.model.events import LOGS
+from kdtui.model.logs import LATE, MESSAGE, LogBatch, LogOptions, Mark, Splitter, stamp_of, stamped
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.text import counted
 
-Deliver = Callable[[list[bytes], Mark | None], Awaitable[None]]
-
-_RECENT_CRASH = timedelta(minutes=10)  # A run that died this recently is shown before the current one.
 _STATUS_LAG = 3  # Seconds by which a pod's status may trail its kubelet.
 _ATTEMPTS = 3
+_FIRST_RETRY_SECONDS = 0.25  # A first failure is most often just a cut.
+_RESUME_LINES = 10
+
+Deliver = Callable[[list[bytes], Mark | None], Awaitable[None]]
+Sink = Callable[[LogBatch], Awaitable[None]]
+"""While it waits, the stream reads no further, so a slow reader loses nothing."""
 
 
-class _Progress(Struct):
-    """How far the current run has been read."""
+class Subscription(Struct, frozen=True):
+    """Who takes the lines, and which ones."""
 
-    run: Run
-    tail: int | None
-    anchored: bool = False  # The cursor is in this run, so a new response must overlap it.
-    closed: bool = False  # A followed response ended cleanly, as it does when the run ends.
-    done: bool = False
-    exit_told: bool = False
-    unterminated: list[bytes] | None = None  # A last line with no newline, which may yet grow.
+    sink: Sink
+    options: LogOptions
+    launched: datetime
 
 
-class Bookmark(Struct):
-    """How far a container's log has been delivered. A new reader goes on from it."""
-
-    since: datetime | None
-    cursor: Cursor = field(default_factory=Cursor)
-    progress: _Progress | None = None
+class _AnotherRun(Exception):
+    """No request can name a run, and this response turns out to be a newer one's."""
 
 
-async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
-    """A whole response, as stamped lines."""
-    splitter, lines = Splitter(), []
-    async with aclosing(cluster.logs(request)) as chunks:
-        async for chunk in chunks:
-            lines += splitter.feed(chunk)
-    lines += splitter.finish()
-    if splitter.complaint and not lines:
-        raise Rejected(splitter.complaint)
-    return lines
+class _Pauses:
+    """How long to wait before asking again. They all start over when a line arrives."""
+
+    def __init__(self) -> None:
+        self.after_failure = Backoff(2, 60)
+        self.after_close = Backoff(1, 15)
+        self.silence = Backoff(15, 300)  # Logs have no heartbeat, so a silent stream is reopened, ever less often.
+        self.failures = 0
+        self.marked_error = ""
+
+    def reset(self) -> None:
+        self.forget_failures()
+        self.after_close.reset()
+        self.silence.reset()
+        self.marked_error = ""
+
+    def forget_failures(self) -> None:
+        self.failures = 0
+        self.after_failure.reset()
 
 
 class ContainerReader:
     def __init__(
         self,
         runtime: ClusterRuntime,
+        subscription: Subscription,
         pod: Pod,
         name: str,
-        options: LogOptions,
-        launched: datetime,
-        at: Bookmark,
+        bookmark: Bookmark,
         deliver: Deliver,
     ) -> None:
-        self._runtime, self._pod, self._name = runtime, pod, name
-        self._options, self._launched, self._deliver = options, launched, deliver
-        self._gone = False
-        self._changed = asyncio.Event()
-        self._bookmark = at
-        self._told_error, self._failures = "", 0
-        self._failing, self._closing = Backoff(2, 60), Backoff(1, 15)
-        # Logs have no heartbeat. After a silence the stream is reopened, less often the longer it lasts.
-        self._silence = Backoff(15, 300)
+        self._runtime = runtime
+        self._options = subscription.options
+        self._launched = subscription.launched
+        self._pod = pod
+        self._name = name
+        self._bookmark = bookmark
+        self._deliver = deliver
+        self._pod_is_gone = False
+        self._status_changed = asyncio.Event()
+        self._pauses = _Pauses()
 
     def update(self, pod: Pod, *, gone: bool) -> None:
         before = self._phase
-        self._pod, self._gone = pod, gone
+        self._pod = pod
+        self._pod_is_gone = gone
         if self._phase != before:
-            self._changed.set()
+            self._status_changed.set()
 
     async def run(self) -> None:
         """Returns when no more can come."""
         while True:
             if self._options.follow:
                 await self._runtime.live.wait()  # Asking sooner would fail, or go by a status that is out of date.
-            self._changed.clear()
-            if progress := await self._advance():
-                await self._attempt(progress)
-            elif self._gone or self._pod.finished or not self._options.follow:
-                return
-            else:
-                await self._changed.wait()
+            self._status_changed.clear()
+            match next_step(self._bookmark.progress, self._status, self._options, self._launched):
+                case Begin(run):
+                    self._begin(run)
+                case Read(progress, run):
+                    progress.run = run
+                    await self._attempt(progress)
+                case MoveOn(progress, later):
+                    await self._move_on(progress, later)
+                case None if self._pod_is_gone or self._pod.finished or not self._options.follow:
+                    return
+                case None:
+                    await self._status_changed.wait()
 
     @property
     def _status(self) -> ContainerStatus:
-        return next((each for each in self._pod.statuses if each.name == self._name), ContainerStatus())
+        return next((status for status in self._pod.statuses if status.name == self._name), ContainerStatus())
 
     @property
     def _phase(self) -> object:
-        return self._status.restart_count, self._status.state.name, self._pod.finished, self._gone
+        """All that the next step depends on."""
+        return self._status.restart_count, self._status.state.name, self._pod.finished, self._pod_is_gone
 
-    async def _advance(self) -> _Progress | None:
-        """The run to read now, after the marks that lead up to it."""
-        runs, before = self._status.runs, self._bookmark.progress
-        if before is None:
-            return self._begin(runs[0]) if (runs := self._at_launch(runs)) else None
-        current = next((run for run in runs if run.number == before.run.number), None)
-        before.run = current or before.run
-        if current and not before.done:
-            return before
-        later = next((run for run in runs if run.number > before.run.number), None)
-        snapshot_taken = before.done and not before.run.exit and not self._options.follow
-        if not later or self._options.previous or snapshot_taken:
-            return None
-        await self._abandon(before, "the end of the previous run is no longer on the node")
-        if missed := later.number - before.run.number - 1:
-            await self._mark(Mark.GAP, f"{counted(missed, 'run')} no longer on the node", later.started_at)
-        cause = f": {before.run.exit}" if before.run.exit and not (before.exit_told or missed) else ""
-        await self._mark(Mark.RESTART, f"restarted ({later.number}){cause}", later.started_at)
-        return self._begin(later)
-
-    def _at_launch(self, runs: list[Run]) -> list[Run]:
-        if self._options.previous:
-            return runs[:1] if self._status.last_state.terminated else []
-        ended = runs[0].ended_at if runs else None
-        # Once the current run has ended too, it is the dead one, and the kubelet prunes the one before.
-        recent = ended and ended > self._launched - _RECENT_CRASH
-        return runs if recent and not runs[-1].exit else runs[-1:]
-
-    def _begin(self, run: Run) -> _Progress:
+    def _begin(self, run: Run) -> None:
         is_history = run.started_at is None or run.started_at <= self._launched
-        self._bookmark.progress = _Progress(run, self._options.tail if is_history else None)
-        self._recovered()
-        return self._bookmark.progress
+        self._bookmark.progress = RunProgress(run, tail=self._options.tail if is_history else None)
+        self._pauses.reset()
 
-    def _recovered(self) -> None:
-        self._told_error = ""
-        self._failures = self._failing.failures = self._closing.failures = self._silence.failures = 0
+    async def _move_on(self, progress: RunProgress, later: Run) -> None:
+        progress.run = next((run for run in self._status.runs if run.number == progress.run.number), progress.run)
+        await self._abandon(progress, "the end of the previous run is no longer on the node")
+        missed = later.number - progress.run.number - 1
+        if missed:
+            await self._mark(Mark.GAP, f"{counted(missed, 'run')} no longer on the node", later.started_at)
+        exit_is_untold = progress.run.exit and not progress.exit_marked and not missed
+        cause = f": {progress.run.exit}" if exit_is_untold else ""
+        await self._mark(Mark.RESTART, f"restarted ({later.number}){cause}", later.started_at)
+        self._begin(later)
 
-    async def _attempt(self, progress: _Progress) -> None:
-        if self._changed.is_set():  # While the marks were being delivered.
-            return
-        if self._gone:
+    async def _attempt(self, progress: RunProgress) -> None:
+        if self._pod_is_gone:
             await self._abandon(progress, "the pod was deleted before its log was read to the end")
             return
         try:
             await self._read(progress)
+        except _AnotherRun:
+            pass  # The status has changed, so the next step differs.
         except TimeoutError:
-            progress.closed = self._gone
+            # If the pod went while its open stream was silent, it had nothing more to say.
+            progress.state = RunState.DRAINED if self._pod_is_gone else RunState.OPEN
         except ClusterError as error:
             await self._failed(progress, error)
 
-    async def _read(self, progress: _Progress) -> None:
-        run, where = progress.run, self._pod.metadata
-        request = LogRequest(
-            namespace=where.namespace, pod=where.name, container=self._name, previous=self._status.has_left(run)
-        )
-        if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
-            self._bookmark.cursor.advance(await read_log(self._runtime.cluster, replace(request, tail=10)))
-            progress.tail = None
-        follow = self._options.follow and not run.exit
-        since = self._bookmark.cursor.rewind() or self._bookmark.since
-        request = replace(request, follow=follow, since=since, tail=progress.tail)
+    async def _read(self, progress: RunProgress) -> None:
+        request = await self._request(progress)
         splitter = Splitter()
-        if not await self._pump(progress, request, splitter):
-            return
+        await self._deliver_response(progress, request, splitter)
         unterminated = self._bookmark.cursor.unseen(splitter.finish())
         if splitter.complaint:
             raise Rejected(splitter.complaint)
-        progress.unterminated, progress.closed = unterminated, follow
-        if follow:
-            # A deleting pod's run is not read again, unless the pod shows that it still runs.
-            deleting = self._pod.deleting or self._gone
-            moved = await happens_within(self._changed, _STATUS_LAG if deleting else self._closing.next())
-            if not (moved and deleting):
-                return
-        await self._finish(progress)
+        progress.unterminated = unterminated
+        if not request.follow:
+            await self._finish(progress)
+            return
+        progress.state = RunState.DRAINED
+        if not (self._pod.deleting or self._pod_is_gone):
+            await happens_within(self._status_changed, self._pauses.after_close.next())
+        elif await happens_within(self._status_changed, _STATUS_LAG):
+            await self._finish(progress)  # A deleting pod's run is read again only if the pod shows that it still runs.
 
-    async def _pump(self, progress: _Progress, request: LogRequest, splitter: Splitter) -> bool:
-        """Deliver a response's new lines. False if it turns out to be another run's."""
-        vouched, patience = False, self._silence.next()
+    async def _request(self, progress: RunProgress) -> LogRequest:
+        cursor = self._bookmark.cursor
+        request = LogRequest(
+            namespace=self._pod.metadata.namespace,
+            pod=self._pod.metadata.name,
+            container=self._name,
+            previous=self._status.has_left(progress.run),
+        )
+        if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
+            cursor.advance(await read_log(self._runtime.cluster, replace(request, tail=_RESUME_LINES)))
+            progress.tail = None
+        follow = self._options.follow and not progress.run.exit
+        return replace(request, follow=follow, since=cursor.rewind() or self._bookmark.since, tail=progress.tail)
+
+    async def _deliver_response(self, progress: RunProgress, request: LogRequest, splitter: Splitter) -> None:
+        """Raises `TimeoutError` after a long silence."""
+        cursor = self._bookmark.cursor
+        longest_silence = self._pauses.silence.next()
+        is_first = True
         async with aclosing(self._runtime.cluster.logs(request)) as chunks:
             while True:
-                async with asyncio.timeout(patience if request.follow else None):
-                    if (chunk := await anext(chunks, None)) is None:
-                        return True
-                progress.tail = None  # From now on, all that is not yet delivered is new.
-                if not (lines := self._bookmark.cursor.unseen(splitter.feed(chunk))):
+                async with asyncio.timeout(longest_silence if request.follow else None):
+                    chunk = await anext(chunks, None)
+                if chunk is None:
+                    return
+                progress.tail = None
+                lines = cursor.unseen(splitter.feed(chunk))
+                if not lines:
                     continue
-                if not vouched and not (vouched := await self._vouch(progress, lines[0])):
-                    return False
-                self._bookmark.cursor.advance(lines)
-                progress.anchored, progress.closed, progress.unterminated = True, False, None
-                self._recovered()
-                patience = self._silence.first
+                if is_first:
+                    await self._check_continuity(progress, lines[0])
+                    is_first = False
+                cursor.advance(lines)
+                progress.state = RunState.OPEN
+                progress.has_lines = True
+                progress.unterminated = []
+                self._pauses.reset()
+                longest_silence = self._pauses.silence.first
                 await self._deliver(lines, None)
 
-    async def _vouch(self, progress: _Progress, first: bytes) -> bool:
-        """No request can name a run. A response that does not fit is a newer run's, or follows a rotation."""
-        adrift = progress.anchored and not self._bookmark.cursor.replayed
-        ended = progress.run.ended_at
-        too_late = not progress.anchored and ended is not None and first > stamp_of(ended + LATE)
-        patience = 5 * _STATUS_LAG if progress.closed else _STATUS_LAG
-        if (adrift or too_late) and await happens_within(self._changed, patience):
-            return False
-        if adrift:
-            await self._deliver([first[:MESSAGE] + b"lines may be missing: the log was rotated on the node"], Mark.GAP)
-        return True
+    async def _check_continuity(self, progress: RunProgress, first_line: bytes) -> None:
+        """A response that does not fit is a newer run's if the status soon says so. If not, the log was rotated."""
+        ended_at = progress.run.ended_at
+        lacks_overlap = progress.has_lines and not self._bookmark.cursor.replayed
+        starts_too_late = not progress.has_lines and ended_at is not None and first_line > stamp_of(ended_at + LATE)
+        if not (lacks_overlap or starts_too_late):
+            return
+        # A run that was drained has most likely ended, so its status gets longer to say so.
+        patience = 5 * _STATUS_LAG if progress.state is RunState.DRAINED else _STATUS_LAG
+        if await happens_within(self._status_changed, patience):
+            raise _AnotherRun
+        if lacks_overlap:
+            gap = first_line[:MESSAGE] + b"lines may be missing: the log was rotated on the node"
+            await self._deliver([gap], Mark.GAP)
 
-    async def _failed(self, progress: _Progress, error: ClusterError) -> None:
-        absent = isinstance(error, Rejected | NotFound)
-        self._failures += 1
-        pause = self._failing.next() if self._failures > 1 else 0.25  # The first is most often just a cut.
-        progress.closed &= absent
-        pruned = absent and progress.run.exit is not None
+    async def _failed(self, progress: RunProgress, error: ClusterError) -> None:
+        pauses = self._pauses
+        pauses.failures += 1
+        pause = pauses.after_failure.next() if pauses.failures > 1 else _FIRST_RETRY_SECONDS
+        await self._report_failure(progress, error)
+        if self._options.follow and not self._runtime.live.is_set():
+            pauses.forget_failures()  # The whole cluster is away, and the reader waits for its return instead.
+        elif progress.state is not RunState.DONE:
+            await happens_within(self._status_changed, pause)
+
+    async def _report_failure(self, progress: RunProgress, error: ClusterError) -> None:
+        """Ends the run if asking again is of no use."""
+        pauses = self._pauses
+        log_is_absent = isinstance(error, Rejected | NotFound)
+        out_of_attempts = pauses.failures >= _ATTEMPTS
+        if not log_is_absent:
+            progress.state = RunState.OPEN
         if isinstance(error, Forbidden):
-            self._runtime.note("logs", str(error))
-            progress.done = not self._options.follow
-        elif self._failures >= _ATTEMPTS and pruned:
-            await self._abandon(progress, "this run's log is no longer on the node")
-        elif self._failures >= _ATTEMPTS and not self._options.follow:
-            self._runtime.note("logs", f"Cannot read the log of {self._pod.metadata.name}: {error}")
-            progress.done = True
-        elif self._failures > 1 and self._runtime.live.is_set() and str(error) != self._told_error and not pruned:
-            self._told_error = str(error)
+            self._runtime.note(LOGS, str(error))
+            progress.state = RunState.OPEN if self._options.follow else RunState.DONE
+        elif log_is_absent and progress.run.exit:
+            if out_of_attempts:
+                await self._abandon(progress, "this run's log is no longer on the node")
+        elif out_of_attempts and not self._options.follow:
+            self._runtime.note(LOGS, f"Cannot read the log of {self._pod.metadata.name}: {error}")
+            progress.state = RunState.DONE
+        elif pauses.failures > 1 and self._runtime.live.is_set() and str(error) != pauses.marked_error:
+            pauses.marked_error = str(error)
             await self._mark(Mark.ERROR, f"cannot read the log, retrying: {error}")
-        if not self._runtime.live.is_set() and self._options.follow:
-            self._failures = self._failing.failures = pause = 0
-        if not progress.done:
-            await happens_within(self._changed, pause)
 
-    async def _abandon(self, progress: _Progress, loss: str) -> None:
-        if not progress.done:
-            if not progress.closed:
-                await self._mark(Mark.GAP, loss, progress.run.ended_at)
+    async def _abandon(self, progress: RunProgress, loss: str) -> None:
+        if progress.state is RunState.OPEN:
+            await self._mark(Mark.GAP, loss, progress.run.ended_at)
+        if progress.state is not RunState.DONE:
             await self._finish(progress)
 
-    async def _finish(self, progress: _Progress) -> None:
-        progress.done = True
-        if lines := progress.unterminated:
-            self._bookmark.cursor.advance(lines)
-            await self._deliver(lines, None)
-        if (ended := progress.run.exit) and ended.exit_code and not self._pod.deleting:
-            progress.exit_told = True
+    async def _finish(self, progress: RunProgress) -> None:
+        progress.state = RunState.DONE
+        if progress.unterminated:
+            self._bookmark.cursor.advance(progress.unterminated)
+            await self._deliver(progress.unterminated, None)
+        ended = progress.run.exit
+        if ended and ended.exit_code and not self._pod.deleting:
+            progress.exit_marked = True
             await self._mark(Mark.EXIT, f"{self._name} ended: {ended}", ended.finished_at)
 
     async def _mark(self, mark: Mark, text: str, time: datetime | None = None) -> None:

@@ -7,8 +7,9 @@ from enum import IntEnum
 from itertools import chain
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.logs.pod_log import PodLog, Subscription
-from kdtui.discovery.logs.reader import Bookmark
+from kdtui.discovery.logs.bookmark import Bookmark
+from kdtui.discovery.logs.pod_log import PodLog
+from kdtui.discovery.logs.reader import Subscription
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Scope, Subject
 from kdtui.model.pod import Pod
@@ -17,9 +18,11 @@ from kdtui.model.tree import Entry
 
 _MOST_SET_ASIDE = 2000
 
+_PodKey = tuple[str, str]  # A context and a UID.
 
-class _Need(IntEnum):
-    """How much a stream is needed, most first."""
+
+class _Priority(IntEnum):
+    """The most urgent first."""
 
     FAILING = 0  # And in focus.
     IN_FOCUS = 1
@@ -27,10 +30,10 @@ class _Need(IntEnum):
 
 
 class _Ranked:
-    """Streams by need, then by arrival, so that no decision takes a scan."""
+    """Streams by priority, then by arrival, so that no decision takes a scan."""
 
     def __init__(self) -> None:
-        self._tiers: list[dict[PodLog, None]] = [{} for _ in _Need]
+        self._tiers: list[dict[PodLog, None]] = [{} for _ in _Priority]
 
     def __len__(self) -> int:
         return sum(map(len, self._tiers))
@@ -38,21 +41,22 @@ class _Ranked:
     def __iter__(self) -> Iterator[PodLog]:
         return chain.from_iterable(self._tiers)
 
-    def count(self, need: _Need) -> int:
-        return len(self._tiers[need])
+    @property
+    def in_focus(self) -> int:
+        return len(self) - self.count(_Priority.ELSEWHERE)
 
-    def first(self) -> tuple[PodLog, int] | None:
-        for need, tier in enumerate(self._tiers):
-            for stream in tier:
-                return stream, need
-        return None
+    def count(self, priority: _Priority) -> int:
+        return len(self._tiers[priority])
 
-    def below(self, need: int) -> Iterator[PodLog]:
-        """The least needed first."""
-        return chain.from_iterable(reversed(self._tiers[need + 1 :]))
+    def most_urgent(self) -> tuple[PodLog, _Priority]:
+        return next((stream, priority) for priority in _Priority for stream in self._tiers[priority])
 
-    def add(self, stream: PodLog, need: _Need) -> None:
-        self._tiers[need][stream] = None
+    def less_urgent_than(self, priority: _Priority) -> Iterator[PodLog]:
+        """The least urgent first."""
+        return chain.from_iterable(reversed(self._tiers[priority + 1 :]))
+
+    def add(self, stream: PodLog, priority: _Priority) -> None:
+        self._tiers[priority][stream] = None
 
     def discard(self, stream: PodLog) -> None:
         for tier in self._tiers:
@@ -61,62 +65,67 @@ class _Ranked:
 
 class LogStreams:
     def __init__(self, subscription: Subscription) -> None:
-        self._subscription, self._most = subscription, subscription.options.most_pods
-        self._streams: dict[tuple[str, str], PodLog] = {}
-        self._set_aside: dict[tuple[str, str], dict[str, Bookmark]] = {}  # A pod listed again must not repeat itself.
+        self._subscription = subscription
+        self._most_open = subscription.options.most_pods
+        self._streams: dict[_PodKey, PodLog] = {}
+        self._set_aside: dict[_PodKey, dict[str, Bookmark]] = {}  # A pod that is listed again must not repeat itself.
         self._focus = Scope()
-        self._open, self._waiting = _Ranked(), _Ranked()
+        self._open = _Ranked()
+        self._waiting = _Ranked()
         self.idle = asyncio.Event()
         self.idle.set()
 
     @property
     def coverage(self) -> tuple[int, int]:
         """How many of the pods in focus are being read, and how many could be."""
-        reading, waiting = (len(each) - each.count(_Need.ELSEWHERE) for each in (self._open, self._waiting))
-        return reading, reading + waiting
+        return self._open.in_focus, self._open.in_focus + self._waiting.in_focus
 
     def reconcile(
-        self, runtime: ClusterRuntime, subject: Subject, entry: Entry, rules: Sequence[LogRules], failing: bool
+        self, runtime: ClusterRuntime, subject: Subject, entry: Entry, rules: Sequence[LogRules], *, failing: bool
     ) -> None:
         """`rules` are those of the specs that list the pod."""
-        key, pod = (subject.context, subject.ref.uid), entry.object
-        if not (stream := self._streams.get(key)):
+        key = (subject.context, subject.ref.uid)
+        if key not in self._streams:
             if not rules:
                 return
             bookmarks = self._set_aside.pop(key, {})
-            self._streams[key] = stream = PodLog(runtime, self._subscription, subject, bookmarks, self._schedule)
-        if isinstance(pod, Pod) and rules:
-            stream.update(subject, pod, self._wanted(pod, rules), gone=entry.deleted)
+            self._streams[key] = PodLog(runtime, self._subscription, subject, bookmarks, self._schedule)
+        stream = self._streams[key]
+        if isinstance(entry.object, Pod) and rules:
+            stream.update(subject, entry.object, self._containers_to_read(entry.object, rules), gone=entry.deleted)
         else:
             stream.update(stream.subject, Pod(), {}, gone=True)
         stream.failing = failing
         self._schedule(stream)
-        if stream.gone:  # An open stream still drains to its end.
-            del self._streams[key]
-        if stream.gone and stream.bookmarks and not entry.deleted:
-            self._set_aside[key] = stream.bookmarks
-            keep_newest(self._set_aside, _MOST_SET_ASIDE)
+        if stream.gone:
+            del self._streams[key]  # If it is open, it still drains to its end.
+            if stream.bookmarks and not entry.deleted:
+                self._set_aside[key] = stream.bookmarks
+                keep_newest(self._set_aside, _MOST_SET_ASIDE)
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        streams, self._open, self._waiting = [*self._open, *self._waiting], _Ranked(), _Ranked()
+        streams = [*self._open, *self._waiting]
+        self._open = _Ranked()
+        self._waiting = _Ranked()
         for stream in streams:
-            (self._open if stream.open else self._waiting).add(stream, self._need(stream))
+            (self._open if stream.open else self._waiting).add(stream, self._priority(stream))
         self._fill()
 
     def _schedule(self, stream: PodLog) -> None:
         if not stream.has_more:
             self._move(stream, None)
         elif stream.gone:  # It cannot wait. If part of it was read, a reader must drain it or say that it is lost.
-            self._move(stream, self._open if stream.bookmarks or len(self._open) < self._most else None)
+            gets_a_place = bool(stream.bookmarks) or len(self._open) < self._most_open
+            self._move(stream, self._open if gets_a_place else None)
         else:
             self._move(stream, self._open if stream.open else self._waiting)
         self._fill()
 
     def _fill(self) -> None:
-        while first := self._waiting.first():
-            stream, need = first
-            if len(self._open) >= self._most and not self._make_room(need):
+        while self._waiting:
+            stream, priority = self._waiting.most_urgent()
+            if len(self._open) >= self._most_open and not self._make_room(priority):
                 break
             self._move(stream, self._open)
         if self._open:
@@ -124,38 +133,41 @@ class LogStreams:
         else:
             self.idle.set()
 
-    def _make_room(self, need: int) -> bool:
-        """One that is needed less gives way, unless its pod is gone and it could not resume."""
-        if spare := next((stream for stream in self._open.below(need) if not stream.gone), None):
-            self._move(spare, self._waiting)
-        return spare is not None
+    def _make_room(self, priority: _Priority) -> bool:
+        """A less urgent stream gives way, unless its pod is gone and it could not resume."""
+        for stream in self._open.less_urgent_than(priority):
+            if not stream.gone:
+                self._move(stream, self._waiting)
+                return True
+        return False
 
     def _move(self, stream: PodLog, to: _Ranked | None) -> None:
         self._open.discard(stream)
         self._waiting.discard(stream)
         if to is not None:
-            to.add(stream, self._need(stream))
-        if stream.open != (to is self._open):
-            stream.open = to is self._open
-            stream.align()
+            to.add(stream, self._priority(stream))
+        stream.set_open(to is self._open)
 
-    def _need(self, stream: PodLog) -> _Need:
+    def _priority(self, stream: PodLog) -> _Priority:
         if not self._focus.covers(stream.subject):
-            return _Need.ELSEWHERE
+            return _Priority.ELSEWHERE
         if not stream.failing:
-            return _Need.IN_FOCUS
+            return _Priority.IN_FOCUS
         # Pods in a crash loop are silent most of the time, so they get no more than half of the places this way.
-        preferred = self._open.count(_Need.FAILING) + self._waiting.count(_Need.FAILING)
-        return _Need.FAILING if preferred < self._most // 2 else _Need.IN_FOCUS
+        preferred = self._open.count(_Priority.FAILING) + self._waiting.count(_Priority.FAILING)
+        return _Priority.FAILING if preferred < self._most_open // 2 else _Priority.IN_FOCUS
 
-    def _wanted(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:
-        """Each container to read, and from when: as early as any spec asks."""
-        options, wanted = self._subscription.options, {}
+    def _containers_to_read(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:
+        """Each with the time to read it from: as early as any spec asks. None is its beginning."""
+        options = self._subscription.options
+        wanted = {}
         for status in pod.statuses:
-            if (status.container_id or status.runs) and options.admits(status.name):
-                starts = [self._start(options.since or each.since) for each in rules if each.admits(status.name)]
-                if starts:
-                    wanted[status.name] = None if None in starts else min(filter(None, starts))
+            has_started = status.container_id or status.runs
+            if not (has_started and options.admits(status.name)):
+                continue
+            starts = [self._start(options.since or rule.since) for rule in rules if rule.admits(status.name)]
+            if starts:
+                wanted[status.name] = None if None in starts else min(filter(None, starts))
         return wanted
 
     def _start(self, since: timedelta | datetime | None) -> datetime | None:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
@@ -19,67 +18,85 @@ _FIRST = ("Namespace", _DEFINITION)
 _DEFINITION_SECONDS = 30
 
 
-class Applier(Struct):
-    cluster: Cluster
-    namespace: str  # For objects that name none.
-    dry_run: bool = False
-    force: bool = False
-    _served: Sequence[Kind] = ()
+class Applier:
+    def __init__(self, cluster: Cluster, namespace: str, *, dry_run: bool, force: bool) -> None:
+        """`namespace` is for the objects that name none."""
+        self._cluster = cluster
+        self._namespace = namespace
+        self._dry_run = dry_run
+        self._force = force
+        self._served: Sequence[Kind] = ()
 
     async def apply(self, documents: Sequence[Document]) -> AsyncIterator[Applied]:
         """Namespaces and definitions go first. An object that is refused does not stop the others."""
-        self._served = await self.cluster.kinds()
-        ordered = sorted(documents, key=lambda it: _FIRST.index(it["kind"]) if it["kind"] in _FIRST else len(_FIRST))
-        defined = {_defines(document) for document in documents if document["kind"] == _DEFINITION}
-        namespaces = {document["metadata"]["name"] for document in documents if document["kind"] == "Namespace"}
-        for document in ordered:
+        self._served = await self._cluster.kinds()
+        new_kinds = {_defines(document) for document in documents if document["kind"] == _DEFINITION}
+        new_namespaces = {document["metadata"]["name"] for document in documents if document["kind"] == "Namespace"}
+        for document in sorted(documents, key=_rank):
             metadata = document["metadata"]
-            namespace = metadata.get("namespace") or self.namespace
+            namespace = metadata.get("namespace") or self._namespace
             ref = Ref(document["apiVersion"], document["kind"], namespace, metadata["name"])
-            awaited = (ref.group, ref.kind) in defined
+            kind_is_new = (ref.group, ref.kind) in new_kinds
             try:
-                yield await self._one(ref, document, await self._kind(ref, wait=awaited and not self.dry_run))
+                kind = await self._kind(ref, wait=kind_is_new and not self._dry_run)
+                yield await self._apply_one(ref, document, kind)
             except (NotFound, Rejected, Forbidden) as error:
-                if self.dry_run and isinstance(error, NotFound) and (awaited or ref.namespace in namespaces):
-                    # It needs something that this dry run has not really made, so the server cannot check it.
+                needs_what_is_new = isinstance(error, NotFound) and (kind_is_new or namespace in new_namespaces)
+                if self._dry_run and needs_what_is_new:  # A dry run has not really made it, so the server cannot check.
                     yield Applied(ref, Outcome.CREATED, *comparable(None, document))
                 else:
                     yield _failure(ref, document, error)
 
     async def _kind(self, ref: Ref, *, wait: bool) -> Kind:
-        deadline = asyncio.get_running_loop().time() + (_DEFINITION_SECONDS if wait else 0)
-        wanted = (ref.api_version, ref.kind)
-        while not (kind := next((it for it in self._served if (it.api_version, it.name) == wanted), None)):
-            if asyncio.get_running_loop().time() >= deadline:
+        """With `wait`, a definition that has just been applied gets time to be served."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + (_DEFINITION_SECONDS if wait else 0)
+        while True:
+            for kind in self._served:
+                if (kind.api_version, kind.name) == (ref.api_version, ref.kind):
+                    return kind
+            if loop.time() >= deadline:
                 raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Check that, or add its CRD.")
             await asyncio.sleep(0.2)
-            self._served = await self.cluster.kinds()
-        return kind
+            self._served = await self._cluster.kinds()
 
-    async def _one(self, ref: Ref, document: Document, kind: Kind) -> Applied:
+    async def _apply_one(self, ref: Ref, document: Document, kind: Kind) -> Applied:
         namespace = kind.scope(ref.namespace)
-        metadata = {key: value for key, value in document["metadata"].items() if key != "namespace"}
-        placed = {**document, "metadata": metadata | ({"namespace": namespace} if namespace else {})}
-        outcome, before = Outcome.CONFIGURED, None
+        outcome = Outcome.CONFIGURED
+        before = None
         try:
-            before = await self.cluster.read(Query(kind, namespace, Resource), ref.name)
+            before = await self._cluster.read(Query(kind, namespace, Resource), ref.name)
         except NotFound:
             outcome = Outcome.CREATED
         except Forbidden:
             pass  # A role may write Secrets without being allowed to read them.
-        after = await self.cluster.apply(kind, placed, dry_run=self.dry_run, force=self.force)
+        after = await self._cluster.apply(kind, _placed(document, namespace), dry_run=self._dry_run, force=self._force)
         old, new = comparable(before, after)
-        ref = Ref(ref.api_version, ref.kind, namespace, ref.name, after["metadata"].get("uid", ""))
+        ref = replace(ref, namespace=namespace, uid=after["metadata"].get("uid", ""))
         return Applied(ref, Outcome.UNCHANGED if old == new else outcome, old, new)
 
 
+def _rank(document: Document) -> int:
+    return _FIRST.index(document["kind"]) if document["kind"] in _FIRST else len(_FIRST)
+
+
+def _placed(document: Document, namespace: str) -> Document:
+    """An empty `namespace` is that of a cluster-scoped object, which must name none."""
+    metadata = {key: value for key, value in document["metadata"].items() if key != "namespace"}
+    if namespace:
+        metadata["namespace"] = namespace
+    return {**document, "metadata": metadata}
+
+
 def _defines(definition: Document) -> tuple[str, str]:
-    it = Resource(spec=definition.get("spec"))
-    return str(it.get("spec.group")), str(it.get("spec.names.kind"))
+    """A group and a kind."""
+    resource = Resource(spec=definition.get("spec"))
+    return str(resource.get("spec.group")), str(resource.get("spec.names.kind"))
 
 
 def _failure(ref: Ref, document: Document, error: ClusterError) -> Applied:
     failed = Applied(ref, Outcome.FAILED, error=scrubbed(str(error), document), exit_code=error.exit_code)
     if isinstance(error, Conflict):
         return replace(failed, conflict=True)
-    return replace(failed, exit_code=InputError.exit_code) if isinstance(error, Rejected | NotFound) else failed
+    manifest_is_wrong = isinstance(error, Rejected | NotFound)
+    return replace(failed, exit_code=InputError.exit_code) if manifest_is_wrong else failed

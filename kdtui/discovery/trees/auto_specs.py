@@ -1,14 +1,14 @@
 """Makes an automatic spec for each top-level workload or bare pod that no other spec covers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kdtui.cluster.protocol import Query
-from kdtui.discovery.watches.informer import query_for
+from kdtui.discovery.watches.informer import Need, query_for
+from kdtui.discovery.watches.informers import Informers
 from kdtui.model import kinds
 from kdtui.model.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
@@ -19,7 +19,9 @@ class _Role(NamedTuple):
     covered: bool  # By a spec that is not automatic.
 
 
-_LOOSE_POD, _COVERED_POD, _LOOSE_WORKLOAD = _Role(True, False), _Role(True, True), _Role(False, False)
+_LOOSE_POD = _Role(is_pod=True, covered=False)
+_COVERED_POD = _Role(is_pod=True, covered=True)
+_LOOSE_WORKLOAD = _Role(is_pod=False, covered=False)
 
 
 class _Family(Struct):
@@ -35,20 +37,29 @@ class _Family(Struct):
 
 
 class AutoSpecMaker:
-    def __init__(self, context: str, namespace: str) -> None:
-        self.context, self.namespace = context, namespace
-        self._families: dict[Ref, _Family] = {}
+    def __init__(self, context: str, namespace: str, informers: Informers) -> None:
+        self._context = context
+        self._informers = informers
+        self._families: dict[Ref, _Family] = defaultdict(_Family)
         self._top_of: dict[str, Ref] = {}
-        self.changed = True
+        self.namespace = namespace
+        self.changed = True  # The specs may differ from those last given.
+        scope = "" if namespace == ALL_NAMESPACES else namespace
+        queries = [query_for(kind, scope) for kind in (kinds.POD, *kinds.WORKLOADS)]
+        self.pods, *self._workloads = informers.hold(self, dict.fromkeys(queries, Need.REQUIRED)).values()
 
-    @property
-    def queries(self) -> list[Query]:
-        scope = "" if self.namespace == ALL_NAMESPACES else self.namespace
-        return [query_for(kind, scope) for kind in (kinds.POD, *kinds.WORKLOADS)]
+    def close(self) -> None:
+        self._informers.hold(self, {})
+
+    def knows_enough(self, *, others_may_cover: bool) -> bool:
+        """With no other spec that might cover them, workloads get theirs while a long list of pods is still coming."""
+        can_start_early = self.pods.is_mid_list and not self.pods.error and not others_may_cover
+        return (self.pods.listed or can_start_early) and all(workload.settled.is_set() for workload in self._workloads)
 
     def observe(self, member: Ref, top: Ref, *, covered: bool) -> None:
         is_pod = member.is_a(kinds.POD)
-        if self.namespace not in (ALL_NAMESPACES, member.namespace) or not (is_pod or member.is_a(*kinds.WORKLOADS)):
+        is_in_scope = self.namespace in (ALL_NAMESPACES, member.namespace)
+        if not (is_in_scope and (is_pod or member.is_a(*kinds.WORKLOADS))):
             return
         top = replace(top, uid="", api_version=f"{top.group}/")  # A re-created workload keeps its spec.
         if self._top_of.get(member.uid) != top:
@@ -63,28 +74,27 @@ class AutoSpecMaker:
     def specs(self, taken: Collection[str], hidden: Collection[str]) -> list[Spec]:
         """`taken` are the other specs' names, and `hidden` those of the disabled ones."""
         self.changed = False
-        tops = [top for top, family in self._families.items() if family.needs_spec]
-        short = {
-            top: f"{top.namespace}/{top.name}".lstrip("/") if self.namespace == ALL_NAMESPACES else top.name
-            for top in tops
-        }
-        uses = Counter([*short.values(), *taken])
+        names = {top: self._name_of(top) for top, family in self._families.items() if family.needs_spec}
+        uses = Counter([*names.values(), *taken])
         specs = {}
-        for top, name in short.items():
+        for top, name in names.items():
             unique = name if uses[name] == 1 else f"{name} ({top.kind})"
             if name not in hidden and unique not in taken:
                 specs[unique] = self._spec(unique, top)
         return [specs[name] for name in sorted(specs)]
 
+    def _name_of(self, top: Ref) -> str:
+        return f"{top.namespace}/{top.name}" if self.namespace == ALL_NAMESPACES and top.namespace else top.name
+
     def _spec(self, name: str, top: Ref) -> Spec:
         built_in = kinds.find_kind(f"{top.kind}.{top.group}", kinds.BUILT_IN)
         word = top.kind.lower() if built_in else f"{top.kind.lower()}.{top.group}"
-        elsewhere = top.namespace if self.namespace == ALL_NAMESPACES else ""
-        target = Target(kind=word, name=top.name, namespace=elsewhere or None)
-        return Spec(name=name, context=self.context, namespace=self.namespace, targets=(target,), automatic=True)
+        own_namespace = top.namespace if self.namespace == ALL_NAMESPACES else ""
+        target = Target(kind=word, name=top.name, namespace=own_namespace or None)
+        return Spec(name=name, context=self._context, namespace=self.namespace, targets=(target,), automatic=True)
 
     def _update(self, top: Ref, uid: str, role: _Role | None) -> None:
-        family = self._families.get(top) or self._families.setdefault(top, _Family())
+        family = self._families[top]
         needed = family.needs_spec
         if before := family.members.pop(uid, None):
             family.tally[before] -= 1

@@ -36,12 +36,14 @@ class Graph:
 
     def put(self, entry: Entry) -> list[str]:
         """Store an entry, and give the UIDs of all objects whose place in a tree it may have changed."""
-        ref, before = entry.ref, self.entries.get(entry.ref.uid)
+        ref = entry.ref
+        before = self.entries.get(ref.uid)
         if entry == before:
             return []
         self.entries[ref.uid] = entry
         owners = entry.metadata.owner_references
-        if before and (before.presence, before.metadata.owner_references) == (entry.presence, owners):
+        keeps_its_place = before and before.presence is entry.presence and before.metadata.owner_references == owners
+        if keeps_its_place:
             return [ref.uid]
         touched = [ref.uid, *(self._unlink(before) if before else ())]
         self.named.setdefault(name_of(ref), set()).add(ref.uid)
@@ -65,18 +67,22 @@ class Graph:
 
     def lineage(self, uid: str) -> list[Path]:
         """A path to the object from itself and from each ancestor, in pre-order with controllers first."""
-        paths, seen, stack = [], set(), [(uid, Path())]
+        paths = []
+        seen = set()
+        stack = [(uid, Path())]
         while stack:
             uid, below = stack.pop()
             if uid not in seen and (entry := self.entries.get(uid)):
                 seen.add(uid)
-                paths.append(path := (entry.ref, *below))
+                path = (entry.ref, *below)
+                paths.append(path)
                 owners = sorted(entry.metadata.owner_references, key=lambda owner: not owner.controller)
                 stack += [(owner.uid, path) for owner in reversed(owners)]
         return paths
 
     def descendants(self, uid: str) -> Iterator[str]:
-        seen, stack = {uid}, [uid]
+        seen = {uid}
+        stack = [uid]
         while stack:
             fresh = self.children.get(stack.pop(), set()) - seen
             seen |= fresh
@@ -94,4 +100,5 @@ class Graph:
 
 def main_line(lineage: list[Path]) -> Path:
     """The path from the top-level owner, by way of controllers."""
+    # In pre-order, the paths grow by one step each until the first top is reached. Later ones are side branches.
     return [path for depth, path in enumerate(lineage, start=1) if len(path) == depth][-1]

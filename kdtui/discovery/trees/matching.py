@@ -17,15 +17,18 @@ _ANY_POD = ()
 
 
 class ResolvedTarget(Struct, frozen=True):
-    """A spec's watch, with its kind and namespace resolved."""
+    """A spec's target, with its kind and namespace resolved."""
 
     target: Target
-    kind: Kind | None  # None if the watch names none, or one that the cluster lacks.
+    kind: Kind | None  # None if the target names none, or one that the cluster lacks.
     namespace: str  # Empty: any.
 
     @property
     def key(self) -> Hashable:
-        return self.target.uid or (self.kind and (self.kind.group, self.kind.name, self.target.name))
+        """Its UID, else its name as the graph has it. None while it cannot match anything."""
+        if self.target.uid:
+            return self.target.uid
+        return (self.kind.group, self.kind.name, self.target.name) if self.kind else None
 
     def reaches(self, ref: Ref) -> bool:
         return not self.namespace or ref.namespace in ("", self.namespace)
@@ -37,6 +40,13 @@ def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) ->
         yield from (path[0].uid, name_of(path[0]))
     if labels is not None:
         yield from (*labels.items(), _ANY_POD)
+
+
+class Placement(Struct, frozen=True, gc=False):
+    """Where a pod hangs in a spec's tree."""
+
+    parents: Path  # The root first.
+    ancestor_uid: str = ""  # Of the target that brought it in. Empty for a selector's match.
 
 
 class Matcher(Struct, frozen=True, dict=True):
@@ -53,17 +63,20 @@ class Matcher(Struct, frozen=True, dict=True):
 
     @cached_property
     def keys(self) -> set[Hashable]:
-        keys = {*self._targets_by_key, *([_ANY_POD] if self.patterns else [])}
+        """What `SpecIndex` files the spec under. One required label is enough to find a selector by."""
+        keys = set(self._targets_by_key)
+        if self.patterns:
+            keys.add(_ANY_POD)
         for selector in (*self.selectors, *(selector for _, selector in self.services)):
-            needed = next((each for each in selector.requirements if each.operator == "In"), None)
-            keys.update([(needed.key, value) for value in needed.values] if needed else [_ANY_POD])
+            required = next((term for term in selector.requirements if term.operator == "In"), None)
+            keys.update([(required.key, value) for value in required.values] if required else [_ANY_POD])
         return keys
 
     def looks_in(self, namespace: str) -> bool:
         return "" in self.namespaces or namespace in self.namespaces
 
     def path_from_target(self, lineage: Sequence[Path]) -> Path | None:
-        """The path from the ancestor that the spec's earliest watch names."""
+        """The path from the ancestor that the spec's earliest target names."""
         found = [
             (order, path)
             for path in lineage
@@ -73,18 +86,20 @@ class Matcher(Struct, frozen=True, dict=True):
         ]
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
-    def place(self, pod: Entry, lineage: list[Path]) -> tuple[Path, str] | None:
-        """The pod's parents in the tree, and its watched ancestor's UID. Ownership outranks labels."""
-        ref, labels = pod.ref, pod.metadata.labels
+    def place(self, pod: Entry, lineage: list[Path]) -> Placement | None:
+        """None if the spec does not list the pod. Ownership outranks labels."""
+        ref = pod.ref
         if not self.looks_in(ref.namespace):
             return None
         if not self.selectors_only and (path := self.path_from_target(lineage)):
-            return path[:-1], path[0].uid
+            return Placement(path[:-1], ancestor_uid=path[0].uid)
+        labels = pod.metadata.labels
         for service, selector in self.services:
             if service.namespace == ref.namespace and selector.matches(labels):
-                return (service, *main_line(lineage)[:-1]), ""
-        if any(it.matches(labels) for it in self.selectors) or any(it.search(ref.name) for it in self.patterns):
-            return main_line(lineage)[:-1], ""
+                return Placement((service, *main_line(lineage)[:-1]))
+        labels_match = any(selector.matches(labels) for selector in self.selectors)
+        if labels_match or any(pattern.search(ref.name) for pattern in self.patterns):
+            return Placement(main_line(lineage)[:-1])
         return None
 
     @cached_property

@@ -13,6 +13,8 @@ from kdtui.model.workload import rollout_step
 
 
 class _Told(Struct):
+    """What subscribers last heard of one object."""
+
     status: tuple[Status, str] | None = None
     step: str | None = None
     repeats: dict[str, int] = field(default_factory=dict)  # By warning.
@@ -22,7 +24,9 @@ class _Told(Struct):
 
 class ObjectEvents:
     def __init__(self, runtime: ClusterRuntime, evidence: Evidence) -> None:
-        self._runtime, self._evidence = runtime, evidence
+        self._runtime = runtime
+        self._evidence = evidence
+        self._publish = runtime.events.publish
         self._told: dict[str, _Told] = {}
 
     def sighted(self, pod: Pod) -> None:
@@ -33,18 +37,20 @@ class ObjectEvents:
     def announce(self, subject: Subject, entry: Entry, status: Status, pod_status: str = "") -> None:
         if entry.presence is Presence.PENDING:
             return
-        told = self._told.setdefault(entry.ref.uid, _Told())
+        told = self._told.get(entry.ref.uid)
+        if told is None:
+            told = self._told[entry.ref.uid] = _Told()
         if isinstance(entry.object, Pod):
             self._containers(subject, told, entry.object, gone=entry.deleted)
         else:
             self._rollout(subject, told, entry)
         if told.status != (status, pod_status):
             told.status = status, pod_status
-            self._runtime.emit(StatusChanged(self._runtime.clock(), subject, status, pod_status))
+            self._publish(StatusChanged(self._runtime.clock(), subject, status, pod_status))
         warnings = self._evidence.warnings(entry.ref.uid)
         for warning in reversed(warnings):
             if told.repeats.get(warning.metadata.uid) != warning.repeats:
-                self._runtime.emit(Warned(warning.time, subject, warning))
+                self._publish(Warned(warning.time, subject, warning))
         told.repeats = {warning.metadata.uid: warning.repeats for warning in warnings}
 
     def forget(self, uid: str) -> None:
@@ -52,36 +58,43 @@ class ObjectEvents:
 
     def _rollout(self, subject: Subject, told: _Told, entry: Entry) -> None:
         if found := rollout_step(entry):
-            step = found[0]
+            step, _ = found
             if told.step not in (None, step):
-                self._runtime.emit(RolledOn(self._runtime.clock(), subject, step))
+                self._publish(RolledOn(self._runtime.clock(), subject, step))
             told.step = step
 
     def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:
-        sightings, told.unannounced = told.unannounced or [latest], []
+        sightings = told.unannounced or [latest]
+        told.unannounced = []
         for pod in sightings:
             for transition in transitions(told.pod, pod):
-                if isinstance(transition, Restart):
-                    self._runtime.spawn(self._restarted(subject, pod, transition))
-                else:
-                    self._terminated(subject, transition)
-                    if transition.run and transition.exit and transition.exit.exit_code and not pod.deleting:
-                        self._runtime.spawn(self._crashed(subject, pod, transition.container, transition.run))
+                self._transition(subject, pod, transition)
             told.pod = pod
         if gone:
             for termination in cut_short(latest):
                 self._terminated(subject, termination)
 
+    def _transition(self, subject: Subject, pod: Pod, transition: Restart | Termination) -> None:
+        """A restart or a crash is told once its last lines are in."""
+        if isinstance(transition, Restart):
+            self._runtime.tasks.spawn(self._restarted(subject, pod, transition), "reporting a restart")
+            return
+        self._terminated(subject, transition)
+        run = transition.run
+        # A deleting pod's exit code is only that of its shutdown.
+        if run and run.exit and run.exit.exit_code and not pod.deleting:
+            self._runtime.tasks.spawn(self._crashed(subject, pod, transition.container, run), "reporting a crash")
+
     def _terminated(self, subject: Subject, termination: Termination) -> None:
         time = termination.exit.finished_at if termination.exit else None
-        self._runtime.emit(Terminated(time or self._runtime.clock(), subject, termination))
+        self._publish(Terminated(time or self._runtime.clock(), subject, termination))
 
     async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
         lines = await self._evidence.read(pod, container, run)
-        self._runtime.emit(Crashed(run.ended_at or self._runtime.clock(), subject, container, run, lines))
+        self._publish(Crashed(run.ended_at or self._runtime.clock(), subject, container, run, lines))
 
     async def _restarted(self, subject: Subject, pod: Pod, restart: Restart) -> None:
         run = restart.ended
         time = (run and run.ended_at) or self._runtime.clock()
         lines = await self._evidence.read(pod, restart.container, run) if run else ()
-        self._runtime.emit(Restarted(time, subject, restart, lines))
+        self._publish(Restarted(time, subject, restart, lines))

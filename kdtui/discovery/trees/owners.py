@@ -1,4 +1,4 @@
-"""Looks up owners of any kind: by a shared watch of their kind, else by one request each.
+"""Looks up owners of any kind: by a shared informer of their kind, else by one request each.
 
 Lookups are for single objects, never for subtrees, so a cycle of owners cannot make them wait for each other.
 """
@@ -10,11 +10,12 @@ import msgspec
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
-from kdtui.discovery.backoff import Retry
+from kdtui.discovery.backoff import Retry, happens_within
+from kdtui.discovery.boundary import contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Informer, query_for
+from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need, query_for
 from kdtui.discovery.watches.informers import Informers
 from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
@@ -32,73 +33,76 @@ class Owners:
         graph: Graph,
         found: Callable[[Entry], None],
     ) -> None:
-        self._runtime, self._informers, self._catalog, self._graph, self._found = (
-            runtime,
-            informers,
-            catalog,
-            graph,
-            found,
-        )
+        self._runtime = runtime
+        self._informers = informers
+        self._catalog = catalog
+        self._graph = graph
+        self._found = found
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._denied: dict[Query, str] = {}
         self._one_at_a_time = asyncio.Lock()
-        self._opened: set[Informer] = set()
-        self.pending: set[str] = set()
+        self._in_use: set[Informer] = set()
+        self.pending: set[str] = set()  # The UIDs of owners about which nothing is known yet.
 
-    def attend(self, uid: str) -> None:
-        """Start or stop the lookup that this object's entry calls for."""
+    def reconcile(self, uid: str) -> None:
+        """Starts or stops the lookup that this object's entry calls for."""
         entry = self._graph.entries.get(uid)
-        presence = entry.presence if entry else Presence.DELETED
-        self.pending.discard(uid)
-        if entry and presence is Presence.PENDING:
+        if entry and entry.presence is Presence.PENDING:
             self.pending.add(uid)
             if uid not in self._lookups:
-                self._lookups[uid] = self._runtime.spawn(self._look_up(entry.ref))
-        elif presence in (Presence.WATCHED, Presence.DELETED) and (lookup := self._lookups.pop(uid, None)):
-            lookup.cancel()
+                self._lookups[uid] = self._runtime.tasks.require(self._look_up(entry.ref))
+            return
+        self.pending.discard(uid)
+        needs_no_lookup = entry is None or entry.presence in (Presence.WATCHED, Presence.DELETED)
+        if needs_no_lookup and uid in self._lookups:
+            self._lookups.pop(uid).cancel()
 
-    def need(self, informer: Informer) -> bool:
-        """An owners' watch lasts as long as its pods' watch, or a CronJob would reopen it at every run."""
-        kind, namespace = informer.query.kind, informer.query.namespace
-        watched = {key[1] for key, pods in self._informers.informers.items() if key[0] == POD and pods.holders}
-        if namespace in watched or (watched and not kind.namespaced):
-            if informer not in self._opened and not self._graph.children.keys().isdisjoint(informer.store):
-                self._opened.add(informer)
-        else:
-            self._opened.discard(informer)
-        return informer in self._opened
+    def needs(self, informer: Informer) -> bool:
+        """An informer of owners lasts as long as that of their pods, or a CronJob would reopen it at every run."""
+        query = informer.query
+        pod_namespaces = {pods.query.namespace for pods in self._informers if pods.is_of_pods and pods.holders}
+        pods_are_watched = query.namespace in pod_namespaces if query.kind.namespaced else bool(pod_namespaces)
+        if not pods_are_watched:
+            self._in_use.discard(informer)
+        elif informer not in self._in_use and not self._graph.children.keys().isdisjoint(informer.store):
+            self._in_use.add(informer)  # A spec opened it and has let go, but it shows owners.
+        return informer in self._in_use
 
     async def _look_up(self, ref: Ref) -> None:
         retry = Retry()
         while True:
             try:
-                entry, watched = await self._find(ref)
+                with contained(f"looking up {ref}"):
+                    is_final = await self._find(ref)
             except ClusterError as error:
                 guess = await self._inferred(ref) if isinstance(error, Forbidden) else None
                 self._offer(Entry(ref, Presence.UNREADABLE, guess, note=str(error)))
                 await retry.wait(error)
                 continue
-            self._offer(entry)
-            if watched or entry.presence is Presence.MISSING:
+            if is_final:
                 return
             await asyncio.sleep(_REREAD_SECONDS)
 
-    async def _find(self, ref: Ref) -> tuple[Entry, bool]:
-        word = f"{ref.kind}.{ref.group}"
-        if not (kind := await self._catalog.resolve(word)):
-            raise self._catalog.error or NotFound(self._catalog.explain(word))
-        informer = await self._informer(kind, ref.namespace)
+    async def _find(self, ref: Ref) -> bool:
+        """Offers what it finds. True if there is no need to ask again: the owner is watched, or gone."""
+        kind = await self._catalog.resolve(f"{ref.kind}.{ref.group}")
+        informer = await self._informer_of(kind, ref.namespace)
         if ref.uid in informer.store:
-            return self._graph.entries.get(ref.uid) or Entry(ref, Presence.MISSING), True
-        return await self._read(query_for(kind, ref.namespace, status=False), ref), informer.error is None
+            self._offer(self._graph.entries.get(ref.uid) or Entry(ref, Presence.MISSING))
+            return True
+        entry = await self._read(query_for(kind, ref.namespace, status=False), ref)
+        self._offer(entry)
+        is_watched = informer.listed and informer.error is None
+        return is_watched or entry.presence is Presence.MISSING
 
-    async def _informer(self, kind: Kind, namespace: str) -> Informer:
-        everywhere = self._informers.informers.get((POD, ""))
-        informer = self._informers.open(
-            query_for(kind, "" if everywhere and everywhere.listed else namespace, status=False)
-        )
-        self._opened.add(informer)
-        await informer.settled.wait()
+    async def _informer_of(self, kind: Kind, namespace: str) -> Informer:
+        all_pods = self._informers.get(POD, "")
+        query = query_for(kind, "" if all_pods and all_pods.listed else namespace, status=False)
+        # An owner with only metadata has no status on screen that could go stale.
+        need = Need.OPTIONAL if query.shape is Object else Need.REQUIRED
+        informer = self._informers.open(query, need)
+        self._in_use.add(informer)
+        await happens_within(informer.settled, OPTIONAL_WAIT_SECONDS if need is Need.OPTIONAL else None)
         return informer
 
     async def _inferred(self, ref: Ref) -> Object | None:
@@ -107,14 +111,20 @@ class Owners:
         name, _, suffix = ref.name.rpartition("-")
         if not (ref.is_a(REPLICA_SET) and pods and pods[0].labels.get("pod-template-hash") == suffix):
             return None
-        informer = await self._informer(DEPLOYMENT, ref.namespace)
-        known = (it.metadata for it in informer.store.values())
-        named = (it.uid for it in known if (it.namespace, it.name) == (ref.namespace, name))
-        if not (uid := next(named, "") if informer.listed else f"inferred:{ref.namespace}/{name}"):
+        uid = await self._deployment_uid(ref.namespace, name)
+        if not uid:
             return None
         owner = OwnerRef(DEPLOYMENT.api_version, DEPLOYMENT.name, name=name, uid=uid, controller=True)
         created = min(pod.created for pod in pods)
         return Object(Metadata(ref.name, ref.namespace, ref.uid, creation_timestamp=created, owner_references=(owner,)))
+
+    async def _deployment_uid(self, namespace: str, name: str) -> str:
+        """A made-up one if Deployments cannot be listed either. Empty if there is no such Deployment."""
+        informer = await self._informer_of(DEPLOYMENT, namespace)
+        if not informer.listed:
+            return f"inferred:{namespace}/{name}"
+        known = (deployment.metadata for deployment in informer.store.values())
+        return next((found.uid for found in known if (found.namespace, found.name) == (namespace, name)), "")
 
     async def _read(self, query: Query, ref: Ref) -> Entry:
         async with self._one_at_a_time:  # So that one denial spares the requests for all others of the kind.
@@ -133,7 +143,7 @@ class Owners:
         return Entry(subject.ref(query.kind), Presence.FETCHED, subject)
 
     def _offer(self, entry: Entry) -> None:
-        """What a watch has said in the meantime is newer."""
+        """What an informer has said in the meantime is newer."""
         known = self._graph.entries.get(entry.ref.uid)
         if known and known.presence not in (Presence.WATCHED, Presence.DELETED):
             self._found(entry)

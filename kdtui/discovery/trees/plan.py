@@ -1,6 +1,6 @@
 """Works out what a spec needs from its cluster, given what is known so far."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec import Struct, field
 
@@ -9,22 +9,28 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import query_for
+from kdtui.discovery.watches.informer import Need, query_for
 from kdtui.discovery.watches.informers import Informers
 from kdtui.model import kinds
 from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.kinds import Kind
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 from kdtui.model.tree import Entry, Presence
 
+# Looking for a near miss costs targets times names, so it is done only for few of each.
+_MOST_TARGETS_HINTED = 9
 _MOST_NAMES_COMPARED = 1000
+
+_EVERYWHERE = ""
 
 
 class Plan(Struct, frozen=True):
     matcher: Matcher = field(default_factory=Matcher)
-    queries: tuple[Query, ...] = ()
-    roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each object that is absent.
+    required: tuple[Query, ...] = ()  # Pods, the targets' kinds, and the kinds between the two.
+    optional: tuple[Query, ...] = ()  # What only explains: Warning events.
+    roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
 
 
 class Planner(Struct, frozen=True):
@@ -32,73 +38,108 @@ class Planner(Struct, frozen=True):
     catalog: Catalog
     informers: Informers
 
-    def plan(self, spec: Spec, home: str) -> Plan:
-        """`home` is the spec's own namespace."""
-        everywhere, home = home == ALL_NAMESPACES, "" if home == ALL_NAMESPACES else home
+    def plan(self, spec: Spec, namespace: str) -> Plan:
+        """`namespace` is the spec's own, or else its context's."""
+        home = _EVERYWHERE if namespace == ALL_NAMESPACES else namespace
         targets = [self._resolve(target, home) for target in (*spec.targets, *spec.objects)]
-        namespaces = {resolved.namespace for resolved in targets if not resolved.kind or resolved.kind.namespaced}
-        if everywhere or (not namespaces and not spec.objects):
-            namespaces = {home}
-        elif (spec.selectors or spec.patterns) and (spec.namespace or not namespaces or not spec.objects):
-            namespaces.add(home)
-        queries = [query_for(kind, name) for name in sorted(namespaces) for kind in (kinds.POD, kinds.EVENT)]
+        namespaces = _pod_namespaces(spec, targets, home)
+        required = [query_for(kinds.POD, name) for name in namespaces]
         roots: list[Entry] = []
-        for resolved in targets:
-            scope = "" if everywhere else resolved.namespace
-            wanted = (resolved.kind, resolved.kind and kinds.CHILD_KIND.get(resolved.kind))
-            queries += [query_for(kind, scope) for kind in wanted if kind]
-            roots += self._found(resolved) or self._absent(resolved, scope, suggest=len(targets) < 10)
-        services = tuple(pair for root in roots if not spec.selectors_only for pair in _service_selector(root))
+        for target in targets:
+            watched_in = _EVERYWHERE if home == _EVERYWHERE else target.namespace
+            required += [query_for(kind, watched_in) for kind in _kinds_in_tree(target.kind)]
+            found = self._found(target)
+            if not found and target.target.kind:  # A bare UID says nothing of what is absent.
+                found = [self._placeholder(target, watched_in, hint=len(targets) <= _MOST_TARGETS_HINTED)]
+            roots += found
         matcher = Matcher(
-            tuple(targets), services, spec.selectors, spec.patterns, frozenset(namespaces), spec.selectors_only
+            targets=tuple(targets),
+            services=() if spec.selectors_only else _service_selectors(roots),
+            selectors=spec.selectors,
+            patterns=spec.patterns,
+            namespaces=frozenset(namespaces),
+            selectors_only=spec.selectors_only,
         )
-        return Plan(matcher, tuple(dict.fromkeys(queries)), tuple(roots))
+        optional = tuple(query_for(kinds.EVENT, name) for name in namespaces)
+        return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
 
     def _resolve(self, target: Target, home: str) -> ResolvedTarget:
         word = target.kind_word
         if not word and (known := self.graph.entries.get(target.uid)):
             word = f"{known.ref.kind}.{known.ref.group}"
         kind = self.catalog.find(word) if word else None
-        return ResolvedTarget(target, kind, "" if kind and not kind.namespaced else target.namespace or home)
+        is_cluster_scoped = kind is not None and not kind.namespaced
+        return ResolvedTarget(target, kind, _EVERYWHERE if is_cluster_scoped else target.namespace or home)
 
     def _found(self, resolved: ResolvedTarget) -> list[Entry]:
-        if resolved.target.uid:
-            uids = self.graph.entries.keys() & {resolved.target.uid}
-        elif resolved.kind:
-            uids = self.graph.named.get((resolved.kind.group, resolved.kind.name, resolved.target.name), set())
+        """Several when the target reaches all namespaces, or its object has been made again. Live ones come first."""
+        target, kind = resolved.target, resolved.kind
+        if target.uid:
+            uids = self.graph.entries.keys() & {target.uid}
+        elif kind:
+            uids = self.graph.named.get((kind.group, kind.name, target.name), set())
         else:
             return []
-        found = [entry for uid in uids if resolved.reaches((entry := self.graph.entries[uid]).ref)]
-        return sorted(found, key=lambda entry: (entry.deleted, entry.ref.namespace, entry.ref.uid))
+        entries = [self.graph.entries[uid] for uid in uids]
+        reached = [entry for entry in entries if resolved.reaches(entry.ref)]
+        return sorted(reached, key=lambda entry: (entry.deleted, entry.ref.namespace, entry.ref.uid))
 
-    def _absent(self, resolved: ResolvedTarget, scope: str, *, suggest: bool) -> list[Entry]:
+    def _placeholder(self, resolved: ResolvedTarget, watched_in: str, *, hint: bool) -> Entry:
+        """Says whether the target is still being looked for, cannot be looked for, or does not exist."""
         target, kind = resolved.target, resolved.kind
-        if not target.kind:
-            return []  # A bare UID says nothing of what to look for.
         if not kind:
-            ref = Ref(target.api_version, target.kind, resolved.namespace, target.name)
-            answer = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
-            presence = answer if self.catalog.asked else Presence.PENDING
-            return [Entry(ref, presence, note=self.catalog.explain(target.kind_word))]
+            return self._placeholder_of_unknown_kind(resolved)
         ref = Ref(kind.api_version, kind.name, resolved.namespace, target.name)
-        informer = self.informers.open(query_for(kind, scope))
+        informer = self.informers.open(query_for(kind, watched_in), Need.PRIVATE)  # The spec's hold raises the need.
         if not informer.settled.is_set():
-            return [Entry(ref, Presence.PENDING)]
+            return Entry(ref, Presence.PENDING)
         if not informer.listed and not isinstance(informer.error, NotFound):
-            return [Entry(ref, Presence.UNREADABLE, note=str(informer.error))]
+            return Entry(ref, Presence.UNREADABLE, note=str(informer.error))
         where = f" in namespace {resolved.namespace}" if resolved.namespace else ""
-        hint = ""
-        if suggest and len(informer.store) <= _MOST_NAMES_COMPARED:
-            hint = did_you_mean(target.name, {other.metadata.name for other in informer.store.values()} - {target.name})
-        return [Entry(ref, Presence.MISSING, note=f"There is no {ref}{where}.{hint}")]
+        note = f"There is no {ref}{where}."
+        if hint and len(informer.store) <= _MOST_NAMES_COMPARED:
+            other_names = {other.metadata.name for other in informer.store.values()} - {target.name}
+            note += did_you_mean(target.name, other_names)
+        return Entry(ref, Presence.MISSING, note=note)
+
+    def _placeholder_of_unknown_kind(self, resolved: ResolvedTarget) -> Entry:
+        target = resolved.target
+        if not self.catalog.asked:
+            presence = Presence.PENDING
+        else:
+            presence = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
+        ref = Ref(target.api_version, target.kind, resolved.namespace, target.name)
+        return Entry(ref, presence, note=self.catalog.explain(target.kind_word))
 
 
-def _service_selector(root: Entry) -> Iterator[tuple[Ref, Selector]]:
+def _pod_namespaces(spec: Spec, targets: Sequence[ResolvedTarget], home: str) -> list[str]:
+    """Where the spec's pods are watched: beside its targets, and at home."""
+    if home == _EVERYWHERE:
+        return [home]
+    namespaces = {resolved.namespace for resolved in targets if not resolved.kind or resolved.kind.namespaced}
+    selects = bool(spec.selectors or spec.patterns)
+    # Manifests say where their application lives. A role may not even reach the context's default namespace.
+    manifests_say_where = bool(spec.objects and namespaces) and not spec.namespace
+    names_no_place = not namespaces and not spec.objects
+    needs_home = names_no_place or (selects and not manifests_say_where)
+    return sorted(namespaces | {home} if needs_home else namespaces)
+
+
+def _kinds_in_tree(kind: Kind | None) -> list[Kind]:
+    """The kind itself, and the one through which it owns its pods."""
+    if kind is None:
+        return []
+    return [kind, kinds.CHILD_KIND[kind]] if kind in kinds.CHILD_KIND else [kind]
+
+
+def _service_selectors(roots: Sequence[Entry]) -> tuple[tuple[Ref, Selector], ...]:
     """A Service stands for the pods that it selects. One with no selector selects none."""
-    if root.ref.is_a(kinds.SERVICE) and not root.deleted:
-        labels = root.resource.get("spec.selector")
+    found = []
+    for root in roots:
+        labels = root.resource.get("spec.selector") if root.ref.is_a(kinds.SERVICE) and not root.deleted else None
         if labels and isinstance(labels, dict):
             try:
-                yield root.ref, Selector.of_labels({key: str(value) for key, value in labels.items()})
-            except InputError:  # Only in a saved file; a server would have refused it.
-                return
+                found.append((root.ref, Selector.of_labels({key: str(value) for key, value in labels.items()})))
+            except InputError:  # Only in a saved cluster; a server would have refused it.
+                continue
+    return tuple(found)

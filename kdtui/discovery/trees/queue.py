@@ -34,5 +34,9 @@ class KeyQueue(Generic[_K]):
         return key
 
     async def wait(self) -> None:
-        await (asyncio.sleep(0) if self._keys else self._awake.wait())
+        """With keys left over, it only gives other tasks a turn."""
+        if self._keys:
+            await asyncio.sleep(0)
+        else:
+            await self._awake.wait()
         self._awake.clear()

@@ -1,90 +1,110 @@
-"""Keeps one cluster's specs in step with what its watches see.
+"""Keeps one cluster's specs in step with what its informers see.
 
-Watches change the graph and queue keys: an object's UID, or a spec's tracker. Each key is then reconciled
-from the current state, not from the event, so neither the order nor the number of events matters.
+Informers change the graph and queue keys: an object's UID, or a spec's tracker. Each key is then reconciled from the
+current state, not from the event, so neither the order nor the number of events matters.
+
+The sync protocol keeps half a tree from ever being shown as a whole one:
+
+1. A new or edited spec is *unstarted*, and its status is "waiting". Reconciling it plans its informers and holds them.
+2. It is planned again whenever one of those settles (lists or fails), a target comes or goes, or kinds are learnt.
+3. A pod's unknown owner gets a placeholder, which is *pending* until an informer or a request has answered for it.
+4. Each turn ends in `_finish_turn`. Only with the queue empty and no owner pending does it make automatic specs, since
+   until then a pod may yet turn out to be covered. Only with the queue empty does it close informers that nobody needs.
+5. An unstarted spec *starts* at such a moment, if its required informers have settled and its pods are listed. If the
+   pods cannot be listed, it keeps waiting, with that reason. Once started, it stays so through any outage.
+6. The cluster is `synced` when nothing is on its way: no informer holds it up, no key is queued, no owner is pending,
+   no crash's last lines are being read, and each spec has started or has a reason why it cannot.
 """
 
 from collections.abc import Callable, Collection, Sequence
 
 from kdtui.cluster.errors import NotFound
+from kdtui.discovery.boundary import InternalError, describe_crash
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
-from kdtui.discovery.trees.object_events import ObjectEvents
+from kdtui.discovery.trees.listings import Listings, public
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
-from kdtui.discovery.trees.spec_index import SpecIndex, subject_of
+from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Informer
-from kdtui.discovery.watches.informers import Informers
+from kdtui.discovery.watches.informer import Informer, Need
+from kdtui.discovery.watches.informers import Informers, why_undecodable
 from kdtui.model import kinds
-from kdtui.model.columns import columns
-from kdtui.model.diagnosis.owner_health import status_of
-from kdtui.model.diagnosis.pod_health import judge_pod
-from kdtui.model.events import PodAdded, PodRemoved
-from kdtui.model.health import Health
+from kdtui.model.events import ITSELF, Connection
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Object
+from kdtui.model.objects import ClusterEvent, Object, Undecodable
 from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
-from kdtui.model.tree import Entry, ListedPod, Presence, Problem, TreeNode
+from kdtui.model.tree import SYNCING, Entry, Presence, Problem
 
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
+_Key = str | Tracker
+
 
 class Reconciler:
     def __init__(
-        self, runtime: ClusterRuntime, logs: LogStreams | None, publish: Callable[[Collection[str]], None]
+        self, runtime: ClusterRuntime, logs: LogStreams | None, turn_ended: Callable[[Collection[Spec]], None]
     ) -> None:
-        self.runtime, self._logs, self._publish = runtime, logs, publish
-        self._queue: KeyQueue[str | Tracker] = KeyQueue()
-        self._graph, self._index = Graph(), SpecIndex()
+        """`turn_ended` is given the specs whose status has changed."""
+        self.runtime = runtime
+        self.catalog = Catalog(runtime, self._plan_all_again)
+        self.evidence = Evidence(runtime, lambda uid: self._queue_altered([uid]))
+        self._turn_ended = turn_ended
+        self._queue: KeyQueue[_Key] = KeyQueue()
+        self._graph = Graph()
+        self._index = SpecIndex()
         self._informers = Informers(runtime, self)
-        self.catalog = Catalog(runtime, self._replan)
-        self.evidence = Evidence(runtime, lambda uid: self._requeue([uid]))
         self._planner = Planner(self._graph, self.catalog, self._informers)
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
-        self._object_events = ObjectEvents(runtime, self.evidence)
-        self._chosen: Sequence[Spec] = ()
-        self._all_specs: Sequence[Spec] = ()
+        self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
         self._auto_specs: AutoSpecMaker | None = None
-        self._auto_informers: list[Informer] = []
+        self._given: Sequence[Spec] = ()
+        self._in_all_clusters: Sequence[Spec] = ()
+        self._trackers: dict[tuple[str, int], Tracker] = {}  # By name and private id.
         self._unstarted: set[Tracker] = set()
         self._altered: set[str] = set()  # Queued because the graph changed, not just to be looked at again.
-        self._interrupted: set[str] = set()  # Pods that were told to stop before they had finished.
-        self.trackers: dict[str, Tracker] = {}
+        self._crashed: dict[_Key, set[Tracker]] = {}  # The specs that each failed key has made unreliable.
 
-    def set_specs(self, chosen: Sequence[Spec], auto_specs: str | None, everyone: Sequence[Spec]) -> None:
-        """`survey` is the namespace for automatic specs, whose names must differ from `everyone`'s."""
-        self._chosen, self._all_specs = chosen, everyone
-        if auto_specs != (self._auto_specs and self._auto_specs.namespace):
-            self._auto_specs = AutoSpecMaker(self.runtime.context.name, auto_specs) if auto_specs else None
-            self._auto_informers = self._informers.hold(
-                AutoSpecMaker, self._auto_specs.queries if self._auto_specs else ()
-            )
-            self._queue.add(self._graph.entries)
-        taken = {spec.name for spec in everyone}
-        kept = [each.spec for name, each in self.trackers.items() if each.spec.automatic and name not in taken]
-        self._track([*chosen, *(spec for spec in kept if spec.namespace == auto_specs)])
+    def set_specs(self, given: Sequence[Spec], auto_namespace: str | None, in_all_clusters: Sequence[Spec]) -> None:
+        """Automatic specs are made for `auto_namespace`, with names that differ from those `in_all_clusters`."""
+        self._given = given
+        self._in_all_clusters = in_all_clusters
+        self._set_auto_namespace(auto_namespace)
+        taken = {spec.name for spec in in_all_clusters}
+        still_valid = [spec for spec in self.auto_specs if spec.name not in taken and spec.namespace == auto_namespace]
+        self._track([*given, *still_valid])
         if self._auto_specs:
             self._auto_specs.changed = True
-        self._queue.add()
+
+    def tracker(self, name: str, private_id: int = 0) -> Tracker | None:
+        return self._trackers.get((name, private_id))
+
+    @property
+    def auto_specs(self) -> list[Spec]:
+        return [tracker.spec for tracker in self._trackers.values() if tracker.spec.automatic]
 
     @property
     def auto_specs_problem(self) -> Problem | None:
-        return pods_problem(self._auto_informers)
+        return pods_problem([self._auto_specs.pods]) if self._auto_specs else None
+
+    @property
+    def connection(self) -> Connection | None:
+        return self._informers.liveness.connection
 
     @property
     def synced(self) -> bool:
-        """Nothing is on its way: each spec has its whole status, or a reason why it cannot."""
-        settled = all(informer.settled.is_set() for informer in self._informers.informers.values())
-        waiting = any(tracker.problem and not tracker.problem.exit_code for tracker in self._unstarted)
-        return settled and not (self._queue or self._owners.pending or self.evidence.reading or waiting)
+        if self._queue or self._owners.pending or self.evidence.reads_under_way:
+            return False
+        if any(informer.holds_up_sync for informer in self._informers):
+            return False
+        return not any(tracker.problem is SYNCING for tracker in public(self._unstarted))
 
     async def run(self) -> None:
         while True:
@@ -92,22 +112,17 @@ class Reconciler:
             for _ in range(_KEYS_PER_TURN):
                 if not self._queue:
                     break
-                key = self._queue.take()
-                if isinstance(key, Tracker):
-                    self._reconcile_spec(key)
-                else:
-                    self._reconcile_object(key)
-            self._conclude()
+                self._reconcile(self._queue.take())
+            self._finish_turn()
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):
             self.evidence.warn(subject, deleted=deleted)
             return
         if isinstance(subject, Pod):
-            self._object_events.sighted(subject)
-            if subject.deleting and not subject.finished:
-                self._interrupted.add(subject.metadata.uid)
-        self._store(Entry(subject.ref(kind), Presence.DELETED if deleted else Presence.WATCHED, subject))
+            self._listings.sighted(subject)
+        note = why_undecodable(kind, subject) if isinstance(subject, Undecodable) else ""
+        self._store(Entry(subject.ref(kind), Presence.DELETED if deleted else Presence.WATCHED, subject, note))
 
     def unwatched(self, kind: Kind, subject: Object) -> None:
         if isinstance(subject, ClusterEvent):
@@ -121,41 +136,88 @@ class Reconciler:
         self._queue.add(holder for holder in informer.holders if isinstance(holder, Tracker))
 
     def _store(self, entry: Entry) -> None:
-        self._requeue(self._graph.put(entry))
+        self._queue_altered(self._graph.put(entry))
 
-    def _requeue(self, altered: list[str]) -> None:
-        self._altered.update(altered)
-        self._queue.add(altered)
+    def _queue_altered(self, uids: list[str]) -> None:
+        self._altered.update(uids)
+        self._queue.add(uids)
 
-    def _replan(self) -> None:
-        self._queue.add(self.trackers.values())
+    def _plan_all_again(self) -> None:
+        self._queue.add(self._trackers.values())
+
+    def _set_auto_namespace(self, namespace: str | None) -> None:
+        if namespace == (self._auto_specs.namespace if self._auto_specs else None):
+            return
+        if self._auto_specs:
+            self._auto_specs.close()
+        self._auto_specs = AutoSpecMaker(self.runtime.context.name, namespace, self._informers) if namespace else None
+        self._queue.add(self._graph.entries)
 
     def _track(self, specs: Sequence[Spec]) -> None:
-        before, self.trackers = self.trackers, {}
+        """Queues the trackers that are new, edited or dropped."""
+        dropped, self._trackers = self._trackers, {}
         for spec in specs:
-            known = before.pop(spec.name, None)
-            self.trackers[spec.name] = tracker = known or Tracker(spec, self.runtime, self._graph, self.evidence)
+            key = (spec.name, spec.private_id)
+            known = dropped.pop(key, None)
+            tracker = self._trackers[key] = known or Tracker(spec, self.runtime, self._graph, self.evidence)
             if not known or known.spec != spec:
-                tracker.spec, tracker.started_at = spec, None
+                tracker.spec = spec
+                tracker.started_at = None
                 self._index.touch([tracker])
                 self._queue.add([tracker, *tracker.pods])
-        self._index.touch(before.values())
-        self._queue.add(before.values())
+        self._index.touch(dropped.values())
+        self._queue.add(dropped.values())
+
+    def _reconcile(self, key: _Key) -> None:
+        """A key that crashes takes down only the specs that it concerns, until it is next reconciled."""
+        for tracker in self._crashed.pop(key, ()):
+            del tracker.crashes[key]
+            self._index.touch([tracker])
+        try:
+            if isinstance(key, Tracker):
+                self._reconcile_spec(key)
+            else:
+                self._reconcile_object(key)
+        except Exception as crash:
+            self._contain(key, crash)
+
+    def _contain(self, key: _Key, crash: Exception) -> None:
+        error = InternalError(describe_crash("updating a tree", crash))
+        self.runtime.note(ITSELF, str(error), effect="internal error")
+        if isinstance(key, Tracker):
+            self._crashed[key] = {key}
+        elif entry := self._graph.entries.get(key):
+            self._crashed[key] = self._index.concerned_with(entry, self._graph.lineage(key))
+        else:  # It has been deleted, so all that was left to do is this.
+            for tracker in self._index.listing(key):
+                self._index.unlist_pod(tracker, key)
+        for tracker in self._crashed.get(key, ()):
+            tracker.crashes[key] = error
+            self._index.touch([tracker])
 
     def _reconcile_spec(self, tracker: Tracker) -> None:
-        current = self.trackers.get(tracker.spec.name) is tracker
+        """A dropped spec gets an empty plan, which releases its informers and its pods."""
+        is_dropped = self.tracker(tracker.spec.name, tracker.spec.private_id) is not tracker
         before = tracker.plan
-        plan = self._planner.plan(tracker.spec, tracker.namespace) if current else Plan()
+        plan = Plan() if is_dropped else self._planner.plan(tracker.spec, tracker.namespace)
         self._index.assign(tracker, plan)
-        tracker.informers = self._informers.hold(tracker, plan.queries)
-        if current:
-            self._unstarted.add(tracker)
-        else:
+        needs = dict.fromkeys(plan.required, Need.PRIVATE if tracker.is_private else Need.REQUIRED)
+        for query in plan.optional:
+            needs.setdefault(query, Need.PRIVATE if tracker.is_private else Need.OPTIONAL)
+        held = self._informers.hold(tracker, needs)
+        tracker.informers = [held[query] for query in plan.required]
+        if is_dropped:
             self._unstarted.discard(tracker)
+        else:
+            self._unstarted.add(tracker)
         if plan.roots != before.roots:
             self._index.touch([tracker])
-        if plan.matcher == before.matcher:
-            return
+        if plan.matcher != before.matcher:
+            self._match_again(tracker, before)
+
+    def _match_again(self, tracker: Tracker, before: Plan) -> None:
+        """Queues every object that the spec may have gained or lost."""
+        plan = tracker.plan
         if not tracker.started_at:
             tracker.retained.clear()
         for uid in {root.ref.uid for root in (*before.roots, *plan.roots) if root.ref.uid}:
@@ -166,110 +228,66 @@ class Reconciler:
                 self._queue.add(pods)
 
     def _reconcile_object(self, uid: str) -> None:
-        altered = uid in self._altered
+        is_altered = uid in self._altered
         self._altered.discard(uid)
-        if not (entry := self._graph.entries.get(uid)):
+        entry = self._graph.entries.get(uid)
+        if entry is None:
             if self._auto_specs:
                 self._auto_specs.forget(uid)
             return
         lineage = self._graph.lineage(uid)
-        if altered:
-            self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots.
-        if entry.ref.is_a(kinds.POD):
-            trackers = self._reconcile_pod(entry, lineage)
-        else:
-            trackers = self._reconcile_owner(entry, lineage)
-            self._index.touch(trackers if altered else ())
-        self._requeue(self._graph.prune(uid))
-        if pruned := uid not in self._graph.entries:
-            self._interrupted.discard(uid)
-        if pruned or not trackers:
-            self._object_events.forget(uid)
-            self.evidence.forget(uid)
-        self._owners.attend(uid)
-        self._observe_for_auto_specs(entry, lineage, trackers)
+        if is_altered:
+            self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots, so their plans change.
+        trackers: set[Tracker] = set()
+        try:
+            if entry.ref.is_a(kinds.POD):
+                trackers = self._listings.reconcile_pod(entry, lineage)
+            else:
+                trackers = self._listings.reconcile_owner(entry, lineage)
+                self._index.touch(trackers if is_altered else ())
+        finally:  # Whatever the rules make of an object, the sync must not wait for it for ever.
+            self._queue_altered(self._graph.prune(uid))
+            self._listings.release(uid, trackers, is_pruned=uid not in self._graph.entries)
+            self._owners.reconcile(uid)
+            self._observe_for_auto_specs(entry, lineage, public(trackers))
 
-    def _reconcile_owner(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
-        trackers = self._index.targeting(lineage) | self._index.showing(entry.ref.uid)
-        if trackers:
-            subject = subject_of(self.runtime.context.name, lineage, trackers)
-            self._object_events.announce(subject, entry, status_of(entry, self.runtime.clock()))
-        return trackers
-
-    def _reconcile_pod(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
-        uid, pod, context, now = entry.ref.uid, entry.object, self.runtime.context.name, self.runtime.clock()
-        before = self._index.listing(uid)
-        places = self._index.placements(entry, lineage) if isinstance(pod, Pod) else {}
-        subject = subject_of(context, lineage, places, (path[0].uid for path, _ in places.values() if path))
-        failing = False
-        if isinstance(pod, Pod) and places:
-            node, owners = self._pod_node(entry, pod), tuple(path[0] for path in lineage[1:])
-            failing = node.verdict.health is Health.FAILING
-            for tracker, (path, ancestor) in places.items():
-                self._index.list_pod(tracker, ListedPod(node, owners, path, ancestor))
-            if joined := places.keys() - before:
-                self.runtime.emit(PodAdded(now, subject_of(context, lineage, joined)))
-            pod_status = node.columns.status if node.columns and not entry.deleted else ""
-            self._object_events.announce(subject, entry, node.status, pod_status)
-        if self._logs:
-            self._logs.reconcile(self.runtime, subject, entry, [tracker.spec.logs for tracker in places], failing)
-        # Every deleted pod ends in a final phase. Only one that got there by itself has an outcome to keep.
-        finished = isinstance(pod, Pod) and pod.finished and uid not in self._interrupted
-        left = (before | places.keys()) if entry.deleted else (before - places.keys())
-        if left:
-            for tracker in left:
-                self._index.unlist_pod(tracker, uid, retain=finished and tracker in places)
-            self.runtime.emit(PodRemoved(now, subject_of(context, lineage, left)))
-        return set(places)
-
-    def _pod_node(self, entry: Entry, pod: Pod) -> TreeNode:
-        uid, now = entry.ref.uid, self.runtime.clock()
-        verdict = judge_pod(pod, now, self.evidence.warnings(uid), self.evidence.last_lines(uid))
-        if verdict.expires and not entry.deleted:
-            self._queue.add_later(uid, (verdict.expires - now).total_seconds())
-        if verdict.health is Health.FAILING and not entry.deleted:
-            for container in pod.containers:
-                if container.crash:
-                    self.evidence.read(pod, container.name, container.crash)
-        return TreeNode(entry, status_of(entry, now), verdict, columns=columns(pod))
-
-    def _observe_for_auto_specs(self, entry: Entry, lineage: list[Path], trackers: set[Tracker]) -> None:
+    def _observe_for_auto_specs(self, entry: Entry, lineage: list[Path], trackers: list[Tracker]) -> None:
         if not self._auto_specs:
             return
-        uid, top = entry.ref.uid, main_line(lineage)[0]
+        uid = entry.ref.uid
+        top = main_line(lineage)[0]
         if any(tracker.spec.automatic and uid in tracker.retained for tracker in trackers):
             self._queue.add_later(uid, _LINGER_SECONDS)
         elif entry.presence is not Presence.WATCHED or self._graph.entries[top.uid].presence is Presence.PENDING:
             self._auto_specs.forget(uid)
         else:
-            self._auto_specs.observe(entry.ref, top, covered=any(not each.spec.automatic for each in trackers))
+            self._auto_specs.observe(entry.ref, top, covered=any(not tracker.spec.automatic for tracker in trackers))
 
-    def _conclude(self) -> None:
-        busy = bool(self._queue or self._owners.pending)
-        if self._auto_specs and self._auto_specs.changed and not busy and self._can_make_auto_specs():
-            disabled = {spec.name for spec in self._all_specs if spec.disabled}
-            self._track([*self._chosen, *self._auto_specs.specs({spec.name for spec in self._all_specs}, disabled)])
-        if self._queue or any(
-            informer.store and not informer.listed for informer in self._informers.informers.values()
-        ):
-            self.runtime.unhurried.clear()
+    def _finish_turn(self) -> None:
+        if not self._queue and not self._owners.pending:
+            self._renew_auto_specs()
+        if self._queue or any(informer.is_mid_list for informer in self._informers):
+            self.runtime.caught_up.clear()
         else:
-            self.runtime.unhurried.set()
+            self.runtime.caught_up.set()
         if not self._queue:
-            self._informers.sweep(self._owners.need)
-            self._start_trackers(busy=busy)
-        changed, self._index.changed = self._index.changed, set()
-        self._publish({tracker.spec.name for tracker in changed})
+            self._informers.sweep(self._owners.needs)
+            self._start_trackers()
+        self._turn_ended([tracker.spec for tracker in self._index.take_changed()])
 
-    def _can_make_auto_specs(self) -> bool:
-        """With no other spec that might cover them, workloads get theirs while a long list of pods is still coming."""
-        pods, *workloads = self._auto_informers
-        has_pods = pods.listed or bool(pods.store and not pods.error and not self._chosen)
-        return has_pods and all(informer.settled.is_set() for informer in workloads)
+    def _renew_auto_specs(self) -> None:
+        maker = self._auto_specs
+        if not (maker and maker.changed):
+            return
+        if maker.knows_enough(others_may_cover=any(not spec.private_id for spec in self._given)):
+            taken = {spec.name for spec in self._in_all_clusters}
+            disabled = {spec.name for spec in self._in_all_clusters if spec.disabled}
+            self._track([*self._given, *maker.specs(taken, disabled)])
 
-    def _start_trackers(self, *, busy: bool) -> None:
+    def _start_trackers(self) -> None:
         for tracker in list(self._unstarted):
-            if (problem := tracker.diagnose(busy=busy)) != tracker.problem:
+            problem = tracker.reason_to_wait(owners_pending=bool(self._owners.pending))
+            if problem != tracker.problem:
                 tracker.problem = problem
                 self._index.touch([tracker])
             if not problem:

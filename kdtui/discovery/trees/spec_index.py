@@ -1,13 +1,13 @@
 """One cluster's specs, indexed so that an object finds those that concern it without a scan."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from kdtui.discovery.trees.graph import Path, unindex
-from kdtui.discovery.trees.matching import keys_of
+from kdtui.discovery.trees.matching import Placement, keys_of
 from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tracker import Tracker
-from kdtui.model.events import Subject
+from kdtui.model.kinds import POD
 from kdtui.model.tree import Entry, ListedPod
 
 
@@ -15,13 +15,18 @@ class SpecIndex:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, set[Tracker]] = {}
         self._by_pod: dict[str, set[Tracker]] = {}
-        self._by_parent: dict[str, Counter[Tracker]] = {}  # How many listed pods hang under an object.
-        self.changed: set[Tracker] = set()
+        self._by_parent: dict[str, Counter[Tracker]] = defaultdict(Counter)  # Listed pods under an object.
+        self._changed: set[Tracker] = set()
 
     def touch(self, trackers: Iterable[Tracker]) -> None:
         for tracker in trackers:
             tracker.invalidate()
-            self.changed.add(tracker)
+            self._changed.add(tracker)
+
+    def take_changed(self) -> set[Tracker]:
+        """Those touched since the last call."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def assign(self, tracker: Tracker, plan: Plan) -> None:
         before, after = tracker.plan.matcher.keys, plan.matcher.keys
@@ -32,20 +37,28 @@ class SpecIndex:
         tracker.plan = plan
 
     def listing(self, uid: str) -> set[Tracker]:
+        """The specs that list the pod now."""
         return set(self._by_pod.get(uid, ()))
 
     def targeting(self, lineage: list[Path]) -> set[Tracker]:
-        """The specs that watch an object or one of its ancestors."""
-        return {
-            tracker for tracker in self._candidates(keys_of(lineage)) if tracker.plan.matcher.path_from_target(lineage)
-        }
+        """The specs that have an object, or one of its ancestors, as a target."""
+        candidates = self._candidates(keys_of(lineage))
+        return {tracker for tracker in candidates if tracker.plan.matcher.path_from_target(lineage)}
 
     def showing(self, uid: str) -> set[Tracker]:
+        """The specs in which a listed pod hangs under this object."""
         return set(self._by_parent.get(uid, ()))
 
-    def placements(self, pod: Entry, lineage: list[Path]) -> dict[Tracker, tuple[Path, str]]:
+    def placements(self, pod: Entry, lineage: list[Path]) -> dict[Tracker, Placement]:
+        """The specs that should list the pod."""
         candidates = self._candidates(keys_of(lineage, pod.metadata.labels))
-        return {tracker: place for tracker in candidates if (place := tracker.plan.matcher.place(pod, lineage))}
+        return {tracker: found for tracker in candidates if (found := tracker.plan.matcher.place(pod, lineage))}
+
+    def concerned_with(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
+        """The specs that show an object in any way, or should."""
+        uid = entry.ref.uid
+        placed = self.placements(entry, lineage) if entry.ref.is_a(POD) else {}
+        return self.listing(uid) | self.showing(uid) | self.targeting(lineage) | placed.keys()
 
     def list_pod(self, tracker: Tracker, listed: ListedPod) -> None:
         uid = listed.node.ref.uid
@@ -69,15 +82,9 @@ class SpecIndex:
 
     def _count(self, tracker: Tracker, path: Path, step: int) -> None:
         for ref in path:
-            counts = self._by_parent.get(ref.uid) or self._by_parent.setdefault(ref.uid, Counter())
+            counts = self._by_parent[ref.uid]
             counts[tracker] += step
             if not counts[tracker]:
                 del counts[tracker]
             if not counts:
                 del self._by_parent[ref.uid]
-
-
-def subject_of(context: str, lineage: list[Path], trackers: Iterable[Tracker], services: Iterable[str] = ()) -> Subject:
-    specs = sorted(trackers, key=lambda tracker: (tracker.spec.automatic, tracker.spec.name))
-    above = frozenset([*(path[0].uid for path in lineage[1:]), *services])
-    return Subject(context, lineage[0][0], tuple(tracker.spec.name for tracker in specs), above)

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.boundary import contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model.errors import did_you_mean
 from kdtui.model.kinds import BUILT_IN, Kind, find_kind
@@ -12,7 +13,8 @@ from kdtui.model.kinds import BUILT_IN, Kind, find_kind
 
 class Catalog:
     def __init__(self, runtime: ClusterRuntime, changed: Callable[[], None]) -> None:
-        self._runtime, self._changed = runtime, changed
+        self._runtime = runtime
+        self._changed = changed
         self._served: Sequence[Kind] = ()
         self._found: dict[str, Kind | None] = {}
         self._asking: asyncio.Task[None] | None = None
@@ -29,13 +31,17 @@ class Catalog:
             self.refresh()
         return self._found[word]
 
-    async def resolve(self, word: str) -> Kind | None:
+    async def resolve(self, word: str) -> Kind:
+        """Waits for the cluster's answer. Raises `ClusterError` if there is none, or no such kind."""
         if not self.find(word) and self._asking:
             await asyncio.shield(self._asking)
-        return find_kind(word, (*BUILT_IN, *self._served))
+        if kind := find_kind(word, (*BUILT_IN, *self._served)):
+            return kind
+        raise self.error or NotFound(self.explain(word))
 
     def refresh(self) -> None:
-        self._asking = self._asking or self._runtime.spawn(self._ask())
+        if not self._asking:
+            self._asking = self._runtime.tasks.require(self._ask())
 
     def explain(self, word: str) -> str:
         """Why `word` was not found."""
@@ -46,9 +52,13 @@ class Catalog:
         loop = asyncio.get_running_loop()
         await asyncio.sleep(self._next_time - loop.time())
         try:
-            self._served, self.error = await self._runtime.cluster.kinds(), None
+            with contained("asking for the cluster's kinds"):
+                self._served = await self._runtime.cluster.kinds()
+            self.error = None
         except ClusterError as error:
             self.error = error
         self._found.clear()
-        self._asking, self.asked, self._next_time = None, True, loop.time() + self._backoff.next()
+        self._asking = None
+        self._next_time = loop.time() + self._backoff.next()
+        self.asked = True
         self._changed()

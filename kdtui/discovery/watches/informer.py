@@ -1,7 +1,8 @@
-"""One shared watch: what it asks for, and what it has seen."""
+"""One shared watch: what it asks for, how much it is needed, and what it has seen."""
 
 import asyncio
 from collections.abc import Hashable
+from enum import IntEnum
 
 from msgspec import Struct, field
 
@@ -12,10 +13,12 @@ from kdtui.model.kinds import Kind
 from kdtui.model.objects import ClusterEvent, Object, Resource
 from kdtui.model.pod import Pod
 
+OPTIONAL_WAIT_SECONDS = 5  # How long a sync waits for an optional informer that neither answers nor fails.
+
 _FIXED_SHAPES: dict[Kind, type[Object]] = {
     kinds.POD: Pod,
     kinds.EVENT: ClusterEvent,
-    kinds.SECRET: Object,  # Its values are never even received.
+    kinds.SECRET: Object,  # Only its metadata is asked for.
     **dict.fromkeys(kinds.WORKLOADS, Resource),
 }
 
@@ -25,17 +28,45 @@ def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
     return Query(kind, kind.scope(namespace), shape, warnings_only=kind == kinds.EVENT)
 
 
+class Need(IntEnum):
+    """What an informer's failure means."""
+
+    PRIVATE = 0  # Nothing, except to the private spec that uses it.
+    OPTIONAL = 1  # A note. It holds up no sync, makes nothing stale, and changes no exit code.
+    REQUIRED = 2  # The screen is stale, or the specs that use it wait.
+
+
 class Informer(Struct, eq=False):
     query: Query
+    need: Need  # The highest that anyone has had since it opened.
     store: dict[str, Object] = field(default_factory=dict)
     holders: set[Hashable] = field(default_factory=set)
     listed: bool = False
     error: ClusterError | None = None
+    failures: int = 0  # In a row.
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # It has listed, or failed to.
+    overdue: bool = False  # It opened more than OPTIONAL_WAIT_SECONDS ago.
     task: asyncio.Task[None] | None = None
+
+    @property
+    def is_of_pods(self) -> bool:
+        return self.query.kind == kinds.POD
+
+    @property
+    def is_mid_list(self) -> bool:
+        """Some pages of its first list have come."""
+        return bool(self.store) and not self.listed
+
+    @property
+    def holds_up_sync(self) -> bool:
+        if self.settled.is_set() or self.need is Need.PRIVATE:
+            return False
+        return self.need is Need.REQUIRED or not self.overdue
 
     @property
     def stale(self) -> bool:
         """Its data is on show but no longer follows the cluster. Other failures only turn a feature off."""
-        broken = self.listed and not isinstance(self.error, Forbidden | NotFound)
-        return self.error is not None and (broken or self.query.kind == kinds.POD)
+        if self.error is None or self.need is not Need.REQUIRED:
+            return False
+        is_refused = isinstance(self.error, Forbidden | NotFound)
+        return self.is_of_pods or (self.listed and not is_refused)

@@ -1,148 +1,232 @@
-"""One cluster's shared watches: one for each kind and namespace, however many specs need it."""
+"""One cluster's informers: one for each kind and namespace, however many specs need it.
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+A cluster-wide informer and a namespace's can overlap. Each would deliver an object's changes at its own pace, so only
+one of them, the object's source, passes them on.
+"""
+
+import asyncio
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Protocol
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Change, Query
+from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.watches.informer import Informer
-from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, list_and_watch
+from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need
+from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, WatchEvent, list_and_watch
 from kdtui.discovery.watches.liveness import Liveness
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object
+from kdtui.model.objects import Object, Undecodable
+
+_FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.
 
 
 class Observer(Protocol):
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None: ...
 
     def unwatched(self, kind: Kind, subject: Object) -> None:
-        """No watch shows it any more. It may well still exist."""
+        """No informer shows it any more. It may well still exist."""
 
-    def informer_changed(self, informer: Informer) -> None: ...
+    def informer_changed(self, informer: Informer) -> None:
+        """It has listed, failed, recovered, or become overdue."""
 
 
 class Informers:
     def __init__(self, runtime: ClusterRuntime, observer: Observer) -> None:
-        self._runtime, self._observer = runtime, observer
-        self.informers: dict[tuple[Kind, str], Informer] = {}
+        self._runtime = runtime
+        self._observer = observer
+        self._informers: dict[tuple[Kind, str], Informer] = {}
         self._held: dict[Hashable, list[Informer]] = {}
-        self._told: set[str] = set()  # The UIDs that the observer takes to exist.
-        self._liveness = Liveness(runtime)
+        self._observed: set[str] = set()  # The UIDs that the observer takes to exist.
+        self.liveness = Liveness(runtime)
 
-    def open(self, query: Query) -> Informer:
-        informer = self.informers.setdefault((query.kind, query.namespace), Informer(query))
-        if informer.task and informer.query.shape is Object and query.shape is not Object:
-            informer.task.cancel()  # Metadata no longer suffices. The next list swaps in whole objects.
-            informer.query, informer.task = query, None
-            informer.settled.clear()
-        informer.task = informer.task or self._runtime.spawn(self._follow(informer))
+    def __iter__(self) -> Iterator[Informer]:
+        return iter(self._informers.values())
+
+    def get(self, kind: Kind, namespace: str) -> Informer | None:
+        return self._informers.get((kind, namespace))
+
+    def open(self, query: Query, need: Need) -> Informer:
+        """Unless someone holds it, it closes at the next `sweep`."""
+        informer = self.get(query.kind, query.namespace)
+        if informer is None:
+            informer = self._informers[query.kind, query.namespace] = Informer(query, need)
+            self._start(informer)
+        elif informer.query.shape is Object and query.shape is not Object:
+            informer.query = query  # Metadata no longer suffices. The next list swaps in whole objects.
+            self._start(informer)
+        if need > informer.need:
+            informer.need = need
+            self._report(informer)
         return informer
 
-    def hold(self, holder: Hashable, queries: Iterable[Query]) -> list[Informer]:
-        """Replace what `holder` needs. Nothing closes before `sweep`, so an edit reopens nothing."""
+    def hold(self, holder: Hashable, needs: Mapping[Query, Need]) -> dict[Query, Informer]:
+        """Replaces what `holder` needs. Nothing closes before `sweep`, so an edit reopens nothing."""
         for informer in self._held.pop(holder, ()):
             informer.holders.discard(holder)
-        informers = list(dict.fromkeys(map(self.open, queries)))
-        for informer in informers:
+        held = {query: self.open(query, need) for query, need in needs.items()}
+        for informer in held.values():
             informer.holders.add(holder)
-        if informers:
-            self._held[holder] = informers
-        return informers
+        if held:
+            self._held[holder] = list(held.values())
+        return held
 
     def sweep(self, still_needed: Callable[[Informer], bool]) -> None:
-        for key, informer in list(self.informers.items()):
-            if not informer.holders and not still_needed(informer):
-                assert informer.task
-                informer.task.cancel()
-                informer.settled.set()
-                del self.informers[key]
-                self._hand_over(informer)
-                self._liveness.take(self.informers.values())
+        """Closes the informers that nobody holds or needs."""
+        for key, informer in list(self._informers.items()):
+            if informer.holders or still_needed(informer):
+                continue
+            assert informer.task
+            informer.task.cancel()
+            informer.settled.set()
+            del self._informers[key]
+            self._hand_over(informer)
+            self.liveness.update(self._informers.values())
+
+    def _start(self, informer: Informer) -> None:
+        if informer.task:
+            informer.task.cancel()
+        informer.settled.clear()
+        informer.task = self._runtime.tasks.require(self._follow(informer))
 
     async def _follow(self, informer: Informer) -> None:
-        async with aclosing(list_and_watch(self._runtime.cluster, informer.query)) as events:
-            async for event in events:
-                match event:
-                    case Change(object=None):
-                        self._set_error(informer, None)
-                    case Change(object=Object() as subject):
-                        self._apply(informer, subject, deleted=event.deleted)
-                    case Paged(objects):
-                        self._get_ahead(informer, objects)
-                    case Listed(objects):
-                        self._swap(informer, objects)
-                    case Interrupted(error):
-                        if isinstance(error, NotFound):  # The kind is gone, and its objects with it.
-                            self._swap(informer, ())
-                        self._set_error(informer, error)
+        timer = asyncio.get_running_loop().call_later(OPTIONAL_WAIT_SECONDS, self._mark_overdue, informer)
+        after_a_bug = Backoff(1, 60)
+        try:
+            while True:
+                try:
+                    await self._list_and_watch(informer)
+                except InternalError as error:
+                    self._set_error(informer, error)
+                    await asyncio.sleep(after_a_bug.next())
+        finally:
+            timer.cancel()
 
-    def _get_ahead(self, informer: Informer, objects: Sequence[Object]) -> None:
+    async def _list_and_watch(self, informer: Informer) -> None:
+        with contained(f"watching {informer.query.kind.plural}"):
+            async with aclosing(list_and_watch(self._runtime.cluster, informer.query)) as events:
+                async for event in events:
+                    self._handle(informer, event)
+
+    def _handle(self, informer: Informer, event: WatchEvent) -> None:
+        match event:
+            case Change(object=None):  # A bookmark: the watch is open.
+                self._set_error(informer, None)
+            case Change(object=Object() as subject):
+                self._store(informer, subject, deleted=event.deleted)
+            case Paged(objects):
+                self._start_early(informer, objects)
+            case Listed(objects):
+                self._replace_all(informer, objects)
+            case Interrupted(error):
+                if isinstance(error, NotFound):  # The kind is gone, and its objects with it.
+                    self._replace_all(informer, ())
+                self._set_error(informer, error)
+
+    def _start_early(self, informer: Informer, objects: Sequence[Object]) -> None:
         """Work on a first list starts while the server is making its next page. Nothing shows until it is whole."""
-        kind = informer.query.kind
-        if not informer.listed and not any(
-            other.listed for other in self.informers.values() if other.query.kind == kind
-        ):
-            for subject in objects:
-                informer.store[subject.metadata.uid] = subject
-                self._tell(kind, subject, deleted=False)
+        if any(other.listed for other in self._of_kind(informer.query.kind)):
+            return
+        for subject in objects:
+            informer.store[subject.metadata.uid] = subject
+            self._pass_on(informer, subject, deleted=False)
 
-    def _swap(self, informer: Informer, objects: Sequence[Object]) -> None:
+    def _replace_all(self, informer: Informer, objects: Sequence[Object]) -> None:
         informer.listed = True
         present = {subject.metadata.uid for subject in objects}
         for vanished in [subject for uid, subject in informer.store.items() if uid not in present]:
-            self._apply(informer, vanished, deleted=True)
+            self._store(informer, vanished, deleted=True)
         for subject in objects:
-            if informer.store.get(subject.metadata.uid) is not subject:  # Else it came ahead.
-                self._apply(informer, subject, deleted=False)
+            came_early = informer.store.get(subject.metadata.uid) is subject
+            if not came_early:
+                self._store(informer, subject, deleted=False)
         self._settle(informer)
 
-    def _apply(self, informer: Informer, subject: Object, *, deleted: bool) -> None:
-        if deleted:
-            informer.store.pop(subject.metadata.uid, None)
-        else:
-            informer.store[subject.metadata.uid] = subject
-        # Two watches of one object would deliver its changes out of order, so only one of them speaks.
-        # But a watch that listed after the deletion will never mention it.
-        speaker, uid = self._speaker(informer.query.kind, subject), subject.metadata.uid
-        if speaker is informer or (deleted and speaker and uid not in speaker.store):
-            self._tell(informer.query.kind, subject, deleted=deleted)
-
-    def _tell(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
+    def _store(self, informer: Informer, subject: Object, *, deleted: bool) -> None:
         uid = subject.metadata.uid
+        if deleted:
+            informer.store.pop(uid, None)
+        else:
+            informer.store[uid] = subject
+        source = self._source_of(informer.query.kind, subject)
+        # A source that listed after the deletion will never mention it.
+        source_missed_it = deleted and source is not None and uid not in source.store
+        if source is informer or source_missed_it:
+            self._pass_on(informer, subject, deleted=deleted)
+
+    def _pass_on(self, informer: Informer, subject: Object, *, deleted: bool) -> None:
+        uid = subject.metadata.uid
+        kind = informer.query.kind
         if not deleted:
-            self._told.add(uid)
-        elif uid in self._told:
-            self._told.remove(uid)
+            self._observed.add(uid)
+        elif uid in self._observed:
+            self._observed.remove(uid)
         else:
             return
+        if isinstance(subject, Undecodable) and informer.need is not Need.PRIVATE:
+            self._runtime.note(kind.plural, why_undecodable(kind, subject), effect="one is left out")
         self._observer.seen(kind, subject, deleted=deleted)
 
-    def _speaker(self, kind: Kind, subject: Object) -> Informer | None:
-        """The cluster-wide watch if it works, else the namespace's."""
-        candidates = (self.informers.get((kind, namespace)) for namespace in ("", subject.metadata.namespace))
-        return next((informer for informer in candidates if informer and informer.listed), None)
+    def _source_of(self, kind: Kind, subject: Object) -> Informer | None:
+        """The cluster-wide informer if it has listed, else the namespace's."""
+        for namespace in ("", subject.metadata.namespace):
+            informer = self.get(kind, namespace)
+            if informer and informer.listed:
+                return informer
+        return None
+
+    def _of_kind(self, kind: Kind) -> list[Informer]:
+        return [informer for informer in self if informer.query.kind == kind]
 
     def _hand_over(self, closed: Informer) -> None:
         kind = closed.query.kind
-        heirs = [informer for informer in self.informers.values() if informer.query.kind == kind]
-        for subject in closed.store.values():
-            if not any(subject.metadata.uid in heir.store for heir in heirs):
-                self._told.discard(subject.metadata.uid)
+        remaining = self._of_kind(kind)
+        for uid, subject in closed.store.items():
+            if not any(uid in informer.store for informer in remaining):
+                self._observed.discard(uid)
                 self._observer.unwatched(kind, subject)
-        if not closed.query.namespace:  # It spoke for them all.
-            for subject in (subject for heir in heirs for subject in heir.store.values()):
-                self._tell(kind, subject, deleted=False)
+        if not closed.query.namespace:  # It was the source for every namespace, and the others may be ahead of it.
+            for informer in remaining:
+                for subject in informer.store.values():
+                    self._pass_on(informer, subject, deleted=False)
 
     def _set_error(self, informer: Informer, error: ClusterError | None) -> None:
-        changed, informer.error = str(error) != str(informer.error), error
-        if isinstance(error, Forbidden) and not informer.stale:
-            self._runtime.note(informer.query.kind.plural, str(error))
-        if changed:
+        is_news = str(error) != str(informer.error)
+        informer.error = error
+        informer.failures = informer.failures + 1 if error else 0
+        if is_news:
             self._settle(informer)
+        elif error:
+            self._note_failure(informer)
 
     def _settle(self, informer: Informer) -> None:
         informer.settled.set()
-        self._liveness.take(self.informers.values())
+        self._report(informer)
         self._observer.informer_changed(informer)
+
+    def _mark_overdue(self, informer: Informer) -> None:
+        informer.overdue = True
+        if not informer.settled.is_set():
+            self._observer.informer_changed(informer)
+
+    def _report(self, informer: Informer) -> None:
+        self._note_failure(informer)
+        self.liveness.update(self._informers.values())
+
+    def _note_failure(self, informer: Informer) -> None:
+        """Tells of a failure that makes nothing stale, and so would otherwise pass unseen."""
+        if informer.error is None or informer.stale or informer.need is Need.PRIVATE:
+            return
+        plural = informer.query.kind.plural
+        fails_alone = informer.failures >= _FAILURES_BEFORE_A_NOTE and self._runtime.live.is_set()
+        if isinstance(informer.error, Forbidden | InternalError):
+            self._runtime.note(plural, str(informer.error))
+        elif informer.need is Need.OPTIONAL and fails_alone:
+            message = f"Cannot watch {plural}, and still trying: {informer.error}"
+            self._runtime.note(plural, message, effect="not watched for now")
+
+
+def why_undecodable(kind: Kind, subject: Undecodable) -> str:
+    return f"{subject.ref(kind)} cannot be decoded, so it is left out: {subject.problem.rstrip('.')}."

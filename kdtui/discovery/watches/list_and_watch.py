@@ -30,32 +30,60 @@ class Interrupted(Struct, frozen=True):
     error: ClusterError
 
 
-async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[Paged | Listed | Change | Interrupted]:
-    retry, version, loop = Retry(), "", asyncio.get_running_loop()
+WatchEvent = Paged | Listed | Change | Interrupted
+
+
+async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[WatchEvent]:
+    attempts = _Attempts(cluster, query)
+    retry = Retry()
     while True:
-        problem, opened = None, None
+        failure = None
         try:
-            if not version:
-                objects, page = list[Object](), await cluster.page(query)
-                while page.more:
-                    objects += page.items
-                    yield Paged(page.items)
-                    page = await cluster.page(query, page.more)
-                version = page.version
-                yield Listed([*objects, *page.items])
-            async with aclosing(cluster.watch(query, version)) as changes:
-                async for change in changes:
-                    version, opened = change.version, opened or loop.time()
-                    yield change
+            async with aclosing(attempts.attempt()) as events:
+                async for event in events:
+                    yield event
         except Expired:
-            version = ""  # Routine: the server keeps only recent history.
+            attempts.version = ""  # Routine: the server keeps only recent history.
         except ClusterError as error:
-            problem = error
+            failure = error
             if isinstance(error, Forbidden | NotFound):
-                version = ""  # A role that may list but not watch still gets fresh lists.
+                attempts.version = ""  # A role that may list but not watch still gets fresh lists.
             yield Interrupted(error)
-        routine = opened is not None and loop.time() - opened >= _ROUTINE_SECONDS
-        if routine:
+        lasted = attempts.seconds_open >= _ROUTINE_SECONDS
+        if lasted:
             retry.reset()
-        if problem or not routine:
-            await retry.wait(problem)
+        if failure or not lasted:
+            await retry.wait(failure)
+
+
+class _Attempts:
+    """One attempt after another, each going on from the version that the last one reached."""
+
+    def __init__(self, cluster: Cluster, query: Query) -> None:
+        self._cluster = cluster
+        self._query = query
+        self._opened_at: float | None = None
+        self.version = ""  # Empty: list first.
+
+    @property
+    def seconds_open(self) -> float:
+        """For how long the latest attempt has had a watch."""
+        return 0 if self._opened_at is None else asyncio.get_running_loop().time() - self._opened_at
+
+    async def attempt(self) -> AsyncGenerator[Paged | Listed | Change]:
+        self._opened_at = None
+        if not self.version:
+            objects: list[Object] = []
+            page = await self._cluster.page(self._query)
+            while page.more:
+                objects += page.items
+                yield Paged(page.items)
+                page = await self._cluster.page(self._query, page.more)
+            self.version = page.version
+            yield Listed([*objects, *page.items])
+        async with aclosing(self._cluster.watch(self._query, self.version)) as changes:
+            async for change in changes:
+                if self._opened_at is None:
+                    self._opened_at = asyncio.get_running_loop().time()
+                self.version = change.version
+                yield change

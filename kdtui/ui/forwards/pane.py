@@ -1,14 +1,18 @@
 """The running port-forwards."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rich.text import Text
 
 from kdtui.model.forward import ForwardStatus, is_loopback
 from kdtui.model.wording import short_name
-from kdtui.ui.host import tell
+from kdtui.ui.forwards.whereabouts import place_name
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.toasts import tell
+from kdtui.ui.widgets.wrapping import paragraph
+
+_PLACE_ROWS = 4  # A cloud's name for a context is long, and tells its clusters apart only at its end.
 
 
 class ForwardsPane(Canvas, can_focus=False):
@@ -17,14 +21,19 @@ class ForwardsPane(Canvas, can_focus=False):
     def __init__(self) -> None:
         super().__init__("Forwards")
         self._statuses: Sequence[ForwardStatus] = ()
+        self._left_behind: Collection[ForwardStatus] = ()
         self._first = 0
 
-    def show(self, statuses: Sequence[ForwardStatus]) -> None:
-        known = {(status.forward, status.error) for status in self._statuses}
-        for status in (it for it in statuses if it.error and (it.forward, it.error) not in known):
-            tell(self, f"{status.spec} {status.forward}: {status.error}", bad=True)
-        self._statuses, self.display = statuses, bool(statuses)
-        if (height := len(self._lines()) + self.styles.gutter.height) != self.outer_size.height and statuses:
+    def show(self, statuses: Sequence[ForwardStatus], left_behind: Collection[ForwardStatus]) -> None:
+        known_errors = {(status.forward, status.error) for status in self._statuses}
+        for status in statuses:
+            if status.error and (status.forward, status.error) not in known_errors:
+                tell(self, f"{status.spec} {status.forward}: {status.error}", bad=True)
+        self._statuses = statuses
+        self._left_behind = left_behind
+        self.display = bool(statuses)
+        height = len(self._lines()) + self.styles.gutter.height
+        if statuses and height != self.outer_size.height:
             self.styles.height = height
         self.repaint()
 
@@ -46,10 +55,15 @@ class ForwardsPane(Canvas, can_focus=False):
         return [(line, "") for status in self._statuses for line in self._lines_of(status)]
 
     def _lines_of(self, status: ForwardStatus) -> list[Text]:
-        exposed = next((it for it in status.addresses if not is_loopback(it)), "")
+        exposed = next((address for address in status.addresses if not is_loopback(address)), "")
         local = plain(f"{exposed}:{status.port or status.forward.local}", "progressing" if exposed else "accent")
         target = plain(short_name(status.pod)) if status.pod else plain(f"{status.spec}, no pod", "muted")
         line = joined(local, plain("→", "muted"), target, gap=" ")
         counted = joined(line, plain(f"×{status.connections}" if status.connections else "", "muted"), gap=" ")
-        first = counted if counted.cell_len <= self.size.width else line
-        return [first, plain(f"  {status.error}", "failing")] if status.error else [first]
+        lines = [counted if counted.cell_len <= self.size.width else line]
+        if status in self._left_behind:
+            where = plain(f"in {place_name(status.place)}", "progressing")
+            lines += paragraph(plain("  "), where, self.size.width, _PLACE_ROWS)
+        if status.error:
+            lines.append(plain(f"  {status.error}", "failing"))
+        return lines

@@ -1,80 +1,108 @@
 """The picker that starts and stops port-forwards."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import replace
-from textual.widget import Widget
+from textual.app import App
 
+from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, ForwardStatus
+from kdtui.model.place import Place
 from kdtui.model.routing import offered_ports
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.ui.host import host_of, tell
+from kdtui.ui.forwards.whereabouts import left_behind, place_name
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.toasts import tell
 
-_UNPRIVILEGED = 8000  # Added to a privileged port, so that 80 is offered on 8080.
+_FIRST_UNPRIVILEGED = 1024
+_PRIVILEGED_SHIFT = 8000  # So that 80 is offered on 8080.
 
 
-def pick_forward(asker: Widget, statuses: Sequence[SpecStatus], row: TreeRow | None) -> None:
+def pick_forward(app: App[Any], engine: Engine, statuses: Sequence[SpecStatus], row: TreeRow | None) -> None:
     """Offers the ports under the tree's cursor, or else those of the specs in view."""
-    engine, names = host_of(asker).engine, {status.name for status in statuses}
-    stops = {_stop_label(it): (it.spec, it.forward) for it in engine.forwards if it.spec in names}
-    starts = dict(pair for status in statuses for pair in _starts(status, _node(status, row), engine.forwards))
+    stops = _stops(engine, statuses)
+    running = engine.forwards.statuses
+    starts = {
+        _start_label(status, offer): (status, offer)
+        for status in statuses
+        for offer in _new_offers(status, _node_meant(status, row), running)
+    }
 
     def chosen(label: str) -> None:
-        known = (stops | starts).get(label)
-        name, forward = known or (statuses[0].name, _typed(label, _node(statuses[0], row)))
-        engine.switch_forward(name, forward, on=label not in stops)
+        if label in stops:
+            engine.forwards.stop(stops[label])
+            return
+        status, forward = starts.get(label) or (statuses[0], _typed(label, _node_meant(statuses[0], row)))
+        engine.forwards.start(status.spec, _place_of(status), forward)
 
     labels = {label: label for label in (*stops, *starts)}
     if len(statuses) == 1 and (labels or statuses[0].pods):
-        Picker("Forward · or type LOCAL:REMOTE", labels, free="Start").ask(asker, chosen)
+        app.push_screen(Picker("Forward · or type LOCAL:REMOTE", labels, chosen, free="Start"))
     elif labels:
-        Picker("Forward", labels).ask(asker, chosen)
+        app.push_screen(Picker("Forward", labels, chosen))
     elif len(statuses) == 1:
-        tell(asker, f"{statuses[0].name} has no pod to forward to.")
+        tell(app, f"{statuses[0].name} has no pod to forward to.")
     else:
-        tell(asker, "No pod here declares a port. Select a spec, and type one.")
+        tell(app, "No pod here declares a port. Select a spec, and type one.")
 
 
-def _stop_label(it: ForwardStatus) -> str:
-    return f"Stop {it.spec} :{it.port or it.forward.local} → {it.pod or it.forward.remote}  {it.error}".strip()
+def _place_of(status: SpecStatus) -> Place:
+    return Place(status.context, status.namespace)
 
 
-def _starts(
-    status: SpecStatus, node: TreeNode | None, running: Sequence[ForwardStatus]
-) -> Iterator[tuple[str, tuple[str, Forward]]]:
-    reached = {(it.forward.remote, it.forward.via) for it in running if it.spec == status.name}
-    for forward in _offers(status, node):
-        if (forward.remote, forward.via) not in reached:
-            offer = replace(forward, local=0) if any(it.port == forward.local for it in running) else forward
-            start = f":{offer.local}" if offer.local else "a free port"
-            yield f"Start {start} → {offer.via or status.name} port {offer.remote}", (status.name, offer)
+def _stops(engine: Engine, statuses: Sequence[SpecStatus]) -> dict[str, ForwardStatus]:
+    """One that was left behind has no spec to select, so it can be stopped from anywhere."""
+    elsewhere = left_behind(engine)
+    in_view = {status.name for status in statuses}
+    stops = {}
+    for running in engine.forwards.statuses:
+        if running in elsewhere or running.spec in in_view:
+            where = f" in {place_name(running.place)}" if running in elsewhere else ""
+            ports = f":{running.port or running.forward.local} → {running.pod or running.forward.remote}"
+            stops[f"Stop {running.spec} {ports}{where}  {running.error}".strip()] = running
+    return stops
 
 
-def _node(status: SpecStatus, row: TreeRow | None) -> TreeNode | None:
-    """A Deployment's pod will be replaced under another name, so its root stands for it."""
-    if not (row and row.node):
-        return None
-    if row.node.pod and not any(owner.is_a(kinds.REPLICA_SET) for owner in row.node.entry.metadata.owner_references):
-        return row.node
-    return next((root for root in status.roots if root.ref.uid == row.key[1]), None)
+def _start_label(status: SpecStatus, offer: Forward) -> str:
+    start = f":{offer.local}" if offer.local else "a free port"
+    return f"Start {start} → {offer.via or status.name} port {offer.remote}"
+
+
+def _new_offers(status: SpecStatus, node: TreeNode | None, running: Sequence[ForwardStatus]) -> Iterator[Forward]:
+    own = (other for other in running if other.spec == status.name and other.place == _place_of(status))
+    reached = {(other.forward.remote, other.forward.via) for other in own}
+    taken_ports = {other.port for other in running}
+    for offer in _offers(status, node):
+        if (offer.remote, offer.via) not in reached:
+            yield replace(offer, local=0) if offer.local in taken_ports else offer
 
 
 def _offers(status: SpecStatus, node: TreeNode | None) -> Iterator[Forward]:
     yield from status.spec.forwards
-    for each in [node] if node else status.roots:
-        via = str(each.ref) if len(status.roots) > 1 or each not in status.roots else ""
-        for port in offered_ports(each):
+    for target in [node] if node else status.roots:
+        is_the_whole_spec = len(status.roots) == 1 and target is status.roots[0]
+        for port in offered_ports(target):
             number = port.container_port
-            yield Forward(
-                local=number + _UNPRIVILEGED if number < 1024 else number, remote=port.name or number, via=via
-            )
+            local = number + _PRIVILEGED_SHIFT if number < _FIRST_UNPRIVILEGED else number
+            yield Forward(local=local, remote=port.name or number, via="" if is_the_whole_spec else str(target.ref))
+
+
+def _node_meant(status: SpecStatus, row: TreeRow | None) -> TreeNode | None:
+    """A Deployment's pod will be replaced under another name, so its root stands for it."""
+    if not (row and row.node):
+        return None
+    owners = row.node.entry.metadata.owner_references
+    if row.node.pod and not any(owner.is_a(kinds.REPLICA_SET) for owner in owners):
+        return row.node
+    return next((root for root in status.roots if root.ref.uid == row.key[1]), None)
 
 
 def _typed(text: str, node: TreeNode | None) -> Forward:
-    if (forward := Forward.parse(text)).is_exposed:
+    forward = Forward.parse(text)
+    if forward.is_exposed:
         raise InputError("To listen beyond this machine, start kdtui with --address.")
     return replace(forward, via=str(node.ref) if node else "")

@@ -9,7 +9,8 @@ from kdtui.model.logs import time_of
 from kdtui.model.text import printable
 from kdtui.model.wording import short_name
 from kdtui.session.history.log_buffer import Line, Track
-from kdtui.ui.widgets.styles import joined, plain, pod_style
+from kdtui.ui.status_styles import pod_style
+from kdtui.ui.widgets.styles import joined, plain
 
 
 class LogMargin(Struct):
@@ -31,7 +32,8 @@ class LogMargin(Struct):
         self._width = min(max(map(len, self._labels.values()), default=0), most)
 
     def of(self, line: Line) -> Text:
-        label, width = self._labels.get(line.track, ""), self._width
+        label = self._labels.get(line.track, "")
+        width = self._width
         label = label.ljust(width) if len(label) <= width else f"…{label[len(label) - width + 1 :]}"
         time = f"{time_of(line.raw).astimezone():%H:%M:%S.%f}"[:-3] + " " if self.timestamps else ""
         name = plain(f"{label} " if label else "", pod_style(line.track.subject.ref.name))

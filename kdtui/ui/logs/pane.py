@@ -1,7 +1,7 @@
 """The log pane: it follows the newest line until the user scrolls, and then holds its place."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,25 +10,29 @@ from rich.text import Text
 from textual import work
 from textual.selection import Selection
 
+from kdtui.discovery.boundary import contained
+from kdtui.discovery.engine import Engine
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import ObjectEvent, Scope
+from kdtui.model.events import ObjectEvent, Scope, container_of
 from kdtui.model.log_record import Level
-from kdtui.model.logs import MESSAGE, STAMP, LogBatch
+from kdtui.model.logs import MESSAGE, STAMP
 from kdtui.model.text import counted
 from kdtui.model.tree import SpecStatus
 from kdtui.model.workload import newest_revisions
 from kdtui.session.history.log_buffer import Line, Track
-from kdtui.ui.host import host_of, tell
-from kdtui.ui.logs.feed import LogFeed
+from kdtui.session.history.log_history import LogHistory
 from kdtui.ui.logs.line_filter import LineFilter, finds
 from kdtui.ui.logs.line_text import expanded, line_text
 from kdtui.ui.logs.margin import LogMargin
-from kdtui.ui.viewer import Viewer
+from kdtui.ui.logs.track_filter import TrackFilter
+from kdtui.ui.logs.view import LogView
+from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Painted
-from kdtui.ui.widgets.footer import ask
-from kdtui.ui.widgets.keys import bindings, key_for
+from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.pager import Pager
+from kdtui.ui.widgets.prompt import Prompt
 from kdtui.ui.widgets.text_filter import TextFilter
+from kdtui.ui.widgets.toasts import tell
 
 _LEVELS = (Level.NONE, Level.INFO, Level.WARN, Level.ERROR)
 
@@ -45,40 +49,48 @@ class LogPane(Pager[Line]):
     BINDINGS = bindings("logs")
     PLACE = "logs"
 
-    def __init__(self, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, history: LogHistory, engine: Engine, viewers: Viewers, keymap: Keymap, wake: Callable[[], None]
+    ) -> None:
         """`wake` asks for `show` to be called soon."""
         super().__init__("Logs")
+        self._history = history
+        self._engine = engine
+        self._viewers = viewers
+        self._keymap = keymap
         self._wake = wake
-        self.feed, self._margin = LogFeed(), LogMargin()
-        self._view = self.feed.view
+        self._view = LogView(history.buffer, wake)
+        self._margin = LogMargin()
         self._labelled: set[Track] = set()
         self._scope_name = "All"
+        self._tracks = TrackFilter()
         self._filter = LineFilter()
-        self._raw = self._only_newest = False
+        self._raw = False
+        self._only_newest = False
         self._held: _Hold | None = None
         self._styled = lru_cache(maxsize=256)(line_text)
         self.empty_text = ""
 
-    async def receive(self, batch: LogBatch) -> None:
-        self.feed.add(batch)
-        self._wake()
-
     def show(self, scope: Scope, name: str, statuses: Sequence[SpecStatus]) -> None:
-        if name != self._scope_name or scope.uid != self.feed.scope.uid:
-            self.cursor, self._held, self.left = None, None, 0
+        if name != self._scope_name or scope.uid != self._tracks.scope.uid:
+            self.cursor = None
+            self.left = 0
+            self._held = None
         self._scope_name = name
-        self.feed.narrow(scope, newest_revisions(statuses) if self._only_newest else None)
+        self._set_tracks(TrackFilter(scope, newest_revisions(statuses) if self._only_newest else None))
         self._pull()
 
-    def show_event(self, event: ObjectEvent, container: str) -> bool:
-        """Put the cursor where it happened. False if that part of the log is not here."""
+    def show_event(self, event: ObjectEvent) -> bool:
+        """Puts the cursor where it happened. False if that part of the log is not here."""
         self._only_newest = False
-        self.feed.narrow(self.feed.scope, None)
+        self._set_tracks(TrackFilter(self._tracks.scope))
         self._set_filter(LineFilter())
         self._pull(whole=True)
-        if found := self.feed.mark_of(event, container):
-            self.centre_on(self.index_of(found, 0))
-        return found is not None
+        mark = self._history.mark_of(event, container_of(event))
+        if mark is None or mark.track not in self._view.tracks:
+            return False
+        self.centre_on(self.index_of(mark, 0))
+        return True
 
     def text_of(self, item: Line) -> Text:
         # Long lines are few, and the cache must not keep them alive.
@@ -120,14 +132,20 @@ class LogPane(Pager[Line]):
             self.go_to(self.cursor + steps)
 
     def scroll_rows(self, steps: int) -> None:
-        if self.items and (steps <= 0 or self._held):
-            before, self.top = self.top, min(self.shifted(self.top, steps), self.last_page)
-            last = self.shifted(self.top, self.size.height - 1)[0]
-            cursor = last if self.cursor is None else self.cursor
-            if self.cursor is not None and self.top == before:  # The view is at an end, so the cursor moves instead.
-                cursor += steps
-            self.cursor = max(self.top[0], min(cursor, last))
-            self.moved()
+        is_following_at_the_end = steps > 0 and not self._held
+        if not self.items or is_following_at_the_end:
+            return
+        top_before = self.top
+        self.top = min(self.shifted(self.top, steps), self.last_page)
+        last_in_view = self.shifted(self.top, self.size.height - 1)[0]
+        if self.cursor is None:
+            cursor = last_in_view
+        elif self.top == top_before:  # The view is at an end, so the cursor moves instead.
+            cursor = self.cursor + steps
+        else:
+            cursor = self.cursor
+        self.cursor = max(self.top[0], min(cursor, last_in_view))
+        self.moved()
 
     def moved(self) -> None:
         self._hold()
@@ -172,14 +190,15 @@ class LogPane(Pager[Line]):
         if self.items:
             line = self.items[-1 if self.cursor is None else self.cursor]
             source = "/".join(filter(None, (line.track.subject.ref.name, line.track.container)))
-            self.app.push_screen(Viewer.of(f"{source} · {line.raw[:STAMP].decode()}", expanded(line.raw)))
+            self._viewers.show(f"{source} · {line.raw[:STAMP].decode()}", expanded(line.raw))
 
     async def action_filter(self) -> None:
-        await ask(self, "filter", self._filter.text_filter, self._set_text_filter)
+        await Prompt(self, "filter", self._filter.text_filter, self._set_text_filter).open()
 
     def action_flip(self) -> None:
-        self.search, text_filter = self._filter.text_filter, self.search
-        self._set_text_filter(text_filter)
+        was_search = self.search
+        self.search = self._filter.text_filter
+        self._set_text_filter(was_search)
 
     def action_level(self) -> None:
         self._set_filter(replace(self._filter, level=_LEVELS[(_LEVELS.index(self._filter.level) + 1) % len(_LEVELS)]))
@@ -201,10 +220,12 @@ class LogPane(Pager[Line]):
 
     @work(exclusive=True, group="history")
     async def _load_history(self) -> None:
-        added, problem = 0, ""
+        added = 0
+        problem = ""
         for track in [track for track in self._view.tracks if track.container]:
             try:
-                added += await self.feed.load_earlier(host_of(self).engine, track)
+                with contained("loading a log"):
+                    added += await self._history.load_earlier(track, self._engine.inspector)
             except KdtuiError as error:
                 problem = f" Not for every container: {error}"
             self._pull()
@@ -212,6 +233,11 @@ class LogPane(Pager[Line]):
 
     def _has_rows_out_of_view(self, index: int, *, above: bool) -> bool:
         return self.top > (index, 0) if above else self.top < self.page_ending(index)
+
+    def _set_tracks(self, wanted: TrackFilter) -> None:
+        if wanted != self._tracks:
+            self._tracks = wanted
+            self._view.choose_tracks(wanted)
 
     def _set_text_filter(self, text_filter: TextFilter) -> None:
         self._set_filter(replace(self._filter, text_filter=text_filter))
@@ -237,10 +263,7 @@ class LogPane(Pager[Line]):
             self._view.pull()
         self.items = self._view.lines
         if self._held:
-            top, self.cursor = (max(0, self.index_of(line, 0)) for line in (self._held.top, self._held.cursor))
-            self.top = top, 0 if refiltering else self.top[1]
-            if refiltering and self.items:
-                self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
+            self._return_to(self._held, refiltering=refiltering)
         if self._view.tracks is not self._labelled:
             self._labelled = self._view.tracks
             self._margin.label(self._labelled)
@@ -248,30 +271,36 @@ class LogPane(Pager[Line]):
             self._wake()
         self.repaint()
 
+    def _return_to(self, held: _Hold, *, refiltering: bool) -> None:
+        """Under a new filter the held lines may be gone, so the nearest take their place, with the cursor in view."""
+        self.cursor = max(0, self.index_of(held.cursor, 0))
+        self.top = (max(0, self.index_of(held.top, 0)), 0 if refiltering else self.top[1])
+        if refiltering and self.items:
+            self.top = min(max(self.top, self.page_ending(self.cursor)), (self.cursor, 0))
+
     def _state(self) -> str:
-        engine = host_of(self).engine
         if self._held:
             unseen = len(self.items) - bisect_right(self._view.lines, self._held.last)
             return f"paused, {unseen:,} new" if unseen else "paused"
-        followed, pods = engine.log_coverage
-        if not engine.logs_are_live:
+        if not self._engine.logs_are_live:
             return "stale" if self.items else ""
+        followed, pods = self._engine.log_coverage
         if followed < pods:
             return f"following {followed:,} of {pods:,}"
         return "following" if pods else ""
 
-    def _modes(self) -> Iterator[str]:
+    def _modes(self) -> list[str]:
+        is_at_the_top = self._held and self.cursor == 0
         evicted = sum(track.evicted for track in self._view.tracks)
-        modes = {
-            f"{key_for('logs.history', host_of(self).keymap)} loads earlier lines": self._held and self.cursor == 0,
-            f"/{self.search.text}": self.search,
-            f"&{self._filter.text_filter.text}": self._filter.text_filter,
-            f"{self._filter.level.name.lower()} and up": self._filter.level,
-            "filtering…": self._view.is_partial and self._filter,
-            "newest revision": self._only_newest,
-            "raw": self._raw,
-            "wrap": self.wrap,
-            f"→{self.left}": self.left,
-            f"{evicted:,} older dropped": evicted,
-        }
-        return (words for words, applies in modes.items() if applies)
+        return [
+            f"{self._keymap.key_for('logs.history')} loads earlier lines" if is_at_the_top else "",
+            f"/{self.search.text}" if self.search else "",
+            f"&{self._filter.text_filter.text}" if self._filter.text_filter else "",
+            f"{self._filter.level.name.lower()} and up" if self._filter.level else "",
+            "filtering…" if self._filter and self._view.is_partial else "",
+            "newest revision" if self._only_newest else "",
+            "raw" if self._raw else "",
+            "wrap" if self.wrap else "",
+            f"→{self.left}" if self.left else "",
+            f"{evicted:,} older dropped" if evicted else "",
+        ]

@@ -4,19 +4,21 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import unified_diff
+from typing import Any
 
 from rich.text import Text
-from textual.widget import Widget
+from textual.app import App
 
+from kdtui.discovery.boundary import contained
 from kdtui.model.applied import Applied, Outcome
-from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
 from kdtui.model.tree import SpecStatus
-from kdtui.ui.host import host_of, reporting, tell
-from kdtui.ui.tree.details import yaml_lines
-from kdtui.ui.viewer import Viewer
-from kdtui.ui.widgets.keys import bindings, with_keys
+from kdtui.session.session import Session
+from kdtui.ui.tree.yaml_text import yaml_lines
+from kdtui.ui.viewer import Viewer, Viewers
+from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.toasts import reporting, tell
 
 _OUTCOME_STYLES = {
     Outcome.CREATED: "healthy",
@@ -24,20 +26,9 @@ _OUTCOME_STYLES = {
     Outcome.UNCHANGED: "muted",
     Outcome.FAILED: "failing",
 }
+_ORDER = {Outcome.FAILED: -1, Outcome.UNCHANGED: 1}
+_DIFF_HEADER_LINES = 3
 _DIFF_STYLES = {"+": "healthy", "-": "failing", "@": "muted"}
-
-
-def review_apply(asker: Widget, in_view: Sequence[SpecStatus]) -> None:
-    workspace = host_of(asker).workspace
-    candidates = [status for status in in_view if status.spec.manifests] or in_view
-    with reporting(asker):
-        if workspace.readonly:
-            raise InputError(workspace.why_readonly)
-        if len(candidates) != 1:
-            raise InputError("Select a spec that has manifests, or start kdtui with -f.")
-        if (status := candidates[0]).spec.disabled:
-            raise InputError(f"{status.name} is disabled.")
-        asker.app.push_screen(ApplyReview(status, workspace.documents(status.name)))
 
 
 class ApplyReview(Viewer):
@@ -46,48 +37,56 @@ class ApplyReview(Viewer):
     BINDINGS = bindings("apply")
     PLACE = "apply"
 
-    def __init__(self, status: SpecStatus, documents: Sequence[Document]) -> None:
-        super().__init__(f"Apply {status.name}?", self._dry_run)
-        self._status, self._documents = status, documents
-        self._force = self._reviewed = False
+    def __init__(self, session: Session, keymap: Keymap, status: SpecStatus, documents: Sequence[Document]) -> None:
+        super().__init__(session, keymap, f"Apply {status.name}?", self._dry_run)
+        self._status = status
+        self._documents = documents
+        self._force = False
+        self._may_apply = False
 
     def action_force(self) -> None:
-        self._force, self._reviewed = not self._force, False
+        self._force = not self._force
+        self._may_apply = False
         self.reload()
 
     def action_confirm(self) -> None:
-        if not self._reviewed:
+        if not self._may_apply:
             tell(self, "Nothing is applied until the dry run is on screen and has no failure.", bad=True)
             return
-        self._reviewed = False
-        self.app.run_worker(self._apply(self.app.screen_stack[0]))  # It must outlive this screen.
-        self.dismiss()
+        self._may_apply = False
+        self.app.run_worker(self._apply(self.app))  # It must outlive this screen.
+        self.app.pop_screen()
+
+    async def _send(self, *, dry_run: bool) -> list[Applied]:
+        results = self._session.engine.apply(self._status.spec, self._documents, dry_run=dry_run, force=self._force)
+        return [applied async for applied in results]
 
     async def _dry_run(self) -> Iterable[Text]:
-        run = host_of(self).engine.apply(self._status.spec, self._documents, dry_run=True, force=self._force)
-        results = [applied async for applied in run]
+        results = await self._send(dry_run=True)
         lines = await asyncio.to_thread(list, _report(results))
-        self._reviewed = all(applied.outcome is not Outcome.FAILED for applied in results)
+        self._may_apply = all(applied.outcome is not Outcome.FAILED for applied in results)
         namespaces = ", ".join(sorted({applied.ref.namespace for applied in results} - {""})) or "none"
-        context = joined(plain("Context", "muted"), plain(self._status.context, "key"), gap=" ")
-        where = joined(context, joined(plain("Namespace", "muted"), plain(namespaces, "key"), gap=" "))
-        forcing = plain("Fields in conflict will be taken over." if self._force else "", "progressing")
+        where = joined(_labelled("Context", self._status.context), _labelled("Namespace", namespaces))
         if any(applied.conflict for applied in results):
-            forcing = with_keys("{apply.force} takes over the fields in conflict.", host_of(self).keymap)
+            forcing = self._keymap.fill_in("{apply.force} takes over the fields in conflict.")
+        else:
+            forcing = plain("Fields in conflict will be taken over." if self._force else "", "progressing")
         return [where, joined(f"The server's dry run: {_tally(results)}.", forcing), Text(), *lines]
 
-    async def _apply(self, dashboard: Widget) -> None:
-        host = host_of(dashboard)
-        with reporting(dashboard):
-            if host.workspace.readonly:
-                raise InputError(host.workspace.why_readonly)
-            run = host.engine.apply(self._status.spec, self._documents, dry_run=False, force=self._force)
-            results = [applied async for applied in run]
+    async def _apply(self, app: App[Any]) -> None:
+        workspace = self._session.workspace
+        with reporting(app), contained("applying"):
+            workspace.check_writable()
+            results = await self._send(dry_run=False)
             if failed := [applied for applied in results if applied.outcome is Outcome.FAILED]:
-                dashboard.app.push_screen(Viewer.of(f"Applied in part: {_tally(results)}", _report(failed)))
+                Viewers(app, self._session, self._keymap).show(f"Applied in part: {_tally(results)}", _report(failed))
             else:
-                host.workspace.record_applied(self._status.name, [applied.ref for applied in results])
-                tell(dashboard, f"Applied {self._status.name}: {_tally(results)}.")
+                workspace.record_applied(self._status.name, [applied.ref for applied in results])
+                tell(app, f"Applied {self._status.name}: {_tally(results)}.")
+
+
+def _labelled(label: str, value: str) -> Text:
+    return joined(plain(label, "muted"), plain(value, "key"), gap=" ")
 
 
 def _tally(results: Sequence[Applied]) -> str:
@@ -101,10 +100,11 @@ def _as_lines(document: Document | None) -> list[str]:
 
 def _report(results: Sequence[Applied]) -> Iterator[Text]:
     """Failures first, and what stays the same last."""
-    for applied in sorted(results, key=lambda it: (it.outcome is not Outcome.FAILED, it.outcome is Outcome.UNCHANGED)):
+    for applied in sorted(results, key=lambda applied: _ORDER.get(applied.outcome, 0)):
         yield joined(plain(str(applied.ref), "bold"), plain(applied.outcome, _OUTCOME_STYLES[applied.outcome]))
         yield from (plain(f"  {line}", "failing") for line in applied.error.splitlines())
         if applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED):
-            changes = list(unified_diff(_as_lines(applied.before), _as_lines(applied.after), lineterm=""))[3:]
+            diff = unified_diff(_as_lines(applied.before), _as_lines(applied.after), lineterm="")
+            changes = list(diff)[_DIFF_HEADER_LINES:]
             yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)
             yield Text()

@@ -1,107 +1,120 @@
-"""What the spec list's keys do to specs."""
+"""What the spec list's keys do. Each raises `InputError` for what it refuses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain, count
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
-from textual.widget import Widget
+from textual.app import App
 
-from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError
+from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SpecStatus
-from kdtui.ui.host import Mode, host_of, reporting, tell
+from kdtui.session.options import Mode
+from kdtui.session.session import Session
+from kdtui.ui.specs.apply_review import ApplyReview
 from kdtui.ui.specs.editor import run_editor
 from kdtui.ui.specs.form import SpecForm
-from kdtui.ui.widgets.keys import key_for
+from kdtui.ui.specs.place_pickers import context_picker, namespace_picker
+from kdtui.ui.widgets.keys import Keymap
+from kdtui.ui.widgets.terminal import Terminal
+from kdtui.ui.widgets.toasts import tell
+
+Select = Callable[[str], None]
+"""Moves the cursor to the spec of this name."""
 
 
-class SpecCommands(Struct, frozen=True):
-    pane: Widget
-    selected: SpecStatus | None
-    select: Callable[[str], None]
+class SpecCommands:
+    def __init__(self, app: App[Any], session: Session, keymap: Keymap, terminal: Terminal) -> None:
+        self._app = app
+        self._session = session
+        self._workspace = session.workspace
+        self._keymap = keymap
+        self._terminal = terminal
 
-    def new(self) -> None:
-        with reporting(self.pane):
-            context = host_of(self.pane).engine.contexts.find(self._workspace.context)
-            namespace = self._workspace.namespace or context.namespace
-            self._open_form(self._pinned(Spec(name=""), context.name, namespace), None)
+    def new(self, select: Select) -> None:
+        self._open_form(self._pinned(Spec(name=""), self._session.place()), None, select)
 
-    def edit(self) -> None:
-        with reporting(self.pane):
-            spec, name = self._savable(), self._status.name
-            # Those started by hand are offered too, but for any that a config cannot express.
-            forwards = host_of(self.pane).engine.forwards
-            running = (it.forward for it in forwards if it.spec == name and not it.forward.via)
-            self._open_form(replace(spec, forwards=tuple(dict.fromkeys([*spec.forwards, *running]))), name)
+    def edit(self, status: SpecStatus, select: Select) -> None:
+        """The forwards that were started by hand are offered too, but for any that a config cannot express."""
+        spec = self._savable(status)
+        running = [
+            forward.forward
+            for forward in self._session.engine.forwards.statuses
+            if forward.spec == status.name and forward.place == _place_of(status) and not forward.forward.via
+        ]
+        self._open_form(replace(spec, forwards=tuple(dict.fromkeys([*spec.forwards, *running]))), status.name, select)
 
-    def duplicate(self) -> None:
-        with reporting(self.pane):
-            spec = self._savable()
-            names = chain([f"{spec.name}-copy"], (f"{spec.name}-copy-{number}" for number in count(2)))
-            name = next(name for name in names if name not in self._workspace.store.specs)
-            self._open_form(self._workspace.copied(replace(spec, name=name, forwards=()), self._status.name), None)
+    def duplicate(self, status: SpecStatus, select: Select) -> None:
+        spec = self._savable(status)
+        names = chain([f"{spec.name}-copy"], (f"{spec.name}-copy-{number}" for number in count(2)))
+        name = next(name for name in names if name not in self._workspace.store.specs)
+        self._open_form(self._workspace.copied(replace(spec, name=name, forwards=()), status.name), None, select)
 
-    def disable(self) -> None:
-        with reporting(self.pane):
-            spec = self._savable()
-            self._save(replace(spec, disabled=not spec.disabled))
+    def toggle_disabled(self, status: SpecStatus, select: Select) -> None:
+        spec = self._savable(status)
+        self._save(status, replace(spec, disabled=not spec.disabled), select)
 
-    def delete(self) -> None:
-        with reporting(self.pane):
-            name, undo = self._status.name, key_for("spec.undo", host_of(self.pane).keymap)
-            if self._status.spec.automatic:
-                raise InputError(f"{name} is listed for as long as its workload exists. Disable it instead.")
-            self._save(None)
-            tell(self.pane, f"Deleted the spec {name}. {undo} undoes that.")
+    def delete(self, status: SpecStatus) -> None:
+        if status.spec.automatic:
+            raise InputError(f"{status.name} is listed for as long as its workload exists. Disable it instead.")
+        self._workspace.save(status.name, self._workspace.saved(status.name), None)
+        tell(self._app, f"Deleted the spec {status.name}. {self._keymap.key_for('spec.undo')} undoes that.")
 
     def undo(self) -> None:
-        with reporting(self.pane):
-            self._workspace.undo()
-            tell(self.pane, "Undone.")
+        self._workspace.undo()
+        tell(self._app, "Undone.")
 
-    async def edit_file(self) -> None:
-        with reporting(self.pane):
-            name = self.selected.name if self.selected else ""
-            if self.selected and not self._workspace.saved(name):
-                self._save(self._savable())
-            file = self._workspace.store.home_of(name)
-            await run_editor(self.pane, file.path, file.lines.get(name, 1))
-            self._workspace.reload()
+    async def edit_file(self, status: SpecStatus | None, select: Select) -> None:
+        name = status.name if status else ""
+        if status and not self._workspace.saved(name):
+            self._save(status, self._savable(status), select)
+        file = self._workspace.store.home_of(name)
+        await run_editor(self._terminal, file.path, file.lines.get(name, 1))
+        self._workspace.reload_config()
 
-    @property
-    def _workspace(self) -> Workspace:
-        return host_of(self.pane).workspace
+    async def apply(self, in_view: Sequence[SpecStatus]) -> None:
+        self._workspace.check_writable()
+        candidates = [status for status in in_view if status.spec.manifests] or in_view
+        if len(candidates) != 1:
+            raise InputError("Select a spec that has manifests, or start kdtui with -f.")
+        [status] = candidates
+        if status.spec.disabled:
+            raise InputError(f"{status.name} is disabled.")
+        documents = await self._workspace.documents(status.name)
+        self._app.push_screen(ApplyReview(self._session, self._keymap, status, documents))
 
-    @property
-    def _status(self) -> SpecStatus:
-        if not self.selected:
-            raise InputError("Select a spec first.")
-        return self.selected
+    def pick_context(self) -> None:
+        self._app.push_screen(context_picker(self._session))
 
-    def _savable(self) -> Spec:
-        status = self._status
-        if saved := self._workspace.saved(status.name):
-            return saved
-        return self._pinned(self._workspace.savable(status.spec), status.context, status.namespace)
+    def pick_namespace(self) -> None:
+        self._app.push_screen(namespace_picker(self._session))
 
-    def _pinned(self, spec: Spec, context: str, namespace: str) -> Spec:
+    def _savable(self, status: SpecStatus) -> Spec:
+        saved = self._workspace.saved(status.name)
+        return saved or self._pinned(self._workspace.savable(status.spec), _place_of(status))
+
+    def _pinned(self, spec: Spec, place: Place) -> Spec:
         """Context names differ from one person to the next, so a team's file gets none unless it needs one."""
+        namespace = place.namespace
         if namespace == ALL_NAMESPACES and len(spec.targets) == 1 and spec.targets[0].namespace:
             namespace = spec.targets[0].namespace
             spec = replace(spec, targets=(replace(spec.targets[0], namespace=None),))
-        needs_one = self._workspace.context or host_of(self.pane).mode is not Mode.REAL
-        shared = self._workspace.store.home_of(None).is_project and not needs_one
-        return replace(spec, context=None if shared else context, namespace=namespace)
+        is_shared = self._workspace.store.home_of(None).is_project
+        needs_context = bool(self._workspace.context) or self._session.mode is not Mode.REAL
+        return replace(spec, context=None if is_shared and not needs_context else place.context, namespace=namespace)
 
-    def _save(self, spec: Spec | None) -> None:
-        before = self._workspace.saved(self._status.name)
-        self._workspace.save(self._status.name, before, spec)
-        if spec and not before:
-            tell(self.pane, f"Saved {spec.name} in {self._workspace.store.home_of(spec.name).path}.")
-        if spec:
-            self.select(spec.name)
+    def _save(self, status: SpecStatus, spec: Spec, select: Select) -> None:
+        before = self._workspace.saved(status.name)
+        self._workspace.save(status.name, before, spec)
+        if not before:
+            tell(self._app, f"Saved {spec.name} in {self._workspace.store.home_of(spec.name).path}.")
+        select(spec.name)
 
-    def _open_form(self, draft: Spec, replaces: str | None) -> None:
-        self.pane.app.push_screen(SpecForm(draft, replaces), lambda name: self.select(name) if name else None)
+    def _open_form(self, draft: Spec, replaces: str | None, select: Select) -> None:
+        self._app.push_screen(SpecForm(self._session, self._keymap, draft, replaces, select))
+
+
+def _place_of(status: SpecStatus) -> Place:
+    return Place(status.context, status.namespace)

@@ -6,23 +6,23 @@ import shlex
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
-from textual.widget import Widget
 
 from kdtui.model.errors import InputError
-from kdtui.ui.host import host_of
+from kdtui.ui.widgets.terminal import Terminal
 
 _TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 
 
-async def run_editor(pane: Widget, path: Path, line: int) -> None:
+async def run_editor(terminal: Terminal, path: Path, line: int) -> None:
     setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         program, *flags = shlex.split(setting)
         if Path(program).name in _TAKE_A_LINE:
             flags.append(f"+{line}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with host_of(pane).lend_terminal():
-            await (await asyncio.create_subprocess_exec(program, *flags, path)).wait()
+        with terminal.lend():
+            editor = await asyncio.create_subprocess_exec(program, *flags, path)
+            await editor.wait()
     except (OSError, ValueError, SuspendNotSupported) as error:
         why = getattr(error, "strerror", error)
         raise InputError(f'Cannot run the editor "{setting}": {why}. Set $EDITOR.') from None

@@ -3,43 +3,51 @@
 import asyncio
 from collections.abc import Callable
 
+from kdtui.discovery.engine import Engine
+from kdtui.model.place import Place
 from kdtui.model.wording import no_workloads
-from kdtui.ui.host import host_of
 from kdtui.ui.specs.pane import SpecList
-from kdtui.ui.widgets.keys import key_for
+from kdtui.ui.widgets.keys import Keymap
 
 _ASK_AGAIN_SECONDS = 5
 
 
 class EmptyState:
-    def __init__(self, specs: SpecList, changed: Callable[[], None]) -> None:
-        self._specs, self._changed = specs, changed
-        self._place: tuple[str, str] | None = None  # The context and namespace that were last found empty.
-        self._why = ""
+    def __init__(self, engine: Engine, keymap: Keymap, specs: SpecList, changed: Callable[[], None]) -> None:
+        self._engine = engine
+        self._keymap = keymap
+        self._specs = specs
+        self._changed = changed
+        self._empty_place: Place | None = None
+        self._no_namespace = ""
 
     def explain(self) -> str:
-        specs, host = self._specs, host_of(self._specs)
-        if not host.engine.synced.is_set():
+        specs = self._specs
+        if not self._engine.synced.is_set():
             return "Loading…"
         if specs.selected and specs.selected.spec.disabled:
-            return f"This spec is disabled. {key_for('spec.disable', host.keymap)} enables it."
+            return f"This spec is disabled. {self._keymap.key_for('spec.disable')} enables it."
         if specs.statuses:
             return "Everything is healthy." if specs.only_unhealthy else "No spec is in view."
-        if problem := host.engine.auto_specs_problem:
+        if problem := self._engine.auto_specs_problem:
             return "Pods cannot be listed. kdtui keeps trying." if problem.exit_code else "Loading…"
-        if not host.engine.auto_specs:
-            return "There are no specs."
-        if (place := host.engine.auto_specs_place) != self._place:
-            self._place, self._why = place, no_workloads(*place)
-            specs.run_worker(self._check_namespace(place), group="emptiness", exclusive=True)
-        return f"{self._why} Press {key_for('spec.namespace', host.keymap)} to pick another."
+        if place := self._engine.auto_specs_place:
+            return self._explain_empty(place)
+        return "There are no specs."
 
-    async def _check_namespace(self, place: tuple[str, str]) -> None:
+    def _explain_empty(self, place: Place) -> str:
+        if place != self._empty_place:
+            self._empty_place = place
+            self._no_namespace = ""
+            self._specs.run_worker(self._check_namespace(place), group="empty state", exclusive=True)
+        why = self._no_namespace or no_workloads(place.context, place.namespace)
+        return f"{why} Press {self._keymap.key_for('spec.namespace')} to pick another."
+
+    async def _check_namespace(self, place: Place) -> None:
         """For as long as it does not exist, since a deploy may be about to make it."""
         while True:
-            doubt = await host_of(self._specs).engine.doubt_about(*place)
-            self._why = doubt or no_workloads(*place)
+            self._no_namespace = await self._engine.inspector.why_no_namespace(place)
             self._changed()
-            if not doubt:
+            if not self._no_namespace:
                 return
             await asyncio.sleep(_ASK_AGAIN_SECONDS)

@@ -1,21 +1,22 @@
 """The list of specs, under a row for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from rich.text import Text
 
+from kdtui.model.errors import InputError
 from kdtui.model.health import Health
 from kdtui.model.tree import SpecState, SpecStatus
 from kdtui.model.wording import restart_count
-from kdtui.ui.host import host_of
-from kdtui.ui.specs.apply_review import review_apply
 from kdtui.ui.specs.commands import SpecCommands
-from kdtui.ui.specs.place_pickers import pick_context, pick_namespace
-from kdtui.ui.tree.previous_run import containers_of, show_previous_run
+from kdtui.ui.status_styles import glyph
+from kdtui.ui.tree.containers import containers_of_specs
+from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
-from kdtui.ui.widgets.styles import fitted, glyph, joined, plain
+from kdtui.ui.widgets.styles import fitted, joined, plain
+from kdtui.ui.widgets.toasts import reporting
 from kdtui.ui.widgets.wrapping import paragraph
 
 _CAUSE_ROWS = 4
@@ -47,24 +48,38 @@ def _lasting_causes(status: SpecStatus) -> list[str]:
 
 def _failures(statuses: Sequence[SpecStatus]) -> int:
     """An object that several specs show counts once."""
-    return len({root.ref for it in statuses for root in it.roots if root.verdict.health is Health.FAILING})
+    return len({root.ref for status in statuses for root in status.roots if root.verdict.health is Health.FAILING})
 
 
 def _readiness(statuses: Sequence[SpecStatus]) -> str:
-    """A pod that several specs list counts once. Automatic specs share none among themselves."""
-    chosen = [it for it in statuses if not it.spec.automatic]
-    shared = frozenset[str]().union(*(it.live for it in chosen))
-    live = len(shared) + sum(len(it.live - shared if shared else it.live) for it in statuses if it.spec.automatic)
-    unready, lacking = len(frozenset[str]().union(*(it.unready for it in statuses))), sum(it.lacking for it in statuses)
-    return f"{live - unready}/{live + lacking}" if live + lacking else "–"
+    """A pod that several specs list counts once. Automatic specs share none, which spares a union of thousands."""
+    in_chosen = frozenset[str]().union(*(status.live for status in statuses if not status.spec.automatic))
+    live = len(in_chosen)
+    for status in statuses:
+        if status.spec.automatic:
+            live += len(status.live - in_chosen if in_chosen else status.live)
+    unready = len(frozenset[str]().union(*(status.unready for status in statuses)))
+    expected = live + sum(status.lacking for status in statuses)
+    return f"{live - unready}/{expected}" if expected else "–"
 
 
 class SpecList(RowList[SpecRow]):
     BINDINGS = bindings("spec")
     PLACE = "specs"
 
-    def __init__(self) -> None:
-        super().__init__("Specs")
+    def __init__(
+        self,
+        commands: SpecCommands,
+        viewers: ObjectViewers,
+        latest_statuses: Callable[[], Sequence[SpecStatus]],
+        moved: Callable[[], None],
+    ) -> None:
+        super().__init__("Specs", moved)
+        self._commands = commands
+        self._viewers = viewers
+        self._latest_statuses = latest_statuses
+        self._is_editing_file = False
+        self.only_unhealthy = False
         self.statuses: Sequence[SpecStatus] = ()
         self._several_contexts = False
         self._causes = 1  # In all rows. They share the spare lines.
@@ -84,10 +99,13 @@ class SpecList(RowList[SpecRow]):
         self.rebuild()
 
     def rebuild(self) -> None:
-        passing = (it for it in self.statuses if self.text_filter.passes(it.name))
-        shown = [it for it in passing if _is_troubled(it) or not self.only_unhealthy]
-        self._causes = sum(len(_lasting_causes(it)) for it in shown) or 1
+        passing = (status for status in self.statuses if self.text_filter.passes(status.name))
+        shown = [status for status in passing if _is_troubled(status) or not self.only_unhealthy]
+        self._causes = sum(len(_lasting_causes(status)) for status in shown) or 1
         self.set_rows([SpecRow(None), *map(SpecRow, shown)])
+
+    def heading(self) -> str:
+        return "Unhealthy specs" if self.only_unhealthy else "Specs"
 
     def lines_of(self, row: SpecRow) -> list[Text]:
         if not (status := row.status):
@@ -121,42 +139,66 @@ class SpecList(RowList[SpecRow]):
         self.screen.focus_next()
 
     def action_new(self) -> None:
-        self._commands.new()
+        with reporting(self):
+            self._commands.new(self._select)
 
     def action_edit(self) -> None:
-        self._commands.edit()
+        with reporting(self):
+            self._commands.edit(self._selected_now(), self._select)
 
     def action_edit_file(self) -> None:
-        self.run_worker(self._commands.edit_file())
+        if not self._is_editing_file:  # Keys typed ahead must not open a second editor on top of the first.
+            self._is_editing_file = True
+            self.run_worker(self._edit_file(self.selected))
 
     def action_duplicate(self) -> None:
-        self._commands.duplicate()
+        with reporting(self):
+            self._commands.duplicate(self._selected_now(), self._select)
 
     def action_disable(self) -> None:
-        self._commands.disable()
+        with reporting(self):
+            self._commands.toggle_disabled(self._selected_now(), self._select)
 
     def action_delete(self) -> None:
-        self._commands.delete()
+        with reporting(self):
+            self._commands.delete(self._selected_now())
+            self._catch_up()
 
     def action_undo(self) -> None:
-        self._commands.undo()
+        with reporting(self):
+            self._commands.undo()
+            self._catch_up()
 
-    def action_apply(self) -> None:
-        review_apply(self, self.in_view)
+    async def action_apply(self) -> None:
+        with reporting(self):
+            await self._commands.apply(self.in_view)
 
     def action_previous_run(self) -> None:
-        show_previous_run(self, containers_of(self.in_view))
+        self._viewers.previous_run(containers_of_specs(self.in_view))
 
     def action_context(self) -> None:
-        pick_context(self)
+        with reporting(self):
+            self._commands.pick_context()
 
     def action_namespace(self) -> None:
-        pick_namespace(self)
+        with reporting(self):
+            self._commands.pick_namespace()
 
-    @property
-    def _commands(self) -> SpecCommands:
-        return SpecCommands(self, self.selected, self._select)
+    async def _edit_file(self, status: SpecStatus | None) -> None:
+        with reporting(self):
+            await self._commands.edit_file(status, self._select)
+        self._is_editing_file = False
+
+    def _selected_now(self) -> SpecStatus:
+        if not self.selected:
+            raise InputError("Select a spec first.")
+        return self.selected
+
+    def _catch_up(self) -> None:
+        """After an edit, so that the next key does not act on a spec that is gone."""
+        self.show(self._latest_statuses())
+        self.moved()
 
     def _select(self, name: str) -> None:
-        self.show(host_of(self).engine.statuses())
+        self.show(self._latest_statuses())
         self.go_to(next((index for index, row in enumerate(self.rows) if row.key == (name,)), self.index))

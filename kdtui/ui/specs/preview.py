@@ -1,51 +1,63 @@
-"""The pods that an unsaved spec matches. It has an engine of its own, so a draft disturbs no stream or forward."""
+"""The pods that an unsaved spec matches. It is a private spec, so a draft disturbs no stream, event or forward."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
+from textual.timer import Timer
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.events import Changed
 from kdtui.model.pod import Pod
-from kdtui.model.selector import Selector
-from kdtui.model.spec import Spec
+from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.text import counted
-from kdtui.ui.host import host_of
-from kdtui.ui.tree.pane import TreePane
+from kdtui.ui.tree.tree_list import TreeList
 from kdtui.ui.widgets.throttle import Throttle
 
-_DRAFT, _NEARBY = "this spec", "nearby"
+_TYPING_SECONDS = 0.4  # Each namespace costs lists and watches, so one that is half typed is not asked for.
 
 
-class Preview(TreePane, can_focus=False):
-    def __init__(self, changed: Callable[[], None]) -> None:
-        super().__init__("Preview")
-        self._changed, self._due = changed, Throttle(self._show)
+class Preview(TreeList, can_focus=False):
+    def __init__(self, engine: Engine, changed: Callable[[], None]) -> None:
+        super().__init__("Preview", engine.clock)
+        self._changed = changed
+        self.throttle = Throttle(self._fetch)
+        self._private = engine.private_spec(self.throttle.wake)
+        self._previewed: Spec | None = None
+        self._typing: Timer | None = None
         self.empty_text = "Name a workload, a selector or manifests, and its pods appear here."
 
     def on_mount(self) -> None:
-        main = host_of(self).engine
-        self._engine = Engine(main.contexts, main.clock)
-        self._engine.subscribe(lambda event: self._due.wake() if isinstance(event, Changed) else None)
-        self.run_worker(self._engine.run())
-        self.run_worker(self._due.run())
+        self.run_worker(self.throttle.run())
 
-    def watch_spec(self, spec: Spec) -> None:
-        nearby = Spec(name=_NEARBY, context=spec.context, namespace=spec.namespace, selectors=(Selector(),))
-        has_content = spec.targets or spec.selectors or spec.patterns or spec.manifests
-        self._engine.set_specs([nearby, replace(spec, name=_DRAFT)] if has_content else [nearby])
+    def on_unmount(self) -> None:
+        self._private.set(None)
 
-    def pods(self, *, matched: bool) -> list[Pod]:
-        """Those that the draft matches, or all of its namespace."""
-        status = self._engine.status(_DRAFT if matched else _NEARBY)
+    def set_draft(self, draft: Spec) -> None:
+        if self._typing:
+            self._typing.stop()
+        before = self._previewed
+        if before and (before.context, before.namespace) != (draft.context, draft.namespace):
+            self._typing = self.set_timer(_TYPING_SECONDS, lambda: self._preview(draft))
+        else:
+            self._preview(draft)
+
+    @property
+    def pods(self) -> list[Pod]:
+        status = self._private.status()
         return [listed.node.pod for listed in status.pods if listed.node.pod] if status else []
 
     def heading(self) -> str:
-        return f"Preview · {counted(len(self.pods(matched=True)), 'pod')}"
+        return f"Preview · {counted(len(self.pods), 'pod')}"
 
     def activate(self) -> None:
         pass
 
-    async def _show(self) -> None:
-        self.show([status] if (status := self._engine.status(_DRAFT)) else [])
+    def _preview(self, draft: Spec) -> None:
+        self._previewed = draft
+        self.shows_namespaces = draft.namespace == ALL_NAMESPACES
+        has_content = draft.targets or draft.selectors or draft.patterns or draft.manifests
+        self._private.set(replace(draft, name="this spec", forwards=()) if has_content else None)
+
+    async def _fetch(self) -> None:
+        status = self._private.status()
+        self.show([status] if status else [])
         self._changed()

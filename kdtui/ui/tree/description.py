@@ -13,13 +13,16 @@ from kdtui.model.time import brief
 from kdtui.model.tree import TreeNode
 from kdtui.model.wording import absence, age, ready_count, revision_label
 from kdtui.model.workload import rollout_step
-from kdtui.ui.widgets.styles import glyph, health_style, joined, plain
+from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.widgets.styles import joined, plain
 
 _MOST_BELOW = 30
 
 
 def describe(node: TreeNode, warnings: list[ClusterEvent], now: datetime) -> Iterator[Text]:
-    metadata, pod, health = node.entry.metadata, node.pod, node.verdict.health
+    metadata = node.entry.metadata
+    pod = node.pod
+    health = node.verdict.health
     state = plain(absence(node) or health, health_style(health))
     yield joined(glyph(health), plain(str(node.ref), "bold"), state, gap=" ")
     yield from _facts(
@@ -35,13 +38,15 @@ def describe(node: TreeNode, warnings: list[ClusterEvent], now: datetime) -> Ite
         Finalizers=", ".join(metadata.finalizers),
     )
     conditions = pod.status.conditions if pod else conditions_of(node.entry.resource)
-    yield from _section("Containers", [line for it in (pod.containers if pod else ()) for line in _container(it, now)])
+    containers = pod.containers if pod else ()
+    yield from _section("Containers", [line for container in containers for line in _container(container, now)])
     yield from _section("Below it", [_child(child, now) for child in node.children[:_MOST_BELOW]])
     if len(node.children) > _MOST_BELOW:
         yield plain(f"  …and {len(node.children) - _MOST_BELOW:,} more", "muted")
     yield from _section("Conditions", list(map(_condition, conditions)))
     newest = sorted(warnings, key=lambda warning: warning.time, reverse=True)[:_MOST_BELOW]
-    yield from _section("Warning events", [_warning(it, node.ref, now) for it in newest] or [plain("None", "muted")])
+    warning_lines = [_warning(warning, node.ref, now) for warning in newest]
+    yield from _section("Warning events", warning_lines or [plain("None", "muted")])
 
 
 def _facts(**facts: Text | str) -> Iterator[Text]:
@@ -56,7 +61,8 @@ def _section(title: str, lines: Sequence[Text]) -> Iterator[Text]:
 
 
 def _container(container: Container, now: datetime) -> Iterator[Text]:
-    status, state = container.status, container.status.state
+    status = container.status
+    state = status.state
     role = plain("" if container.role == "regular" else container.role, "muted")
     yield joined(glyph(judge_container(container, now, {}).health), container.name, role, gap=" ")
     if state.running:

@@ -24,7 +24,8 @@ from kdtui.model.wording import (
     revision_label,
 )
 from kdtui.model.workload import rollout_step
-from kdtui.ui.widgets.styles import glyph, health_style, joined, plain
+from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.wrapping import paragraph
 
 Key = tuple[str, ...]
@@ -43,7 +44,8 @@ class TreeRow(Struct, frozen=True, gc=False):
 
     @property
     def scope(self) -> Scope:
-        uid, container = self.node.ref.uid if self.node else "", self.container.name if self.container else ""
+        uid = self.node.ref.uid if self.node else ""
+        container = self.container.name if self.container else ""
         return Scope(self.status.name, uid, container)
 
 
@@ -51,7 +53,7 @@ def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeN
     """Owners start open and pods closed; `toggled` are the other way. `wanted` keeps nodes and their parents."""
 
     def kept(nodes: tuple[TreeNode, ...]) -> list[TreeNode]:
-        return [it for it in nodes if not is_spent(it) and (not wanted or any(map(wanted, it.walk())))]
+        return [node for node in nodes if not is_spent(node) and (not wanted or any(map(wanted, node.walk())))]
 
     def rows(node: TreeNode, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
         key = (*above, node.ref.uid or str(node.ref))
@@ -129,7 +131,9 @@ class RowPainter(Struct, frozen=True):
 
     def _pod(self, row: TreeRow, node: TreeNode) -> list[Text]:
         assert node.columns
-        shown, health, gone = node.columns, node.verdict.health, node.entry.deleted
+        shown = node.columns
+        health = node.verdict.health
+        gone = node.entry.deleted
         cells = [
             plain(shown.status.ljust(_STATUS_WIDTH), "muted" if gone else health_style(health)),
             plain("deleted ", "muted") if gone else plain(ready_count(node)),
@@ -142,8 +146,10 @@ class RowPainter(Struct, frozen=True):
         if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
             margin = self._margin(row, "  ")
             first, *rest = name.divide(range(self.width, len(name), max(8, self.width - margin.cell_len)))
-            return [first, *(Text.assemble(margin, it, end="") for it in (*rest, joined(*cells, gap=" ")))]
-        column = self.names + 3 if self.names + 3 <= self.width - _COLUMNS else self.width // 3  # One long name aside.
+            return [first, *(Text.assemble(margin, line, end="") for line in (*rest, joined(*cells, gap=" ")))]
+        column = self.names + len("✓  ")
+        if column > self.width - _COLUMNS:  # One long name must not cost the other pods their columns.
+            column = self.width // 3
         name.pad_right(min(column, room) - name.cell_len)
         has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
         line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")

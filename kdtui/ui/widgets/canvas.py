@@ -66,10 +66,12 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
         # Textual leaves a space after a title only where the box has a corner on the right.
         title = printable(" · ".join(filter(None, parts))) + ("" if self.styles.border_right[0] else " ")
         if title != self._caption:
-            self._caption, self.border_title = title, Text(title)
+            self._caption = title
+            self.border_title = Text(title)
 
     def repaint(self) -> None:
-        before, self._frame = self._frame or (), self.paint() if self.size.area else ()
+        before = self._frame or ()
+        self._frame = self.paint() if self.size.area else ()
         pairs = enumerate(zip_longest(before, self._frame, fillvalue=_BLANK))
         if changed := [y for y, (old, new) in pairs if not _same(old, new)]:
             for y in changed:
@@ -94,7 +96,8 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual would copy and restyle each row several times, so it is asked only for the box."""
-        (width, height), top = self.size, self.gutter.top
+        width, height = self.size
+        top = self.gutter.top
         if self._box.width != self.outer_size.width:  # The resize event is still to come.
             self.redraw()
         rows = []
@@ -116,7 +119,8 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
     @cached_property
     def _box(self) -> _Box:
-        (left, top), width = self.gutter.top_left, self.outer_size.width
+        left, top = self.gutter.top_left
+        width = self.outer_size.width
         [row] = super().render_lines(Region(0, top, width, 1))
         before, after = row.crop(0, left), row.crop(left + self.size.width)
         return _Box(list(before), list(after), self.rich_style, self.background_colors[1], width)
@@ -129,7 +133,8 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
         return Strip([*box.left, *segments, *box.right], box.width)
 
     def _segments(self, y: int, width: int, style: Style) -> list[Segment]:
-        (text, overlay), console = self.row_at(y), self.app.console
+        text, overlay = self.row_at(y)
+        console = self.app.console
         over = console.get_style(overlay) if overlay else None
         return list(Segment.apply_style(fitted(text, width).render(console), style, over))
 
@@ -164,4 +169,5 @@ class Canvas(Widget, can_focus=True, inherit_bindings=False):
 
 
 def _same(before: Painted, after: Painted) -> bool:
+    """`Text` compares its spans, but not its own style."""
     return before == after and before[0].style == after[0].style

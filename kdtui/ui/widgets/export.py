@@ -1,12 +1,13 @@
 """Takes text out of the dashboard: to the clipboard, or to a file."""
 
+import time
 from collections.abc import Iterable
 from itertools import chain, count
 from pathlib import Path
 
 from textual.widget import Widget
 
-from kdtui.ui.host import host_of, tell
+from kdtui.ui.widgets.toasts import tell
 
 _LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
 
@@ -20,7 +21,7 @@ def copy(pane: Widget, text: str, what: str) -> None:
 
 
 def save(pane: Widget, lines: Iterable[bytes], what: str) -> None:
-    stem = f"kdtui-{host_of(pane).engine.clock().astimezone():%Y%m%d-%H%M%S}"
+    stem = time.strftime("kdtui-%Y%m%d-%H%M%S")
     names = chain([f"{stem}.txt"], (f"{stem}-{number}.txt" for number in count(1)))
     path = next(path for path in map(Path, names) if not path.exists())
     try:

@@ -1,9 +1,8 @@
-"""Turns the table of actions into bindings, hints and help."""
+"""Turns the table of actions into bindings, names of keys, and help."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
-from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.keys import key_to_character
@@ -33,53 +32,45 @@ def bindings(group: str) -> list[BindingType]:
     With priority, a key takes effect before the next one is routed, so fast typing loses nothing.
     """
     own = (action for action in ACTIONS if action.group == group)
-    return [Binding(it.keys, _method_of(it), it.description, id=it.id, priority=True) for it in own]
+    return [Binding(action.keys, _method_of(action), action.description, id=action.id, priority=True) for action in own]
 
 
 def actions_at(place: str) -> list[Action]:
     return [action for group in PLACES[place] for action in ACTIONS if action.group == group]
 
 
-def keys_of(action: Action, keymap: Mapping[str, str]) -> list[str]:
-    return keymap.get(action.id, action.keys).split(",")
-
-
 def spelled(key: str) -> str:
+    if key in _SHORT:
+        return _SHORT[key]
     character = key_to_character(key)
-    return _SHORT.get(key) or (character if character and character.isprintable() and character != " " else key)
+    return character if character and character.isprintable() and character != " " else key
 
 
-def key_for(action_id: str, keymap: Mapping[str, str]) -> str:
-    return spelled(keys_of(next(action for action in ACTIONS if action.id == action_id), keymap)[0])
+class Keymap:
+    """The keys as the user has them now."""
 
+    def __init__(self, rebound: Callable[[], Mapping[str, str]]) -> None:
+        self.rebound = rebound
 
-def with_keys(sentence: str, keymap: Mapping[str, str]) -> Text:
-    """Each `{action.id}` becomes that action's key."""
-    text = Text(end="")
-    for words, action_id in re.findall(r"([^{]*)(?:{(.*?)})?", sentence):
-        text.append(words).append(key_for(action_id, keymap) if action_id else "", "key")
-    return text
+    def keys_of(self, action: Action) -> list[str]:
+        return self.rebound().get(action.id, action.keys).split(",")
 
+    def key_for(self, action_id: str) -> str:
+        action = next(action for action in ACTIONS if action.id == action_id)
+        return spelled(self.keys_of(action)[0])
 
-def hints(place: str, keymap: Mapping[str, str], width: int) -> Text:
-    """As many as fit. Those for leaving and for help always do."""
-    actions = sorted((it for it in actions_at(place) if it.hint), key=lambda it: it.group == "viewer")
-    shown = []
-    for action in actions:
-        key = keys_of(action, keymap)[0]
-        hint = joined(plain(spelled(key), "key"), plain(action.hint, "muted"), gap=" ")
-        hint.stylize(Style(meta={"key": key}))
-        shown.append(hint)
-    while len(shown) > 2 and joined(*shown).cell_len > width:
-        del shown[-3]
-    return joined(*shown)
+    def fill_in(self, sentence: str) -> Text:
+        """Each `{action.id}` becomes that action's key."""
+        text = Text(end="")
+        for words, action_id in re.findall(r"([^{]*)(?:{(.*?)})?", sentence):
+            text.append(words).append(self.key_for(action_id) if action_id else "", "key")
+        return text
 
-
-def help_lines(first: Sequence[str], keymap: Mapping[str, str]) -> Iterator[Text]:
-    """The groups in `first` lead."""
-    for group in dict.fromkeys([*first, *GROUPS]):
-        yield plain(GROUPS[group], "bold")
-        for action in (it for it in ACTIONS if it.group == group):
-            keys = " ".join(map(spelled, keys_of(action, keymap)))
-            yield joined(plain(f" {keys:<12}", "key"), f"{action.description:<44}", plain(action.id, "muted"), gap=" ")
-        yield Text()
+    def help_lines(self, place: str) -> Iterator[Text]:
+        """The groups that work in `place` come first."""
+        for group in dict.fromkeys([*PLACES[place], *GROUPS]):
+            yield plain(GROUPS[group], "bold")
+            for action in (action for action in ACTIONS if action.group == group):
+                keys = plain(f" {' '.join(map(spelled, self.keys_of(action))):<12}", "key")
+                yield joined(keys, f"{action.description:<44}", plain(action.id, "muted"), gap=" ")
+            yield Text()

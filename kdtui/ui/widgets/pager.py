@@ -10,12 +10,12 @@ from textual import events, work
 from textual.selection import Selection
 
 from kdtui.model.text import counted
-from kdtui.ui.host import tell
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.export import copy, save
-from kdtui.ui.widgets.footer import ask
 from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.prompt import Prompt
 from kdtui.ui.widgets.text_filter import TextFilter
+from kdtui.ui.widgets.toasts import tell
 from kdtui.ui.widgets.wrapping import spans, wrap
 
 _T = TypeVar("_T")
@@ -57,7 +57,8 @@ class Pager(Canvas, Generic[_T]):
         return [self.search]
 
     def rows_of(self, index: int) -> list[Text]:
-        margin, text = self.margin_of(self.items[index]), self.text_of(self.items[index]).copy()
+        margin = self.margin_of(self.items[index])
+        text = self.text_of(self.items[index]).copy()
         room = max(8, self.size.width - margin.cell_len)
         for text_filter in self.highlighted():
             if text_filter.pattern and not text_filter.inverted:
@@ -75,12 +76,14 @@ class Pager(Canvas, Generic[_T]):
         return len(spans(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len)))
 
     def shifted(self, spot: Spot, rows: int) -> Spot:
-        index, row = spot[0], spot[1] + rows
+        index, row = spot
+        row += rows
         while row < 0 and index > 0:
             index -= 1
             row += self.height_of(index)
         while index < len(self.items) - 1 and row >= (height := self.height_of(index)):
-            index, row = index + 1, row - height
+            index += 1
+            row -= height
         return index, max(0, row)
 
     def page_ending(self, index: int) -> Spot:
@@ -93,7 +96,8 @@ class Pager(Canvas, Generic[_T]):
 
     def paint(self) -> Sequence[Painted]:
         painted: list[Painted] = []
-        self.shown, height = [], self.size.height
+        self.shown = []
+        height = self.size.height
         for index in range(self.top[0], len(self.items)):
             if (room := height - len(painted)) <= 0:
                 break
@@ -149,19 +153,22 @@ class Pager(Canvas, Generic[_T]):
         self.moved()
 
     def action_right(self) -> None:
-        if not self.wrap and any(len(self.text_of(self.items[it])) > self.left + _SIDE_STEP for it in self.shown):
+        longest = max((len(self.text_of(item)) for item in self._shown_items), default=0)
+        if not self.wrap and longest > self.left + _SIDE_STEP:
             self.left += _SIDE_STEP
             self.moved()
 
     def action_wrap(self) -> None:
-        self.wrap, self.left, self.top = not self.wrap, 0, (self.top[0], 0)
+        self.wrap = not self.wrap
+        self.left = 0
+        self.top = (self.top[0], 0)
         if self.cursor is None:
             self.moved()
         else:
             self.go_to(self.cursor)
 
     async def action_search(self) -> None:
-        await ask(self, "search", self.search, self.set_search, self.find_first)
+        await Prompt(self, "search", self.search, self.set_search, self.find_first).open()
 
     def find_first(self) -> None:
         self.find(self.top[0], 1)
@@ -171,6 +178,10 @@ class Pager(Canvas, Generic[_T]):
 
     def action_previous_match(self) -> None:
         self.find(max(self.shown, default=0) if self._visible_cursor is None else self._visible_cursor - 1, -1)
+
+    @property
+    def _shown_items(self) -> Sequence[_T]:
+        return self.items[self.shown[0] : self.shown[-1] + 1] if self.shown else ()
 
     @property
     def _visible_cursor(self) -> int | None:
@@ -200,7 +211,8 @@ class Pager(Canvas, Generic[_T]):
             what = "the selection"
         else:
             items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]
-            text, what = b"".join(map(self.original, items)).decode(errors="replace")[:-1], counted(len(items), "line")
+            text = b"".join(map(self.original, items)).decode(errors="replace").removesuffix("\n")
+            what = counted(len(items), "line")
         copy(self, text, what)
 
     def action_save(self) -> None:

@@ -1,17 +1,18 @@
 """The command palette lists what the keys can do here."""
 
-from kdtui.ui.host import host_of
+from textual import events
+
 from kdtui.ui.widgets.canvas import Canvas
-from kdtui.ui.widgets.keys import actions_at, keys_of, spelled
+from kdtui.ui.widgets.keys import Keymap, actions_at, spelled
 from kdtui.ui.widgets.picker import Picker
 
 
-def pick_action(pane: Canvas) -> None:
-    actions = (it for it in actions_at(pane.PLACE) if it.group != "move" and it.id != "app.palette")
-    keys = {keys_of(action, host_of(pane).keymap)[0]: action for action in actions}
-    labels = {key: f"{action.description}  ({spelled(key)})" for key, action in keys.items()}
+def pick_action(pane: Canvas, keymap: Keymap) -> None:
+    offered = (action for action in actions_at(pane.PLACE) if action.group != "move" and action.id != "app.palette")
+    by_key = {keymap.keys_of(action)[0]: action for action in offered}
+    labels = {key: f"{action.description}  ({spelled(key)})" for key, action in by_key.items()}
 
-    def chosen(key: str) -> None:
-        pane.app.call_later(pane.app.simulate_key, key)
+    async def press(key: str) -> None:
+        await pane.app.on_event(events.Key(key, None))  # Not posted, or keys typed meanwhile would overtake it.
 
-    Picker("Actions in this pane", labels).ask(pane, chosen)
+    pane.app.push_screen(Picker("Actions in this pane", labels, press))

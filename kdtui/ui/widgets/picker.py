@@ -3,55 +3,60 @@
 from collections.abc import Awaitable, Callable, Mapping
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widget import Widget
-from textual.widgets import Input, OptionList
+from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from kdtui.model.errors import KdtuiError
-from kdtui.ui.host import reporting
+from kdtui.ui.widgets.line_input import LineInput
 from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.toasts import reporting
 
 Options = Mapping[str, str]
 """Labels by value."""
 
 
-class Picker(ModalScreen[str | None]):
-    BINDINGS = [("escape", "dismiss(None)"), ("up,ctrl+p", "step(-1)"), ("down,ctrl+n", "step(1)")]
+class Picker(ModalScreen[None]):
+    """Each key has its whole effect, `chosen` included, before the next one is routed."""
+
+    BINDINGS = [
+        Binding("enter", "choose", priority=True),
+        Binding("escape", "leave", priority=True),
+        Binding("up,ctrl+p", "step(-1)", priority=True),
+        Binding("down,ctrl+n", "step(1)", priority=True),
+    ]
 
     def __init__(
         self,
         title: str,
         options: Options,
+        chosen: Callable[[str], Awaitable[None] | None],
         *,
         current: str = "",
         more: Callable[[], Awaitable[Options]] | None = None,
         free: str = "",
-        preview: Callable[[str], None] = lambda value: None,
+        preview: Callable[[str | None], None] = lambda value: None,
     ) -> None:
-        """`more` loads further options. With `free`, which labels it, what is typed is an option too."""
+        """What `chosen` refuses is shown as a toast. `more` loads further options.
+
+        With `free`, which labels it, what is typed is an option too. `preview` gets None in the end.
+        """
         super().__init__()
-        self._options, self._current = dict(options), current
-        self._more, self._free, self._preview = more, free, preview
-        self._values: list[str] = []
-        self._input = Input(placeholder="Type to narrow or to name another" if free else "Type to narrow", compact=True)
+        self._options = dict(options)
+        self._chosen = chosen
+        self._current = current
+        self._more = more
+        self._free = free
+        self._preview = preview
+        placeholder = "Type to narrow or to name another" if free else "Type to narrow"
+        self._input = LineInput("", self._narrow, placeholder=placeholder)
         self._list = OptionList(compact=True)
-        self._input.cursor_blink, self._list.can_focus = False, False
+        self._list.can_focus = False
         self._box = Vertical(self._input, self._list)
-        self._box.border_title, self._box.border_subtitle = plain(title), "enter chooses, esc leaves"
-
-    def ask(self, asker: Widget, chosen: Callable[[str], None], left: Callable[[], None] = lambda: None) -> None:
-        """What `chosen` refuses is shown as a toast."""
-
-        def closed(value: str | None) -> None:
-            with reporting(asker):
-                if value:
-                    chosen(value)
-                else:
-                    left()
-
-        asker.app.push_screen(self, closed)
+        self._box.border_title = plain(title)
+        self._box.border_subtitle = "enter chooses, esc leaves"
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -62,25 +67,41 @@ class Picker(ModalScreen[str | None]):
         if self._more:
             self.run_worker(self._load(self._more))
 
-    def on_input_changed(self) -> None:
-        self._narrow()
+    def on_option_list_option_highlighted(self) -> None:
+        if self.is_active and (value := self._highlighted):
+            self._preview(value)
 
-    def on_input_submitted(self) -> None:
-        self._list.action_select()
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        """A click. The app takes it, because this screen's own task ends as it closes."""
+        self.app.call_next(self._close, event.option_id)
 
-    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if event.option_index < len(self._values) and self.is_current:
-            self._preview(self._values[event.option_index])
+    async def action_choose(self) -> None:
+        if value := self._highlighted:
+            await self._close(value)
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.is_current:
-            self.dismiss(self._values[event.option_index])
+    async def action_leave(self) -> None:
+        await self._close(None)
 
     def action_step(self, step: int) -> None:
         if step > 0:
             self._list.action_cursor_down()
         else:
             self._list.action_cursor_up()
+
+    @property
+    def _highlighted(self) -> str | None:
+        option = self._list.highlighted_option
+        return option.id if option else None
+
+    async def _close(self, value: str | None) -> None:
+        if not self.is_active:
+            return
+        app = self.app
+        app.pop_screen()
+        with reporting(app):
+            if value and (work := self._chosen(value)):
+                await work
+        self._preview(None)
 
     async def _load(self, more: Callable[[], Awaitable[Options]]) -> None:
         try:
@@ -92,13 +113,13 @@ class Picker(ModalScreen[str | None]):
     def _narrow(self) -> None:
         typed = self._input.value.strip()
         words = typed.lower().split()
-        shown = {value: it for value, it in self._options.items() if all(word in it.lower() for word in words)}
+        shown = {value: label for value, label in self._options.items() if all(word in label.lower() for word in words)}
         if self._free and typed and typed not in shown:
             shown[typed] = f"{self._free} {typed}"
-        exact = typed if typed in self._options else None
-        self._values = sorted(shown, key=lambda value: value != exact)
-        self._list.set_options([plain(shown[value]) for value in self._values])
-        if typed and not shown:
+        exact_match = typed if typed in self._options else None
+        values = sorted(shown, key=lambda value: value != exact_match)
+        self._list.set_options([Option(plain(shown[value]), id=value) for value in values])
+        if values:
+            self._list.highlighted = values.index(self._current) if self._current in shown and not typed else 0
+        elif typed:
             self._list.add_option(Option(plain("Nothing matches."), disabled=True))
-        if self._values:
-            self._list.highlighted = self._values.index(self._current) if self._current in shown and not typed else 0

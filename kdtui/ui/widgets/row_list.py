@@ -9,8 +9,8 @@ from textual import events
 
 from kdtui.model.bounds import keep_newest
 from kdtui.ui.widgets.canvas import Canvas, Painted
-from kdtui.ui.widgets.footer import ask
 from kdtui.ui.widgets.keys import bindings
+from kdtui.ui.widgets.prompt import Prompt
 from kdtui.ui.widgets.text_filter import TextFilter
 
 _MOST_REMEMBERED = 500
@@ -29,15 +29,16 @@ class RowList(Canvas, Generic[_R]):
     BINDINGS = bindings("list")
     ALLOW_SELECT = False
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, moved: Callable[[], None] = lambda: None) -> None:
+        """`moved` is called at once when the cursor or the filter changes, so that the next key finds its effect."""
         super().__init__(title)
         self._title = title
         self.rows: Sequence[_R] = ()
-        self.index = self._top = 0
+        self.index = 0
+        self._top = 0
         self.text_filter = TextFilter()
-        self.only_unhealthy = False
         self.empty_text = ""
-        self.moved: Callable[[], None] = lambda: None  # Called at once, so that the next key finds its effect.
+        self.moved = moved
         self.engaged = False  # The user has moved the cursor. Until then it stays on the first row.
         self._shown: list[int] = []  # The index of the item on each visible row.
         self._lines: dict[int, list[Text]] = {}  # By index, so that moving the cursor paints nothing anew.
@@ -47,7 +48,7 @@ class RowList(Canvas, Generic[_R]):
 
     @abstractmethod
     def rebuild(self) -> None:
-        """Call `set_rows`, heeding `sieve` and `only_unhealthy`."""
+        """Call `set_rows`, heeding `text_filter`."""
 
     @abstractmethod
     def activate(self) -> None:
@@ -58,7 +59,8 @@ class RowList(Canvas, Generic[_R]):
         return self.rows[self.index] if self.rows else None
 
     def set_rows(self, rows: Sequence[_R]) -> None:
-        before, offset = self.current, self.index - self._top
+        before = self.current
+        offset = self.index - self._top
         self.rows = rows
         self._lines.clear()
         if before and self.engaged:
@@ -80,14 +82,17 @@ class RowList(Canvas, Generic[_R]):
         super().redraw()
 
     def go_to(self, index: int) -> None:
-        self.index, self.engaged = max(0, min(index, len(self.rows) - 1)), True
+        self.index = max(0, min(index, len(self.rows) - 1))
+        self.engaged = True
         self._reveal()
         self.repaint()
         self.moved()
 
     def disengage(self) -> None:
         if self.engaged or self._top:
-            self.index, self._top, self.engaged = 0, 0, False
+            self.index = 0
+            self._top = 0
+            self.engaged = False
             self.repaint()
 
     def move(self, steps: int) -> None:
@@ -115,7 +120,7 @@ class RowList(Canvas, Generic[_R]):
         return painted or self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
 
     def heading(self) -> str:
-        return f"Unhealthy {self._title.lower()}" if self.only_unhealthy else self._title
+        return self._title
 
     def clear_filter(self) -> bool:
         had = bool(self.text_filter)
@@ -135,7 +140,7 @@ class RowList(Canvas, Generic[_R]):
         self.go_to(len(self.rows))
 
     async def action_filter(self) -> None:
-        await ask(self, "filter", self.text_filter, self._filter)
+        await Prompt(self, "filter", self.text_filter, self._filter).open()
 
     @property
     def _cursor_style(self) -> str:
@@ -163,11 +168,16 @@ class RowList(Canvas, Generic[_R]):
 
     def _first_above(self, last: int) -> int:
         """The topmost item that still leaves `last` wholly in view."""
-        first, room = last + 1, self.size.height
-        while first > 0 and (room := room - len(self._lines_at(first - 1))) >= 0:
+        first = last + 1
+        room = self.size.height
+        while first > 0:
+            room -= len(self._lines_at(first - 1))
+            if room < 0:
+                break
             first -= 1
         return max(0, min(first, last))
 
     def _reveal(self) -> None:
-        if self.rows and not (self._shown and self._shown[0] == self._top < self.index < self._shown[-1]):
+        is_in_view = bool(self._shown) and self._shown[0] == self._top and self._top < self.index < self._shown[-1]
+        if self.rows and not is_in_view:
             self._top = min(max(self._top, self._first_above(self.index)), self.index)

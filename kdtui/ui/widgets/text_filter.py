@@ -18,8 +18,10 @@ class TextFilter(Struct, frozen=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         body = text.removeprefix("!")
-        flags = 0 if re.search(r"(?<!\\)[A-Z]", body) else re.IGNORECASE
-        return cls(text, parse_pattern(body, flags), body != text) if body else cls()
+        if not body:
+            return cls()
+        has_capital = re.search(r"(?<!\\)[A-Z]", body)  # `\S` and its like are no capitals.
+        return cls(text, parse_pattern(body, 0 if has_capital else re.IGNORECASE), inverted=body != text)
 
     def __bool__(self) -> bool:
         return self.pattern is not None

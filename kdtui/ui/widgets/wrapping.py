@@ -10,7 +10,8 @@ def spans(line: str, width: int) -> list[tuple[int, int, int]]:
     """Each row's indentation, start and end. Later rows hang under an indented line."""
     indent = len(line) - len(line.lstrip(" "))
     hang = min(indent + _HANG, width // 2) if indent else 0
-    rows, start = list[tuple[int, int, int]](), 0
+    rows: list[tuple[int, int, int]] = []
+    start = 0
     while not rows or start < len(line):
         margin = hang if rows else 0
         end = start + _fitting(line[start : start + 2 * width], max(2, width - margin))

@@ -20,8 +20,7 @@ WEB = spec(select="app=web", forwards=(Forward(remote=80),))
 
 @pytest.fixture
 async def world():
-    async with a_world() as world:
-        world.engine.serve_forwards()
+    async with a_world(forward_addresses=()) as world:
         yield world
 
 
@@ -33,7 +32,7 @@ def web_pod(world, name, *, listening=True):
 
 
 async def bound(world, index=0):
-    return await eventually(lambda: world.engine.forwards[index:] and world.engine.forwards[index].port)
+    return await eventually(lambda: world.forwards[index:] and world.forwards[index].port)
 
 
 async def ask(port, host="127.0.0.1"):
@@ -54,9 +53,9 @@ async def test_the_port_stays_and_a_connection_waits_for_the_next_pod(world):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     await eventually(lambda: world.cluster.requests["get", "pods/portforward"])
     world.shop.begin_deleting(old)
-    await eventually(lambda: not world.engine.forwards[0].pod)
+    await eventually(lambda: not world.forwards[0].pod)
     waiting = asyncio.create_task(ask(port))
-    await eventually(lambda: world.engine.forwards[0].connections == 2)
+    await eventually(lambda: world.forwards[0].connections == 2)
     web_pod(world, "new")
     writer.write(b"still")
     assert (await waiting, await reader.read(100), await bound(world)) == (b"new:hi", b"old:still", port)
@@ -67,7 +66,7 @@ async def test_it_listens_on_loopback_only_over_both_families(world):
     web_pod(world, "a")
     await world.watch(WEB)
     port = await bound(world)
-    addresses = world.engine.forwards[0].addresses
+    addresses = world.forwards[0].addresses
     assert addresses in (("127.0.0.1", "::1"), ("127.0.0.1",))
     assert {await ask(port, host) for host in addresses} == {b"a:hi"}
 
@@ -79,14 +78,14 @@ async def test_a_tunnel_that_cannot_open_is_retried_unseen(world):
     answer = asyncio.create_task(ask(await bound(world)))
     await eventually(lambda: world.cluster.requests["get", "pods/portforward"] > 1)
     world.cluster.go_online()
-    assert (await answer, world.engine.forwards[0].error) == (b"a:hi", "")
+    assert (await answer, world.forwards[0].error) == (b"a:hi", "")
 
 
 async def test_a_refused_connection_fails_alone_with_its_reason(world):
     pod = web_pod(world, "a", listening=False)
     await world.watch(WEB)
     assert await ask(await bound(world)) == b""
-    assert "Nothing listens" in world.engine.forwards[0].error
+    assert "Nothing listens" in world.forwards[0].error
     world.shop.listen(pod, 80, bytes.upper)
     assert await ask(await bound(world)) == b"HI"
 
@@ -104,7 +103,7 @@ async def test_a_pod_that_refuses_because_it_is_leaving_hands_the_connection_on(
 async def test_with_no_pod_a_connection_is_closed_after_the_stated_time(world, monkeypatch):
     monkeypatch.setattr(forwarder, "POD_WAIT_SECONDS", 0.1)
     await world.watch(WEB)
-    assert (await ask(await bound(world)), world.engine.forwards[0].error) == (b"", "No pod was ready within 0.1 s.")
+    assert (await ask(await bound(world)), world.forwards[0].error) == (b"", "No pod was ready within 0.1 s.")
 
 
 async def test_a_busy_port_is_taken_once_it_is_free_and_the_others_go_on(world):
@@ -113,7 +112,7 @@ async def test_a_busy_port_is_taken_once_it_is_free_and_the_others_go_on(world):
         port = other.getsockname()[1]
         await world.watch(replace(WEB, forwards=(Forward(local=port, remote=80), *WEB.forwards)))
         assert await ask(await bound(world, 1)) == b"a:hi"
-        assert "in use" in world.engine.forwards[0].error
+        assert "in use" in world.forwards[0].error
     assert await ask(await bound(world)) == b"a:hi"
 
 
@@ -129,7 +128,7 @@ async def test_a_privileged_port_and_a_missing_permission_are_explained(world, m
     world.cluster.forbid("pods/portforward")
     await world.watch(replace(WEB, forwards=(Forward(local=80, remote=80), *WEB.forwards)))
     assert await ask(await bound(world, 1)) == b""
-    privileged, forbidden = (status.error for status in world.engine.forwards)
+    privileged, forbidden = (status.error for status in world.forwards)
     assert ("privileged" in privileged, "get pods/portforward" in forbidden) == (True, True)
 
 
@@ -138,12 +137,12 @@ async def test_an_edit_leaves_other_forwards_alone_and_disabling_frees_everythin
     await world.watch(WEB)
     port, tasks = await bound(world), asyncio.all_tasks()
     await world.watch(replace(WEB, forwards=(*WEB.forwards, Forward(remote=81))))
-    world.engine.switch_forward(WEB.name, Forward(remote=82), on=True)
+    world.engine.forwards.start(WEB, world.session.place(), Forward(remote=82))
     await bound(world, 2)
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    await eventually(lambda: world.engine.forwards[0].connections)
+    await eventually(lambda: world.forwards[0].connections)
     await world.watch(replace(WEB, disabled=True))
-    assert (await reader.read(), world.engine.forwards) == (b"", [])
+    assert (await reader.read(), world.forwards) == (b"", [])
     await eventually(lambda: asyncio.all_tasks() < tasks)
     with pytest.raises(ConnectionRefusedError):
         await ask(port)
@@ -172,10 +171,32 @@ async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypat
     assert (await ask(await bound(world)), received) == (b"", [b"hi"])
 
 
+@pytest.mark.parametrize(
+    ("where", "error", "words"),
+    [
+        ("asyncio.StreamWriter.drain", OSError(errno.EHOSTUNREACH, "No route to host"), "failed: No route to host."),
+        ("socket.socket.accept", OSError(errno.EMFILE, "Too many open files"), "Too many open files."),
+        ("asyncio.StreamWriter.drain", RuntimeError(), "internal error while forwarding a connection"),
+    ],
+)
+async def test_a_local_failure_is_a_sentence_and_the_next_client_is_served(world, monkeypatch, where, error, words):
+    def fail(*_):
+        raise error
+
+    web_pod(world, "a")
+    await world.watch(WEB)
+    with monkeypatch.context() as patch:
+        patch.setattr(where, fail)
+        first = asyncio.create_task(ask(await bound(world)))
+        await eventually(lambda: words in world.forwards[0].error)
+    await first
+    assert (await ask(await bound(world)), world.forwards[0].error) == (b"a:hi", "")
+
+
 async def test_a_client_that_has_hung_up_is_not_counted_while_its_tunnel_lingers(world):
     web_pod(world, "pod")
     await world.watch(WEB)
     _, writer = await asyncio.open_connection("127.0.0.1", await bound(world))
-    await eventually(lambda: world.engine.forwards[0].connections == 1)
+    await eventually(lambda: world.forwards[0].connections == 1)
     writer.close()
-    await eventually(lambda: world.engine.forwards[0].connections == 0, seconds=HALF_CLOSED_SECONDS / 2)
+    await eventually(lambda: world.forwards[0].connections == 0, seconds=HALF_CLOSED_SECONDS / 2)

@@ -6,7 +6,6 @@ import pytest
 
 from kdtui.cluster import errors
 from kdtui.model.events import Note, Scope
-from kdtui.model.logs import LogOptions
 from kdtui.model.spec import LogRules
 from tests.support.world import spec, uid
 
@@ -275,7 +274,7 @@ async def test_a_slow_sink_loses_nothing_even_if_the_pod_is_gone_by_then(world, 
         await asyncio.sleep(60)
         lines.extend(batch.lines)
 
-    world.engine.stream_logs(slowly, LogOptions())
+    world.stream_logs(slowly)
     await world.watch(EVERY_POD)
     for number in range(10):
         shop.log(pod, str(number))

@@ -104,7 +104,7 @@ async def test_subscribers_hear_when_a_survey_has_ended_with_nothing(world, offl
     if offline:
         world.cluster.go_offline()
     synced = []
-    world.engine.subscribe(lambda event: synced.append(world.engine.synced.is_set()))
+    world.session.events.subscribe(lambda event: synced.append(world.engine.synced.is_set()))
     await world.watch(auto_specs=AutoSpecs(namespace="empty"))
     assert True in synced
 

@@ -157,7 +157,7 @@ async def test_a_secret_is_only_ever_asked_for_as_metadata(world, shop):
     await world.watch(spec("secret/s"))
     [root] = world.status().roots
     assert (type(root.entry.object), root.status.state) == (Object, "Current")
-    assert "data" not in await (await world.engine.inspect(None)).document(root.ref)
+    assert "data" not in await world.engine.inspector.document(None, root.ref)
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ async def test_a_long_list_comes_in_pages_and_is_swapped_in_whole(world, shop):
     for index in range(1201):
         shop.pod(f"pod-{index}")
     sizes = set()
-    world.engine.subscribe(lambda event: isinstance(event, Changed) and sizes.add(len(world.pods())))
+    world.session.events.subscribe(lambda event: isinstance(event, Changed) and sizes.add(len(world.pods())))
     await world.watch(spec(select=[""]))
     assert (sizes, world.cluster.requests["list", "pods"]) == ({0, 1201}, 3)
 

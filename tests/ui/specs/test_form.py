@@ -1,5 +1,9 @@
+import threading
+from pathlib import Path
+
 import pytest
 
+from kdtui.config.manifests import polling
 from kdtui.config.saved.store import ConfigStore
 from tests.support.screen import Scene
 from tests.support.world import spec
@@ -71,7 +75,7 @@ async def test_a_refused_save_says_why_and_keeps_what_was_typed(spoil, words):
         await scene.press("j e end")
         await scene.type("-typed")
         spoil(scene.config)
-        scene.workspace.reload()
+        scene.workspace.reload_config()
         on_disk = scene.config.read_text()
         await scene.press("enter")
         await scene.shows(words, "front-typed")
@@ -82,10 +86,56 @@ async def test_a_broken_config_is_named_until_it_is_mended():
     async with Scene(config=SAVED).running(size=(240, 40)) as scene:
         for text, broken in ((SAVED.replace("watches", "wathces"), True), (SAVED, False)):
             scene.config.write_text(text)
-            scene.workspace.reload()
+            scene.workspace.reload_config()
             await scene.until(
                 lambda screen, broken=broken: ("did you mean watches?" in screen) is broken and "✓ front" in screen
             )
+
+
+async def test_manifests_are_read_off_the_loop_and_only_once_their_line_is_left(monkeypatch):
+    def files_at(path):
+        looks.append((path.name, threading.current_thread() is threading.main_thread()))
+        return real(path)
+
+    looks, real = [], polling.files_at
+    Path("k8s").mkdir()
+    Path("k8s/web.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
+    async with Scene().running() as scene:
+        monkeypatch.setattr(polling, "files_at", files_at)
+        await scene.press("n a down down down down")
+        await scene.type(str(Path("k8s").absolute()))
+        await scene.at_rest()
+        assert {name for name, _ in looks} <= {"config.yaml", "themes"}
+        await scene.press("down")
+        await scene.shows("Preview · 2 pods")
+        await scene.press("enter")
+        await scene.shows("Logs · a · following", "Deployment/web")
+        assert {look for look in looks if look[0] not in ("config.yaml", "themes")} == {("k8s", False)}
+
+
+async def test_saving_refuses_manifests_that_do_not_load():
+    async with Scene().running(size=(240, 40)) as scene:
+        scene.burst("n a down down down down n o enter")
+        await scene.shows("Cannot read", "No such file")
+        assert not scene.config.exists()
+
+
+async def test_the_preview_shares_the_session_s_watches_and_waits_for_a_whole_namespace():
+    scene = Scene()
+    scene.shop.namespace = "payments"
+    scene.shop.deployment(pods=3)
+    async with scene.running():
+        await scene.shows("request served")
+        before = scene.cluster.requests.copy()
+        scene.burst("n down d e p l o y slash w e b")
+        await scene.shows("Preview · 2 pods")
+        assert (scene.cluster.requests - before)["watch", "pods"] == 0
+        scene.burst("down down down down end ctrl+u p a y m e n t s")
+        await scene.shows("Preview · 3 pods")
+        made = scene.cluster.requests - before
+        assert (made["watch", "pods"], made["list", "namespaces"]) == (1, 1)
+        await scene.press("escape")
+        await scene.until(lambda _: scene.cluster.open["pods"] == 1)
 
 
 async def test_an_outside_change_is_merged_into_the_form():

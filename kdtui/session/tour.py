@@ -3,14 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from itertools import cycle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kdtui.cli.session import Session
-from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.config.workspace import Workspace
+from kdtui.discovery.engine import Engine
 from kdtui.model.forward import Forward
-from kdtui.model.spec import Spec
+from kdtui.model.place import Place
+from kdtui.model.spec import Spec, Target
+
+if TYPE_CHECKING:
+    from kdtui.cluster.memory.cluster import MemoryCluster
 
 _SECONDS = 5.5
 _OUTAGE = "The network is down. Soon the screen and the logs will catch up."
@@ -29,15 +33,15 @@ _TIPS = (
 )
 
 
-def prepare(session: Session, show_tip: Callable[[str], None]) -> None:
-    assert session.demo
-    if "search" not in session.workspace.store.specs:
-        session.workspace.add(Spec(name="search", manifests=(str(Path(__file__).with_suffix(".yaml")),)))
-    session.engine.switch_forward("web", Forward(remote="http"), on=True)
-    session.chores.append(partial(guide, session.demo.cluster, show_tip))
+def set_scene(workspace: Workspace, engine: Engine, place: Place) -> None:
+    """Adds the manifest to apply, and the forward to watch."""
+    if "search" not in workspace.store.specs:
+        workspace.add(Spec(name="search", manifests=(str(Path(__file__).with_suffix(".yaml")),)))
+    web = Spec(name="web", targets=(Target.parse("deploy/web"),))
+    engine.forwards.start(web, place, Forward(remote="http"))
 
 
-async def guide(cluster: MemoryCluster, show_tip: Callable[[str], None]) -> None:
+async def guide(cluster: "MemoryCluster", show_tip: Callable[[str], None]) -> None:
     for number, tip in enumerate(_TIPS, start=1):
         show_tip(f"{number}/{len(_TIPS)} {tip}")
         with cluster.outage("The demo has unplugged the network.") if tip is _OUTAGE else nullcontext():

@@ -4,12 +4,12 @@ import urllib.request
 
 import pytest
 
-from kdtui.cli.tour import guide
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
 from kdtui.model.events import Connection
 from kdtui.model.logs import message_of
-from kdtui.ui.widgets.keys import with_keys
+from kdtui.session.tour import guide
+from kdtui.ui.widgets.keys import Keymap
 from tests.support.terminal import Terminal
 from tests.support.world import World, spec, virtual_clock
 
@@ -38,7 +38,7 @@ async def test_within_a_minute_each_tip_fits_80_columns_and_an_outage_loses_no_l
     await world.settle()
     await world.stop()
     assert any(tip.startswith("10/10") for tip in tips)
-    assert max(with_keys(tip, {}).cell_len for tip in tips) <= 78
+    assert max(Keymap(dict).fill_in(tip).cell_len for tip in tips) <= 78
     assert [bool(event.problem) for event in world.heard(Connection)] == [False, True, False]
     [[run]] = world.cluster.run_logs[world.status().pods[0].node.ref.uid].values()
     assert world.log() == list(map(message_of, run.lines))

@@ -1,0 +1,79 @@
+"""Runs a session for a command with no screen, and tells of what befalls it on stderr."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+
+from kdtui.cli.output.streams import notice
+from kdtui.model.events import ITSELF, ConfigChanged, Event, LoginPrompt, Note
+from kdtui.model.wording import no_workloads, nothing_found
+from kdtui.session.options import SessionOptions
+from kdtui.session.session import Session
+
+Command = Callable[[Session], Awaitable[int]]
+
+
+def run_headless(options: SessionOptions, command: Command, say: Callable[[str], None] = notice) -> int:
+    """`command` starts before the engine has done anything, so it misses no event. `say` writes a notice."""
+    session = Session(options, nullcontext if sys.stdin.isatty() else None)  # Nothing else uses the terminal.
+    session.events.subscribe(_Narrator(session, say).heard)
+
+    async def run() -> int:
+        async with session.running():
+            return await command(session)
+
+    return asyncio.run(run())
+
+
+class _Narrator:
+    def __init__(self, session: Session, say: Callable[[str], None]) -> None:
+        self._session = session
+        self._say = say
+        self._told: list[str] = []
+        self._tell_of_files(notice)
+
+    def heard(self, event: Event) -> None:
+        match event:
+            case ConfigChanged():
+                self._tell_of_files(self._say)
+            case LoginPrompt(text) if text:
+                self._say(text)
+            case Note(feature=feature) if feature == ITSELF:
+                self._say(event.message)
+
+    def _tell_of_files(self, say: Callable[[str], None]) -> None:
+        messages = [*self._session.notices, *self._session.workspace.problems]
+        for message in messages:
+            if message not in self._told:
+                say(message)
+        self._told = messages
+
+
+def tell_of_missing_features(session: Session, say: Callable[[str], None] = notice) -> None:
+    """From now on, as they are found."""
+
+    def heard(event: Event) -> None:
+        if isinstance(event, Note) and event.feature != ITSELF:
+            say(event.message)
+
+    session.events.subscribe(heard)
+
+
+async def first_sync(session: Session, say: Callable[[str], None] = notice) -> int:
+    """Waits for it, explains what is missing, and gives the exit code that this calls for."""
+    engine = session.engine
+    await engine.synced.wait()
+    statuses = engine.statuses()
+    exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
+    if problem := engine.auto_specs_problem:
+        exit_codes[problem.message] = problem.exit_code
+    elif (place := engine.auto_specs_place) and not statuses:
+        no_namespace = await engine.inspector.why_no_namespace(place)
+        why = no_namespace or no_workloads(place.context, place.namespace)
+        exit_codes[f"{why} Pick another with -n, or all with -A."] = 1 if no_namespace else 0
+    already_told = {note.message for note in session.events.notes}
+    for message in exit_codes:
+        if message not in already_told:
+            say(message)
+    return max(exit_codes.values(), default=0)

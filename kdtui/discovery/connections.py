@@ -1,0 +1,68 @@
+"""The clusters that an engine has opened. Each has a reconciler of its own, so no key can mix two up."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from kdtui.cluster.protocol import Cluster, Context, Contexts
+from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.tasks import Tasks
+from kdtui.discovery.trees.reconciler import Reconciler
+from kdtui.model.spec import Spec
+from kdtui.model.time import Clock
+
+
+class Connections:
+    def __init__(
+        self,
+        contexts: Contexts,
+        clock: Clock,
+        events: EventBus,
+        logs: LogStreams | None,
+        turn_ended: Callable[[Collection[Spec]], None],
+    ) -> None:
+        self.contexts = contexts
+        self.tasks = Tasks(events)
+        self._clock = clock
+        self._events = events
+        self._logs = logs
+        self._turn_ended = turn_ended
+        self._reconcilers: dict[str, Reconciler] = {}
+        self._closing = AsyncExitStack()
+        self._is_running = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
+
+    def __iter__(self) -> Iterator[Reconciler]:
+        return iter(self._reconcilers.values())
+
+    def get(self, context: str) -> Reconciler | None:
+        return self._reconcilers.get(context)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """At its end every task is over, and then every connection is closed."""
+        async with self._closing, self.tasks.running():
+            self._is_running.set()
+            try:
+                yield
+            finally:
+                self._is_running.clear()
+
+    async def open(self, context: str | None) -> Reconciler:
+        """None is the current context. Makes no request. Raises `InputError` for an unknown one."""
+        if context in self._reconcilers:  # Even if the kubeconfig no longer has it.
+            return self._reconcilers[context]
+        found = self.contexts.find(context)
+        await self._is_running.wait()
+        async with self._one_at_a_time:
+            if found.name not in self._reconcilers:
+                self._start(found, await self.contexts.open(found))
+        return self._reconcilers[found.name]
+
+    def _start(self, context: Context, cluster: Cluster) -> None:
+        self._closing.push_async_callback(cluster.close)
+        runtime = ClusterRuntime(context, cluster, self._clock, self.tasks, self._events)
+        reconciler = self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._turn_ended)
+        self.tasks.require(reconciler.run())

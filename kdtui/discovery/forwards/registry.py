@@ -1,0 +1,111 @@
+"""The forwards that the specs declare and that the user has started.
+
+A forward belongs to the context and namespace that it was started for. It follows a private copy of its spec, which
+takes the spec's edits only for as long as the spec stays in that place. So no switch of context or namespace can make
+a local port lead somewhere else.
+"""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.discovery.connections import Connections
+from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.forwards.bind import bind
+from kdtui.discovery.forwards.forwarder import Forwarder
+from kdtui.discovery.private_spec import PrivateSpecs
+from kdtui.model.events import Forwarded
+from kdtui.model.forward import Forward, ForwardStatus
+from kdtui.model.place import Place
+from kdtui.model.spec import Spec
+
+
+class _Key(Struct, frozen=True):
+    spec: str
+    place: Place
+    forward: Forward
+
+
+class _Entry(Struct):
+    forwarder: Forwarder
+    by_hand: bool
+    task: asyncio.Task[None] | None = None
+
+
+class Forwards:
+    def __init__(
+        self, connections: Connections, events: EventBus, private: PrivateSpecs, addresses: Sequence[str] | None
+    ) -> None:
+        """With `addresses` None, nothing is forwarded. Raises `InputError` for an address that cannot be bound."""
+        if addresses:  # A bad one would never heal, so it is refused now.
+            for trial in bind(addresses, 0):
+                trial.close()
+        self._connections = connections
+        self._events = events
+        self._private = private
+        self._addresses = addresses
+        self._entries: dict[_Key, _Entry] = {}
+        self._stopped: set[tuple[str, Forward]] = set()  # By hand, so their specs must not start them again.
+        self._known_specs: set[str] = set()
+
+    @property
+    def statuses(self) -> list[ForwardStatus]:
+        return [entry.forwarder.status for entry in self._entries.values()]
+
+    def start(self, spec: Spec, place: Place, forward: Forward) -> None:
+        """For this run only."""
+        self._stopped.discard((spec.name, forward))
+        self._add(spec, place, forward, by_hand=True)
+
+    def stop(self, status: ForwardStatus) -> None:
+        """For this run only."""
+        self._stopped.add((status.spec, status.forward))
+        self._remove(_Key(status.spec, status.place, status.forward))
+
+    def follow_specs(self, specs: Sequence[Spec], places: Mapping[str, Place], out_of_view: Collection[str]) -> None:
+        """`places` has the specs that can run. One that is deleted or disabled takes all its forwards with it."""
+        enabled = {spec.name: spec for spec in specs if not spec.disabled}
+        existing = enabled.keys() | out_of_view
+        ended = (self._known_specs | {spec.name for spec in specs}) - existing
+        self._known_specs = existing
+        self._stopped = {(name, forward) for name, forward in self._stopped if name not in ended}
+        for key, entry in list(self._entries.items()):
+            spec = enabled.get(key.spec)
+            is_withdrawn = spec is not None and not entry.by_hand and key.forward not in spec.forwards
+            if key.spec in ended or is_withdrawn:
+                self._remove(key)
+            elif spec and places.get(key.spec) == key.place:
+                entry.forwarder.follow(replace(spec, context=key.place.context))
+        # One that runs in the spec's earlier place counts, or a second would wait to take over its port.
+        settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
+        for name, place in places.items():
+            for forward in enabled[name].forwards:
+                if (name, forward) not in settled:
+                    self._add(enabled[name], place, forward, by_hand=False)
+
+    def start_tasks(self) -> None:
+        """The engine calls this as it runs, after each change."""
+        for entry in self._entries.values():
+            if not entry.task:
+                entry.task = self._connections.tasks.spawn(entry.forwarder.run(), "forwarding a port")
+
+    def _add(self, spec: Spec, place: Place, forward: Forward, *, by_hand: bool) -> None:
+        key = _Key(spec.name, place, forward)
+        if self._addresses is None or key in self._entries:
+            return
+        status = ForwardStatus(spec=spec.name, place=place, forward=forward)
+        forwarder = Forwarder(status, self._addresses, self._connections, self._private, self._report)
+        forwarder.follow(replace(spec, context=place.context))
+        self._entries[key] = _Entry(forwarder, by_hand)
+
+    def _remove(self, key: _Key) -> None:
+        if entry := self._entries.pop(key, None):
+            if entry.task:
+                entry.task.cancel()
+            entry.forwarder.follow(None)
+            self._report(entry.forwarder.status)
+
+    def _report(self, status: ForwardStatus) -> None:
+        self._events.publish(Forwarded(status))

@@ -1,0 +1,97 @@
+"""Where a reader stands in a container's log, and the rules for which run it reads next.
+
+Each run goes through these states. The container's status, never the end of a response, decides when it is done.
+
+            a followed response ends cleanly
+      OPEN ─────────────────────────────────▶ DRAINED
+        │  ◀─────────────────────────────────    │
+        │       more lines, or a broken request  │ the run has ended, or is no longer on the node
+        │                                        ▼
+        └─────────────────────────────────────▶ DONE
+          read to its end; or lost, with a gap
+"""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from msgspec import Struct, field
+
+from kdtui.model.logs import Cursor, LogOptions
+from kdtui.model.pod import ContainerStatus, Run
+
+_RECENT_CRASH = timedelta(minutes=10)  # A run that died this recently is shown before the current one.
+
+
+class RunState(Enum):
+    OPEN = auto()  # The node may have lines that are not delivered yet.
+    DRAINED = auto()  # All that the node had is delivered. If the log vanishes now, nothing is lost.
+    DONE = auto()
+
+
+class RunProgress(Struct):
+    run: Run
+    tail: int | None  # How much history to ask for. None once a response has begun, since the rest is then new.
+    state: RunState = RunState.OPEN
+    has_lines: bool = False  # Some are delivered, so the cursor is in this run and a new response must overlap it.
+    exit_marked: bool = False
+    unterminated: list[bytes] = field(default_factory=list)  # A last line with no newline, which may yet grow.
+
+
+class Bookmark(Struct):
+    """How far a container's log has been delivered. A new reader goes on from it."""
+
+    since: datetime | None
+    cursor: Cursor = field(default_factory=Cursor)
+    progress: RunProgress | None = None
+
+
+class Begin(Struct, frozen=True):
+    """Start on the container's first run to be shown."""
+
+    run: Run
+
+
+class Read(Struct, frozen=True):
+    """Ask for more of the run in progress. `run` is how the kubelet now reports it."""
+
+    progress: RunProgress
+    run: Run
+
+
+class MoveOn(Struct, frozen=True):
+    """Leave a run for a later one."""
+
+    progress: RunProgress
+    later: Run
+
+
+Step = Begin | Read | MoveOn
+
+
+def next_step(
+    progress: RunProgress | None, status: ContainerStatus, options: LogOptions, launched: datetime
+) -> Step | None:
+    """None while there is nothing to read."""
+    if progress is None:
+        first = _first_run(status, options, launched)
+        return Begin(first) if first else None
+    reported = next((run for run in status.runs if run.number == progress.run.number), None)
+    if reported and progress.state is not RunState.DONE:
+        return Read(progress, reported)
+    later = next((run for run in status.runs if run.number > progress.run.number), None)
+    # Without following, the output ends with the run that was alive when it was read.
+    was_alive = progress.state is RunState.DONE and not (reported or progress.run).exit
+    if not later or options.previous or (was_alive and not options.follow):
+        return None
+    return MoveOn(progress, later)
+
+
+def _first_run(status: ContainerStatus, options: LogOptions, launched: datetime) -> Run | None:
+    if not status.runs:
+        return None
+    oldest, newest = status.runs[0], status.runs[-1]
+    if options.previous:
+        return oldest if status.last_state.terminated else None
+    died_recently = oldest.ended_at is not None and oldest.ended_at > launched - _RECENT_CRASH
+    # Once the newest run has ended too, it is the dead one, and the kubelet prunes the one before.
+    return oldest if died_recently and not newest.exit else newest

@@ -1,0 +1,20 @@
+"""Reads a log that is not followed, in one go."""
+
+from contextlib import aclosing
+
+from kdtui.cluster.errors import Rejected
+from kdtui.cluster.protocol import Cluster, LogRequest
+from kdtui.model.logs import Splitter
+
+
+async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
+    """A whole response, as stamped lines."""
+    splitter = Splitter()
+    lines = []
+    async with aclosing(cluster.logs(request)) as chunks:
+        async for chunk in chunks:
+            lines += splitter.feed(chunk)
+    lines += splitter.finish()
+    if splitter.complaint and not lines:
+        raise Rejected(splitter.complaint)
+    return lines

@@ -1,0 +1,49 @@
+"""The restarts, warnings, rollout steps and notes of a session. They outlive the objects that they are about."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from kdtui.discovery.event_bus import EventBus
+from kdtui.model.bounds import keep_newest
+from kdtui.model.events import Crashed, Event, Note, Restarted, RolledOn, Warned
+
+Noteworthy = Crashed | Restarted | Warned | RolledOn | Note
+
+_MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
+
+
+def key_of(event: Noteworthy) -> Hashable:
+    """Events with one key are about one matter, and only the latest is kept."""
+    match event:
+        case Note():
+            return event
+        case Restarted():
+            return event.subject.ref.uid, event.restart.container, event.restart.count
+        case Crashed():  # The key of the restart that will follow it.
+            return event.subject.ref.uid, event.container, event.run.number + 1
+        case Warned():
+            return event.warning.metadata.uid
+        case RolledOn():
+            return event.subject.ref.uid
+
+
+class EventHistory:
+    def __init__(self, events: EventBus) -> None:
+        self._kept: dict[type, dict[Hashable, Noteworthy]] = defaultdict(dict)
+        self.version = 0  # Rises with each change.
+        events.subscribe(self._heard)
+
+    def __iter__(self) -> Iterator[Noteworthy]:
+        return (event for kept in self._kept.values() for event in kept.values())
+
+    def _heard(self, event: Event) -> None:
+        if not isinstance(event, Noteworthy):
+            return
+        kept = self._kept[Restarted if isinstance(event, Crashed) else type(event)]
+        key = key_of(event)
+        if isinstance(event, Crashed) and key in kept:
+            return  # Its restart is known already, and says more.
+        kept.pop(key, None)
+        kept[key] = event
+        keep_newest(kept, _MOST_OF_A_TYPE)
+        self.version += 1

@@ -1,0 +1,52 @@
+"""The log lines of a session, with its warnings and rollout steps among them."""
+
+from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.inspector import Inspector
+from kdtui.model.bounds import keep_newest
+from kdtui.model.events import Event, ObjectEvent, RolledOn, Warned
+from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped
+from kdtui.session.history.log_buffer import Line, LogBuffer, Track
+
+_MOST_WARNINGS_FOLDED = 2000
+_WHOLE_SECONDS = len("2006-01-02T15:04:05")
+
+
+class LogHistory:
+    def __init__(self, events: EventBus) -> None:
+        self.buffer = LogBuffer()
+        self._warning_lines: dict[str, Line] = {}  # By the warning's UID.
+        events.subscribe(self._heard)
+
+    async def receive(self, batch: LogBatch) -> None:
+        """Never holds a stream back: the buffer evicts instead."""
+        self.buffer.add(batch)
+
+    def mark_of(self, event: ObjectEvent, container: str) -> Line | None:
+        """The line that kdtui added where the event happened."""
+        track = self.buffer.track_of(event.subject, container)
+        second = stamp_of(event.time)[:_WHOLE_SECONDS]
+        return next((line for line in track.lines if line.mark and line.raw >= second), None) if track else None
+
+    async def load_earlier(self, track: Track, inspector: Inspector) -> int:
+        """All that the node has of a container's log. Gives how many lines that added."""
+        whole_log = await inspector.log(track.subject.context, track.subject.ref, track.container)
+        return self.buffer.add_earlier(track, whole_log)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, RolledOn):
+            self._add_mark(event, event.step, Mark.ROLLOUT)
+        elif isinstance(event, Warned):
+            self._add_warning(event)
+
+    def _add_warning(self, event: Warned) -> None:
+        """One that repeats moves down to its latest time, with its count."""
+        warning = event.warning
+        if earlier := self._warning_lines.pop(warning.metadata.uid, None):
+            self.buffer.retract(earlier)
+        text = f"{warning.headline}: {warning.message}"
+        self._warning_lines[warning.metadata.uid] = self._add_mark(event, text, Mark.WARNING)
+        keep_newest(self._warning_lines, _MOST_WARNINGS_FOLDED)
+
+    def _add_mark(self, event: ObjectEvent, text: str, mark: Mark) -> Line:
+        [line] = self.buffer.add(LogBatch(event.subject, "", [stamped(event.time, text)], mark))
+        return line

@@ -1,0 +1,74 @@
+"""All that a session is built from."""
+
+from enum import Enum
+
+from msgspec import Struct
+
+from kdtui.cluster.protocol import Contexts
+from kdtui.discovery.logs.reader import Sink
+from kdtui.model.logs import LogOptions
+from kdtui.model.spec import Spec
+from kdtui.model.time import Clock, system_clock
+
+
+class Mode(Enum):
+    """What kind of cluster it is, as the header says it."""
+
+    REAL = "live"
+    DEMO = "demo, nothing is real"
+    SAVED = "saved cluster"
+
+
+class FromKubeconfig(Struct, frozen=True):
+    path: str | None = None  # None: $KUBECONFIG, then ~/.kube/config.
+    as_user: str = ""
+    as_groups: tuple[str, ...] = ()
+
+
+class FromDemo(Struct, frozen=True):
+    tour: bool = False
+
+
+class FromFiles(Struct, frozen=True):
+    """A saved cluster."""
+
+    paths: tuple[str, ...]
+
+
+class FromContexts(Struct, frozen=True):
+    """Clusters that the caller has made. The other sources come down to this one."""
+
+    contexts: Contexts
+    mode: Mode = Mode.REAL
+
+
+ClusterSource = FromKubeconfig | FromDemo | FromFiles | FromContexts
+
+
+class Targets(Struct, frozen=True, kw_only=True):
+    """Each becomes a spec. With none, the saved specs run, and automatic ones beside them."""
+
+    words: tuple[str, ...] = ()  # KIND/NAME, or the name of a saved spec.
+    selectors: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    manifests: tuple[str, ...] = ()
+    specs: tuple[Spec, ...] = ()
+    commands: tuple[str, ...] = ()  # No targets, but what a misspelt word may have meant.
+
+    def __bool__(self) -> bool:
+        return bool(self.words or self.selectors or self.patterns or self.manifests or self.specs)
+
+
+class SessionOptions(Struct, frozen=True, kw_only=True):
+    source: ClusterSource = FromKubeconfig()
+    targets: Targets = Targets()
+    stdin: bytes = b""  # What the path `-` stands for.
+    context: str | None = None
+    namespace: str | None = None
+    config: str | None = None  # The one file to use, in place of the user's and the project's.
+    config_may_be_new: bool = False
+    readonly: bool = False
+    logs: LogOptions | None = None  # None: no log is followed.
+    log_sink: Sink | None = None  # None: the lines go to the session's history.
+    forward_addresses: tuple[str, ...] | None = None  # None: no port is bound. Empty: loopback.
+    clock: Clock = system_clock

@@ -1,0 +1,132 @@
+"""Joins the config, the clusters, the engine and the history. Commands, the dashboard and tests all start here.
+
+session = Session(options)      # Reads files, and raises InputError. Connects to nothing.
+async with session.running():
+    await session.engine.synced.wait()
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
+from typing import Any, Self
+
+from kdtui.cluster.kube.plugin import Console
+from kdtui.config.saved.store import ConfigStore, open_store
+from kdtui.config.workspace import Workspace
+from kdtui.discovery.engine import Engine
+from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.logs.reader import Subscription
+from kdtui.discovery.tasks import Tasks
+from kdtui.model.errors import InputError
+from kdtui.model.events import ConfigChanged, LoginPrompt, Tip
+from kdtui.model.place import Place
+from kdtui.session import tour
+from kdtui.session.history.event_history import EventHistory
+from kdtui.session.history.log_history import LogHistory
+from kdtui.session.options import FromDemo, Mode, SessionOptions
+from kdtui.session.sources import open_clusters
+from kdtui.session.targets import choices_of
+
+LendTerminal = Callable[[], AbstractContextManager[Any]]
+
+
+class Session:
+    def __init__(self, options: SessionOptions, lend_terminal: LendTerminal | None = None) -> None:
+        """With `lend_terminal`, a credential plugin can ask the user to log in."""
+        self.events = EventBus(options.clock)
+        self.login_prompt = ""
+        self.tip = ""
+        store = _open_store(options)
+        self._clusters = open_clusters(options, Console(say=self._show_login_prompt, lend=lend_terminal))
+        self.mode = self._clusters.mode
+        self.workspace = self._open_workspace(options, store)
+        self.event_history = EventHistory(self.events)
+        self.log_history = LogHistory(self.events)
+        logs = None
+        if options.logs and self.mode is not Mode.SAVED:
+            logs = Subscription(options.log_sink or self.log_history.receive, options.logs, options.clock())
+        self.engine = Engine(
+            self._clusters.contexts, options.clock, self.events, logs=logs, forward_addresses=options.forward_addresses
+        )
+        self._hand_specs_to_engine()
+        self._has_tour = options.source == FromDemo(tour=True)
+        if self._has_tour:
+            tour.set_scene(self.workspace, self.engine, self.place())
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Self]:
+        """At its end, every task and connection has ended."""
+        tasks = Tasks(self.events)
+        failure = None
+        async with tasks.running():
+            engine = tasks.require(self.engine.run())
+            tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
+            if demo := self._clusters.demo:
+                tasks.spawn(demo.play(), "playing the demo")
+                if self._has_tour:
+                    tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
+            try:
+                yield self
+            except Exception as error:  # The task group would wrap it, and callers catch it by its type.
+                failure = error
+            finally:
+                engine.cancel()
+        if failure:
+            raise failure
+
+    @property
+    def notices(self) -> list[str]:
+        """What was skipped or ignored in the files."""
+        return [*self._clusters.notices, *self.workspace.notices]
+
+    def context_names(self) -> list[str]:
+        return list(self._clusters.contexts.names())
+
+    def place(self, context: str | None = None, namespace: str | None = None) -> Place:
+        """With the gaps filled as they are for a spec. Raises `InputError` for an unknown context."""
+        found = self._clusters.contexts.find(context or self.workspace.context)
+        return Place(found.name, namespace or self.workspace.namespace or found.namespace)
+
+    def kubectl_command(self, context: str) -> list[str]:
+        return self._clusters.contexts.kubectl_command(context)
+
+    def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
+        choices = [*choices_of(options.targets, store.specs), *self._clusters.own_specs]
+        choices = choices or list(self._clusters.default_specs)
+        workspace = Workspace(
+            store,
+            choices,
+            context=options.context,
+            namespace=options.namespace,
+            stdin=options.stdin,
+            readonly=options.readonly or self.mode is Mode.SAVED,
+            admits=self._clusters.admits,
+            changed=self._workspace_changed,
+        )
+        flaws = [spec.flaw for spec in workspace.specs if spec.flaw]
+        if choices and flaws:  # Among all the saved specs, a broken one only waits.
+            raise InputError("\n".join(flaws))
+        if workspace.auto_specs or any(spec.context in (None, options.context) for spec in workspace.specs):
+            self._clusters.contexts.find(options.context)  # Refuses an unknown one.
+        return workspace
+
+    def _hand_specs_to_engine(self) -> None:
+        self.engine.set_specs(self.workspace.specs, self.workspace.auto_specs, self.workspace.out_of_view)
+
+    def _workspace_changed(self) -> None:
+        self._hand_specs_to_engine()
+        self.events.publish(ConfigChanged())
+
+    def _show_login_prompt(self, text: str) -> None:
+        self.login_prompt = text
+        self.events.publish(LoginPrompt(text))
+
+    def _show_tip(self, text: str) -> None:
+        self.tip = text
+        self.events.publish(Tip(text))
+
+
+def _open_store(options: SessionOptions) -> ConfigStore:
+    store = open_store(options.config, may_be_new=options.config_may_be_new)
+    if store.problems:
+        raise InputError("\n".join(store.problems))
+    return store

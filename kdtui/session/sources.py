@@ -1,0 +1,75 @@
+"""Opens the clusters that a session's options name. Each source is imported only if used, to keep launches quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from kdtui.cluster.kube.plugin import Console
+from kdtui.cluster.protocol import Contexts
+from kdtui.config.manifests.loader import load_manifests
+from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.session.options import FromContexts, FromDemo, FromFiles, FromKubeconfig, Mode, SessionOptions
+from kdtui.session.targets import top_level_specs
+
+if TYPE_CHECKING:
+    from kdtui.cluster.memory.demo import Demo
+
+_MADE_UP_CONTEXTS = ("demo", "local")
+
+
+class Clusters(Struct, frozen=True):
+    contexts: Contexts
+    mode: Mode
+    demo: "Demo | None" = None
+    own_specs: tuple[Spec, ...] = ()  # Specs that came with a saved cluster.
+    default_specs: tuple[Spec, ...] = ()  # For when there are no others.
+    notices: tuple[str, ...] = ()
+
+    def admits(self, saved: Spec) -> bool:
+        """Specs saved for the demo stay in the demo, and the others stay out of it."""
+        if saved.context is None or saved.context in self.contexts.names():
+            return True
+        return self.mode is not Mode.DEMO and saved.context not in _MADE_UP_CONTEXTS
+
+
+def open_clusters(options: SessionOptions, console: Console) -> Clusters:
+    match options.source:
+        case FromContexts(contexts, mode):
+            return Clusters(contexts, mode)
+        case FromDemo():
+            return _open_demo(options)
+        case FromFiles(paths):
+            return _open_saved(options, paths)
+        case FromKubeconfig(path, as_user, as_groups):
+            from kdtui.cluster.kube.contexts import KubeContexts
+
+            contexts = KubeContexts(
+                path, console, options.clock, current=options.context, as_user=as_user, as_groups=as_groups
+            )
+            return Clusters(contexts, Mode.REAL)
+
+
+def _open_demo(options: SessionOptions) -> Clusters:
+    from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+    from kdtui.cluster.memory.demo import NAMESPACE, Demo
+
+    demo = Demo(options.clock, MemoryCluster())
+    return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo)
+
+
+def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
+    from kdtui.cluster.memory.cluster import MemoryContexts
+    from kdtui.cluster.memory.dump import restore
+
+    manifests = load_manifests([options.stdin if path == "-" else Path(path) for path in paths])
+    fallback = options.namespace if options.namespace and options.namespace != ALL_NAMESPACES else "default"
+    cluster, tops = restore(manifests.documents, fallback)
+    namespaces = {top.namespace for top in tops} - {""}
+    return Clusters(
+        MemoryContexts({"local": cluster}, namespaces.pop() if len(namespaces) == 1 else fallback),
+        Mode.SAVED,
+        own_specs=tuple(manifests.discoveries),
+        default_specs=tuple(top_level_specs(tops, options.namespace)),
+        notices=tuple(manifests.notices),
+    )

@@ -1,0 +1,132 @@
+"""Keeps the panes in step with the session, within the scope that the cursor sets.
+
+A key moves the cursor, and the other panes follow at once, from the statuses that they already have. A change in the
+cluster only wakes a throttle, which later fetches the statuses: at most twenty times a second, and ten for logs.
+"""
+
+import asyncio
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Scope, Settled
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.session.history.event_history import Noteworthy
+from kdtui.session.options import Mode
+from kdtui.session.session import Session
+from kdtui.ui.events.pane import EventsPane
+from kdtui.ui.forwards.pane import ForwardsPane
+from kdtui.ui.forwards.whereabouts import left_behind
+from kdtui.ui.logs.pane import LogPane
+from kdtui.ui.specs.empty_state import EmptyState
+from kdtui.ui.specs.pane import SpecList
+from kdtui.ui.tree.pane import TreePane
+from kdtui.ui.widgets.throttle import Throttle
+
+
+class Panes(Struct, frozen=True, kw_only=True):
+    specs: SpecList
+    forwards: ForwardsPane
+    tree: TreePane
+    events: EventsPane
+    logs: LogPane
+
+
+class PaneUpdater:
+    def __init__(self, session: Session, panes: Panes, empty_state: EmptyState) -> None:
+        self._session = session
+        self._engine = session.engine
+        self._panes = panes
+        self._empty_state = empty_state
+        self._selected_spec: str | None = None
+        self._scope = Scope()
+        self._scope_of_streams = Scope()
+        self.trees = Throttle(self._fetch_trees, period=0.05)
+        self.logs = Throttle(self._fetch_logs, period=0.1)
+        session.events.subscribe(self._heard)
+
+    async def run(self) -> None:
+        await asyncio.gather(self.trees.run(), self.logs.run())
+
+    def show_now(self) -> None:
+        self._panes.specs.show(self._engine.statuses())
+        self.follow_cursor()
+
+    def show_time_passing(self) -> None:
+        """For what changes with no event: ages, and logs that resume while another watch is still broken."""
+        self._panes.tree.refresh_rows()
+        self._panes.logs.retitle()
+
+    def follow_cursor(self) -> None:
+        self._show_tree()
+        scope = self._scope_at_cursor()
+        if scope == self._scope:
+            self.logs.wake()
+        else:
+            self._scope = scope
+            self._show_logs()
+            self.trees.wake_after_frame()
+            self.logs.wake_after_frame()
+        self._panes.events.show(scope)
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Changed | Settled | Connection | Forwarded | ConfigChanged | Noteworthy):
+            self.trees.wake()
+
+    async def _fetch_trees(self) -> None:
+        statuses = []
+        for status in filter(None, map(self._engine.status, self._engine.names())):
+            statuses.append(status)
+            if self._panes.tree.prepare(status):  # Building many at once would hold up a key.
+                await self.trees.let_keys_through()
+        self._panes.specs.show(statuses)
+        await self.trees.let_keys_through()
+        self.follow_cursor()
+        self._panes.forwards.show(self._engine.forwards.statuses, left_behind(self._engine))
+        if self._scope_of_streams != self._scope:
+            await self.trees.let_keys_through()
+            self._scope_of_streams = self._scope
+            self._engine.set_focus(replace(self._scope, places=None))
+
+    async def _fetch_logs(self) -> None:
+        self._show_logs()
+
+    def _show_tree(self) -> None:
+        specs, tree = self._panes.specs, self._panes.tree
+        selected = specs.selected.name if specs.selected else None
+        if selected != self._selected_spec:
+            self._selected_spec = selected
+            tree.disengage()
+            self._panes.events.disengage()
+        namespaces = {place.namespace for place in self._engine.places}
+        tree.shows_namespaces = len(namespaces) > 1 or ALL_NAMESPACES in namespaces
+        tree.empty_text = self._empty_state.explain()
+        tree.show(specs.in_view, keep=specs.statuses)
+
+    def _scope_at_cursor(self) -> Scope:
+        scope = self._panes.tree.scope
+        if scope is None:
+            selected = self._panes.specs.selected
+            pods = selected.pods if selected else ()
+            roots = frozenset(listed.ancestor_uid or listed.node.ref.uid for listed in pods)
+            scope = Scope(self._selected_spec, roots=roots)
+        return replace(scope, places=frozenset(self._engine.places))
+
+    def _show_logs(self) -> None:
+        tree, specs = self._panes.tree, self._panes.specs
+        node = tree.current.node if tree.engaged and tree.current else None
+        if node:
+            name = "/".join(filter(None, (node.ref.name, self._scope.container)))
+            cause = node.verdict.cause
+        else:
+            name = self._scope.spec or "All"
+            cause = specs.selected.verdict.cause if specs.selected else ""
+        self._panes.logs.empty_text = self._why_no_lines(cause)
+        self._panes.logs.show(self._scope, name, specs.in_view)
+
+    def _why_no_lines(self, cause: str) -> str:
+        if self._session.mode is Mode.SAVED:
+            return "A saved cluster has no logs."
+        if problems := [note.message for note in self._session.events.notes if note.feature == LOGS]:
+            return problems[-1]
+        return f"No lines yet: {cause}" if cause else "No lines yet."

@@ -1,0 +1,22 @@
+"""How health and pods look, in every pane."""
+
+from zlib import crc32
+
+from rich.text import Text
+
+from kdtui.model.health import Health
+from kdtui.model.wording import GLYPHS
+
+POD_STYLES = 24  # A multiple of the usual lengths of a theme's list, so that colours are used evenly.
+
+
+def health_style(health: Health) -> str:
+    return "muted" if health is Health.UNKNOWN else health.value
+
+
+def glyph(health: Health) -> Text:
+    return Text(GLYPHS[health], health_style(health), end="")
+
+
+def pod_style(name: str) -> str:
+    return f"pod{crc32(name.encode()) % POD_STYLES}"

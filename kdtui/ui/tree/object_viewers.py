@@ -1,0 +1,67 @@
+"""The viewers for one object: its details, its YAML, and the log of a container's previous run."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from rich.text import Text
+
+from kdtui.discovery.engine import Engine
+from kdtui.model.logs import message_of
+from kdtui.model.objects import Ref
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.ui.logs.line_text import as_written
+from kdtui.ui.tree.containers import PodContainer, most_restarted
+from kdtui.ui.tree.description import describe
+from kdtui.ui.tree.yaml_text import yaml_lines
+from kdtui.ui.viewer import Viewers
+from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.toasts import tell
+
+_PREVIOUS_LINES = 10_000
+
+
+class ObjectViewers(Struct, frozen=True):
+    _viewers: Viewers
+    _engine: Engine
+
+    def details(self, status: SpecStatus, node: TreeNode) -> None:
+        async def load() -> Iterable[Text]:
+            nonlocal node
+            latest = self._latest(status.name, node.ref)
+            node = latest or node
+            inspector = self._engine.inspector
+            warnings = [warning for below in node.walk() for warning in inspector.warnings(status.context, below.ref)]
+            gone = [] if latest else [plain("It is gone. This is how it was last seen.", "progressing"), Text()]
+            return [*gone, *describe(node, warnings, self._engine.clock())]
+
+        self._viewers.load(f"{node.ref} · details", load, spec=status.name)
+
+    def yaml(self, context: str, ref: Ref) -> None:
+        async def load() -> Iterable[Text]:
+            return yaml_lines(await self._engine.inspector.document(context, ref))
+
+        self._viewers.load(f"{ref} · YAML as of {self._engine.clock().astimezone():%H:%M:%S}", load)
+
+    def previous_run(self, candidates: Sequence[PodContainer]) -> None:
+        chosen = most_restarted(candidates)
+        if chosen is None:
+            tell(self._viewers.app, "Nothing here has restarted, so there is no previous run.")
+            return
+        title = f"{chosen.pod.ref.name}/{chosen.container.name} · previous run"
+        self._viewers.load(title, lambda: self._previous_lines(chosen), at_end=True)
+
+    async def _previous_lines(self, chosen: PodContainer) -> list[Text]:
+        status = chosen.container.status
+        run = status.last_ended
+        assert run
+        lines = await self._engine.inspector.log(
+            chosen.context, chosen.pod.ref, status.name, previous=status.has_left(run), tail=_PREVIOUS_LINES
+        )
+        is_cut = len(lines) >= _PREVIOUS_LINES
+        head = [plain(f"──── only the last {len(lines):,} lines ────", "muted")] if is_cut else []
+        return [*head, *(as_written(message_of(line)) for line in lines), plain(f"──── {run.exit} ────", "failing")]
+
+    def _latest(self, spec: str, ref: Ref) -> TreeNode | None:
+        status = self._engine.status(spec)
+        nodes = (node for root in status.roots for node in root.walk()) if status else ()
+        return next((node for node in nodes if node.ref == ref), None)

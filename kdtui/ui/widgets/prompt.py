@@ -1,0 +1,68 @@
+"""The prompt of a search or a filter, on the last line of a screen."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Static
+
+from kdtui.model.errors import InputError
+from kdtui.ui.widgets.line_input import LineInput
+from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text_filter import TextFilter
+
+
+class Prompt(Horizontal):
+    """Applies what is typed at once. `enter` keeps it, and `escape` goes back to what was."""
+
+    BINDINGS = [Binding("enter", "keep", priority=True), Binding("escape", "cancel", priority=True)]
+
+    def __init__(
+        self,
+        asker: Widget,
+        label: str,
+        before: TextFilter,
+        apply: Callable[[TextFilter], None],
+        kept: Callable[[], object] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self._asker = asker
+        self._label = label
+        self._before = before
+        self._apply = apply
+        self._kept = kept
+        self._input = LineInput(before.text, self._typed)
+        self._problem = Static(classes="problem")
+        self._is_valid = True
+
+    async def open(self) -> None:
+        await self._asker.screen.mount(self)
+        self._asker.screen.set_focus(self._input)
+
+    def compose(self) -> ComposeResult:
+        yield Static(plain(self._label), classes="label")
+        yield self._input
+        yield self._problem
+
+    def on_input_blurred(self) -> None:
+        self.remove()
+
+    def action_keep(self) -> None:
+        if self._is_valid:
+            self.screen.set_focus(self._asker)
+            self._kept()
+
+    def action_cancel(self) -> None:
+        self._apply(self._before)
+        self.screen.set_focus(self._asker)
+
+    def _typed(self) -> None:
+        problem = ""
+        try:
+            self._apply(TextFilter.parse(self._input.value))
+        except InputError as error:
+            problem = f"bad pattern: {str(error).rpartition('expression: ')[2]}"
+        self._is_valid = not problem
+        self._problem.update(plain(problem))

@@ -1,0 +1,54 @@
+"""The terminal itself: lending it to another program, and ending when it says so or is gone."""
+
+import asyncio
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from textual.app import App
+
+_HUNG_UP = 128 + signal.SIGHUP
+_EXIT_CODES = {signal.SIGTERM: 0, signal.SIGHUP: _HUNG_UP, signal.SIGQUIT: 128 + signal.SIGQUIT}
+_CHECK_SECONDS = 1
+
+
+class Terminal:
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._borrowers = 0
+        self._suspension = ExitStack()
+
+    @contextmanager
+    def lend(self) -> Iterator[None]:
+        """For an editor or a login. The event loop, and so the watches, go on."""
+        if not self._borrowers:
+            with ExitStack() as suspension:
+                # Without the batch, repaints would fill the stopped writer's queue and hang the app.
+                suspension.enter_context(self._app.batch_update())
+                suspension.enter_context(self._app.suspend())
+                self._suspension = suspension.pop_all()
+        self._borrowers += 1
+        try:
+            yield
+        finally:
+            self._borrowers -= 1
+            if not self._borrowers:
+                self._suspension.close()  # An exception passed to `suspend` would skip the terminal's restoration.
+
+    def end_with_it(self) -> None:
+        """A signal ends the app in order, or the terminal would be left in its alternate screen."""
+        for number, code in _EXIT_CODES.items():
+            asyncio.get_running_loop().add_signal_handler(number, partial(self._app.exit, return_code=code))
+        threading.Thread(target=_exit_once_hung_up, daemon=True).start()
+
+
+def _exit_once_hung_up() -> None:
+    """No SIGHUP need come. Textual then spins on its input and blocks the loop on its output, hence the thread."""
+    while os.isatty(1):
+        time.sleep(_CHECK_SECONDS)
+    os._exit(_HUNG_UP)  # There is nothing left to restore.

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from kdtui.model import kinds
+from kdtui.model.spec import Spec
+from tests.support.screen import Scene
+
+
+@pytest.mark.parametrize(("key", "applied"), [("y", True), ("escape", False)])
+async def test_applying_shows_the_diff_with_secrets_masked_and_asks(key, applied):
+    Path("app.yaml").write_text("apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {password: bmV3}\n")
+    scene = Scene(Spec(name="app", manifests=("app.yaml",)), demo=False)
+    scene.shop.create(kinds.SECRET, "s", data={"password": "b2xk"})
+    async with scene.running():
+        await scene.press("a")
+        await scene.shows("Context demo", "Namespace shop", "+  password: <hidden, changed>", but=["bmV3", "b2xk"])
+        await scene.press(key)
+        await scene.shows("Applied app: 1 configured." if applied else "Specs")
+        assert scene.cluster.requests["patch", "secrets"] == 1 + applied
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "dry_runs"),
+    [
+        ({"config": "readonly: true"}, "Applying is turned off by readonly in", 0),
+        ({"readonly": True}, "Applying is turned off by --readonly", 0),
+        pytest.param({}, "1 created", 1, id="not readonly"),
+    ],
+)
+async def test_readonly_refuses_even_the_dry_run(options, text, dry_runs):
+    Path("app.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")
+    async with Scene(Spec(name="app", manifests=("app.yaml",)), **options).running() as scene:
+        await scene.press("a")
+        await scene.shows(text)
+        await scene.at_rest()
+        assert scene.cluster.requests["patch", "configmaps"] == dry_runs
+
+
+@pytest.mark.parametrize("head", ["apiVersion: v1, kind: ConfigMap", "apiVersion: example.com/v1, kind: Widget"])
+async def test_the_diff_shows_a_nested_manifest_even_if_the_server_cannot_check_it_yet(head):
+    definition = "apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets}"
+    Path("app.yaml").write_text(
+        f"{{{definition}, spec: {{group: example.com, names: {{kind: Widget}}}}}}\n---\n"
+        f"{{{head}, metadata: {{name: w}}, spec: {{one: &ports [{{port: 80}}], two: *ports}}}}"
+    )
+    scene = Scene(Spec(name="app", manifests=("app.yaml",)), demo=False)
+    scene.cluster.serve(kinds.Kind("apiextensions.k8s.io", "CustomResourceDefinition", "v1", "crds", namespaced=False))
+    async with scene.running():
+        await scene.press("a")
+        await scene.until(lambda screen: screen.count("+  - port: 80") == 2)

@@ -1,0 +1,63 @@
+"""A seeded monkey: keys, clicks and resizes with no pause between them, while the cluster changes.
+
+KDTUI_MONKEY_SEEDS=200 lets it play for longer.
+"""
+
+import asyncio
+import os
+import random
+from pathlib import Path
+
+import pytest
+from textual import events
+from textual.geometry import Size
+from textual.keys import key_to_character
+
+from kdtui.config.settings.actions import ACTIONS
+from kdtui.model.time import system_clock
+from tests.support.screen import Scene
+
+BOUND = sorted({key for action in ACTIONS for key in action.keys.split(",")} - {"q"})
+KEYS = [*BOUND, *["enter", "escape"] * 10, *["tab", "j", "down"] * 4, "backspace", "ctrl+u", "left_parenthesis", "é"]
+TEXTS = ["deploy/web", "app=web", ":80", "shop", "other", "[b]", "app.yaml", "two\nlines", ""]
+SIZES = [(150, 40), (80, 24), (130, 30), (40, 10), (12, 4), (1, 1), (300, 90)]
+CONFIG = "specs: [{name: front, watches: deploy/web, forwards: [':http']}, {name: app, manifests: app.yaml}]"
+
+
+def gesture(rng, size):
+    """What a terminal would send for one."""
+    spot = {"x": rng.randrange(size.width), "y": rng.randrange(size.height), "delta_x": 0, "delta_y": 0}
+    mouse = {"widget": None, "button": 1, "shift": False, "meta": False, "ctrl": False, **spot}
+    match rng.choices(["key", "click", "drag", "wheel", "paste", "resize"], [80, 8, 2, 4, 3, 3])[0]:
+        case "click":
+            return [events.MouseDown(**mouse), events.MouseUp(**mouse)] * rng.randint(1, 2)
+        case "drag":
+            there = mouse | {"x": rng.randrange(size.width), "y": rng.randrange(size.height)}
+            return [events.MouseDown(**mouse), events.MouseMove(**there), events.MouseUp(**there)]
+        case "wheel":
+            return [rng.choice([events.MouseScrollUp, events.MouseScrollDown])(**mouse | {"button": 0})]
+        case "paste":
+            return [events.Paste(rng.choice(TEXTS))]
+        case "resize":
+            return [events.Resize(new := Size(*rng.choice(SIZES)), new)]
+    key = rng.choice(KEYS)
+    return [events.Key(key, key_to_character(key))]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_MONKEY_SEEDS", 6))))
+async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed):
+    rng = random.Random(seed)
+    Path("app.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")
+    async with Scene(config=CONFIG, clock=system_clock).running() as scene:
+        story = asyncio.create_task(scene.demo.play())
+        for _ in range(10):
+            for _ in range(25):
+                for event in gesture(rng, scene.app.size):
+                    scene.app.post_message(event)
+            rng.choice([scene.cluster.go_offline, *[scene.cluster.go_online] * 3])()
+            await scene.pilot.pause(0)
+        story.cancel()
+
+        scene.app.post_message(events.Resize(Size(150, 40), Size(150, 40)))
+        scene.burst("escape " * 12 + "question_mark")
+        await scene.shows("Keys", "spec.duplicate")
