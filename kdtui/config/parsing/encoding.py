@@ -1,6 +1,6 @@
 """Reads a text file however it was saved, and remembers how, so that it can be saved the same way."""
 
-import codecs
+import json
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,13 +8,9 @@ from msgspec import Struct
 
 from kdtui.model.errors import InputError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16's mark, with which it starts.
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+_MARK = "\ufeff"
+# These codecs drop a byte order mark, and would write it back in this machine's order. Each has exact ones.
+_EXACT_CODECS = {"utf-8-sig": ["utf-8"], "utf-16": ["utf-16-le", "utf-16-be"], "utf-32": ["utf-32-le", "utf-32-be"]}
 
 
 class Encoding(Struct, frozen=True):
@@ -27,16 +23,25 @@ class Encoding(Struct, frozen=True):
 
 
 def decode(data: bytes, source: str) -> tuple[str, Encoding]:
-    """The text, with plain newlines."""
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    # YAML starts with an ASCII character, so a zero byte there gives UTF-16 away.
-    name = _MARKS.get(mark) or {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
+    """The text, with plain newlines and no byte order mark."""
+    codec = json.detect_encoding(data)
+    name, mark = _as_saved(codec, data)
     try:
-        text = data[len(mark) :].decode(name)
+        text = data.decode(codec)
     except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
+        line = error.object[: error.start].decode(name).count("\n") + 1
         raise InputError(f"{source}:{line}: This is not {name.upper()} text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n"), Encoding(name, mark, "\r\n" if "\r\n" in text else "\n")
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return text.replace("\r\n", "\n"), Encoding(name, mark, newline)
+
+
+def _as_saved(codec: str, data: bytes) -> tuple[str, bytes]:
+    """The codec and the mark that write `data` back in its own byte order."""
+    for name in _EXACT_CODECS.get(codec, ()):
+        mark = _MARK.encode(name)
+        if data.startswith(mark):
+            return name, mark
+    return codec, b""
 
 
 def read_file(path: Path, limit: int) -> bytes:
@@ -48,6 +53,7 @@ def read_file(path: Path, limit: int) -> bytes:
 
 
 def read_stream(stream: BinaryIO, source: str, limit: int) -> bytes:
-    if len(data := stream.read(limit + 1)) > limit:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
         raise InputError(f"{source} is larger than the limit of {limit // 2**20} MiB.")
     return data
