@@ -1,6 +1,7 @@
 """Discovery specs: which pods matter, and what to do with them."""
 
 import re
+import warnings
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -88,6 +89,10 @@ def check_namespace(name: str) -> str:
 
 def parse_pattern(text: str, flags: int = 0) -> re.Pattern[str]:
     try:
-        return re.compile(text, flags)
-    except (re.error, OverflowError, RecursionError) as error:
+        with warnings.catch_warnings():
+            # A pattern such as `[[a]` works, and Python's warning about it would be printed over the screen.
+            warnings.simplefilter("ignore", FutureWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)
+            return re.compile(text, flags)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f'"{text}" is not a regular expression: {error}.') from None
