@@ -20,9 +20,16 @@ def compute(document):
     return kstatus(Ref(document["apiVersion"], document["kind"]), subject, START)
 
 
-@pytest.mark.parametrize(
-    "case", json.loads(FIXTURES.read_text())["cases"] if FIXTURES.exists() else [], ids=lambda case: case["name"]
-)
+def upstream_cases():
+    if not FIXTURES.exists():
+        reason = f"kstatus's own test cases are kept outside the repository, and {FIXTURES} does not exist."
+        return [pytest.param(None, id="absent", marks=pytest.mark.skip(reason=reason))]
+    cases = json.loads(FIXTURES.read_text())["cases"]
+    assert cases, f"{FIXTURES} holds no cases."
+    return [pytest.param(case, id=case["name"]) for case in cases]
+
+
+@pytest.mark.parametrize("case", upstream_cases())
 def test_the_upstream_fixtures(case):
     document, clock = case["object"], case.get("clock", {})
     if clock.get("creation_timestamp") == "now":
