@@ -5,31 +5,29 @@ and stops deep nesting and alias bombs before they cost anything.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 import yaml
 from msgspec import Struct
 
+from kdtui.config.parsing.aliases import MOST_BYTES, MOST_VALUES, AliasBudget, Size, size_of
 from kdtui.model.errors import InputError
 
 DEEPEST = 100
-MOST_ALIASED = 1_000_000  # Values that aliases may add.
 UNRENDERED = "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
 
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
-_BOOLEANS = {
-    spelling: value
-    for value, words in ((True, "y yes true on"), (False, "n no false off"))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-}
-_INTEGER = re.compile(r"[-+]?(?:0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22}|0b[01]{1,64}|0|[1-9][0-9]{0,18})")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?")
-_NO_KEY = object()
+_INVALID = "This is not valid YAML"
+_KEY_IS_NOT_TEXT = "A key must be plain text, not a list or a mapping."
 _TOO_DEEP = f"This is nested deeper than the limit of {DEEPEST} levels."
+_TOO_MANY_ALIASED = f"Aliases expand past the limit of {MOST_VALUES:,} values or {DEEPEST} levels."
+_TOO_MUCH_ALIASED = f"Aliases expand past the limit of {MOST_BYTES // 2**20} MiB."
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TAGS_OF_NON_TEXT = (":int", ":bool", ":float", ":null")
+# An escaped backslash is matched too, so that a `u` after it is not taken for an escape.
+_SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 
 class Map(dict[str, Any]):
@@ -43,6 +41,8 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
+    """A list that knows the line of each item, counted from 1."""
+
     __slots__ = ("line", "lines")
 
     def __init__(self, line: int = 1) -> None:
@@ -50,50 +50,35 @@ class Seq(list[Any]):
         self.lines: list[int] = []
 
 
-def as_written(text: str) -> str | None:
-    """For config, where `no`, `1.10` and `22:22` mean what they say."""
-    return None if text in _NULLS else text
-
-
-def as_kubectl(text: str) -> object:
-    """Go's YAML 1.1: `on` is true and `010` is 8, while dates, `=` and `22:22` stay text."""
-    if text in _NULLS:
-        return None
-    if text[0] not in "+-.0123456789":
-        return _BOOLEANS.get(text, text)
-    digits = text.replace("_", "")
-    if _INTEGER.fullmatch(digits):
-        return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
-    return float(digits) if len(digits) < 100 and _FLOAT.fullmatch(digits) else text
-
-
-def as_boolean(text: str) -> bool | None:
-    return _BOOLEANS.get(text)
-
-
-def read_documents(text: str, source: str, scalar: Callable[[str], object]) -> list[tuple[int, Any]]:
+def read_documents(
+    text: str, source: str, scalar: Callable[[str], object], budget: AliasBudget | None = None
+) -> list[tuple[int, Any]]:
     """Each document that is not empty, with its number. `scalar` gives unquoted text its meaning."""
-    builder = _Builder(scalar)
+    builder = _Builder(scalar, budget or AliasBudget())
     try:
-        return [(builder.number, value) for value in builder.documents(_joined_surrogates(text)) if value is not None]
+        return builder.read(_joined_surrogates(text))
     except _Refusal as refusal:
         line, problem = refusal.args
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = f"This is not valid YAML: {error.problem}."
+        problem = f"{_INVALID}: {error.problem}."
     except yaml.reader.ReaderError as error:
-        line, problem = text.encode()[: error.position].count(b"\n") + 1, "There is a control character here."
+        line = text.encode()[: error.position].count(b"\n") + 1
+        problem = "There is a control character here."
     document = f" (document {builder.number})" if builder.number > 1 else ""
     raise InputError(f"{source}:{line}{document}: {_explained(problem, text, line)}")
 
 
 def _explained(problem: str, text: str, line: int) -> str:
-    lines = text.split("\n", line)[:line]
-    if problem.startswith(("This is not valid", "A key must")) and any("{{" in each for each in lines[-3:]):
+    """The likely cause, where the parser names only its symptom."""
+    lines_so_far = text.split("\n", line)[:line]
+    is_syntax_error = problem.startswith((_INVALID, _KEY_IS_NOT_TEXT))
+    braces_are_near = any("{{" in recent for recent in lines_so_far[-3:])
+    if is_syntax_error and braces_are_near:
         return UNRENDERED
-    if "nesting depth" in problem:  # libyaml can get there first.
+    if "nesting depth" in problem:  # libyaml has a limit of its own, and its scanner runs ahead of the events.
         return _TOO_DEEP
-    if lines[-1].lstrip(" ").startswith("\t"):
+    if lines_so_far[-1].lstrip(" ").startswith("\t"):
         return "This line is indented with a tab. YAML needs spaces."
     return problem
 
@@ -102,14 +87,23 @@ def _joined_surrogates(text: str) -> str:
     """JSON writes an emoji as two escapes, which YAML refuses."""
 
     def join(found: re.Match[str]) -> str:
-        return found[0] if found[0] == "\\\\" else msgspec.json.decode(f'"{found[0]}"', type=str)
+        if found[0] == "\\\\":
+            return found[0]
+        return msgspec.json.decode(f'"{found[0]}"', type=str)
 
     is_json = text.lstrip().startswith(("{", "["))
-    return re.sub(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w", join, text) if is_json and "\\u" in text else text
+    if is_json and "\\u" in text:
+        return _SURROGATE_PAIR.sub(join, text)
+    return text
 
 
 class _Refusal(Exception):
-    pass
+    """Its arguments are the line and the problem."""
+
+
+class _Anchor(Struct):
+    value: Any
+    size: Size | None = None  # Measured at the first alias.
 
 
 class _Open(Struct):
@@ -117,93 +111,107 @@ class _Open(Struct):
 
     value: Map | Seq
     anchor: str | None
-    size: int = 1
-    height: int = 1
-    key: Any = _NO_KEY
-    merges: tuple[Any, ...] = ()
+    key: str | None = None  # The key that waits for its value.
+    merges: list[Any] = []  # What `<<` has named.
 
 
 class _Builder:
-    def __init__(self, scalar: Callable[[str], object]) -> None:
+    def __init__(self, scalar: Callable[[str], object], budget: AliasBudget) -> None:
         self._scalar = scalar
-        self._aliased = 0
-        self.number = 1
+        self._budget = budget
+        self._anchors: dict[str, _Anchor] = {}
+        self._stack: list[_Open] = []  # Outermost first.
+        self._documents: list[tuple[int, Any]] = []
+        self.number = 1  # Of the document that is being read.
 
-    def documents(self, text: str) -> Iterator[Any]:
-        parser, stack = _Parser(text), list[_Open]()
-        anchors: dict[str, tuple[Any, int, int]] = {}
-        value: Any
+    def read(self, text: str) -> list[tuple[int, Any]]:
+        parser = _Parser(text)
         while event := parser.get_event():
-            kind, line, size, height = type(event), event.start_mark.line + 1, 1, 0
+            kind = type(event)
+            line = event.start_mark.line + 1
             if kind is yaml.ScalarEvent:
-                value, anchor = self._scalar_of(event), event.anchor
-            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                if len(stack) >= DEEPEST:
-                    raise _Refusal(line, _TOO_DEEP)
-                stack.append(_Open(Map(line) if kind is yaml.MappingStartEvent else Seq(line), event.anchor))
-                continue
+                self._add(self._scalar_of(event), event.anchor, line)
+            elif kind is yaml.MappingStartEvent:
+                self._open(Map(line), event.anchor)
+            elif kind is yaml.SequenceStartEvent:
+                self._open(Seq(line), event.anchor)
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                closed = stack.pop()
-                value, anchor = _merged(closed), closed.anchor
-                size, height, line = closed.size, closed.height, closed.value.line
+                self._close()
             elif kind is yaml.AliasEvent:
-                (value, size, height), anchor = self._resolve(anchors, event.anchor, len(stack), line), None
-            else:
-                if kind is yaml.DocumentEndEvent:
-                    self.number += 1
-                continue
-            if anchor:
-                anchors[anchor] = value, size, height
-            if stack:
-                _attach(stack[-1], value, line, size, height)
-            else:
-                yield value
+                self._add(self._resolve(event.anchor, line), None, line)
+            elif kind is yaml.DocumentEndEvent:
+                self.number += 1
+        return self._documents
 
     def _scalar_of(self, event: Any) -> object:
-        if event.tag:
-            is_text = not event.tag.endswith((":int", ":bool", ":float", ":null"))
-            return event.value if is_text else self._scalar(event.value)
-        return event.value if event.style else self._scalar(event.value)
+        # A tag decides whether this is text. With no tag, quotes or a block style make it text.
+        is_text = not event.tag.endswith(_TAGS_OF_NON_TEXT) if event.tag else event.style
+        return event.value if is_text else self._scalar(event.value)
 
-    def _resolve(
-        self, anchors: dict[str, tuple[Any, int, int]], name: str, depth: int, line: int
-    ) -> tuple[Any, int, int]:
-        if name not in anchors:
+    def _open(self, container: Map | Seq, anchor: str | None) -> None:
+        if len(self._stack) >= DEEPEST:
+            raise _Refusal(container.line, _TOO_DEEP)
+        self._stack.append(_Open(container, anchor))
+
+    def _close(self) -> None:
+        closed = self._stack.pop()
+        for source in closed.merges:
+            _merge(source, closed.value)
+        self._add(closed.value, closed.anchor, closed.value.line)
+
+    def _resolve(self, name: str, line: int) -> Any:
+        anchor = self._anchors.get(name)
+        if anchor is None:
             raise _Refusal(line, f"The alias *{name} has no finished anchor before it.")
-        _, size, height = anchors[name]
-        self._aliased += size
-        if self._aliased > MOST_ALIASED or depth + height > DEEPEST:
-            raise _Refusal(line, f"Aliases expand past the limit of {MOST_ALIASED:,} values or {DEEPEST} levels.")
-        return anchors[name]
+        if anchor.size is None:
+            anchor.size = size_of(anchor.value)
+        self._budget.spend(anchor.size)
+        too_deep = len(self._stack) + anchor.size.levels > DEEPEST
+        if too_deep or self._budget.values > MOST_VALUES:
+            raise _Refusal(line, _TOO_MANY_ALIASED)
+        if self._budget.text_bytes > MOST_BYTES:
+            raise _Refusal(line, _TOO_MUCH_ALIASED)
+        return anchor.value
+
+    def _add(self, value: Any, anchor: str | None, line: int) -> None:
+        """Puts a finished value in its place: as a document, an item, a key, or a key's value."""
+        if anchor:
+            self._anchors[anchor] = _Anchor(value)
+        if not self._stack:
+            if value is not None:
+                self._documents.append((self.number, value))
+            return
+        parent = self._stack[-1]
+        container = parent.value
+        if isinstance(container, Seq):
+            container.append(value)
+            container.lines.append(line)
+        elif parent.key is None:
+            key = value if isinstance(value, str) else _key_text(value, line)
+            if key in container:
+                raise _Refusal(line, f'The key "{key}" is already set on line {container.lines[key]}.')
+            container.lines[key] = line
+            parent.key = key
+        elif parent.key == "<<":
+            parent.merges += value if isinstance(value, Seq) else [value]
+            parent.key = None
+        else:
+            container[parent.key] = value
+            parent.key = None
 
 
-def _attach(parent: _Open, value: Any, line: int, size: int, height: int) -> None:
-    parent.size += size
-    if height >= parent.height:
-        parent.height = height + 1
-    container = parent.value
-    if isinstance(container, Seq):
-        container.append(value)
-        container.lines.append(line)
-    elif parent.key is _NO_KEY:
-        if height:
-            raise _Refusal(line, "A key must be plain text, not a list or a mapping.")
-        key = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        if key in container:
-            raise _Refusal(line, f'The key "{key}" is already set on line {container.lines[key]}.')
-        parent.key, container.lines[key] = key, line
-    elif parent.key == "<<":
-        parent.merges, parent.key = (*parent.merges, *(value if isinstance(value, Seq) else [value])), _NO_KEY
-    else:
-        container[parent.key], parent.key = value, _NO_KEY
+def _key_text(value: Any, line: int) -> str:
+    """JSON has only text keys, so a key such as `80` or `true` becomes text."""
+    if isinstance(value, Map | Seq):
+        raise _Refusal(line, _KEY_IS_NOT_TEXT)
+    return msgspec.json.encode(value).decode()
 
 
-def _merged(closed: _Open) -> Map | Seq:
+def _merge(source: Any, into: Map | Seq) -> None:
     """Applies `<<`: the mapping's own keys win, then those of the earliest source."""
-    value = closed.value
-    for source in closed.merges:
-        if not (isinstance(source, Map) and isinstance(value, Map)):
-            raise _Refusal(value.line, "Only a mapping can be merged with <<.")
-        for key in [key for key in source if key not in value]:
-            value[key], value.lines[key] = source[key], source.lines[key]
-    return value
+    if not (isinstance(source, Map) and isinstance(into, Map)):
+        raise _Refusal(into.line, "Only a mapping can be merged with <<.")
+    for key, value in source.items():
+        if key not in into:
+            into[key] = value
+            into.lines[key] = source.lines[key]

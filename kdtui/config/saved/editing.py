@@ -20,7 +20,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from kdtui.config.parsing.yaml_reader import as_kubectl
+from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.saved.file import VERSION
 from kdtui.config.spec_fields import KEYS
 

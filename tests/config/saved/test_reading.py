@@ -107,6 +107,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("specs: [{name: a, watches: a/b, forwards: [80, '80:81']}]", "used twice"),
         ("a: 1\n---\nb: 2\n", "one YAML document"),
         (BOMB, "Aliases expand past the limit"),
+        (r'{"theme": "\ud8zz\udczz"}', "not valid YAML"),
         ("a: &a [*a]", "no finished anchor"),
         ("[" * 100_000, "deeper than the limit"),
         ("- " * 100_000, "deeper than the limit"),
