@@ -21,6 +21,7 @@ from kdtui.model.spec import Spec, Target
 LARGEST = 128 * 2**20
 STDIN = "standard input"
 _MOST_FILES = 20_000
+_MOST_ENTRIES = 500_000  # Of any kind, so that a path such as `/` does not walk a whole disk.
 _MOST_PROBLEMS_SHOWN = 50
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -56,7 +57,12 @@ def files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = []
+    entries = 0
     for folder, folders, names in os.walk(path):
+        entries += len(folders) + len(names)
+        if entries > _MOST_ENTRIES:
+            advice = "Name the folder that has the manifests."
+            raise InputError(f"{path} holds more than the limit of {_MOST_ENTRIES:,} files and folders. {advice}")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(folder, name) for name in sorted(names) if _is_manifest(name)]
         if len(found) > _MOST_FILES:

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -136,3 +137,15 @@ items:
 def test_of_an_object_defined_twice_the_last_counts_with_a_notice():
     found = load_manifests([f"{config_map('a')}data: 1\n---\n{config_map('a')}data: 2".encode()])
     assert ([it["data"] for it in found.documents], len(found.notices)) == ([2], 1)
+
+
+@pytest.mark.parametrize("create", [Path.touch, Path.mkdir], ids=["files", "folders"])
+def test_a_folder_with_too_much_in_it_is_refused_however_few_are_manifests(tmp_path, monkeypatch, create):
+    monkeypatch.setattr("kdtui.config.manifests.loader._MOST_ENTRIES", 10)
+    (tmp_path / "a.yaml").write_text(config_map("a"))
+    (tmp_path / "other").mkdir()
+    for number in range(8):
+        create(tmp_path / "other" / str(number))
+    assert names(tmp_path) == ["a"]
+    create(tmp_path / "other" / "one more")
+    assert f"{tmp_path} holds more than the limit of 10 files and folders." in refusal(tmp_path)
