@@ -8,6 +8,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, clashing_ports
 from kdtui.model.selector import Requirement, Selector
 from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, parse_pattern
+from kdtui.model.text import has_controls, is_blank
 from kdtui.model.time import parse_duration, rfc3339, spelled_out
 
 KEYS = (
@@ -49,9 +50,9 @@ def read_spec(field: Field, *, may_expose: bool) -> Spec:
 
 
 def _check(spec: Spec, field: Field) -> None:
-    if not spec.name.strip():
+    if is_blank(spec.name):
         field["name"].complain("A spec needs a name.")
-    elif not spec.name.isprintable() or len(spec.name) > _LONGEST_NAME:
+    elif has_controls(spec.name) or len(spec.name) > _LONGEST_NAME:
         field["name"].complain(f"A name is one line of at most {_LONGEST_NAME} printable characters.")
     given = {key for key in ("watches", "selectors", "match", "manifests") if any(True for _ in field[key].items())}
     misspelt = isinstance(field.value, dict) and not field.value.keys() <= {*KEYS}

@@ -11,11 +11,12 @@ from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.kinds import group_of
 from kdtui.model.selector import Selector
+from kdtui.model.text import has_controls
 
 ALL_NAMESPACES = "*"
 
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
-_TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%\s]+)", re.ASCII)
+_TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%]+)", re.ASCII)
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -30,7 +31,7 @@ class Target(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         found = _TARGET.fullmatch(text)
-        if not found or found[2] in (".", ".."):
+        if not found or not _is_object_name(found[2]):
             raise InputError(f'"{text}" is not a KIND/NAME. Write it like deploy/web.')
         return cls(kind=found[1], name=found[2])
 
@@ -40,6 +41,12 @@ class Target(Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}" if self.kind and self.name else self.name or self.uid
+
+
+def _is_object_name(name: str) -> bool:
+    """RBAC's names may be any segment of a path, spaces included. A space at either end is taken for a slip."""
+    has_stray_space = name != name.strip(" ")
+    return name not in (".", "..") and not has_stray_space and not has_controls(name)
 
 
 class LogRules(Struct, frozen=True, kw_only=True):
@@ -52,7 +59,7 @@ class LogRules(Struct, frozen=True, kw_only=True):
 
 
 class Spec(Struct, frozen=True, kw_only=True):
-    """A pod is listed if a watch owns it, a selector matches its labels, or a pattern its name."""
+    """A pod is listed if a target owns it, a selector matches its labels, or a pattern its name."""
 
     name: str
     context: str | None = None  # None: the current one.
@@ -61,7 +68,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
     manifests: tuple[str, ...] = ()  # Paths, as written.
-    selectors_only: bool = False  # Watches and manifests show their objects, but bring in no pods.
+    selectors_only: bool = False  # Targets and manifests show their objects, but bring in no pods.
     logs: LogRules = field(default_factory=LogRules)
     forwards: tuple[Forward, ...] = ()
     disabled: bool = False

@@ -1,10 +1,22 @@
 """Makes outside text safe to print. Control characters never reach a terminal."""
 
 import re
+import unicodedata
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
+# Control characters, line separators, bidi overrides and isolates, and lone surrogates.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
+
+
+def has_controls(text: str) -> bool:
+    """Whether `printable` would change it. `str.isprintable` would also refuse joiners, wide spaces and new emoji."""
+    return _CONTROL.search(text) is not None
+
+
+def is_blank(text: str) -> bool:
+    """It has only spaces, and characters of no width such as joiners."""
+    return all(character.isspace() or unicodedata.category(character) == "Cf" for character in text)
 
 
 def printable(text: str) -> str:
@@ -25,4 +37,5 @@ def printable_with_colours(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"

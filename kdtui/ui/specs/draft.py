@@ -12,28 +12,65 @@ from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.spec import Spec
 
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+# A target, or else a quote that is never closed. Spaces and commas part targets, except in quotes.
+_TARGET_WORD = re.compile(rf"""(?:{_QUOTED}|[^\s,"'])+|["']""")
+_BEFORE_NAMESPACE = re.compile(rf"(?:{_QUOTED}|[^@])*")
+_NEEDS_QUOTES = re.compile(r"""[\s,@"']""")
+
 
 def _words(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _target_word(target: Any) -> str:
+def _selectors(text: str) -> list[str]:
+    return [part.strip() for part in text.split(";") if part.strip()]
+
+
+def _quoted(name: str) -> str:
+    if not _NEEDS_QUOTES.search(name):
+        return name
+    return shlex.quote(name) if '"' in name else f'"{name}"'
+
+
+def _unquoted(word: str) -> str:
+    return re.sub(_QUOTED, lambda found: found[0][1:-1], word)
+
+
+def _write_targets(targets: list[Any]) -> str:
+    return " ".join(map(_target_word, targets))
+
+
+def _target_word(target: str | dict[str, str]) -> str:
     if isinstance(target, str):
-        return target
-    name = (
-        f"uid:{target['uid']}"
-        if "uid" in target
-        else "/".join(target[key] for key in ("kind", "name") if key in target)
-    )
-    return f"{name}@{target['namespace']}" if "namespace" in target else name
+        kind, _, name = target.partition("/")
+        return f"{kind}/{_quoted(name)}"
+    if "uid" in target:
+        word = f"uid:{_quoted(target['uid'])}"
+    else:
+        word = "/".join(_quoted(target[key]) for key in ("kind", "name") if key in target)
+    return f"{word}@{target['namespace']}" if "namespace" in target else word
 
 
-def _target_value(word: str) -> Any:
-    name, _, namespace = word.partition("@")
-    if name.startswith("uid:"):
-        return {"uid": name.removeprefix("uid:"), "namespace": namespace or None}
-    kind, _, name = name.partition("/")
-    return {"kind": kind, "name": name, "namespace": namespace} if namespace else word
+def _read_targets(text: str) -> list[Any]:
+    words = _TARGET_WORD.findall(text)
+    if '"' in words or "'" in words:
+        raise ValueError("No closing quotation")  # As shlex says for the Manifests line.
+    return [_target_value(word) for word in words]
+
+
+def _target_value(word: str) -> str | dict[str, str | None]:
+    """The first `@` outside quotes starts the namespace."""
+    found = _BEFORE_NAMESPACE.match(word)
+    assert found  # The pattern also matches nothing at all.
+    subject = _unquoted(found[0])
+    namespace = _unquoted(word[found.end() + 1 :])
+    if subject.startswith("uid:"):
+        return {"uid": subject.removeprefix("uid:"), "namespace": namespace or None}
+    if not namespace:
+        return _unquoted(word)
+    kind, _, name = subject.partition("/")
+    return {"kind": kind, "name": name, "namespace": namespace}
 
 
 class Line(Struct, frozen=True):
@@ -50,15 +87,11 @@ LINES = (
         "watches",
         "Workloads",
         "KIND/NAME, such as deploy/web svc/api. Add @NAMESPACE for another one.",
-        lambda it: " ".join(map(_target_word, it)),
-        lambda it: list(map(_target_value, _words(it))),
+        _write_targets,
+        _read_targets,
     ),
     Line(
-        "selectors",
-        "Label selectors",
-        "Such as app=web,tier in (a,b). Put ; between selectors.",
-        "; ".join,
-        lambda it: [part.strip() for part in it.split(";") if part.strip()],
+        "selectors", "Label selectors", "Such as app=web,tier in (a,b). Put ; between selectors.", "; ".join, _selectors
     ),
     Line("match", "Pod names", "Regular expressions, with spaces between.", " ".join, str.split),
     Line("manifests", "Manifests", "Files or folders, relative to the config file.", shlex.join, shlex.split),
@@ -74,31 +107,41 @@ LINES = (
 
 class Draft:
     def __init__(self, spec: Spec, *, may_expose: bool) -> None:
-        self._spec, self._may_expose = spec, may_expose
-        fields = Field(fields_of(spec), Mistakes(""))
-        values = {line: _at(fields, line.path).value for line in LINES}
-        self.opening = {line.path: line.write(value) if value else "" for line, value in values.items()}
+        self._spec = spec
+        self._may_expose = may_expose
+        fields = fields_of(spec)
+        self.opening = {line.path: _text_of(line, fields) for line in LINES}
 
     def read(self, texts: dict[str, str]) -> tuple[Spec, dict[str, str]]:
         """As much of a spec as the texts make, and the first mistake in each line."""
         fields: dict[str, Any] = {"logs": {}, **fields_of(self._spec)}
         problems = {}
-        # A line that was not touched keeps its value, even one that text cannot express.
-        for line in (line for line in LINES if texts[line.path] != self.opening[line.path]):
-            parent, _, key = line.path.rpartition(".")
+        for line in LINES:
+            text = texts[line.path]
+            if text == self.opening[line.path]:
+                continue  # A line that was not touched keeps its value, even one that text cannot express.
+            mapping, key = _place_of(line, fields)
             try:
-                (fields[parent] if parent else fields)[key] = line.read(texts[line.path]) or None
+                mapping[key] = line.read(text) or None
             except ValueError as error:
                 problems[line.path] = f"{error}."
         root = Field(fields, Mistakes(""))
         spec = read_spec(root, may_expose=self._may_expose)
         for _, mistake in root.mistakes.found:
             where, _, message = mistake.partition(": ")
-            problems.setdefault(re.sub(r"\[.*", "", where), message)
+            path = where.partition("[")[0]  # A mistake in `watches[2].name` belongs to the line `watches`.
+            problems.setdefault(path, message)
         return spec, problems
 
 
-def _at(field: Field, path: str) -> Field:
-    for key in path.split("."):
-        field = field[key]
-    return field
+def _text_of(line: Line, fields: dict[str, Any]) -> str:
+    mapping, key = _place_of(line, fields)
+    value = mapping.get(key)
+    return line.write(value) if value else ""
+
+
+def _place_of(line: Line, fields: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The mapping that holds the line's value, and its key there."""
+    parent, _, key = line.path.rpartition(".")
+    mapping = fields.get(parent, {}) if parent else fields
+    return mapping, key
