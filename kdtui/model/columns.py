@@ -14,44 +14,79 @@ class Columns(Struct, frozen=True, gc=False):
 
 def columns(pod: Pod) -> Columns:
     sidecar_names = {spec.name for spec in pod.spec.init_containers if spec.restart_policy == "Always"}
-    reached, blocked_by = _init_progress(pod, sidecar_names)
-    sidecars = [status for status in reached if status.name in sidecar_names]
-    ready = sum(status.started and status.ready for status in sidecars)
-    gated = pod.condition("PodScheduled").reason == "SchedulingGated"
-    status = blocked_by or ("SchedulingGated" if gated else pod.status.reason or pod.status.phase)
-    counted = reached
-    if not blocked_by or pod.condition("Initialized").status == "True":
-        regular = pod.status.container_statuses
-        running = sum(bool(each.ready and each.state.running) for each in regular)
+    reached, init_status = _init_progress(pod, sidecar_names)
+    # A sidecar that crashes after the start gives an Init status, but the regular containers still count.
+    is_initializing = bool(init_status) and pod.condition("Initialized").status != "True"
+    status = init_status or _pod_status(pod)
+    ready = 0
+    restarts = 0
+    for container in reached:
+        is_sidecar = container.name in sidecar_names
+        if is_sidecar and container.started and container.ready:
+            ready += 1
+        if is_sidecar or is_initializing:  # An init container's restarts count only until the pod has started.
+            restarts += container.restart_count
+    if not is_initializing:
+        running = 0
+        for container in pod.status.container_statuses:
+            restarts += container.restart_count
+            if container.ready and container.state.running:
+                running += 1
         ready += running
-        counted = [*sidecars, *regular]
-        status = next(filter(None, map(_stopped_because, regular)), status)
-        if status == "Completed" and running:
-            status = "Running" if pod.ready else "NotReady"
-    if pod.deleting and pod.status.reason == "NodeLost":
-        status = "Unknown"
-    elif pod.deleting and not pod.finished:
-        status = "Terminating"
+        status = _status_once_started(pod, status, running)
     total = len(pod.spec.containers) + len(sidecar_names)
-    return Columns(status or "Unknown", ready, total, sum(each.restart_count for each in counted))
+    return Columns(_deletion_status(pod) or status or "Unknown", ready, total, restarts)
 
 
-def _init_progress(pod: Pod, sidecars: set[str]) -> tuple[list[ContainerStatus], str]:
+def _pod_status(pod: Pod) -> str:
+    """The STATUS when no container gives one."""
+    if pod.condition("PodScheduled").reason == "SchedulingGated":
+        return "SchedulingGated"
+    return pod.status.reason or pod.status.phase
+
+
+def _status_once_started(pod: Pod, status: str, running: int) -> str:
+    """The first regular container that has stopped gives the STATUS. If none has, `status` stands."""
+    for container in pod.status.container_statuses:
+        if reason := _stopped_because(container):
+            status = reason
+            break
+    if status == "Completed" and running:  # The pod has not completed while another container runs.
+        return "Running" if pod.ready else "NotReady"
+    return status
+
+
+def _deletion_status(pod: Pod) -> str:
+    """The STATUS that a deletion puts in place of any other, if it does."""
+    if not pod.deleting:
+        return ""
+    if pod.status.reason == "NodeLost":
+        return "Unknown"
+    return "" if pod.finished else "Terminating"
+
+
+def _init_progress(pod: Pod, sidecar_names: set[str]) -> tuple[list[ContainerStatus], str]:
     """The init containers reached so far, and the STATUS if the last of them holds the pod back."""
     reached: list[ContainerStatus] = []
-    for done, status in enumerate(pod.status.init_container_statuses):
-        reached.append(status)
-        ended = status.state.terminated
-        if (ended and ended.exit_code == 0) or (status.name in sidecars and status.started):
+    for done, container in enumerate(pod.status.init_container_statuses):
+        reached.append(container)
+        ended = container.state.terminated
+        has_succeeded = ended and ended.exit_code == 0
+        is_started_sidecar = container.name in sidecar_names and container.started
+        if has_succeeded or is_started_sidecar:
             continue
-        reason = _stopped_because(status)
+        reason = _stopped_because(container)
         if reason in ("", "PodInitializing"):
             reason = f"{done}/{len(pod.spec.init_containers)}"
         return reached, f"Init:{reason}"
     return reached, ""
 
 
-def _stopped_because(status: ContainerStatus) -> str:
-    if ended := status.state.terminated:
-        return ended.reason or (f"Signal:{ended.signal}" if ended.signal else f"ExitCode:{ended.exit_code}")
-    return status.state.waiting.reason if status.state.waiting else ""
+def _stopped_because(container: ContainerStatus) -> str:
+    ended = container.state.terminated
+    if not ended:
+        waiting = container.state.waiting
+        return waiting.reason if waiting else ""
+    if ended.reason:
+        return ended.reason
+    return f"Signal:{ended.signal}" if ended.signal else f"ExitCode:{ended.exit_code}"

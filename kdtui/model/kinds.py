@@ -30,8 +30,10 @@ class Kind:
 
     def answers_to(self, word: str) -> bool:
         """Accept `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `Pod.v1.`."""
-        alias, dot, rest = word.lower().partition(".")
-        return alias in self.aliases and (not dot or rest in (self.group, f"{self.version}.{self.group}"))
+        alias, dot, qualifier = word.lower().partition(".")
+        if alias not in self.aliases:
+            return False
+        return not dot or qualifier in (self.group, f"{self.version}.{self.group}")
 
 
 def find_kind(word: str, kinds: Iterable[Kind]) -> Kind | None:

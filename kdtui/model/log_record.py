@@ -47,22 +47,50 @@ class LogRecord(msgspec.Struct, frozen=True):
 
 
 def parse_record(line: str) -> LogRecord | None:
-    if len(line) > _LONGEST or not (fields := _json(line) or _logfmt(line)):
+    if len(line) > _LONGEST:
         return None
-    level_key = next((key for key in _LEVEL_KEYS if str(fields.get(key)).lower() in _LEVELS), None)
-    message_key = next((key for key in _MESSAGE_KEYS if isinstance(fields.get(key), str)), None)
-    level = _LEVELS[str(fields.pop(level_key)).lower()] if level_key else Level.NONE
-    return LogRecord(level, fields.pop(message_key) if message_key else "", fields)
+    fields = _json(line) or _logfmt(line)
+    if not fields:
+        return None
+    level = _take_level(fields)
+    message = _take_message(fields)
+    return LogRecord(level, message, fields)
+
+
+def _take_level(fields: dict[str, Any]) -> Level:
+    """Removes the field that gives the level. One whose value is no known level stays a field."""
+    for key in _LEVEL_KEYS:
+        if key in fields:
+            word = str(fields[key]).lower()
+            if word in _LEVELS:
+                del fields[key]
+                return _LEVELS[word]
+    return Level.NONE
+
+
+def _take_message(fields: dict[str, Any]) -> str:
+    """Removes the field that gives the message. One whose value is not text stays a field."""
+    for key in _MESSAGE_KEYS:
+        value = fields.get(key)
+        if isinstance(value, str):
+            del fields[key]
+            return value
+    return ""
 
 
 def level_of(line: str) -> Level:
-    return record.level if (record := parse_record(line)) else plain_level(line)
+    record = parse_record(line)
+    return record.level if record else plain_level(line)
 
 
 def plain_level(line: str) -> Level:
     """From a word in capitals near the start, or from klog's first letter."""
-    found = _PLAIN_LEVEL.search(_COLOURS.sub("", line[:120])[:80])
-    return _LEVELS[(found[1] or found[2]).lower()] if found else Level.NONE
+    start = _COLOURS.sub("", line[:120])[:80]  # 80 visible characters, with room for colours among them.
+    found = _PLAIN_LEVEL.search(start)
+    if not found:
+        return Level.NONE
+    word = found[1] or found[2]
+    return _LEVELS[word.lower()]
 
 
 def field_text(value: object) -> str:
@@ -90,7 +118,9 @@ def _logfmt(line: str) -> dict[str, Any] | None:
 
 
 def _unquoted(value: str) -> str:
+    if not value.startswith('"'):
+        return value
     try:
-        return msgspec.json.decode(value, type=str) if value.startswith('"') else value
-    except msgspec.DecodeError:
+        return msgspec.json.decode(value, type=str)
+    except msgspec.DecodeError:  # It has an escape that JSON lacks, so its escapes stay as written.
         return value[1:-1]

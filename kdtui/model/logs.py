@@ -17,6 +17,8 @@ STAMP = 30
 MESSAGE = STAMP + 1
 LONGEST_LINE = 16 * 2**20
 LATE = timedelta(seconds=2)  # A run's end has whole seconds, and its last lines may be stamped after it.
+_SECONDS_END = 19  # Where a stamp's fraction starts.
+_LONGEST_STAMPED = MESSAGE + LONGEST_LINE
 _CUT = b" [cut at 16 MiB]"
 _ANY_STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)(?: |$)")
 
@@ -76,18 +78,19 @@ def in_utc(line: bytes) -> bytes | None:
     found = _ANY_STAMP.match(line)
     if not found:
         return None
+    whole_seconds, fraction, zone = found.groups(b"")
     try:
-        second = stamp_of(datetime.fromisoformat((found[1] + found[3]).decode()))[:19]
+        stamp = stamp_of(datetime.fromisoformat((whole_seconds + zone).decode()))
     except (ValueError, OverflowError):
         return None
-    return b"%s.%sZ %s" % (second, (found[2] or b"").ljust(9, b"0"), line[found.end() :])
+    return b"%s.%sZ %s" % (stamp[:_SECONDS_END], fraction.ljust(9, b"0"), line[found.end() :])
 
 
 class Splitter:
     """Cuts one response into lines, wherever its chunks end."""
 
     def __init__(self) -> None:
-        self._open = bytearray()
+        self._open = bytearray()  # The line whose newline has not come yet.
         self.complaint = ""  # The kubelet reports some errors inside a 200, as text with no stamp.
 
     def feed(self, chunk: bytes) -> list[bytes]:
@@ -103,14 +106,20 @@ class Splitter:
         return self._checked([self._take()]) if self._open else []
 
     def _extend(self, piece: bytes) -> None:
-        self._open += piece[: MESSAGE + LONGEST_LINE + 1 - len(self._open)]
+        room = _LONGEST_STAMPED + 1 - len(self._open)  # One byte over the limit shows that a line was cut.
+        self._open += piece[:room]
 
     def _take(self) -> bytes:
-        line, self._open = bytes(self._open), bytearray()
-        return line if len(line) <= MESSAGE + LONGEST_LINE else line[: MESSAGE + LONGEST_LINE] + _CUT
+        line = bytes(self._open)
+        self._open = bytearray()
+        if len(line) > _LONGEST_STAMPED:
+            return line[:_LONGEST_STAMPED] + _CUT
+        return line
 
     def _checked(self, lines: list[bytes]) -> list[bytes]:
-        if {line[STAMP - 1 : MESSAGE] for line in lines} <= {b"Z "}:
+        """With standard stamps. A line that has no stamp becomes the complaint."""
+        stamp_endings = {line[STAMP - 1 : MESSAGE] for line in lines}
+        if stamp_endings <= {b"Z "}:
             return lines
         checked = []
         for line in lines:
@@ -129,36 +138,47 @@ class Cursor:
     """
 
     def __init__(self) -> None:
-        self._high = b""
-        self._ties = self._trailing = 0
-        self._ties_to_skip = self._trailing_to_skip = 0
+        self._high = b""  # The highest stamp that was delivered.
+        self._ties = 0  # How many delivered lines have that stamp.
+        self._trailing = 0  # How many were delivered after the last of those.
+        self._ties_to_skip = 0  # What the current response has yet to replay of each.
+        self._trailing_to_skip = 0
         self.replayed = False  # The current response overlaps what was delivered, so nothing fell between.
 
     def rewind(self) -> datetime | None:
         """Prepare for a new response, and give the time to ask it from."""
-        self._ties_to_skip, self._trailing_to_skip = self._ties, self._trailing
+        self._ties_to_skip = self._ties
+        self._trailing_to_skip = self._trailing
         self.replayed = False
         return time_of(self._high) - _OVERLAP if self._high else None
 
     def unseen(self, lines: list[bytes]) -> list[bytes]:
         """Drop the replayed lines."""
         for index, line in enumerate(lines):
-            if not (self._ties_to_skip or self._trailing_to_skip) or line[:STAMP] > self._high:
-                self._ties_to_skip = self._trailing_to_skip = 0
+            is_replaying = self._ties_to_skip or self._trailing_to_skip
+            # A higher stamp is new, even if the response has left out some of the lines that were counted.
+            if not is_replaying or line[:STAMP] > self._high:
+                self._ties_to_skip = 0
+                self._trailing_to_skip = 0
                 return lines[index:]
             self.replayed = True
-            if self._ties_to_skip:
-                self._ties_to_skip -= line.startswith(self._high)
-            else:
+            if not self._ties_to_skip:
                 self._trailing_to_skip -= 1
+            elif line.startswith(self._high):
+                self._ties_to_skip -= 1
         return []
 
     def advance(self, lines: list[bytes]) -> None:
         """Move past lines that are being delivered."""
+        if not lines:
+            return
         stamps = [line[:STAMP] for line in lines]
-        highest = max(stamps, default=b"")
-        if not stamps or highest < self._high:
+        highest = max(stamps)
+        if highest < self._high:
             self._trailing += len(stamps)
             return
-        self._ties = stamps.count(highest) + (self._ties if highest == self._high else 0)
-        self._high, self._trailing = highest, stamps[::-1].index(highest)
+        if highest > self._high:
+            self._high = highest
+            self._ties = 0
+        self._ties += stamps.count(highest)
+        self._trailing = stamps[::-1].index(highest)

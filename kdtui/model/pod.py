@@ -53,7 +53,9 @@ class Exit(Wire, frozen=True):
     container_id: str = field(default="", name="containerID")
 
     def __str__(self) -> str:
-        text = f"exit {self.exit_code}" + (f" ({self.reason})" if self.reason else "")
+        text = f"exit {self.exit_code}"
+        if self.reason:
+            text += f" ({self.reason})"
         # A container that could not start reports 1970 as its start.
         if self.started_at and self.finished_at and self.started_at.year > 1970:
             text += f" after {brief(self.finished_at - self.started_at)}"
@@ -102,14 +104,19 @@ class ContainerStatus(Wire, frozen=True):
             runs.append(Run(self.restart_count, self.container_id, self.state.running.started_at))
         elif ended := self.state.terminated:
             runs.append(Run(self.restart_count, self.container_id, ended.started_at, ended))
-        # While the container waits, the count is still that of the run that ended.
-        if (last := self.last_state.terminated) and self.restart_count >= len(runs):
-            runs.insert(0, Run(self.restart_count - len(runs), last.container_id, last.started_at, last))
+        if last := self.last_state.terminated:
+            # While the container waits, the count is still that of the run that ended.
+            number = self.restart_count - 1 if runs else self.restart_count
+            if number >= 0:
+                runs.insert(0, Run(number, last.container_id, last.started_at, last))
         return runs
 
     @property
     def last_ended(self) -> Run | None:
-        return next((run for run in reversed(self.runs) if run.exit), None)
+        for run in reversed(self.runs):
+            if run.exit:
+                return run
+        return None
 
     @property
     def last_crash(self) -> Run | None:
@@ -191,13 +198,13 @@ class Pod(Object, frozen=True):
     @property
     def containers(self) -> list[Container]:
         """In the order in which they start. One that the kubelet has not reported yet is waiting."""
-        restarted = ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
-        perpetual = () if self.finished else restarted
+        perpetual_roles = self._perpetual_roles()
         reported = {status.name: status for status in self.statuses}
-        return [
-            Container(role, spec, reported.get(spec.name) or ContainerStatus(spec.name), role in perpetual)
-            for role, spec in self._roles()
-        ]
+        containers = []
+        for role, spec in self._roles():
+            status = reported.get(spec.name) or ContainerStatus(spec.name)
+            containers.append(Container(role, spec, status, role in perpetual_roles))
+        return containers
 
     def condition(self, name: str) -> Condition:
         for condition in self.status.conditions:
@@ -205,8 +212,17 @@ class Pod(Object, frozen=True):
                 return condition
         return Condition(name)
 
+    def _perpetual_roles(self) -> tuple[Role, ...]:
+        """The roles whose containers the kubelet starts again after any exit."""
+        if self.finished:
+            return ()
+        return ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
+
     def _roles(self) -> Iterator[tuple[Role, ContainerSpec]]:
         for spec in self.spec.init_containers:
-            yield "sidecar" if spec.restart_policy == "Always" else "init", spec
-        yield from (("regular", spec) for spec in self.spec.containers)
-        yield from (("ephemeral", spec) for spec in self.spec.ephemeral_containers)
+            role: Role = "sidecar" if spec.restart_policy == "Always" else "init"
+            yield role, spec
+        for spec in self.spec.containers:
+            yield "regular", spec
+        for spec in self.spec.ephemeral_containers:
+            yield "ephemeral", spec

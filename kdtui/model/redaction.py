@@ -2,55 +2,93 @@
 
 import base64
 from contextlib import suppress
+from typing import Any
 
 from kdtui.model.objects import Document
 
 HIDDEN = "<hidden>"
+_CHANGED = "<hidden, changed>"
 _BOOKKEEPING = ("resourceVersion", "generation", "uid", "creationTimestamp")
+_SHORTEST_SCRUBBED = 3  # Anything shorter is in most sentences by chance, and hiding it would garble them.
 
 
 def for_display(document: Document) -> Document:
-    """Without `managedFields`, which kubectl hides too."""
-    shown = _trimmed(document, "managedFields")
-    for parent, key in _secret_parts(shown):
-        parent[key] = dict.fromkeys(parent[key], HIDDEN) if isinstance(parent[key], dict) else HIDDEN
+    """With a Secret's values hidden, and without `managedFields`, which kubectl hides too."""
+    shown = _without_metadata(document, "managedFields")
+    for key, part in _secret_parts(shown).items():
+        _holder_of(shown, key)[key] = dict.fromkeys(part, HIDDEN) if isinstance(part, dict) else HIDDEN
     return shown
 
 
 def comparable(before: Document | None, after: Document) -> tuple[Document | None, Document]:
     """Both sides of a diff, without what the server keeps for itself. A changed Secret value shows as changed."""
-    old, new = (_trimmed(side, *_BOOKKEEPING) for side in (before or {}, after))
-    shown_old, shown_new = for_display(old), for_display(new)
-    earlier = {key: parent[key] for parent, key in _secret_parts(old)}
-    for (parent, key), (masked, _) in zip(_secret_parts(new), _secret_parts(shown_new), strict=True):
-        if isinstance(parent[key], dict) and isinstance(known := earlier.get(key), dict):
-            masked[key] |= {name: "<hidden, changed>" for name, it in parent[key].items() if known.get(name, it) != it}
-    for side in (shown_old, shown_new):
-        side.pop("status", None)
-    return (shown_old if before else None), shown_new
+    shown_after = _for_diff(after)
+    if not before:
+        return None, shown_after
+    old_parts = _secret_parts(before)
+    shown_parts = _secret_parts(shown_after)
+    for key, new_part in _secret_parts(after).items():
+        for name in _changed_names(old_parts.get(key), new_part):
+            shown_parts[key][name] = _CHANGED
+    return _for_diff(before), shown_after
 
 
 def scrubbed(message: str, document: Document) -> str:
-    """A server's complaint about a Secret may quote its values."""
-    parts = [parent[key] for parent, key in _secret_parts(document)]
-    values = {str(it) for part in parts for it in (part.values() if isinstance(part, dict) else [part])}
-    for value in list(values):
-        with suppress(ValueError):
-            values.add(base64.b64decode(value, validate=True).decode())
-    pieces = {line for value in values for line in value.splitlines() if len(line) > 2}
+    """A server's complaint about a Secret may quote its values, whole or by the line."""
+    pieces: set[str] = set()
+    for value in _secret_values(document):
+        pieces.update(line for line in value.splitlines() if len(line) >= _SHORTEST_SCRUBBED)
+    # The longest goes first, because hiding a piece of it would leave the rest of it in view.
     for piece in sorted(pieces, key=len, reverse=True):
         message = message.replace(piece, HIDDEN)
     return message
 
 
-def _trimmed(document: Document, *unwanted: str) -> Document:
+def _for_diff(document: Document) -> Document:
+    shown = for_display(_without_metadata(document, *_BOOKKEEPING))
+    shown.pop("status", None)
+    return shown
+
+
+def _changed_names(old_part: Any, new_part: Any) -> list[str]:
+    """The names that both parts have, with different values."""
+    if not (isinstance(old_part, dict) and isinstance(new_part, dict)):
+        return []
+    return [name for name, value in new_part.items() if name in old_part and old_part[name] != value]
+
+
+def _secret_values(document: Document) -> list[str]:
+    """Each value as it is written, and decoded too if it is base64."""
+    written: list[str] = []
+    for part in _secret_parts(document).values():
+        written += map(str, part.values()) if isinstance(part, dict) else [str(part)]
+    decoded = []
+    for value in written:
+        with suppress(ValueError):
+            decoded.append(base64.b64decode(value, validate=True).decode())
+    return written + decoded
+
+
+def _without_metadata(document: Document, *unwanted: str) -> Document:
+    """A copy that starts with `apiVersion` and `kind`, and has a `metadata` of its own."""
     metadata = {key: value for key, value in document.get("metadata", {}).items() if key not in unwanted}
     return {"apiVersion": document.get("apiVersion"), "kind": document.get("kind"), **document, "metadata": metadata}
 
 
-def _secret_parts(document: Document) -> list[tuple[Document, str]]:
-    if (document.get("apiVersion"), document.get("kind")) != ("v1", "Secret"):
-        return []
+def _secret_parts(document: Document) -> dict[str, Any]:
+    """By key, the parts of a Secret that may hold its values. Any other object has none."""
+    is_secret = document.get("apiVersion") == "v1" and document.get("kind") == "Secret"
+    if not is_secret:
+        return {}
+    parts: dict[str, Any] = {}
     # Deploy tools copy the whole Secret into an annotation, each under a name of its own.
-    places = ((document, "data"), (document, "stringData"), (document["metadata"], "annotations"))
-    return [(parent, key) for parent, key in places if key in parent]
+    for key in ("data", "stringData", "annotations"):
+        holder = _holder_of(document, key)
+        if key in holder:
+            parts[key] = holder[key]
+    return parts
+
+
+def _holder_of(document: Document, key: str) -> Document:
+    metadata: Document = document.get("metadata", {})
+    return metadata if key == "annotations" else document

@@ -11,7 +11,7 @@ from kdtui.model.errors import InputError, did_you_mean
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _KEY = re.compile(rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}", re.ASCII)
 _VALUE = re.compile(rf"(?:{_NAME})?", re.ASCII)
-_TERMS = re.compile(r",(?![^()]*\))")
+_PARTING_COMMA = re.compile(r",(?![^()]*\))")  # One inside brackets parts values, not requirements.
 _WORD = r"[^\s!=<>(),]"
 _PRESENCE = re.compile(rf"(!?)\s*({_WORD}+)")
 _COMPARISON = re.compile(rf"({_WORD}+)\s*(==?|!=|<|>)\s*({_WORD}*)")
@@ -32,7 +32,8 @@ class Requirement(Struct, frozen=True):
             hint = did_you_mean(self.operator, _TAKES_VALUES)
             raise InputError(f'"{self.operator}" is not a selector operator.{hint}')
         if bool(self.values) != _TAKES_VALUES[self.operator]:
-            raise InputError(f"{self.operator} {'takes no' if self.values else 'needs'} values.")
+            rule = "takes no values" if self.values else "needs values"
+            raise InputError(f"{self.operator} {rule}.")
         for value in self.values:
             if not _VALUE.fullmatch(value):
                 raise InputError(f'"{value}" is not a label value.')
@@ -75,8 +76,10 @@ class Selector(Struct, frozen=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read the notation of `kubectl -l`."""
+        if not text.strip():
+            return cls()
         try:
-            return cls(tuple(_requirement(term.strip()) for term in _TERMS.split(text) if text.strip()))
+            return cls(tuple(_requirement(term.strip()) for term in _PARTING_COMMA.split(text)))
         except InputError as error:
             example = "Write it like app=web,tier in (front,api),!canary."
             raise InputError(f'The selector "{text}" is invalid: {error} {example}') from None
@@ -94,7 +97,10 @@ class Selector(Struct, frozen=True):
 
 def _requirement(term: str) -> Requirement:
     if found := _PRESENCE.fullmatch(term):
-        return Requirement(found[2], "DoesNotExist" if found[1] else "Exists")
+        negation, key = found.groups()
+        return Requirement(key, "DoesNotExist" if negation else "Exists")
     if found := _COMPARISON.fullmatch(term) or _SET.fullmatch(term):
-        return Requirement(found[1], _OPERATORS[found[2]], tuple(map(str.strip, found[3].split(","))))
+        key, sign, listed = found.groups()
+        values = tuple(value.strip() for value in listed.split(","))
+        return Requirement(key, _OPERATORS[sign], values)
     raise InputError(f'"{term}" is not a requirement.' if term else "a requirement is empty.")

@@ -40,7 +40,9 @@ class Target(Struct, frozen=True, kw_only=True):
         return f"{self.kind}.{group_of(self.api_version)}" if self.api_version else self.kind
 
     def __str__(self) -> str:
-        return f"{self.kind}/{self.name}" if self.kind and self.name else self.name or self.uid
+        if self.kind and self.name:
+            return f"{self.kind}/{self.name}"
+        return self.name or self.uid
 
 
 def _is_object_name(name: str) -> bool:

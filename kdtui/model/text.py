@@ -32,7 +32,7 @@ def printable_with_colours(text: str) -> str:
     if text.isprintable():
         return text
     pieces = _COLOUR.split(text)
-    pieces[::2] = map(printable, pieces[::2])
+    pieces[::2] = map(printable, pieces[::2])  # The text is at the even places, and the colours between.
     return "".join(pieces)
 
 

@@ -23,7 +23,9 @@ def system_clock() -> datetime:
 def parse_duration(text: str) -> timedelta:
     """Read `90s`, `1h30m` or `2d`."""
     parts = _PART.findall(text)
-    if text != "0" and (not parts or "".join(map("".join, parts)) != text):
+    understood = "".join(number + unit for number, unit in parts)
+    is_duration = text == "0" or (parts and understood == text)
+    if not is_duration:
         raise InputError(f'"{text}" is not a duration. Write it like 30s, 5m or 1h30m.')
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
     if seconds > _LONGEST.total_seconds():
@@ -34,15 +36,23 @@ def parse_duration(text: str) -> timedelta:
 def spelled_out(span: timedelta) -> str:
     """What `parse_duration` reads back."""
     minutes, seconds = divmod(span.total_seconds(), 60)
-    parts = zip((*divmod(minutes, 60), seconds), "hms", strict=True)
-    return "".join(f"{f'{number:f}'.rstrip('0').rstrip('.')}{unit}" for number, unit in parts if number) or "0s"
+    hours, minutes = divmod(minutes, 60)
+    text = ""
+    for number, unit in ((hours, "h"), (minutes, "m"), (seconds, "s")):
+        if number:
+            digits = f"{number:f}".rstrip("0").rstrip(".")
+            text += digits + unit
+    return text or "0s"
 
 
 def brief(span: timedelta) -> str:
     """The largest unit that gives at least 2: `45s`, `3m`, `5h`, `12d`."""
     seconds = max(0, int(span.total_seconds()))
-    unit = next((unit for unit in "dhm" if seconds >= 2 * _SECONDS[unit]), "s")
-    return f"{int(seconds // _SECONDS[unit])}{unit}"
+    for unit in "dhm":
+        count = int(seconds // _SECONDS[unit])
+        if count >= 2:
+            return f"{count}{unit}"
+    return f"{seconds}s"
 
 
 def rfc3339(time: datetime) -> str:

@@ -25,13 +25,12 @@ class Termination(Struct, frozen=True):
 
 def transitions(before: Pod | None, after: Pod) -> Iterator[Restart | Termination]:
     """Containers pair by name. A first sighting is a baseline for restarts, but tells what has ended."""
-    earlier = {status.name: status for status in before.statuses} if before else {}
+    if before is None:
+        yield from _already_ended(after)
+        return
+    earlier = {status.name: status for status in before.statuses}
     for status in after.statuses:
-        if before is None:
-            if not status.state.running and (run := status.last_ended):
-                yield Termination(status.name, run)
-        else:
-            yield from _between(earlier.get(status.name, ContainerStatus()), status)
+        yield from _between(earlier.get(status.name, ContainerStatus()), status)
 
 
 def cut_short(pod: Pod) -> Iterator[Termination]:
@@ -41,12 +40,26 @@ def cut_short(pod: Pod) -> Iterator[Termination]:
             yield Termination(container.name, None)
 
 
+def _already_ended(pod: Pod) -> Iterator[Termination]:
+    for status in pod.statuses:
+        if not status.state.running and (run := status.last_ended):
+            yield Termination(status.name, run)
+
+
 def _between(before: ContainerStatus, after: ContainerStatus) -> Iterator[Restart | Termination]:
+    """In the order in which they happened: an earlier run's end, the restart, then the latest run's end."""
     count = after.restart_count
-    told = before.last_ended.number if before.last_ended else -1
-    ended = [run for run in after.runs if run.exit and run.number > told]
-    yield from (Termination(after.name, run) for run in ended if run.number < count)
+    last_told = before.last_ended
+    last_told_number = last_told.number if last_told else -1
+    newly_ended = [run for run in after.runs if run.exit and run.number > last_told_number]
+    for run in newly_ended:
+        if run.number < count:
+            yield Termination(after.name, run)
     if count > before.restart_count:
-        known = {run.number: run for run in (*before.runs, *after.runs) if run.exit}
-        yield Restart(after.name, count, count - before.restart_count, known.get(count - 1) or known.get(count))
-    yield from (Termination(after.name, run) for run in ended if run.number == count)
+        ended_by_number = {run.number: run for run in (*before.runs, *after.runs) if run.exit}
+        # If the run before the restart was never seen to end, the run after it is the best evidence.
+        cause = ended_by_number.get(count - 1) or ended_by_number.get(count)
+        yield Restart(after.name, count, count - before.restart_count, cause)
+    for run in newly_ended:
+        if run.number == count:
+            yield Termination(after.name, run)

@@ -73,7 +73,7 @@ class ListedPod(Struct, frozen=True, gc=False):
     node: TreeNode
     owners: tuple[Ref, ...]  # All of them, nearest first.
     path: tuple[Ref, ...]  # Its parents in the spec's tree, root first.
-    ancestor_uid: str  # Of the watched object that brought it in; empty for a selector's match.
+    ancestor_uid: str  # Of the target that brought it in; empty for a selector's match.
 
 
 class SpecState(StrEnum):

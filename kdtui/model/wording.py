@@ -46,7 +46,10 @@ def is_spent(node: TreeNode) -> bool:
 def own_cause(node: TreeNode) -> str:
     """Its cause, unless a child already says the same."""
     cause = node.verdict.cause
-    return "" if any(it.verdict.cause and cause.startswith(it.verdict.cause) for it in node.children) else cause
+    for child in node.children:
+        if child.verdict.cause and cause.startswith(child.verdict.cause):
+            return ""
+    return cause
 
 
 def restart_summary(restart: Restart) -> str:
@@ -66,12 +69,17 @@ def guides(*, last: bool) -> tuple[str, str]:
 
 def ready_count(node: TreeNode) -> str:
     """Ready containers for a pod, and ready replicas for a workload."""
-    counts = (node.columns.ready, node.columns.total) if node.columns else replica_counts(node.entry)
-    return f"{counts[0]}/{counts[1]}" if counts else ""
+    if node.columns:
+        return f"{node.columns.ready}/{node.columns.total}"
+    if counts := replica_counts(node.entry):
+        ready, wanted = counts
+        return f"{ready}/{wanted}"
+    return ""
 
 
 def revision_label(node: TreeNode) -> str:
-    return f"revision {number}" if (number := node.entry.metadata.revision) else ""
+    number = node.entry.metadata.revision
+    return f"revision {number}" if number else ""
 
 
 def restart_count(count: int) -> str:
@@ -82,12 +90,15 @@ def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
     """Why a spec has nothing to show, and the exit code for that."""
     if status.problem:
         return status.problem.message, status.problem.exit_code
-    if status.state is SpecState.DISABLED or status.pods or any(root.entry.object for root in status.roots):
+    has_found_something = status.pods or any(root.entry.object for root in status.roots)
+    if has_found_something or status.state is SpecState.DISABLED:
         return None
     if not status.roots:
         return f"No pod matches {status.name} in {place(status.namespace)}. Check it, and the namespace.", 0
     first = status.roots[0].entry
     if first.presence is Presence.UNREADABLE:
         return first.note, 3
-    advice = "" if first.note.endswith("?") else " Check the name and the namespace."
-    return f"{first.note or f'There is no {first.ref}.'}{advice}", 1
+    note = first.note or f"There is no {first.ref}."
+    suggests_a_name = note.endswith("?")
+    advice = "" if suggests_a_name else " Check the name and the namespace."
+    return f"{note}{advice}", 1

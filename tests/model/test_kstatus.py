@@ -44,7 +44,7 @@ def test_the_upstream_fixtures(case):
 
 def conditions(*texts):
     return {
-        "conditions": [dict(zip(("type", "status", "reason", "message"), it.split(), strict=False)) for it in texts]
+        "conditions": [dict(zip(("type", "status", "reason", "message"), text.split(), strict=False)) for text in texts]
     }
 
 
@@ -61,7 +61,7 @@ DAEMONS = counts(
 PARTITION = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
 UNSCHEDULABLE = conditions("PodScheduled False Unschedulable") | {"phase": "Pending"}
 DEPLOYMENT, STATEFUL, DAEMON, REPLICAS = (
-    f"apps/v1 {it}" for it in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
+    f"apps/v1 {kind}" for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 )
 WIDGET, JOB, POD, CRD = (
     "example.com/v1 Widget",

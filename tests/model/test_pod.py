@@ -18,10 +18,10 @@ def test_columns_equal_kubectls(case):
 
 def story(before, after):
     return [
-        f"restart {it.count} +{it.increase} after {it.ended and it.ended.exit.exit_code}"
-        if isinstance(it, Restart)
-        else f"exit {it.exit.exit_code}"
-        for it in transitions(before and pod(before), pod(after))
+        f"restart {change.count} +{change.increase} after {change.ended and change.ended.exit.exit_code}"
+        if isinstance(change, Restart)
+        else f"exit {change.exit.exit_code}"
+        for change in transitions(before and pod(before), pod(after))
     ]
 
 
@@ -50,4 +50,4 @@ def test_restarts_and_terminations(before, after, expected):
 
 
 def test_deletion_ends_the_containers_that_had_not_ended():
-    assert [(it.container, it.exit) for it in cut_short(pod(DONE, UP, NOT_YET))] == [("c1", None), ("c2", None)]
+    assert [(end.container, end.exit) for end in cut_short(pod(DONE, UP, NOT_YET))] == [("c1", None), ("c2", None)]
