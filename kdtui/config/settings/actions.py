@@ -11,7 +11,11 @@ class Action(Struct, frozen=True):
 
     @property
     def group(self) -> str:
-        return self.id.partition(".")[0]
+        return group_of(self.id)
+
+
+def group_of(action_id: str) -> str:
+    return action_id.partition(".")[0]
 
 
 GROUPS = {

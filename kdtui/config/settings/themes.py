@@ -28,22 +28,29 @@ class Theme(Struct, frozen=True):
 
 def load_themes(user_folder: Path | None = None) -> tuple[dict[str, Theme], list[str]]:
     """The themes by name, and what is wrong with each file that was left out."""
-    packaged = Path(str(importlib.resources.files("kdtui") / "themes"))
-    shipped = packaged if packaged.is_dir() else Path(__file__).parents[3] / "themes"  # As in a checkout.
-    themes = {path.stem: _load(path, {}) for path in sorted(shipped.glob("*.yaml"))}
-    bases, problems = dict(themes), []
-    for path in sorted(user_folder.glob("*.y*ml")) if user_folder else ():
+    shipped = {path.stem: _load(path, bases={}) for path in sorted(_shipped_folder().glob("*.yaml"))}
+    user_paths = sorted(user_folder.glob("*.y*ml")) if user_folder else []
+    themes = dict(shipped)
+    problems = []
+    for path in user_paths:
         try:
-            themes[path.stem] = _load(path, bases)
+            themes[path.stem] = _load(path, bases=shipped)
         except InputError as error:
             problems.append(str(error))
     return themes, problems
 
 
+def _shipped_folder() -> Path:
+    """A wheel has the themes inside the package. A checkout has them beside it."""
+    packaged = Path(str(importlib.resources.files("kdtui") / "themes"))
+    return packaged if packaged.is_dir() else Path(__file__).parents[3] / "themes"
+
+
 def _load(path: Path, bases: dict[str, Theme]) -> Theme:
     """What a user's theme leaves out comes from `dark` or `light`."""
-    documents = read_documents(decode(read_file(path, _LARGEST), str(path))[0], str(path), as_written)
-    root = Field(documents[0][1] if documents else None, Mistakes(str(path)))
+    text, _ = decode(read_file(path, _LARGEST), str(path))
+    values = [value for _, value in read_documents(text, str(path), as_written)]
+    root = Field(values[0] if values else None, Mistakes(str(path)))
     given = root.keys(("dark", *ROLES, "pods"))
     dark = root["dark"].flag(default=True)
     base = bases.get("dark" if dark else "light") or Theme("", dark, {}, ())

@@ -8,15 +8,15 @@ SHIPPED = load_themes()[0]
 def contrast(one, other):
     def luminance(colour):
         channels = (value / 255 for value in bytes.fromhex(colour[1:]))
-        linear = (it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in channels)
-        return sum(weight * it for weight, it in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+        linear = (channel / 12.92 if channel <= 0.04045 else ((channel + 0.055) / 1.055) ** 2.4 for channel in channels)
+        return sum(weight * channel for weight, channel in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
 
     dim, bright = sorted(map(luminance, (one, other)))
     return (bright + 0.05) / (dim + 0.05)
 
 
 def test_five_whole_themes_ship():
-    assert {name: tuple(it.colours) for name, it in SHIPPED.items()} == dict.fromkeys(
+    assert {name: tuple(theme.colours) for name, theme in SHIPPED.items()} == dict.fromkeys(
         ("dark", "light", "high-contrast", "colour-blind", "terminal"), ROLES
     )
 
