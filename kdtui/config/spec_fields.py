@@ -29,58 +29,74 @@ _LONGEST_NAME = 300
 
 def read_spec(field: Field, *, may_expose: bool) -> Spec:
     """`may_expose` lets a forward listen beyond loopback."""
-    is_mapping = bool(field.keys(KEYS)) or isinstance(field.value, dict) or not field
+    field.keys(KEYS)
     field["logs"].keys(("since", "onlyContainers", "ignoreContainers"))
     spec = Spec(
         name=field["name"].text(),
         context=field["context"].text() or None,
-        namespace=field["namespace"].parsed(lambda text: text if text == ALL_NAMESPACES else check_namespace(text)),
-        targets=tuple(filter(None, map(read_target, field["watches"].items()))),
-        selectors=tuple(filter(None, map(read_selector, field["selectors"].items()))),
-        patterns=tuple(filter(None, (item.parsed(parse_pattern) for item in field["match"].items()))),
-        manifests=texts(field["manifests"]),
+        namespace=field["namespace"].parsed(_namespace_or_all),
+        targets=field["watches"].read_items(read_target),
+        selectors=field["selectors"].read_items(read_selector),
+        patterns=field["match"].read_items(lambda item: item.parsed(parse_pattern)),
+        manifests=field["manifests"].read_items(Field.text),
         selectors_only=field["strategy"].choice(("default", "selectors-only")) == "selectors-only",
         logs=read_log_rules(field["logs"], "since"),
-        forwards=tuple(filter(None, (read_forward(it, may_expose=may_expose) for it in field["forwards"].items()))),
+        forwards=field["forwards"].read_items(lambda item: read_forward(item, may_expose=may_expose)),
         disabled=field["disabled"].flag(),
     )
-    if is_mapping:
-        _check(spec, field)
+    # Anything but a mapping has had its one complaint, and each further check would only repeat that.
+    if isinstance(field.value, dict) or not field:
+        _check_name(spec.name, field["name"])
+        _check_finds_pods(spec, field)
+        _check_ports_and_paths(spec, field)
     return spec
 
 
-def _check(spec: Spec, field: Field) -> None:
-    if is_blank(spec.name):
-        field["name"].complain("A spec needs a name.")
-    elif has_controls(spec.name) or len(spec.name) > _LONGEST_NAME:
-        field["name"].complain(f"A name is one line of at most {_LONGEST_NAME} printable characters.")
-    given = {key for key in ("watches", "selectors", "match", "manifests") if any(True for _ in field[key].items())}
-    misspelt = isinstance(field.value, dict) and not field.value.keys() <= {*KEYS}
-    if not given and not misspelt:
+def _namespace_or_all(text: str) -> str:
+    return text if text == ALL_NAMESPACES else check_namespace(text)
+
+
+def _check_name(name: str, field: Field) -> None:
+    if is_blank(name):
+        field.complain("A spec needs a name.")
+    elif has_controls(name) or len(name) > _LONGEST_NAME:
+        field.complain(f"A name is one line of at most {_LONGEST_NAME} printable characters.")
+
+
+def _check_finds_pods(spec: Spec, field: Field) -> None:
+    """It goes by what is written, so that a wrong item is not reported as a missing one too."""
+    has_selector = bool(field["selectors"].items() or field["match"].items())
+    has_objects = bool(field["watches"].items() or field["manifests"].items())
+    has_misspelt_key = any(key not in KEYS for key in field.value or ())
+    if not (has_selector or has_objects or has_misspelt_key):
         field["watches"].complain("A spec needs watches, selectors, match or manifests.")
-    elif spec.selectors_only and not given & {"selectors", "match"}:
+    elif spec.selectors_only and not has_selector:
         field["strategy"].complain("selectors-only needs a selector.")
+
+
+def _check_ports_and_paths(spec: Spec, field: Field) -> None:
     for port in clashing_ports(spec.forwards):
         field["forwards"].complain(f"Local port {port} is used twice.")
-    if "-" in spec.manifests or any("\0" in path for path in spec.manifests):
+    if any(path == "-" or "\0" in path for path in spec.manifests):
         field["manifests"].complain("Each must be the path of a file or folder.")
-
-
-def texts(field: Field) -> tuple[str, ...]:
-    return tuple(filter(None, (item.text() for item in field.items())))
 
 
 def read_target(field: Field) -> Target | None:
     if not isinstance(field.value, dict):
         return field.parsed(Target.parse)
     field.keys(("uid", "kind", "name", "namespace"))
-    kind, name, uid = (field[key].text() for key in ("kind", "name", "uid"))
+    kind = field["kind"].text()
+    name = field["name"].text()
+    uid = field["uid"].text()
     namespace = field["namespace"].parsed(check_namespace)
-    if kind or (name and not uid) or not (uid or field["namespace"]):
-        if not (kind and name):
-            field.complain("A watch needs a uid, or a kind and a name.")
-        elif not field.checked(lambda: Target.parse(f"{kind}/{name}")):
+    # Tilt writes two forms that have no kind: a uid, perhaps with a name, and a namespace alone.
+    is_uid_form = bool(uid) and not kind
+    is_namespace_form = bool(field["namespace"]) and not (kind or name)
+    if kind and name:
+        if not field.checked(lambda: Target.parse(f"{kind}/{name}")):
             return None
+    elif not (is_uid_form or is_namespace_form):
+        field.complain("A watch needs a uid, or a kind and a name.")
     return Target(kind=kind, name=name, uid=uid, namespace=namespace)
 
 
@@ -89,25 +105,33 @@ def read_selector(field: Field) -> Selector | None:
         return field.parsed(Selector.parse)
     field.keys(("matchLabels", "matchExpressions"))
     labels = field["matchLabels"]
-    terms = [(labels[key], key, "In", (labels[key].text(),)) for key in labels.keys()]  # noqa: SIM118
-    expressions = []
-    for term in field["matchExpressions"].items():
-        term.keys(("key", "operator", "values"))
-        values = tuple(value.text() for value in term["values"].items())
-        expressions.append((term, term["key"].text(), term["operator"].text(), values))
-    return Selector(tuple(filter(None, (_requirement(*term) for term in (*terms, *expressions)))))
+    from_labels = [_read_label(labels[key], key) for key in labels.keys()]  # noqa: SIM118
+    from_expressions = field["matchExpressions"].read_items(_read_expression)
+    return Selector((*filter(None, from_labels), *from_expressions))
 
 
-def _requirement(field: Field, key: str, operator: str, values: tuple[str, ...]) -> Requirement | None:
+def _read_label(field: Field, key: str) -> Requirement | None:
+    value = field.text()
+    return field.checked(lambda: Requirement(key, "In", (value,)))
+
+
+def _read_expression(field: Field) -> Requirement | None:
+    field.keys(("key", "operator", "values"))
+    key = field["key"].text()
+    operator = field["operator"].text()
+    values = tuple(value.text() for value in field["values"].items())
     return field.checked(lambda: Requirement(key, operator, values))
 
 
-def read_log_rules(field: Field, since: str) -> LogRules:
-    only, ignore = texts(field["onlyContainers"]), texts(field["ignoreContainers"])
-    return LogRules(since=field[since].parsed(_since), only=only, ignore=ignore)
+def read_log_rules(field: Field, since_key: str) -> LogRules:
+    return LogRules(
+        only=field["onlyContainers"].read_items(Field.text),
+        ignore=field["ignoreContainers"].read_items(Field.text),
+        since=field[since_key].parsed(_parse_since),
+    )
 
 
-def _since(text: str) -> timedelta | datetime:
+def _parse_since(text: str) -> timedelta | datetime:
     if "T" not in text:
         return parse_duration(text)
     try:
@@ -128,9 +152,8 @@ def read_forward(field: Field, *, may_expose: bool) -> Forward | None:
 
 def fields_of(spec: Spec) -> dict[str, Any]:
     """Only those that differ from their defaults. Every scalar is text, as `read_spec` takes it."""
-    since = spec.logs.since
     logs = {
-        "since": spelled_out(since) if isinstance(since, timedelta) else since and rfc3339(since),
+        "since": _since_text(spec.logs.since),
         "onlyContainers": list(spec.logs.only),
         "ignoreContainers": list(spec.logs.ignore),
     }
@@ -150,8 +173,14 @@ def fields_of(spec: Spec) -> dict[str, Any]:
     return _given(fields)
 
 
+def _since_text(since: timedelta | datetime | None) -> str:
+    if since is None:
+        return ""
+    return spelled_out(since) if isinstance(since, timedelta) else rfc3339(since)
+
+
 def _target_fields(target: Target) -> str | dict[str, Any]:
-    kind = target.kind_word.removesuffix(".")
+    kind = target.kind_word.removesuffix(".")  # The core group has no name.
     if not (target.uid or target.namespace):
         return f"{kind}/{target.name}"
     return _given({"uid": target.uid, "kind": kind, "name": target.name, "namespace": target.namespace})

@@ -14,8 +14,8 @@ KIND = ("tilt.dev/v1alpha1", "KubernetesDiscovery")
 def read_discovery(document: Field) -> Spec:
     body = document["spec"]
     body.keys(("watches", "extraSelectors", "portForwardTemplateSpec", "podLogStreamTemplateSpec", "cluster"))
-    targets = tuple(filter(None, map(read_target, body["watches"].items())))
-    selectors = tuple(filter(None, map(read_selector, body["extraSelectors"].items())))
+    targets = body["watches"].read_items(read_target)
+    selectors = body["extraSelectors"].read_items(read_selector)
     if not (targets or selectors):
         body.complain("A KubernetesDiscovery needs a watch or an extra selector.")
     cluster = body["cluster"].text()
@@ -26,15 +26,17 @@ def read_discovery(document: Field) -> Spec:
         targets=targets,
         selectors=selectors,
         logs=read_log_rules(body["podLogStreamTemplateSpec"], "sinceTime"),
-        forwards=tuple(filter(None, map(_forward, body["portForwardTemplateSpec"]["forwards"].items()))),
+        forwards=body["portForwardTemplateSpec"]["forwards"].read_items(_forward),
     )
 
 
 def _forward(field: Field) -> Forward | None:
     field.keys(("localPort", "containerPort", "host", "name", "path"))
-    local, remote = (field[key].parsed(_number) or 0 for key in ("localPort", "containerPort"))
+    local = field["localPort"].parsed(_number) or 0
+    remote = field["containerPort"].parsed(_number) or 0
     forward = field.checked(lambda: Forward(local=local, remote=remote, address=field["host"].text()))
-    # Only the user may open a port to other machines. And `localhost` is the default, which --address replaces.
+    # A manifest may not open a port to other machines, so such a host is dropped.
+    # `localhost` is dropped too: it is the default, and --address must be able to replace it.
     if forward and (forward.is_exposed or forward.address == "localhost"):
         return replace(forward, address="")
     return forward

@@ -44,7 +44,8 @@ def size_of(value: Any) -> Size:
     while pending:
         siblings, depth = pending.pop()
         values += len(siblings)
-        levels = max(levels, depth)
+        if depth > levels:
+            levels = depth
         for sibling in siblings:
             if isinstance(sibling, str):
                 text_bytes += len(sibling.encode(errors="replace"))

@@ -1,6 +1,6 @@
 """Reads typed values out of a document. A mistake is recorded and reading goes on, so that all are found."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -34,23 +34,27 @@ class Field(Struct, frozen=True):
 
     def keys(self, known: Collection[str] | None = None) -> list[str]:
         """Checks that this is a mapping, and that it has no keys but `known`."""
-        if not isinstance(self.value, dict):
-            if self:
-                self.complain(f"This must be a mapping{f' with keys such as {next(iter(known))}' if known else ''}.")
+        if not self:
             return []
-        for key in (key for key in self.value if known is not None and key not in known):
-            hint = did_you_mean(key, known or ()).strip()
-            self[key].complain(hint[0].lower() + hint[1:] if hint else f"unknown; use one of {', '.join(known or ())}.")
-        return [key for key in self.value if known is None or key in known]
+        if not isinstance(self.value, dict):
+            example = f" with keys such as {next(iter(known))}" if known else ""
+            self.complain(f"This must be a mapping{example}.")
+            return []
+        if known is None:
+            return list(self.value)
+        for key in self.value:
+            if key not in known:
+                self[key].complain(_advice_on_unknown(key, known))
+        return [key for key in self.value if key in known]
 
-    def items(self) -> Iterator["Field"]:
+    def items(self) -> list["Field"]:
         """A single value stands for a list of one."""
         if not isinstance(self.value, list):
-            yield from [self] if self else []
-            return
-        for index, item in enumerate(self.value):
-            line = self.value.lines[index] if isinstance(self.value, Seq) else self.line
-            yield Field(item, self.mistakes, f"{self.path}[{index}]", line)
+            return [self] if self else []
+        lines = self.value.lines if isinstance(self.value, Seq) else [self.line] * len(self.value)
+        return [
+            Field(item, self.mistakes, f"{self.path}[{index}]", lines[index]) for index, item in enumerate(self.value)
+        ]
 
     def text(self) -> str:
         if isinstance(self.value, dict | list):
@@ -60,8 +64,15 @@ class Field(Struct, frozen=True):
 
     def parsed(self, parse: Callable[[str], _T]) -> _T | None:
         """None if it is absent or wrong."""
-        text = self.text()
-        return self.checked(lambda: parse(text)) if self and not isinstance(self.value, dict | list) else None
+        text = self.text()  # This complains about a list or a mapping.
+        if not self or isinstance(self.value, dict | list):
+            return None
+        return self.checked(lambda: parse(text))
+
+    def read_items(self, read: Callable[["Field"], _T | None]) -> tuple[_T, ...]:
+        """What `read` makes of each item, without those that are empty or wrong."""
+        results = [read(item) for item in self.items()]
+        return tuple(result for result in results if result)
 
     def checked(self, build: Callable[[], _T]) -> _T | None:
         try:
@@ -71,11 +82,26 @@ class Field(Struct, frozen=True):
             return None
 
     def choice(self, choices: Collection[str]) -> str | None:
-        if (text := self.text()) and text not in choices:
+        text = self.text()
+        if text in choices:
+            return text
+        if text:
             self.complain(f'"{text}" is not one of {", ".join(choices)}.{did_you_mean(text, choices)}')
-        return text if text in choices else None
+        return None
 
     def flag(self, default: bool = False) -> bool:
-        if (value := as_boolean(text := self.text())) is None and text:
+        text = self.text()
+        value = as_boolean(text)
+        if value is not None:
+            return value
+        if text:
             self.complain(f'"{text}" is not true or false.')
-        return default if value is None else value
+        return default
+
+
+def _advice_on_unknown(key: str, known: Collection[str]) -> str:
+    """It follows the key's path and a colon, so it starts in lower case."""
+    hint = did_you_mean(key, known).strip()
+    if hint:
+        return hint[0].lower() + hint[1:]
+    return f"unknown; use one of {', '.join(known)}."

@@ -183,7 +183,7 @@ class _Builder:
             return
         parent = self._stack[-1]
         container = parent.value
-        if isinstance(container, Seq):
+        if not isinstance(container, Map):
             container.append(value)
             container.lines.append(line)
         elif parent.key is None:

@@ -1,10 +1,7 @@
-"""One config file: reading it, and replacing it without losing anything."""
+"""Reads one config file."""
 
 import os
-import stat
-import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -49,75 +46,58 @@ def read_if_there(path: Path) -> bytes | None:
 
 def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigFile:
     text, encoding = decode(data or b"", str(path))
-    documents = read_documents(text, str(path), as_written)
-    if len(documents) > 1:
-        raise InputError(f"{path}: A config is one YAML document, and this file has {len(documents)}.")
-    root = Field(documents[0][1] if documents else None, Mistakes(str(path)))
+    root = _root_of(text, path)
     _check_version(root["version"])
     given = root.keys(("specs", "version", *_SETTINGS))
-    specs, lines = [], dict[str, int]()
-    for item in root["specs"].items():
-        specs.append(spec := read_spec(item, may_expose=not is_project))
-        if spec.name and spec.name in lines:
-            item["name"].complain(f'The spec on line {lines[spec.name]} is already named "{spec.name}".')
-        lines.setdefault(spec.name, item.line)
-    own = Field(None, root.mistakes) if is_project else root
-    alien = (key for key in given if is_project and key in _SETTINGS)
+    specs, lines = _read_specs(root["specs"], may_expose=not is_project)
+    settings = Field(None, root.mistakes) if is_project else root
+    ignored = [key for key in given if is_project and key in _SETTINGS]
+    notices = [f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in ignored]
     config = ConfigFile(
         path=path,
         is_project=is_project,
         data=data,
         text=text,
         encoding=encoding,
-        specs=tuple(specs),
+        specs=specs,
         lines=lines,
-        theme=own["theme"].text(),
-        theme_line=own["theme"].line,
-        keys=read_keymap(own["keys"]),
-        readonly=own["readonly"].flag(),
-        notices=tuple(f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in alien),
+        theme=settings["theme"].text(),
+        theme_line=settings["theme"].line,
+        keys=read_keymap(settings["keys"]),
+        readonly=settings["readonly"].flag(),
+        notices=tuple(notices),
     )
     root.mistakes.check()
     return config
 
 
+def _root_of(text: str, path: Path) -> Field:
+    values = [value for _, value in read_documents(text, str(path), as_written)]
+    if len(values) > 1:
+        raise InputError(f"{path}: A config is one YAML document, and this file has {len(values)}.")
+    return Field(values[0] if values else None, Mistakes(str(path)))
+
+
 def _check_version(version: Field) -> None:
-    """First and alone: in a newer file, every other complaint might be wrong."""
-    if (text := version.text()) not in ("", str(VERSION)):
-        if text.isdecimal() and text.strip("0"):
+    """A wrong version is reported alone, because in a newer file every other complaint might be wrong."""
+    text = version.text()
+    if text not in ("", str(VERSION)):
+        is_positive_number = text.isdecimal() and text.strip("0")
+        if is_positive_number:
             version.complain(f"{text} is from a newer kdtui. Upgrade to read it.")
         else:
             version.complain(f"{text} is not a version. Write version: {VERSION}.")
     version.mistakes.check()
 
 
-def replace_file(path: Path, expected: bytes | None, data: bytes | None) -> None:
-    """Atomic, through a symlink, and only if the file still holds `expected`. None is no file."""
-    target, temporary = path.resolve(), None
-    try:
-        before = target.stat() if expected is not None and target.exists() else None
-        # A rename would get round the file's own permissions.
-        if before and not (before.st_mode & 0o222 and os.access(target, os.W_OK)):
-            raise InputError(f"Cannot save {path}: it is read-only.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        temporary = Path(name)
-        with os.fdopen(handle, "wb") as file:
-            file.write(data or b"")
-            file.flush()
-            os.fsync(handle)
-            os.fchmod(handle, stat.S_IMODE(before.st_mode) if before else 0o644)
-            if before:
-                with suppress(PermissionError):
-                    os.fchown(handle, before.st_uid, before.st_gid)
-        if read_if_there(target) != expected:
-            raise InputError(f"{path} has been changed by someone else, so it was left alone.")
-        if data is not None:
-            temporary.replace(target)
-        else:
-            target.unlink()
-    except OSError as error:
-        raise InputError(f"Cannot save {path}: {error.strerror}.") from None
-    finally:
-        if temporary:
-            temporary.unlink(missing_ok=True)
+def _read_specs(field: Field, *, may_expose: bool) -> tuple[tuple[Spec, ...], dict[str, int]]:
+    """The specs, and by name the line on which each starts."""
+    specs = []
+    lines: dict[str, int] = {}
+    for item in field.items():
+        spec = read_spec(item, may_expose=may_expose)
+        if spec.name and spec.name in lines:
+            item["name"].complain(f'The spec on line {lines[spec.name]} is already named "{spec.name}".')
+        specs.append(spec)
+        lines.setdefault(spec.name, item.line)
+    return tuple(specs), lines

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 from platformdirs import user_config_path
 
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.saved.file import ConfigFile, parse_config, read_config, read_if_there, replace_file
+from kdtui.config.saved.file import ConfigFile, parse_config, read_config, read_if_there
+from kdtui.config.saved.replacing import replace_file
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError, did_you_mean
@@ -27,17 +29,28 @@ def config_paths(flag: str | None) -> tuple[Path, Path | None]:
 def open_store(flag: str | None, *, may_be_new: bool = False) -> "ConfigStore":
     """The dashboard can start a new file. For any other command, a missing one is a typo."""
     user, project = config_paths(flag)
-    if flag and not (user.parent if may_be_new else user).exists():
+    must_exist = user.parent if may_be_new else user
+    if flag and not must_exist.exists():
         raise InputError(f"The config {flag} does not exist. Check the path.")
     return ConfigStore(user, project)
+
+
+class _Save(Struct, frozen=True):
+    """What `undo` needs to take one save back."""
+
+    path: Path
+    before: bytes | None  # None: the save created the file.
+    after: bytes
 
 
 class ConfigStore:
     def __init__(self, user: Path, project: Path | None = None) -> None:
         """Check `problems` next: a file that does not load counts as empty."""
-        self.files = [ConfigFile(path=path, is_project=path is project) for path in (user, project) if path]
+        self.files = [ConfigFile(path=user, is_project=False)]
+        if project:
+            self.files.append(ConfigFile(path=project, is_project=True))
         self.problems: list[str] = []
-        self._history: list[tuple[Path, bytes | None, bytes]] = []
+        self._history: list[_Save] = []
         self.reload()
 
     @property
@@ -54,7 +67,7 @@ class ConfigStore:
 
     @property
     def theme_problems(self) -> list[str]:
-        """Apart from `problems`, since only the dashboard cares."""
+        """These are kept apart from `problems`, because a broken theme must not stop a command."""
         file = self.settings
         if not file.theme or file.theme in self.themes:
             return self._broken_themes
@@ -63,8 +76,11 @@ class ConfigStore:
 
     def home_of(self, name: str | None) -> ConfigFile:
         """The spec's own file. A new spec's is the project's, if there is one."""
-        own = next((file for file in reversed(self.files) if name in file.lines), None)
-        return own or (self.files[-1] if self.files[-1].path.is_file() else self.settings)
+        for file in reversed(self.files):  # The project's spec hides the user's of the same name.
+            if name in file.lines:
+                return file
+        last_file = self.files[-1]
+        return last_file if last_file.path.is_file() else self.settings
 
     def reload(self) -> None:
         """A file that no longer loads keeps its last good contents."""
@@ -72,7 +88,8 @@ class ConfigStore:
         self.themes, self._broken_themes = load_themes(self._themes_folder)
         for index, file in enumerate(self.files):
             try:
-                if (data := read_if_there(file.path)) != file.data:
+                data = read_if_there(file.path)
+                if data != file.data:
                     self.files[index] = parse_config(data, file.path, is_project=file.is_project)
             except InputError as error:
                 self.problems.append(str(error))
@@ -81,19 +98,26 @@ class ConfigStore:
         """Add, change or remove a spec. Changes that others have made to the rest of the file stay."""
         from kdtui.config.saved.editing import with_spec  # Most runs save nothing, and need not import ruamel.yaml.
 
-        file = self._fresh(self.home_of(before.name if before else None))
+        old_name = before.name if before else None
+        file = self._fresh(self.home_of(old_name))
         if before and before not in file.specs:
             raise InputError(f"{before.name} has been changed in {file.path} meanwhile, so nothing was saved.")
-        if after and after.name != (before and before.name) and after.name in {*self.specs, *file.lines}:
-            raise InputError(f'There is already a spec named "{after.name}".')
+        if after:
+            is_taken = after.name in self.specs or after.name in file.lines
+            if is_taken and after.name != old_name:
+                raise InputError(f'There is already a spec named "{after.name}".')
+            _check_in_itself(after, file)
         index = file.specs.index(before) if before else None
-        specs = [after if spec == before else spec for spec in file.specs] if before else [*file.specs, after]
-        if after:  # A spec that is wrong in itself must not be blamed on the file.
-            read_spec(form := Field(fields_of(after), Mistakes(str(file.path))), may_expose=not file.is_project)
-            form.mistakes.check()
-        texts = with_spec(file.text, index, fields_of(before) if before else {}, fields_of(after) if after else None)
-        written = self._write(replace(file, specs=tuple(filter(None, specs))), texts)
-        self._history.append((file.path, file.data, written))
+        specs: list[Spec | None] = list(file.specs)
+        if index is None:
+            specs.append(after)
+        else:
+            specs[index] = after
+        wanted = replace(file, specs=tuple(filter(None, specs)))
+        old_fields = fields_of(before) if before else {}
+        new_fields = fields_of(after) if after else None
+        written = self._write(wanted, with_spec(file.text, index, old_fields, new_fields))
+        self._history.append(_Save(file.path, file.data, written))
 
     def save_theme(self, name: str) -> None:
         from kdtui.config.saved.editing import with_setting
@@ -103,8 +127,8 @@ class ConfigStore:
 
     def undo(self) -> None:
         """Put back the file as it was before the latest `save`."""
-        path, before, after = self._history[-1]
-        replace_file(path, after, before)
+        latest = self._history[-1]
+        replace_file(latest.path, expected=latest.after, data=latest.before)
         self._history.pop()
         self.reload()
 
@@ -116,6 +140,7 @@ class ConfigStore:
         return read_config(file.path, is_project=file.is_project)
 
     def _write(self, wanted: ConfigFile, texts: Iterable[str]) -> bytes:
+        """Writes the first of `texts` that reads back as `wanted`, and returns its bytes."""
         for text in texts:
             data = wanted.encoding.encode(text)
             try:
@@ -128,6 +153,13 @@ class ConfigStore:
                 return data
         problem = "other specs share this part through a YAML anchor, or the layout is too unusual"
         raise InputError(f"Cannot edit {wanted.path}: {problem}. Edit it by hand.")
+
+
+def _check_in_itself(spec: Spec, file: ConfigFile) -> None:
+    """A spec that is wrong would not read back, and `_write` would blame the file's layout for that."""
+    mistakes = Mistakes(str(file.path))
+    read_spec(Field(fields_of(spec), mistakes), may_expose=not file.is_project)
+    mistakes.check()
 
 
 def _meaning(file: ConfigFile) -> object:

@@ -136,7 +136,7 @@ items:
 
 def test_of_an_object_defined_twice_the_last_counts_with_a_notice():
     found = load_manifests([f"{config_map('a')}data: 1\n---\n{config_map('a')}data: 2".encode()])
-    assert ([it["data"] for it in found.documents], len(found.notices)) == ([2], 1)
+    assert ([document["data"] for document in found.documents], len(found.notices)) == ([2], 1)
 
 
 @pytest.mark.parametrize("create", [Path.touch, Path.mkdir], ids=["files", "folders"])

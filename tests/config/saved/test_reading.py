@@ -83,7 +83,7 @@ specs:
     ]
     found = mistakes(text)
     assert [line[: len(start) + 7] for line, start in zip(found, expected, strict=True)] == [
-        f"c.yaml:{it}" for it in expected
+        f"c.yaml:{start}" for start in expected
     ]
 
 

@@ -114,7 +114,7 @@ def test_every_layout_can_be_added_to_edited_and_given_a_theme(tmp_path, layout)
         edit(store, name, disabled=True)
     again = ConfigStore(path)
     assert (list(again.specs.values()), again.settings.theme) == (
-        [replace(it, disabled=True) for it in (*before, NEW)],
+        [replace(saved, disabled=True) for saved in (*before, NEW)],
         "light",
     )
     assert all(comment in path.read_text() for comment in re.findall("#.*", layout or ""))
@@ -176,7 +176,7 @@ def test_an_edit_goes_to_the_specs_own_file_and_a_new_spec_to_the_projects(path,
     edit(store, "web", disabled=True)
     edit(store, "no", name="renamed")
     store.save(None, NEW)
-    assert [[it.name for it in file.specs] for file in store.files] == [["web", "no"], ["renamed", "api"]]
+    assert [[saved.name for saved in file.specs] for file in store.files] == [["web", "no"], ["renamed", "api"]]
 
 
 def several(strategy, least=0):
@@ -219,12 +219,12 @@ SPECS = st.builds(
 
 
 @settings(max_examples=40)
-@given(st.lists(SPECS, min_size=1, max_size=3, unique_by=lambda it: it.name), SPECS)
+@given(st.lists(SPECS, min_size=1, max_size=3, unique_by=lambda drawn: drawn.name), SPECS)
 def test_saving_then_loading_returns_the_same_specs(specs, edited):
     with tempfile.TemporaryDirectory() as folder:
         store = ConfigStore(path := Path(folder, "config.yaml"))
-        for each in specs:
-            store.save(None, each)
+        for drawn in specs:
+            store.save(None, drawn)
         store.save(specs[0], edited := replace(edited, name=specs[0].name))
         assert list(ConfigStore(path).specs.values()) == [edited, *specs[1:]]
 
@@ -240,4 +240,4 @@ def test_a_change_and_its_reverse_restore_the_file_whatever_its_indentation(path
 def test_editing_one_user_of_an_anchor_leaves_the_other_alone(path):
     path.write_text("specs:\n  - name: a\n    watches: &same [a/b]\n  - name: c\n    watches: *same\n")
     edit(ConfigStore(path), "c", targets=NEW.targets)
-    assert [it.targets for it in ConfigStore(path).specs.values()] == [(Target.parse("a/b"),), NEW.targets]
+    assert [saved.targets for saved in ConfigStore(path).specs.values()] == [(Target.parse("a/b"),), NEW.targets]
