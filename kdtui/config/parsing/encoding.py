@@ -31,8 +31,15 @@ def decode(data: bytes, source: str) -> tuple[str, Encoding]:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(name).count("\n") + 1
         raise InputError(f"{source}:{line}: This is not {name.upper()} text. Save the file as UTF-8.") from None
-    newline = "\r\n" if "\r\n" in text else "\n"
-    return text.replace("\r\n", "\n"), Encoding(name, mark, newline)
+    newline = _newline_of(text)
+    return text.replace(newline, "\n"), Encoding(name, mark, newline)
+
+
+def _newline_of(text: str) -> str:
+    if "\r\n" in text:
+        return "\r\n"
+    has_only_returns = "\r" in text and "\n" not in text
+    return "\r" if has_only_returns else "\n"
 
 
 def _as_saved(codec: str, data: bytes) -> tuple[str, bytes]:

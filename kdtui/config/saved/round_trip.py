@@ -58,7 +58,7 @@ def rewritten(text: str, change: Callable[[Any], None]) -> str | None:
         root = codec.load(text)
         change(root)
         codec.dump(root, stream)
-    except YAMLError:
+    except (YAMLError, KeyError):  # It raises KeyError on removing a key that another mapping merges.
         return None
     return stream.getvalue()
 

@@ -77,9 +77,11 @@ def _with_first_spec(text: str, specs: Any, fields: Fields) -> str:
     return _inserted_below(without_value, len(up_to_key), item)
 
 
-def _with_item_changed(text: str, specs: yaml.SequenceNode, edit: SpecEdit) -> str:
+def _with_item_changed(text: str, specs: yaml.SequenceNode, edit: SpecEdit) -> str | None:
     lines = text.split("\n")
     node = specs.value[-1 if edit.index is None else edit.index]  # A new spec follows the last one.
+    if node.start_mark.line != text.count("\n", 0, node.start_mark.index):
+        return None  # YAML has counted other line breaks too, such as U+2028, so its lines are not these.
     start = _dash_line(lines, node.start_mark.line)
     indent = lines[start].partition("-")[0]
     end = _item_end(lines, start, indent)

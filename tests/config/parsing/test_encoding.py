@@ -10,7 +10,7 @@ ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 MARKS = [pytest.param("", id="no mark"), pytest.param("\ufeff", id="mark")]
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("mark", MARKS)
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_save_keeps_encoding_byte_order_mark_and_newlines(tmp_path, encoding, mark, newline):

@@ -241,3 +241,31 @@ def test_editing_one_user_of_an_anchor_leaves_the_other_alone(path):
     path.write_text("specs:\n  - name: a\n    watches: &same [a/b]\n  - name: c\n    watches: *same\n")
     edit(ConfigStore(path), "c", targets=NEW.targets)
     assert [saved.targets for saved in ConfigStore(path).specs.values()] == [(Target.parse("a/b"),), NEW.targets]
+
+
+def test_removing_a_field_that_another_spec_merges_is_refused(path):
+    text = "specs:\n  - &base {name: a, watches: a/b}\n  - {<<: *base, name: b}\n"
+    path.write_text(text)
+    with pytest.raises(InputError, match="through a YAML anchor"):
+        edit(ConfigStore(path), "a", targets=(), selectors=(Selector.parse("a"),))
+    assert path.read_text() == text
+
+
+def commented(line_break):
+    comments = f"# A note.{line_break}" * 5
+    return f"{comments}specs:\n  - name: a\n    watches: a/b\n".encode()
+
+
+def test_a_file_with_mixed_newlines_can_be_edited(path):
+    path.write_bytes(commented("\r"))
+    edit(ConfigStore(path), "a", disabled=True)
+    assert ConfigStore(path).specs["a"].disabled
+    assert path.read_text().count("# A note.") == 5
+
+
+@pytest.mark.parametrize("line_break", ["\x85", "\u2028"], ids=ascii)
+def test_a_file_whose_comments_end_in_unicode_line_breaks_is_left_alone(path, line_break):
+    path.write_bytes(commented(line_break))
+    with pytest.raises(InputError, match="Edit it by hand"):
+        edit(ConfigStore(path), "a", disabled=True)
+    assert path.read_bytes() == commented(line_break)
