@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.flood import check_keeping_up, flooded
 from benchmarks.rig import mebibytes, report
 from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.kube.plugin import Console
+from kdtui.cluster.protocol import Console
 from kdtui.discovery.engine import Engine
 from kdtui.model.logs import LogOptions, message_of
 from kdtui.model.spec import AutoSpecs

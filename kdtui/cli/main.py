@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from kdtui.cli.arguments import parse
+from kdtui.cluster.kube.library import stub_generated_classes
 
 _INTERRUPTED = 130
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
@@ -50,6 +51,7 @@ def launching() -> Iterator[None]:
     # Textual reads this on import. It draws only after a change, so the rate only shortens a key's wait for its frame.
     os.environ.setdefault("TEXTUAL_FPS", "240")
     _allow_many_connections()
+    stub_generated_classes()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.disable()
     try:

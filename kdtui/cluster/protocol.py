@@ -1,7 +1,7 @@
 """All that the engine needs from a cluster. Every method may raise `ClusterError`."""
 
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime
 from typing import Protocol
 
@@ -72,6 +72,13 @@ class Cluster(Protocol):
         """A server-side apply, and the only call that changes a cluster. Gives the resulting object."""
 
     async def close(self) -> None: ...
+
+
+class Console(Struct):
+    """How a login plugin reaches the user. Whoever owns the terminal provides it."""
+
+    say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
+    lend: Callable[[], AbstractContextManager[object]] | None = None  # None: there is no terminal.
 
 
 class Context(Struct, frozen=True):

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any, Self
 
-from kdtui.cluster.kube.plugin import Console
+from kdtui.cluster.protocol import Console
 from kdtui.config.saved.store import ConfigStore, open_store
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine

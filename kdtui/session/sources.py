@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from kdtui.cluster.kube.plugin import Console
-from kdtui.cluster.protocol import Contexts
+from kdtui.cluster.protocol import Console, Contexts
 from kdtui.config.manifests.loader import load_manifests
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.session.options import FromContexts, FromDemo, FromFiles, FromKubeconfig, Mode, SessionOptions

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from kdtui.cluster import errors
 from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.kube.tunnel import PROTOCOLS
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.cluster.protocol import PAGE_SIZE, LogRequest, Query
+from kdtui.cluster.protocol import PAGE_SIZE, Console, LogRequest, Query
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
 from kdtui.model import kinds

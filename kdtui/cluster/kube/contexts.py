@@ -1,15 +1,14 @@
 """The contexts of the user's kubeconfig."""
 
 import asyncio
+import importlib
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module as load
 
 from msgspec.structs import replace
 
 from kdtui.cluster.kube.kubeconfig import Access, kubeconfig_paths, load_kubeconfig
-from kdtui.cluster.kube.plugin import Console
-from kdtui.cluster.protocol import Cluster, Context
+from kdtui.cluster.protocol import Cluster, Console, Context
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock
 
@@ -45,7 +44,7 @@ class KubeContexts:
 
     async def open(self, context: Context) -> Cluster:
         # The HTTP libraries take a quarter of a second to import, which must not hold up the first frame or a key.
-        await asyncio.to_thread(load, "kdtui.cluster.kube.api")
+        await asyncio.to_thread(importlib.import_module, "kdtui.cluster.kube.api")
         from kdtui.cluster.kube.api import ApiCluster
         from kdtui.cluster.kube.transport import Transport
 

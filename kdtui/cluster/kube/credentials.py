@@ -9,7 +9,8 @@ from pathlib import Path
 
 from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.kubeconfig import Access
-from kdtui.cluster.kube.plugin import Console, run_plugin
+from kdtui.cluster.kube.plugin import run_plugin
+from kdtui.cluster.protocol import Console
 from kdtui.model.time import LONG_AGO, Clock
 
 _TOKEN_FILE_LIFE = timedelta(minutes=1)

@@ -8,7 +8,7 @@ import base64
 import os
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -17,17 +17,11 @@ from msgspec import Struct
 
 from kdtui.cluster.errors import Unauthorized
 from kdtui.cluster.kube.kubeconfig import Access, Plugin
+from kdtui.cluster.protocol import Console
 
 _VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _PATIENCE = 180  # Seconds; enough for a login in a browser.
 _KEPT_STDERR = 1000
-
-
-class Console(Struct):
-    """How a plugin reaches the user. Whoever owns the terminal fills this in."""
-
-    say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
-    lend: Callable[[], AbstractContextManager[Any]] | None = None  # None: there is no terminal.
 
 
 class Grant(Struct, frozen=True, rename="camel"):

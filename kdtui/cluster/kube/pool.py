@@ -10,12 +10,13 @@ from urllib.parse import quote, urlsplit
 from weakref import WeakSet
 
 import aiohttp
+from kubernetes_asyncio.client.api_client import ApiClient
+from kubernetes_asyncio.client.configuration import Configuration
 
 from kdtui import __version__
 from kdtui.cluster.errors import Misconfigured
 from kdtui.cluster.kube.credentials import Identity, certificate_authority
 from kdtui.cluster.kube.kubeconfig import Access, User
-from kdtui.cluster.kube.library import ApiClient, Configuration
 from kdtui.cluster.kube.proxy import proxy_for
 
 _SOCKS = ("socks5", "socks5h")

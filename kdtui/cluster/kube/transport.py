@@ -16,9 +16,9 @@ from msgspec import Struct, field
 from kdtui.cluster import errors
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.kubeconfig import Access
-from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.kube.pool import Pool
 from kdtui.cluster.kube.proxy import ProxyFailure
+from kdtui.cluster.protocol import Console
 from kdtui.model.kinds import Kind
 from kdtui.model.time import Clock
 

@@ -10,8 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.kube.plugin import Console
-from kdtui.cluster.protocol import Query
+from kdtui.cluster.protocol import Console, Query
 from kdtui.model import kinds
 from kdtui.model.pod import Pod
 from tests.cluster.kube.fake_api import make_certificate, serving

@@ -13,8 +13,8 @@ import pytest
 from kdtui.cluster import errors
 from kdtui.cluster.kube import kubeconfig
 from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.kube.plugin import Console
 from kdtui.cluster.kube.proxy import proxy_for
+from kdtui.cluster.protocol import Console
 from kdtui.model.errors import InputError
 from kdtui.model.time import rfc3339
 from tests.cluster.kube.conftest import EXEC_V1, PODS
@@ -156,7 +156,7 @@ async def test_a_plugin_that_needs_a_login_is_lent_the_terminal(setup, mode, exp
         setup.grant(token="logged-in")
         yield
 
-    setup.console.lend = lend
+    setup.console = Console(lend=lend)
     setup.write(plugin(mode))
     assert (await setup.request())["headers"]["Authorization"] == "Bearer logged-in"
     assert [run["spec"]["interactive"] for run in setup.runs()] == expected

@@ -1,0 +1,47 @@
+"""What becomes of kubernetes-asyncio, each time in a new process."""
+
+import asyncio
+import sys
+from asyncio.subprocess import PIPE
+
+LIST_PODS = """
+import asyncio
+from kdtui.cluster.kube.contexts import KubeContexts
+from kdtui.cluster.protocol import Console, Query
+from kdtui.model import kinds, objects, time
+
+async def list_pods():
+    contexts = KubeContexts(None, Console(), time.system_clock)
+    cluster = await contexts.open(contexts.find(None))
+    await cluster.page(Query(kinds.POD, "default", objects.Object))
+    await cluster.close()
+
+asyncio.run(list_pods())
+"""
+RUN_MAIN = """
+from kdtui.cli.main import main
+main(["tree", "pod/absent"])
+"""
+REPORT = """
+import sys
+print(hasattr(sys.modules["kubernetes_asyncio.client"], "V1Pod"))
+"""
+
+
+async def has_generated_classes_after(script):
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", script + REPORT, stdout=PIPE)
+    output, _ = await process.communicate()
+    assert process.returncode == 0
+    return output.split()[-1] == b"True"
+
+
+async def test_a_program_that_imports_kdtui_keeps_the_whole_library(api, setup):
+    setup.write()
+    assert await has_generated_classes_after(LIST_PODS)
+    assert api.requests
+
+
+async def test_the_command_reaches_a_cluster_without_the_generated_classes(api, setup):
+    setup.write()
+    assert not await has_generated_classes_after(RUN_MAIN)
+    assert api.requests
