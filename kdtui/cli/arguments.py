@@ -1,10 +1,13 @@
-"""The command line. It imports only argparse, so that `--help` is instant."""
+"""The command line. It imports next to nothing, so that `--help` is instant."""
 
+import os
 from argparse import REMAINDER, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from kdtui import __version__
+
+COMPLETING = "_ARGCOMPLETE"  # The variable that a shell sets when it runs kdtui to complete a word.
 
 _TARGETS = """\
 targets:
@@ -24,7 +27,9 @@ exit codes:
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        if message.startswith("unrecognized") and message.endswith((".yaml", ".yml", ".json")):
+        # argparse reports a mistake only as text. This one comes of `-f *.yaml`.
+        has_stray_manifest = message.startswith("unrecognized") and message.endswith((".yaml", ".yml", ".json"))
+        if has_stray_manifest:
             message += "; each file needs its own -f, or name their folder"
         self.exit(2, f"kdtui: {message}. See {self.prog} --help.\n")
 
@@ -56,11 +61,15 @@ def _address_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--address", type=lambda value: value.split(","), action="extend", default=[], help=text)
 
 
-def _target_flags(parser: ArgumentParser, *, short_file_flags: Sequence[str] = ("-f",)) -> None:
+def _target_flags(parser: ArgumentParser, short_file_flags: Sequence[str]) -> None:
     _file_flag(parser, *short_file_flags)
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="see below")
     parser.add_argument("-l", "--selector", action="append", default=[], help="pods by label; repeatable")
     parser.add_argument("--match", metavar="REGEX", action="append", default=[], help="pods by name; repeatable")
+
+
+def _targets(parser: ArgumentParser, *, short_file_flags: Sequence[str] = ("-f",)) -> None:
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="see below")
+    _target_flags(parser, short_file_flags)
 
 
 def _output_flag(parser: ArgumentParser, *more: str) -> None:
@@ -68,18 +77,22 @@ def _output_flag(parser: ArgumentParser, *more: str) -> None:
 
 
 def _dashboard(parser: ArgumentParser) -> None:
-    _target_flags(parser)
+    _targets(parser)
+    _dashboard_flags(parser)
+
+
+def _dashboard_flags(parser: ArgumentParser) -> None:
     _address_flag(parser)
     parser.add_argument("--version", action="version", version=f"kdtui {__version__}")
 
 
 def _report(parser: ArgumentParser) -> None:
-    _target_flags(parser)
+    _targets(parser)
     _output_flag(parser)
 
 
 def _logs(parser: ArgumentParser) -> None:
-    _target_flags(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
+    _targets(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
     _output_flag(parser, "raw")
     parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
     parser.add_argument("--no-follow", dest="follow", action="store_false", help="end after what is there now")
@@ -109,7 +122,7 @@ def _patience_flags(parser: ArgumentParser) -> None:
 
 
 def _wait(parser: ArgumentParser) -> None:
-    _target_flags(parser)
+    _targets(parser)
     goals = ["ready", "deleted", "terminated"]
     parser.add_argument("--for", dest="goal", choices=goals, default="ready", help="default: ready")
     parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
@@ -117,7 +130,7 @@ def _wait(parser: ArgumentParser) -> None:
 
 
 def _forward(parser: ArgumentParser) -> None:
-    _target_flags(parser)
+    _targets(parser)
     _address_flag(parser)
     parser.usage = "%(prog)s TARGET [LOCAL]:REMOTE… [options]"
 
@@ -129,56 +142,91 @@ def _apply(parser: ArgumentParser) -> None:
     parser.add_argument("--wait", action="store_true", help="then go on as kdtui wait")
     _patience_flags(parser)
     parser.set_defaults(targets=[], selector=[], match=[], goal="ready", container="")
-    parser.usage, parser.epilog = "%(prog)s -f PATH [-f PATH…] [options]", _EXIT_CODES
+    parser.usage = "%(prog)s -f PATH [-f PATH…] [options]"
+    parser.epilog = _EXIT_CODES
 
 
 def _config(parser: ArgumentParser) -> None:
     parser.add_argument("question", choices=["path", "check"], help="where the config is, or whether it is valid")
-    parser.usage, parser.epilog = "%(prog)s path|check [options]", _EXIT_CODES
+    parser.usage = "%(prog)s path|check [options]"
+    parser.epilog = _EXIT_CODES
 
 
 def _completion(parser: ArgumentParser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh", "fish"])
-    parser.usage, parser.epilog = "source <(%(prog)s bash|zsh), or: %(prog)s fish | source", None
+    parser.usage = "source <(%(prog)s bash|zsh), or: %(prog)s fish | source"
+    parser.epilog = None
 
 
-COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
-    "tree": ("Print the trees once.", _report),
-    "logs": ("Print merged logs that follow pods as they come and go.", _logs),
-    "events": ("Print one line for each change.", _report),
-    "wait": ("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
-    "forward": ("Forward local ports to a ready pod, through redeploys.", _forward),
-    "apply": ("Apply manifests on the server's side.", _apply),
-    "config": ("Say where the config is, or whether it is valid.", _config),
-    "completion": ("Print a script that completes commands and flags in a shell.", _completion),
+class Command(NamedTuple):
+    summary: str
+    add_arguments: Callable[[ArgumentParser], None]
+
+
+COMMANDS = {
+    "tree": Command("Print the trees once.", _report),
+    "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
+    "events": Command("Print one line for each change.", _report),
+    "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
+    "forward": Command("Forward local ports to a ready pod, through redeploys.", _forward),
+    "apply": Command("Apply manifests on the server's side.", _apply),
+    "config": Command("Say where the config is, or whether it is valid.", _config),
+    "completion": Command("Print a script that completes commands and flags in a shell.", _completion),
 }
-
-
-def parser_for(command: str | None) -> ArgumentParser:
-    """None is the dashboard."""
-    listing = "".join(f"  {name:<12}{summary}\n" for name, (summary, _) in COMMANDS.items())
-    about = "Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n"
-    summary, add_flags = COMMANDS[command] if command else (about + listing, _dashboard)
-    parser = _Parser(
-        prog=f"kdtui {command}" if command else "kdtui",
-        usage=f"%(prog)s {'' if command else '[COMMAND] '}[TARGET…] [options]",
-        description=summary,
-        epilog=f"{_TARGETS}\n{_EXIT_CODES}",
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,  # Or a new flag could break a script that abbreviates an old one.
-    )
-    add_flags(parser)
-    _cluster_flags(parser)
-    parser.set_defaults(command=command or "dashboard")
-    return parser
 
 
 def parse(words: Sequence[str]) -> Namespace:
     """As with kubectl, the cluster's flags may stand before the command."""
+    if COMPLETING in os.environ:
+        # The half-typed line is in the environment too. The completion command answers it, for any shell.
+        return _command_parser("completion").parse_args(["bash"])
     scout = _Parser(prog="kdtui", add_help=False, allow_abbrev=False)
     _cluster_flags(scout)
     scout.add_argument("rest", nargs=REMAINDER)
-    found, unknown = scout.parse_known_args(words)
-    if unknown or not found.rest or found.rest[0] not in COMMANDS:
-        return parser_for(None).parse_intermixed_args(words)
-    return parser_for(found.rest[0]).parse_intermixed_args([*words[: -len(found.rest)], *found.rest[1:]])
+    found, unknown_flags = scout.parse_known_args(words)
+    names_a_command = not unknown_flags and found.rest and found.rest[0] in COMMANDS
+    if not names_a_command:
+        return _dashboard_parser().parse_intermixed_args(words)
+    name, *after = found.rest
+    before = words[: -len(found.rest)]
+    return _command_parser(name).parse_intermixed_args([*before, *after])
+
+
+def completion_parser() -> ArgumentParser:
+    """All commands in one tree. It cannot parse a real line, because a target may stand where a command does."""
+    root = ArgumentParser(prog="kdtui", allow_abbrev=False)
+    _target_flags(root, short_file_flags=["-f"])
+    _dashboard_flags(root)
+    _cluster_flags(root)
+    branches = root.add_subparsers()
+    for name, command in COMMANDS.items():
+        branches.add_parser(name, help=command.summary, parents=[_command_parser(name)], add_help=False)
+    return root
+
+
+def _dashboard_parser() -> ArgumentParser:
+    about = "Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n"
+    listing = "".join(f"  {name:<12}{command.summary}\n" for name, command in COMMANDS.items())
+    parser = _parser("kdtui", "%(prog)s [COMMAND] [TARGET…] [options]", Command(about + listing, _dashboard))
+    parser.set_defaults(command="dashboard")
+    return parser
+
+
+def _command_parser(name: str) -> ArgumentParser:
+    parser = _parser(f"kdtui {name}", "%(prog)s [TARGET…] [options]", COMMANDS[name])
+    parser.set_defaults(command=name)
+    return parser
+
+
+def _parser(program: str, usage: str, command: Command) -> ArgumentParser:
+    parser = _Parser(
+        prog=program,
+        usage=usage,
+        description=command.summary,
+        epilog=f"{_TARGETS}\n{_EXIT_CODES}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # Or a new flag could break a script that abbreviates an old one.
+    )
+    command.add_arguments(parser)
+    _cluster_flags(parser)
+    return parser

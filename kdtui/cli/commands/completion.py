@@ -1,81 +1,53 @@
-"""`kdtui completion`: a script for the shell, made from the same parsers as `--help`."""
+"""`kdtui completion`: the script that a shell loads, and the answer to each press of its tab key.
 
+argcomplete makes both, from the same flags as `--help`. shtab's static scripts would not do: in bash they run a
+context's name as a command, and in zsh they stop completing after a leading flag or target.
+"""
+
+import os
+import subprocess
 from argparse import Action, Namespace
-from collections.abc import Iterator
 
-from kdtui.cli.arguments import COMMANDS, parser_for
+import argcomplete
+from argcomplete.completers import BaseCompleter, FilesCompleter
+
+from kdtui.cli.arguments import COMPLETING, completion_parser
 from kdtui.cli.output.streams import show
 
-# Where kubectl is installed, it knows these flags' values.
+# By a flag's `dest`, the kubectl command that prints its values, one to a line.
 _LISTERS = {
     "context": "kubectl config get-contexts -o name",
     "namespace": "kubectl get namespaces --request-timeout=2s --no-headers -o custom-columns=:metadata.name",
 }
-_BASH = """\
-_kdtui() {{
-  local word command="" offers
-  for word in "${{COMP_WORDS[@]:1:$COMP_CWORD-1}}"; do
-    case "$word" in {commands}) command="${{command:-$word}}" ;; esac
-  done
-  case "$command ${{COMP_WORDS[COMP_CWORD-1]}}" in
-{cases}
-  esac
-  COMPREPLY=()
-  while IFS= read -r word; do  # Not compgen, which would run what a name holds.
-    if [[ -n $word && $word == "${{COMP_WORDS[COMP_CWORD]}}"* ]]; then COMPREPLY+=("$(printf %q "$word")"); fi
-  done <<< "$offers"
-}}
-complete -o default -F _kdtui kdtui"""
+# zsh can register a completion only once its completion system has started.
+_START_ZSH_COMPLETION = "(( $+functions[compdef] )) || { autoload -U compinit && compinit }"
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.shell == "fish":
-        show(*_fish())
-        return 0
+    # If a shell is asking, this answers it and ends the process.
+    argcomplete.autocomplete(completion_parser(), default_completer=_Values())
     if arguments.shell == "zsh":
-        show("(( $+functions[compdef] )) || { autoload -U compinit && compinit }")
-        show("autoload -U +X bashcompinit && bashcompinit")
-    show(_BASH.format(commands="|".join(COMMANDS), cases="\n".join(_bash_cases())))
+        show(_START_ZSH_COMPLETION)
+    show(argcomplete.shellcode(["kdtui"], shell=arguments.shell))
     return 0
 
 
-def _actions(command: str | None) -> list[Action]:
-    return parser_for(command)._actions  # argparse has no public way to list them.
+class _Values(BaseCompleter):
+    """What may follow a flag that has no fixed choices."""
+
+    def __call__(self, *, prefix: str, action: Action, **_: object) -> list[str]:
+        if action.dest in _LISTERS:
+            return _lines_of(_LISTERS[action.dest])
+        return FilesCompleter()(prefix=prefix)
 
 
-def _operands(command: str | None) -> list[str]:
-    if not command:
-        return list(COMMANDS)
-    return [word for action in _actions(command) if not action.option_strings for word in action.choices or ()]
-
-
-def _values(flag: Action) -> str:
-    """A command that prints what may follow a flag, one to a line. With none, the shell offers files."""
-    if lister := _LISTERS.get(flag.dest):
-        return f"{lister} 2>/dev/null"
-    return _printing(list(flag.choices)) if flag.choices else ""
-
-
-def _printing(words: list[str]) -> str:
-    return f'printf "%s\\n" {" ".join(words)}'
-
-
-def _bash_cases() -> Iterator[str]:
-    for command in (*COMMANDS, None):
-        flags, name = [action for action in _actions(command) if action.option_strings], command or ""
-        for flag in (it for it in flags if it.nargs != 0):
-            after = "|".join(f'"{name} {spelling}"' for spelling in flag.option_strings)
-            yield f"    {after}) offers=$({_values(flag)}) ;;"
-        words = [*_operands(command), *(spelling for flag in flags for spelling in flag.option_strings)]
-        yield f'    "{name} "*) offers=$({_printing(words)}) ;;'
-
-
-def _fish() -> Iterator[str]:
-    for command in (*COMMANDS, None):
-        seen = f"__fish_seen_subcommand_from {command or ' '.join(COMMANDS)}"
-        rule = f"complete -c kdtui -n '{seen if command else f'not {seen}'}'"
-        yield f"{rule} -f -a '{' '.join(_operands(command))}'"
-        for flag in (it for it in _actions(command) if it.option_strings):
-            spellings = (f"-l {it[2:]}" if it.startswith("--") else f"-s {it[1:]}" for it in flag.option_strings)
-            value = f" -x -a '({_values(flag)})'" if _values(flag) else " -rF"
-            yield f"{rule} {' '.join(spellings)}{'' if flag.nargs == 0 else value}"
+def _lines_of(command: str) -> list[str]:
+    # A login plugin may use argcomplete too, as gcloud does, and must not think that the shell is asking it.
+    environment = {name: value for name, value in os.environ.items() if name != COMPLETING}
+    try:
+        done = subprocess.run(
+            command.split(), env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+        )
+    except OSError:
+        return []  # kubectl is not installed.
+    return done.stdout.splitlines()

@@ -21,7 +21,15 @@ COMPLETED = {
     "config ch": "config check",
     "apply -f man": "apply -f manifest.yaml",
     "--context sta": "--context staging",
+    "--context arn:aws:e": "--context arn:aws:eks:prod",
+    "deploy/web --kubec": "deploy/web --kubeconfig",
+    "logs deploy/web -n sta": "logs deploy/web -n staging",
 }
+# Like gcloud, it does no work when it thinks that a shell is asking it to complete a word.
+KUBECTL = """#!/bin/sh
+[ -n "$_ARGCOMPLETE" ] && exit
+printf '%s\\n' staging arn:aws:eks:prod '$(touch ran)' 'odd$(touch ran)'
+"""
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -29,7 +37,7 @@ def test_commands_flags_files_and_contexts_complete(shell):
     if not (program := shutil.which(shell)):
         pytest.skip(f"{shell} is not installed")
     Path("manifest.yaml").touch()
-    Path("kubectl").write_text("#!/bin/sh\necho staging; echo '$(touch ran)'")
+    Path("kubectl").write_text(KUBECTL)
     Path("kubectl").chmod(0o755)
     flags, set_up = SHELLS[shell]
     # Without the feature flag, fish waits for the terminal to answer its questions.
@@ -41,4 +49,8 @@ def test_commands_flags_files_and_contexts_complete(shell):
             terminal.press(f"kdtui {typed}\t")
             terminal.shows(f"kdtui {completed}")
             terminal.press("\x15")
+        terminal.press("kdtui tree --demo --context od\t")
+        terminal.until(lambda screen: "touch" in screen)
+        terminal.press("\n")
+        terminal.shows('no context "odd$(touch ran)"')
     assert not Path("ran").exists()
