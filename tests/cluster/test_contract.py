@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing
 from datetime import timedelta
+from typing import Literal
 
 import pytest
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
 from kdtui.model import kinds
 from kdtui.model.logs import Splitter, message_of, time_of
-from kdtui.model.objects import ClusterEvent, Object, Resource
+from kdtui.model.objects import ClusterEvent, Object, Resource, Undecodable
 from kdtui.model.time import system_clock
 from tests.support.waiting import until
 
@@ -26,8 +27,10 @@ SERVICE_SPEC = {"clusterIP": "None"}
 
 class InMemory:
     def __init__(self):
-        self.cluster, self.namespace = MemoryCluster(), "contract"
-        self._simulator, self._made = Simulator(self.cluster, system_clock, self.namespace), {}
+        self.cluster = MemoryCluster()
+        self.namespace = "contract"
+        self._simulator = Simulator(self.cluster, system_clock, self.namespace)
+        self._made = {}
 
     def create(self, *names):
         self._made |= {name: self._simulator.create(kinds.SERVICE, name, spec=SERVICE_SPEC) for name in names}
@@ -65,11 +68,16 @@ class InMemory:
 
 class Real:
     def __init__(self, kube, cluster):
-        self._kube, self.cluster, self.namespace = kube, cluster, kube.namespace
+        self._kube = kube
+        self.cluster = cluster
+        self.namespace = kube.namespace
 
     def create(self, *names):
         self._kube.create(
-            *({"apiVersion": "v1", "kind": "Service", "metadata": {"name": it}, "spec": SERVICE_SPEC} for it in names)
+            *(
+                {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": SERVICE_SPEC}
+                for name in names
+            )
         )
 
     def label(self, name):
@@ -115,7 +123,7 @@ def kube_if_real(request):
 
 
 @pytest.fixture
-async def it(kube_if_real, monkeypatch):
+async def side(kube_if_real, monkeypatch):
     if not (kube := kube_if_real):
         yield InMemory()
         return
@@ -126,128 +134,161 @@ async def it(kube_if_real, monkeypatch):
     await cluster.close()
 
 
-def services(it, shape=Resource):
-    return Query(kinds.SERVICE, it.namespace, shape)
+def services(side, shape=Resource):
+    return Query(kinds.SERVICE, side.namespace, shape)
 
 
-def log_request(it, **fields):
-    return LogRequest(namespace=it.namespace, pod="pod", container="app", **fields)
+def log_request(side, **fields):
+    return LogRequest(namespace=side.namespace, pod="pod", container="app", **fields)
 
 
-async def messages(it, **fields):
-    return [message_of(line) for line in await read_log(it.cluster, log_request(it, **fields))]
+async def messages(side, **fields):
+    return [message_of(line) for line in await read_log(side.cluster, log_request(side, **fields))]
 
 
-async def test_it_serves_the_built_in_kinds_as_they_are_known(it):
-    served = await it.cluster.kinds()
+async def test_it_serves_the_built_in_kinds_as_they_are_known(side):
+    served = await side.cluster.kinds()
     for known in kinds.BUILT_IN:
         found = kinds.find_kind(known.plural, served)
         assert (found, found.aliases, found.namespaced) == (known, known.aliases, known.namespaced)
 
 
-async def test_a_list_comes_in_pages(it):
-    assert (await it.cluster.page(services(it))).items in ((), [])
+async def test_a_list_comes_in_pages(side):
+    assert (await side.cluster.page(services(side))).items in ((), [])
     names = [f"s{index:03}" for index in range(PAGE_SIZE + 1)]
-    it.create(*names)
-    assert len((await it.cluster.page(services(it))).items) == PAGE_SIZE
-    async with aclosing(list_and_watch(it.cluster, services(it))) as events:
+    side.create(*names)
+    assert len((await side.cluster.page(services(side))).items) == PAGE_SIZE
+    async with aclosing(list_and_watch(side.cluster, services(side))) as events:
         listed = await anext(event async for event in events if isinstance(event, Listed))
-    assert [each.metadata.name for each in listed.objects] == names
+    assert [found.metadata.name for found in listed.objects] == names
 
 
 @pytest.mark.parametrize("shape", [Object, Resource])
-async def test_a_watch_opens_with_a_bookmark_then_gives_each_change_and_resumes(it, shape):
-    query = services(it, shape)
-    version = (await it.cluster.page(query)).version
-    it.create("a")
-    async with aclosing(it.cluster.watch(query, version)) as changes:
+async def test_a_watch_opens_with_a_bookmark_then_gives_each_change_and_resumes(side, shape):
+    query = services(side, shape)
+    version = (await side.cluster.page(query)).version
+    side.create("a")
+    async with aclosing(side.cluster.watch(query, version)) as changes:
         assert (await anext(changes)).object is None
-        it.label("a")
-        it.delete("a")
+        side.label("a")
+        side.delete("a")
         real = (change async for change in changes if change.object)
         seen = [await anext(real) for _ in range(3)]
-    assert [(type(each.object), "seen" in each.object.metadata.labels, each.deleted) for each in seen] == [
+    assert [(type(change.object), "seen" in change.object.metadata.labels, change.deleted) for change in seen] == [
         (shape, False, False),
         (shape, True, False),
         (shape, True, True),
     ]
-    async with aclosing(it.cluster.watch(query, seen[1].version)) as changes:
+    async with aclosing(side.cluster.watch(query, seen[1].version)) as changes:
         assert await anext(change async for change in changes if change.object) == seen[2]
 
 
-async def test_a_version_that_is_too_old_expires(it):
-    version = (await it.cluster.page(services(it))).version
-    it.create("later", "still-later")
-    await asyncio.to_thread(it.forget_history)
+async def test_a_version_that_is_too_old_expires(side):
+    version = (await side.cluster.page(services(side))).version
+    side.create("later", "still-later")
+    await asyncio.to_thread(side.forget_history)
     with pytest.raises(errors.Expired):
-        await anext(each async for each in it.cluster.watch(services(it), version) if each.deleted)
+        await anext(change async for change in side.cluster.watch(services(side), version) if change.deleted)
 
 
-async def test_reading_gives_the_whole_object_or_only_metadata(it):
-    it.create("a")
-    assert (await it.cluster.read(services(it), "a"))["spec"]["clusterIP"] == "None"
-    assert "spec" not in await it.cluster.read(services(it, Object), "a")
+async def test_reading_gives_the_whole_object_or_only_metadata(side):
+    side.create("a")
+    assert (await side.cluster.read(services(side), "a"))["spec"]["clusterIP"] == "None"
+    assert "spec" not in await side.cluster.read(services(side, Object), "a")
 
 
 @pytest.mark.parametrize("name", ["absent", "a?x=1", "a#b"])
-async def test_an_absent_name_is_not_found_whatever_it_would_mean_in_a_url(it, name):
-    it.create("a")
+async def test_an_absent_name_is_not_found_whatever_it_would_mean_in_a_url(side, name):
+    side.create("a")
     with pytest.raises(errors.NotFound):
-        await it.cluster.read(services(it), name)
+        await side.cluster.read(services(side), name)
 
 
-async def test_an_unknown_kind_is_not_found(it):
+async def test_an_unknown_kind_is_not_found(side):
     with pytest.raises(errors.NotFound):
-        await it.cluster.page(Query(kinds.Kind("example.com", "Nothing", "v1", "nothings"), it.namespace, Object))
+        await side.cluster.page(Query(kinds.Kind("example.com", "Nothing", "v1", "nothings"), side.namespace, Object))
 
 
-async def test_events_can_be_narrowed_to_warnings(it):
-    it.record("Normal", "Fine")
-    it.record("Warning", "Broken")
-    page = await it.cluster.page(Query(kinds.EVENT, it.namespace, ClusterEvent, warnings_only=True))
+async def test_events_can_be_narrowed_to_warnings(side):
+    side.record("Normal", "Fine")
+    side.record("Warning", "Broken")
+    page = await side.cluster.page(Query(kinds.EVENT, side.namespace, ClusterEvent, warnings_only=True))
     assert [event.reason for event in page.items] == ["Broken"]
 
 
-async def test_logs_have_a_tail_whole_seconds_and_an_end(it):
-    it.pod(["one", "two", "three"], then="run")
-    first = time_of((await read_log(it.cluster, log_request(it)))[0])
-    assert await messages(it, tail=2) == ["two", "three"]
-    assert await messages(it, since=first.replace(microsecond=999_999)) == ["one", "two", "three"]
-    assert await messages(it, since=first + timedelta(minutes=1)) == []
+class FineEvent(Object, frozen=True):
+    """A real server stores only valid objects, so it takes a narrower shape to make one undecodable."""
+
+    reason: Literal["Fine"] = "Fine"
+
+
+async def test_an_object_that_lacks_the_shape_is_listed_and_watched_as_undecodable(side):
+    query = Query(kinds.EVENT, side.namespace, FineEvent)
+    version = (await side.cluster.page(query)).version
+    side.record("Warning", "Broken")
+    side.record("Normal", "Fine")
+    broken, fine = (await side.cluster.page(query)).items
+    assert (type(broken), type(fine)) == (Undecodable, FineEvent)
+    assert (broken.metadata.name, broken.metadata.namespace) == ("broken", side.namespace)
+    assert broken.metadata.uid
+    assert "$.reason" in broken.problem
+    assert "Broken" not in broken.problem
+    async with aclosing(side.cluster.watch(query, version)) as changes:
+        objects = (change.object async for change in changes if change.object)
+        assert [await anext(objects), await anext(objects)] == [broken, fine]
+
+
+async def test_an_undecodable_pod_in_memory_still_has_its_log_and_ports():
+    side = InMemory()
+    side.pod(["one"], then="run")
+    side._simulator.listen(side._pod, 7, lambda data: data)
+    side._simulator.update(side._pod, metadata={"generation": "first"})
+    assert await messages(side) == ["one"]
+    async with side.cluster.tunnel(side.namespace, "pod", 7) as tunnel:
+        await tunnel.send(b"ping")
+        assert await tunnel.receive() == b"ping"
+
+
+async def test_logs_have_a_tail_whole_seconds_and_an_end(side):
+    side.pod(["one", "two", "three"], then="run")
+    first = time_of((await read_log(side.cluster, log_request(side)))[0])
+    assert await messages(side, tail=2) == ["two", "three"]
+    assert await messages(side, since=first.replace(microsecond=999_999)) == ["one", "two", "three"]
+    assert await messages(side, since=first + timedelta(minutes=1)) == []
     with pytest.raises(errors.Rejected):
-        await messages(it, previous=True)
-    async with aclosing(it.cluster.logs(replace(log_request(it), follow=True, tail=0))) as chunks:
+        await messages(side, previous=True)
+    async with aclosing(side.cluster.logs(replace(log_request(side), follow=True, tail=0))) as chunks:
         assert await anext(chunks) == b""
-        it.finish()
+        side.finish()
         assert list(map(message_of, Splitter().feed(b"".join([chunk async for chunk in chunks])))) == ["bye"]
 
 
-async def test_previous_is_the_run_before(it):
-    it.pod(["dying"], then="restart")
-    assert (await messages(it), await messages(it, previous=True)) == (["again"], ["dying"])
+async def test_previous_is_the_run_before(side):
+    side.pod(["dying"], then="restart")
+    assert (await messages(side), await messages(side, previous=True)) == (["again"], ["dying"])
 
 
-async def test_there_is_no_log_without_a_pod_or_before_it_starts(it):
+async def test_there_is_no_log_without_a_pod_or_before_it_starts(side):
     with pytest.raises(errors.NotFound):
-        await messages(it)
-    it.pod([], then="never start")
+        await messages(side)
+    side.pod([], then="never start")
     with pytest.raises(errors.Rejected):
-        await messages(it)
+        await messages(side)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-async def test_a_tunnel_carries_bytes_or_says_that_nothing_arrived(it, protocol, monkeypatch):
+async def test_a_tunnel_carries_bytes_or_says_that_nothing_arrived(side, protocol, monkeypatch):
     monkeypatch.setattr("kdtui.cluster.kube.api.PROTOCOLS", [protocol])
-    it.echo_server()
+    side.echo_server()
     sent, received = bytes(range(256)) * 400, b""
-    async with it.cluster.tunnel(it.namespace, "pod", 7) as tunnel:
+    async with side.cluster.tunnel(side.namespace, "pod", 7) as tunnel:
         await tunnel.send(sent)
         while len(received) < len(sent) and (data := await tunnel.receive()):
             received += data
     assert received == sent
-    async with it.cluster.tunnel(it.namespace, "pod", 8) as tunnel:
+    async with side.cluster.tunnel(side.namespace, "pod", 8) as tunnel:
         with pytest.raises(errors.Refused):
             await tunnel.receive()
     with pytest.raises(errors.NotFound):
-        async with it.cluster.tunnel(it.namespace, "absent", 7):
+        async with side.cluster.tunnel(side.namespace, "absent", 7):
             pass

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from kdtui.cluster import errors
+from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel
 from kdtui.model.errors import InputError, did_you_mean
@@ -54,7 +55,7 @@ class _Record(Struct, frozen=True):
         return in_scope and (self.is_warning or not query.warnings_only)
 
     def change(self, query: Query) -> Change:
-        return Change(str(self.version), msgspec.json.decode(self.data, type=query.shape), self.deleted)
+        return Change(str(self.version), decode_object(self.data, query.shape), self.deleted)
 
 
 class _Tunnel(Struct):
@@ -140,7 +141,7 @@ class MemoryCluster:
             token = f"{self._version}/{uuid.uuid4()}"
             self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
         rest = self._listings.pop(token)
-        items = [msgspec.json.decode(rest.pop().data, type=query.shape) for _ in range(min(PAGE_SIZE, len(rest)))]
+        items = [decode_object(rest.pop().data, query.shape) for _ in range(min(PAGE_SIZE, len(rest)))]
         if rest:
             self._listings[token] = rest
         return Page(items, token.partition("/")[0], token if rest else "")
@@ -188,7 +189,7 @@ class MemoryCluster:
     @asynccontextmanager
     async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
         self.admit("get", "pods/portforward", namespace)
-        uid = msgspec.json.decode(self._stored(POD, namespace, pod), type=Object).metadata.uid
+        uid = decode_object(self._stored(POD, namespace, pod), Object).metadata.uid
         yield _Tunnel(self.servers.get(uid, {}).get(port))
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
@@ -222,10 +223,11 @@ class MemoryCluster:
         return record.data
 
     def _run_log(self, request: LogRequest) -> RunLog:
-        pod = msgspec.json.decode(self._stored(POD, request.namespace, request.pod), type=Pod)
+        pod = decode_object(self._stored(POD, request.namespace, request.pod), Pod)
         runs = self.run_logs.get(pod.metadata.uid, {}).get(request.container, [])
         # During a back-off, the run that ended is both the latest and the previous one.
-        waiting = any(each.name == request.container and each.state.waiting for each in pod.statuses)
+        statuses = pod.statuses if isinstance(pod, Pod) else ()
+        waiting = any(status.name == request.container and status.state.waiting for status in statuses)
         back = 2 if request.previous and not waiting else 1
         if len(runs) < back:
             raise errors.Rejected(f'container "{request.container}" has no such log')
