@@ -8,6 +8,7 @@ import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
+from http import HTTPMethod, HTTPStatus
 from typing import Generic, TypeVar
 
 import aiohttp
@@ -15,9 +16,12 @@ import msgspec
 from msgspec.json import decode
 from msgspec.structs import replace
 
+from kdtui.cluster.decoding import DECODE_ERRORS, decode_object
 from kdtui.cluster.errors import Expired, Rejected, Unreachable
 from kdtui.cluster.kube.api_kinds import served_kinds
-from kdtui.cluster.kube.transport import ApiStatus, Call, Transport
+from kdtui.cluster.kube.call import Call
+from kdtui.cluster.kube.failures import ApiStatus
+from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnel import PROTOCOLS, open_tunnel
 from kdtui.cluster.protocol import PAGE_SIZE, Change, LogRequest, Page, Query, Tunnel
 from kdtui.model.kinds import POD, Kind
@@ -26,6 +30,7 @@ from kdtui.model.time import rfc3339
 
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
 _POD_WATCH_SECONDS = 10
+_OTHER_WATCH_SECONDS = (300, 600)  # Chosen at random in this range, so that watches do not all end together.
 _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
@@ -60,32 +65,38 @@ class ApiCluster:
         return await served_kinds(self._transport)
 
     async def page(self, query: Query, token: str = "") -> Page:
-        call = _call("list", query, "PartialObjectMetadataList", {"limit": str(PAGE_SIZE), "continue": token})
+        call = _reading("list", query, {"limit": str(PAGE_SIZE), "continue": token})
         async with self._transport.open(call) as response:
-            found = decode(await response.read(), type=_List[query.shape])  # type: ignore[name-defined]
-        return Page(found.items or (), self._version(found.metadata), found.metadata.more)
+            position, items = _decode_list(await response.read(), query.shape)
+        return Page(items, self._version(position), position.more)
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
-        epoch, _, position = version.partition("/")
-        seconds = _POD_WATCH_SECONDS if query.kind == POD else random.randint(300, 600)
-        params = {"watch": "true", "resourceVersion": position, "allowWatchBookmarks": "true"}
-        call = _call("watch", query, "PartialObjectMetadata", {**params, "timeoutSeconds": str(seconds)})
+        epoch, _, resource_version = version.partition("/")
+        seconds = _POD_WATCH_SECONDS if query.kind == POD else random.randint(*_OTHER_WATCH_SECONDS)
+        params = {
+            "watch": "true",
+            "resourceVersion": resource_version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        call = replace(_reading("watch", query, params), patience=seconds + _LEEWAY_SECONDS)
         try:
-            async with self._transport.open(replace(call, patience=seconds + _LEEWAY_SECONDS)) as response:
+            async with self._transport.open(call) as response:
                 if epoch != str(self._transport.epoch):
                     raise Expired("The context has changed.")
-                yield Change(version)
+                change = Change(version)
+                yield change
                 async with aclosing(_lines(response)) as lines:
                     async for line in lines:
-                        yield self._change(call, query, line)
+                        change = self._change(call, query, line, change.version)
+                        yield change
         except Unreachable as error:
             if error.silent_for:  # What stalled this connection has stalled the others.
                 await self._transport.drop_connections()
             raise
 
     async def read(self, query: Query, name: str) -> Document:
-        async with self._transport.open(_call("get", query, "PartialObjectMetadata", {}, name)) as response:
-            return decode(await response.read(), type=Document)
+        return await self._document(_reading("get", query, {}, name))
 
     async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         params = {
@@ -98,67 +109,94 @@ class ApiCluster:
             params["sinceTime"] = rfc3339(request.since.replace(microsecond=0))
         if request.tail is not None:
             params["tailLines"] = str(request.tail)
-        call = replace(Call.to("get", POD, request.namespace, request.pod, "log"), params=params)
+        call = replace(Call.to(HTTPMethod.GET, "get", POD, request.namespace, request.pod, "log"), params=params)
         if request.follow:
             call = replace(call, patience=None)
             async with self._turnstile:
                 await asyncio.sleep(_STAGGER_SECONDS)
         async with self._transport.open(call) as response:
-            if response.status == 204:
+            if response.status == HTTPStatus.NO_CONTENT:
                 raise Rejected(f"Pod {request.pod} is not on a node yet.")
             yield b""
             async for chunk in response.content.iter_any():
                 yield chunk
-                if len(chunk) < _LARGE_CHUNK:  # The kubelet flushes every line, and a batch costs as much as a hundred.
+                # The kubelet flushes every line, and a chunk of one line costs as much as a chunk of a hundred.
+                if len(chunk) < _LARGE_CHUNK:
                     await asyncio.sleep(_GATHER_SECONDS)
 
     @asynccontextmanager
     async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
-        call = replace(Call.to("get", POD, namespace, pod, "portforward"), params={"ports": str(port)})
+        call = replace(Call.to(HTTPMethod.GET, "get", POD, namespace, pod, "portforward"), params={"ports": str(port)})
         async with self._transport.upgrade(call, list(PROTOCOLS)) as socket:
             yield await open_tunnel(socket, port)
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
         metadata = document["metadata"]
         params = {"fieldManager": "kdtui", "fieldValidation": "Strict", "force": str(force).lower()}
+        if dry_run:
+            params["dryRun"] = "All"
         call = replace(
-            Call.to("patch", kind, metadata.get("namespace", ""), metadata["name"]),
-            params=params | ({"dryRun": "All"} if dry_run else {}),
+            Call.to(HTTPMethod.PATCH, "patch", kind, metadata.get("namespace", ""), metadata["name"]),
+            params=params,
             headers={"Content-Type": "application/apply-patch+yaml"},
             body=msgspec.json.encode(document),
             patience=60,  # Admission webhooks take their time.
         )
-        async with self._transport.open(call) as response:
-            return decode(await response.read(), type=Document)
+        return await self._document(call)
 
     async def close(self) -> None:
         await self._transport.drop_connections()
 
-    def _change(self, call: Call, query: Query, line: bytes) -> Change:
+    async def _document(self, call: Call) -> Document:
+        async with self._transport.open(call) as response:
+            data = await response.read()
+            decode(data, type=_Versioned)  # Callers rely on its metadata, so an answer with none must fail here.
+            return decode(data, type=Document)
+
+    def _change(self, call: Call, query: Query, line: bytes, previous_version: str) -> Change:
         event = decode(line, type=_WatchEvent)
         if event.type == "ERROR":
-            raise self._transport.failure(call, decode(event.object, type=ApiStatus))
-        version = self._version(decode(event.object, type=_Versioned).metadata)
+            raise self._transport.refusal(call, decode(event.object, type=ApiStatus))
+        try:
+            version = self._version(decode(event.object, type=_Versioned).metadata)
+        except DECODE_ERRORS:
+            version = previous_version
         if event.type == "BOOKMARK":
             return Change(version)
-        return Change(version, decode(event.object, type=query.shape), deleted=event.type == "DELETED")
+        return Change(version, decode_object(event.object, query.shape), deleted=event.type == "DELETED")
 
     def _version(self, position: _Position) -> str:
         """Another cluster would meet this one's versions with silence, so they carry the epoch."""
         return f"{self._transport.epoch}/{position.resource_version}"
 
 
-def _call(verb: str, query: Query, metadata_form: str, params: dict[str, str], name: str = "") -> Call:
-    accept = f"application/json;as={metadata_form};g=meta.k8s.io;v=v1" if query.shape is Object else "application/json"
+def _reading(verb: str, query: Query, params: dict[str, str], name: str = "") -> Call:
+    """A call to get, list or watch."""
+    accept = "application/json"
+    if query.shape is Object:
+        form = "PartialObjectMetadataList" if verb == "list" else "PartialObjectMetadata"
+        accept += f";as={form};g=meta.k8s.io;v=v1"
     if query.warnings_only:
-        params["fieldSelector"] = "type=Warning"
-    return replace(Call.to(verb, query.kind, query.namespace, name), params=params, headers={"Accept": accept})
+        params = params | {"fieldSelector": "type=Warning"}
+    call = Call.to(HTTPMethod.GET, verb, query.kind, query.namespace, name)
+    return replace(call, params=params, headers={"Accept": accept})
+
+
+def _decode_list(data: bytes, shape: type[Object]) -> tuple[_Position, Sequence[Object]]:
+    """In one pass if every item has the shape. Otherwise item by item, which is slower."""
+    try:
+        whole = decode(data, type=_List[shape])  # type: ignore[valid-type]
+    except DECODE_ERRORS:
+        undecoded = decode(data, type=_List[msgspec.Raw])
+        return undecoded.metadata, [decode_object(item, shape) for item in undecoded.items or ()]
+    return whole.metadata, whole.items or ()
 
 
 async def _lines(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes]:
     """aiohttp's own line reader gives up on a large object."""
-    rest = b""
+    unfinished = b""
     async for chunk in response.content.iter_any():
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in filter(None, lines):
-            yield line
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        for line in lines:
+            if line:
+                yield line

@@ -1,11 +1,11 @@
 """Asks an API server which kinds it serves."""
 
 import asyncio
-
-import msgspec
+from http import HTTPMethod
 
 from kdtui.cluster.errors import ClusterError
-from kdtui.cluster.kube.transport import Call, Transport
+from kdtui.cluster.kube.call import Call
+from kdtui.cluster.kube.transport import Transport
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Ref, Wire
 
@@ -46,40 +46,46 @@ class _Index(Wire, frozen=True):
 
 
 async def served_kinds(transport: Transport) -> list[Kind]:
-    core, others = [await _index(transport, path) for path in ("/api", "/apis")]
-    groups = [*core.items, *others.items]
-    if not groups:
-        listed = [_Group(versions=(_Version("v1"),)), *others.groups]
-        groups = await asyncio.gather(*(_filled(transport, group) for group in listed))
-    return [
-        Kind(
-            group.metadata.name,
-            it.response_kind.kind if it.response_kind else it.kind,
-            version.version,
-            it.resource or it.name,
-            it.short_names,
-            namespaced=it.namespaced or it.scope == "Namespaced",
-        )
-        for group in groups
-        for version in group.versions
-        for it in version.resources
-        if "list" in (it.verbs or ())
-    ]
+    kinds = []
+    for group in await _groups(transport):
+        for version in group.versions:
+            listable = [resource for resource in version.resources if "list" in (resource.verbs or ())]
+            kinds += [_kind(group, version, resource) for resource in listable]
+    return kinds
+
+
+def _kind(group: _Group, version: _Version, resource: _Resource) -> Kind:
+    return Kind(
+        group=group.metadata.name,
+        name=resource.response_kind.kind if resource.response_kind else resource.kind,
+        version=version.version,
+        plural=resource.resource or resource.name,
+        short_names=resource.short_names,
+        namespaced=resource.namespaced or resource.scope == "Namespaced",
+    )
+
+
+async def _groups(transport: Transport) -> list[_Group]:
+    core = await _index(transport, "/api")
+    others = await _index(transport, "/apis")
+    if core.items or others.items:
+        return [*core.items, *others.items]
+    # A server without aggregated discovery names only its groups, and is asked for each one's resources.
+    core_group = _Group(versions=(_Version("v1"),))
+    return await asyncio.gather(*(_with_resources(transport, group) for group in (core_group, *others.groups)))
 
 
 async def _index(transport: Transport, path: str) -> _Index:
-    call = Call("get", path, headers={"Accept": _AGGREGATED})
-    with transport.translated(call):
-        return msgspec.json.decode(await transport.fetch(call), type=_Index)
+    return await transport.fetch(Call(HTTPMethod.GET, "get", path, headers={"Accept": _AGGREGATED}), _Index)
 
 
-async def _filled(transport: Transport, group: _Group) -> _Group:
+async def _with_resources(transport: Transport, group: _Group) -> _Group:
     versions = []
     for version in group.versions:
-        call = Call("get", f"/apis/{group.name}/{version.version}" if group.name else "/api/v1")
+        path = f"/apis/{group.name}/{version.version}" if group.name else "/api/v1"
         try:
-            listed = msgspec.json.decode(await transport.fetch(call), type=_Version)
-        except (ClusterError, msgspec.DecodeError):
+            listed = await transport.fetch(Call(HTTPMethod.GET, "get", path), _Version)
+        except ClusterError:
             continue  # One broken extension, often the metrics server, must not hide the other kinds.
         versions.append(_Version(version.version, listed.resources))
     return _Group(_Named(group.name), versions=tuple(versions))

@@ -2,12 +2,15 @@
 
 import asyncio
 import importlib
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from kdtui.cluster.kube.kubeconfig import Access, kubeconfig_paths, load_kubeconfig
+from kdtui.cluster.kube.kubeconfig import UnreadableKubeconfig, default_path, kubeconfig_paths, load_kubeconfig
+from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Cluster, Console, Context
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock
@@ -24,9 +27,12 @@ class KubeContexts:
         as_user: str = "",
         as_groups: Sequence[str] = (),
     ) -> None:
-        self._paths = kubeconfig_paths(path)
-        self._console, self._clock = console, clock
-        self._impersonated = {"as_user": as_user, "as_groups": tuple(as_groups)} if as_user else {}
+        self._named_paths = kubeconfig_paths(path)
+        self._paths = self._named_paths or [default_path()]
+        self._console = console
+        self._clock = clock
+        self._as_user = as_user
+        self._as_groups = tuple(as_groups)
         self._seen = self._fingerprint()
         self._kubeconfig = load_kubeconfig(self._paths)
         # Pinned: `kubectl config use-context` in another terminal must not move a running dashboard.
@@ -40,11 +46,21 @@ class KubeContexts:
         return self._access(name or self._current).context
 
     def kubectl_command(self, context: str) -> list[str]:
-        return ["kubectl", "--context", context]
+        # kubectl finds a pod's service account by itself, and knows no context for it.
+        words = ["kubectl"] if self._kubeconfig.is_service_account else [*self._kubectl(), "--context", context]
+        if self._as_user:
+            words += ["--as", self._as_user]
+            for group in self._as_groups:
+                words += ["--as-group", group]
+        return words
 
     async def open(self, context: Context) -> Cluster:
         # The HTTP libraries take a quarter of a second to import, which must not hold up the first frame or a key.
-        await asyncio.to_thread(importlib.import_module, "kdtui.cluster.kube.api")
+        try:
+            await asyncio.to_thread(importlib.import_module, "kdtui.cluster.kube.api")
+        except (OSError, ImportError) as error:
+            raise_if_shortage(error)
+            raise
         from kdtui.cluster.kube.api import ApiCluster
         from kdtui.cluster.kube.transport import Transport
 
@@ -58,21 +74,41 @@ class KubeContexts:
 
         return ApiCluster(Transport(latest_access, self._console, self._clock))
 
+    def _kubectl(self) -> list[str]:
+        """kubectl, reading the same files from any folder."""
+        paths = [str(path) for path in self._named_paths]
+        if not paths:
+            return ["kubectl"]
+        if len(paths) == 1:
+            return ["kubectl", "--kubeconfig", paths[0]]
+        return ["env", f"KUBECONFIG={os.pathsep.join(paths)}", "kubectl"]  # The flag takes only one file.
+
     def _access(self, name: str) -> Access:
         self._refresh()
         access = self._kubeconfig.access(name)
-        return replace(access, user=replace(access.user, **self._impersonated))
+        if not self._as_user:
+            return access
+        user = replace(access.user, as_user=self._as_user, as_groups=self._as_groups)
+        return replace(access, user=user)
 
     def _refresh(self) -> None:
-        if (now := self._fingerprint()) != self._seen:
-            self._seen = now
-            with suppress(InputError):  # Caught half-written.
-                self._kubeconfig = load_kubeconfig(self._paths)
+        """Reads the files again if they have changed. If that fails, what was read before stays in use."""
+        fingerprint = self._fingerprint()
+        if fingerprint == self._seen:
+            return
+        try:
+            self._kubeconfig = load_kubeconfig(self._paths)
+        except UnreadableKubeconfig:
+            return  # The cause may pass with no change to the file, so the next call tries again.
+        except InputError:
+            pass  # The file is half-written or wrong, so there is no use in reading it until it changes.
+        self._seen = fingerprint
 
     def _fingerprint(self) -> list[tuple[int, int]]:
         found = []
         for path in self._paths:
             with suppress(OSError):
                 if path.is_file():  # A pipe cannot be read twice.
-                    found.append((path.stat().st_mtime_ns, path.stat().st_size))
+                    status = path.stat()
+                    found.append((status.st_mtime_ns, status.st_size))
         return found

@@ -5,215 +5,197 @@ empty files, and resolves paths against the wrong file. So the merge is done her
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.cluster.kube.address import is_https
+from kdtui.cluster.kube.kubeconfig_format import Access, File, Pairing, Server, User
 from kdtui.cluster.protocol import Context
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.forward import bracketed
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LARGEST_FILE = 64 * 2**20
-_T = TypeVar("_T")
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_ENTRY_DEPTH = 3  # An entry, its user, and the user's plugin.
 
 
-class _Section(Struct, frozen=True, rename="kebab"):
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}>"  # The fields hold credentials.
-
-
-class Extension(_Section, frozen=True):
-    name: str = ""
-    extension: Any = None
-
-
-class Server(_Section, frozen=True):
-    server: str = ""
-    certificate_authority: str = ""
-    certificate_authority_data: str = ""
-    insecure_skip_tls_verify: bool = False
-    tls_server_name: str = ""
-    proxy_url: str = ""
-    extensions: tuple[Extension, ...] = ()
-
-
-class Variable(_Section, frozen=True):
-    name: str
-    value: str = ""
-
-
-class Plugin(_Section, frozen=True, rename="camel"):
-    command: str = ""
-    args: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
-    api_version: str = ""
-    install_hint: str = ""
-    provide_cluster_info: bool = False
-    interactive_mode: str = "IfAvailable"
-
-
-class AuthProvider(_Section, frozen=True):
-    name: str = ""
-
-
-class User(_Section, frozen=True):
-    token: str = ""
-    token_file: str = field(default="", name="tokenFile")
-    client_certificate: str = ""
-    client_certificate_data: str = ""
-    client_key: str = ""
-    client_key_data: str = ""
-    username: str = ""
-    password: str = ""
-    plugin: Plugin | None = field(default=None, name="exec")
-    auth_provider: AuthProvider | None = None
-    as_user: str = field(default="", name="as")
-    as_uid: str = ""
-    as_groups: tuple[str, ...] = ()
-    as_user_extra: dict[str, tuple[str, ...]] = {}
-
-
-class _Pairing(_Section, frozen=True):
-    cluster: str = ""
-    user: str = ""
-    namespace: str = ""
-
-
-class _Named(_Section, frozen=True):
-    name: str = ""
-    cluster: Server = Server()
-    user: User = User()
-    context: _Pairing = _Pairing()
-
-
-class _File(_Section, frozen=True):
-    current_context: str = ""
-    clusters: tuple[_Named, ...] = ()
-    users: tuple[_Named, ...] = ()
-    contexts: tuple[_Named, ...] = ()
-
-
-class Access(Struct, frozen=True):
-    """How one context reaches its cluster. Paths are absolute."""
-
-    context: Context
-    server: Server
-    user: User
+class UnreadableKubeconfig(InputError):
+    """The file could not be opened or read, so nothing is known about its content."""
 
 
 class Kubeconfig(Struct, frozen=True):
     current: str
     servers: Mapping[str, Server]
     users: Mapping[str, User]
-    contexts: Mapping[str, _Pairing]
+    contexts: Mapping[str, Pairing]
+    is_service_account: bool = False  # It is made up from a pod's own account, and comes from no file.
 
     def access(self, name: str) -> Access:
-        known = ", ".join(list(self.contexts)[:10]) or "none"
-        if not name:
-            raise InputError(f"The kubeconfig has no current context. Pass --context with one of: {known}.")
-        if not (pairing := self.contexts.get(name)):
-            hint = did_you_mean(name, self.contexts) or f" Pass --context with one of: {known}."
-            raise InputError(f'The kubeconfig has no context "{name}".{hint}')
-        if not (server := self.servers.get(pairing.cluster, Server())).server:
+        pairing = self._pairing(name)
+        server = self.servers.get(pairing.cluster, Server())
+        if not server.server:
             raise InputError(f'Context {name} uses the cluster "{pairing.cluster}", which has no server.')
-        if pairing.user and pairing.user not in self.users and server.server.startswith("https"):
+        lacks_its_user = pairing.user and pairing.user not in self.users
+        if lacks_its_user and is_https(server.server):  # Plain HTTP needs no user.
             raise InputError(f'Context {name} uses the user "{pairing.user}", which the kubeconfig does not have.')
         context = Context(name, pairing.namespace or "default")
         return Access(context, server, self.users.get(pairing.user, User()))
 
+    def _pairing(self, name: str) -> Pairing:
+        if name and name in self.contexts:
+            return self.contexts[name]
+        known = ", ".join(list(self.contexts)[:10]) or "none"
+        advice = f" Pass --context with one of: {known}."
+        if not name:
+            raise InputError(f"The kubeconfig has no current context.{advice}")
+        hint = did_you_mean(name, self.contexts) or advice
+        raise InputError(f'The kubeconfig has no context "{name}".{hint}')
+
 
 def kubeconfig_paths(flag: str | None) -> list[Path]:
-    if flag and not Path(flag).exists():
+    """The files that `--kubeconfig` or else `KUBECONFIG` names, as absolute paths. Empty if neither names any."""
+    if not flag:
+        names = os.environ.get("KUBECONFIG", "").split(os.pathsep)
+        return [Path(name).absolute() for name in names if name]
+    if not _exists(Path(flag)):
         raise InputError(f"The kubeconfig {flag} does not exist. Check the path, or try kdtui --demo.")
-    listed = [flag] if flag else list(filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep)))
-    return [Path(name).absolute() for name in listed] or [Path.home() / ".kube" / "config"]
+    return [Path(flag).absolute()]
+
+
+def default_path() -> Path:
+    return Path.home() / ".kube" / "config"
 
 
 def load_kubeconfig(paths: Sequence[Path]) -> Kubeconfig:
-    """Missing files are skipped, and the first file to define a name wins."""
-    files = [(path.parent, _read(path)) for path in paths if path.exists()]
-    merged = Kubeconfig(
-        next((file.current_context for _, file in files if file.current_context), ""),
-        _first((it.name, _placed_server(it.cluster, folder)) for folder, file in files for it in file.clusters),
-        _first((it.name, _placed_user(it.user, folder)) for folder, file in files for it in file.users),
-        _first((it.name, it.context) for _, file in files for it in file.contexts),
-    )
+    """Missing files are skipped. If no file has a context, a pod's service account is used."""
+    present = [path for path in paths if _exists(path)]
+    merged = _merged(present)
     if merged.contexts:
         return merged
-    if own := _in_cluster():
-        return own
+    if service_account := _service_account():
+        return service_account
     where = " or ".join(map(str, paths))
-    problem = f"The kubeconfig {where} has no contexts" if files else f"There is no kubeconfig at {where}"
+    problem = f"The kubeconfig {where} has no contexts" if present else f"There is no kubeconfig at {where}"
     raise InputError(f"{problem}. Set KUBECONFIG or pass --kubeconfig, or look around with kdtui --demo.")
 
 
-def _first(entries: Iterable[tuple[str, _T]]) -> dict[str, _T]:
-    merged: dict[str, _T] = {}
-    for name, entry in entries:
-        merged.setdefault(name, entry)
-    return merged
+def _merged(paths: Sequence[Path]) -> Kubeconfig:
+    """The first file to define a name wins."""
+    current = ""
+    servers: dict[str, Server] = {}
+    users: dict[str, User] = {}
+    contexts: dict[str, Pairing] = {}
+    for path in paths:
+        file = _parse(path, _read(path))
+        current = current or file.current_context
+        for entry in file.clusters:
+            servers.setdefault(entry.name, _absolute_server(entry.cluster, path.parent))
+        for entry in file.users:
+            users.setdefault(entry.name, _absolute_user(entry.user, path.parent))
+        for entry in file.contexts:
+            contexts.setdefault(entry.name, entry.context)
+    return Kubeconfig(current, servers, users, contexts)
 
 
-def _read(path: Path) -> _File:
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
-        if len(data) > _LARGEST_FILE:
-            raise InputError(f"The kubeconfig {path} is larger than 64 MiB.")
-        document = next(yaml.load_all(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), None)
-        return msgspec.convert(_without_nulls(document or {}), _File)
     except OSError as error:
-        raise InputError(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
+        raise _unreadable(path, error) from None
+    if len(data) > _LARGEST_FILE:
+        raise InputError(f"The kubeconfig {path} is larger than 64 MiB.")
+    return data
+
+
+def _unreadable(path: Path, error: OSError) -> UnreadableKubeconfig:
+    return UnreadableKubeconfig(f"Cannot read the kubeconfig {path}: {error.strerror}.")
+
+
+def _parse(path: Path, data: bytes) -> File:
+    try:
+        document = next(yaml.load_all(data, _LOADER), None)
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"The kubeconfig {path} is not valid YAML at line {line}: {error.problem}.") from None
+    # PyYAML lets Python's own errors out when a value does not fit its tag, as in `!!bool maybe`.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
+        raise InputError(f"The kubeconfig {path} is not valid YAML in UTF-8.") from None
+    try:
+        return msgspec.convert(_file_without_nulls(document or {}), File)
     except msgspec.ValidationError as error:
         raise InputError(f"The kubeconfig {path} is invalid: {error}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError):
-        raise InputError(f"The kubeconfig {path} is not valid YAML in UTF-8.") from None
 
 
-def _without_nulls(value: Any, depth: int = 5) -> Any:
-    """kubectl writes `env: null` for nothing. The depth reaches a plugin's fields, and bounds the walk."""
-    if depth and isinstance(value, dict):
-        return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
-    if depth == 4 and isinstance(value, list):
-        return [_without_nulls(item, depth - 1) for item in value]
-    return value
+def _file_without_nulls(document: Any) -> Any:
+    """kubectl writes `users: null` or `env: null` for nothing."""
+    if not isinstance(document, dict):
+        return document
+    sections = _without_nulls(document, depth=1)
+    for key, entries in sections.items():
+        if isinstance(entries, list):
+            sections[key] = [_without_nulls(entry, _ENTRY_DEPTH) for entry in entries]
+    return sections
 
 
-def _placed_server(server: Server, folder: Path) -> Server:
-    return replace(server, certificate_authority=_placed(server.certificate_authority, folder))
+def _without_nulls(value: Any, depth: int) -> Any:
+    """The depth bounds the walk, which aliases could otherwise make endless."""
+    if depth == 0 or not isinstance(value, dict):
+        return value
+    return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
 
 
-def _placed_user(user: User, folder: Path) -> User:
+def _absolute_server(server: Server, folder: Path) -> Server:
+    return replace(server, certificate_authority=_absolute(server.certificate_authority, folder))
+
+
+def _absolute_user(user: User, folder: Path) -> User:
     plugin = user.plugin
     if plugin and os.sep in plugin.command:  # A bare name is looked up on PATH.
-        plugin = replace(plugin, command=_placed(plugin.command, folder))
-    files = {name: _placed(getattr(user, name), folder) for name in ("token_file", "client_certificate", "client_key")}
-    return replace(user, plugin=plugin, **files)
+        plugin = replace(plugin, command=_absolute(plugin.command, folder))
+    return replace(
+        user,
+        plugin=plugin,
+        token_file=_absolute(user.token_file, folder),
+        client_certificate=_absolute(user.client_certificate, folder),
+        client_key=_absolute(user.client_key, folder),
+    )
 
 
-def _placed(path: str, folder: Path) -> str:
-    return path and str(folder / path)
+def _absolute(path: str, folder: Path) -> str:
+    return str(folder / path) if path else ""
 
 
-def _in_cluster() -> Kubeconfig | None:
-    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
-    token, namespace = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "namespace"
-    if not (host and port and token.exists()):
+def _service_account() -> Kubeconfig | None:
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    port = os.environ.get("KUBERNETES_SERVICE_PORT")
+    token_file = SERVICE_ACCOUNT / "token"
+    if not (host and port and _exists(token_file)):
         return None
-    address = f"https://{bracketed(host)}:{port}"
+    namespace = ""
+    namespace_file = SERVICE_ACCOUNT / "namespace"
+    if _exists(namespace_file):
+        namespace = _read(namespace_file).decode(errors="replace").strip()
+    server = Server(f"https://{bracketed(host)}:{port}", certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
     name = "in-cluster"
     return Kubeconfig(
-        name,
-        {name: Server(address, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))},
-        {name: User(token_file=str(token))},
-        {name: _Pairing(name, name, namespace.read_text().strip() if namespace.exists() else "")},
+        current=name,
+        servers={name: server},
+        users={name: User(token_file=str(token_file))},
+        contexts={name: Pairing(cluster=name, user=name, namespace=namespace)},
+        is_service_account=True,
     )

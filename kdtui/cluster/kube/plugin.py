@@ -6,7 +6,7 @@ kubernetes-asyncio runs one only once, with no time limit, and deadlocks on a lo
 import asyncio
 import base64
 import os
-from asyncio.subprocess import DEVNULL, PIPE
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -15,8 +15,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
+from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Unauthorized
-from kdtui.cluster.kube.kubeconfig import Access, Plugin
+from kdtui.cluster.kube.kubeconfig_format import Access, Plugin, Server
+from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
 
 _VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
@@ -39,101 +41,144 @@ class _Answer(Struct, rename="camel"):
     status: Grant
 
 
-async def run_plugin(access: Access, authority: bytes, console: Console, may_prompt: bool) -> Grant:
-    """Most runs answer from a cache, so the terminal is lent only to a plugin that cannot do without."""
-    plugin = access.user.plugin
-    assert plugin
-    lend = console.lend if may_prompt and plugin.interactive_mode != "Never" else None
-    outcome: Grant | str = "it needs a terminal to log in"
-    if plugin.api_version not in _VERSIONS:
-        outcome, lend = f'its apiVersion "{plugin.api_version}" is not supported', None
-    elif plugin.interactive_mode != "Always":
-        outcome = await _run(plugin, _request(access, plugin, authority, interactive=False), console)
-    if isinstance(outcome, str) and lend:
-        with lend():
-            again = await _run(plugin, _request(access, plugin, authority, interactive=True), None)
-        outcome = again if isinstance(again, Grant) or plugin.interactive_mode == "Always" else outcome
-    if isinstance(outcome, str):
+class _NoGrant(Exception):
+    """Its text says why, as the end of a sentence about the plugin."""
+
+
+async def run_plugin(plugin: Plugin, access: Access, authority: bytes, console: Console, *, may_prompt: bool) -> Grant:
+    cluster = _cluster_info(access.server, authority) if plugin.provide_cluster_info else None
+    try:
+        return await _Login(plugin, cluster, console).run(may_prompt=may_prompt)
+    except _NoGrant as reason:
         raise Unauthorized(
             f"Authentication failed for context {access.context.name}; log in again. "
-            f"Its plugin {plugin.command} did not give credentials: {outcome}"
-        )
-    return outcome
+            f"Its plugin {plugin.command} did not give credentials: {reason}"
+        ) from None
 
 
-def _request(access: Access, plugin: Plugin, authority: bytes, *, interactive: bool) -> str:
-    spec: dict[str, Any] = {"interactive": interactive}
-    if plugin.provide_cluster_info:
-        server = access.server
-        extensions = {extension.name: extension.extension for extension in server.extensions}
-        cluster = {
-            "server": server.server,
-            "tls-server-name": server.tls_server_name,
-            "insecure-skip-tls-verify": server.insecure_skip_tls_verify,
-            "certificate-authority-data": base64.b64encode(authority).decode(),
-            "proxy-url": server.proxy_url,
-        }
-        spec["cluster"] = {key: value for key, value in cluster.items() if value}
-        spec["cluster"]["config"] = extensions.get("client.authentication.k8s.io/exec")
-    return msgspec.json.encode({"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}).decode()
+def _cluster_info(server: Server, authority: bytes) -> dict[str, Any]:
+    settings = {
+        "server": server.server,
+        "tls-server-name": server.tls_server_name,
+        "insecure-skip-tls-verify": server.insecure_skip_tls_verify,
+        "certificate-authority-data": base64.b64encode(authority).decode(),
+        "proxy-url": server.proxy_url,
+    }
+    extensions = {extension.name: extension.extension for extension in server.extensions}
+    info: dict[str, Any] = {key: value for key, value in settings.items() if value}
+    info["config"] = extensions.get("client.authentication.k8s.io/exec")
+    return info
 
 
-async def _run(plugin: Plugin, request: str, console: Console | None) -> Grant | str:
-    """The grant, or why there is none. With no `console` to speak for it, the plugin has the terminal."""
-    say = console.say if console else None
-    variables = {variable.name: variable.value for variable in plugin.env}
-    try:
-        process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args,
-            env={**os.environ, **variables, "KUBERNETES_EXEC_INFO": request},
-            stdin=DEVNULL if say else None,
-            stdout=PIPE,
-            stderr=PIPE if say else None,
-            # One that prompts on /dev/tty then fails at once, and is run again with the terminal.
-            start_new_session=bool(console and console.lend),
-        )
-    except OSError as error:
-        return f"it cannot be run ({error.strerror}). {plugin.install_hint}".strip()
-    assert process.stdout
-    try:
-        async with asyncio.timeout(_PATIENCE):
-            output, complaint = await asyncio.gather(process.stdout.read(), _relay(process.stderr, say))
-            code = await process.wait()
-    except TimeoutError:
-        return f"it gave no answer in {_PATIENCE} s."
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        if say:
-            say("")
-    return f"it exited with {code}. {complaint}".strip() if code else _grant(output, plugin)
+class _Login(Struct, frozen=True):
+    plugin: Plugin
+    cluster: dict[str, Any] | None  # What the plugin is told about the cluster, if it asks to be.
+    console: Console
+
+    async def run(self, *, may_prompt: bool) -> Grant:
+        """Most runs answer from a cache, so the terminal is lent only to a plugin that cannot do without."""
+        if self.plugin.api_version not in _VERSIONS:
+            raise _NoGrant(f'its apiVersion "{self.plugin.api_version}" is not supported')
+        if self.plugin.interactive_mode == "Always":
+            return await self._with_terminal(may_prompt=may_prompt)
+        try:
+            return await self._without_terminal()
+        except _NoGrant:
+            if self.plugin.interactive_mode != "Never":
+                with suppress(_NoGrant):
+                    return await self._with_terminal(may_prompt=may_prompt)
+            raise  # The first failure is the one to report, since only it has what the plugin said.
+
+    async def _with_terminal(self, *, may_prompt: bool) -> Grant:
+        if not (may_prompt and self.console.lend):
+            raise _NoGrant("it needs a terminal to log in")
+        with self.console.lend():
+            process = await self._start(interactive=True)
+            return await self._outcome(process)
+
+    async def _without_terminal(self) -> Grant:
+        process = await self._start(interactive=False)
+        try:
+            return await self._outcome(process)
+        finally:
+            self.console.say("")
+
+    async def _start(self, *, interactive: bool) -> Process:
+        variables = {variable.name: variable.value for variable in self.plugin.env}
+        variables["KUBERNETES_EXEC_INFO"] = self._request(interactive=interactive)
+        # In a session of its own, a plugin that prompts on /dev/tty fails at once, and is run again with the terminal.
+        is_detached = not interactive and self.console.lend is not None
+        try:
+            return await asyncio.create_subprocess_exec(
+                self.plugin.command,
+                *self.plugin.args,
+                env=os.environ | variables,
+                stdin=None if interactive else DEVNULL,
+                stdout=PIPE,
+                stderr=None if interactive else PIPE,
+                start_new_session=is_detached,
+            )
+        except OSError as error:
+            raise_if_shortage(error)
+            raise _NoGrant(f"it cannot be run ({error.strerror}). {self.plugin.install_hint}".strip()) from None
+        except ValueError:
+            raise _NoGrant("it cannot be run (its command, args or env has a character that is not allowed).") from None
+
+    def _request(self, *, interactive: bool) -> str:
+        spec: dict[str, Any] = {"interactive": interactive}
+        if self.cluster is not None:
+            spec["cluster"] = self.cluster
+        request = {"kind": "ExecCredential", "apiVersion": self.plugin.api_version, "spec": spec}
+        try:
+            return msgspec.json.encode(request).decode()
+        except (TypeError, RecursionError):
+            raise _NoGrant("the cluster's extension for it cannot be written as JSON.") from None
+
+    async def _outcome(self, process: Process) -> Grant:
+        assert process.stdout
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                output, said = await asyncio.gather(process.stdout.read(), _relay(process.stderr, self.console.say))
+                code = await process.wait()
+        except TimeoutError:
+            raise _NoGrant(f"it gave no answer in {_PATIENCE} s.") from None
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+        if code:
+            raise _NoGrant(f"it exited with {code}. {said}".strip())
+        return _grant_in(output, self.plugin)
 
 
-async def _relay(stderr: asyncio.StreamReader | None, say: Callable[[str], None] | None) -> str:
+async def _relay(stderr: asyncio.StreamReader | None, say: Callable[[str], None]) -> str:
     """Collects stderr. If the plugin then waits, as for a device code, the user is told what it said."""
-    said = told = ""
-    while stderr and say:
+    if stderr is None:  # The plugin writes to the terminal itself.
+        return ""
+    said = ""
+    told = ""
+    while not stderr.at_eof():
         try:
             async with asyncio.timeout(1):
                 chunk = await stderr.read(2**16)
         except TimeoutError:
             if said != told:
-                say((told := said).strip())
-            continue
-        if not chunk:
-            break
-        said = (said + chunk.decode(errors="replace"))[-_KEPT_STDERR:]
+                told = said
+                say(said.strip())
+        else:
+            said += chunk.decode(errors="replace")
+            said = said[-_KEPT_STDERR:]
     return said.strip()
 
 
-def _grant(output: bytes, plugin: Plugin) -> Grant | str:
+def _grant_in(output: bytes, plugin: Plugin) -> Grant:
     try:
         answer = msgspec.json.decode(output, type=_Answer)
-    except msgspec.DecodeError:
-        return "its output is not an ExecCredential."
+    except (*DECODE_ERRORS, RecursionError):
+        raise _NoGrant("its output is not an ExecCredential.") from None
     if answer.api_version != plugin.api_version:
-        return f"it answered with {answer.api_version}, not {plugin.api_version}."
-    if not (answer.status.token or (answer.status.client_certificate_data and answer.status.client_key_data)):
-        return "its answer has neither a token nor a certificate and key."
-    return answer.status
+        raise _NoGrant(f"it answered with {answer.api_version}, not {plugin.api_version}.")
+    grant = answer.status
+    has_certificate = grant.client_certificate_data and grant.client_key_data
+    if not (grant.token or has_certificate):
+        raise _NoGrant("its answer has neither a token nor a certificate and key.")
+    return grant

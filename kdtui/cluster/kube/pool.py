@@ -2,11 +2,12 @@
 
 import os
 import ssl
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 from weakref import WeakSet
 
 import aiohttp
@@ -14,11 +15,16 @@ from kubernetes_asyncio.client.api_client import ApiClient
 from kubernetes_asyncio.client.configuration import Configuration
 
 from kdtui import __version__
-from kdtui.cluster.errors import Misconfigured
+from kdtui.cluster.errors import Misconfigured, Unreachable
+from kdtui.cluster.kube.address import BadAddress, base_url
+from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Identity, certificate_authority
-from kdtui.cluster.kube.kubeconfig import Access, User
+from kdtui.cluster.kube.impersonation import impersonation_headers
+from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.proxy import proxy_for
+from kdtui.cluster.kube.shortage import raise_if_shortage
 
+CONNECT_SECONDS = 6
 _SOCKS = ("socks5", "socks5h")
 _READ_BUFFER = 2**17  # The library's 2 MiB, times a hundred slow log streams, is too much.
 
@@ -26,36 +32,43 @@ _READ_BUFFER = 2**17  # The library's 2 MiB, times a hundred slow log streams, i
 class Pool:
     def __init__(self, access: Access, identity: Identity) -> None:
         self.certificate = identity.certificate
-        self._access = access
+        self._url = base_url(access.server.server)
+        self._server_name = access.server.tls_server_name or None
+        self._headers = [("User-Agent", f"kdtui/{__version__}"), *impersonation_headers(access)]
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+        proxy = _proxy(access, self._url)
         self._client = _client(access, identity)
         self._session: aiohttp.ClientSession = self._client.rest_client.pool_manager
-        self._proxy: str | None = self._client.configuration.proxy
-        if self._proxy and urlsplit(self._proxy).scheme in _SOCKS:
+        self._http_proxy = proxy or None
+        if urlsplit(proxy).scheme in _SOCKS:
             from kdtui.cluster.kube.socks import through_socks  # Few need it, and it would slow every launch.
 
-            self._session, self._proxy = through_socks(self._proxy, self._session), None
-        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+            self._session = through_socks(proxy, self._session)
+            self._http_proxy = None
 
-    async def request(
-        self, method: str, path: str, identity: Identity, headers: dict[str, str], **options: Any
-    ) -> aiohttp.ClientResponse:
+    async def request(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
         """The library's own call hides errors in raw responses, so this uses its session directly."""
         response = await self._session.request(
-            method, allow_redirects=False, read_bufsize=_READ_BUFFER, **self._route(path, identity, headers), **options
+            call.method.value,
+            data=call.body,
+            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS, sock_read=call.patience),
+            allow_redirects=False,
+            read_bufsize=_READ_BUFFER,
+            **self._route(call, identity),
         )
         self._responses.add(response)
         return response
 
     async def upgrade(
-        self, path: str, identity: Identity, protocols: Sequence[str], params: Mapping[str, str]
+        self, call: Call, identity: Identity, protocols: Sequence[str]
     ) -> aiohttp.ClientWebSocketResponse:
         """The library's WebSocket client ignores the proxy and the server name."""
         socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
-            **self._route(path, identity, {}),
-            params=params,
+            method=call.method.value,
             protocols=protocols,
             max_msg_size=0,
             timeout=aiohttp.ClientWSTimeout(ws_close=2),
+            **self._route(call, identity),
         )
         return socket
 
@@ -65,45 +78,58 @@ class Pool:
         await self._session.close()
         await self._client.close()
 
-    def _route(self, path: str, identity: Identity, headers: dict[str, str]) -> dict[str, Any]:
-        settings = self._client.configuration
-        pairs = [("User-Agent", f"kdtui/{__version__}"), *headers.items(), *_impersonation(self._access.user)]
+    def _route(self, call: Call, identity: Identity) -> dict[str, Any]:
+        headers = [*self._headers, *call.headers.items()]
         if identity.authorization:
-            pairs.append(("Authorization", identity.authorization))
+            headers.append(("Authorization", identity.authorization))
         return {
-            "url": f"{settings.host}{path}",
-            "headers": pairs,
-            "proxy": self._proxy,
-            "server_hostname": settings.tls_server_name,
+            "url": f"{self._url}{call.path}",
+            "params": call.params,
+            "headers": headers,
+            "proxy": self._http_proxy,
+            "server_hostname": self._server_name,
         }
 
 
+def _proxy(access: Access, server_url: str) -> str:
+    """The proxy's URL, or nothing for a direct connection."""
+    name = access.context.name
+    proxy = access.server.proxy_url or proxy_for(server_url, os.environ)
+    if not proxy:
+        return ""
+    try:
+        url = urlsplit(proxy)
+        port = url.port
+    except ValueError:
+        raise BadAddress from None
+    if url.scheme not in ("http", "https", *_SOCKS):
+        raise Misconfigured(f'Context {name} uses a "{url.scheme}" proxy. Only http, https and socks5 are supported.')
+    is_socks = url.scheme in _SOCKS
+    if is_socks and access.server.tls_server_name:
+        raise Misconfigured(f"Context {name} sets tls-server-name behind a SOCKS proxy, which is not supported.")
+    if is_socks and not (url.hostname and port):
+        raise BadAddress
+    return proxy
+
+
 def _client(access: Access, identity: Identity) -> ApiClient:
-    server, name = access.server, access.context.name
+    name = access.context.name
+    skips_verification = access.server.insecure_skip_tls_verify
     authority = certificate_authority(access)
-    if authority and server.insecure_skip_tls_verify:
+    if authority and skips_verification:
         raise Misconfigured(f"Context {name} sets both a certificate authority and insecure-skip-tls-verify.")
-    if b"ENCRYPTED" in identity.key:
+    if b"ENCRYPTED" in identity.key:  # OpenSSL would ask for the passphrase on the terminal.
         raise Misconfigured(f"The client key of context {name} has a passphrase, which is not supported.")
-    host = server.server.rstrip("/")
-    host = host if "://" in host else f"http://{host}"
-    settings = Configuration(host=host)
-    settings.verify_ssl = not server.insecure_skip_tls_verify
+    settings = Configuration()
+    settings.verify_ssl = not skips_verification
     settings.disable_strict_ssl_verification = True  # Python 3.13 asks more of a certificate than Go.
-    settings.tls_server_name = server.tls_server_name or None
     settings.connection_pool_maxsize = 0  # Every stream holds a connection; the 101st must not wait.
     settings.trust_env = False  # Or ~/.netrc would clash with the token.
-    settings.proxy = server.proxy_url or proxy_for(host, os.environ) or None
-    scheme = urlsplit(settings.proxy).scheme if settings.proxy else "http"
-    if scheme not in ("http", "https", *_SOCKS):
-        raise Misconfigured(f'Context {name} uses a "{scheme}" proxy. Only http, https and socks5 are supported.')
-    if scheme in _SOCKS and server.tls_server_name:
-        raise Misconfigured(f"Context {name} sets tls-server-name behind a SOCKS proxy, which is not supported.")
-    # Python's TLS reads only files. These exist until the client has loaded them.
-    with TemporaryDirectory(prefix="kdtui-") as folder:
-        settings.ssl_ca_cert = _saved(Path(folder, "authority"), authority)
-        settings.cert_file = _saved(Path(folder, "certificate"), identity.certificate)
-        settings.key_file = _saved(Path(folder, "key"), identity.key)
+    # The library reads certificates only from files. These exist until it has loaded them.
+    with ExitStack() as files:
+        settings.ssl_ca_cert = files.enter_context(_as_file(authority))
+        settings.cert_file = files.enter_context(_as_file(identity.certificate))
+        settings.key_file = files.enter_context(_as_file(identity.key))
         try:
             return ApiClient(settings)
         except ssl.SSLError as error:
@@ -111,17 +137,22 @@ def _client(access: Access, identity: Identity) -> ApiClient:
             raise Misconfigured(f"The certificates of context {name} cannot be used ({problem}).") from None
 
 
-def _saved(path: Path, content: bytes) -> str | None:
+@contextmanager
+def _as_file(content: bytes) -> Iterator[str | None]:
+    """The path of a private file with this content, if there is any. Removing the file needs no descriptor."""
     if not content:
-        return None
-    path.write_bytes(content)
-    return str(path)
-
-
-def _impersonation(user: User) -> list[tuple[str, str]]:
-    """The library ignores these settings, and would act with the base user's rights."""
-    headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
-    headers += [("Impersonate-Group", group) for group in user.as_groups]
-    for key, values in user.as_user_extra.items():
-        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
-    return [(name, value) for name, value in headers if value]
+        yield None
+        return
+    with ExitStack() as cleanup:
+        try:
+            descriptor, path = tempfile.mkstemp(prefix="kdtui-")
+            cleanup.callback(Path(path).unlink, missing_ok=True)
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+        except OSError as error:
+            raise_if_shortage(error)
+            raise Unreachable(
+                f"Cannot write a certificate to this machine's temporary folder ({error.strerror}). "
+                "Make room there, or set TMPDIR to another folder."
+            ) from None
+        yield path

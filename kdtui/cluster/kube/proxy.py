@@ -18,14 +18,24 @@ def proxy_for(server: str, environment: Mapping[str, str]) -> str:
         return environment.get(name.upper()) or environment.get(name, "")
 
     url = urlsplit(server)
-    host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-    address = _address(host)
-    if host == "localhost" or (address and address.is_loopback):
+    host = url.hostname or ""
+    default_port = 443 if url.scheme == "https" else 80
+    port = url.port or default_port
+    if _is_loopback(host):
         return ""
-    if any(_exempts(entry.strip().lower(), host, port) for entry in setting("no_proxy").split(",")):
+    exemptions = [entry.strip().lower() for entry in setting("no_proxy").split(",")]
+    if any(_exempts(entry, host, port) for entry in exemptions):
         return ""
     proxy = setting(f"{url.scheme}_proxy")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    return proxy
+
+
+def _is_loopback(host: str) -> bool:
+    if address := _address(host):
+        return address.is_loopback
+    return host == "localhost"
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:
@@ -38,7 +48,11 @@ def _exempts(entry: str, host: str, port: int) -> bool:
         except ValueError:
             return False
     domain = entry.removeprefix("*")
-    return bool(domain) and (host == domain or host.endswith(f".{domain.removeprefix('.')}"))
+    if not domain:
+        return False
+    # "example.com" covers itself and its subdomains. ".example.com" covers only its subdomains.
+    is_subdomain = host.endswith(f".{domain.removeprefix('.')}")
+    return host == domain or is_subdomain
 
 
 def _address(host: str) -> IPv4Address | IPv6Address | None:

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from contextlib import asynccontextmanager
-from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +16,7 @@ from tests.cluster.kube.fake_api import make_certificate, serving
 from tests.support.world import START
 
 PODS = Query(kinds.POD, "default", Pod)
+PODS_PATH = "/api/v1/namespaces/default/pods"
 EXEC_V1 = "client.authentication.k8s.io/v1"
 PLUGIN = f"""#!{sys.executable}
 import json, os, pathlib, sys
@@ -26,8 +26,9 @@ with open(here / "runs", "a") as runs:
 sys.stderr.write(os.environ.get("SAY", "") * int(os.environ.get("TIMES", 1)))
 if not (here / "grant").exists():
     sys.exit(1)
-print(json.dumps({{"apiVersion": "{EXEC_V1}", "kind": "ExecCredential", "status": json.loads((here / "grant").read_text())}}))
-"""  # noqa: E501
+status = json.loads((here / "grant").read_text())
+print(json.dumps({{"apiVersion": "{EXEC_V1}", "kind": "ExecCredential", "status": status}}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -46,38 +47,56 @@ async def api(pki):
         yield api
 
 
-@pytest.fixture
-def setup(api, pki, tmp_path, monkeypatch):
-    """Files are in a folder that is not the working directory."""
-    (folder := tmp_path / "kube").mkdir()
-    for path in (pki["server"][0], *pki["alice"]):
-        shutil.copy(path, folder)
-    (folder / "plugin").write_text(PLUGIN)
-    (folder / "plugin").chmod(0o755)
-    monkeypatch.setenv("KUBECONFIG", str(folder / "config"))
-    it = SimpleNamespace(folder=folder, now=START, console=Console())
+class Setup:
+    """A kubeconfig with the one context `c`, in a folder that is not the working directory."""
 
-    def write(user=None, **cluster):
-        cluster = {"server": f"https://127.0.0.1:{api.port}", "certificate-authority": "server.crt"} | cluster
+    def __init__(self, api, folder):
+        self._api = api
+        self.folder = folder
+        self.now = START
+        self.console = Console()
+
+    def write(self, user=None, **cluster):
+        cluster = {"server": f"https://127.0.0.1:{self._api.port}", "certificate-authority": "server.crt"} | cluster
         entries = {"cluster": cluster, "user": user or {"token": "t"}, "context": {"cluster": "c", "user": "c"}}
         document = {f"{key}s": [{"name": "c", key: value}] for key, value in entries.items()}
-        (folder / "config").write_text(json.dumps({"current-context": "c", **document}))
+        (self.folder / "config").write_text(json.dumps({"current-context": "c", **document}))
 
     @asynccontextmanager
-    async def connect():
-        it.contexts = KubeContexts(None, it.console, lambda: it.now)
-        cluster = await it.contexts.open(it.contexts.find(None))
+    async def connect(self):
+        self.contexts = KubeContexts(None, self.console, lambda: self.now)
+        cluster = await self.contexts.open(self.contexts.find(None))
         try:
             yield cluster
         finally:
             await cluster.close()
 
-    async def request():
-        async with connect() as cluster:
+    async def request(self):
+        async with self.connect() as cluster:
             await cluster.page(PODS)
-        return api.last
+        return self._api.last
 
-    it.write, it.connect, it.request = write, connect, request
-    it.grant = lambda **status: (folder / "grant").write_text(json.dumps(status))
-    it.runs = lambda: [json.loads(line) for line in (folder / "runs").read_text().splitlines()]
-    return it
+    def grant(self, **status):
+        """What the plugin answers from now on."""
+        (self.folder / "grant").write_text(json.dumps(status))
+
+    def runs(self):
+        """What the plugin was asked, each time that it ran."""
+        return [json.loads(line) for line in (self.folder / "runs").read_text().splitlines()]
+
+
+def plugin(mode="Never", **env):
+    variables = [{"name": name, "value": value} for name, value in env.items()] or None
+    return {"exec": {"apiVersion": EXEC_V1, "command": "./plugin", "interactiveMode": mode, "env": variables}}
+
+
+@pytest.fixture
+def setup(api, pki, tmp_path, monkeypatch):
+    folder = tmp_path / "kube"
+    folder.mkdir()
+    for path in (pki["server"][0], *pki["alice"]):
+        shutil.copy(path, folder)
+    (folder / "plugin").write_text(PLUGIN)
+    (folder / "plugin").chmod(0o755)
+    monkeypatch.setenv("KUBECONFIG", str(folder / "config"))
+    return Setup(api, folder)

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 import ssl
 import subprocess
 from contextlib import asynccontextmanager, suppress
@@ -26,8 +25,11 @@ def inline(path):
 
 
 class FakeApi:
+    """A route is a JSON value, or a handler of the request. Any other path has an empty list."""
+
     def __init__(self):
-        self.requests, self.port = [], 0
+        self.requests = []
+        self.port = 0
         self.accepts = lambda request: True
         self.routes = {}
 
@@ -39,24 +41,39 @@ class FakeApi:
         certificate = request.transport.get_extra_info("peercert")
         self.requests.append(
             {
+                "method": request.method,
                 "headers": request.headers,
                 "url": request.rel_url,
                 "user": certificate and certificate["subject"][0][0][1],
+                "connection": request.transport,
+                "body": await request.read(),
             }
         )
         if not self.accepts(request):
-            return web.json_response({"kind": "Status", "code": 401}, status=401)
+            return refusal(401, "Unauthorized")
         answer = self.routes.get(request.path, EMPTY_LIST)
-        return (
-            await answer(request)
-            if callable(answer)
-            else web.Response(text=json.dumps(answer), content_type="application/json")
-        )
+        if callable(answer):
+            return await answer(request)
+        return web.json_response(answer)
+
+
+def refusal(code, message):
+    return web.json_response({"kind": "Status", "code": code, "message": message}, status=code)
+
+
+def answering(body, status=200):
+    """A route with exactly these bytes."""
+
+    async def answer(_):
+        return web.Response(body=body, status=status)
+
+    return answer
 
 
 @asynccontextmanager
 async def serving(certificate=None, clients=()):
-    api, tls = FakeApi(), None
+    api = FakeApi()
+    tls = None
     if certificate:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(*certificate)

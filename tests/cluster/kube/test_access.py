@@ -1,6 +1,7 @@
 """kubeconfig and credentials. Where kubectl is at hand, it must send the same as kdtui from the same file."""
 
 import asyncio
+import base64
 import os
 import shutil
 import tempfile
@@ -17,15 +18,10 @@ from kdtui.cluster.kube.proxy import proxy_for
 from kdtui.cluster.protocol import Console
 from kdtui.model.errors import InputError
 from kdtui.model.time import rfc3339
-from tests.cluster.kube.conftest import EXEC_V1, PODS
+from tests.cluster.kube.conftest import EXEC_V1, PODS, plugin
 from tests.cluster.kube.fake_api import inline, proxying, serving
 from tests.support.kube import LOCAL_KUBECTL
 from tests.support.world import START
-
-
-def plugin(mode="Never", **env):
-    variables = [{"name": name, "value": value} for name, value in env.items()] or None
-    return {"exec": {"apiVersion": EXEC_V1, "command": "./plugin", "interactiveMode": mode, "env": variables}}
 
 
 def identity(request):
@@ -33,12 +29,15 @@ def identity(request):
     return request["user"], [pair for pair in headers if pair[0].startswith(("authorization", "impersonate"))]
 
 
-async def agrees_with_kubectl(api):
+async def agrees_with_kubectl(api, command=("kubectl",)):
     """Call it last: with no kubectl, the rest of the test has passed and this part is skipped."""
-    ours, count = identity(api.last), len(api.requests)
-    if not (kubectl := shutil.which(LOCAL_KUBECTL) or shutil.which("kubectl")):
+    ours = identity(api.last)
+    count = len(api.requests)
+    kubectl = shutil.which(LOCAL_KUBECTL) or shutil.which("kubectl")
+    if not kubectl:
         pytest.skip("needs kubectl to compare with")
-    process = await asyncio.create_subprocess_exec(kubectl, "get", "--raw", "/api", stdin=asyncio.subprocess.DEVNULL)
+    words = [kubectl if word == "kubectl" else word for word in command]
+    process = await asyncio.create_subprocess_exec(*words, "get", "--raw", "/api", stdin=asyncio.subprocess.DEVNULL)
     return await process.wait() == 0 and len(api.requests) > count and identity(api.last) == ours
 
 
@@ -73,6 +72,31 @@ async def test_each_kind_of_user(api, setup, case, tmp_path):
     setup.grant(token="granted")
     setup.write(user)
     assert list(identity(await setup.request())) == expected
+    assert await agrees_with_kubectl(api)
+
+
+@pytest.mark.parametrize(
+    ("login", "user", "sent"),
+    [
+        pytest.param("me:p%40ss", {"token": "t"}, "me:p@ss", id="over a token"),
+        pytest.param("me:pass", {"username": "u", "password": "p"}, "me:pass", id="over basic auth"),
+        pytest.param("me:pass", plugin(), "me:pass", id="over a plugin"),
+        pytest.param("me:pass", USERS["certificate files"][0], "me:pass", id="beside a certificate"),
+        pytest.param("me", {"token": "t"}, "me:", id="no password"),
+        pytest.param("m%3Ae:%E2%82%AC", {"token": "t"}, "m:e:€", id="beyond Latin-1"),
+    ],
+)
+async def test_a_login_in_the_servers_url_is_sent_as_basic_auth(api, setup, login, user, sent):
+    setup.grant(token="granted")
+    setup.write(user, server=f"https://{login}@127.0.0.1:{api.port}")
+    request = await setup.request()
+    assert request["headers"].getall("Authorization") == [f"Basic {base64.b64encode(sent.encode()).decode()}"]
+    assert await agrees_with_kubectl(api)
+
+
+async def test_a_scheme_in_capitals_is_still_https(api, setup):
+    setup.write(server=f"HTTPS://127.0.0.1:{api.port}")
+    assert (await setup.request())["headers"]["Authorization"] == "Bearer t"
     assert await agrees_with_kubectl(api)
 
 
@@ -129,6 +153,26 @@ async def test_a_plugin_runs_again_on_expiry_and_on_401_once_for_all_requests(ap
     assert len(api.requests) == 20 + 20 + 40
 
 
+@pytest.mark.parametrize("expiry", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59-23:00"])
+async def test_a_plugin_may_name_the_first_or_last_of_all_times(api, setup, expiry):
+    setup.write(plugin())
+    setup.grant(token="granted", expirationTimestamp=expiry)
+    async with setup.connect() as cluster:
+        await cluster.page(PODS)
+        await cluster.page(PODS)
+    assert len(api.requests) == 2
+
+
+async def test_an_extension_that_is_not_json_is_refused_by_name(setup):
+    user = plugin()
+    user["exec"]["provideClusterInfo"] = True
+    setup.write(user, extensions=[{"name": "client.authentication.k8s.io/exec", "extension": "here"}])
+    config = setup.folder / "config"
+    config.write_text(config.read_text().replace('"here"', "&loop [*loop]"))
+    with pytest.raises(errors.Unauthorized, match="extension"):
+        await setup.request()
+
+
 async def test_a_plugins_certificate_is_renewed_and_it_gets_the_cluster_info(api, setup, pki):
     user = plugin()
     user["exec"]["provideClusterInfo"] = True
@@ -178,6 +222,12 @@ async def test_a_plugin_that_needs_a_login_is_lent_the_terminal(setup, mode, exp
         ({"client-certificate": "alice.crt", "client-key": "server.crt"}, {}, "cannot be used"),
         (None, {"insecure-skip-tls-verify": True}, "both a certificate authority and"),
         (None, {"proxy-url": "ftp://127.0.0.1:1"}, '"ftp" proxy'),
+        ({"token": "t", "as": "a\nb"}, {}, "impersonates a name with a line break"),
+        ({"token": "t", "as": "a", "as-user-extra": {"x": ["\0"]}}, {}, "impersonates a name with a line break"),
+        ({"tokenFile": "a\0b"}, {}, "Cannot read the kubeconfig's tokenFile"),
+        ({"token": "t", "tokenFile": "x" * 5000}, {}, "the server refused its credentials"),
+        ({"exec": {"apiVersion": EXEC_V1, "command": "./plugin", "args": ["secret\0"]}}, {}, "cannot be run"),
+        (plugin(**{"A=B": "secret"}), {}, "cannot be run"),
     ],
 )
 async def test_what_cannot_authenticate_is_refused_by_name(api, setup, user, cluster, words):
@@ -269,6 +319,42 @@ async def test_inside_a_pod_the_service_account_is_used(api, setup, monkeypatch)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api.port))
     assert (await setup.request())["headers"]["Authorization"] == "Bearer pod-token"
     assert setup.contexts.find(None).namespace == "own"
+    assert setup.contexts.kubectl_command("in-cluster") == ["kubectl"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "variable", "start"),
+    [
+        pytest.param("kube/config", "other", ["kubectl", "--kubeconfig", "{}/kube/config"], id="flag"),
+        pytest.param(None, "kube/config", ["kubectl", "--kubeconfig", "{}/kube/config"], id="one file"),
+        pytest.param(None, "other:kube/config", ["env", "KUBECONFIG={0}/other:{0}/kube/config", "kubectl"], id="two"),
+        pytest.param(None, "", ["kubectl"], id="default path"),
+    ],
+)
+async def test_the_kubectl_command_is_the_same_user_anywhere(api, setup, tmp_path, monkeypatch, flag, variable, start):
+    setup.write()
+    Path("other").write_text("current-context: elsewhere")
+    if not variable:
+        setup.folder.rename(".kube")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBECONFIG", variable)
+    contexts = KubeContexts(flag, Console(), lambda: START, as_user="dev", as_groups=["a", "b c"])
+    cluster = await contexts.open(contexts.find("c"))
+    await cluster.page(PODS)
+    await cluster.close()
+
+    monkeypatch.chdir("/")
+    monkeypatch.delenv("KUBECONFIG")
+    command = contexts.kubectl_command("c")
+    flags = ["--context", "c", "--as", "dev", "--as-group", "a", "--as-group", "b c"]
+    assert command == [word.format(tmp_path) for word in start] + flags
+    assert await agrees_with_kubectl(api, command)
+
+
+def test_a_context_that_is_only_named_in_cluster_is_passed_to_kubectl():
+    Path("config").write_text("contexts: [{name: in-cluster}]")
+    command = KubeContexts("config", Console(), lambda: START).kubectl_command("in-cluster")
+    assert command[-2:] == ["--context", "in-cluster"]
 
 
 async def test_a_changed_entry_reconnects_and_a_changed_current_context_does_not(api, setup):
@@ -281,6 +367,23 @@ async def test_a_changed_entry_reconnects_and_a_changed_current_context_does_not
         with pytest.raises(errors.Expired):
             await anext(cluster.watch(PODS, version))
         assert (api.last["headers"]["Authorization"], setup.contexts.find(None).name) == ("Bearer renewed", "c")
+
+
+@pytest.mark.parametrize("text", ["a: !!bool maybe", "a: !!timestamp soon", "a: !!int ''"])
+async def test_a_kubeconfig_that_breaks_in_mid_run_changes_nothing(api, setup, text):
+    setup.write()
+    async with setup.connect() as cluster:
+        (setup.folder / "config").write_text(text)
+        await cluster.page(PODS)
+    with pytest.raises(InputError, match="not valid YAML"):
+        await setup.request()
+
+
+def test_a_path_that_cannot_even_be_looked_up_is_a_sentence(monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", "x" * 5000)
+    for flag in (None, "x" * 5000):
+        with pytest.raises(InputError, match="Cannot read the kubeconfig"):
+            KubeContexts(flag, Console(), lambda: START)
 
 
 def test_a_broken_kubeconfig_names_the_line_and_never_quotes_it():

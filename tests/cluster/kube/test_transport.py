@@ -3,15 +3,26 @@
 import asyncio
 import json
 from contextlib import aclosing
+from datetime import timedelta
+from http import HTTPMethod
 
 import pytest
 from aiohttp import web
 
 from kdtui.cluster import errors
+from kdtui.cluster.kube.call import Call
 from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.model import kinds
-from kdtui.model.objects import Resource
-from tests.cluster.kube.conftest import PODS
+from kdtui.model.objects import Resource, Undecodable
+from kdtui.model.pod import Pod
+from kdtui.model.time import rfc3339
+from tests.cluster.kube.conftest import PODS, PODS_PATH, plugin
+from tests.cluster.kube.fake_api import answering
+from tests.support.waiting import eventually
+
+
+def watch_event(change, subject):
+    return json.dumps({"type": change, "object": subject}) + "\n"
 
 
 async def test_a_429_in_plain_text_carries_its_retry_after(api, setup):
@@ -29,7 +40,7 @@ async def test_a_watch_takes_huge_events_and_moves_on_with_bookmarks(api, setup)
     async def stream(_):
         big = {"metadata": {"name": "big", "resourceVersion": "2"}, "data": "x" * 6_000_000}
         events = [("ADDED", big), ("BOOKMARK", {"metadata": {"resourceVersion": "9"}})]
-        return web.Response(text="".join(json.dumps({"type": kind, "object": it}) + "\n" for kind, it in events))
+        return web.Response(text="".join(watch_event(*event) for event in events))
 
     setup.write()
     async with setup.connect() as cluster:
@@ -90,3 +101,105 @@ async def test_a_stalled_pod_watch_ends_every_other_stream(api, setup, monkeypat
         with pytest.raises(errors.Unreachable):
             async with asyncio.timeout(20):
                 await anext(log)
+
+
+@pytest.mark.parametrize(("method", "body"), [("DELETE", None), ("POST", None), ("POST", b"{}"), ("PATCH", b"")])
+async def test_a_request_has_the_method_that_it_names(api, setup, method, body):
+    setup.write()
+    async with setup.connect() as cluster:
+        await cluster._transport.fetch(Call(HTTPMethod(method), "act", PODS_PATH, body=body), dict)
+    assert (api.last["method"], api.last["body"]) == (method, body or b"")
+
+
+def pod_named(name, **metadata):
+    return {"metadata": {"name": name, "namespace": "default", "uid": f"uid-{name}", "resourceVersion": "5"} | metadata}
+
+
+ODD = pod_named("odd", labels={"app": "web"})
+ODD_PODS = [
+    pytest.param(ODD | {"status": {"phase": 7}}, "got `int` - at `$.status.phase`", id="status"),
+    pytest.param(pod_named("odd", labels={"app": "web"}, creationTimestamp="hunter2"), "creationTimestamp", id="time"),
+    pytest.param(ODD | {"status": {"phase": "hunter2\xff"}}, "not UTF-8", id="bytes"),
+]
+
+
+def in_latin_1(text):
+    return text.encode().replace(b"\\u00ff", b"\xff")
+
+
+def assert_stands_in_for_odd(found, reason):
+    assert type(found) is Undecodable
+    metadata = found.metadata
+    assert (metadata.name, metadata.namespace, metadata.uid) == ("odd", "default", "uid-odd")
+    assert metadata.labels == {"app": "web"}
+    assert reason in found.problem
+    assert "hunter2" not in found.problem
+
+
+@pytest.mark.parametrize(("odd", "reason"), ODD_PODS)
+async def test_a_list_loses_only_the_object_that_cannot_be_decoded(api, setup, odd, reason):
+    listing = {"metadata": {"resourceVersion": "5", "continue": "next"}, "items": [pod_named("a"), odd, pod_named("z")]}
+    api.routes[PODS_PATH] = answering(in_latin_1(json.dumps(listing)))
+    setup.write()
+    async with setup.connect() as cluster:
+        page = await cluster.page(PODS)
+    first, second, third = page.items
+    assert (type(first), type(third), page.more) == (Pod, Pod, "next")
+    assert_stands_in_for_odd(second, reason)
+
+
+@pytest.mark.parametrize(("odd", "reason"), ODD_PODS)
+async def test_a_watch_goes_on_past_an_object_that_cannot_be_decoded(api, setup, odd, reason):
+    events = watch_event("DELETED", odd) + watch_event("ADDED", pod_named("z"))
+    api.routes[PODS_PATH] = answering(in_latin_1(events))
+    setup.write()
+    async with setup.connect() as cluster:
+        _, deleted, added = [change async for change in cluster.watch(PODS, "0/1")]
+    assert (deleted.deleted, deleted.version, type(added.object)) == (True, "0/5", Pod)
+    assert_stands_in_for_odd(deleted.object, reason)
+
+
+@pytest.mark.parametrize("odd", [None, 7, {"metadata": []}])
+async def test_an_event_with_no_metadata_leaves_the_watch_where_it_was(api, setup, odd):
+    api.routes[PODS_PATH] = answering(watch_event("ADDED", pod_named("a")) + watch_event("ADDED", odd))
+    setup.write()
+    async with setup.connect() as cluster:
+        *_, last = [change async for change in cluster.watch(PODS, "0/1")]
+    assert (type(last.object), last.version) == (Undecodable, "0/5")
+
+
+async def test_an_old_certificates_connections_close_once_its_last_stream_has_ended(api, setup, pki):
+    more_to_say = asyncio.Event()
+
+    async def log(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await more_to_say.wait()
+        await response.write(b"still here")
+        return response
+
+    def renew(name):
+        setup.now += timedelta(hours=1)
+        certificate, key = (path.read_text() for path in pki[name])
+        expiry = rfc3339(setup.now + timedelta(hours=1))
+        setup.grant(clientCertificateData=certificate, clientKeyData=key, expirationTimestamp=expiry)
+
+    def open_connections():
+        return {request["connection"] for request in api.requests if not request["connection"].is_closing()}
+
+    api.routes |= {f"{PODS_PATH}/p/log": log}
+    setup.write(plugin())
+    renew("alice")
+    async with setup.connect() as cluster:
+        chunks = cluster.logs(LogRequest(namespace="default", pod="p", container="c", follow=True))
+        await anext(chunks)
+        following = api.last["connection"]
+        for name in ("bob", "alice", "bob"):
+            renew(name)
+            await cluster.page(PODS)
+        latest = api.last["connection"]
+        # aiohttp itself closes a connection that has been idle for 15 s.
+        await eventually(lambda: open_connections() == {following, latest}, seconds=10)
+        more_to_say.set()
+        assert [chunk async for chunk in chunks] == [b"still here"]
+        await eventually(lambda: open_connections() == {latest}, seconds=10)
