@@ -10,18 +10,21 @@ import zlib
 from abc import ABC, abstractmethod
 
 import aiohttp
+from msgspec import Struct
 
 from kdtui.cluster.errors import Refused, Rejected, Unreachable
 
 _GREETING_SECONDS = 10
 
-# What containerd and CRI-O say when they could not even dial the port.
+# A node reports a failure only as text. These are containerd's and CRI-O's words for a port that was never reached.
+_NOTHING_LISTENS = re.compile(r"connection refused")
 _NEVER_CONNECTED = re.compile(r"failed to connect|dial tcp|network namespace .* is closed|failed to find sandbox")
 
 
 class _WebSocketTunnel(ABC):
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, port: int) -> None:
-        self._socket, self._port = socket, port
+        self._socket = socket
+        self._port = port
 
     @abstractmethod
     async def greet(self) -> bool:
@@ -40,87 +43,140 @@ class _WebSocketTunnel(ABC):
             raise Unreachable("The port-forward was cut.") from None
 
     async def _read(self) -> bytes | None:
-        message = await self._socket.receive()
+        """None once the socket has been closed or cut."""
+        try:
+            message = await self._socket.receive()
+        except (aiohttp.ClientError, OSError):  # Receiving also answers pings, which fails after a cut.
+            return None
         return message.data if message.type is aiohttp.WSMsgType.BINARY else None
 
     def _failure(self, report: bytes) -> Rejected:
-        if "connection refused" in (text := report.decode(errors="replace")):
+        text = report.decode(errors="replace")
+        if _NOTHING_LISTENS.search(text):
             return Refused(f"Nothing listens on port {self._port} in the pod: connection refused.")
-        return Refused(text) if _NEVER_CONNECTED.search(text) else Rejected(text)
+        if _NEVER_CONNECTED.search(text):
+            return Refused(text)
+        return Rejected(text)
 
 
 class _Channels(_WebSocketTunnel):
     """Each message starts with its channel. Each channel first repeats the port."""
 
-    _DATA, _ERROR = b"\x00", b"\x01"
+    _DATA = b"\x00"
+    _ERROR = b"\x01"
 
     async def greet(self) -> bool:
-        return all([await self._read() for _ in (self._DATA, self._ERROR)])
+        data_greeting = await self._read()
+        error_greeting = await self._read()
+        return bool(data_greeting and error_greeting)
 
     async def send(self, data: bytes) -> None:
         await self._write(self._DATA + data)
 
     async def receive(self) -> bytes:
         while (message := await self._read()) is not None:
-            if message[1:] and message.startswith(self._ERROR):
-                raise self._failure(message[1:])
-            if message[1:]:
-                return message[1:]
+            body = message[1:]
+            if not body:
+                continue
+            if message.startswith(self._ERROR):
+                raise self._failure(body)
+            return body
         return b""
+
+
+class _Frame(Struct, frozen=True):
+    kind: int  # A data frame's stream id, or a control frame's type.
+    body: bytes = b""
+    is_last: bool = False
 
 
 class _Spdy(_WebSocketTunnel):
     """As little of SPDY/3 as two streams need. The node does no flow control, and its headers say nothing."""
 
-    _ERROR, _DATA = 1, 3  # Stream ids.
-    _SYN_STREAM, _SYN_REPLY, _RESET, _GO_AWAY = (0x8003_0000 | kind for kind in (1, 2, 3, 7))
-    _FIN = 1 << 24
-    _HEAD = struct.Struct(">II")  # A stream id or control type, then flags and a length.
+    _ERROR_STREAM = 1
+    _DATA_STREAM = 3
+    _CONTROL = 0x8003_0000  # The control bit, and version 3.
+    _SYN_STREAM = _CONTROL | 1
+    _SYN_REPLY = _CONTROL | 2
+    _RESET = _CONTROL | 3
+    _GO_AWAY = _CONTROL | 7
+    _HEAD = struct.Struct(">II")  # The kind, then a byte of flags and three of length.
+    _FIN_FLAG = 0x0100_0000
+    _LENGTH_MASK = 0x00FF_FFFF
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, port: int) -> None:
         super().__init__(socket, port)
         self._buffer = b""
-        self._open = {self._ERROR, self._DATA}
+        self._open_streams = {self._ERROR_STREAM, self._DATA_STREAM}
 
     async def greet(self) -> bool:
-        deflate = zlib.compressobj()
-        for stream, role in ((self._ERROR, b"error"), (self._DATA, b"data")):
-            words = (b"streamtype", role, b"port", b"%d" % self._port, b"requestid", b"0")
-            block = struct.pack(">I", len(words) // 2) + b"".join(struct.pack(">I", len(it)) + it for it in words)
-            body = struct.pack(">IIH", stream, 0, 0) + deflate.compress(block) + deflate.flush(zlib.Z_SYNC_FLUSH)
-            await self._write(self._HEAD.pack(self._SYN_STREAM, len(body)) + body)
-            while (kind := (await self._frame())[0]) != self._SYN_REPLY:
-                if kind in (self._RESET, self._GO_AWAY):
-                    return False
+        deflate = zlib.compressobj()  # All of a connection's headers are one compressed stream.
+        for stream, role in ((self._ERROR_STREAM, "error"), (self._DATA_STREAM, "data")):
+            headers = _header_block({"streamtype": role, "port": str(self._port), "requestid": "0"})
+            compressed = deflate.compress(headers) + deflate.flush(zlib.Z_SYNC_FLUSH)
+            opening = struct.pack(">IIH", stream, 0, 0)  # It has no parent stream and no priority.
+            await self._write_frame(self._SYN_STREAM, opening + compressed)
+            if not await self._is_accepted():
+                return False
         return True
 
     async def send(self, data: bytes) -> None:
         # Never with FIN: a second after one, containerd would cut off the pod's answer.
-        await self._write(self._HEAD.pack(self._DATA, len(data)) + data)
+        await self._write_frame(self._DATA_STREAM, data)
 
     async def receive(self) -> bytes:
-        while self._open:
-            kind, is_last, body = await self._frame()
-            if kind in (self._RESET, self._GO_AWAY):
+        while self._open_streams:
+            frame = await self._read_frame()
+            if frame is None:
                 break
-            if is_last:
-                self._open.discard(kind)
-            if body and kind == self._ERROR:
-                raise self._failure(body)
-            if body and kind == self._DATA:
-                return body
+            if frame.is_last:
+                self._open_streams.discard(frame.kind)
+            if frame.body and frame.kind == self._ERROR_STREAM:
+                raise self._failure(frame.body)
+            if frame.body and frame.kind == self._DATA_STREAM:
+                return frame.body
         return b""
 
-    async def _frame(self) -> tuple[int, bool, bytes]:
-        while True:
-            if len(self._buffer) >= self._HEAD.size:
-                kind, rest = self._HEAD.unpack_from(self._buffer)
-                if len(self._buffer) >= (end := self._HEAD.size + rest % self._FIN):
-                    body, self._buffer = self._buffer[self._HEAD.size : end], self._buffer[end:]
-                    return kind, bool(rest & self._FIN), body
-            if (message := await self._read()) is None:
-                return self._GO_AWAY, True, b""
+    async def _is_accepted(self) -> bool:
+        while frame := await self._read_frame():
+            if frame.kind == self._SYN_REPLY:
+                return True
+        return False
+
+    async def _write_frame(self, kind: int, body: bytes) -> None:
+        await self._write(self._HEAD.pack(kind, len(body)) + body)
+
+    async def _read_frame(self) -> _Frame | None:
+        """None once the node has reset a stream, gone away or been cut off."""
+        while (frame := self._take_frame()) is None:
+            message = await self._read()
+            if message is None:
+                return None
             self._buffer += message
+        if frame.kind in (self._RESET, self._GO_AWAY):
+            return None
+        return frame
+
+    def _take_frame(self) -> _Frame | None:
+        """The first frame in the buffer, if it is whole. A WebSocket message may end anywhere in one."""
+        if len(self._buffer) < self._HEAD.size:
+            return None
+        kind, flags_and_length = self._HEAD.unpack_from(self._buffer)
+        end = self._HEAD.size + (flags_and_length & self._LENGTH_MASK)
+        if len(self._buffer) < end:
+            return None
+        body = self._buffer[self._HEAD.size : end]
+        self._buffer = self._buffer[end:]
+        return _Frame(kind, body, is_last=bool(flags_and_length & self._FIN_FLAG))
+
+
+def _header_block(headers: dict[str, str]) -> bytes:
+    """A count of pairs, then each name and value after its length."""
+    block = struct.pack(">I", len(headers))
+    for name, value in headers.items():
+        for text in (name, value):
+            block += struct.pack(">I", len(text)) + text.encode()
+    return block
 
 
 PROTOCOLS: dict[str, type[_WebSocketTunnel]] = {"SPDY/3.1+portforward.k8s.io": _Spdy, "v4.channel.k8s.io": _Channels}
@@ -128,11 +184,13 @@ PROTOCOLS: dict[str, type[_WebSocketTunnel]] = {"SPDY/3.1+portforward.k8s.io": _
 
 async def open_tunnel(socket: aiohttp.ClientWebSocketResponse, port: int) -> _WebSocketTunnel:
     """In whichever of `PROTOCOLS` the server chose."""
-    tunnel = PROTOCOLS.get(socket.protocol or "", _Channels)(socket, port)
+    protocol = PROTOCOLS.get(socket.protocol or "", _Channels)
+    tunnel = protocol(socket, port)
     try:
         async with asyncio.timeout(_GREETING_SECONDS):
-            if await tunnel.greet():
-                return tunnel
+            is_on_the_line = await tunnel.greet()
     except TimeoutError:
         raise Unreachable("The node did not answer the port-forward.") from None
-    raise Unreachable("The port-forward was closed as it opened.")
+    if not is_on_the_line:
+        raise Unreachable("The port-forward was closed as it opened.")
+    return tunnel

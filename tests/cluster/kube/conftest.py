@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import pytest
 
@@ -12,6 +13,7 @@ from kdtui.cluster.kube.contexts import KubeContexts
 from kdtui.cluster.protocol import Console, Query
 from kdtui.model import kinds
 from kdtui.model.pod import Pod
+from kdtui.model.time import rfc3339
 from tests.cluster.kube.fake_api import make_certificate, serving
 from tests.support.world import START
 
@@ -79,6 +81,13 @@ class Setup:
     def grant(self, **status):
         """What the plugin answers from now on."""
         (self.folder / "grant").write_text(json.dumps(status))
+
+    def renew(self, certificate_and_key):
+        """An hour passes, and the plugin has this certificate for the next one."""
+        self.now += timedelta(hours=1)
+        certificate, key = (path.read_text() for path in certificate_and_key)
+        expiry = rfc3339(self.now + timedelta(hours=1))
+        self.grant(clientCertificateData=certificate, clientKeyData=key, expirationTimestamp=expiry)
 
     def runs(self):
         """What the plugin was asked, each time that it ran."""

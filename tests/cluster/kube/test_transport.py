@@ -3,7 +3,6 @@
 import asyncio
 import json
 from contextlib import aclosing
-from datetime import timedelta
 from http import HTTPMethod
 
 import pytest
@@ -15,7 +14,6 @@ from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.model import kinds
 from kdtui.model.objects import Resource, Undecodable
 from kdtui.model.pod import Pod
-from kdtui.model.time import rfc3339
 from tests.cluster.kube.conftest import PODS, PODS_PATH, plugin
 from tests.cluster.kube.fake_api import answering
 from tests.support.waiting import eventually
@@ -178,24 +176,18 @@ async def test_an_old_certificates_connections_close_once_its_last_stream_has_en
         await response.write(b"still here")
         return response
 
-    def renew(name):
-        setup.now += timedelta(hours=1)
-        certificate, key = (path.read_text() for path in pki[name])
-        expiry = rfc3339(setup.now + timedelta(hours=1))
-        setup.grant(clientCertificateData=certificate, clientKeyData=key, expirationTimestamp=expiry)
-
     def open_connections():
         return {request["connection"] for request in api.requests if not request["connection"].is_closing()}
 
     api.routes |= {f"{PODS_PATH}/p/log": log}
     setup.write(plugin())
-    renew("alice")
+    setup.renew(pki["alice"])
     async with setup.connect() as cluster:
         chunks = cluster.logs(LogRequest(namespace="default", pod="p", container="c", follow=True))
         await anext(chunks)
         following = api.last["connection"]
         for name in ("bob", "alice", "bob"):
-            renew(name)
+            setup.renew(pki[name])
             await cluster.page(PODS)
         latest = api.last["connection"]
         # aiohttp itself closes a connection that has been idle for 15 s.
