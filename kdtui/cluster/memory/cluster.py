@@ -30,6 +30,15 @@ class RunLog(Struct):
     ended: bool = False
     grown: asyncio.Event = field(default_factory=asyncio.Event)
 
+    @property
+    def written(self) -> int:
+        """How many lines there have ever been."""
+        return self.rotated + len(self.lines)
+
+    def lines_after(self, count: int) -> list[bytes]:
+        """Those after the first `count` that were written, as far as they are still there."""
+        return self.lines[max(0, count - self.rotated) :]
+
     def write(self, lines: Sequence[bytes], *, end: bool = False) -> None:
         self.lines += lines
         self.ended |= end
@@ -98,17 +107,18 @@ class MemoryCluster:
 
     def put(self, document: Document, *, deleted: bool = False) -> None:
         """Create, replace or delete an object."""
-        kind, metadata = self.kind_of(document), document["metadata"]
+        kind = self.kind_of(document)
+        metadata = document["metadata"]
+        namespace = metadata.get("namespace", "")
+        is_warning = document.get("type") == "Warning"
         self._version += 1
-        key = (metadata.get("namespace", ""), metadata["name"])
-        data = msgspec.json.encode(document)
-        record = _Record(self._version, kind, data, key[0], document.get("type") == "Warning", deleted)
-        self._objects.setdefault(kind, {})[key] = record
+        record = _Record(self._version, kind, msgspec.json.encode(document), namespace, is_warning, deleted)
+        objects = self._objects.setdefault(kind, {})
         if deleted:
-            del self._objects[kind][key]
-            self.servers.pop(metadata["uid"], None)
-            for runs in self.run_logs.pop(metadata["uid"], {}).values():
-                runs[-1].write([], end=True)
+            objects.pop((namespace, metadata["name"]), None)
+            self._stop_containers(metadata["uid"])
+        else:
+            objects[namespace, metadata["name"]] = record
         self._history.append(record)
         for queue, query in self._watchers.items():
             if record.answers(query):
@@ -141,14 +151,18 @@ class MemoryCluster:
             token = f"{self._version}/{uuid.uuid4()}"
             self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
         rest = self._listings.pop(token)
-        items = [decode_object(rest.pop().data, query.shape) for _ in range(min(PAGE_SIZE, len(rest)))]
-        if rest:
-            self._listings[token] = rest
-        return Page(items, token.partition("/")[0], token if rest else "")
+        count = min(PAGE_SIZE, len(rest))
+        items = [decode_object(rest.pop().data, query.shape) for _ in range(count)]
+        version = token.partition("/")[0]
+        if not rest:
+            return Page(items, version)
+        self._listings[token] = rest
+        return Page(items, version, more=token)
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         self._admit("watch", query)
-        if self._version - int(version) > len(self._history):
+        missed = self._version - int(version)
+        if missed > len(self._history):
             raise errors.Expired("too old resource version")
         queue: asyncio.Queue[_Record | ClusterError] = asyncio.Queue()
         for record in self._history:
@@ -157,9 +171,11 @@ class MemoryCluster:
         self._watchers[queue] = query
         try:
             yield Change(version)
-            while isinstance(news := await queue.get(), _Record):
+            while True:
+                news = await queue.get()
+                if isinstance(news, ClusterError):
+                    raise news
                 yield news.change(query)
-            raise news
         finally:
             del self._watchers[queue]
 
@@ -173,11 +189,14 @@ class MemoryCluster:
         self.admit("get", "pods/log", request.namespace)
         run = self._run_log(request)
         since = stamp_of(request.since.replace(microsecond=0)) if request.since else b""
-        sent = 0 if request.tail is None else run.rotated + len(run.lines) - request.tail
+        sent = 0 if request.tail is None else run.written - request.tail
         yield b""
         while True:
-            grown, ended = run.grown, run.ended
-            lines, sent = run.lines[max(0, sent - run.rotated) :], run.rotated + len(run.lines)
+            # All is read before the yield, during which the log may grow or end.
+            grown = run.grown
+            ended = run.ended
+            lines = run.lines_after(sent)
+            sent = run.written
             if chunk := b"".join([line + b"\n" for line in lines if line >= since]):
                 yield chunk
             if ended or not request.follow:
@@ -195,8 +214,9 @@ class MemoryCluster:
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
         """With one field manager only, there are no conflicts."""
         metadata = document["metadata"]
-        self._admit("patch", Query(kind, metadata.get("namespace", ""), Object))
-        stored = self._objects.get(kind, {}).get((metadata.get("namespace", ""), metadata["name"]))
+        namespace = metadata.get("namespace", "")
+        self._admit("patch", Query(kind, namespace, Object))
+        stored = self._objects.get(kind, {}).get((namespace, metadata["name"]))
         before = msgspec.json.decode(stored.data) if stored else {"metadata": {"uid": str(uuid.uuid4())}}
         after: Document = before | document | {"metadata": before["metadata"] | metadata}
         if not dry_run:
@@ -218,27 +238,34 @@ class MemoryCluster:
             raise errors.NotFound(f"The server has no {query.kind.plural}.")
 
     def _stored(self, kind: Kind, namespace: str, name: str) -> bytes:
-        if not (record := self._objects.get(kind, {}).get((namespace, name))):
+        record = self._objects.get(kind, {}).get((namespace, name))
+        if record is None:
             raise errors.NotFound(f'{kind.plural} "{name}" not found')
         return record.data
+
+    def _stop_containers(self, pod_uid: str) -> None:
+        self.servers.pop(pod_uid, None)
+        for runs in self.run_logs.pop(pod_uid, {}).values():
+            runs[-1].write([], end=True)
 
     def _run_log(self, request: LogRequest) -> RunLog:
         pod = decode_object(self._stored(POD, request.namespace, request.pod), Pod)
         runs = self.run_logs.get(pod.metadata.uid, {}).get(request.container, [])
-        # During a back-off, the run that ended is both the latest and the previous one.
         statuses = pod.statuses if isinstance(pod, Pod) else ()
         waiting = any(status.name == request.container and status.state.waiting for status in statuses)
-        back = 2 if request.previous and not waiting else 1
-        if len(runs) < back:
+        # During a back-off, the run that ended is both the latest and the previous one.
+        runs_back = 2 if request.previous and not waiting else 1
+        if len(runs) < runs_back:
             raise errors.Rejected(f'container "{request.container}" has no such log')
-        return runs[-back]
+        return runs[-runs_back]
 
 
 class MemoryContexts:
     """The first cluster is the current one."""
 
     def __init__(self, clusters: Mapping[str, Cluster], namespace: str = "default") -> None:
-        self._clusters, self._namespace = clusters, namespace
+        self._clusters = clusters
+        self._namespace = namespace
 
     def names(self) -> Sequence[str]:
         return list(self._clusters)

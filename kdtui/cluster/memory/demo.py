@@ -27,34 +27,13 @@ class Demo:
     def __init__(self, clock: Clock, cluster: MemoryCluster) -> None:
         self.cluster = cluster
         self._seconds_ago = 600  # The opening scene has a past.
-        self.simulator = simulator = Simulator(
-            cluster, lambda: clock() - timedelta(seconds=self._seconds_ago), NAMESPACE
-        )
+        self.simulator = Simulator(cluster, lambda: clock() - timedelta(seconds=self._seconds_ago), NAMESPACE)
         self._random = random.Random(7)
-        self._web, self._web_set = self._deployment("web", replicas=2, ready=2)
-        self._web_pods = [self._web_pod() for _ in range(2)]
-        for pod in self._web_pods:
-            self._start_web_pod(pod)
-        ports = [{"port": 80, "targetPort": "http"}]
-        simulator.create(kinds.SERVICE, "web", spec={"selector": {"app": "web"}, "ports": ports})
-
-        self._worker_pod = self._pod_of(self._deployment("worker", replicas=1, ready=0)[1], "worker")
-
-        self._search, self._search_set = self._deployment("search", replicas=1, ready=0)
-        self._search_pod = search = self._pod_of(self._search_set, "search")
-        simulator.wait(search, "ImagePullBackOff", message='Back-off pulling image "search:1"')
-        simulator.warn(search, "Failed", 'Failed to pull image "search:1": manifest unknown')
-
-        database = simulator.create(DATABASE, "db", status={"conditions": [{"type": "Ready", "status": "True"}]})
-        counts = {"replicas": 1, "readyReplicas": 1, "currentReplicas": 1}
-        self._db = simulator.pod(
-            "db-0", simulator.create(kinds.STATEFUL_SET, "db", database, status=counts), containers=["db"]
-        )
-        simulator.start(self._db)
-        simulator.log(self._db, "\x1b[32mready\x1b[0m for connections on port 5432")
-
-        self._report = simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
-
+        self._create_web()
+        self._create_worker()
+        self._create_search()
+        self._create_database()
+        self._report = self.simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
         for started in (16, 6):
             self._seconds_ago = started
             self._start_worker()
@@ -64,8 +43,34 @@ class Demo:
 
     async def play(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for thread in (self._serve, self._roll_out, self._crash_loop, self._run_reports, self._mend_search):
-                tasks.create_task(thread())
+            for storyline in (self._serve, self._roll_out, self._crash_loop, self._run_reports, self._mend_search):
+                tasks.create_task(storyline())
+
+    def _create_web(self) -> None:
+        self._web, self._web_set = self._deployment("web", replicas=2, ready=2)
+        self._web_pods = [self._web_pod() for _ in range(2)]
+        for pod in self._web_pods:
+            self._start_web_pod(pod)
+        ports = [{"port": 80, "targetPort": "http"}]
+        self.simulator.create(kinds.SERVICE, "web", spec={"selector": {"app": "web"}, "ports": ports})
+
+    def _create_worker(self) -> None:
+        _, replica_set = self._deployment("worker", replicas=1, ready=0)
+        self._worker_pod = self._pod_of(replica_set, "worker")
+
+    def _create_search(self) -> None:
+        self._search, self._search_set = self._deployment("search", replicas=1, ready=0)
+        self._search_pod = self._pod_of(self._search_set, "search")
+        self.simulator.wait(self._search_pod, "ImagePullBackOff", message='Back-off pulling image "search:1"')
+        self.simulator.warn(self._search_pod, "Failed", 'Failed to pull image "search:1": manifest unknown')
+
+    def _create_database(self) -> None:
+        database = self.simulator.create(DATABASE, "db", status={"conditions": [{"type": "Ready", "status": "True"}]})
+        counts = {"replicas": 1, "readyReplicas": 1, "currentReplicas": 1}
+        stateful_set = self.simulator.create(kinds.STATEFUL_SET, "db", database, status=counts)
+        self._db = self.simulator.pod("db-0", stateful_set, containers=["db"])
+        self.simulator.start(self._db)
+        self.simulator.log(self._db, "\x1b[32mready\x1b[0m for connections on port 5432")
 
     async def _serve(self) -> None:
         for tick in count(1):
@@ -79,7 +84,8 @@ class Demo:
         simulator = self.simulator
         for revision in count(2):
             await asyncio.sleep(6)
-            old_set, self._web_set = self._web_set, self._replica_set(self._web, revision, replicas=0, ready=0)
+            old_set = self._web_set
+            self._web_set = self._replica_set(self._web, revision, replicas=0, ready=0)
             for replaced, old in enumerate(list(self._web_pods)):
                 self._scale(self._web, revision, wanted=2, total=3, updated=replaced + 1, ready=2)
                 self._scale(self._web_set, revision, wanted=replaced + 1, ready=replaced)
@@ -163,23 +169,31 @@ class Demo:
         self._scale(created, revision, wanted=replicas, ready=ready)
         return created
 
-    def _scale(self, it: Document, revision: int, *, wanted: int, ready: int, total: int = 0, updated: int = 0) -> None:
+    def _scale(
+        self, workload: Document, revision: int, *, wanted: int, ready: int, total: int = 0, updated: int = 0
+    ) -> None:
+        """`total` and `updated` are given only in the middle of a rollout. At rest, both equal `wanted`."""
         progress = "ReplicaSetUpdated" if total else "NewReplicaSetAvailable"
         conditions = [
             {"type": "Available", "status": str(ready >= wanted)},
             {"type": "Progressing", "status": "True", "reason": progress},
         ]
-        status = {"replicas": total or wanted, "fullyLabeledReplicas": wanted, "updatedReplicas": updated or wanted}
-        status |= {"readyReplicas": ready, "availableReplicas": ready, "observedGeneration": revision}
-        self.simulator.update(
-            it,
-            metadata={"generation": revision, "annotations": {_REVISION: str(revision)}},
-            spec={"replicas": wanted},
-            status={**status, "conditions": conditions if it["kind"] == "Deployment" else []},
-        )
+        is_deployment = self.cluster.kind_of(workload) == kinds.DEPLOYMENT
+        status = {
+            "replicas": total or wanted,
+            "fullyLabeledReplicas": wanted,
+            "updatedReplicas": updated or wanted,
+            "readyReplicas": ready,
+            "availableReplicas": ready,
+            "observedGeneration": revision,
+            "conditions": conditions if is_deployment else [],
+        }
+        metadata = {"generation": revision, "annotations": {_REVISION: str(revision)}}
+        self.simulator.update(workload, metadata=metadata, spec={"replicas": wanted}, status=status)
 
     def _name_after(self, owner: Document, letters: int) -> str:
-        return f"{owner['metadata']['name']}-{''.join(self._random.choices('bcdfghjkmnpqstvxz245679', k=letters))}"
+        suffix = "".join(self._random.choices("bcdfghjkmnpqstvxz245679", k=letters))
+        return f"{owner['metadata']['name']}-{suffix}"
 
     def _pod_of(self, owner: Document, app: str) -> Document:
         return self.simulator.pod(self._name_after(owner, 5), owner, containers=[app], labels={"app": app})
@@ -201,9 +215,8 @@ class Demo:
         self.simulator.start(pod, "proxy")
         self.simulator.start(pod)
         page = f"Hello from {pod['metadata']['name']}\n".encode()
-        self.simulator.listen(
-            pod, 8080, lambda _: b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page)
-        )
+        response = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page)
+        self.simulator.listen(pod, 8080, lambda _: response)
         self._request(pod, failing=False)
 
     def _request(self, pod: Document, *, failing: bool) -> None:

@@ -11,37 +11,66 @@ from kdtui.model.kinds import EVENT, POD, Kind, group_of
 from kdtui.model.objects import ClusterEvent, Document, Object, Ref, Resource
 from kdtui.model.pod import Pod
 
-_Name = tuple[str, str, str]
+_Name = tuple[str, str, str]  # Kind, namespace and name.
 _SHAPES: dict[Kind, type[Object]] = {POD: Pod, EVENT: ClusterEvent}
 
 
 def restore(documents: Sequence[Document], namespace: str) -> tuple[MemoryCluster, list[Ref]]:
     """The cluster, and its top-level objects. `namespace` is for those that name none."""
-    cluster, documents = MemoryCluster(), [_without_nulls(document) for document in documents]
-    # A kind that kdtui does not know is namespaced if any of its objects says so.
-    for document in sorted(documents, key=lambda it: "namespace" not in it["metadata"]):
-        group, name = group_of(document["apiVersion"]), document["kind"]
-        version = document["apiVersion"].rpartition("/")[2]
-        kind = Kind(group, name, version, f"{name.lower()}s", namespaced="namespace" in document["metadata"])
+    documents = [_without_nulls(document) for document in documents]
+    cluster = MemoryCluster()
+    _serve_kinds(cluster, documents)
+    uids = _place(cluster, documents, namespace)
+    owners: dict[Ref, set[str]] = {}
+    for document in documents:
+        kind = cluster.kind_of(document)
+        ref = _validated(document, kind).ref(kind)
+        owner_uids = _link_owners(document, uids)
+        cluster.put(document)
+        if kind.name != EVENT.name:
+            owners[ref] = owner_uids
+    return cluster, _top_level(owners)
+
+
+def _serve_kinds(cluster: MemoryCluster, documents: Sequence[Document]) -> None:
+    """A kind that kdtui does not know is namespaced if any of its objects has a namespace."""
+    # Only the first description of a kind counts, so objects with a namespace go first.
+    for document in sorted(documents, key=_has_namespace, reverse=True):
+        api_version = document["apiVersion"]
+        kind = Kind(
+            group=group_of(api_version),
+            name=document["kind"],
+            version=api_version.rpartition("/")[2],
+            plural=f"{document['kind'].lower()}s",
+            namespaced=_has_namespace(document),
+        )
         cluster.serve(kind)
-    uids: dict[_Name, str] = {}
+
+
+def _has_namespace(document: Document) -> bool:
+    return "namespace" in document["metadata"]
+
+
+def _place(cluster: MemoryCluster, documents: Sequence[Document], namespace: str) -> dict[_Name, str]:
+    """Gives each document a namespace and a UID if it lacks them, and returns the UIDs."""
+    uids = {}
     for document in documents:
         metadata = document["metadata"]
         metadata["namespace"] = cluster.kind_of(document).scope(metadata.get("namespace") or namespace)
         name = (document["kind"], metadata["namespace"], metadata["name"])
-        uids[name] = metadata["uid"] = metadata.get("uid") or "/".join(name)
-    owners = {}
-    for document in documents:
-        kind = cluster.kind_of(document)
-        subject = _validated(document, kind)
-        listed = document["metadata"].get("ownerReferences", [])
-        for owner in listed:
-            name = (owner.get("kind", ""), subject.metadata.namespace, owner.get("name", ""))
-            owner["uid"] = uids.get(name) or owner.get("uid") or "/".join(name)
-        cluster.put(document)
-        if kind.name != EVENT.name:
-            owners[subject.ref(kind)] = {owner["uid"] for owner in listed}
-    return cluster, _top_level(owners)
+        metadata["uid"] = metadata.get("uid") or "/".join(name)
+        uids[name] = metadata["uid"]
+    return uids
+
+
+def _link_owners(document: Document, uids: dict[_Name, str]) -> set[str]:
+    """Points each owner reference at the saved object of its name, if there is one. Returns the owners' UIDs."""
+    metadata = document["metadata"]
+    references = metadata.get("ownerReferences", [])
+    for owner in references:
+        name = (owner.get("kind", ""), metadata["namespace"], owner.get("name", ""))
+        owner["uid"] = uids.get(name) or owner.get("uid") or "/".join(name)
+    return {owner["uid"] for owner in references}
 
 
 def _validated(document: Document, kind: Kind) -> Object:
@@ -57,19 +86,34 @@ def _top_level(owners: dict[Ref, set[str]]) -> list[Ref]:
     for ref, uids in owners.items():
         for uid in uids:
             children.setdefault(uid, []).append(ref.uid)
-    saved, reached, tops = {ref.uid for ref in owners}, set[str](), []
-    for ref in sorted(owners, key=lambda ref: not saved.isdisjoint(owners[ref])):
+    saved = {ref.uid for ref in owners}
+
+    def has_saved_owner(ref: Ref) -> bool:
+        return not saved.isdisjoint(owners[ref])
+
+    tops = []
+    reached: set[str] = set()
+    # Objects with no saved owner go first. Whatever they do not reach hangs from a cycle.
+    for ref in sorted(owners, key=has_saved_owner):
         if ref.uid not in reached:
             tops.append(ref)
-        stack = [ref.uid]
-        while stack:
-            if (uid := stack.pop()) not in reached:
-                reached.add(uid)
-                stack += children.get(uid, ())
+            _reach(ref.uid, children, reached)
     return tops
+
+
+def _reach(top: str, children: dict[str, list[str]], reached: set[str]) -> None:
+    """Adds the object and all below it to `reached`."""
+    pending = [top]
+    while pending:
+        uid = pending.pop()
+        if uid not in reached:
+            reached.add(uid)
+            pending += children.get(uid, ())
 
 
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value

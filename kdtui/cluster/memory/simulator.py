@@ -14,7 +14,9 @@ from kdtui.model.time import Clock, rfc3339
 
 class Simulator:
     def __init__(self, cluster: MemoryCluster, clock: Clock, namespace: str) -> None:
-        self.cluster, self.clock, self.namespace = cluster, clock, namespace
+        self.cluster = cluster
+        self.clock = clock
+        self.namespace = namespace
         self._serial = count(1)
 
     def create(self, kind: Kind, name: str, owner: Document | None = None, **fields: Any) -> Document:
@@ -23,8 +25,10 @@ class Simulator:
             "uid": str(uuid.UUID(int=next(self._serial))),
             "creationTimestamp": self._now(),
         }
-        metadata |= {"namespace": self.namespace} if kind.namespaced else {}
-        metadata |= {"ownerReferences": [reference_to(owner)]} if owner else {}
+        if kind.namespaced:
+            metadata["namespace"] = self.namespace
+        if owner:
+            metadata["ownerReferences"] = [reference_to(owner)]
         document = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
         self.cluster.serve(kind)
         self.update(document, **fields)
@@ -57,17 +61,14 @@ class Simulator:
         labels: dict[str, str] | None = None,
     ) -> Document:
         """A pod whose containers all wait."""
-        spec: Document = {"nodeName": "node-1"}
-        status: Document = {"phase": "Pending"}
-        for key, listed, reason in (
-            ("container", containers, "ContainerCreating"),
-            ("initContainer", init, "PodInitializing"),
-        ):
-            spec[f"{key}s"] = [{"name": it, "image": f"{it}:1"} if isinstance(it, str) else it for it in listed]
-            status[f"{key}Statuses"] = [
-                {"name": it["name"], "restartCount": 0, "state": {"waiting": {"reason": reason}}}
-                for it in spec[f"{key}s"]
-            ]
+        regular_specs = [_container_spec(container) for container in containers]
+        init_specs = [_container_spec(container) for container in init]
+        spec = {"nodeName": "node-1", "containers": regular_specs, "initContainers": init_specs}
+        status = {
+            "phase": "Pending",
+            "containerStatuses": [_waiting_status(container, "ContainerCreating") for container in regular_specs],
+            "initContainerStatuses": [_waiting_status(container, "PodInitializing") for container in init_specs],
+        }
         return self.create(POD, name, owner, metadata={"labels": labels or {}}, spec=spec, status=status)
 
     def start(self, pod: Document, container: str = "", *, ready: bool = True) -> None:
@@ -76,7 +77,7 @@ class Simulator:
         runs.append(RunLog())
         if "containerID" in status:
             status["restartCount"] += 1
-        del runs[:-2]  # As the kubelet does.
+        del runs[:-2]  # The kubelet keeps only the current run and the one before.
         status["containerID"] = f"memory://{next(self._serial)}"
         self._enter(pod, status, {"running": {"startedAt": self._now()}}, ready=ready)
 
@@ -112,10 +113,11 @@ class Simulator:
             status["lastState"] = status["state"]
         status |= {"state": state, "ready": ready, "started": "running" in state}
         regular = pod["status"]["containerStatuses"]
-        if pod["status"]["phase"] == "Pending" and all("containerID" in each for each in regular):
+        all_started = all("containerID" in container for container in regular)
+        all_ready = all(container.get("ready") for container in regular)
+        if pod["status"]["phase"] == "Pending" and all_started:
             pod["status"]["phase"] = "Running"
-        conditions = [{"type": "Ready", "status": str(all(each.get("ready") for each in regular))}]
-        self.update(pod, status={"conditions": conditions})
+        self.update(pod, status={"conditions": [{"type": "Ready", "status": str(all_ready)}]})
 
     def _now(self) -> str:
         return rfc3339(self.clock().replace(microsecond=0))
@@ -126,8 +128,21 @@ def reference_to(owner: Document) -> Document:
     return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, "controller": True}
 
 
+def _container_spec(container: str | Document) -> Document:
+    if isinstance(container, str):
+        return {"name": container, "image": f"{container}:1"}
+    return container
+
+
+def _waiting_status(container: Document, reason: str) -> Document:
+    return {"name": container["name"], "restartCount": 0, "state": {"waiting": {"reason": reason}}}
+
+
 def _status(pod: Document, container: str) -> Document:
     """With no name, the first regular container's."""
-    kinds = ("container", "initContainer", "ephemeralContainer")
-    statuses: list[Document] = [each for kind in kinds for each in pod["status"].get(f"{kind}Statuses", [])]
-    return next(each for each in statuses if container in ("", each["name"]))
+    statuses: list[Document] = []
+    for key in ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses"):
+        statuses += pod["status"].get(key, [])
+    if not container:
+        return statuses[0]
+    return next(status for status in statuses if status["name"] == container)
