@@ -10,14 +10,11 @@ from pathlib import Path
 from statistics import quantiles
 
 from benchmarks.rig import Watched, report
-from kdtui import loading
-from kdtui.cli.main import tune_collector
+from kdtui.cli.main import launching
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.config.saved.store import ConfigStore
-from kdtui.config.workspace import Workspace
-from kdtui.discovery.engine import Engine
 from kdtui.model import kinds
+from kdtui.model.events import Synced
 from kdtui.model.logs import stamp_of
 from kdtui.model.time import system_clock
 
@@ -65,20 +62,21 @@ async def pour(simulator, pods, lines, changes, *, replace):
 
 
 def dashboard(load):
-    tune_collector()
-    app = loading.load("kdtui.ui.app").KdtuiApp
+    with launching():
+        from kdtui.session.options import FromContexts, SessionOptions
+        from kdtui.ui.app import KdtuiApp
+
     deployments, replicas, *rates = LOADS[load]
     simulator = Simulator(MemoryCluster(), system_clock, "load")
-    pods, workspace = fill(simulator, deployments, replicas), Workspace(ConfigStore(Path("none.yaml")))
-    engine = Engine(MemoryContexts({"load": simulator.cluster}, "load"), system_clock)
-    engine.set_specs([], workspace.auto_specs)
+    pods = fill(simulator, deployments, replicas)
+    app = KdtuiApp(SessionOptions(source=FromContexts(MemoryContexts({"load": simulator.cluster}, "load"))))
 
-    async def serve():
-        running = asyncio.create_task(engine.run())
-        await engine.synced.wait()
-        await asyncio.gather(running, pour(simulator, pods, *rates, replace=load == "both"))
+    def start_pouring(event):
+        if isinstance(event, Synced):
+            app.run_worker(pour(simulator, pods, *rates, replace=load == "both"))
 
-    app(engine, workspace, serve).run()
+    app.session.events.subscribe(start_pouring)
+    app.run()
 
 
 def flooded(load):

@@ -10,38 +10,34 @@ import yaml
 
 from benchmarks.flood import fill
 from benchmarks.rig import ROOT, mebibytes, report
-from kdtui.cli.main import tune_collector
+from kdtui.cli.main import launching
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.config.manifests.loader import load_manifests
-from kdtui.discovery.engine import Engine
 from kdtui.model.events import StatusChanged
-from kdtui.model.spec import AutoSpecs
 from kdtui.model.time import system_clock
+from kdtui.session.options import FromContexts, SessionOptions
+from kdtui.session.session import Session
 
 EVENTS = 2000
 
 
 async def measure(specs):
     simulator = Simulator(MemoryCluster(), system_clock, "load")
-    pods, engine = (
-        fill(simulator, specs, 100),
-        Engine(MemoryContexts({"load": simulator.cluster}, "load"), system_clock),
-    )
-    engine.set_specs([], AutoSpecs())
+    pods = fill(simulator, specs, 100)
+    session = Session(SessionOptions(source=FromContexts(MemoryContexts({"load": simulator.cluster}, "load"))))
+    engine, heard = session.engine, asyncio.Queue()
     memory, start = mebibytes(os.getpid(), "VmRSS"), time.process_time()
-    running = asyncio.create_task(engine.run())
-    await engine.synced.wait()
-    assert sum(len(status.pods) for status in engine.statuses()) == len(pods)
-    sync, memory = time.process_time() - start, mebibytes(os.getpid(), "VmRSS") - memory
-    heard = asyncio.Queue()
-    engine.subscribe(lambda event: heard.put_nowait(event) if isinstance(event, StatusChanged) else None)
-    start = time.process_time()
-    for pod in pods[:: len(pods) // EVENTS][:EVENTS]:
-        simulator.begin_deleting(pod)
-        engine.status((await heard.get()).subject.specs[0])  # As the repaint that follows would.
-    print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
-    running.cancel()
+    async with session.running():
+        await engine.synced.wait()
+        assert sum(len(status.pods) for status in engine.statuses()) == len(pods)
+        sync, memory = time.process_time() - start, mebibytes(os.getpid(), "VmRSS") - memory
+        session.events.subscribe(lambda event: heard.put_nowait(event) if isinstance(event, StatusChanged) else None)
+        start = time.process_time()
+        for pod in pods[:: len(pods) // EVENTS][:EVENTS]:
+            simulator.begin_deleting(pod)
+            engine.status((await heard.get()).subject.specs[0])  # As the repaint that follows would.
+        print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
 
 
 def tenfold(rig):
@@ -64,5 +60,6 @@ def manifests(rig):
 
 
 if __name__ == "__main__":
-    tune_collector()
-    asyncio.run(measure(int(sys.argv[1])))
+    with launching():
+        size = int(sys.argv[1])
+    asyncio.run(measure(size))

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from benchmarks.flood import check_keeping_up, flooded
 from benchmarks.rig import mebibytes, report
-from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.protocol import Console
-from kdtui.discovery.engine import Engine
 from kdtui.model.logs import LogOptions, message_of
 from kdtui.model.spec import AutoSpecs
-from kdtui.model.time import system_clock
+from kdtui.session.options import SessionOptions
+from kdtui.session.session import Session
 from tests.support.kube import Kube
 from tests.support.waiting import eventually
 from tests.support.world import spec
@@ -62,7 +60,7 @@ def disturb(kube, rng):
 
 async def chaos(kube):
     kube.apply(kube.pod("steady", COUNTER), *(kube.workload("Deployment", name, COUNTER) for name in "ab"))
-    rng, tasks, open_sockets, counted = random.Random(1), asyncio.all_tasks(), sockets(), []
+    rng, counted = random.Random(1), []
     place = {"namespace": kube.namespace}
     choices = [
         spec("deploy/a", name="x", **place),
@@ -73,24 +71,26 @@ async def chaos(kube):
     async def sink(batch):
         counted.extend(map(message_of, batch.lines if batch.subject.ref.name == "steady" else ()))
 
-    engine = Engine(KubeContexts(None, Console(), system_clock, current="flaky"), system_clock)
-    engine.stream_logs(sink, LogOptions())
-    running, deadline, steps = asyncio.create_task(engine.run()), time.monotonic() + SECONDS, 0
-    while time.monotonic() < deadline:
-        engine.set_specs(rng.sample(choices, rng.randint(0, 3)), AutoSpecs(namespace=kube.namespace))
-        await asyncio.to_thread(disturb, kube, rng)
-        await asyncio.sleep(rng.uniform(0, 6))
-        steps += 1
-    kube.cluster.fault("online")
-    engine.set_specs([], AutoSpecs(namespace=kube.namespace))
-
     def agrees():
         ours = {it.node.ref.uid for status in engine.statuses() for it in status.pods if not it.node.entry.deleted}
         return ours == {pod["metadata"]["uid"] for pod in kube.get("pods")["items"]} and len(counted) > SECONDS * 4
 
-    await eventually(agrees)
-    assert counted == [str(number + 1) for number in range(len(counted))]
+    session = Session(SessionOptions(context="flaky", logs=LogOptions(), log_sink=sink, **place))
+    engine, deadline, steps = session.engine, time.monotonic() + SECONDS, 0
     engine.set_specs([])
-    await eventually(lambda: len(asyncio.all_tasks() - tasks) == 2 and sockets() == open_sockets, seconds=330)
-    running.cancel()
+    async with session.running():
+        await engine.synced.wait()
+        tasks, open_sockets = asyncio.all_tasks(), sockets()
+        while time.monotonic() < deadline:
+            engine.set_specs(rng.sample(choices, rng.randint(0, 3)), AutoSpecs(**place))
+            await asyncio.to_thread(disturb, kube, rng)
+            await asyncio.sleep(rng.uniform(0, 6))
+            steps += 1
+        kube.cluster.fault("online")
+        engine.set_specs([], AutoSpecs(**place))
+        await eventually(agrees)
+        assert counted == [str(number + 1) for number in range(len(counted))]
+        engine.set_specs([])
+        # The one task that remains is the cluster's reconciler.
+        await eventually(lambda: len(asyncio.all_tasks() - tasks) == 1 and sockets() == open_sockets, seconds=330)
     return steps

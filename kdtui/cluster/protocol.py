@@ -74,7 +74,7 @@ class Cluster(Protocol):
     async def close(self) -> None: ...
 
 
-class Console(Struct):
+class Console(Struct, frozen=True):
     """How a login plugin reaches the user. Whoever owns the terminal provides it."""
 
     say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.

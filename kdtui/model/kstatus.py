@@ -86,7 +86,10 @@ def _quoting(state: State, condition: Condition) -> Status:
 
 
 def _true(conditions: Conditions, name: str, reason: str | None = None) -> bool:
-    return any(c.type == name and c.status == "True" and reason in (None, c.reason) for c in conditions)
+    return any(
+        condition.type == name and condition.status == "True" and reason in (None, condition.reason)
+        for condition in conditions
+    )
 
 
 def _short(reason: str, label: str, have: int, want: int) -> Rules:
@@ -108,17 +111,19 @@ def _any_kind(_: Resource, conditions: Conditions) -> Rules:
     yield _current("Resource is current")
 
 
-def _deployment(it: Resource, conditions: Conditions) -> Rules:
-    want, have = it.count("spec.replicas", 1), it.count("status.replicas")
-    updated = it.count("status.updatedReplicas")
-    if any(c.type == "Progressing" and c.reason == "ProgressDeadlineExceeded" for c in conditions):
+def _deployment(resource: Resource, conditions: Conditions) -> Rules:
+    want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
+    updated = resource.count("status.updatedReplicas")
+    if any(
+        condition.type == "Progressing" and condition.reason == "ProgressDeadlineExceeded" for condition in conditions
+    ):
         yield _failed("ProgressDeadlineExceeded", "Progress deadline exceeded")
     yield from _short("LessReplicas", "Replicas", have, want)
     yield from _short("LessUpdated", "Updated", updated, want)
     yield from _extra(have, want)
-    yield from _short("LessAvailable", "Available", it.count("status.availableReplicas"), updated)
-    yield from _short("LessReady", "Ready", it.count("status.readyReplicas"), want)
-    has_deadline = it.count("spec.progressDeadlineSeconds", _NO_DEADLINE) != _NO_DEADLINE
+    yield from _short("LessAvailable", "Available", resource.count("status.availableReplicas"), updated)
+    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
+    has_deadline = resource.count("spec.progressDeadlineSeconds", _NO_DEADLINE) != _NO_DEADLINE
     if has_deadline and not _true(conditions, "Progressing", "NewReplicaSetAvailable"):
         yield _working("ReplicaSetNotAvailable", "ReplicaSet not Available")
     if not _true(conditions, "Available"):
@@ -126,44 +131,44 @@ def _deployment(it: Resource, conditions: Conditions) -> Rules:
     yield _current(f"Deployment is available. Replicas: {have}")
 
 
-def _stateful_set(it: Resource, _: Conditions) -> Rules:
-    want, have = it.count("spec.replicas", 1), it.count("status.replicas")
-    if it.get("spec.updateStrategy.type") == "OnDelete":
+def _stateful_set(resource: Resource, _: Conditions) -> Rules:
+    want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
+    if resource.get("spec.updateStrategy.type") == "OnDelete":
         yield _current("StatefulSet is using the ondelete update strategy")
     yield from _short("LessReplicas", "Replicas", have, want)
-    yield from _short("LessReady", "Ready", it.count("status.readyReplicas"), want)
+    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
     yield from _extra(have, want)
-    if (partition := it.count("spec.updateStrategy.rollingUpdate.partition", -1)) >= 0:
-        updated = it.count("status.updatedReplicas")
+    if (partition := resource.count("spec.updateStrategy.rollingUpdate.partition", -1)) >= 0:
+        updated = resource.count("status.updatedReplicas")
         yield from _short("PartitionRollout", "updated", updated, want - partition)
         yield _current(f"Partition rollout complete. updated: {updated}")
-    yield from _short("LessCurrent", "current", it.count("status.currentReplicas"), want)
-    if it.get("status.currentRevision") != it.get("status.updateRevision"):
+    yield from _short("LessCurrent", "current", resource.count("status.currentReplicas"), want)
+    if resource.get("status.currentRevision") != resource.get("status.updateRevision"):
         yield _working("RevisionMismatch", "Waiting for updated revision to match current")
     yield _current(f"All replicas scheduled as expected. Replicas: {have}")
 
 
-def _daemon_set(it: Resource, _: Conditions) -> Rules:
-    if it.metadata.generation is None:
+def _daemon_set(resource: Resource, _: Conditions) -> Rules:
+    if resource.metadata.generation is None:
         yield _working("NoGeneration", "DaemonSet metadata.generation not found")
-    if it.get("status.observedGeneration") is None:
+    if resource.get("status.observedGeneration") is None:
         yield _working("NoObservedGeneration", "DaemonSet status.observedGeneration not found")
-    if (want := it.count("status.desiredNumberScheduled", -1)) < 0:
+    if (want := resource.count("status.desiredNumberScheduled", -1)) < 0:
         yield _working("NoDesiredNumber", "Missing .status.desiredNumberScheduled")
-    yield from _short("LessCurrent", "Current", it.count("status.currentNumberScheduled"), want)
-    yield from _short("LessUpdated", "Updated", it.count("status.updatedNumberScheduled"), want)
-    yield from _short("LessAvailable", "Available", it.count("status.numberAvailable"), want)
-    yield from _short("LessReady", "Ready", it.count("status.numberReady"), want)
+    yield from _short("LessCurrent", "Current", resource.count("status.currentNumberScheduled"), want)
+    yield from _short("LessUpdated", "Updated", resource.count("status.updatedNumberScheduled"), want)
+    yield from _short("LessAvailable", "Available", resource.count("status.numberAvailable"), want)
+    yield from _short("LessReady", "Ready", resource.count("status.numberReady"), want)
     yield _current(f"All replicas scheduled as expected. Replicas: {want}")
 
 
-def _replica_set(it: Resource, conditions: Conditions) -> Rules:
-    want, have = it.count("spec.replicas", 1), it.count("status.replicas")
+def _replica_set(resource: Resource, conditions: Conditions) -> Rules:
+    want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
     if _true(conditions, "ReplicaFailure"):
         yield _working("ReplicaFailure", "Replica Failure condition. Check Pods")
-    yield from _short("LessLabelled", "Labelled", it.count("status.fullyLabeledReplicas"), want)
-    yield from _short("LessAvailable", "Available", it.count("status.availableReplicas"), want)
-    yield from _short("LessReady", "Ready", it.count("status.readyReplicas"), want)
+    yield from _short("LessLabelled", "Labelled", resource.count("status.fullyLabeledReplicas"), want)
+    yield from _short("LessAvailable", "Available", resource.count("status.availableReplicas"), want)
+    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
     yield from _extra(have, want)
     yield _current(f"ReplicaSet is available. Replicas: {have}")
 
@@ -171,23 +176,9 @@ def _replica_set(it: Resource, conditions: Conditions) -> Rules:
 def _pod(pod: Pod, now: datetime) -> Rules:
     match pod.status.phase:
         case "Running":
-            if pod.ready:
-                yield _current("Pod is Ready")
-            looping = [
-                status.name
-                for status in pod.status.container_statuses
-                if status.state.waiting and status.state.waiting.reason == "CrashLoopBackOff"
-            ]
-            if looping:
-                yield _failed("ContainerCrashLooping", f"Containers in CrashLoop state: {','.join(looping)}")
-            yield _working("PodRunningNotReady", "Pod is running but is not Ready")
+            yield from _running_pod(pod)
         case "Pending":
-            scheduled = pod.condition("PodScheduled")
-            if scheduled.status == "False" and scheduled.reason == "Unschedulable":
-                if now - pod.metadata.created < SCHEDULING_GRACE:
-                    yield _working("PodNotScheduled", "Pod has not been scheduled")
-                yield _failed("PodUnschedulable", "Pod could not be scheduled")
-            yield _working("PodPending", "Pod is in the Pending phase")
+            yield from _pending_pod(pod, now)
         case "Succeeded":
             yield _current("Pod has completed successfully")
         case "Failed":
@@ -198,29 +189,51 @@ def _pod(pod: Pod, now: datetime) -> Rules:
             yield Status(State.UNKNOWN, f"unknown phase {phase}")
 
 
-def _job(it: Resource, conditions: Conditions) -> Rules:
-    want = it.count("spec.completions", it.count("spec.parallelism", 1))
-    succeeded, active, failed = (it.count(f"status.{name}") for name in ("succeeded", "active", "failed"))
+def _running_pod(pod: Pod) -> Rules:
+    if pod.ready:
+        yield _current("Pod is Ready")
+    looping = [
+        status.name
+        for status in pod.status.container_statuses
+        if status.state.waiting and status.state.waiting.reason == "CrashLoopBackOff"
+    ]
+    if looping:
+        yield _failed("ContainerCrashLooping", f"Containers in CrashLoop state: {','.join(looping)}")
+    yield _working("PodRunningNotReady", "Pod is running but is not Ready")
+
+
+def _pending_pod(pod: Pod, now: datetime) -> Rules:
+    scheduled = pod.condition("PodScheduled")
+    if scheduled.status == "False" and scheduled.reason == "Unschedulable":
+        if now - pod.metadata.created < SCHEDULING_GRACE:
+            yield _working("PodNotScheduled", "Pod has not been scheduled")
+        yield _failed("PodUnschedulable", "Pod could not be scheduled")
+    yield _working("PodPending", "Pod is in the Pending phase")
+
+
+def _job(resource: Resource, conditions: Conditions) -> Rules:
+    want = resource.count("spec.completions", resource.count("spec.parallelism", 1))
+    succeeded, active, failed = (resource.count(f"status.{name}") for name in ("succeeded", "active", "failed"))
     for name in (condition.type for condition in conditions if condition.status == "True"):
         if name == "Complete":
             yield _current(f"Job Completed. succeeded: {succeeded}/{want}")
         if name == "Failed":
             yield _failed("JobFailed", f"Job Failed. failed: {failed}/{want}")
-        if name == "Suspended" and it.get("spec.suspend"):
+        if name == "Suspended" and resource.get("spec.suspend"):
             yield _current("Job is suspended")
-    if not it.get("status.startTime"):
+    if not resource.get("status.startTime"):
         yield _working("JobNotStarted", "Job not started")
     yield _current(f"Job in progress. success:{succeeded}, active: {active}, failed: {failed}")
 
 
-def _claim(it: Resource, _: Conditions) -> Rules:
-    if (phase := it.get("status.phase", "unknown")) != "Bound":
+def _claim(resource: Resource, _: Conditions) -> Rules:
+    if (phase := resource.get("status.phase", "unknown")) != "Bound":
         yield _working("NotBound", f"PVC is not Bound. phase: {phase}")
     yield _current("PVC is Bound")
 
 
-def _service(it: Resource, _: Conditions) -> Rules:
-    if it.get("spec.type") == "LoadBalancer" and not it.get("spec.clusterIP"):
+def _service(resource: Resource, _: Conditions) -> Rules:
+    if resource.get("spec.type") == "LoadBalancer" and not resource.get("spec.clusterIP"):
         yield _working("NoIPAssigned", "ClusterIP not set. Service type: LoadBalancer")
     yield _current("Service is ready")
 

@@ -71,7 +71,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.screen_stack:
             await super().on_event(event)
             return
-        await self._until_mounted()
+        await self._ready_for_keys()
         typed = _typed_text(event)
         if typed and isinstance(self.focused, LineInput):
             self.focused.type_text(typed)
@@ -89,10 +89,12 @@ class KdtuiApp(App[None], inherit_bindings=False):
         async with self.session.running():
             await asyncio.Event().wait()
 
-    async def _until_mounted(self) -> None:
-        """A screen that has just been opened has no focus yet."""
+    async def _ready_for_keys(self) -> None:
+        """A screen that has just been opened has no focus yet. A click beside every widget takes it away."""
         if not self.screen.is_mounted:
             await AwaitMount(self.screen, [self.screen])
+        if self.focused is None and self.app_focus:
+            self.screen.focus_next(self.screen.AUTO_FOCUS or "*")
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, ConfigChanged):

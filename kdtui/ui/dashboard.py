@@ -31,6 +31,7 @@ _AGE_SECONDS = 3
 
 class Dashboard(Screen[None]):
     BINDINGS = bindings("app")
+    AUTO_FOCUS = "Canvas.-front"
 
     def __init__(self, session: Session, keymap: Keymap, theming: Theming, terminal: Terminal) -> None:
         super().__init__()

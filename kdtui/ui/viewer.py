@@ -115,9 +115,12 @@ class Viewer(Screen[None]):
     async def _fill(self) -> None:
         try:
             with contained("filling a viewer"):
-                self._pager.show(await self._load())
+                lines = list(await self._load())
         except KdtuiError as error:
-            self._pager.show([plain(line, "failing") for line in str(error).splitlines()])
+            lines = [plain(line, "failing") for line in str(error).splitlines()]
+        if not self._pager.is_attached:  # The viewer was closed before its first frame.
+            return
+        self._pager.show(lines)
         if self._at_end:
             self._pager.action_bottom()
 

@@ -37,7 +37,7 @@ class Churn:
         shop, rng, cluster = self.shop, self.rng, self.cluster
         pod = rng.choice(self.pods) if self.pods else None
         self.serial += 1
-        match rng.choice("aaadlrrwoxn") if pod else "a":
+        match rng.choice("aaadlrrwoxx") if pod else "a":
             case "a":
                 owner = rng.choice([None, *(replica_set for _, replica_set in self.owners.values())])
                 self.pods.append(shop.running(f"p{self.serial}", owner))
@@ -55,9 +55,8 @@ class Churn:
             case "o":
                 shop.update(pod, metadata={"ownerReferences": []})
             case "x":
-                rng.choice([cluster.cut, cluster.go_offline, cluster.forget_history, cluster.close_logs])()
-            case "n":
-                cluster.go_online()
+                faults = [cluster.cut, cluster.go_offline, cluster.forget_history, cluster.close_logs]
+                rng.choice([*faults, *[cluster.go_online] * 4])()
 
 
 class User:

@@ -61,7 +61,7 @@ async def test_a_switch_leaves_a_forward_where_it_is_and_it_still_follows_its_po
 
 
 async def test_an_edit_on_disk_can_change_a_forward_s_pods_but_not_its_cluster(world):
-    serve(world.shop, None, "bare", "bare pod")
+    serve(world.shops[PLACES[0]], None, "bare", "bare pod")
     CONFIG.write_text(SAVED % "")
     await world.start()
     CONFIG.write_text((SAVED % "").replace("deploy/web", "pod/bare"))

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from textual import events
+from textual.geometry import Size
 from textual.keys import key_to_character
 
 from kdtui.cluster.memory.cluster import MemoryContexts
@@ -17,6 +18,10 @@ from kdtui.ui.specs.preview import Preview
 from tests.support.world import START, FlakyCluster, Shop
 
 NARROW, WIDE = (80, 24), (150, 40)
+
+
+def key_event(key):
+    return events.Key(key, "/" if key == "slash" else key_to_character(key))
 
 
 class Scene:
@@ -99,7 +104,12 @@ class Scene:
     def burst(self, keys):
         """With no pause between them, as a terminal delivers keys that were typed ahead."""
         for key in keys.split():
-            self.app.post_message(events.Key(key, key_to_character(key)))
+            self.app.post_message(key_event(key))
+
+    def resize(self, width, height):
+        """As the pilot does, but with no pause after it."""
+        size = self.app._driver._size = Size(width, height)
+        self.app.post_message(events.Resize(size, size))
 
     async def type(self, text):
         await self.pilot.press(*text)

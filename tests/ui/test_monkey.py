@@ -10,12 +10,10 @@ from pathlib import Path
 
 import pytest
 from textual import events
-from textual.geometry import Size
-from textual.keys import key_to_character
 
 from kdtui.config.settings.actions import ACTIONS
 from kdtui.model.time import system_clock
-from tests.support.screen import Scene
+from tests.support.screen import Scene, key_event
 
 BOUND = sorted({key for action in ACTIONS for key in action.keys.split(",")} - {"q"})
 KEYS = [*BOUND, *["enter", "escape"] * 10, *["tab", "j", "down"] * 4, "backspace", "ctrl+u", "left_parenthesis", "é"]
@@ -28,7 +26,7 @@ def gesture(rng, size):
     """What a terminal would send for one."""
     spot = {"x": rng.randrange(size.width), "y": rng.randrange(size.height), "delta_x": 0, "delta_y": 0}
     mouse = {"widget": None, "button": 1, "shift": False, "meta": False, "ctrl": False, **spot}
-    match rng.choices(["key", "click", "drag", "wheel", "paste", "resize"], [80, 8, 2, 4, 3, 3])[0]:
+    match rng.choices(["key", "click", "drag", "wheel", "paste"], [80, 8, 2, 4, 3])[0]:
         case "click":
             return [events.MouseDown(**mouse), events.MouseUp(**mouse)] * rng.randint(1, 2)
         case "drag":
@@ -38,10 +36,7 @@ def gesture(rng, size):
             return [rng.choice([events.MouseScrollUp, events.MouseScrollDown])(**mouse | {"button": 0})]
         case "paste":
             return [events.Paste(rng.choice(TEXTS))]
-        case "resize":
-            return [events.Resize(new := Size(*rng.choice(SIZES)), new)]
-    key = rng.choice(KEYS)
-    return [events.Key(key, key_to_character(key))]
+    return [key_event(rng.choice(KEYS))]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_MONKEY_SEEDS", 6))))
@@ -54,10 +49,12 @@ async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed):
             for _ in range(25):
                 for event in gesture(rng, scene.app.size):
                     scene.app.post_message(event)
+                if rng.random() < 0.03:
+                    scene.resize(*rng.choice(SIZES))
             rng.choice([scene.cluster.go_offline, *[scene.cluster.go_online] * 3])()
             await scene.pilot.pause(0)
         story.cancel()
 
-        scene.app.post_message(events.Resize(Size(150, 40), Size(150, 40)))
+        scene.resize(150, 40)
         scene.burst("escape " * 12 + "question_mark")
         await scene.shows("Keys", "spec.duplicate")

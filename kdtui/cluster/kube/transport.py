@@ -41,11 +41,11 @@ class Transport:
         """A successful response. Failures while reading it are translated too."""
         await self._follow_kubeconfig(call)
         with failures.translated(self._access, call):
-            identity = await self._credentials.current()
+            identity = await self._identity()
             async with AsyncExitStack() as attempt:
                 response = await attempt.enter_async_context(self._send(call, identity))
                 if response.status == HTTPStatus.UNAUTHORIZED:
-                    renewed = await self._credentials.current(refused=identity)
+                    renewed = await self._identity(refused=identity)
                     if renewed is not identity:
                         await attempt.aclose()
                         response = await attempt.enter_async_context(self._send(call, renewed))
@@ -64,7 +64,7 @@ class Transport:
         await self._follow_kubeconfig(call)
         async with AsyncExitStack() as held:
             with failures.translated(self._access, call):
-                identity = await self._credentials.current()
+                identity = await self._identity()
                 pool = await held.enter_async_context(self._pools.lease(self._access, identity))
                 try:
                     async with asyncio.timeout(CONNECT_SECONDS):
@@ -82,6 +82,14 @@ class Transport:
 
     def refusal(self, call: Call, status: ApiStatus) -> ClusterError:
         return failures.refusal(self._access, call, status)
+
+    async def _identity(self, refused: Identity | None = None) -> Identity:
+        """A login takes time. If the context's entry changes meanwhile, its result is not for the new server."""
+        while True:
+            credentials = self._credentials
+            identity = await credentials.current(refused=refused)
+            if credentials is self._credentials:
+                return identity
 
     async def _follow_kubeconfig(self, call: Call) -> None:
         """Starts afresh if the context's entry has changed."""

@@ -167,7 +167,8 @@ class Informers:
             return
         if isinstance(subject, Undecodable) and informer.need is not Need.PRIVATE:
             self._runtime.note(kind.plural, why_undecodable(kind, subject), effect="one is left out")
-        self._observer.seen(kind, subject, deleted=deleted)
+        if uid:  # Without one, as when not even its metadata could be decoded, it has no place in any tree.
+            self._observer.seen(kind, subject, deleted=deleted)
 
     def _source_of(self, kind: Kind, subject: Object) -> Informer | None:
         """The cluster-wide informer if it has listed, else the namespace's."""
@@ -184,7 +185,7 @@ class Informers:
         kind = closed.query.kind
         remaining = self._of_kind(kind)
         for uid, subject in closed.store.items():
-            if not any(uid in informer.store for informer in remaining):
+            if uid and not any(uid in informer.store for informer in remaining):
                 self._observed.discard(uid)
                 self._observer.unwatched(kind, subject)
         if not closed.query.namespace:  # It was the source for every namespace, and the others may be ahead of it.

@@ -10,6 +10,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.place import Place
 from kdtui.model.pod import Pod
 from kdtui.session.session import Session
+from kdtui.ui.specs.draft import quoted_name
 
 _LAST_WORD = re.compile(r"[^\s,;]*$")
 _COMMON_KINDS = ("deploy/", "sts/", "ds/", "job/", "cronjob/", "svc/", "pod/")
@@ -61,7 +62,7 @@ class Completer:
         kind, slash, _ = word.partition("/")
         if slash:
             names = await self._ask(("names", place, kind), lambda: self._inspector.names(place, kind))
-            return [f"{kind}/{name}" for name in names]
+            return [f"{kind}/{quoted_name(name)}" for name in names]
         served = await self._ask(("kinds", place.context), lambda: self._inspector.kinds(place.context))
         return [*_COMMON_KINDS, *(f"{kind.name.lower()}/" for kind in served)]
 

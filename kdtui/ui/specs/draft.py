@@ -27,7 +27,7 @@ def _selectors(text: str) -> list[str]:
     return [part.strip() for part in text.split(";") if part.strip()]
 
 
-def _quoted(name: str) -> str:
+def quoted_name(name: str) -> str:
     if not _NEEDS_QUOTES.search(name):
         return name
     return shlex.quote(name) if '"' in name else f'"{name}"'
@@ -44,11 +44,11 @@ def _write_targets(targets: list[Any]) -> str:
 def _target_word(target: str | dict[str, str]) -> str:
     if isinstance(target, str):
         kind, _, name = target.partition("/")
-        return f"{kind}/{_quoted(name)}"
+        return f"{kind}/{quoted_name(name)}"
     if "uid" in target:
-        word = f"uid:{_quoted(target['uid'])}"
+        word = f"uid:{quoted_name(target['uid'])}"
     else:
-        word = "/".join(_quoted(target[key]) for key in ("kind", "name") if key in target)
+        word = "/".join(quoted_name(target[key]) for key in ("kind", "name") if key in target)
     return f"{word}@{target['namespace']}" if "namespace" in target else word
 
 

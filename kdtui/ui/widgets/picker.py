@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -16,6 +17,13 @@ from kdtui.ui.widgets.toasts import reporting
 
 Options = Mapping[str, str]
 """Labels by value."""
+
+
+class _Choices(OptionList, can_focus=False):
+    def on_click(self, event: events.Click) -> None:
+        """A click names its option by the last frame, and keys may have shortened the list since."""
+        if event.style.meta.get("option", 0) >= self.option_count:
+            event.prevent_default()
 
 
 class Picker(ModalScreen[None]):
@@ -52,8 +60,7 @@ class Picker(ModalScreen[None]):
         self._preview = preview
         placeholder = "Type to narrow or to name another" if free else "Type to narrow"
         self._input = LineInput("", self._narrow, placeholder=placeholder)
-        self._list = OptionList(compact=True)
-        self._list.can_focus = False
+        self._list = _Choices(compact=True)
         self._box = Vertical(self._input, self._list)
         self._box.border_title = plain(title)
         self._box.border_subtitle = "enter chooses, esc leaves"
@@ -71,7 +78,7 @@ class Picker(ModalScreen[None]):
         if self.is_active and (value := self._highlighted):
             self._preview(value)
 
-    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         """A click. The app takes it, because this screen's own task ends as it closes."""
         self.app.call_next(self._close, event.option_id)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import os
 import shutil
 import tempfile
@@ -21,6 +22,7 @@ from kdtui.model.time import rfc3339
 from tests.cluster.kube.conftest import EXEC_V1, PODS, plugin
 from tests.cluster.kube.fake_api import inline, proxying, serving
 from tests.support.kube import LOCAL_KUBECTL
+from tests.support.waiting import eventually
 from tests.support.world import START
 
 
@@ -384,6 +386,20 @@ def test_a_path_that_cannot_even_be_looked_up_is_a_sentence(monkeypatch):
     for flag in (None, "x" * 5000):
         with pytest.raises(InputError, match="Cannot read the kubeconfig"):
             KubeContexts(flag, Console(), lambda: START)
+
+
+async def test_a_login_that_ends_after_the_entry_has_changed_is_not_sent_to_the_new_server(api, setup):
+    grant = json.dumps({"apiVersion": EXEC_V1, "status": {"token": "for-the-old-server"}})
+    script = f"touch began; until [ -e done ]; do sleep 0.05; done; echo '{grant}'"
+    setup.write({"exec": {"apiVersion": EXEC_V1, "command": "sh", "args": ["-c", script]}})
+    async with setup.connect() as cluster:
+        slow = asyncio.create_task(cluster.page(PODS))
+        await eventually(Path("began").exists)
+        setup.write({"token": "new"})
+        await cluster.page(PODS)
+        Path("done").touch()
+        await slow
+    assert [request["headers"]["Authorization"] for request in api.requests] == ["Bearer new"] * 2
 
 
 def test_a_broken_kubeconfig_names_the_line_and_never_quotes_it():
