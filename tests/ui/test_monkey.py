@@ -13,6 +13,7 @@ from textual import events
 
 from kdtui.config.settings.actions import ACTIONS
 from kdtui.model.time import system_clock
+from kdtui.ui.dashboard import Dashboard
 from tests.support.screen import Scene, key_event
 
 BOUND = sorted({key for action in ACTIONS for key in action.keys.split(",")} - {"q"})
@@ -40,7 +41,8 @@ def gesture(rng, size):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_MONKEY_SEEDS", 6))))
-async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed):
+async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed, monkeypatch):
+    monkeypatch.setattr(Dashboard, "action_quit", lambda _: None)  # The palette and the footer offer it.
     rng = random.Random(seed)
     Path("app.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")
     async with Scene(config=CONFIG, clock=system_clock).running() as scene:
