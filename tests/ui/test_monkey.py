@@ -59,4 +59,4 @@ async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed, monkeyp
 
         scene.resize(150, 40)
         scene.burst("escape " * 12 + "question_mark")
-        await scene.shows("Keys", "spec.duplicate")
+        await scene.shows("Keys", "move.up")
