@@ -115,15 +115,18 @@ def _patience_flags(parser: ArgumentParser) -> None:
     for name, default, text in (
         ("--timeout", "5m", "give up after this; 0 checks once"),
         ("--settle", "5s", "how long a workload must stay ready"),
-        ("--patience", "15s", "how long a pod may be unable to start"),
     ):
         parser.add_argument(name, metavar="DURATION", default=default, help=f"{text}; default: {default}")
+    patience = "how long a pod may be unable to start; default: what its fault needs to heal"
+    parser.add_argument("--patience", metavar="DURATION", help=patience)
+    skip = "do not wait for this object; repeatable"
+    parser.add_argument("--skip", metavar="KIND/NAME", action="append", default=[], help=skip)
     parser.add_argument("--crashes", type=int, default=3, metavar="N", help="this many are a crash loop; default: 3")
 
 
 def _wait(parser: ArgumentParser) -> None:
     _targets(parser)
-    goals = ["ready", "deleted", "terminated"]
+    goals = ["ready", "applied", "deleted", "terminated"]
     parser.add_argument("--for", dest="goal", choices=goals, default="ready", help="default: ready")
     parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
     _patience_flags(parser)

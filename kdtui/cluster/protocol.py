@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol
 
 from msgspec import Struct
@@ -17,7 +17,7 @@ class Query(Struct, frozen=True):
     kind: Kind
     namespace: str  # Empty: the whole cluster.
     shape: type[Object]  # What to decode. `Object` itself asks for metadata only.
-    warnings_only: bool = False  # For Events.
+    fields: str = ""  # A field selector, such as `type=Warning,reason!=BackOff`.
 
 
 class Page(Struct, frozen=True):
@@ -53,6 +53,14 @@ class Tunnel(Protocol):
 
 
 class Cluster(Protocol):
+    @property
+    def clock_skew(self) -> timedelta:
+        """What to add to this machine's time to get the server's, as far as its answers have shown."""
+
+    @property
+    def address(self) -> str:
+        """Where requests go now. It changes if the kubeconfig gives the context another server. Never shown."""
+
     async def kinds(self) -> Sequence[Kind]:
         """Every kind that can be listed, in kubectl's order of preference."""
 

@@ -68,9 +68,9 @@ class Workspace:
         return AutoSpecs(self.context, self.namespace) if self._shows_everything else None
 
     @property
-    def out_of_view(self) -> list[str]:
+    def out_of_view(self) -> list[Spec]:
         """The enabled saved specs that are not running, such as those of another context."""
-        return [name for name, spec in self.store.specs.items() if name not in self._origins and not spec.disabled]
+        return [spec for name, spec in self.store.specs.items() if name not in self._origins and not spec.disabled]
 
     @property
     def problems(self) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 from kdtui.cluster.protocol import Context, Contexts
 from kdtui.discovery.connections import Connections
@@ -36,7 +37,8 @@ class Engine:
         forward_addresses: Sequence[str] | None,
     ) -> None:
         """With no `logs`, none is followed. With no `forward_addresses`, no port is bound; none listed is loopback."""
-        self.clock = clock
+        self._local_clock = clock
+        self._local_start = clock()
         self.events = events
         self._contexts = contexts
         self._logs = LogStreams(logs) if logs else None
@@ -55,7 +57,7 @@ class Engine:
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
     def set_specs(
-        self, specs: Sequence[Spec], auto_specs: AutoSpecs | None = None, out_of_view: Collection[str] = ()
+        self, specs: Sequence[Spec], auto_specs: AutoSpecs | None = None, out_of_view: Sequence[Spec] = ()
     ) -> None:
         """Names are unique. Only the specs that differ are touched. Those `out_of_view` keep only their forwards."""
         self._found.clear()
@@ -65,12 +67,19 @@ class Engine:
             self._auto_specs = auto_specs
             self.auto_specs_place = self._place_of(auto_specs) if auto_specs else None
         self.places = self._all_places()
-        placed = {spec.name: place for spec in specs if not spec.disabled and (place := self._place_of(spec))}
+        placed = {spec.name: place for spec in specs if (place := self._place_of(spec))}
         self.forwards.follow_specs(specs, placed, out_of_view)
         self.synced.clear()
         self._specs_edited()
         if changed:
             self.events.publish(Changed(frozenset(changed)))
+
+    def clock(self, context: str | None = None) -> datetime:
+        """The time on a cluster's server. With no `context`, on that of the first one that was asked for."""
+        return self._local_clock() + self._skew(context)
+
+    def launched(self, context: str) -> datetime:
+        return self._local_start + self._skew(context)
 
     def private_spec(self, changed: Callable[[], None]) -> PrivateSpec:
         return self._private.open(changed)
@@ -135,6 +144,11 @@ class Engine:
         if self._logs:
             await self._logs.idle.wait()
 
+    async def last_lines_arrived(self) -> None:
+        """For those who look only once: waits for crashes' last lines, for as long as they keep coming."""
+        for reconciler in list(self._connections):
+            await reconciler.last_lines_arrived()
+
     async def apply(
         self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
     ) -> AsyncIterator[Applied]:
@@ -155,6 +169,10 @@ class Engine:
                         await self._connections.open(context)
                 if not self._to_distribute.is_set():  # Else a newer edit may need other clusters.
                     self._distribute()
+
+    def _skew(self, context: str | None) -> timedelta:
+        reconciler = self._connections.get(context or (self.places[0].context if self.places else ""))
+        return reconciler.runtime.cluster.clock_skew if reconciler else timedelta()
 
     def _specs_edited(self) -> None:
         self._is_distributed = False

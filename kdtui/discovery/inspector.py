@@ -28,7 +28,7 @@ class Inspector:
 
     async def document(self, context: str | None, ref: Ref) -> Document:
         """The object as it is now, without a Secret's values."""
-        kind = await self._kind(context, f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
+        kind = await self.kind(context, f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
         cluster = await self._cluster(context)
         document = await cluster.read(query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
@@ -47,7 +47,7 @@ class Inspector:
         return await self.names(Place(context, ALL_NAMESPACES), NAMESPACE.plural)
 
     async def names(self, place: Place, kind: str) -> list[str]:
-        objects = await self._first_page(place, await self._kind(place.context, kind), Object)
+        objects = await self._first_page(place, await self.kind(place.context, kind), Object)
         return sorted({found.metadata.name for found in objects})
 
     async def pods(self, place: Place) -> list[Pod]:
@@ -69,7 +69,7 @@ class Inspector:
         page = await cluster.page(Query(kind, kind.scope(namespace), shape))
         return page.items
 
-    async def _kind(self, context: str | None, word: str) -> Kind:
+    async def kind(self, context: str | None, word: str) -> Kind:
         reconciler = await self._connections.open(context)
         return await reconciler.catalog.resolve(word)
 

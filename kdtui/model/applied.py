@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from kdtui.model.objects import Document, Ref
+from kdtui.model.template import Template
 
 
 class Outcome(StrEnum):
@@ -22,3 +23,5 @@ class Applied(Struct, frozen=True):
     error: str = ""
     exit_code: int = 0
     conflict: bool = False  # Another manager owns a field, so forcing would help.
+    generation: int | None = None  # This and the template are as the apply left them.
+    template: Template | None = None

@@ -132,11 +132,17 @@ class Terminated(ObjectEvent, frozen=True):
 
 
 class Crashed(ObjectEvent, frozen=True):
-    """Follows a `Terminated` with a failure, once the evidence is in. A restart may never come."""
+    """A run has failed, now or shortly before launch, and its evidence is in. A restart may never come."""
 
     container: str
     run: Run
     last_lines: tuple[str, ...]
+
+
+class JobEnded(ObjectEvent, frozen=True):
+    """Sent even if the Job was collected before its tree showed the outcome."""
+
+    failure: str  # Empty if it succeeded.
 
 
 class StatusChanged(ObjectEvent, frozen=True):

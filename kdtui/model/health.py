@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from kdtui.model.objects import Ref
+
 
 class Health(StrEnum):
     """From best to worst."""
@@ -16,16 +18,35 @@ class Health(StrEnum):
     FAILING = "failing"
 
 
+class Diagnosis(Struct, frozen=True, gc=False):
+    """Why an object is failing, or what it waits for."""
+
+    code: str  # For programs. Codes are only ever added.
+    subject: Ref  # The object at fault, which may be far below the one that shows it.
+    message: str
+    evidence: tuple[str, ...] = ()
+    next: str = ""  # What to do about it.
+    patience: float | None = None  # Seconds for which a wait bears it. None: until its timeout.
+    is_final: bool = False  # Nothing will change unless someone acts.
+    is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
+
+
 class Verdict(Struct, frozen=True, gc=False):
     health: Health
-    cause: str = ""
+    diagnosis: Diagnosis | None = None
+    note: str = ""  # That it is at rest on purpose, or is not judged.
     expires: datetime | None = None  # Time alone changes the verdict then; no event will say so.
-    dragging: bool = False  # It is progressing, but the cause has held it up for long.
+
+    @property
+    def cause(self) -> str:
+        return self.diagnosis.message if self.diagnosis else ""
 
     @property
     def lasts(self) -> bool:
         """Only such a cause gets rows of its own. One that came and went with a rollout would make lists jump."""
-        return bool(self.cause) and (self.dragging or self.health in (Health.FAILING, Health.UNKNOWN))
+        if not self.diagnosis:
+            return False
+        return self.diagnosis.is_lasting or self.health in (Health.FAILING, Health.UNKNOWN)
 
 
 HEALTHY = Verdict(Health.HEALTHY)
@@ -36,4 +57,4 @@ _RANK = {health: rank for rank, health in enumerate(Health)}
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """Among equals, the first that names a cause."""
-    return max(verdicts, key=lambda verdict: (_RANK[verdict.health], bool(verdict.cause)), default=UNKNOWN)
+    return max(verdicts, key=lambda verdict: (_RANK[verdict.health], verdict.diagnosis is not None), default=UNKNOWN)

@@ -49,6 +49,7 @@ POD = Kind("", "Pod", "v1", "pods", ("po",))
 EVENT = Kind("", "Event", "v1", "events", ("ev",))
 SERVICE = Kind("", "Service", "v1", "services", ("svc",))
 SECRET = Kind("", "Secret", "v1", "secrets")
+CLAIM = Kind("", "PersistentVolumeClaim", "v1", "persistentvolumeclaims", ("pvc",))
 NAMESPACE = Kind("", "Namespace", "v1", "namespaces", ("ns",), namespaced=False)
 DEPLOYMENT = Kind("apps", "Deployment", "v1", "deployments", ("deploy",))
 REPLICA_SET = Kind("apps", "ReplicaSet", "v1", "replicasets", ("rs",))
@@ -70,5 +71,5 @@ BUILT_IN = (
     *WORKLOADS,
     Kind("", "ConfigMap", "v1", "configmaps", ("cm",)),
     Kind("", "Node", "v1", "nodes", ("no",), namespaced=False),
-    Kind("", "PersistentVolumeClaim", "v1", "persistentvolumeclaims", ("pvc",)),
+    CLAIM,
 )

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from kdtui.model.kinds import Kind, group_of
+from kdtui.model.template import Template, template_of
 from kdtui.model.time import LONG_AGO
 
 Document = dict[str, Any]
@@ -45,6 +46,7 @@ class OwnerRef(Ref, frozen=True):
 
 class Annotations(Wire, frozen=True):
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
 
 
 class Metadata(Wire, frozen=True):
@@ -99,9 +101,18 @@ class Resource(Object, frozen=True):
     status: Any = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.spec, dict):  # Templates are most of a workload's bytes, and no rule reads them.
+        """Cuts the pod template down, and keeps that in its place."""
+        if isinstance(self.spec, dict) and not isinstance(self.spec.get("template"), Template):
+            template = template_of(self.spec)
             self.spec.pop("template", None)
             self.spec.pop("jobTemplate", None)
+            if template:
+                self.spec["template"] = template
+
+    @property
+    def template(self) -> Template | None:
+        template = self.get("spec.template")
+        return template if isinstance(template, Template) else None
 
     def get(self, path: str, default: Any = None) -> Any:
         """The value at a dotted path such as `spec.replicas`."""
@@ -129,7 +140,12 @@ class ClusterEvent(Object, frozen=True):
     message: str = ""
     count: int = 1
     last_timestamp: datetime | None = None
+    event_time: datetime | None = None
     series: Series | None = None
+
+    @property
+    def is_warning(self) -> bool:
+        return self.type == "Warning"
 
     @property
     def repeats(self) -> int:
@@ -142,4 +158,4 @@ class ClusterEvent(Object, frozen=True):
     @property
     def time(self) -> datetime:
         observed = self.series.last_observed_time if self.series else None
-        return observed or self.last_timestamp or self.metadata.created
+        return observed or self.last_timestamp or self.event_time or self.metadata.created

@@ -26,12 +26,25 @@ class Resources(Wire, frozen=True):
     limits: Limits = Limits()
 
 
+class Probe(Wire, frozen=True):
+    initial_delay_seconds: int = 0
+    period_seconds: int = 10
+    failure_threshold: int = 3
+
+    @property
+    def seconds_to_give_up(self) -> int:
+        return self.initial_delay_seconds + self.period_seconds * self.failure_threshold
+
+
 class ContainerSpec(Wire, frozen=True):
     name: str = ""
     image: str = ""
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
     resources: Resources = Resources()
+    startup_probe: Probe | None = None
+    readiness_probe: Probe | None = None
+    liveness_probe: Probe | None = None
 
 
 class Waiting(Wire, frozen=True):
@@ -162,13 +175,18 @@ class PodSpec(Wire, frozen=True):
     ephemeral_containers: tuple[ContainerSpec, ...] = ()
 
 
+class PodCondition(Condition, frozen=True):
+    last_transition_time: datetime | None = None
+
+
 class PodStatus(Wire, frozen=True):
     phase: str = ""
     reason: str = ""
     message: str = ""
     pod_ip: str = field(default="", name="podIP")
+    nominated_node_name: str = ""
     observed_generation: int | None = None
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[PodCondition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -206,11 +224,11 @@ class Pod(Object, frozen=True):
             containers.append(Container(role, spec, status, role in perpetual_roles))
         return containers
 
-    def condition(self, name: str) -> Condition:
+    def condition(self, name: str) -> PodCondition:
         for condition in self.status.conditions:
             if condition.type == name:
                 return condition
-        return Condition(name)
+        return PodCondition(name)
 
     def _perpetual_roles(self) -> tuple[Role, ...]:
         """The roles whose containers the kubelet starts again after any exit."""

@@ -11,8 +11,8 @@ from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Pod, Port
+from kdtui.model.revisions import newest_revisions
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
-from kdtui.model.workload import newest_revisions
 
 
 class Route(Struct, frozen=True):

@@ -11,6 +11,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.kinds import group_of
 from kdtui.model.selector import Selector
+from kdtui.model.template import Images
 from kdtui.model.text import has_controls
 
 ALL_NAMESPACES = "*"
@@ -27,6 +28,8 @@ class Target(Struct, frozen=True, kw_only=True):
     uid: str = ""
     namespace: str | None = None  # None: the spec's.
     api_version: str = ""  # Given by a manifest, whose `kind` is then exact.
+    hooks: tuple[str, ...] = ()  # When its manifest is a hook: the moments at which Helm or Argo CD makes it.
+    images: Images = ()  # Those that its manifest names.
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -40,16 +40,22 @@ def age(node: TreeNode, now: datetime) -> str:
 
 def is_spent(node: TreeNode) -> bool:
     """An old revision with no pods left."""
-    return node.old and not node.children
+    return node.old and not node.children and not node.pod
 
 
 def own_cause(node: TreeNode) -> str:
-    """Its cause, unless a child already says the same."""
-    cause = node.verdict.cause
-    for child in node.children:
-        if child.verdict.cause and cause.startswith(child.verdict.cause):
-            return ""
-    return cause
+    """Its cause, unless that comes from a child, whose own row says it."""
+    diagnosis = node.verdict.diagnosis
+    return diagnosis.message if diagnosis and diagnosis.subject == node.ref else ""
+
+
+def restarts_of(node: TreeNode, now: datetime) -> str:
+    """A pod's, as in `↻6 (88s ago)`."""
+    if not (node.pod and node.columns and node.columns.restarts):
+        return ""
+    ends = [status.last_state.terminated for status in node.pod.statuses if status.restart_count]
+    times = [end.finished_at for end in ends if end and end.finished_at]
+    return restart_count(node.columns.restarts) + (f" ({brief(now - max(times))} ago)" if times else "")
 
 
 def restart_summary(restart: Restart) -> str:

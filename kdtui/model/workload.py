@@ -1,11 +1,9 @@
-"""A workload's replicas, rollout and revisions."""
-
-from collections.abc import Iterator, Sequence
+"""A workload's replicas and rollout."""
 
 from kdtui.model import kinds
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import Resource
-from kdtui.model.tree import Entry, SpecStatus, TreeNode
+from kdtui.model.tree import Entry
 
 
 def replica_counts(entry: Entry) -> tuple[int, int] | None:
@@ -49,24 +47,3 @@ def rollout_step(entry: Entry) -> tuple[str, bool] | None:
     if is_over:
         return f"{subject} rolled out", True
     return f"{subject} rolling out, {updated} of {wanted} updated", False
-
-
-def newest_revisions(statuses: Sequence[SpecStatus]) -> frozenset[str]:
-    """The UIDs of current pods, and of current ReplicaSets and Jobs, which stand for their dead pods too."""
-    uids: set[str] = set()
-    for status in statuses:
-        for root in status.roots:
-            uids.update(_current_uids(root))
-    return frozenset(uids)
-
-
-def _current_uids(node: TreeNode) -> Iterator[str]:
-    if node.pod or node.ref.is_a(kinds.REPLICA_SET, kinds.JOB):
-        yield node.ref.uid
-    # A StatefulSet owns the pods of all its revisions directly, so only their label tells them apart.
-    newest = node.entry.resource.get("status.updateRevision")
-    for child in node.children:
-        revision = child.entry.metadata.labels.get("controller-revision-hash", newest)
-        is_outdated = child.old or (newest and revision != newest)
-        if not is_outdated:
-            yield from _current_uids(child)

@@ -14,9 +14,9 @@ from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.session.history.event_history import Noteworthy
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
+from kdtui.session.whereabouts import left_behind
 from kdtui.ui.events.pane import EventsPane
 from kdtui.ui.forwards.pane import ForwardsPane
-from kdtui.ui.forwards.whereabouts import left_behind
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.specs.empty_state import EmptyState
 from kdtui.ui.specs.pane import SpecList

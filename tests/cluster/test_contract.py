@@ -212,7 +212,9 @@ async def test_an_unknown_kind_is_not_found(side):
 async def test_events_can_be_narrowed_to_warnings(side):
     side.record("Normal", "Fine")
     side.record("Warning", "Broken")
-    page = await side.cluster.page(Query(kinds.EVENT, side.namespace, ClusterEvent, warnings_only=True))
+    page = await side.cluster.page(
+        Query(kinds.EVENT, side.namespace, ClusterEvent, fields="type=Warning,reason!=Other")
+    )
     assert [event.reason for event in page.items] == ["Broken"]
 
 

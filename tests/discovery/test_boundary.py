@@ -3,7 +3,7 @@
 import pytest
 
 from kdtui.discovery.trees import listings
-from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.model import kinds
 from kdtui.model.events import Connection, Note, PodAdded, Restarted
 from tests.discovery.trees.test_health import settled_deployment
@@ -61,7 +61,7 @@ async def test_a_crash_is_reported_even_if_reading_its_last_lines_raises(world, 
 
 async def test_a_rule_that_raises_takes_down_only_its_spec_and_only_while_it_raises(world, shop, monkeypatch):
 
-    judge = breaking(listings.judge_pod, lambda pod, *_: "odd" in pod.metadata.labels)
+    judge = breaking(listings.judge_pod, lambda facts: "odd" in facts.pod.metadata.labels)
     monkeypatch.setattr(listings, "judge_pod", judge)
     *_, pod = settled_deployment(shop)
     shop.running("other")
@@ -77,7 +77,7 @@ async def test_a_rule_that_raises_takes_down_only_its_spec_and_only_while_it_rai
 
 
 async def test_a_tree_that_cannot_be_built_is_a_problem_of_its_spec(world, shop, monkeypatch):
-    monkeypatch.setattr("kdtui.discovery.trees.tree_builder.owner_node", broken)
+    monkeypatch.setattr("kdtui.discovery.trees.tree_builder.judge_owner", broken)
     shop.deployment()
     await world.watch(spec("deploy/web"))
     assert (world.status().problem.reason, "hunter2" in world.status().problem.message) == ("InternalError", False)

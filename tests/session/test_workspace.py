@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.cluster import errors
+from kdtui.discovery.trees.normal_events import LINGER_SECONDS
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
@@ -141,7 +142,7 @@ async def test_applying_drives_discovery_and_a_failure_or_deletion_harms_nothing
     assert [(it.outcome, it.error) for it in await apply()] == [("failed", "No.")]
     assert (world.pods(), world.cluster.open["logs"]) == (["pod"], 1)
     workspace.save("app", None, None)
-    await world.settle()
+    await world.settle(LINGER_SECONDS)
     assert (world.specs(), world.cluster.open, CONFIG.exists()) == ([], {}, False)
     workspace.undo()
     await world.settle()

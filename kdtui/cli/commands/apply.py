@@ -1,16 +1,21 @@
 """`kdtui apply`: a server-side apply."""
 
+import asyncio
 from argparse import Namespace
+from contextlib import suppress
 
 from kdtui.cli.headless import run_headless
 from kdtui.cli.output.streams import notice, show
 from kdtui.cli.session_options import session_options
-from kdtui.cli.waiting.wait import terms_of, wait
+from kdtui.cli.waiting.wait import Wait, terms_of
+from kdtui.discovery.waiting.waiter import Terms
 from kdtui.model.applied import Applied, Outcome
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
 from kdtui.model.text import printable
 from kdtui.session.session import Session
+
+_SYNC_SECONDS = 30  # A watch that hangs must not keep the deploy from going out.
 
 
 def run(arguments: Namespace) -> int:
@@ -19,30 +24,39 @@ def run(arguments: Namespace) -> int:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
 
     async def command(session: Session) -> int:
-        session.engine.set_specs([])  # A wait must start from what the apply leaves, not from what was there before.
-        specs = [spec for spec in session.workspace.specs if spec.manifests]
-        code = await _apply(session, specs, dry_run=arguments.dry_run, force=arguments.force_conflicts)
-        if code or not arguments.wait:
-            return code
-        session.engine.set_specs(specs)
-        return await wait(session.engine, terms)
+        if not arguments.dry_run:
+            session.workspace.check_writable()
+        wait = await _start_watching(session, terms) if arguments.wait else None
+        if not wait:
+            session.engine.set_specs([])  # A role that may apply need not be allowed to watch.
+        results = await _apply(session, dry_run=arguments.dry_run, force=arguments.force_conflicts)
+        code = max(applied.exit_code for applied in results)
+        return await wait.run(results) if wait and not code else code
 
     return run_headless(session_options(arguments), command)
 
 
-async def _apply(session: Session, specs: list[Spec], *, dry_run: bool, force: bool) -> int:
+async def _start_watching(session: Session, terms: Terms) -> Wait:
+    """Before the first request, or a quick Job could be gone again unseen."""
+    wait = Wait(session.engine, terms)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SYNC_SECONDS):
+            await session.engine.synced.wait()
+    return wait
+
+
+async def _apply(session: Session, *, dry_run: bool, force: bool) -> list[Applied]:
     workspace = session.workspace
-    if not dry_run:
-        workspace.check_writable()
+    specs = [spec for spec in workspace.specs if spec.manifests]
     documents = [document for spec in specs for document in await workspace.documents(spec.name)]
     if not documents:
         raise InputError("These are Tilt's own objects, which are not applied to a cluster. Watch them with kdtui -f.")
     where = Spec(name="", context=workspace.context, namespace=workspace.namespace)
-    code = 0
+    results = []
     async for applied in session.engine.apply(where, documents, dry_run=dry_run, force=force):
         _report(applied, dry_run=dry_run)
-        code = max(code, applied.exit_code)
-    return code
+        results.append(applied)
+    return results
 
 
 def _report(applied: Applied, *, dry_run: bool) -> None:

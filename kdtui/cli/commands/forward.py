@@ -10,10 +10,11 @@ from kdtui.cli.output.writer import Writer, until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.events import Event, Forwarded
+from kdtui.model.events import Event, Forwarded, Settled
 from kdtui.model.forward import Forward, ForwardStatus, bracketed, clashing_ports
 from kdtui.model.routing import route
 from kdtui.session.session import Session
+from kdtui.session.whereabouts import left_behind, place_name
 
 
 def run(arguments: Namespace) -> int:
@@ -70,7 +71,7 @@ async def _serve(session: Session, writer: Writer) -> int:
     flaws = [_flaw(engine, status) for status in engine.forwards.statuses]
     if all(flaws):
         raise InputError("\n".join(flaws))
-    reporter = _Reporter(writer)
+    reporter = _Reporter(engine, writer)
     for status in engine.forwards.statuses:  # What has come to pass while the pods were being listed.
         reporter.report(status)
     session.events.subscribe(reporter.heard)
@@ -88,13 +89,28 @@ def _flaw(engine: Engine, status: ForwardStatus) -> str:
 
 
 class _Reporter:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, engine: Engine, writer: Writer) -> None:
+        self._engine = engine
+        self._left_behind: list[str] = []
         self._writer = writer
         self._reported: dict[tuple[str, Forward], ForwardStatus] = {}
 
     def heard(self, event: Event) -> None:
         if isinstance(event, Forwarded):
             self.report(event.status)
+        elif isinstance(event, Settled):
+            self._tell_of_moved_specs()
+
+    def _tell_of_moved_specs(self) -> None:
+        messages = [
+            f"{status.port or status.forward} stays in {place_name(status.place)}, where it was started. "
+            f"To follow {status.spec}, start kdtui again."
+            for status in left_behind(self._engine)
+        ]
+        for message in messages:
+            if message not in self._left_behind:
+                self._writer.notice(message)
+        self._left_behind = messages
 
     def report(self, now: ForwardStatus) -> None:
         key = (now.spec, now.forward)

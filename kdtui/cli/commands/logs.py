@@ -78,7 +78,6 @@ class _Follower:
         self._engine = session.engine
         self._wanted = wanted
         self._printer = printer
-        self._launched = session.engine.clock()
         self._is_capped = False
         self._is_stale = False
         tell_of_missing_features(session, printer.say)
@@ -110,8 +109,9 @@ class _Follower:
             case events.Connection() if is_synced and bool(event.problem) != self._is_stale:
                 self._is_stale = bool(event.problem)
                 self._printer.say(describe(event))
-            case events.Warned() | events.RolledOn() if not self._printer.quiet and event.time >= self._launched:
-                self._printer.say(describe(event))
+            case events.Warned() | events.RolledOn() if not self._printer.quiet:
+                if event.time >= self._engine.launched(event.subject.context):
+                    self._printer.say(describe(event))
             case events.Changed() | events.Synced() if is_synced and self._wanted.follow:
                 self._mention_cap()
 

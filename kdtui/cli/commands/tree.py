@@ -24,7 +24,7 @@ from kdtui.model.wording import (
     own_cause,
     place,
     ready_count,
-    restart_count,
+    restarts_of,
     revision_label,
 )
 from kdtui.session.session import Session
@@ -40,6 +40,7 @@ def run(arguments: Namespace) -> int:
 async def _print(session: Session, output: str) -> int:
     tell_of_missing_features(session)
     code = await first_sync(session)
+    await session.engine.last_lines_arrived()
     statuses = session.engine.statuses()
     if output == "json":
         document = as_json({"specs": [json_shapes.spec(status) for status in statuses]})
@@ -69,12 +70,13 @@ def _block(status: SpecStatus, now: datetime) -> list[Row]:
 def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> Iterator[Row]:
     if node.columns:
         state = node.columns.status + (" (deleted)" if node.entry.deleted else "")
-        extra = restart_count(node.columns.restarts)
+        extra = restarts_of(node, now)
     else:
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
         extra = revision_label(node)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
-    cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), own_cause(node)]
+    remark = own_cause(node) or node.verdict.note
+    cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
     children = [child for child in node.children if not is_spent(child)]
     for child in children:

@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from kdtui.cli.headless import run_headless
 from kdtui.cli.session_options import session_options
-from kdtui.cli.waiting.wait import terms_of, wait
+from kdtui.cli.waiting.wait import Wait, terms_of
 from kdtui.model.errors import InputError
+from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
@@ -13,4 +14,10 @@ def run(arguments: Namespace) -> int:
     options = session_options(arguments)
     if not (options.targets or arguments.filename):
         raise InputError("Say what to wait for, as in: kdtui wait deploy/web")
-    return run_headless(options, lambda session: wait(session.engine, terms))
+
+    async def command(session: Session) -> int:
+        if terms.goal == "applied" and not any(spec.objects for spec in session.workspace.specs):
+            raise InputError("--for applied compares with manifests. Name them with -f.")
+        return await Wait(session.engine, terms).run()
+
+    return run_headless(options, command)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kdtui.model import events
+from kdtui.model.health import Diagnosis, Verdict
 from kdtui.model.pod import Container
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.wording import ready_count
@@ -19,10 +20,29 @@ def spec(status: SpecStatus) -> Json:
         "reason": status.problem and status.problem.reason,
         "message": status.problem and status.problem.message,
         "startedAt": status.started_at,
-        "health": status.verdict.health,
-        "cause": status.verdict.cause or None,
+        **_verdict(status.verdict),
         "objects": [_object(root) for root in status.roots],
         "pods": [_pod(listed) for listed in status.pods],
+    }
+
+
+def _verdict(verdict: Verdict) -> Json:
+    return {
+        "health": verdict.health,
+        "cause": verdict.cause or None,
+        "diagnosis": _diagnosis(verdict.diagnosis) if verdict.diagnosis else None,
+        "note": verdict.note or None,
+    }
+
+
+def _diagnosis(diagnosis: Diagnosis) -> Json:
+    subject = diagnosis.subject
+    return {
+        "code": diagnosis.code,
+        "subject": {"kind": subject.kind, "namespace": subject.namespace or None, "name": subject.name},
+        "message": diagnosis.message,
+        "evidence": diagnosis.evidence,
+        "next": diagnosis.next or None,
     }
 
 
@@ -35,8 +55,7 @@ def _object(node: TreeNode) -> Json:
         "uid": node.ref.uid or None,
         "status": node.status.state,
         "message": node.status.message,
-        "health": node.verdict.health,
-        "cause": node.verdict.cause or None,
+        **_verdict(node.verdict),
         "revision": node.entry.metadata.revision or None,
         "children": [_object(child) for child in node.children],
     }
@@ -84,7 +103,7 @@ def event(happened: events.Event) -> Json | None:
                 "message": happened.problem,
             }
             return {"time": happened.time, "type": "connection", "spec": None, **state}
-        case events.ObjectEvent(subject=subject) if not isinstance(happened, events.Crashed):
+        case events.ObjectEvent(subject=subject) if not isinstance(happened, events.Crashed | events.JobEnded):
             name, fields = _object_event(happened)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
             specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}

@@ -7,8 +7,8 @@ from itertools import islice
 
 from kdtui.cli.output.streams import notice
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.waiter import Result
-from kdtui.model.diagnosis.goals import Outlook
+from kdtui.discovery.waiting.waiter import Result
+from kdtui.model.diagnosis.findings import Outlook
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health import Health
 from kdtui.model.logs import message_of
@@ -24,17 +24,29 @@ _MOST_OTHERS = 20
 async def explain(engine: Engine, result: Result) -> None:
     if not result.findings:
         notice("The cluster did not answer in time. Check the network or VPN.")
-    unmet = {name: it for name, it in result.findings.items() if it.outlook is not Outlook.MET}
-    faults = {name: it for name, it in unmet.items() if it.outlook is not Outlook.OPEN and result.exit_code == 1}
-    for name, finding in (faults or unmet or result.findings).items():
-        verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
+    unmet = {name: finding for name, finding in result.findings.items() if finding.outlook is not Outlook.MET}
+    faults = {name: finding for name, finding in unmet.items() if finding.outlook is not Outlook.OPEN}
+    to_tell = faults if faults and result.exit_code == 1 else unmet or result.findings
+    verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
+    for name, finding in to_tell.items():
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
         lines = [f"{name} {verb}: {message}"]
+        if finding.last_lines:
+            lines += ["last lines:", *(f"  {line}" for line in finding.last_lines[-_LAST_LINES:])]
         if (status := engine.status(name)) and (blocker := finding.blocker):
             lines += _facts(engine, status.context, blocker)
-            lines += await _last_lines(engine, status.context, blocker)
+            lines += await _last_lines(engine, status.context, blocker) or _kept_evidence(blocker)
             lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
         notice("\n".join(map(printable, lines)))
+
+
+def _kept_evidence(node: TreeNode) -> list[str]:
+    """For a pod whose log is gone, and for a cause that is no container's."""
+    diagnosis = node.verdict.diagnosis
+    if not diagnosis:
+        return []
+    evidence = [f"evidence: {line}" for line in diagnosis.evidence[-_LAST_LINES:]]
+    return [*evidence, f"next: {diagnosis.next}"] if diagnosis.next else evidence
 
 
 def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
@@ -47,7 +59,9 @@ def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
 def _facts(engine: Engine, context: str, node: TreeNode) -> Iterator[str]:
     if node.pod and (shown := node.columns):
         yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
-        yield from (f"container {it.name}: {it.last_crash.exit}" for it in node.pod.statuses if it.last_crash)
+        for status in node.pod.statuses:
+            if status.last_crash:
+                yield f"container {status.name}: {status.last_crash.exit}"
     for warning in engine.inspector.warnings(context, node.ref)[:_MOST_WARNINGS]:
         yield f"warning {warning.reason}: {warning.message}"
 
@@ -55,13 +69,14 @@ def _facts(engine: Engine, context: str, node: TreeNode) -> Iterator[str]:
 async def _last_lines(engine: Engine, context: str, node: TreeNode) -> list[str]:
     """Of the container that is most to blame: one that crashed, else one that is not ready."""
     containers = node.pod.containers if node.pod else []
-    suspects = [it for it in containers if it.crash or it.status.state.running]
-    if any(not it.status.runs for it in containers):  # The fault is with one that has not started, or before it.
-        suspects = [it for it in suspects if it.crash or not it.status.ready]
+    suspects = [container for container in containers if container.crash or container.status.state.running]
+    if not all(container.status.runs for container in containers):  # The fault is with one of those, or before it.
+        suspects = [container for container in suspects if container.crash or not container.status.ready]
     if not suspects:
         return []
-    culprit = max(suspects, key=lambda it: (it.crash is not None, not it.status.ready))
-    status, run = culprit.status, culprit.crash or culprit.status.runs[-1]
+    culprit = max(suspects, key=lambda container: (container.crash is not None, not container.status.ready))
+    status = culprit.status
+    run = culprit.crash or status.runs[-1]
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(5):
             previous = status.has_left(run)

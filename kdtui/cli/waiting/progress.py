@@ -3,11 +3,14 @@
 import shutil
 import sys
 import time
+from datetime import timedelta
 
 from kdtui.cli.output.streams import write
-from kdtui.discovery.waiter import Terms
-from kdtui.model.diagnosis.goals import Finding, Outlook
+from kdtui.discovery.waiting.waiter import Terms
+from kdtui.model.diagnosis.findings import Finding, Outlook
+from kdtui.model.diagnosis.rules import NO_CURE
 from kdtui.model.text import printable
+from kdtui.model.time import spelled_out
 
 _GLYPHS = {Outlook.MET: "✓", Outlook.OPEN: "◐", Outlook.STUCK: "✗", Outlook.LOST: "✗"}
 
@@ -21,7 +24,7 @@ class Progress:
         self._drawn: list[str] = []
         self.had_to_wait = False
         self._said: dict[str, str] = {}
-        self._settling = terms.goal == "ready" and terms.settle and terms.timeout
+        self._settling = terms.settles and terms.settle and terms.timeout
 
     def show(self, findings: dict[str, Finding]) -> None:
         self.had_to_wait |= any(finding.outlook is not Outlook.MET for finding in findings.values())
@@ -49,4 +52,6 @@ class Progress:
     def _line(self, name: str, finding: Finding) -> str:
         is_settling = self._settling and finding.outlook is Outlook.MET
         words = "ready; checking that it lasts" if is_settling else finding.message
+        if finding.outlook is Outlook.STUCK and finding.patience > NO_CURE:
+            return printable(f"◐ {name}: {words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")
         return printable(f"{_GLYPHS[finding.outlook]} {name}: {words}")

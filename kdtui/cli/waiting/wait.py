@@ -1,13 +1,16 @@
 """Waits, shows how it is going, and explains a failure."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 from kdtui.cli.output.streams import notice, show
 from kdtui.cli.waiting.postmortem import explain
 from kdtui.cli.waiting.progress import Progress
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
+from kdtui.model.spec import Target
 from kdtui.model.text import printable
 from kdtui.model.time import parse_duration
 
@@ -22,21 +25,31 @@ def terms_of(arguments: Namespace) -> Terms:
         container=arguments.container,
         timeout=parse_duration(arguments.timeout).total_seconds(),
         settle=parse_duration(arguments.settle).total_seconds(),
-        patience=parse_duration(arguments.patience).total_seconds(),
+        patience=None if arguments.patience is None else parse_duration(arguments.patience).total_seconds(),
         crashes=arguments.crashes,
+        skip=tuple(map(Target.parse, arguments.skip)),
     )
 
 
-async def wait(engine: Engine, terms: Terms) -> int:
-    progress = Progress(terms)
-    try:
-        result = await Waiter(engine, terms, progress.show).run()
-    finally:
-        progress.erase()
-    if result.exit_code:
-        await explain(engine, result)
-    else:
-        if terms.goal == "deleted" and not progress.had_to_wait:
+class Wait:
+    def __init__(self, engine: Engine, terms: Terms) -> None:
+        """From now on it misses nothing, so an apply can come between this and `run`."""
+        self._engine = engine
+        self._terms = terms
+        self._progress = Progress(terms)
+        self._waiter = Waiter(engine, terms, self._progress.show)
+
+    async def run(self, applied: Sequence[Applied] = ()) -> int:
+        try:
+            result = await self._waiter.run(applied)
+        finally:
+            self._progress.erase()
+        for message in result.notices:
+            notice(message)
+        if result.exit_code:
+            await explain(self._engine, result)
+            return result.exit_code
+        if self._terms.goal == "deleted" and not self._progress.had_to_wait:
             notice("Nothing was there when the wait began. If that is a surprise, check the name and the namespace.")
         show(*(printable(f"{name}: {finding.message}") for name, finding in result.findings.items()))
-    return result.exit_code
+        return 0

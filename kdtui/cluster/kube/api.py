@@ -8,6 +8,7 @@ import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
+from datetime import timedelta
 from http import HTTPMethod, HTTPStatus
 from typing import Generic, TypeVar
 
@@ -60,6 +61,14 @@ class ApiCluster:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._turnstile = asyncio.Lock()
+
+    @property
+    def clock_skew(self) -> timedelta:
+        return self._transport.clock_skew
+
+    @property
+    def address(self) -> str:
+        return self._transport.address
 
     async def kinds(self) -> Sequence[Kind]:
         return await served_kinds(self._transport)
@@ -176,8 +185,8 @@ def _reading(verb: str, query: Query, params: dict[str, str], name: str = "") ->
     if query.shape is Object:
         form = "PartialObjectMetadataList" if verb == "list" else "PartialObjectMetadata"
         accept += f";as={form};g=meta.k8s.io;v=v1"
-    if query.warnings_only:
-        params = params | {"fieldSelector": "type=Warning"}
+    if query.fields and not name:
+        params = params | {"fieldSelector": query.fields}
     call = Call.to(HTTPMethod.GET, verb, query.kind, query.namespace, name)
     return replace(call, params=params, headers={"Accept": accept})
 

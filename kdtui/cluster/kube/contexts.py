@@ -35,15 +35,17 @@ class KubeContexts:
         self._as_groups = tuple(as_groups)
         self._seen = self._fingerprint()
         self._kubeconfig = load_kubeconfig(self._paths)
-        # Pinned: `kubectl config use-context` in another terminal must not move a running dashboard.
+        # Both are pinned: kubectx or kubens in another terminal must not move a running dashboard.
         self._current = current or self._kubeconfig.current
+        self._as_first_found: dict[str, Context] = {}
 
     def names(self) -> Sequence[str]:
         self._refresh()
         return list(self._kubeconfig.contexts)
 
     def find(self, name: str | None) -> Context:
-        return self._access(name or self._current).context
+        context = self._access(name or self._current).context
+        return self._as_first_found.setdefault(context.name, context)
 
     def kubectl_command(self, context: str) -> list[str]:
         # kubectl finds a pod's service account by itself, and knows no context for it.

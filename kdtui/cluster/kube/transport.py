@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.pool import CONNECT_SECONDS
 from kdtui.cluster.kube.pools import Pools
+from kdtui.cluster.kube.skew import corrected_skew
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import Clock
 
@@ -34,7 +36,13 @@ class Transport:
         self._access = latest_access()
         self._credentials = Credentials(self._access, console, clock)
         self._pools = Pools()
+        self.clock_skew = timedelta()
         self.epoch = 0  # Rises when the context's entry changes: it may now be another cluster.
+
+    @property
+    def address(self) -> str:
+        server = self._latest_access().server
+        return " ".join([server.server, server.tls_server_name, server.proxy_url])
 
     @asynccontextmanager
     async def open(self, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -105,7 +113,9 @@ class Transport:
     @asynccontextmanager
     async def _send(self, call: Call, identity: Identity) -> AsyncIterator[aiohttp.ClientResponse]:
         async with self._pools.lease(self._access, identity) as pool:
+            sent = self._clock()
             response = await pool.request(call, identity)
+            self.clock_skew = corrected_skew(self.clock_skew, response.headers.get("Date", ""), sent, self._clock())
             log.debug("%s %s %s: %d", self._access.context.name, call.verb, call.path, response.status)
             async with response:
                 yield response

@@ -5,6 +5,7 @@ import uuid
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
 
 import msgspec
 from msgspec import Struct, field
@@ -14,7 +15,7 @@ from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.kinds import BUILT_IN, POD, Kind, group_of
+from kdtui.model.kinds import BUILT_IN, EVENT, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
 from kdtui.model.objects import Document, Object
 from kdtui.model.pod import Pod
@@ -56,15 +57,27 @@ class _Record(Struct, frozen=True):
     kind: Kind
     data: bytes  # As JSON, so that nobody can change a stored object.
     namespace: str
-    is_warning: bool
+    fields: Mapping[str, object]  # Those that a field selector can name.
     deleted: bool = False
 
     def answers(self, query: Query) -> bool:
         in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
-        return in_scope and (self.is_warning or not query.warnings_only)
+        return in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))
+
+    def _satisfies(self, term: str) -> bool:
+        name, _, value = term.partition("=")
+        return (self.fields.get(name.removesuffix("!")) == value) != name.endswith("!")
 
     def change(self, query: Query) -> Change:
         return Change(str(self.version), decode_object(self.data, query.shape), self.deleted)
+
+
+_NO_FIELDS: Mapping[str, object] = {}
+
+
+def _event_fields(event: Document) -> dict[str, object]:
+    about = event.get("involvedObject", {})
+    return {"type": event.get("type"), "reason": event.get("reason"), "involvedObject.kind": about.get("kind")}
 
 
 class _Tunnel(Struct):
@@ -83,6 +96,8 @@ class _Tunnel(Struct):
 
 class MemoryCluster:
     def __init__(self) -> None:
+        self.clock_skew = timedelta()
+        self.address = "memory"
         self.served = list(BUILT_IN)
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
@@ -110,9 +125,9 @@ class MemoryCluster:
         kind = self.kind_of(document)
         metadata = document["metadata"]
         namespace = metadata.get("namespace", "")
-        is_warning = document.get("type") == "Warning"
+        fields = _event_fields(document) if kind == EVENT else _NO_FIELDS
         self._version += 1
-        record = _Record(self._version, kind, msgspec.json.encode(document), namespace, is_warning, deleted)
+        record = _Record(self._version, kind, msgspec.json.encode(document), namespace, fields, deleted)
         objects = self._objects.setdefault(kind, {})
         if deleted:
             objects.pop((namespace, metadata["name"]), None)

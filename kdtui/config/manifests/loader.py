@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from kdtui.config.manifests import tilt
 from kdtui.config.manifests.documents import is_meant_for_kubernetes, objects_in
@@ -17,6 +18,9 @@ from kdtui.config.parsing.yaml_reader import read_documents
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
 from kdtui.model.spec import Spec, Target
+from kdtui.model.template import images_of, template_of
+
+_HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"
@@ -43,7 +47,17 @@ class Manifests(Struct):
 
     @property
     def targets(self) -> tuple[Target, ...]:
-        return tuple(map(_target, self.documents))
+        return tuple(map(_declared, self.documents))
+
+
+def _declared(document: Document) -> Target:
+    """With what its manifest says about how to judge it."""
+    spec = document.get("spec")
+    template = template_of(spec)
+    images = template.images if template else images_of(spec)
+    annotations = document["metadata"].get("annotations")
+    moments = [str(annotations.get(key) or "") for key in _HOOK_KEYS] if isinstance(annotations, dict) else []
+    return replace(_target(document), hooks=tuple(",".join(moments).replace(",", " ").split()), images=images)
 
 
 def _target(document: Document) -> Target:

@@ -42,6 +42,7 @@ class Forwarder:
         self._changed = changed
         self._spec_changed = asyncio.Event()
         self._spec = private.open(self._spec_changed.set)
+        self._server = ""  # The cluster's address when the forward started.
         self._route: Route | None = None
         self._route_error = ""
         self._rerouted = asyncio.Event()
@@ -51,6 +52,8 @@ class Forwarder:
         self._spec.set(spec)
 
     async def run(self) -> None:
+        reconciler = await self._connections.open(self.status.place.context)
+        self._server = reconciler.runtime.cluster.address
         with ExitStack() as bound:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._follow_pods())
@@ -82,6 +85,7 @@ class Forwarder:
         found, problem = None, ""
         try:
             with contained("choosing a forward's pod"):
+                self._check_server()
                 spec = self._spec.status()
                 found = route(spec, self.status.forward) if spec else None
         except KdtuiError as error:
@@ -95,6 +99,13 @@ class Forwarder:
             self._update(pod=found.pod.name if found else "", pod_port=found.port if found else 0)
             self._rerouted.set()
             self._rerouted = asyncio.Event()
+
+    def _check_server(self) -> None:
+        """A context's name may be given to another cluster, as when a kubeconfig is fetched again."""
+        context = self.status.place.context
+        reconciler = self._connections.get(context)
+        if reconciler and reconciler.runtime.cluster.address != self._server:
+            raise InputError(f'Context "{context}" now names another server. To follow it, start the forward again.')
 
     async def _serve(self, client: socket.socket) -> None:
         """A client is counted until it hangs up. The node takes a second longer to close its tunnel."""
@@ -114,6 +125,8 @@ class Forwarder:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + POD_WAIT_SECONDS
         backoff = Backoff(0.05, 1)
+        if self._route_error:
+            self._reroute()  # The kubeconfig may be as it was, with no news of pods to say so.
         while True:
             if self._route_error:
                 raise InputError(self._route_error)
@@ -128,10 +141,12 @@ class Forwarder:
     async def _try(self, relay: Relay, tried: Route) -> ClusterError | None:
         """None once the connection is over. Gives a failure that allows another try, and raises any other."""
         reconciler = await self._connections.open(self.status.place.context)
+        self._check_server()
         is_open = False
         try:
             async with reconciler.runtime.cluster.tunnel(tried.pod.namespace, tried.pod.name, tried.port) as tunnel:
                 is_open = True
+                self._check_server()  # A login may have come between.
                 await relay.through(tunnel, self._clear_error)
         except Refused:
             if relay.can_start_over and await self._route_changes(tried, _NEWS_SECONDS):

@@ -6,7 +6,7 @@ a local port lead somewhere else.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -48,7 +48,7 @@ class Forwards:
         self._addresses = addresses
         self._entries: dict[_Key, _Entry] = {}
         self._stopped: set[tuple[str, Forward]] = set()  # By hand, so their specs must not start them again.
-        self._known_specs: set[str] = set()
+        self._last_places: dict[str, Place] = {}  # Where each spec last ran.
 
     @property
     def statuses(self) -> list[ForwardStatus]:
@@ -64,23 +64,27 @@ class Forwards:
         self._stopped.add((status.spec, status.forward))
         self._remove(_Key(status.spec, status.place, status.forward))
 
-    def follow_specs(self, specs: Sequence[Spec], places: Mapping[str, Place], out_of_view: Collection[str]) -> None:
-        """`places` has the specs that can run. One that is deleted or disabled takes all its forwards with it."""
-        enabled = {spec.name: spec for spec in specs if not spec.disabled}
-        existing = enabled.keys() | out_of_view
-        ended = (self._known_specs | {spec.name for spec in specs}) - existing
-        self._known_specs = existing
+    def follow_specs(self, specs: Sequence[Spec], places: Mapping[str, Place], out_of_view: Sequence[Spec]) -> None:
+        """`places` has the specs whose context is known. One that is deleted or disabled takes its forwards with it."""
+        enabled = {spec.name: spec for spec in (*out_of_view, *specs) if not spec.disabled}
+        disabled = {spec.name: places[spec.name] for spec in specs if spec.disabled and spec.name in places}
+        ended = {name: place for name, place in self._last_places.items() if name not in enabled} | disabled
+        running = {name: place for name, place in places.items() if name in enabled}
+        self._last_places = {name: place for name, place in (self._last_places | running).items() if name in enabled}
         self._stopped = {(name, forward) for name, forward in self._stopped if name not in ended}
         for key, entry in list(self._entries.items()):
             spec = enabled.get(key.spec)
-            is_withdrawn = spec is not None and not entry.by_hand and key.forward not in spec.forwards
-            if key.spec in ended or is_withdrawn:
+            if entry.by_hand:  # A spec of that name in another place is another spec.
+                is_over = ended.get(key.spec) == key.place
+            else:
+                is_over = spec is None or key.forward not in spec.forwards
+            if is_over:
                 self._remove(key)
-            elif spec and places.get(key.spec) == key.place:
+            elif spec and running.get(key.spec) == key.place:
                 entry.forwarder.follow(replace(spec, context=key.place.context))
         # One that runs in the spec's earlier place counts, or a second would wait to take over its port.
         settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
-        for name, place in places.items():
+        for name, place in running.items():
             for forward in enabled[name].forwards:
                 if (name, forward) not in settled:
                     self._add(enabled[name], place, forward, by_hand=False)

@@ -34,7 +34,7 @@ class Subscription(Struct, frozen=True):
 
     sink: Sink
     options: LogOptions
-    launched: datetime
+    launched: datetime  # By this machine's clock.
 
 
 class _AnotherRun(Exception):
@@ -74,7 +74,7 @@ class ContainerReader:
     ) -> None:
         self._runtime = runtime
         self._options = subscription.options
-        self._launched = subscription.launched
+        self._launched = subscription.launched + runtime.cluster.clock_skew
         self._pod = pod
         self._name = name
         self._bookmark = bookmark

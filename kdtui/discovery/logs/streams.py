@@ -92,7 +92,9 @@ class LogStreams:
             self._streams[key] = PodLog(runtime, self._subscription, subject, bookmarks, self._schedule)
         stream = self._streams[key]
         if isinstance(entry.object, Pod) and rules:
-            stream.update(subject, entry.object, self._containers_to_read(entry.object, rules), gone=entry.deleted)
+            launched = self._subscription.launched + runtime.cluster.clock_skew
+            wanted = self._containers_to_read(entry.object, rules, launched)
+            stream.update(subject, entry.object, wanted, gone=entry.deleted)
         else:
             stream.update(stream.subject, Pod(), {}, gone=True)
         stream.failing = failing
@@ -157,7 +159,9 @@ class LogStreams:
         preferred = self._open.count(_Priority.FAILING) + self._waiting.count(_Priority.FAILING)
         return _Priority.FAILING if preferred < self._most_open // 2 else _Priority.IN_FOCUS
 
-    def _containers_to_read(self, pod: Pod, rules: Sequence[LogRules]) -> dict[str, datetime | None]:
+    def _containers_to_read(
+        self, pod: Pod, rules: Sequence[LogRules], launched: datetime
+    ) -> dict[str, datetime | None]:
         """Each with the time to read it from: as early as any spec asks. None is its beginning."""
         options = self._subscription.options
         wanted = {}
@@ -165,10 +169,11 @@ class LogStreams:
             has_started = status.container_id or status.runs
             if not (has_started and options.admits(status.name)):
                 continue
-            starts = [self._start(options.since or rule.since) for rule in rules if rule.admits(status.name)]
+            starts = [_start(options.since or rule.since, launched) for rule in rules if rule.admits(status.name)]
             if starts:
                 wanted[status.name] = None if None in starts else min(filter(None, starts))
         return wanted
 
-    def _start(self, since: timedelta | datetime | None) -> datetime | None:
-        return self._subscription.launched - since if isinstance(since, timedelta) else since
+
+def _start(since: timedelta | datetime | None, launched: datetime) -> datetime | None:
+    return launched - since if isinstance(since, timedelta) else since

@@ -12,6 +12,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document, Ref, Resource
 from kdtui.model.redaction import comparable, scrubbed
+from kdtui.model.template import template_of
 
 _DEFINITION = "CustomResourceDefinition"
 _FIRST = ("Namespace", _DEFINITION)
@@ -73,7 +74,14 @@ class Applier:
         after = await self._cluster.apply(kind, _placed(document, namespace), dry_run=self._dry_run, force=self._force)
         old, new = comparable(before, after)
         ref = replace(ref, namespace=namespace, uid=after["metadata"].get("uid", ""))
-        return Applied(ref, Outcome.UNCHANGED if old == new else outcome, old, new)
+        return Applied(
+            ref,
+            Outcome.UNCHANGED if old == new else outcome,
+            old,
+            new,
+            generation=after["metadata"].get("generation"),
+            template=template_of(after.get("spec")),
+        )
 
 
 def _rank(document: Document) -> int:

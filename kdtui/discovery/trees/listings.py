@@ -11,8 +11,8 @@ from kdtui.discovery.trees.object_events import ObjectEvents
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.columns import columns
-from kdtui.model.diagnosis.owner_health import status_of
-from kdtui.model.diagnosis.pod_health import judge_pod
+from kdtui.model.diagnosis.owners import status_of
+from kdtui.model.diagnosis.pods import PodFacts, judge_pod
 from kdtui.model.events import PodAdded, PodRemoved, Subject
 from kdtui.model.health import Health
 from kdtui.model.pod import Pod
@@ -89,7 +89,7 @@ class Listings:
     def _judge(self, entry: Entry, pod: Pod) -> TreeNode:
         uid = entry.ref.uid
         now = self._runtime.clock()
-        verdict = judge_pod(pod, now, self._evidence.warnings(uid), self._evidence.last_lines(uid))
+        verdict = judge_pod(PodFacts(entry.ref, pod, now, self._evidence.events(uid), self._evidence.last_lines(uid)))
         if verdict.expires and not entry.deleted:
             self._look_again(uid, (verdict.expires - now).total_seconds())
         if verdict.health is Health.FAILING and not entry.deleted:

@@ -1,15 +1,25 @@
 """Tells subscribers, once each, what has happened to the objects that specs list."""
 
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
 from msgspec import Struct, field
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
-from kdtui.model.events import Crashed, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.diagnosis.jobs import ending_of
+from kdtui.model.diagnosis.rules import says
+from kdtui.model.events import Crashed, JobEnded, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.kinds import JOB
 from kdtui.model.kstatus import Status
 from kdtui.model.pod import Pod, Run
 from kdtui.model.transitions import Restart, Termination, cut_short, transitions
 from kdtui.model.tree import Entry, Presence
 from kdtui.model.workload import rollout_step
+
+_RECENT = timedelta(hours=1)  # A crash from before launch is told for as long as Kubernetes keeps its events.
+_LAST_LINES_SECONDS = 5  # Then a restart is told without them.
 
 
 class _Told(Struct):
@@ -17,6 +27,7 @@ class _Told(Struct):
 
     status: tuple[Status, str] | None = None
     step: str | None = None
+    has_ended: bool = False
     repeats: dict[str, int] = field(default_factory=dict)  # By warning.
     pod: Pod | None = None
     unannounced: list[Pod] = field(default_factory=list)
@@ -44,6 +55,7 @@ class ObjectEvents:
             self._containers(subject, told, entry.object, gone=entry.deleted)
         else:
             self._rollout(subject, told, entry)
+            self._job_ending(subject, told, entry)
         if told.status != (status, pod_status):
             told.status = status, pod_status
             self._publish(StatusChanged(self._runtime.clock(), subject, status, pod_status))
@@ -63,9 +75,25 @@ class ObjectEvents:
                 self._publish(RolledOn(self._runtime.clock(), subject, step))
             told.step = step
 
+    def _job_ending(self, subject: Subject, told: _Told, entry: Entry) -> None:
+        ending = ending_of(entry.resource) if entry.ref.is_a(JOB) and not told.has_ended else None
+        if ending:
+            told.has_ended = True
+            failure = "" if ending.type == "Complete" else says(ending) or "it failed"
+            self._publish(JobEnded(self._runtime.clock(), subject, failure))
+
+    def _crashes_before_launch(self, subject: Subject, pod: Pod) -> None:
+        """Of the containers that run again. Those that are down are told as having ended."""
+        for status in pod.statuses:
+            run = status.last_crash if status.restart_count and status.state.running else None
+            if run and run.ended_at and self._runtime.clock() - run.ended_at < _RECENT:
+                self._runtime.tasks.spawn(self._crashed(subject, pod, status.name, run), "reporting a crash")
+
     def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:
         sightings = told.unannounced or [latest]
         told.unannounced = []
+        if told.pod is None:
+            self._crashes_before_launch(subject, sightings[0])
         for pod in sightings:
             for transition in transitions(told.pod, pod):
                 self._transition(subject, pod, transition)
@@ -90,11 +118,14 @@ class ObjectEvents:
         self._publish(Terminated(time or self._runtime.clock(), subject, termination))
 
     async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
-        lines = await self._evidence.read(pod, container, run)
+        lines = await asyncio.shield(self._evidence.read(pod, container, run))
         self._publish(Crashed(run.ended_at or self._runtime.clock(), subject, container, run, lines))
 
     async def _restarted(self, subject: Subject, pod: Pod, restart: Restart) -> None:
         run = restart.ended
         time = (run and run.ended_at) or self._runtime.clock()
-        lines = await self._evidence.read(pod, restart.container, run) if run else ()
+        lines: tuple[str, ...] = ()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_LINES_SECONDS):
+                lines = await asyncio.shield(self._evidence.read(pod, restart.container, run)) if run else ()
         self._publish(Restarted(time, subject, restart, lines))

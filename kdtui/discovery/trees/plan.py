@@ -24,12 +24,13 @@ _MOST_TARGETS_HINTED = 9
 _MOST_NAMES_COMPARED = 1000
 
 _EVERYWHERE = ""
+SCALABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
 
 
 class Plan(Struct, frozen=True):
     matcher: Matcher = field(default_factory=Matcher)
     required: tuple[Query, ...] = ()  # Pods, the targets' kinds, and the kinds between the two.
-    optional: tuple[Query, ...] = ()  # What only explains: Warning events.
+    optional: tuple[Query, ...] = ()  # What only explains: Warning events, and what may be behind a Service.
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
 
 
@@ -60,7 +61,8 @@ class Planner(Struct, frozen=True):
             namespaces=frozenset(namespaces),
             selectors_only=spec.selectors_only,
         )
-        optional = tuple(query_for(kinds.EVENT, name) for name in namespaces)
+        explaining = (kinds.EVENT, *SCALABLE) if matcher.services else (kinds.EVENT,)
+        optional = tuple(query_for(kind, name) for name in namespaces for kind in explaining)
         return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
 
     def _resolve(self, target: Target, home: str) -> ResolvedTarget:

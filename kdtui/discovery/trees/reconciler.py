@@ -13,9 +13,10 @@ The sync protocol keeps half a tree from ever being shown as a whole one:
 5. An unstarted spec *starts* at such a moment, if its required informers have settled and its pods are listed. If the
    pods cannot be listed, it keeps waiting, with that reason. Once started, it stays so through any outage.
 6. The cluster is `synced` when nothing is on its way: no informer holds it up, no key is queued, no owner is pending,
-   no crash's last lines are being read, and each spec has started or has a reason why it cannot.
+   and each spec has started or has a reason why it cannot. Crashes' last lines come when they can.
 """
 
+import asyncio
 from collections.abc import Callable, Collection, Sequence
 
 from kdtui.cluster.errors import NotFound
@@ -26,8 +27,9 @@ from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
+from kdtui.discovery.trees.normal_events import NormalEvents
 from kdtui.discovery.trees.owners import Owners
-from kdtui.discovery.trees.plan import Plan, Planner
+from kdtui.discovery.trees.plan import SCALABLE, Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
@@ -42,6 +44,7 @@ from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem
 
+_LAST_LINES_SECONDS = 3
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
@@ -64,6 +67,7 @@ class Reconciler:
         self._planner = Planner(self._graph, self.catalog, self._informers)
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
         self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
+        self._normal_events = NormalEvents(self._informers, released=self._queue.add)
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
         self._in_all_clusters: Sequence[Spec] = ()
@@ -100,11 +104,22 @@ class Reconciler:
 
     @property
     def synced(self) -> bool:
-        if self._queue or self._owners.pending or self.evidence.reads_under_way:
+        if self._queue or self._owners.pending:
             return False
         if any(informer.holds_up_sync for informer in self._informers):
             return False
         return not any(tracker.problem is SYNCING for tracker in public(self._unstarted))
+
+    async def last_lines_arrived(self) -> None:
+        """Returns once all are in the trees, or none has come for a while."""
+        loop = asyncio.get_running_loop()
+        ended, deadline = -1, 0.0
+        while self.evidence.reads_ended < self.evidence.reads_begun or self._queue:
+            if self.evidence.reads_ended != ended:
+                ended, deadline = self.evidence.reads_ended, loop.time() + _LAST_LINES_SECONDS
+            elif loop.time() >= deadline:
+                return
+            await asyncio.sleep(0.01)
 
     async def run(self) -> None:
         while True:
@@ -117,7 +132,7 @@ class Reconciler:
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):
-            self.evidence.warn(subject, deleted=deleted)
+            self.evidence.record(subject, deleted=deleted)
             return
         if isinstance(subject, Pod):
             self._listings.sighted(subject)
@@ -126,7 +141,7 @@ class Reconciler:
 
     def unwatched(self, kind: Kind, subject: Object) -> None:
         if isinstance(subject, ClusterEvent):
-            self.evidence.warn(subject, deleted=True)
+            self.evidence.record(subject, deleted=True)
         else:
             self._store(Entry(subject.ref(kind), Presence.PENDING))
 
@@ -206,6 +221,7 @@ class Reconciler:
             needs.setdefault(query, Need.PRIVATE if tracker.is_private else Need.OPTIONAL)
         held = self._informers.hold(tracker, needs)
         tracker.informers = [held[query] for query in plan.required]
+        tracker.optional_informers = [held[query] for query in plan.optional]
         if is_dropped:
             self._unstarted.discard(tracker)
         else:
@@ -245,10 +261,13 @@ class Reconciler:
             else:
                 trackers = self._listings.reconcile_owner(entry, lineage)
                 self._index.touch(trackers if is_altered else ())
+                self._index.touch(self._index.with_idle_services() if entry.ref.is_a(*SCALABLE) else ())
         finally:  # Whatever the rules make of an object, the sync must not wait for it for ever.
             self._queue_altered(self._graph.prune(uid))
             self._listings.release(uid, trackers, is_pruned=uid not in self._graph.entries)
             self._owners.reconcile(uid)
+            need = Need.OPTIONAL if public(trackers) else Need.PRIVATE
+            self._normal_events.reconcile(entry, need if trackers else None)
             self._observe_for_auto_specs(entry, lineage, public(trackers))
 
     def _observe_for_auto_specs(self, entry: Entry, lineage: list[Path], trackers: list[Tracker]) -> None:

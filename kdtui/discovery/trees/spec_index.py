@@ -16,6 +16,7 @@ class SpecIndex:
         self._by_key: dict[Hashable, set[Tracker]] = {}
         self._by_pod: dict[str, set[Tracker]] = {}
         self._by_parent: dict[str, Counter[Tracker]] = defaultdict(Counter)  # Listed pods under an object.
+        self._with_services: set[Tracker] = set()
         self._changed: set[Tracker] = set()
 
     def touch(self, trackers: Iterable[Tracker]) -> None:
@@ -35,6 +36,14 @@ class SpecIndex:
         for key in after - before:
             self._by_key.setdefault(key, set()).add(tracker)
         tracker.plan = plan
+        if plan.matcher.services:
+            self._with_services.add(tracker)
+        else:
+            self._with_services.discard(tracker)
+
+    def with_idle_services(self) -> list[Tracker]:
+        """Their verdicts depend on workloads that are in no tree of theirs."""
+        return [tracker for tracker in self._with_services if tracker.has_idle_service]
 
     def listing(self, uid: str) -> set[Tracker]:
         """The specs that list the pod now."""

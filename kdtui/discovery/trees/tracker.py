@@ -1,6 +1,6 @@
 """One spec's findings. Changes arrive pod by pod; the whole status is built only when someone asks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import attrgetter
 
@@ -11,16 +11,18 @@ from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph
-from kdtui.discovery.trees.plan import Plan
+from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informer import Informer
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
+from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
-from kdtui.model.health import UNKNOWN, worst
+from kdtui.model.health import Health, Verdict, worst
+from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import Spec
-from kdtui.model.tree import SYNCING, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
+from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
 from kdtui.model.workload import replica_counts
 
 MOST_RETAINED = 20
@@ -47,6 +49,8 @@ class Tracker:
         self.spec = spec
         self.plan = Plan()
         self.informers: list[Informer] = []  # The required ones.
+        self.optional_informers: list[Informer] = []
+        self.has_idle_service = False
         self.pods: dict[str, ListedPod] = {}
         self.retained: dict[str, ListedPod] = {}  # Finished and deleted, with no live pod to take their place.
         self.problem: Problem | None = SYNCING
@@ -109,7 +113,9 @@ class Tracker:
         if self.problem:
             return self._waiting(self.problem)
         shown = self.pods or self.retained
-        builder = TreeBuilder(self._graph, self._evidence, self._runtime.clock(), shown, self._idle_services())
+        idle = self._idle_services()
+        self.has_idle_service = bool(idle)
+        builder = TreeBuilder(self._graph, self._evidence, self._runtime.clock(), shown, idle, Declared(self.spec))
         roots = builder.build(self.plan)
         pods = (listed.node.pod for listed in self.pods.values())
         live = [pod for pod in pods if pod and not (pod.finished or pod.deleting)]
@@ -119,21 +125,41 @@ class Tracker:
             started_at=self.started_at,
             roots=roots,
             pods=tuple(sorted(shown.values(), key=attrgetter("node.entry.ref.namespace", "node.entry.ref.name"))),
-            verdict=worst(root.verdict for root in roots if root.verdict != UNKNOWN),
+            verdict=_verdict_of(roots),
             live=frozenset(pod.metadata.uid for pod in live),
             unready=frozenset(pod.metadata.uid for pod in live if not pod.ready),
             lacking=max(0, _wanted_replicas(roots) - len(live)),
             restarts=sum(listed.node.columns.restarts for listed in shown.values() if listed.node.columns),
         )
 
-    def _idle_services(self) -> set[str]:
-        """The UIDs of those that select no pod."""
-        services = self.plan.matcher.services
-        return {ref.uid for ref, selector in services if not self._has_pod(ref.namespace, selector)}
+    def _idle_services(self) -> dict[str, list[Entry]]:
+        """By the UID of each that selects no pod: the workloads whose pods it would select."""
+        idle = [pair for pair in self.plan.matcher.services if not self._has_pod(pair[0].namespace, pair[1])]
+        if not idle:
+            return {}
+        scalable = (informer for informer in self.optional_informers if informer.query.kind in SCALABLE)
+        uids = [*(root.ref.uid for root in self.plan.roots), *(uid for informer in scalable for uid in informer.store)]
+        workloads = [entry for uid in dict.fromkeys(uids) if (entry := self._graph.entries.get(uid))]
+        return {ref.uid: [each for each in workloads if _would_select(ref, selector, each)] for ref, selector in idle}
 
     def _has_pod(self, namespace: str, selector: Selector) -> bool:
         entries = (listed.node.entry for listed in self.pods.values())
         return any(entry.ref.namespace == namespace and selector.matches(entry.metadata.labels) for entry in entries)
+
+
+def _would_select(service: Ref, selector: Selector, workload: Entry) -> bool:
+    template = workload.resource.template
+    is_beside_it = workload.ref.namespace == service.namespace and not workload.deleted
+    return is_beside_it and template is not None and selector.matches(template.labels)
+
+
+def _verdict_of(roots: Sequence[TreeNode]) -> Verdict:
+    """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
+    if len(roots) == 1:
+        return roots[0].verdict
+    verdicts = (root.verdict for root in roots)
+    verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
+    return Verdict(verdict.health, verdict.diagnosis)
 
 
 def _wanted_replicas(roots: Iterable[TreeNode]) -> int:

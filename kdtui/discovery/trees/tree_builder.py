@@ -10,8 +10,11 @@ from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.plan import Plan
 from kdtui.model import kinds
-from kdtui.model.diagnosis.owner_health import owner_node
+from kdtui.model.declared import Declared
+from kdtui.model.diagnosis.facts import OwnerFacts
+from kdtui.model.diagnosis.owners import judge_owner, status_of
 from kdtui.model.objects import Ref
+from kdtui.model.revisions import ranked
 from kdtui.model.tree import Entry, ListedPod, Presence, TreeNode
 
 _DEEPEST = 50
@@ -22,13 +25,20 @@ class TreeBuilder:
     """A target shows all that it owns. The owner of a selected pod shows only the pods that the spec lists."""
 
     def __init__(
-        self, graph: Graph, evidence: Evidence, now: datetime, pods: Mapping[str, ListedPod], idle_services: set[str]
+        self,
+        graph: Graph,
+        evidence: Evidence,
+        now: datetime,
+        pods: Mapping[str, ListedPod],
+        idle_services: Mapping[str, list[Entry]],
+        declared: Declared,
     ) -> None:
         self._graph = graph
         self._evidence = evidence
         self._now = now
         self._pods = pods
         self._idle_services = idle_services
+        self._declared = declared
         self._on_the_way_to_pods: dict[str, dict[str, Ref]] = defaultdict(dict)  # Children, by their parent's UID.
         for uid, listed in pods.items():
             parent = _TOP
@@ -73,5 +83,13 @@ class TreeBuilder:
         children = [self._node_at(ref, path, under_target=under_target) for ref in below]
         if uid in self._pods:  # A pod that owns other objects.
             return replace(self._pods[uid].node, children=tuple(sorted(children, key=lambda node: node.ref.name)))
-        warnings = self._evidence.warnings(uid)
-        return owner_node(entry, children, self._now, warnings, selects_nothing=uid in self._idle_services)
+        facts = OwnerFacts(
+            entry=entry,
+            status=status_of(entry, self._now),
+            now=self._now,
+            children=ranked(entry, children),
+            events=self._evidence.events(uid),
+            declared=None if above else self._declared.of(entry.ref),
+            idle_backends=self._idle_services.get(uid),
+        )
+        return TreeNode(entry, facts.status, judge_owner(facts), tuple(facts.children))

@@ -25,7 +25,7 @@ _FIXED_SHAPES: dict[Kind, type[Object]] = {
 
 def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
     shape = _FIXED_SHAPES.get(kind, Resource if status else Object)
-    return Query(kind, kind.scope(namespace), shape, warnings_only=kind == kinds.EVENT)
+    return Query(kind, kind.scope(namespace), shape, fields="type=Warning" if kind == kinds.EVENT else "")
 
 
 class Need(IntEnum):

@@ -37,7 +37,7 @@ class Informers:
     def __init__(self, runtime: ClusterRuntime, observer: Observer) -> None:
         self._runtime = runtime
         self._observer = observer
-        self._informers: dict[tuple[Kind, str], Informer] = {}
+        self._informers: dict[tuple[Kind, str, str], Informer] = {}
         self._held: dict[Hashable, list[Informer]] = {}
         self._observed: set[str] = set()  # The UIDs that the observer takes to exist.
         self.liveness = Liveness(runtime)
@@ -45,14 +45,14 @@ class Informers:
     def __iter__(self) -> Iterator[Informer]:
         return iter(self._informers.values())
 
-    def get(self, kind: Kind, namespace: str) -> Informer | None:
-        return self._informers.get((kind, namespace))
+    def get(self, kind: Kind, namespace: str, fields: str = "") -> Informer | None:
+        return self._informers.get((kind, namespace, fields))
 
     def open(self, query: Query, need: Need) -> Informer:
         """Unless someone holds it, it closes at the next `sweep`."""
-        informer = self.get(query.kind, query.namespace)
+        informer = self.get(query.kind, query.namespace, query.fields)
         if informer is None:
-            informer = self._informers[query.kind, query.namespace] = Informer(query, need)
+            informer = self._informers[query.kind, query.namespace, query.fields] = Informer(query, need)
             self._start(informer)
         elif informer.query.shape is Object and query.shape is not Object:
             informer.query = query  # Metadata no longer suffices. The next list swaps in whole objects.
@@ -127,7 +127,7 @@ class Informers:
 
     def _start_early(self, informer: Informer, objects: Sequence[Object]) -> None:
         """Work on a first list starts while the server is making its next page. Nothing shows until it is whole."""
-        if any(other.listed for other in self._of_kind(informer.query.kind)):
+        if any(other.listed for other in self._overlapping(informer.query)):
             return
         for subject in objects:
             informer.store[subject.metadata.uid] = subject
@@ -150,7 +150,7 @@ class Informers:
             informer.store.pop(uid, None)
         else:
             informer.store[uid] = subject
-        source = self._source_of(informer.query.kind, subject)
+        source = self._source_of(informer.query, subject)
         # A source that listed after the deletion will never mention it.
         source_missed_it = deleted and source is not None and uid not in source.store
         if source is informer or source_missed_it:
@@ -170,20 +170,20 @@ class Informers:
         if uid:  # Without one, as when not even its metadata could be decoded, it has no place in any tree.
             self._observer.seen(kind, subject, deleted=deleted)
 
-    def _source_of(self, kind: Kind, subject: Object) -> Informer | None:
+    def _source_of(self, query: Query, subject: Object) -> Informer | None:
         """The cluster-wide informer if it has listed, else the namespace's."""
         for namespace in ("", subject.metadata.namespace):
-            informer = self.get(kind, namespace)
+            informer = self.get(query.kind, namespace, query.fields)
             if informer and informer.listed:
                 return informer
         return None
 
-    def _of_kind(self, kind: Kind) -> list[Informer]:
-        return [informer for informer in self if informer.query.kind == kind]
+    def _overlapping(self, query: Query) -> list[Informer]:
+        return [other for other in self if other.query.kind == query.kind and other.query.fields == query.fields]
 
     def _hand_over(self, closed: Informer) -> None:
         kind = closed.query.kind
-        remaining = self._of_kind(kind)
+        remaining = self._overlapping(closed.query)
         for uid, subject in closed.store.items():
             if uid and not any(uid in informer.store for informer in remaining):
                 self._observed.discard(uid)

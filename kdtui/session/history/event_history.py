@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
+from msgspec.structs import replace
+
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Crashed, Event, Note, Restarted, RolledOn, Warned
@@ -41,8 +43,11 @@ class EventHistory:
             return
         kept = self._kept[Restarted if isinstance(event, Crashed) else type(event)]
         key = key_of(event)
-        if isinstance(event, Crashed) and key in kept:
-            return  # Its restart is known already, and says more.
+        known = kept.get(key)
+        if isinstance(event, Crashed) and isinstance(known, Crashed | Restarted):
+            event = replace(
+                known, last_lines=event.last_lines
+            )  # Its restart says more, but may have come without them.
         kept.pop(key, None)
         kept[key] = event
         keep_newest(kept, _MOST_OF_A_TYPE)

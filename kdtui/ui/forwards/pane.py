@@ -6,7 +6,7 @@ from rich.text import Text
 
 from kdtui.model.forward import ForwardStatus, is_loopback
 from kdtui.model.wording import short_name
-from kdtui.ui.forwards.whereabouts import place_name
+from kdtui.session.whereabouts import place_name
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.toasts import tell

@@ -13,7 +13,7 @@ from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.place import Place
 from kdtui.model.routing import offered_ports
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.ui.forwards.whereabouts import left_behind, place_name
+from kdtui.session.whereabouts import left_behind, place_name
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.toasts import tell

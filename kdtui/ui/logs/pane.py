@@ -16,9 +16,9 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ObjectEvent, Scope, container_of
 from kdtui.model.log_record import Level
 from kdtui.model.logs import MESSAGE, STAMP
+from kdtui.model.revisions import newest_revisions
 from kdtui.model.text import counted
 from kdtui.model.tree import SpecStatus
-from kdtui.model.workload import newest_revisions
 from kdtui.session.history.log_buffer import Line, Track
 from kdtui.session.history.log_history import LogHistory
 from kdtui.ui.logs.line_filter import LineFilter, finds

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.diagnosis.pod_health import judge_container
+from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import ClusterEvent, Condition, Ref
 from kdtui.model.pod import Container
@@ -27,6 +27,8 @@ def describe(node: TreeNode, warnings: list[ClusterEvent], now: datetime) -> Ite
     yield joined(glyph(health), plain(str(node.ref), "bold"), state, gap=" ")
     yield from _facts(
         Cause=plain(node.verdict.cause, health_style(health)),
+        Next=node.verdict.diagnosis.next if node.verdict.diagnosis else "",
+        Note=node.verdict.note,
         Status=f"{node.columns.status if node.columns else node.status.state}: {node.status.message}",
         Ready=ready_count(node),
         Rollout=(rollout_step(node.entry) or [""])[0],
@@ -39,7 +41,9 @@ def describe(node: TreeNode, warnings: list[ClusterEvent], now: datetime) -> Ite
     )
     conditions = pod.status.conditions if pod else conditions_of(node.entry.resource)
     containers = pod.containers if pod else ()
-    yield from _section("Containers", [line for container in containers for line in _container(container, now)])
+    yield from _section(
+        "Containers", [line for container in containers for line in _container(node.ref, container, now)]
+    )
     yield from _section("Below it", [_child(child, now) for child in node.children[:_MOST_BELOW]])
     if len(node.children) > _MOST_BELOW:
         yield plain(f"  …and {len(node.children) - _MOST_BELOW:,} more", "muted")
@@ -60,11 +64,11 @@ def _section(title: str, lines: Sequence[Text]) -> Iterator[Text]:
         yield from (Text(), plain(title, "bold"), *(Text.assemble("  ", line) for line in lines))
 
 
-def _container(container: Container, now: datetime) -> Iterator[Text]:
+def _container(pod: Ref, container: Container, now: datetime) -> Iterator[Text]:
     status = container.status
     state = status.state
     role = plain("" if container.role == "regular" else container.role, "muted")
-    yield joined(glyph(judge_container(container, now, {}).health), container.name, role, gap=" ")
+    yield joined(glyph(judge_container(ContainerFacts(pod, container, now)).health), container.name, role, gap=" ")
     if state.running:
         since = f" for {brief(now - state.running.started_at)}" if state.running.started_at else ""
         word = f"running{since}, {'ready' if status.ready else 'not ready'}"

@@ -7,7 +7,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model import pod as pods
-from kdtui.model.diagnosis.pod_health import judge_container
+from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
 from kdtui.model.kinds import REPLICA_SET
@@ -21,6 +21,7 @@ from kdtui.model.wording import (
     own_cause,
     ready_count,
     restart_count,
+    restarts_of,
     revision_label,
 )
 from kdtui.model.workload import rollout_step
@@ -100,7 +101,7 @@ class RowPainter(Struct, frozen=True):
         if row.container:
             return [self._container(row, row.container)]
         *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
-        cause = plain(_cause(row, node), health_style(node.verdict.health))
+        cause = plain(_cause(row, node), health_style(node.verdict.health)) or plain(node.verdict.note, "muted")
         whole = joined(last, cause)
         if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
             return [*above, whole]
@@ -153,12 +154,17 @@ class RowPainter(Struct, frozen=True):
         name.pad_right(min(column, room) - name.cell_len)
         has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
         line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")
+        if shown.restarts and not gone:  # When it last restarted matters more than its age.
+            since = joined(name, *cells[:2], plain(restarts_of(node, self.now), "progressing"), gap=" ")
+            with_age = joined(since, *cells[3:], gap=" ")
+            line = next((fuller for fuller in (with_age, since) if fuller.cell_len <= self.width), line)
         line.rstrip()
         return [line]
 
     def _container(self, row: TreeRow, container: pods.Container) -> Text:
         state = container.status.state
-        health = judge_container(container, self.now, {}).health
+        assert row.node
+        health = judge_container(ContainerFacts(row.node.ref, container, self.now)).health
         word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
         return joined(
             self._lead(row, health, plain(container.name)),

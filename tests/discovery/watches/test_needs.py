@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS
 from kdtui.model import kinds
 from kdtui.model.events import Changed, Connection, Note, ObjectEvent

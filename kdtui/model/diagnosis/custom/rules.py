@@ -57,7 +57,10 @@ def find_rest(evidence: Evidence) -> Rest | None:
     if not note:
         return None
     unfinished = evidence.signs_of(Meaning.HELD, Meaning.BUSY, Meaning.BAD, Meaning.FINAL)
-    return Rest(note, is_work_left=evidence.is_behind or bool(unfinished))
+    # To suspend an object is itself a change, on which its controller may never report.
+    generation = evidence.resource.metadata.generation or 1
+    unreported = generation - max(0, evidence.resource.count("status.observedGeneration"))
+    return Rest(note, is_work_left=(evidence.is_behind and unreported > 1) or bool(unfinished))
 
 
 def _rest_of_rollout(evidence: Evidence) -> Rest | None:

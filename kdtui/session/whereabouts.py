@@ -1,4 +1,4 @@
-"""A forward stays where it was started, so after a switch of context or namespace the screen must say where that is."""
+"""A forward stays where it was started, so after a switch of context or namespace kdtui must say where that is."""
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.forward import ForwardStatus

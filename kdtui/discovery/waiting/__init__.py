@@ -1,0 +1,1 @@
+"""Waits until every spec has reached a goal, or cannot."""

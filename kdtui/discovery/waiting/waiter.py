@@ -1,0 +1,204 @@
+"""Looks at the specs ten times a second, and ends the wait once a finding has lasted for its time."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from msgspec import Struct
+
+from kdtui.discovery.engine import Engine
+from kdtui.discovery.waiting.witness import Witness
+from kdtui.model import kinds
+from kdtui.model.applied import Applied
+from kdtui.model.declared import Declared
+from kdtui.model.diagnosis import goals
+from kdtui.model.diagnosis.findings import Finding, Name, Outlook, WaitFacts, name_of, worst_finding
+from kdtui.model.diagnosis.readiness import judge_readiness
+from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.objects import Undecodable
+from kdtui.model.spec import Target
+from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+
+_LOOK_SECONDS = 0.1
+_CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    goal: str = "ready"
+    container: str = ""
+    timeout: float = 300  # Seconds, like the next two. 0 looks once.
+    settle: float = 5
+    patience: float | None = None  # None: each fault gets its own.
+    crashes: int = 3
+    skip: tuple[Target, ...] = ()
+
+    @property
+    def settles(self) -> bool:
+        return self.goal in ("ready", "applied")
+
+
+class Result(Struct, frozen=True):
+    exit_code: int
+    findings: dict[str, Finding]  # The one that matters most for each spec.
+    notices: tuple[str, ...] = ()
+
+
+class Waiter:
+    def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, Finding]], None]) -> None:
+        """From now on it misses nothing, so an apply can come between this and `run`."""
+        self._engine = engine
+        self._terms = terms
+        self._progress = progress
+        self._witness = Witness(engine, keeps_pods=terms.goal == "terminated")
+        self._created = asyncio.get_running_loop().time()
+        self._pins: dict[Name, Applied] = {}
+        self._applied_uids: set[str] = set()
+        self._skipped: set[tuple[str, str, str]] = set()
+        self._pods: dict[str, dict[str, TreeNode]] = defaultdict(dict)  # All that each spec has listed, as last seen.
+        self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
+        self._findings: dict[str, Finding] = {}
+        self._notices: list[str] = []
+
+    async def run(self, applied: Sequence[Applied] = ()) -> Result:
+        """What was `applied` must become ready as it is, and not be replaced first."""
+        self._pins = {name_of(each.ref): each for each in applied}
+        self._applied_uids = {each.ref.uid for each in applied}
+        try:
+            code = await self._wait()
+        finally:
+            self._witness.close()
+        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)))
+
+    async def _wait(self) -> int:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._terms.timeout or None):
+                await self._engine.synced.wait()
+                self._skipped = {await self._resolve(target) for target in self._terms.skip}
+                if not self._terms.timeout:
+                    await self._engine.last_lines_arrived()
+                while (code := self._look()) is None:
+                    if not self._terms.timeout:
+                        raise TimeoutError
+                    await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
+                return code
+        is_cut_off = self._outage() or not self._engine.connections
+        return 3 if is_cut_off else 124
+
+    async def _resolve(self, target: Target) -> tuple[str, str, str]:
+        """A kind that the cluster lacks is a good reason to skip an object, so it is then taken as written."""
+        for place in self._engine.places[:1]:
+            with suppress(KdtuiError):
+                kind = await self._engine.inspector.kind(place.context, target.kind)
+                return kind.group, kind.name.lower(), target.name
+        return "*", target.kind.lower().partition(".")[0], target.name
+
+    def _outage(self) -> str | None:
+        return next((connection.problem for connection in self._engine.connections if connection.problem), None)
+
+    def _look(self) -> int | None:
+        """The exit code, once there is one."""
+        statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
+        facts = {status.name: self._facts(status) for status in statuses}
+        for status in statuses:
+            if obstacle := _why_it_cannot_be_checked(status, facts[status.name]):
+                message, code = obstacle
+                self._findings = {status.name: Finding(Outlook.LOST, message)}
+                return code
+        found = {status.name: self._judge(status, facts[status.name]) for status in statuses}
+        if statuses and not any(found.values()):
+            raise InputError("--skip leaves nothing to wait for.")
+        self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
+        self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
+        self._notices += self._idle_skips(statuses, facts)
+        self._progress(self._findings)
+        return self._conclude(statuses, found)
+
+    def _facts(self, status: SpecStatus) -> WaitFacts:
+        now = self._engine.clock(status.context)
+        return WaitFacts(
+            now=now,
+            began=now - timedelta(seconds=asyncio.get_running_loop().time() - self._created),
+            crashes=self._terms.crashes,
+            patience=self._terms.patience,
+            needs_images=self._terms.goal == "applied",
+            declared=Declared(status.spec),
+            is_named=bool(status.named_roots),
+            pins=self._pins,
+            seen=self._applied_uids & self._witness.seen,
+            job_outcomes=self._witness.job_outcomes,
+            skipped=self._skipped,
+        )
+
+    def _judge(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
+        if outage := self._outage():  # Nothing is concluded from stale data.
+            return [Finding(Outlook.OPEN, outage)]
+        if status.problem:
+            return [Finding(Outlook.OPEN, status.problem.message)]
+        if self._terms.goal == "deleted":
+            return goals.deletion(status, facts)
+        if self._terms.goal == "terminated":
+            pods = self._pods[status.name]
+            for sighting in (*self._witness.statuses_at_endings.pop(status.name, ()), status):
+                pods |= {node.ref.uid: node for node in goals.judged_pods(sighting, facts)}
+            return goals.termination(status, facts, pods, self._witness.endings, self._terms.container)
+        return self._readiness(status, facts) if status.roots else [goals.nothing_matches(status)]
+
+    def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
+        findings = []
+        for root in goals.judged_roots(status, facts):
+            findings.append(judge_readiness(root, facts))
+            # Once it has been ready, a later deploy may replace it. A Job's outcome is told apart by its UID.
+            if findings[-1].outlook is Outlook.MET and not root.ref.is_a(kinds.JOB):
+                self._pins.pop(name_of(root.ref), None)
+        return findings
+
+    def _idle_skips(self, statuses: Sequence[SpecStatus], facts: dict[str, WaitFacts]) -> list[str]:
+        if not self._terms.skip:
+            return []
+        nodes = ((status, node) for status in statuses for root in status.roots for node in root.walk())
+        skipped = {node.ref.name for status, node in nodes if facts[status.name].skips(node.ref)}
+        return [f"--skip {target} matches nothing." for target in self._terms.skip if target.name not in skipped]
+
+    def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:
+        now = asyncio.get_running_loop().time()
+        earlier, self._since = self._since, {}
+        all_met = bool(statuses)
+        for status in statuses:
+            findings = found[status.name]
+            for finding in findings:
+                if finding.outlook in (Outlook.STUCK, Outlook.LOST):
+                    key = (status.name, finding.outlook.name, *finding.matter)
+                    if now - self._since.setdefault(key, earlier.get(key, now)) >= self._borne_for(finding):
+                        self._findings[status.name] = finding
+                        return 1
+            if all(finding.outlook is Outlook.MET for finding in findings):
+                # However brief, a restart starts the settling over.
+                began = now if status.name in self._witness.restarted_specs else earlier.get((status.name,), now)
+                self._since[status.name,] = began
+                all_met &= not findings or now - began >= self._settling_time(status)
+            else:
+                all_met = False
+        self._witness.restarted_specs.clear()
+        return 0 if all_met else None
+
+    def _borne_for(self, finding: Finding) -> float:
+        if finding.outlook is Outlook.STUCK:
+            return finding.patience if self._terms.timeout else float("inf")
+        return _CONFIRM_SECONDS if self._terms.timeout else 0
+
+    def _settling_time(self, status: SpecStatus) -> float:
+        """With no pods, nothing can crash."""
+        return self._terms.settle if self._terms.settles and self._terms.timeout and status.expected else 0
+
+
+def _why_it_cannot_be_checked(status: SpecStatus, facts: WaitFacts) -> tuple[str, int] | None:
+    """A message and an exit code. Its pods alone cannot tell whether a named object is done."""
+    if status.problem:
+        return (status.problem.message, status.problem.exit_code) if status.problem.exit_code else None
+    for root in status.named_roots:
+        is_unreadable = root.entry.presence is Presence.UNREADABLE or isinstance(root.entry.object, Undecodable)
+        if is_unreadable and not facts.skips(root.ref):
+            return root.entry.note, 3
+    return None

@@ -1,0 +1,139 @@
+"""The rules for one container."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from kdtui.model.diagnosis.rules import A_RETRY, A_SLOW_RETRY, NO_CURE, failing, first_verdict
+from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
+from kdtui.model.logs import LATE
+from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.pod import Container, Run
+
+LastLines = Mapping[tuple[str, int], Sequence[str]]
+"""The end of each dead run's log, by container name and run number."""
+
+_PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_START_ERRORS = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError", "Error")
+_KILLED = (137, 143)  # By SIGKILL or SIGTERM.
+_FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
+_RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
+_BUSY_REGISTRY = re.compile(
+    r"toomanyrequests|too many requests|qps exceeded|handshake timeout|deadline exceeded|unexpected eof"
+    r"|connection reset|bad gateway|service unavailable|gateway time-?out",
+    re.IGNORECASE,
+)
+ABSENT_CONFIG = re.compile(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
+
+# Without a probe, a crash loop looks ready between crashes. It is over once a run has lasted this long, and twice as
+# long as the one that crashed. A run that lasted longer than the second figure was no part of a loop.
+_SHORTEST_RECOVERY = timedelta(seconds=30)
+_LONGEST_RUN_OF_A_LOOP = timedelta(minutes=30)
+
+
+class ContainerFacts(Struct, frozen=True, gc=False):
+    pod: Ref
+    container: Container
+    now: datetime
+    events: Sequence[ClusterEvent] = ()  # About the pod, newest first.
+    last_lines: LastLines | None = None
+
+
+def judge_container(facts: ContainerFacts) -> Verdict:
+    if verdict := first_verdict(_RULES, facts):
+        return verdict
+    status = facts.container.status
+    is_up = status.state.running and (status.ready or facts.container.role == "ephemeral")
+    return HEALTHY if is_up or status.state.terminated else PROGRESSING
+
+
+def cannot_pull(pod: Ref, image: str, events: Sequence[ClusterEvent]) -> Verdict:
+    report = pull_failure(image, events)
+    if not report:
+        return failing(Diagnosis("image-pull", pod, f"cannot pull {image}", patience=NO_CURE))
+    answer = report.message.rpartition(": ")[2]
+    patience = A_SLOW_RETRY if _BUSY_REGISTRY.search(report.message) else NO_CURE
+    return failing(Diagnosis("image-pull", pod, f"cannot pull {image}: {answer}", patience=patience))
+
+
+def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | None:
+    """The registry's answer is only in a warning. It lapses once that image has been pulled."""
+    for event in events:
+        if event.reason == "Pulled" and f'"{image}"' in event.message:
+            return None
+        if event.message.startswith(f'Failed to pull image "{image}": '):
+            return event
+    return None
+
+
+def _pull_fails(facts: ContainerFacts) -> Verdict | None:
+    waiting = facts.container.status.state.waiting
+    if waiting and waiting.reason in _PULL_ERRORS:
+        return cannot_pull(facts.pod, facts.container.spec.image, facts.events)
+    return None
+
+
+def _start_fails(facts: ContainerFacts) -> Verdict | None:
+    waiting = facts.container.status.state.waiting
+    if not (waiting and waiting.reason in _START_ERRORS):
+        return None
+    why = _RUNTIME_ASIDES.sub("", waiting.message) or waiting.reason
+    message = f"{facts.container.name} cannot start: {why}"
+    if ABSENT_CONFIG.search(why):
+        return failing(Diagnosis("missing-config", facts.pod, message, patience=A_RETRY))
+    return failing(Diagnosis("cannot-start", facts.pod, message, patience=NO_CURE))
+
+
+def _is_down(facts: ContainerFacts) -> Verdict | None:
+    container = facts.container
+    state = container.status.state
+    if state.running:
+        return None
+    is_backing_off = state.waiting is not None and state.waiting.reason == "CrashLoopBackOff"
+    run = container.status.last_ended
+    if run and (container.crash or is_backing_off):
+        return failing(_how_it_ended(facts, run))
+    return failing(Diagnosis("crash", facts.pod, f"{container.name} keeps crashing")) if is_backing_off else None
+
+
+def _is_between_crashes(facts: ContainerFacts) -> Verdict | None:
+    status = facts.container.status
+    if not (status.restart_count > 1 and status.state.running and (run := facts.container.crash)):
+        return None
+    # A container that could not start reports 1970 as its start.
+    has_times = run.started_at is not None and run.ended_at is not None and run.started_at.year > 1970
+    lasted = run.ended_at - run.started_at if run.started_at and run.ended_at and has_times else timedelta()
+    recovered = (status.state.running.started_at or facts.now) + max(_SHORTEST_RECOVERY, 2 * lasted)
+    if lasted > _LONGEST_RUN_OF_A_LOOP or facts.now >= recovered:
+        return None
+    return Verdict(Health.FAILING, _how_it_ended(facts, run), expires=recovered)
+
+
+def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
+    assert run.exit
+    name = facts.container.name
+    logged = tuple((facts.last_lines or {}).get((name, run.number), ()))
+    if run.exit.reason == "OOMKilled":
+        limit = facts.container.spec.resources.limits.memory
+        message = f"{name} was OOMKilled" + (f" at its memory limit of {limit}" if limit else "")
+        return Diagnosis("oom-killed", facts.pod, message, logged)
+    lines = _RUNTIME_ASIDES.sub("", run.exit.message).splitlines() or logged
+    last_words = next((line.strip() for line in reversed(lines) if line.strip()), "")
+    message = f"{name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
+    if run.exit.exit_code in _KILLED and (probe := _fatal_probe(facts.events, run)):
+        return Diagnosis("probe-kill", facts.pod, f"{probe}, so {message}", logged)
+    return Diagnosis("crash", facts.pod, message, logged)
+
+
+def _fatal_probe(events: Sequence[ClusterEvent], run: Run) -> str:
+    """A probe that failed only before this run began did not kill it."""
+    for event in events:
+        is_earlier = run.started_at is not None and event.time < run.started_at - LATE
+        if event.message.startswith(_FATAL_PROBES) and not is_earlier:
+            return event.message.strip(": \n")
+    return ""
+
+
+_RULES = (_pull_fails, _start_fails, _is_down, _is_between_crashes)

@@ -1,0 +1,77 @@
+"""The rules for Jobs and CronJobs."""
+
+from msgspec.structs import replace
+
+from kdtui.model import kinds
+from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
+from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, says
+from kdtui.model.diagnosis.workloads import cannot_create_pods
+from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
+from kdtui.model.kstatus import conditions_of
+from kdtui.model.objects import Condition, Resource
+
+SUSPENDED = "suspended"
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+
+def ending_of(job: Resource) -> Condition | None:
+    """Its `Complete` or `Failed` condition."""
+    true = (condition for condition in conditions_of(job) if condition.status == "True")
+    return next((condition for condition in true if condition.type in ("Complete", "Failed")), None)
+
+
+def judge_job(facts: OwnerFacts) -> Verdict | None:
+    if not facts.ref.is_a(kinds.JOB):
+        return None
+    return first_verdict((_has_ended, _is_suspended, _cannot_create, _attempt_in_trouble), facts) or PROGRESSING
+
+
+def judge_cron_job(facts: OwnerFacts) -> Verdict | None:
+    """Its latest run speaks for it, unless it has been edited since. To be running a Job is its ordinary state."""
+    if not facts.ref.is_a(kinds.CRON_JOB):
+        return None
+    run = worst_child([child for child in facts.children if not child.old])
+    verdict = run if run.diagnosis else HEALTHY
+    last = facts.children[0] if facts.children else None
+    if facts.resource.get("spec.suspend"):
+        return replace(verdict, note=SUSPENDED)
+    if last and last.old and last.verdict.health is Health.FAILING:
+        return at_rest("its last run failed, but it has been changed since")
+    return verdict
+
+
+def _has_ended(facts: OwnerFacts) -> Verdict | None:
+    ending = ending_of(facts.resource)
+    if not ending:
+        return None
+    if ending.type == "Complete":
+        return HEALTHY
+    if attempt := _of_attempts(facts).diagnosis:
+        return failing(replace(attempt, message=f"{attempt.message} ({ending.reason or 'Failed'})", is_final=True))
+    return failing(Diagnosis("job-failed", facts.ref, says(ending) or facts.status.message, is_final=True))
+
+
+def _is_suspended(facts: OwnerFacts) -> Verdict | None:
+    if not facts.resource.get("spec.suspend"):
+        return None
+    if queue := facts.entry.metadata.labels.get(_QUEUE_LABEL):  # Kueue suspends a Job until its turn comes.
+        return awaiting(Diagnosis("queued", facts.ref, f"waits for its turn in queue {queue}", is_lasting=True))
+    return at_rest(SUSPENDED)
+
+
+def _cannot_create(facts: OwnerFacts) -> Verdict | None:
+    return None if any(map(is_live, facts.children)) else cannot_create_pods(facts)
+
+
+def _attempt_in_trouble(facts: OwnerFacts) -> Verdict | None:
+    """An attempt that failed is not the Job's failure yet, but it is why the Job goes on."""
+    live = worst_child([child for child in facts.children if is_live(child)])
+    if live.diagnosis:
+        return live
+    failed = _of_attempts(facts).diagnosis
+    return awaiting(replace(failed, patience=None)) if failed else None
+
+
+def _of_attempts(facts: OwnerFacts) -> Verdict:
+    """The latest attempt is the one that tells most."""
+    return worst_child(sorted(facts.children, key=lambda child: child.entry.metadata.created, reverse=True))
