@@ -16,7 +16,7 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.tasks import Tasks
-from kdtui.model.errors import InputError
+from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import ConfigChanged, LoginPrompt, Tip
 from kdtui.model.place import Place
 from kdtui.session import tour
@@ -56,20 +56,22 @@ class Session:
     async def running(self) -> AsyncIterator[Self]:
         """At its end, every task and connection has ended."""
         tasks = Tasks(self.events)
-        failure = None
-        async with tasks.running():
-            engine = tasks.require(self.engine.run())
-            tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
-            if demo := self._clusters.demo:
-                tasks.spawn(demo.play(), "playing the demo")
-                if self._has_tour:
-                    tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
-            try:
-                yield self
-            except Exception as error:  # The task group would wrap it, and callers catch it by its type.
-                failure = error
-            finally:
-                engine.cancel()
+        failure: BaseException | None = None
+        # A task group wraps what it catches, and callers catch a failure by its type.
+        try:
+            async with tasks.running():
+                engine = tasks.require(self.engine.run())
+                self._start_optional_tasks(tasks)
+                try:
+                    yield self
+                except Exception as error:
+                    failure = error
+                finally:
+                    engine.cancel()
+        except* KdtuiError as errors:
+            failure = errors
+            while isinstance(failure, BaseExceptionGroup):
+                failure = failure.exceptions[0]
         if failure:
             raise failure
 
@@ -88,6 +90,13 @@ class Session:
 
     def kubectl_command(self, context: str) -> list[str]:
         return self._clusters.contexts.kubectl_command(context)
+
+    def _start_optional_tasks(self, tasks: Tasks) -> None:
+        tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
+        if demo := self._clusters.demo:
+            tasks.spawn(demo.play(), "playing the demo")
+            if self._has_tour:
+                tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
 
     def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
         choices = [*choices_of(options.targets, store.specs), *self._clusters.own_specs]

@@ -11,6 +11,7 @@ from textual.binding import Binding
 from textual.widget import AwaitMount
 from textual.worker import Worker, WorkerError, WorkerFailed
 
+from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ConfigChanged, Event
 from kdtui.model.logs import LogOptions
 from kdtui.session.options import SessionOptions
@@ -19,6 +20,7 @@ from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.line_input import LineInput
+from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.terminal import Terminal
 
 _LOGS = LogOptions(tail=500)
@@ -86,8 +88,11 @@ class KdtuiApp(App[None], inherit_bindings=False):
             self.exit()
 
     async def _run_session(self) -> None:
-        async with self.session.running():
-            await asyncio.Event().wait()
+        try:
+            async with self.session.running():
+                await asyncio.Event().wait()
+        except KdtuiError as error:
+            self.exit(return_code=error.exit_code, message=plain(f"kdtui: {error}"))
 
     async def _ready_for_keys(self) -> None:
         """A screen that has just been opened has no focus yet. A click beside every widget takes it away."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import KDTUI
+from tests.support.command import KDTUI, Command
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -48,6 +48,39 @@ def test_a_signal_restores_the_terminal(number):
         terminal.process.send_signal(number)
         assert (terminal.exit_code(), terminal.settings) == (128 + number, terminal.settings_before)
         assert terminal.raw.rindex(b"?1049l") > terminal.raw.rindex(b"?1049h")
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_while_the_editor_is_open_ends_it_too_and_restores_the_terminal(number):
+    Path("editor").write_text("trap 'touch ended; exit' TERM; echo editing; while :; do sleep 0.1; done")
+    with Terminal(["--demo"], {"EDITOR": "sh editor"}, size=(80, 24)) as terminal:
+        terminal.shows("request served")
+        terminal.press("E")
+        terminal.shows("editing")
+        terminal.process.send_signal(number)
+        terminal.exit_code()
+        assert (Path("ended").exists(), terminal.settings) == (True, terminal.settings_before)
+        assert terminal.raw.rindex(b"?1049l") > terminal.raw.rindex(b"?1049h")
+        assert terminal.raw.rindex(b"?25h") > terminal.raw.rindex(b"?25l")
+
+
+@pytest.mark.parametrize("limit", [6, 7, 9])
+def test_too_few_descriptors_to_connect_are_named(limit):
+    entries = (
+        "contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'http://127.0.0.1:1'}}]"
+    )
+    Path("kubeconfig").write_text(f"{{current-context: c, {entries}}}")
+    done = shell(f"ulimit -n {limit}; exec $K tree --kubeconfig kubeconfig")
+    assert done.returncode == 3
+
+
+def test_a_forward_whose_spec_is_moved_says_where_it_stays():
+    config = "specs: [{name: w, watches: deploy/web, forwards: [':8080'], namespace: %s}]"
+    Path("config.yaml").write_text(config % "shop")
+    with Command(["forward", "w", "--demo", "--config", "config.yaml"]) as forward:
+        forward.until(lambda: "leads to" in forward.stderr)
+        Path("config.yaml").write_text(config % "elsewhere")
+        forward.until(lambda: "· shop, where it was started" in forward.stderr)
 
 
 def test_the_dashboard_ends_when_its_terminal_goes_with_no_signal():

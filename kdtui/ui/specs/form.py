@@ -1,6 +1,8 @@
 """The form that creates or edits a spec. It checks and previews as the user types."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from textual import work
 from textual.app import ComposeResult
@@ -9,6 +11,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.suggester import SuggestionReady
 from textual.widgets import Label, Static
+from textual.worker import WorkerError
 
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
@@ -24,6 +27,7 @@ from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.text_line import TextLine
 
 _MOST_OFFERED = 20
+_KEYS_WAIT_SECONDS = 1  # For manifests to be read on saving. After that, a key edits the form and calls the saving off.
 _KEYS = {"enter": "save", "tab ↑↓": "line", "→": "complete", "esc": "cancel"}
 
 
@@ -75,14 +79,17 @@ class SpecForm(Screen[None]):
         for path, row in self._rows.items():
             row.set_class(path == self._focused_path, "-here")
         if self._edit.has_unread_manifests and self._focused_path != "manifests":
-            self._read_manifests(then_save=False)
+            self._read_manifests()
         self._advise()
 
-    def action_save(self) -> None:
+    async def action_save(self) -> None:
         self._has_tried_to_save = True
         self._edit.check(self._texts)
         if self._edit.spec.manifests or self._edit.has_unread_manifests:
-            self._read_manifests(then_save=True)
+            saving = self._read_manifests(texts_to_save=self._texts)
+            with suppress(TimeoutError, WorkerError):
+                async with asyncio.timeout(_KEYS_WAIT_SECONDS):
+                    await asyncio.shield(saving.wait())
         else:
             self._save()
 
@@ -95,12 +102,12 @@ class SpecForm(Screen[None]):
         return next((path for path, field in self._inputs.items() if field is self.focused), None)
 
     @work(exclusive=True, group="manifests")
-    async def _read_manifests(self, *, then_save: bool) -> None:
+    async def _read_manifests(self, texts_to_save: dict[str, str] | None = None) -> None:
         """Only once the line is left, or on saving: `/` is the start of many a path, and the whole disk."""
         self._advice.set_class(False, "-wrong").update(plain("Reading the manifests…"))
         await self._edit.read_manifests()
         self._check()
-        if then_save and self.is_active and not self._edit.has_unread_manifests:
+        if texts_to_save == self._texts and self.is_active and not self._edit.has_unread_manifests:
             self._save()
 
     def _save(self) -> None:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 from textual.app import App
@@ -20,7 +19,8 @@ _CHECK_SECONDS = 1
 class Terminal:
     def __init__(self, app: App[Any]) -> None:
         self._app = app
-        self._borrowers = 0
+        self._borrowers: list[asyncio.Task[Any] | None] = []
+        self._exit_code: int | None = None  # Of a signal that came while the terminal was lent.
         self._suspension = ExitStack()
 
     @contextmanager
@@ -32,19 +32,30 @@ class Terminal:
                 suspension.enter_context(self._app.batch_update())
                 suspension.enter_context(self._app.suspend())
                 self._suspension = suspension.pop_all()
-        self._borrowers += 1
+        borrower = asyncio.current_task()
+        self._borrowers.append(borrower)
         try:
             yield
         finally:
-            self._borrowers -= 1
+            self._borrowers.remove(borrower)
             if not self._borrowers:
                 self._suspension.close()  # An exception passed to `suspend` would skip the terminal's restoration.
+                if self._exit_code is not None:
+                    self._app.exit(return_code=self._exit_code)
 
     def end_with_it(self) -> None:
         """A signal ends the app in order, or the terminal would be left in its alternate screen."""
         for number, code in _EXIT_CODES.items():
-            asyncio.get_running_loop().add_signal_handler(number, partial(self._app.exit, return_code=code))
+            asyncio.get_running_loop().add_signal_handler(number, self._end, code)
         threading.Thread(target=_exit_once_hung_up, daemon=True).start()
+
+    def _end(self, code: int) -> None:
+        """Only once the terminal is back, because taking it back enters the alternate screen."""
+        self._exit_code = code
+        for borrower in filter(None, self._borrowers):
+            borrower.cancel()
+        if not self._borrowers:
+            self._app.exit(return_code=code)
 
 
 def _exit_once_hung_up() -> None:

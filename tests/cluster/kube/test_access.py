@@ -407,3 +407,15 @@ def test_a_broken_kubeconfig_names_the_line_and_never_quotes_it():
     with pytest.raises(InputError, match="line 3") as caught:
         KubeContexts("config", Console(), lambda: START)
     assert "hunter2" not in str(caught.value)
+
+
+async def test_a_context_keeps_its_first_namespace_and_tells_when_its_server_changes(setup, api):
+    setup.write()
+    async with setup.connect() as cluster:
+        address = cluster.address
+        setup.write({"token": "renewed"})
+        assert cluster.address == address
+        setup.write(server="https://127.0.0.1:1")
+        config = setup.folder / "config"
+        config.write_text(config.read_text().replace('"user": "c"', '"user": "c", "namespace": "other"'))
+        assert (cluster.address != address, setup.contexts.find(None).namespace) == (True, "default")

@@ -1,5 +1,7 @@
 """Keys that arrive together, as over a slow link or from a paste, act in their order."""
 
+from pathlib import Path
+
 import pytest
 
 from kdtui.model.place import Place
@@ -47,3 +49,10 @@ async def test_a_key_after_saving_acts_on_the_spec_that_was_saved():
     async with Scene(config="specs: [{name: front, watches: deploy/web}]").running() as scene:
         scene.burst("j c enter x")
         await scene.shows("○ front-copy", "✓ front ")
+
+
+async def test_a_key_after_saving_is_no_part_of_a_spec_whose_manifests_must_be_read():
+    Path("app.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
+    async with Scene(config=f"specs: [{{name: front, manifests: {Path('app.yaml').absolute()}}}]").running() as scene:
+        scene.burst("j c enter x")
+        await scene.shows("○ front-copy ", "✓ front ")
