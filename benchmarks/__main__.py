@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import dashboard, flood, forward, logs, scale, soak
+from benchmarks import apply, dashboard, flood, forward, logs, scale, soak
 from benchmarks.rig import Rig
 from tests.support.kube import connect
 
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "logs": logs.cpu,
     "stall": logs.stall,
     "forward": forward.compare,
+    "apply": apply.compare,
     "flood": flood.keys,
     "scale": scale.tenfold,
     "manifests": scale.manifests,

@@ -15,6 +15,8 @@ targets:
   -l SELECTOR      pods by label
   --match REGEX    pods by name
   -f PATH          the objects in a file, a folder, or - for standard input
+  -k DIR           the objects of a kustomization
+  --release NAME   the objects of a Helm release
   NAME             a saved spec
   With no target: the saved specs, then each top-level workload that they do not cover.
 """
@@ -51,9 +53,11 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     offline.add_argument("--local", action="store_true", help="the -f files are the cluster; connect to none")
 
 
-def _file_flag(parser: ArgumentParser, *short: str, required: bool = False) -> None:
+def _manifest_flags(parser: ArgumentParser, *short: str) -> None:
     text = "manifests: a file, a folder, or - for standard input; repeatable"
-    parser.add_argument(*short, "--filename", metavar="PATH", action="append", default=[], required=required, help=text)
+    parser.add_argument(*short, "--filename", metavar="PATH", action="append", default=[], help=text)
+    text = "manifests that kustomize or kubectl renders; repeatable"
+    parser.add_argument("-k", "--kustomize", metavar="DIR", action="append", default=[], help=text)
 
 
 def _address_flag(parser: ArgumentParser) -> None:
@@ -62,7 +66,8 @@ def _address_flag(parser: ArgumentParser) -> None:
 
 
 def _target_flags(parser: ArgumentParser, short_file_flags: Sequence[str]) -> None:
-    _file_flag(parser, *short_file_flags)
+    _manifest_flags(parser, *short_file_flags)
+    parser.add_argument("--release", metavar="NAME", action="append", default=[], help="a Helm release; repeatable")
     parser.add_argument("-l", "--selector", action="append", default=[], help="pods by label; repeatable")
     parser.add_argument("--match", metavar="REGEX", action="append", default=[], help="pods by name; repeatable")
 
@@ -124,8 +129,14 @@ def _patience_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--crashes", type=int, default=3, metavar="N", help="this many are a crash loop; default: 3")
 
 
+def _pipeline_flags(parser: ArgumentParser) -> None:
+    _output_flag(parser)
+    parser.add_argument("--summary", metavar="FILE", help="append a Markdown report, as to $GITHUB_STEP_SUMMARY")
+
+
 def _wait(parser: ArgumentParser) -> None:
     _targets(parser)
+    _pipeline_flags(parser)
     goals = ["ready", "applied", "deleted", "terminated"]
     parser.add_argument("--for", dest="goal", choices=goals, default="ready", help="default: ready")
     parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
@@ -139,13 +150,15 @@ def _forward(parser: ArgumentParser) -> None:
 
 
 def _apply(parser: ArgumentParser) -> None:
-    _file_flag(parser, "-f", required=True)
+    _manifest_flags(parser, "-f")
+    _pipeline_flags(parser)
+    parser.add_argument("--diff", action="store_true", help="show each change; with --dry-run, only show it")
     parser.add_argument("--dry-run", action="store_true", help="have the server check it, and change nothing")
     parser.add_argument("--force-conflicts", action="store_true", help="take over fields that another manager owns")
     parser.add_argument("--wait", action="store_true", help="then go on as kdtui wait")
     _patience_flags(parser)
-    parser.set_defaults(targets=[], selector=[], match=[], goal="ready", container="")
-    parser.usage = "%(prog)s -f PATH [-f PATH…] [options]"
+    parser.set_defaults(targets=[], selector=[], match=[], release=[], goal="ready", container="")
+    parser.usage = "%(prog)s (-f PATH | -k DIR)… [options]"
     parser.epilog = _EXIT_CODES
 
 

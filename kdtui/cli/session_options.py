@@ -17,6 +17,8 @@ def session_options(arguments: Namespace) -> SessionOptions:
         selectors=tuple(arguments.selector),
         patterns=tuple(arguments.match),
         manifests=() if arguments.local else tuple(arguments.filename),  # With --local, the files are the cluster.
+        kustomizations=tuple(arguments.kustomize),
+        releases=tuple(arguments.release),
         commands=tuple(COMMANDS),
     )
     return SessionOptions(

@@ -16,6 +16,10 @@ class Unreachable(ClusterError):
         self.silent_for = silent_for  # Seconds that it took to notice.
 
 
+class ServerFailure(Unreachable):
+    """The server has answered, with a 5xx. That may be about this request alone, as when a webhook is down."""
+
+
 class Unauthorized(ClusterError):
     """There are no credentials that the server accepts."""
 

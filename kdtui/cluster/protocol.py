@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Object
+from kdtui.model.objects import Document, Object, Ref
 
 PAGE_SIZE = 500
 
@@ -18,6 +18,7 @@ class Query(Struct, frozen=True):
     namespace: str  # Empty: the whole cluster.
     shape: type[Object]  # What to decode. `Object` itself asks for metadata only.
     fields: str = ""  # A field selector, such as `type=Warning,reason!=BackOff`.
+    labels: str = ""  # A label selector.
 
 
 class Page(Struct, frozen=True):
@@ -40,6 +41,11 @@ class LogRequest(Struct, frozen=True, kw_only=True):
     previous: bool = False
     since: datetime | None = None  # Rounded down to a whole second.
     tail: int | None = None
+
+
+class Written(Struct, frozen=True):
+    document: Document  # The object after the change.
+    warnings: tuple[str, ...] = ()
 
 
 class Tunnel(Protocol):
@@ -76,8 +82,11 @@ class Cluster(Protocol):
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]: ...
 
-    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
-        """A server-side apply, and the only call that changes a cluster. Gives the resulting object."""
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
+        """A server-side apply."""
+
+    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
+        """A JSON merge patch. With a `resourceVersion` that is not the object's, it raises `Conflict`."""
 
     async def close(self) -> None: ...
 

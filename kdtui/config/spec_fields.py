@@ -7,7 +7,7 @@ from kdtui.config.parsing.fields import Field
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, clashing_ports
 from kdtui.model.selector import Requirement, Selector
-from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, check_release, parse_pattern
 from kdtui.model.text import has_controls, is_blank
 from kdtui.model.time import parse_duration, rfc3339, spelled_out
 
@@ -19,6 +19,7 @@ KEYS = (
     "selectors",
     "match",
     "manifests",
+    "release",
     "strategy",
     "logs",
     "forwards",
@@ -39,6 +40,7 @@ def read_spec(field: Field, *, may_expose: bool) -> Spec:
         selectors=field["selectors"].read_items(read_selector),
         patterns=field["match"].read_items(lambda item: item.parsed(parse_pattern)),
         manifests=field["manifests"].read_items(Field.text),
+        release=field["release"].parsed(check_release) or "",
         selectors_only=field["strategy"].choice(("default", "selectors-only")) == "selectors-only",
         logs=read_log_rules(field["logs"], "since"),
         forwards=field["forwards"].read_items(lambda item: read_forward(item, may_expose=may_expose)),
@@ -66,10 +68,10 @@ def _check_name(name: str, field: Field) -> None:
 def _check_finds_pods(spec: Spec, field: Field) -> None:
     """It goes by what is written, so that a wrong item is not reported as a missing one too."""
     has_selector = bool(field["selectors"].items() or field["match"].items())
-    has_objects = bool(field["watches"].items() or field["manifests"].items())
+    has_objects = bool(field["watches"].items() or field["manifests"].items() or field["release"])
     has_misspelt_key = any(key not in KEYS for key in field.value or ())
     if not (has_selector or has_objects or has_misspelt_key):
-        field["watches"].complain("A spec needs watches, selectors, match or manifests.")
+        field["watches"].complain("A spec needs watches, selectors, match, manifests or a release.")
     elif spec.selectors_only and not has_selector:
         field["strategy"].complain("selectors-only needs a selector.")
 
@@ -165,6 +167,7 @@ def fields_of(spec: Spec) -> dict[str, Any]:
         "selectors": [str(selector) for selector in spec.selectors],
         "match": [pattern.pattern for pattern in spec.patterns],
         "manifests": list(spec.manifests),
+        "release": spec.release,
         "strategy": "selectors-only" if spec.selectors_only else "",
         "logs": _given(logs),
         "forwards": [str(forward) for forward in spec.forwards],

@@ -8,11 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.config.manifests.naming import name_for
 from kdtui.config.manifests.polling import Fingerprint, fingerprint, until_changed
 from kdtui.config.manifests.sources import Source, Sources, located
 from kdtui.config.saved.store import ConfigStore
+from kdtui.model.applied import Manifest
 from kdtui.model.errors import InputError
-from kdtui.model.objects import Document, Ref
+from kdtui.model.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target
 
 Choice = Spec | str
@@ -40,6 +42,7 @@ class Workspace:
         context: str | None = None,
         namespace: str | None = None,
         stdin: bytes = b"",
+        kustomizations: Sequence[str] = (),
         readonly: bool = False,
         admits: Callable[[Spec], bool] = lambda spec: True,
         changed: Callable[[], None] = lambda: None,
@@ -55,12 +58,13 @@ class Workspace:
         self._shows_everything = not choices
         self._choices = list(choices)  # Those saved in this run join them.
         self._edits: list[_Edit] = []
-        self._sources = Sources(stdin)
+        self._sources = Sources(stdin, kustomizations)
         self._config_read_as = fingerprint(store.paths)
         self._applied: dict[str, tuple[Target, ...]] = {}
         self._origins: dict[str, _Origin] = {}
         self._resolve()  # Finds out which manifests there are.
         self._sources.read_blocking()
+        self._choices = [self._named_after_content(choice) for choice in self._choices]
         self._resolve()
 
     @property
@@ -81,21 +85,25 @@ class Workspace:
     def notices(self) -> list[str]:
         return [*(notice for file in self.store.files for notice in file.notices), *self._sources.notices]
 
+    @property
+    def is_writable(self) -> bool:
+        return not (self._readonly or self.store.settings.readonly)
+
     def check_writable(self) -> None:
         """Raises `InputError` if changes to a cluster are turned off."""
-        if self._readonly or self.store.settings.readonly:
+        if not self.is_writable:
             cause = "--readonly or --local" if self._readonly else f"readonly in {self.store.settings.path}"
             raise InputError(f"Applying is turned off by {cause}.")
 
-    async def documents(self, name: str) -> list[Document]:
+    async def manifests(self, name: str, *, is_launch: bool = False) -> list[Manifest]:
         """A spec's manifests as they are on disk now. A broken file gives an error, not the last good ones."""
         origin = self._origins.get(name)
         if not (origin and origin.source):
             raise InputError(f"{name} has no manifests. Give it some, or start kdtui with -f.")
-        source = await asyncio.to_thread(origin.source.refreshed)
+        source = await asyncio.to_thread(origin.source.refreshed, renders_again=not is_launch)
         if source.problem or not source.manifests:
             raise InputError(source.problem)
-        return source.manifests.documents
+        return source.manifests.objects
 
     def add(self, spec: Spec) -> None:
         """For this run only."""
@@ -121,7 +129,7 @@ class Workspace:
     def savable(self, running: Spec) -> Spec:
         """An automatic spec, or one from the command line, as it would be written."""
         spec = replace(running, objects=(), flaw="", automatic=False, loading=False)
-        if "-" in spec.manifests:  # Standard input will not be there next time.
+        if any(map(self._sources.is_only_for_this_run, spec.manifests)):
             return replace(spec, manifests=(), targets=tuple(target for target in running.objects if target.kind))
         return self._rebased(spec, Path())
 
@@ -193,6 +201,12 @@ class Workspace:
             await self._sources.read()
             self._update()
 
+    def _named_after_content(self, choice: Choice) -> Choice:
+        if not isinstance(choice, Spec) or choice.manifests != ("-",):
+            return choice
+        piped = self._sources.get(choice.manifests, Path()).manifests
+        return replace(choice, name=name_for(piped.documents)) if piped and piped.objects else choice
+
     def _folder_of(self, name: str | None) -> Path:
         return self.store.home_of(name).path.parent
 
@@ -241,7 +255,7 @@ class Workspace:
         if not (source and source.manifests):
             return [self._placed(spec, source)]
         of_tilt = [self._placed(discovery, None) for discovery in source.manifests.discoveries]
-        has_own_content = source.manifests.documents or spec.targets or spec.selectors or spec.patterns
+        has_own_content = source.manifests.objects or spec.targets or spec.selectors or spec.patterns or spec.release
         return [self._placed(spec, source), *of_tilt] if has_own_content else of_tilt
 
     def _placed(self, spec: Spec, source: Source | None) -> Spec:

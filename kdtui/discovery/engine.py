@@ -14,10 +14,9 @@ from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
-from kdtui.model.applied import Applied
+from kdtui.model.applied import Applied, Manifest
 from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Scope, Settled, Synced
-from kdtui.model.objects import Document
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock
@@ -150,12 +149,12 @@ class Engine:
             await reconciler.last_lines_arrived()
 
     async def apply(
-        self, spec: Spec, documents: Sequence[Document], *, dry_run: bool, force: bool = False
+        self, spec: Spec, manifests: Sequence[Manifest], *, dry_run: bool, force: bool = False
     ) -> AsyncIterator[Applied]:
         reconciler = await self._connections.open(spec.context)
         runtime = reconciler.runtime
         namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else runtime.context.namespace
-        async for applied in Applier(runtime.cluster, namespace, dry_run=dry_run, force=force).apply(documents):
+        async for applied in Applier(runtime.cluster, namespace, dry_run=dry_run, force=force).apply(manifests):
             yield applied
 
     async def run(self) -> None:

@@ -16,6 +16,10 @@ Document = dict[str, Any]
 """A whole object, as plain JSON values."""
 
 
+MANAGER = "kdtui"  # Its name in `managedFields`.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
 class Wire(Struct, frozen=True, rename="camel", gc=False):
     """The API omits empty fields, so every field needs a default."""
 
@@ -47,6 +51,7 @@ class OwnerRef(Ref, frozen=True):
 class Annotations(Wire, frozen=True):
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
     template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
+    release: str = field(default="", name="meta.helm.sh/release-name")
 
 
 class Metadata(Wire, frozen=True):

@@ -1,10 +1,11 @@
 """Prepares whole objects for the screen, on which a Secret's values never appear."""
 
 import base64
+import json
 from contextlib import suppress
 from typing import Any
 
-from kdtui.model.objects import Document
+from kdtui.model.objects import LAST_APPLIED, Document
 
 HIDDEN = "<hidden>"
 _CHANGED = "<hidden, changed>"
@@ -28,7 +29,7 @@ def comparable(before: Document | None, after: Document) -> tuple[Document | Non
     old_parts = _secret_parts(before)
     shown_parts = _secret_parts(shown_after)
     for key, new_part in _secret_parts(after).items():
-        for name in _changed_names(old_parts.get(key), new_part):
+        for name in set(_changed_names(old_parts.get(key), new_part)) - {LAST_APPLIED}:
             shown_parts[key][name] = _CHANGED
     return _for_diff(before), shown_after
 
@@ -37,6 +38,8 @@ def scrubbed(message: str, document: Document) -> str:
     """A server's complaint about a Secret may quote its values, whole or by the line."""
     pieces: set[str] = set()
     for value in _secret_values(document):
+        quoted = json.dumps(value, ensure_ascii=False)[1:-1]  # Go quotes text in much the same way.
+        pieces.update([quoted] if len(quoted) >= _SHORTEST_SCRUBBED else [])
         pieces.update(line for line in value.splitlines() if len(line) >= _SHORTEST_SCRUBBED)
     # The longest goes first, because hiding a piece of it would leave the rest of it in view.
     for piece in sorted(pieces, key=len, reverse=True):
@@ -46,6 +49,11 @@ def scrubbed(message: str, document: Document) -> str:
 
 def _for_diff(document: Document) -> Document:
     shown = for_display(_without_metadata(document, *_BOOKKEEPING))
+    annotations = shown["metadata"].pop("annotations", None)
+    if isinstance(annotations, dict):  # kubectl's copy of the manifest would repeat each change, on one long line.
+        annotations = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
+    if annotations:
+        shown["metadata"]["annotations"] = annotations
     shown.pop("status", None)
     return shown
 

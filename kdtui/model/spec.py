@@ -17,6 +17,7 @@ from kdtui.model.text import has_controls
 ALL_NAMESPACES = "*"
 
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
+_RELEASE = re.compile(r"[a-z0-9][a-z0-9.-]{0,52}")
 _TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%]+)", re.ASCII)
 
 
@@ -73,6 +74,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     selectors: tuple[Selector, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
     manifests: tuple[str, ...] = ()  # Paths, as written.
+    release: str = ""  # A Helm release, whose objects are targets for as long as they belong to it.
     selectors_only: bool = False  # Targets and manifests show their objects, but bring in no pods.
     logs: LogRules = field(default_factory=LogRules)
     forwards: tuple[Forward, ...] = ()
@@ -96,6 +98,14 @@ class AutoSpecs(Struct, frozen=True):
 def check_namespace(name: str) -> str:
     if not _NAMESPACE.fullmatch(name):
         raise InputError(f'"{name}" is not a namespace: use lower-case letters, digits and dashes.')
+    return name
+
+
+def check_release(name: str) -> str:
+    if not _RELEASE.fullmatch(name):
+        raise InputError(
+            f'"{name}" is not the name of a Helm release: use lower-case letters, digits, dots and dashes.'
+        )
     return name
 
 

@@ -119,4 +119,11 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def named_roots(self) -> tuple[TreeNode, ...]:
         """A selector's roots are only the owners of what it matched."""
-        return self.roots if self.spec.targets or self.spec.objects else ()
+        return self.roots if self.spec.targets or self.spec.objects or self.spec.release else ()
+
+    @property
+    def unapplied(self) -> tuple[TreeNode, ...]:
+        """The objects that its manifests have and the cluster lacks. A hook that is absent on purpose has a note."""
+        declared = {(target.kind, target.name) for target in self.spec.objects} if self.spec.manifests else set()
+        absent = (root for root in self.roots if root.entry.presence is Presence.MISSING and not root.verdict.note)
+        return tuple(root for root in absent if (root.ref.kind, root.ref.name) in declared and not root.children)

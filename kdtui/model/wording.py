@@ -92,6 +92,13 @@ def restart_count(count: int) -> str:
     return f"↻{count}" if count else ""
 
 
+def not_applied(status: SpecStatus) -> str:
+    first, *others = status.unapplied
+    return (
+        f"{first.ref} and {len(others):,} more are not applied yet." if others else f"{first.ref} is not applied yet."
+    )
+
+
 def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
     """Why a spec has nothing to show, and the exit code for that."""
     if status.problem:

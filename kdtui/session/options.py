@@ -52,11 +52,18 @@ class Targets(Struct, frozen=True, kw_only=True):
     selectors: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     manifests: tuple[str, ...] = ()
+    kustomizations: tuple[str, ...] = ()
+    releases: tuple[str, ...] = ()
     specs: tuple[Spec, ...] = ()
     commands: tuple[str, ...] = ()  # No targets, but what a misspelt word may have meant.
 
     def __bool__(self) -> bool:
-        return bool(self.words or self.selectors or self.patterns or self.manifests or self.specs)
+        return bool(self.words) or self.has_flags
+
+    @property
+    def has_flags(self) -> bool:
+        """Any target but a word."""
+        return any((self.selectors, self.patterns, self.manifests, self.kustomizations, self.releases, self.specs))
 
 
 class SessionOptions(Struct, frozen=True, kw_only=True):

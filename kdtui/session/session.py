@@ -107,6 +107,7 @@ class Session:
             context=options.context,
             namespace=options.namespace,
             stdin=options.stdin,
+            kustomizations=options.targets.kustomizations,
             readonly=options.readonly or self.mode is Mode.SAVED,
             admits=self._clusters.admits,
             changed=self._workspace_changed,

@@ -8,7 +8,7 @@ from kdtui.config.workspace import Choice
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_release, parse_pattern
 from kdtui.session.options import Targets
 
 
@@ -18,7 +18,9 @@ def choices_of(targets: Targets, saved: Collection[str]) -> list[Choice]:
     choices += _object_specs([_parse(word, [*saved, *targets.commands]) for word in unsaved])
     choices += [Spec(name=text or "all pods", selectors=(Selector.parse(text),)) for text in targets.selectors]
     choices += [Spec(name=f"/{text}/", patterns=(parse_pattern(text),)) for text in targets.patterns]
-    choices += [Spec(name=_name_of_path(path), manifests=(path,)) for path in targets.manifests]
+    paths = (*targets.manifests, *targets.kustomizations)
+    choices += [Spec(name=_name_of_path(path), manifests=(path,)) for path in paths]
+    choices += [Spec(name=name, release=check_release(name)) for name in targets.releases]
     choices += targets.specs
     return list(dict.fromkeys(choices))
 

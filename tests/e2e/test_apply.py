@@ -32,6 +32,9 @@ spec:
 """
 
 
+NEEDED = (("ServiceAccount", "web"), ("Secret", "s"), ("ConfigMap", "c"))
+
+
 def outcomes(done):
     return [line.split()[1] for line in done.stdout.splitlines()]
 
@@ -106,3 +109,32 @@ def test_definitions_go_first_and_a_custom_owner_is_followed_from_before_its_kin
     events.until(lambda: events.records("pod-added"))
     kube.kubectl("delete", "crd", f"widgets.{group}")
     events.until(lambda: any((it["kind"], it["status"]) == ("Widget", "NotFound") for it in events.records("status")))
+
+
+def test_a_healthy_first_deploy_in_the_worst_order_leaves_no_warning(kube):
+    namespace = f"{kube.namespace}-new"
+    kube.callback(kube.kubectl, "delete", "namespace", namespace, "--wait=false")
+    container = kube.container("sleep 999", envFrom=[{"secretRef": {"name": "s"}}])
+    volumes = [{"name": "v", "configMap": {"name": "c"}}]
+    documents = [
+        kube.workload("Deployment", "web", [container], serviceAccountName="web", volumes=volumes),
+        kube.pod("bare", "sleep 999"),
+        *({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}} for kind, name in NEEDED),
+    ]
+    for document in documents:
+        document["metadata"]["namespace"] = namespace
+    documents.append({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+    done = kube.run("apply", "-f", "-", "--wait", "--settle=0", "-o", "json", stdin=yaml.safe_dump_all(documents))
+    document = json.loads(done.stdout)
+    assert (document["outcome"], document["specs"][0]["health"]) == ("met", "healthy"), done.stderr
+    assert kube.get("events", "-n", namespace, "--field-selector=type=Warning")["items"] == []
+
+
+def test_a_changed_job_gets_a_sentence_with_the_command_that_helps(kube):
+    def job(script):
+        return json.dumps(kube.workload("Job", "task", script, {"suspend": True}, restartPolicy="Never"))
+
+    kube.run("apply", "-f", "-", stdin=job("true"))
+    done = kube.run("apply", "-f", "-", stdin=job("false"))
+    assert (done.returncode, f"kubectl delete -n {kube.namespace} job.batch/task" in done.stderr) == (2, True)
+    assert len(done.stderr) < 400

@@ -38,6 +38,36 @@ class RealCluster:
         self.need_local()
         _node(name, self.state)
 
+    @contextmanager
+    def balancer(self, *flags):
+        """A load balancer on loopback, in front of the local cluster."""
+        self.need_local()
+        path = f"{LOCAL_KUBECTL.parent}{os.pathsep}{os.environ['PATH']}"
+        environment = os.environ | {"KUBECONFIG": self.kubeconfig, "PATH": path}
+        with tempfile.TemporaryDirectory() as folder:
+            balancer = Balancer(Path(folder, "kubeconfig"), Path(folder, "totals"))
+            command = [sys.executable, NODE / "balancer", balancer.kubeconfig, *flags]
+            with (
+                balancer.output.open("w") as output,
+                subprocess.Popen(command, env=environment, stdout=output) as process,
+            ):
+                try:
+                    until(lambda: "\n" in balancer.output.read_text())
+                    yield balancer
+                finally:
+                    process.kill()
+
+
+@dataclass(frozen=True)
+class Balancer:
+    kubeconfig: Path
+    output: Path
+
+    @property
+    def totals(self):
+        """Of connections, and of bytes down and up, as of the last second."""
+        return json.loads(self.output.read_text().rpartition("\n")[0].splitlines()[-1])
+
 
 def _node(action, state):
     subprocess.run([sys.executable, NODE / "cluster", action, "--dir", state], check=True, stdout=subprocess.DEVNULL)

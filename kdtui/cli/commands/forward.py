@@ -18,12 +18,12 @@ from kdtui.session.whereabouts import left_behind, place_name
 
 
 def run(arguments: Namespace) -> int:
-    target_is_a_flag = arguments.selector or arguments.match or arguments.filename
+    options = session_options(arguments)
+    target_is_a_flag = options.targets.has_flags
     if not (target_is_a_flag or arguments.targets):
         raise InputError("Say what to forward, as in: kdtui forward deploy/web 8080:80")
     words, ports = ([], arguments.targets) if target_is_a_flag else (arguments.targets[:1], arguments.targets[1:])
     forwards = _parse(ports)
-    options = session_options(arguments)
     targets = replace(options.targets, words=tuple(words))
     options = replace(options, targets=targets, forward_addresses=tuple(arguments.address))
     writer = Writer()

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from kdtui.cli.headless import run_headless
+from kdtui.cli.headless import run_headless, tell_of_missing_features
+from kdtui.cli.output.report import Report
 from kdtui.cli.session_options import session_options
 from kdtui.cli.waiting.wait import Wait, terms_of
 from kdtui.model.errors import InputError
@@ -10,14 +11,22 @@ from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
+    report = Report("wait", arguments.output, arguments.summary)
+    return report.around(lambda: _run(arguments, report))
+
+
+def _run(arguments: Namespace, report: Report) -> int:
     terms = terms_of(arguments)
     options = session_options(arguments)
     if not (options.targets or arguments.filename):
         raise InputError("Say what to wait for, as in: kdtui wait deploy/web")
 
     async def command(session: Session) -> int:
-        if terms.goal == "applied" and not any(spec.objects for spec in session.workspace.specs):
-            raise InputError("--for applied compares with manifests. Name them with -f.")
-        return await Wait(session.engine, terms).run()
+        specs = session.workspace.specs
+        if terms.goal == "applied" and not any(spec.objects for spec in specs):
+            raise InputError("--for applied compares with manifests. Name them with -f or -k.")
+        if any(spec.release for spec in specs):  # A kind that cannot be listed may hide part of it.
+            tell_of_missing_features(session, report.notice)
+        return await Wait(session.engine, terms, report).run()
 
     return run_headless(options, command)

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from kdtui.cli.output.summary import Ending
 from kdtui.model import events
+from kdtui.model.applied import Applied
+from kdtui.model.documents import diff_lines
 from kdtui.model.health import Diagnosis, Verdict
 from kdtui.model.pod import Container
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
@@ -23,6 +26,31 @@ def spec(status: SpecStatus) -> Json:
         **_verdict(status.verdict),
         "objects": [_object(root) for root in status.roots],
         "pods": [_pod(listed) for listed in status.pods],
+    }
+
+
+def ending(end: Ending, with_diff: bool) -> Json:
+    return {
+        "outcome": end.outcome,
+        "exitCode": end.exit_code,
+        "errors": end.failures,
+        "notices": end.notices,
+        "applied": [_applied(applied, with_diff) for applied in end.applied],
+        "specs": [spec(status) for status in end.statuses],
+    }
+
+
+def _applied(applied: Applied, with_diff: bool) -> Json:
+    return {
+        "kind": applied.ref.kind,
+        "namespace": applied.ref.namespace or None,
+        "name": applied.ref.name,
+        "result": applied.outcome,
+        "warnings": applied.warnings,
+        "source": applied.origin,
+        "error": applied.error or None,
+        "notChecked": applied.unchecked or None,
+        "diff": "\n".join(diff_lines(applied.before, applied.after)) if with_diff else None,
     }
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from kdtui.cli.output.streams import notice
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.waiting.waiter import Result
 from kdtui.model.diagnosis.findings import Outlook
@@ -21,9 +20,11 @@ _MOST_WARNINGS = 5
 _MOST_OTHERS = 20
 
 
-async def explain(engine: Engine, result: Result) -> None:
+async def explain(engine: Engine, result: Result) -> list[str]:
+    """A message of several lines for each spec that is to blame."""
     if not result.findings:
-        notice("The cluster did not answer in time. Check the network or VPN.")
+        return ["The cluster did not answer in time. Check the network or VPN."]
+    messages = []
     unmet = {name: finding for name, finding in result.findings.items() if finding.outlook is not Outlook.MET}
     faults = {name: finding for name, finding in unmet.items() if finding.outlook is not Outlook.OPEN}
     to_tell = faults if faults and result.exit_code == 1 else unmet or result.findings
@@ -37,7 +38,8 @@ async def explain(engine: Engine, result: Result) -> None:
             lines += _facts(engine, status.context, blocker)
             lines += await _last_lines(engine, status.context, blocker) or _kept_evidence(blocker)
             lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
-        notice("\n".join(map(printable, lines)))
+        messages.append("\n".join(map(printable, lines)))
+    return messages
 
 
 def _kept_evidence(node: TreeNode) -> list[str]:

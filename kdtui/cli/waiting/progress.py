@@ -5,6 +5,8 @@ import sys
 import time
 from datetime import timedelta
 
+from rich.cells import set_cell_size
+
 from kdtui.cli.output.streams import write
 from kdtui.discovery.waiting.waiter import Terms
 from kdtui.model.diagnosis.findings import Finding, Outlook
@@ -23,19 +25,24 @@ class Progress:
         self._start = time.monotonic()
         self._drawn: list[str] = []
         self.had_to_wait = False
-        self._said: dict[str, str] = {}
+        self._said: set[str] = set()
         self._settling = terms.settles and terms.settle and terms.timeout
 
-    def show(self, findings: dict[str, Finding]) -> None:
-        self.had_to_wait |= any(finding.outlook is not Outlook.MET for finding in findings.values())
+    def show(self, found: dict[str, list[Finding]]) -> None:
+        """Each object that is still awaited has a line, the worst first. A spec with none left has one too."""
         seconds = f"{time.monotonic() - self._start:3.0f}s"
-        lines = {name: self._line(name, finding) for name, finding in findings.items()}
+        lines = []
+        for name, findings in found.items():
+            awaited = [finding for finding in findings if finding.outlook is not Outlook.MET]
+            awaited.sort(key=lambda finding: finding.outlook.value, reverse=True)
+            self.had_to_wait |= bool(awaited)
+            lines += [self._line(name, finding) for finding in awaited or findings[:1]]
+        lines = list(dict.fromkeys(lines))
         if self._is_terminal:
-            self._redraw([f"{seconds} {line}" for line in lines.values()])
+            self._redraw([f"{seconds} {line}" for line in lines])
         else:
-            news = (line for name, line in lines.items() if line != self._said.get(name))
-            write(sys.stderr, "".join(f"{seconds} {line}\n" for line in news).encode())
-            self._said = lines
+            write(sys.stderr, "".join(f"{seconds} {line}\n" for line in lines if line not in self._said).encode())
+            self._said = set(lines)
 
     def erase(self) -> None:
         write(sys.stderr, b"\x1b[F\x1b[K" * len(self._drawn))
@@ -43,7 +50,9 @@ class Progress:
 
     def _redraw(self, lines: list[str]) -> None:
         columns, rows = shutil.get_terminal_size()
-        fitted = [line[: columns - 1] for line in lines][: rows - 1]
+        room = max(2, rows - 1)
+        shown = lines if len(lines) <= room else [*lines[: room - 1], f"     …and {len(lines) - room + 1} more"]
+        fitted = [set_cell_size(line, columns - 1).rstrip() for line in shown]
         if fitted != self._drawn:
             self.erase()
             write(sys.stderr, "".join(f"{line}\n" for line in fitted).encode())

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from kdtui.cli.output.streams import notice, show
+from kdtui.cli.output.report import Report
 from kdtui.cli.waiting.postmortem import explain
 from kdtui.cli.waiting.progress import Progress
 from kdtui.discovery.engine import Engine
@@ -11,8 +11,9 @@ from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Target
-from kdtui.model.text import printable
 from kdtui.model.time import parse_duration
+
+_NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surprise, check the name and the namespace."
 
 
 def terms_of(arguments: Namespace) -> Terms:
@@ -32,10 +33,11 @@ def terms_of(arguments: Namespace) -> Terms:
 
 
 class Wait:
-    def __init__(self, engine: Engine, terms: Terms) -> None:
+    def __init__(self, engine: Engine, terms: Terms, report: Report) -> None:
         """From now on it misses nothing, so an apply can come between this and `run`."""
         self._engine = engine
         self._terms = terms
+        self._report = report
         self._progress = Progress(terms)
         self._waiter = Waiter(engine, terms, self._progress.show)
 
@@ -45,11 +47,13 @@ class Wait:
         finally:
             self._progress.erase()
         for message in result.notices:
-            notice(message)
+            self._report.notice(message)
+        self._report.statuses = self._engine.statuses()
         if result.exit_code:
-            await explain(self._engine, result)
+            for message in await explain(self._engine, result):
+                self._report.failure(message)
             return result.exit_code
         if self._terms.goal == "deleted" and not self._progress.had_to_wait:
-            notice("Nothing was there when the wait began. If that is a surprise, check the name and the namespace.")
-        show(*(printable(f"{name}: {finding.message}") for name, finding in result.findings.items()))
+            self._report.notice(_NOTHING_WAS_THERE)
+        self._report.show(*(f"{name}: {finding.message}" for name, finding in result.findings.items()))
         return 0

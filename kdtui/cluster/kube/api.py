@@ -6,6 +6,7 @@ and its `Watch` hangs on a stall and spins on a 429.
 
 import asyncio
 import random
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
@@ -24,9 +25,9 @@ from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnel import PROTOCOLS, open_tunnel
-from kdtui.cluster.protocol import PAGE_SIZE, Change, LogRequest, Page, Query, Tunnel
+from kdtui.cluster.protocol import PAGE_SIZE, Change, LogRequest, Page, Query, Tunnel, Written
 from kdtui.model.kinds import POD, Kind
-from kdtui.model.objects import Document, Object, Wire
+from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
 from kdtui.model.time import rfc3339
 
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
@@ -36,6 +37,7 @@ _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
 _STAGGER_SECONDS = 0.01  # Each followed log needs a TLS handshake, and a hundred at once would freeze the keys.
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')  # RFC 7234's form.
 _T = TypeVar("_T")
 
 
@@ -105,7 +107,7 @@ class ApiCluster:
             raise
 
     async def read(self, query: Query, name: str) -> Document:
-        return await self._document(_reading("get", query, {}, name))
+        return (await self._answer(_reading("get", query, {}, name))).document
 
     async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         params = {
@@ -139,28 +141,24 @@ class ApiCluster:
         async with self._transport.upgrade(call, list(PROTOCOLS)) as socket:
             yield await open_tunnel(socket, port)
 
-    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         metadata = document["metadata"]
-        params = {"fieldManager": "kdtui", "fieldValidation": "Strict", "force": str(force).lower()}
-        if dry_run:
-            params["dryRun"] = "All"
-        call = replace(
-            Call.to(HTTPMethod.PATCH, "patch", kind, metadata.get("namespace", ""), metadata["name"]),
-            params=params,
-            headers={"Content-Type": "application/apply-patch+yaml"},
-            body=msgspec.json.encode(document),
-            patience=60,  # Admission webhooks take their time.
-        )
-        return await self._document(call)
+        ref = Ref(namespace=metadata.get("namespace", ""), name=metadata["name"])
+        call = _patching(kind, ref, "apply-patch+yaml", document, dry_run=dry_run)
+        return await self._answer(replace(call, params={**call.params, "force": str(force).lower()}))
+
+    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
+        return await self._answer(_patching(kind, ref, "merge-patch+json", change, dry_run=dry_run))
 
     async def close(self) -> None:
         await self._transport.drop_connections()
 
-    async def _document(self, call: Call) -> Document:
+    async def _answer(self, call: Call) -> Written:
         async with self._transport.open(call) as response:
             data = await response.read()
             decode(data, type=_Versioned)  # Callers rely on its metadata, so an answer with none must fail here.
-            return decode(data, type=Document)
+            quoted = _WARNING.findall(", ".join(response.headers.getall("Warning", ())))
+            return Written(decode(data, type=Document), tuple(re.sub(r"\\(.)", r"\1", text) for text in quoted))
 
     def _change(self, call: Call, query: Query, line: bytes, previous_version: str) -> Change:
         event = decode(line, type=_WatchEvent)
@@ -187,8 +185,21 @@ def _reading(verb: str, query: Query, params: dict[str, str], name: str = "") ->
         accept += f";as={form};g=meta.k8s.io;v=v1"
     if query.fields and not name:
         params = params | {"fieldSelector": query.fields}
+    if query.labels and not name:
+        params = params | {"labelSelector": query.labels}
     call = Call.to(HTTPMethod.GET, verb, query.kind, query.namespace, name)
     return replace(call, params=params, headers={"Accept": accept})
+
+
+def _patching(kind: Kind, ref: Ref, form: str, body: Document, *, dry_run: bool) -> Call:
+    params = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+    return replace(
+        Call.to(HTTPMethod.PATCH, "patch", kind, ref.namespace, ref.name),
+        params=params | {"dryRun": "All"} if dry_run else params,
+        headers={"Content-Type": f"application/{form}"},
+        body=msgspec.json.encode(body),
+        patience=60,  # Admission webhooks take their time.
+    )
 
 
 def _decode_list(data: bytes, shape: type[Object]) -> tuple[_Position, Sequence[Object]]:

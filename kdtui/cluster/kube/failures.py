@@ -71,7 +71,8 @@ def _other_refusal(context: str, status: ApiStatus) -> errors.ClusterError:
     breaks_schema = "typed patch object" in status.message
     if is_bad_request or breaks_schema:
         return errors.Rejected(status.message)
-    return errors.Unreachable(f"The server of context {context} answered {status.code}. {status.message}".strip())
+    failure = errors.ServerFailure if status.code >= 500 and status.message else errors.Unreachable
+    return failure(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -13,12 +14,13 @@ from msgspec import Struct, field
 from kdtui.cluster import errors
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel
+from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel, Written
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kinds import BUILT_IN, EVENT, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
-from kdtui.model.objects import Document, Object
+from kdtui.model.objects import Document, Object, Ref
 from kdtui.model.pod import Pod
+from kdtui.model.selector import Selector
 
 _HISTORY = 10_000
 
@@ -62,7 +64,11 @@ class _Record(Struct, frozen=True):
 
     def answers(self, query: Query) -> bool:
         in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
-        return in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))
+        if not (in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))):
+            return False
+        return not query.labels or Selector.parse(query.labels).matches(
+            decode_object(self.data, Object).metadata.labels
+        )
 
     def _satisfies(self, term: str) -> bool:
         name, _, value = term.partition("=")
@@ -78,6 +84,14 @@ _NO_FIELDS: Mapping[str, object] = {}
 def _event_fields(event: Document) -> dict[str, object]:
     about = event.get("involvedObject", {})
     return {"type": event.get("type"), "reason": event.get("reason"), "involvedObject.kind": about.get("kind")}
+
+
+def _patched(value: Any, change: Any) -> Any:
+    if not isinstance(change, dict):
+        return change
+    before = value if isinstance(value, dict) else {}
+    after = before | {key: _patched(before.get(key), part) for key, part in change.items()}
+    return {key: part for key, part in after.items() if part is not None}
 
 
 class _Tunnel(Struct):
@@ -226,7 +240,7 @@ class MemoryCluster:
         uid = decode_object(self._stored(POD, namespace, pod), Object).metadata.uid
         yield _Tunnel(self.servers.get(uid, {}).get(port))
 
-    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Document:
+    async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         """With one field manager only, there are no conflicts."""
         metadata = document["metadata"]
         namespace = metadata.get("namespace", "")
@@ -236,7 +250,14 @@ class MemoryCluster:
         after: Document = before | document | {"metadata": before["metadata"] | metadata}
         if not dry_run:
             self.put(after)
-        return after
+        return Written(after)
+
+    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
+        self._admit("patch", Query(kind, ref.namespace, Object))
+        after = _patched(self.document(kind, ref.namespace, ref.name), change)
+        if not dry_run:
+            self.put(after)
+        return Written(after)
 
     async def close(self) -> None:
         pass

@@ -1,6 +1,7 @@
 """Reads manifests from files, folders and standard input. Everything is parsed before anything is used."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from msgspec.structs import replace
 
 from kdtui.config.manifests import tilt
 from kdtui.config.manifests.documents import is_meant_for_kubernetes, objects_in
+from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode, read_file
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.parsing.yaml_reader import read_documents
+from kdtui.model.applied import Manifest
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
 from kdtui.model.spec import Spec, Target
@@ -31,19 +34,27 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 # By the name of the file that marks such a folder: what the folder is, and the command that renders it.
 _RENDERERS = {
-    **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "kubectl kustomize")),
-    "Chart.yaml": ("a Helm chart", "helm template"),
+    **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "kdtui -k {}")),
+    "Chart.yaml": ("a Helm chart", "helm template {} | kdtui -f -"),
 }
 
 
+Input = Path | bytes | Kustomization
+"""Bytes stand for standard input."""
+
+
 class Manifests(Struct):
-    documents: list[Document] = field(default_factory=list)
+    objects: list[Manifest] = field(default_factory=list)
     discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
     notices: list[str] = field(default_factory=list)
 
     @property
+    def documents(self) -> list[Document]:
+        return [manifest.document for manifest in self.objects]
+
+    @property
     def count(self) -> int:
-        return len(self.documents) + len(self.discoveries)
+        return len(self.objects) + len(self.discoveries)
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -90,8 +101,7 @@ def _is_manifest(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES) or name in _RENDERERS
 
 
-def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
-    """Bytes stand for standard input."""
+def load_manifests(sources: Sequence[Input]) -> Manifests:
     manifests = Manifests()
     budget = AliasBudget()
     problems = []
@@ -111,28 +121,28 @@ def load_manifests(sources: Sequence[Path | bytes]) -> Manifests:
 
 def _drop_repeats(manifests: Manifests) -> None:
     """An object that is defined more than once keeps its first place and its last definition."""
-    latest = {_target(document): document for document in manifests.documents}
-    if len(latest) == len(manifests.documents):
+    latest = {_target(manifest.document): manifest for manifest in manifests.objects}
+    if len(latest) == len(manifests.objects):
         return
-    replaced = [document for document in manifests.documents if latest[_target(document)] is not document]
+    replaced = [each.document for each in manifests.objects if latest[_target(each.document)] is not each]
     for target in dict.fromkeys(map(_target, replaced)):
         manifests.notices.append(f"{target} is defined more than once, and the last one counts.")
-    manifests.documents = list(latest.values())
+    manifests.objects = list(latest.values())
 
 
-def _nothing_in(source: Path | bytes) -> str:
+def _nothing_in(source: Input) -> str:
     if isinstance(source, bytes):
         return f"There are no Kubernetes objects in {STDIN}. Check the command that feeds it."
     return f"There are no Kubernetes objects in {source}. Point -f at your manifests, or pipe them to -f -."
 
 
-def _load(source: Path | bytes, into: Manifests, budget: AliasBudget) -> list[str]:
+def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
     """Returns the problems: one for each file that has any."""
-    files: Sequence[Path | bytes] = [source] if isinstance(source, bytes) else files_at(source)
+    files: Sequence[Input] = files_at(source) if isinstance(source, Path) else [source]
     for file in files:
         if isinstance(file, Path) and file.name in _RENDERERS:
             what, command = _RENDERERS[file.name]
-            return [f"{file.parent} is {what}. Render it first: {command} {file.parent} | kdtui -f -"]
+            return [f"{file.parent} is {what}. Render it first: {command.format(shlex.quote(str(file.parent)))}"]
     problems = []
     for file in files:
         budget_was_used = budget.values > 0
@@ -146,14 +156,19 @@ def _load(source: Path | bytes, into: Manifests, budget: AliasBudget) -> list[st
     return problems
 
 
-def _load_file(file: Path | bytes, into: Manifests, budget: AliasBudget, *, is_in_folder: bool) -> None:
+def _content_of(file: Input) -> bytes:
+    if isinstance(file, Kustomization):
+        return file.render(LARGEST)
+    return file if isinstance(file, bytes) else read_file(file, LARGEST)
+
+
+def _load_file(file: Input, into: Manifests, budget: AliasBudget, *, is_in_folder: bool) -> None:
     """A folder may hold YAML that is not meant for Kubernetes, so there it is skipped and is no mistake."""
     name = STDIN if isinstance(file, bytes) else str(file)
-    data = file if isinstance(file, bytes) else read_file(file, LARGEST)
-    text, _ = decode(data, name)
+    text, _ = decode(_content_of(file), name)
     mistakes = Mistakes(name)
     skipped = False
-    for number, value in read_documents(text, name, as_kubectl, budget):
+    for number, value in read_documents(text, name, as_kubectl, budget, into.notices):
         document = Field(value, mistakes, f"document {number}", getattr(value, "line", 1))
         if is_in_folder and not is_meant_for_kubernetes(document):
             skipped = True
@@ -162,7 +177,7 @@ def _load_file(file: Path | bytes, into: Manifests, budget: AliasBudget, *, is_i
             if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
                 into.discoveries.append(tilt.read_discovery(item))
             else:
-                into.documents.append(item.value)
+                into.objects.append(Manifest(item.value, f"{name}:{item.value.line}"))
     mistakes.check()
     if skipped:
         into.notices.append(f"Skipped what is not a Kubernetes object in {name}.")

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from kdtui.config.manifests.loader import Manifests, load_manifests
+from kdtui.config.manifests.kustomize import Kustomization
+from kdtui.config.manifests.loader import Input, Manifests, load_manifests
 from kdtui.config.manifests.polling import Fingerprint, fingerprint
 from kdtui.model.errors import InputError
 
-Inputs = tuple[Path | bytes, ...]
+Inputs = tuple[Input, ...]
 
 
 def located(path: str, folder: Path) -> Path:
@@ -30,12 +31,14 @@ class Source(Struct, frozen=True):
     read_as: Fingerprint | None = None  # None until they have been read.
 
     def look(self) -> Fingerprint:
-        return fingerprint(path for path in self.inputs if isinstance(path, Path))
+        places = (each.folder if isinstance(each, Kustomization) else each for each in self.inputs)
+        return fingerprint(place for place in places if isinstance(place, Path))
 
-    def refreshed(self) -> "Source":
-        """As it is on disk now. Blocks."""
+    def refreshed(self, *, renders_again: bool = False) -> "Source":
+        """As it is on disk now. Blocks. A kustomization's bases may be anywhere, so only a rendering shows them."""
         now = self.look()
-        if now == self.read_as:
+        must_render = renders_again and any(isinstance(each, Kustomization) for each in self.inputs)
+        if now == self.read_as and not must_render:
             return self
         try:
             return Source(self.inputs, load_manifests(self.inputs), read_as=now)
@@ -46,15 +49,21 @@ class Source(Struct, frozen=True):
 class Sources:
     """Those of the running specs. Specs that name the same files share them."""
 
-    def __init__(self, stdin: bytes) -> None:
-        self._stdin = stdin
+    def __init__(self, stdin: bytes, kustomizations: Sequence[str]) -> None:
+        """Both are from the command line."""
+        self._given: dict[str, Input] = {path: Kustomization(Path(path)) for path in kustomizations}
+        self._given["-"] = stdin
         self._kept: dict[Inputs, Source] = {}
         self.has_unread = asyncio.Event()
 
     def get(self, paths: Sequence[str], folder: Path) -> Source:
         """As it was last read, if ever. `paths` are relative to `folder`."""
-        inputs = tuple(self._stdin if path == "-" else located(path, folder) for path in paths)
+        given = self._given if folder == Path() else {}  # A config file's folder is absolute.
+        inputs = tuple(given.get(path, located(path, folder)) for path in paths)
         return self._kept.get(inputs) or Source(inputs)
+
+    def is_only_for_this_run(self, path: str) -> bool:
+        return path in self._given
 
     def keep(self, sources: Iterable[Source]) -> None:
         self._kept = {source.inputs: source for source in sources}

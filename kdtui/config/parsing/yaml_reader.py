@@ -4,7 +4,7 @@ It builds values from the parser's events, with no recursion. That keeps positio
 and stops deep nesting and alias bombs before they cost anything.
 """
 
-import re
+import base64
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +13,7 @@ import yaml
 from msgspec import Struct
 
 from kdtui.config.parsing.aliases import MOST_BYTES, MOST_VALUES, AliasBudget, Size, size_of
+from kdtui.config.parsing.json_text import from_json
 from kdtui.model.errors import InputError
 
 DEEPEST = 100
@@ -26,8 +27,7 @@ _TOO_MUCH_ALIASED = f"Aliases expand past the limit of {MOST_BYTES // 2**20} MiB
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAGS_OF_NON_TEXT = (":int", ":bool", ":float", ":null")
-# An escaped backslash is matched too, so that a `u` after it is not taken for an escape.
-_SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_MOST_REPEATS_TOLD = 20
 
 
 class Map(dict[str, Any]):
@@ -51,12 +51,22 @@ class Seq(list[Any]):
 
 
 def read_documents(
-    text: str, source: str, scalar: Callable[[str], object], budget: AliasBudget | None = None
+    text: str,
+    source: str,
+    scalar: Callable[[str], object],
+    budget: AliasBudget | None = None,
+    notices: list[str] | None = None,
 ) -> list[tuple[int, Any]]:
-    """Each document that is not empty, with its number. `scalar` gives unquoted text its meaning."""
-    builder = _Builder(scalar, budget or AliasBudget())
+    """Each document that is not empty, with its number. `scalar` gives unquoted text its meaning.
+
+    A repeated key is a mistake, unless there are `notices` to add it to. Then the last one counts, as for kubectl.
+    """
+    builder = _Builder(scalar, budget or AliasBudget(), last_key_wins=notices is not None)
     try:
-        return builder.read(_joined_surrogates(text))
+        documents = builder.read(from_json(text))
+        if notices is not None:
+            notices += [f"{source}:{line}: {repeat} The last one counts." for line, repeat in builder.repeats]
+        return documents
     except _Refusal as refusal:
         line, problem = refusal.args
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
@@ -83,20 +93,6 @@ def _explained(problem: str, text: str, line: int) -> str:
     return problem
 
 
-def _joined_surrogates(text: str) -> str:
-    """JSON writes an emoji as two escapes, which YAML refuses."""
-
-    def join(found: re.Match[str]) -> str:
-        if found[0] == "\\\\":
-            return found[0]
-        return msgspec.json.decode(f'"{found[0]}"', type=str)
-
-    is_json = text.lstrip().startswith(("{", "["))
-    if is_json and "\\u" in text:
-        return _SURROGATE_PAIR.sub(join, text)
-    return text
-
-
 class _Refusal(Exception):
     """Its arguments are the line and the problem."""
 
@@ -112,11 +108,13 @@ class _Open(Struct):
     value: Map | Seq
     anchor: str | None
     key: str | None = None  # The key that waits for its value.
-    merges: list[Any] = []  # What `<<` has named.
+    merged_keys: set[str] = set()  # Those that have their values from `<<`, so that setting one is no repeat.
 
 
 class _Builder:
-    def __init__(self, scalar: Callable[[str], object], budget: AliasBudget) -> None:
+    def __init__(self, scalar: Callable[[str], object], budget: AliasBudget, *, last_key_wins: bool) -> None:
+        self._last_key_wins = last_key_wins
+        self.repeats: list[tuple[int, str]] = []
         self._scalar = scalar
         self._budget = budget
         self._anchors: dict[str, _Anchor] = {}
@@ -144,6 +142,8 @@ class _Builder:
         return self._documents
 
     def _scalar_of(self, event: Any) -> object:
+        if event.tag and event.tag.endswith(":binary"):
+            return _decoded(event.value, event.start_mark.line + 1)
         # A tag decides whether this is text. With no tag, quotes or a block style make it text.
         is_text = not event.tag.endswith(_TAGS_OF_NON_TEXT) if event.tag else event.style
         return event.value if is_text else self._scalar(event.value)
@@ -155,8 +155,6 @@ class _Builder:
 
     def _close(self) -> None:
         closed = self._stack.pop()
-        for source in closed.merges:
-            _merge(source, closed.value)
         self._add(closed.value, closed.anchor, closed.value.line)
 
     def _resolve(self, name: str, line: int) -> Any:
@@ -188,16 +186,47 @@ class _Builder:
             container.lines.append(line)
         elif parent.key is None:
             key = value if isinstance(value, str) else _key_text(value, line)
-            if key in container:
-                raise _Refusal(line, f'The key "{key}" is already set on line {container.lines[key]}.')
+            if key in container and key not in parent.merged_keys:
+                self._repeated(key, line, container.lines[key])
+            parent.merged_keys.discard(key)
             container.lines[key] = line
             parent.key = key
         elif parent.key == "<<":
-            parent.merges += value if isinstance(value, Seq) else [value]
+            self._merge(value, container, parent.merged_keys)
             parent.key = None
         else:
             container[parent.key] = value
             parent.key = None
+
+    def _repeated(self, key: str, line: int, earlier_line: int) -> None:
+        repeat = (line, f'The key "{key}" is already set on line {earlier_line}.')
+        if not self._last_key_wins:
+            raise _Refusal(*repeat)
+        if len(self.repeats) < _MOST_REPEATS_TOLD:
+            self.repeats.append(repeat)
+
+    def _merge(self, value: Any, into: Map, merged_keys: set[str]) -> None:
+        """Of several sources, the earliest wins. In YAML earlier keys win over them all, but not for kubectl."""
+        sources = value if isinstance(value, Seq) else [value]
+        if not all(isinstance(source, Map) for source in sources):
+            raise _Refusal(into.line, "Only a mapping can be merged with <<.")
+        source_of = {key: source for source in reversed(sources) for key in source}
+        for key, source in source_of.items():
+            if key in into and not self._last_key_wins:
+                continue
+            if key in into and key not in merged_keys:
+                self._repeated(key, into.lines["<<"], into.lines[key])
+            into[key] = source[key]
+            into.lines[key] = source.lines[key]
+            merged_keys.add(key)
+
+
+def _decoded(text: str, line: int) -> str:
+    """JSON has no bytes, so kubectl sends them as text."""
+    try:
+        return base64.b64decode("".join(text.split()), validate=True).decode(errors="replace")
+    except ValueError:
+        raise _Refusal(line, "This !!binary value is not base64.") from None
 
 
 def _key_text(value: Any, line: int) -> str:
@@ -205,13 +234,3 @@ def _key_text(value: Any, line: int) -> str:
     if isinstance(value, Map | Seq):
         raise _Refusal(line, _KEY_IS_NOT_TEXT)
     return msgspec.json.encode(value).decode()
-
-
-def _merge(source: Any, into: Map | Seq) -> None:
-    """Applies `<<`: the mapping's own keys win, then those of the earliest source."""
-    if not (isinstance(source, Map) and isinstance(into, Map)):
-        raise _Refusal(into.line, "Only a mapping can be merged with <<.")
-    for key, value in source.items():
-        if key not in into:
-            into[key] = value
-            into.lines[key] = source.lines[key]

@@ -1,22 +1,29 @@
-"""Server-side apply: the one thing that kdtui does to a cluster. It never deletes."""
+"""Applies manifests stage by stage, a few at a time. One object's failure is that object's, and nothing is deleted."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
+from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected, ServerFailure
 from kdtui.cluster.protocol import Cluster, Query
-from kdtui.model.applied import Applied, Outcome
+from kdtui.discovery.operations.object_writer import ObjectWriter
+from kdtui.discovery.operations.retrying import Retrying
+from kdtui.model import kinds
+from kdtui.model.applied import Applied, Manifest, Outcome
+from kdtui.model.applying import refusals
+from kdtui.model.applying.order import DEFINITION, WORKLOAD_KINDS, stages
+from kdtui.model.applying.preparing import prepared
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Ref, Resource
+from kdtui.model.objects import Document, Object, Ref, Resource
 from kdtui.model.redaction import comparable, scrubbed
-from kdtui.model.template import template_of
 
-_DEFINITION = "CustomResourceDefinition"
-_FIRST = ("Namespace", _DEFINITION)
+_AT_ONCE = 8
 _DEFINITION_SECONDS = 30
+_ACCOUNT_SECONDS = 5
+_POLL_SECONDS = 0.2
 
 
 class Applier:
@@ -25,86 +32,119 @@ class Applier:
         self._cluster = cluster
         self._namespace = namespace
         self._dry_run = dry_run
-        self._force = force
+        self._retrying = Retrying()
+        self._writer = ObjectWriter(cluster, self._retrying, dry_run=dry_run, force=force)
         self._served: Sequence[Kind] = ()
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._created: list[Ref] = []
+        self._defined: set[tuple[str, str]] = set()  # The groups and kinds whose definitions this run has changed.
 
-    async def apply(self, documents: Sequence[Document]) -> AsyncIterator[Applied]:
-        """Namespaces and definitions go first. An object that is refused does not stop the others."""
-        self._served = await self._cluster.kinds()
-        new_kinds = {_defines(document) for document in documents if document["kind"] == _DEFINITION}
-        new_namespaces = {document["metadata"]["name"] for document in documents if document["kind"] == "Namespace"}
-        for document in sorted(documents, key=_rank):
-            metadata = document["metadata"]
-            namespace = metadata.get("namespace") or self._namespace
-            ref = Ref(document["apiVersion"], document["kind"], namespace, metadata["name"])
-            kind_is_new = (ref.group, ref.kind) in new_kinds
+    async def apply(self, manifests: Sequence[Manifest]) -> AsyncIterator[Applied]:
+        """Gives one result for each, in the order of their stages. Raises only before anything has been sent."""
+        self._served = await self._retrying.first(self._cluster.kinds)
+        latest = {self._ref_of(manifest.document): manifest for manifest in manifests}  # Two -f may have one object.
+        for stage in stages(list(latest.values())):
+            if not self._dry_run:
+                await self._wait_for_prerequisites(stage)
+            tasks = [asyncio.create_task(self._apply_one(manifest)) for manifest in stage]
             try:
-                kind = await self._kind(ref, wait=kind_is_new and not self._dry_run)
-                yield await self._apply_one(ref, document, kind)
-            except (NotFound, Rejected, Forbidden) as error:
-                needs_what_is_new = isinstance(error, NotFound) and (kind_is_new or namespace in new_namespaces)
-                if self._dry_run and needs_what_is_new:  # A dry run has not really made it, so the server cannot check.
-                    yield Applied(ref, Outcome.CREATED, *comparable(None, document))
-                else:
-                    yield _failure(ref, document, error)
+                for manifest, task in zip(stage, tasks, strict=True):
+                    applied = await task
+                    self._remember(manifest.document, applied)
+                    yield replace(applied, origin=manifest.origin)
+            finally:
+                for task in tasks:
+                    task.cancel()
 
-    async def _kind(self, ref: Ref, *, wait: bool) -> Kind:
-        """With `wait`, a definition that has just been applied gets time to be served."""
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + (_DEFINITION_SECONDS if wait else 0)
-        while True:
-            for kind in self._served:
-                if (kind.api_version, kind.name) == (ref.api_version, ref.kind):
-                    return kind
-            if loop.time() >= deadline:
-                raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Check that, or add its CRD.")
-            await asyncio.sleep(0.2)
-            self._served = await self._cluster.kinds()
+    def _ref_of(self, document: Document) -> Ref:
+        metadata = document["metadata"]
+        ref = Ref(document["apiVersion"], document["kind"], name=metadata["name"])
+        namespace = metadata.get("namespace") or self._namespace
+        kind = self._kind_of(ref)
+        return replace(ref, namespace=kind.scope(namespace) if kind else namespace)
 
-    async def _apply_one(self, ref: Ref, document: Document, kind: Kind) -> Applied:
-        namespace = kind.scope(ref.namespace)
-        outcome = Outcome.CONFIGURED
-        before = None
-        try:
-            before = await self._cluster.read(Query(kind, namespace, Resource), ref.name)
-        except NotFound:
-            outcome = Outcome.CREATED
-        except Forbidden:
-            pass  # A role may write Secrets without being allowed to read them.
-        after = await self._cluster.apply(kind, _placed(document, namespace), dry_run=self._dry_run, force=self._force)
-        old, new = comparable(before, after)
-        ref = replace(ref, namespace=namespace, uid=after["metadata"].get("uid", ""))
-        return Applied(
-            ref,
-            Outcome.UNCHANGED if old == new else outcome,
-            old,
-            new,
-            generation=after["metadata"].get("generation"),
-            template=template_of(after.get("spec")),
+    def _kind_of(self, ref: Ref) -> Kind | None:
+        return next(
+            (kind for kind in self._served if (kind.api_version, kind.name) == (ref.api_version, ref.kind)), None
         )
 
+    def _remember(self, document: Document, applied: Applied) -> None:
+        if applied.outcome is Outcome.CREATED:
+            self._created.append(applied.ref)
+        if applied.ref.kind == DEFINITION and applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED):
+            definition = Resource(spec=document.get("spec"))
+            self._defined.add((str(definition.get("spec.group")), str(definition.get("spec.names.kind"))))
 
-def _rank(document: Document) -> int:
-    return _FIRST.index(document["kind"]) if document["kind"] in _FIRST else len(_FIRST)
+    async def _wait_for_prerequisites(self, stage: Sequence[Manifest]) -> None:
+        """For what the cluster makes a moment after an apply. If it does not come, the object's own result says so."""
+        refs = [self._ref_of(manifest.document) for manifest in stage]
+        newly_defined = [ref for ref in refs if (ref.group, ref.kind) in self._defined]
+        with suppress(TimeoutError, ClusterError):
+            async with asyncio.timeout(_DEFINITION_SECONDS):
+                while not all(map(self._kind_of, newly_defined)):
+                    await asyncio.sleep(_POLL_SECONDS)
+                    self._served = await self._retrying.run(self._cluster.kinds)
+        new_namespaces = {ref.name for ref in self._created if ref.is_a(kinds.NAMESPACE)}
+        with suppress(TimeoutError, ClusterError):
+            async with asyncio.timeout(_ACCOUNT_SECONDS):
+                for namespace in new_namespaces & {ref.namespace for ref in refs if ref.kind in WORKLOAD_KINDS}:
+                    await self._default_account_exists(namespace)
 
+    async def _default_account_exists(self, namespace: str) -> None:
+        while True:
+            with suppress(NotFound):
+                await self._cluster.read(Query(kinds.SERVICE_ACCOUNT, namespace, Object), "default")
+                return
+            await asyncio.sleep(_POLL_SECONDS)
 
-def _placed(document: Document, namespace: str) -> Document:
-    """An empty `namespace` is that of a cluster-scoped object, which must name none."""
-    metadata = {key: value for key, value in document["metadata"].items() if key != "namespace"}
-    if namespace:
-        metadata["namespace"] = namespace
-    return {**document, "metadata": metadata}
+    async def _apply_one(self, source: Manifest) -> Applied:
+        ref = self._ref_of(source.document)
+        manifest, warnings = prepared(source.document, ref.namespace)
+        try:
+            kind = self._kind_of(ref)
+            if kind is None:
+                raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Check that, or add its CRD.")
+            async with self._turns:
+                applied = await self._writer.write(ref, kind, manifest)
+        except ClusterError as error:
+            if self._dry_run and (why := self._why_unchecked(ref, error)):
+                exists = (ref.group, ref.kind) in self._defined and isinstance(error, Rejected)
+                outcome = Outcome.CONFIGURED if exists and await self._writer.exists(ref, kind) else Outcome.CREATED
+                applied = Applied(ref, outcome, *comparable(None, manifest), unchecked=why)
+            else:
+                applied = self._failure(ref, error, is_served=kind is not None)
+        told = [scrubbed(text, source.document) for text in (applied.error, *warnings, *applied.warnings)]
+        return replace(applied, error=told[0], warnings=tuple(told[1:]))
 
+    def _why_unchecked(self, ref: Ref, error: ClusterError) -> str:
+        """A dry run has not really made what came earlier, so the server cannot check what needs that."""
+        message = str(error)
+        if (ref.group, ref.kind) in self._defined and isinstance(error, NotFound | Rejected):
+            return "" if isinstance(error, Conflict) else "its CRD is applied in this same run"
+        for needed in self._created:
+            is_beside_it = needed.namespace in ("", ref.namespace)
+            lacks = f'"{needed.name}" not found' in message or f"name {needed.name} was found" in message
+            if is_beside_it and lacks and needed.kind.lower() in message.lower():
+                return f"{needed} does not exist yet"
+        return ""
 
-def _defines(definition: Document) -> tuple[str, str]:
-    """A group and a kind."""
-    resource = Resource(spec=definition.get("spec"))
-    return str(resource.get("spec.group")), str(resource.get("spec.names.kind"))
-
-
-def _failure(ref: Ref, document: Document, error: ClusterError) -> Applied:
-    failed = Applied(ref, Outcome.FAILED, error=scrubbed(str(error), document), exit_code=error.exit_code)
-    if isinstance(error, Conflict):
-        return replace(failed, conflict=True)
-    manifest_is_wrong = isinstance(error, Rejected | NotFound)
-    return replace(failed, exit_code=InputError.exit_code) if manifest_is_wrong else failed
+    def _failure(self, ref: Ref, error: ClusterError, *, is_served: bool) -> Applied:
+        message = str(error)
+        failed = Applied(ref, Outcome.FAILED, error=message, exit_code=error.exit_code)
+        if isinstance(error, Conflict) and (conflicts := refusals.conflicts_in(message)):
+            return replace(failed, error=refusals.about_conflicts(conflicts), conflict=True)
+        if isinstance(error, NotFound):
+            has_no_namespace = refusals.lacks_its_namespace(message)
+            message = refusals.about_no_namespace(ref.namespace) if has_no_namespace else message
+            is_shared = has_no_namespace or not is_served
+            return replace(failed, error=message, exit_code=InputError.exit_code, is_error_shared=is_shared)
+        if isinstance(error, Rejected):
+            code = error.exit_code if isinstance(error, Conflict) else InputError.exit_code
+            return replace(failed, error=refusals.explained(message, ref), exit_code=code)
+        if isinstance(error, ServerFailure) and refusals.is_from_a_webhook(message):
+            return replace(failed, error=refusals.explained(message, ref), exit_code=1)
+        if isinstance(error, Forbidden):
+            return failed
+        if error is self._retrying.outage:
+            return replace(failed, is_error_shared=True)
+        return replace(failed, error=f"{message}\nIt was tried several times. Apply again later.")

@@ -42,6 +42,10 @@ def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) ->
         yield from (*labels.items(), _ANY_POD)
 
 
+def release_key(name: str) -> Hashable:
+    return (name,)
+
+
 class Placement(Struct, frozen=True, gc=False):
     """Where a pod hangs in a spec's tree."""
 
@@ -56,6 +60,7 @@ class Matcher(Struct, frozen=True, dict=True):
     patterns: tuple[re.Pattern[str], ...] = ()
     namespaces: frozenset[str] = frozenset()  # Where its pods are watched; an empty name means everywhere.
     selectors_only: bool = False
+    release: str = ""  # Its members are among the targets.
 
     @property
     def selects(self) -> bool:
@@ -65,6 +70,8 @@ class Matcher(Struct, frozen=True, dict=True):
     def keys(self) -> set[Hashable]:
         """What `SpecIndex` files the spec under. One required label is enough to find a selector by."""
         keys = set(self._targets_by_key)
+        if self.release:
+            keys.add(release_key(self.release))
         if self.patterns:
             keys.add(_ANY_POD)
         for selector in (*self.selectors, *(selector for _, selector in self.services)):

@@ -8,6 +8,7 @@ from kdtui.cluster.errors import NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
+from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import Need, query_for
 from kdtui.discovery.watches.informers import Informers
@@ -18,6 +19,7 @@ from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 from kdtui.model.tree import Entry, Presence
+from kdtui.model.wording import place
 
 # Looking for a near miss costs targets times names, so it is done only for few of each.
 _MOST_TARGETS_HINTED = 9
@@ -34,18 +36,27 @@ class Plan(Struct, frozen=True):
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
 
 
+class _Release(Struct, frozen=True):
+    members: list[ResolvedTarget] = []
+    queries: list[Query] = []
+    unknowns: list[Entry] = []  # Placeholders for what keeps the members from being known.
+
+
 class Planner(Struct, frozen=True):
     graph: Graph
     catalog: Catalog
     informers: Informers
+    releases: Releases
 
     def plan(self, spec: Spec, namespace: str) -> Plan:
         """`namespace` is the spec's own, or else its context's."""
         home = _EVERYWHERE if namespace == ALL_NAMESPACES else namespace
-        targets = [self._resolve(target, home) for target in (*spec.targets, *spec.objects)]
+        release = self._release(spec.release, home) if spec.release else _Release()
+        targets = [self._resolve(target, home) for target in (*spec.targets, *spec.objects)] + release.members
         namespaces = _pod_namespaces(spec, targets, home)
         required = [query_for(kinds.POD, name) for name in namespaces]
-        roots: list[Entry] = []
+        required += release.queries
+        roots = release.unknowns
         for target in targets:
             watched_in = _EVERYWHERE if home == _EVERYWHERE else target.namespace
             required += [query_for(kind, watched_in) for kind in _kinds_in_tree(target.kind)]
@@ -60,10 +71,38 @@ class Planner(Struct, frozen=True):
             patterns=spec.patterns,
             namespaces=frozenset(namespaces),
             selectors_only=spec.selectors_only,
+            release=spec.release,
         )
         explaining = (kinds.EVENT, *SCALABLE) if matcher.services else (kinds.EVENT,)
         optional = tuple(query_for(kind, name) for name in namespaces for kind in explaining)
         return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
+
+    def _release(self, name: str, home: str) -> _Release:
+        further_kinds = self.releases.further_kinds(name, home)
+        queries = [query_for(kind, home) for kind in (*ALWAYS_WATCHED, *(further_kinds or ()))]
+        informers = [self.informers.open(query, Need.PRIVATE) for query in queries]
+        found = [
+            (informer.query.kind, subject)
+            for informer in informers
+            for subject in sorted(informer.store.values(), key=lambda subject: subject.metadata.name)
+            if is_member(subject, name)
+        ]
+        has_listed = all(informer.settled.is_set() for informer in informers)
+        if has_listed and any(informer.listed for informer in informers):
+            self.releases.follow(name, home, (subject for _, subject in found))
+        refs = [subject.ref(kind) for kind, subject in found]
+        members = [
+            ResolvedTarget(Target(api_version=ref.api_version, kind=ref.kind, name=ref.name), kind, ref.namespace)
+            for ref, (kind, _) in zip(refs, found, strict=True)
+        ]
+        itself = Ref(kind="Release", namespace=home, name=name)
+        deployments = informers[ALWAYS_WATCHED.index(kinds.DEPLOYMENT)]
+        if deployments.error and not deployments.listed:  # The rest of a release says little without them.
+            return _Release(members, queries, [Entry(itself, Presence.UNREADABLE, note=str(deployments.error))])
+        if further_kinds is None or not has_listed:
+            return _Release(members, queries, [Entry(itself, Presence.PENDING)])
+        note = f"There is no object of Helm release {name} in {place(home or ALL_NAMESPACES)}."
+        return _Release(members, queries, [] if members else [Entry(itself, Presence.MISSING, note=note)])
 
     def _resolve(self, target: Target, home: str) -> ResolvedTarget:
         word = target.kind_word

@@ -31,6 +31,7 @@ from kdtui.discovery.trees.normal_events import NormalEvents
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import SCALABLE, Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
+from kdtui.discovery.trees.releases import Releases
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
@@ -64,7 +65,7 @@ class Reconciler:
         self._graph = Graph()
         self._index = SpecIndex()
         self._informers = Informers(runtime, self)
-        self._planner = Planner(self._graph, self.catalog, self._informers)
+        self._planner = Planner(self._graph, self.catalog, self._informers, Releases(runtime, self._plan_all_again))
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
         self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
@@ -254,6 +255,7 @@ class Reconciler:
         lineage = self._graph.lineage(uid)
         if is_altered:
             self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots, so their plans change.
+            self._queue.add(self._index.of_release(entry.metadata.annotations.release))
         trackers: set[Tracker] = set()
         try:
             if entry.ref.is_a(kinds.POD):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from kdtui.discovery.trees.graph import Path, unindex
-from kdtui.discovery.trees.matching import Placement, keys_of
+from kdtui.discovery.trees.matching import Placement, keys_of, release_key
 from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.kinds import POD
@@ -44,6 +44,9 @@ class SpecIndex:
     def with_idle_services(self) -> list[Tracker]:
         """Their verdicts depend on workloads that are in no tree of theirs."""
         return [tracker for tracker in self._with_services if tracker.has_idle_service]
+
+    def of_release(self, name: str) -> set[Tracker]:
+        return self._candidates([release_key(name)]) if name else set()
 
     def listing(self, uid: str) -> set[Tracker]:
         """The specs that list the pod now."""

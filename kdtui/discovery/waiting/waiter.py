@@ -46,7 +46,7 @@ class Result(Struct, frozen=True):
 
 
 class Waiter:
-    def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, Finding]], None]) -> None:
+    def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, list[Finding]]], None]) -> None:
         """From now on it misses nothing, so an apply can come between this and `run`."""
         self._engine = engine
         self._terms = terms
@@ -112,7 +112,7 @@ class Waiter:
         self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
         self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
         self._notices += self._idle_skips(statuses, facts)
-        self._progress(self._findings)
+        self._progress(found)
         return self._conclude(statuses, found)
 
     def _facts(self, status: SpecStatus) -> WaitFacts:

@@ -1,20 +1,17 @@
 """Shows what an apply would change, and applies it on a yes."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import unified_diff
 from typing import Any
 
 from rich.text import Text
 from textual.app import App
 
 from kdtui.discovery.boundary import contained
-from kdtui.model.applied import Applied, Outcome
-from kdtui.model.objects import Document
+from kdtui.model.applied import Applied, Manifest, Outcome, by_shared_error, some_of, tally
+from kdtui.model.documents import diff_lines
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
-from kdtui.ui.tree.yaml_text import yaml_lines
 from kdtui.ui.viewer import Viewer, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.styles import joined, plain
@@ -27,20 +24,19 @@ _OUTCOME_STYLES = {
     Outcome.FAILED: "failing",
 }
 _ORDER = {Outcome.FAILED: -1, Outcome.UNCHANGED: 1}
-_DIFF_HEADER_LINES = 3
 _DIFF_STYLES = {"+": "healthy", "-": "failing", "@": "muted"}
 
 
 class ApplyReview(Viewer):
-    """It holds the documents that it showed, so a file that changes meanwhile is not applied unseen."""
+    """It holds the manifests that it showed, so a file that changes meanwhile is not applied unseen."""
 
     BINDINGS = bindings("apply")
     PLACE = "apply"
 
-    def __init__(self, session: Session, keymap: Keymap, status: SpecStatus, documents: Sequence[Document]) -> None:
+    def __init__(self, session: Session, keymap: Keymap, status: SpecStatus, manifests: Sequence[Manifest]) -> None:
         super().__init__(session, keymap, f"Apply {status.name}?", self._dry_run)
         self._status = status
-        self._documents = documents
+        self._manifests = manifests
         self._force = False
         self._may_apply = False
 
@@ -58,7 +54,7 @@ class ApplyReview(Viewer):
         self.app.pop_screen()
 
     async def _send(self, *, dry_run: bool) -> list[Applied]:
-        results = self._session.engine.apply(self._status.spec, self._documents, dry_run=dry_run, force=self._force)
+        results = self._session.engine.apply(self._status.spec, self._manifests, dry_run=dry_run, force=self._force)
         return [applied async for applied in results]
 
     async def _dry_run(self) -> Iterable[Text]:
@@ -71,7 +67,7 @@ class ApplyReview(Viewer):
             forcing = self._keymap.fill_in("{apply.force} takes over the fields in conflict.")
         else:
             forcing = plain("Fields in conflict will be taken over." if self._force else "", "progressing")
-        return [where, joined(f"The server's dry run: {_tally(results)}.", forcing), Text(), *lines]
+        return [where, joined(f"The server's dry run: {tally(results)}.", forcing), Text(), *lines]
 
     async def _apply(self, app: App[Any]) -> None:
         workspace = self._session.workspace
@@ -79,32 +75,30 @@ class ApplyReview(Viewer):
             workspace.check_writable()
             results = await self._send(dry_run=False)
             if failed := [applied for applied in results if applied.outcome is Outcome.FAILED]:
-                Viewers(app, self._session, self._keymap).show(f"Applied in part: {_tally(results)}", _report(failed))
+                Viewers(app, self._session, self._keymap).show(f"Applied in part: {tally(results)}", _report(failed))
             else:
                 workspace.record_applied(self._status.name, [applied.ref for applied in results])
-                tell(app, f"Applied {self._status.name}: {_tally(results)}.")
+                tell(app, f"Applied {self._status.name}: {tally(results)}.")
 
 
 def _labelled(label: str, value: str) -> Text:
     return joined(plain(label, "muted"), plain(value, "key"), gap=" ")
 
 
-def _tally(results: Sequence[Applied]) -> str:
-    counts = Counter(applied.outcome for applied in results)
-    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
-
-
-def _as_lines(document: Document | None) -> list[str]:
-    return [line.plain for line in yaml_lines(document)] if document else []
-
-
 def _report(results: Sequence[Applied]) -> Iterator[Text]:
-    """Failures first, and what stays the same last."""
-    for applied in sorted(results, key=lambda applied: _ORDER.get(applied.outcome, 0)):
-        yield joined(plain(str(applied.ref), "bold"), plain(applied.outcome, _OUTCOME_STYLES[applied.outcome]))
-        yield from (plain(f"  {line}", "failing") for line in applied.error.splitlines())
-        if applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED):
-            diff = unified_diff(_as_lines(applied.before), _as_lines(applied.after), lineterm="")
-            changes = list(diff)[_DIFF_HEADER_LINES:]
-            yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)
+    """A list of the objects, and then the diffs. Failures come first, and what stays the same last."""
+    ordered = sorted(results, key=lambda applied: _ORDER.get(applied.outcome, 0))
+    for error, failed in by_shared_error(results).items():
+        yield plain(f"{some_of(failed)} refused: {error}", "failing")
+    for applied in ordered:
+        outcome = plain(f"{applied.outcome:<10}", _OUTCOME_STYLES[applied.outcome])
+        yield joined(outcome, plain(str(applied.ref), "bold"), plain(applied.origin, "muted"))
+        own_error = "" if applied.is_error_shared else applied.error
+        yield from (plain(f"  {line}", "failing") for line in own_error.splitlines())
+        remarks = [applied.unchecked and f"Not checked, because {applied.unchecked}.", *applied.warnings]
+        yield from (plain(f"  {remark}", "progressing") for remark in remarks if remark)
+    for applied in ordered:
+        if changes := diff_lines(applied.before, applied.after)[1:]:
             yield Text()
+            yield plain(str(applied.ref), "bold")
+            yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)

@@ -82,8 +82,8 @@ class SpecCommands:
         [status] = candidates
         if status.spec.disabled:
             raise InputError(f"{status.name} is disabled.")
-        documents = await self._workspace.documents(status.name)
-        self._app.push_screen(ApplyReview(self._session, self._keymap, status, documents))
+        manifests = await self._workspace.manifests(status.name)
+        self._app.push_screen(ApplyReview(self._session, self._keymap, status, manifests))
 
     def pick_context(self) -> None:
         self._app.push_screen(context_picker(self._session))

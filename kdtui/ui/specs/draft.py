@@ -102,6 +102,7 @@ LINES = (
     Line("logs.onlyContainers", "Only containers", "Logs of these alone.", " ".join, _words),
     Line("logs.ignoreContainers", "Ignore containers", "No logs of these, such as istio-proxy.", " ".join, _words),
     Line("strategy", "Strategy", "selectors-only finds pods by selectors alone. Empty: by ownership too."),
+    Line("release", "Helm release", "Also the objects that Helm has made for the release of this name."),
 )
 
 

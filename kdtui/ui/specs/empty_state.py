@@ -35,6 +35,9 @@ class EmptyState:
             return self._explain_empty(place)
         return "There are no specs."
 
+    def offer_to_apply(self, *, may_apply: bool) -> str:
+        return f"Press {self._keymap.key_for('spec.apply')} in Specs to review and apply." if may_apply else ""
+
     def _explain_empty(self, place: Place) -> str:
         if place != self._empty_place:
             self._empty_place = place

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kdtui.model.errors import InputError
 from kdtui.model.health import Health
-from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.wording import restart_count
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.status_styles import glyph
@@ -38,7 +38,13 @@ def _is_troubled(status: SpecStatus) -> bool:
 def _lasting_causes(status: SpecStatus) -> list[str]:
     if status.problem:
         return [status.problem.reason] if status.problem.exit_code else []
-    roots = [root for root in status.roots if root.verdict.lasts]
+    unapplied = {root.ref for root in status.unapplied}
+    summary = [f"{len(unapplied):,} not applied"] if unapplied else []
+    return [*_causes_of(status, [root for root in status.roots if root.ref not in unapplied]), *summary]
+
+
+def _causes_of(status: SpecStatus, shown: Sequence[TreeNode]) -> list[str]:
+    roots = [root for root in shown if root.verdict.lasts]
     roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
     names = {root.verdict.cause: root.ref.name for root in roots}  # A Service repeats its workload's cause.
     if len(names) == 1:

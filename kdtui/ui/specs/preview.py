@@ -54,7 +54,7 @@ class Preview(TreeList, can_focus=False):
     def _preview(self, draft: Spec) -> None:
         self._previewed = draft
         self.shows_namespaces = draft.namespace == ALL_NAMESPACES
-        has_content = draft.targets or draft.selectors or draft.patterns or draft.manifests
+        has_content = draft.targets or draft.selectors or draft.patterns or draft.manifests or draft.release
         self._private.set(replace(draft, name="this spec", forwards=()) if has_content else None)
 
     async def _fetch(self) -> None:

@@ -38,7 +38,7 @@ _CAUSE_ROWS = 3
 class TreeRow(Struct, frozen=True, gc=False):
     key: Key  # The spec's name, then each step down.
     status: SpecStatus
-    node: TreeNode | None = None  # None: the spec has no tree, and the row says why.
+    node: TreeNode | None = None  # None: the row says why the spec, or part of it, has no tree.
     guide: str = ""
     container: pods.Container | None = None
     closed: bool = False
@@ -71,9 +71,11 @@ def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeN
             else:
                 yield TreeRow((*key, child.name), status, node, indent + branch, child)
 
-    if not status.roots and nothing_found(status):
-        return [TreeRow((status.name,), status)]
-    return [row for root in kept(status.roots) for row in rows(root, (status.name,), "", "")]
+    unapplied = {root.ref for root in status.unapplied}
+    has_remark = bool(unapplied) or (not status.roots and nothing_found(status))
+    roots = kept(tuple(root for root in status.roots if root.ref not in unapplied))
+    trees = [row for root in roots for row in rows(root, (status.name,), "", "")]
+    return [TreeRow((status.name,), status), *trees] if has_remark else trees
 
 
 def name_width(rows: list[TreeRow]) -> int:

@@ -9,7 +9,7 @@ from rich.text import Text
 from kdtui.model.health import Health
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.wording import nothing_found
+from kdtui.model.wording import not_applied, nothing_found
 from kdtui.ui.tree.rows import Key, RowPainter, TreeRow, flatten, name_width
 from kdtui.ui.widgets.row_list import RowList
 
@@ -31,6 +31,7 @@ class TreeList(RowList[TreeRow]):
         self.statuses: Sequence[SpecStatus] = ()
         self.only_unhealthy = False
         self.shows_namespaces = False
+        self.offer_to_apply = ""
 
     def prepare(self, status: SpecStatus) -> bool:
         """Flattens a spec's trees ahead of `show`. False if that was done already."""
@@ -66,6 +67,9 @@ class TreeList(RowList[TreeRow]):
     def lines_of(self, row: TreeRow) -> list[Text]:
         if row.node:
             return RowPainter(self.size.width, self._name_width, self._clock(), self.shows_namespaces).lines(row)
+        if row.status.unapplied:
+            offer = " ".join(filter(None, [not_applied(row.status), self.offer_to_apply]))
+            return [line for line, _ in self.wrapped(f"{row.status.name}: {offer}", "progressing")]
         message, code = nothing_found(row.status) or ("", 0)
         return [line for line, _ in self.wrapped(f"{row.status.name}: {message}", "failing" if code else "muted")]
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 from aiohttp import web
+from markdown_it import MarkdownIt
 
 from tests.cluster.kube.fake_api import refusal, serving
 from tests.support.command import kdtui
@@ -44,6 +46,9 @@ class Server:
         self.stored = {}
         self.owned_by_another = set()
         self.refusals = {}
+        self.passing_refusals = []
+        self.together = None
+        self.warning = ""
         api.routes["/api"] = {"items": [group("", ("ConfigMap", "Namespaced"), ("Namespace", "Cluster"))]}
         api.routes["/apis"] = self._groups
         config_maps = [f"{CONFIG_MAPS}/{name}" for name in "abc"]
@@ -69,6 +74,10 @@ class Server:
         return refusal(404, "not found")
 
     async def _apply(self, request):
+        if self.together:
+            await self.together.wait()
+        if self.passing_refusals:
+            return refusal(*self.passing_refusals.pop())
         if request.path in self.refusals:
             return refusal(*self.refusals[request.path])
         if request.path in self.owned_by_another and request.query["force"] != "true":
@@ -77,7 +86,7 @@ class Server:
         document["metadata"] |= {"uid": request.path, "resourceVersion": str(len(self.api.requests))}
         if request.query.get("dryRun") != "All":
             self.stored[request.path] = document
-        return web.json_response(document)
+        return web.json_response(document, headers={"Warning": self.warning} if self.warning else {})
 
 
 @pytest.fixture
@@ -158,23 +167,111 @@ async def test_the_exit_code_is_that_of_the_worst_failure(server):
     assert (await apply([config_map(name) for name in "abc"])).returncode == 2
 
 
-async def test_an_outage_stops_the_apply(server):
-    server.refusals[f"{CONFIG_MAPS}/b"] = (503, "etcd is down")
+WEBHOOK_DOWN = 'Internal error occurred: failed calling webhook "policy.example.com": failed to call webhook: EOF'
+
+
+@pytest.mark.parametrize(
+    ("refused", "words", "exit_code"),
+    [((503, "etcd is down"), "etcd is down", 3), ((500, WEBHOOK_DOWN), 'webhook "policy.example.com" failed: EOF', 1)],
+)
+async def test_a_server_s_failure_is_tried_again_and_is_that_object_s_alone(server, refused, words, exit_code):
+    server.refusals[f"{CONFIG_MAPS}/b"] = refused
     done = await apply([config_map(name) for name in "abc"])
-    assert (done.returncode, list(server.stored)) == (3, [f"{CONFIG_MAPS}/a"])
-    assert "etcd is down" in done.stderr
+    assert (done.returncode, sorted(server.stored)) == (exit_code, [f"{CONFIG_MAPS}/a", f"{CONFIG_MAPS}/c"])
+    assert re.search(f"app.yaml:3: ConfigMap/b was not applied: .*{words}", done.stderr)
+    assert ("unreachable" in done.stderr, len(server.patches) > 3) == (False, True)
 
 
-async def test_namespaces_and_definitions_go_first_and_the_rest_keep_their_order(server):
-    done = await apply([config_map("b"), WIDGET, DEFINITION, config_map("a"), NAMESPACE])
+@pytest.mark.parametrize("refused", [(429, "slow down"), (500, WEBHOOK_DOWN), (502, "")])
+async def test_a_passing_failure_is_no_failure(server, refused):
+    server.passing_refusals = [refused]
+    done = await apply([config_map("a")])
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ConfigMap/a created in shop\n", "")
+
+
+async def test_what_others_need_goes_first(server):
+    done = await apply([WIDGET, config_map("b"), DEFINITION, NAMESPACE])
     assert done.returncode == 0
-    assert [request["url"].path for request in server.patches] == [
-        "/api/v1/namespaces/shop",
-        DEFINITION_PATH,
-        f"{CONFIG_MAPS}/b",
-        WIDGET_PATH,
-        f"{CONFIG_MAPS}/a",
-    ]
+    paths = [request["url"].path for request in server.patches]
+    assert paths == ["/api/v1/namespaces/shop", DEFINITION_PATH, f"{CONFIG_MAPS}/b", WIDGET_PATH]
+
+
+async def test_independent_objects_go_out_together_and_are_told_in_their_order(server):
+    server.together = asyncio.Barrier(3)
+    done = await apply([config_map(name) for name in "cab"])
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["ConfigMap/c", "ConfigMap/a", "ConfigMap/b"]
+
+
+async def test_a_missing_namespace_is_said_once(server):
+    server.refusals = {f"{CONFIG_MAPS}/{name}": (404, 'namespaces "shop" not found') for name in "abc"}
+    done = await apply([config_map(name) for name in "abc"])
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, "ConfigMap/a (app.yaml:1) and 2 more objects were not applied" in line) == (2, True)
+    assert "kubectl create namespace shop" in line
+
+
+async def test_a_dry_run_says_what_it_could_not_check(server):
+    server.refusals[f"{CONFIG_MAPS}/a"] = (404, 'namespaces "shop" not found')
+    done = await apply([NAMESPACE, config_map("a"), DEFINITION, WIDGET], "--dry-run")
+    assert (done.returncode, done.stderr.splitlines()) == (
+        0,
+        [
+            "kdtui: app.yaml:3: ConfigMap/a was not checked by the server, because Namespace/shop does not exist yet.",
+            "kdtui: app.yaml:7: Widget/w was not checked by the server, because its CRD is applied in this same run.",
+        ],
+    )
+
+
+async def test_json_is_one_document_with_each_result_its_warnings_and_its_diff(server):
+    await apply([config_map("a", colour="red")])
+    server.warning = r'299 - "use \"blue\", please"'
+    server.refusals[f"{CONFIG_MAPS}/b"] = (422, "Invalid value")
+    done = await apply([config_map("a", colour="blue"), config_map("b")], "-o", "json", "--diff")
+    document = json.loads(done.stdout)
+    first, second = document["applied"]
+    assert (document["outcome"], document["exitCode"], done.returncode, document["specs"]) == ("failed", 2, 2, [])
+    assert (first["name"], first["result"], first["warnings"]) == ("a", "configured", ['use "blue", please'])
+    assert "-  colour: red\n+  colour: blue" in first["diff"]
+    assert (second["result"], second["source"], "Invalid value" in second["error"]) == ("failed", "app.yaml:3", True)
+
+
+async def test_the_summary_is_appended_and_the_cluster_s_text_stays_text(server):
+    hostile = "``` @team ![x](http://127.0.0.1/x) <script>\n```\n# heading \x1b[31m"
+    server.refusals[f"{CONFIG_MAPS}/b"] = (422, hostile)
+    Path("summary.md").write_text("Earlier step")
+    await apply([config_map("a", note="```\n<b>"), config_map("b")], "--summary", "summary.md", "--diff")
+    text = Path("summary.md").read_text()
+    html = MarkdownIt("gfm-like").render(text)
+    assert html.startswith("<p>Earlier step</p>\n<h3>✗ kdtui apply failed</h3>")
+    assert (set(re.findall(r"<(\w+)", html)), "\x1b" in text) == ({"p", "h3", "pre", "code", "ul", "li"}, False)
+    assert "@team" in html
+
+
+async def test_a_summary_that_cannot_be_written_stops_the_apply_before_it_begins(server):
+    done = await apply([config_map("a")], "--summary", "absent/summary.md")
+    assert (done.returncode, server.patches, "absent/summary.md" in done.stderr) == (2, [], True)
+
+
+async def test_an_unreachable_cluster_still_gives_its_document(server):
+    Path("kubeconfig").write_text(Path("kubeconfig").read_text().replace(str(server.api.port), "1"))
+    document = json.loads((await apply([config_map("a")], "-o", "json")).stdout)
+    assert (document["outcome"], document["exitCode"], "unreachable" in document["errors"][0]) == ("failed", 3, True)
+
+
+async def test_a_kustomization_is_rendered_only_when_the_command_line_says_so(server, monkeypatch):
+    Path("overlay").mkdir()
+    Path("overlay/kustomization.yaml").touch()
+    Path("kustomize").write_text(f"#!/bin/sh\necho \"$*\" > ran; echo '{json.dumps(config_map('a'))}'")
+    Path("kustomize").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    Path("kdtui.yaml").write_text("specs: [{name: app, manifests: overlay}]")
+    checked = await asyncio.to_thread(kdtui, "config", "check")
+    assert (checked.returncode, Path("overlay/ran").exists()) == (2, False)
+    done = await asyncio.to_thread(kdtui, "apply", "-k", "overlay")
+    assert (done.stdout, Path("overlay/ran").read_text()) == ("ConfigMap/a created in shop\n", "build .\n")
+    Path("kustomize").write_text("#!/bin/sh\necho no such base >&2; exit 1")
+    done = await asyncio.to_thread(kdtui, "apply", "-k", "overlay")
+    assert (done.returncode, "no such base" in done.stderr) == (2, True)
 
 
 async def test_a_kind_that_the_cluster_lacks_is_a_bad_manifest(server):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.config.manifests.loader import load_manifests
+from kdtui.config.manifests.naming import name_for
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.selector import Selector
@@ -85,7 +86,7 @@ def test_a_folder_is_read_in_order_and_other_yaml_is_skipped_with_a_notice(tmp_p
         ("a.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n", "helm template"),
         ("a.yaml", "{{- if .Values.on }}\napiVersion: v1\n{{- end }}\n", "helm template"),
         ("a.yaml", "# Nothing.\n", "There are no Kubernetes objects in"),
-        ("kustomization.yaml", "resources: []", "kubectl kustomize"),
+        ("kustomization.yaml", "resources: []", "kdtui -k"),
         ("Chart.yaml", "name: x", "helm template"),
     ],
 )
@@ -149,3 +150,54 @@ def test_a_folder_with_too_much_in_it_is_refused_however_few_are_manifests(tmp_p
     assert names(tmp_path) == ["a"]
     create(tmp_path / "other" / "one more")
     assert f"{tmp_path} holds more than the limit of 10 files and folders." in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected", "repeats"),
+    [
+        pytest.param("{a: x, a: y1}", {"a": "y1"}, 1, id="a repeated key"),
+        pytest.param("{<<: {a: x}, a: own}", {"a": "own"}, 0, id="a key after a merge"),
+        pytest.param("{a: own, <<: {a: x, b: z}}", {"a": "x", "b": "z"}, 1, id="a merge after a key"),
+        pytest.param("{<<: {a: one}, <<: {a: two}}", {"a": "two"}, 0, id="two merges"),
+        pytest.param("{<<: [{a: one}, {a: two}]}", {"a": "one"}, 0, id="a list of merges"),
+        pytest.param("{a: !!binary aGk=, b: !!binary /w==}", {"a": "hi", "b": "\ufffd"}, 0, id="binary"),
+    ],
+)
+def test_yaml_means_what_it_does_to_kubectl(data, expected, repeats):
+    found = load_manifests([f"{config_map('a')}data: {data}".encode()])
+    assert (found.documents[0]["data"], len(found.notices)) == (expected, repeats)
+    assert all(notice.startswith("standard input:") and "last one counts" in notice for notice in found.notices)
+
+
+@pytest.mark.parametrize(
+    ("indent", "gap", "lines"), [(None, "\n", [1, 2]), (2, "\r\n\r\n", [1, 9]), (None, "", [1, 2])]
+)
+def test_json_objects_in_a_row_are_documents_with_their_lines(indent, gap, lines):
+    objects = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in ("}{", "🙂")]
+    found = load_manifests([gap.join(json.dumps(each, indent=indent) for each in objects).encode()])
+    assert (found.documents, [each.origin for each in found.objects]) == (
+        objects,
+        [f"standard input:{n}" for n in lines],
+    )
+
+
+@pytest.mark.parametrize(
+    ("objects", "name"),
+    [
+        pytest.param(
+            [("Service", "a", {"app.kubernetes.io/instance": "shop"}), ("Job", "b", {})], "shop", id="release"
+        ),
+        pytest.param(
+            [("Job", "a", {"app.kubernetes.io/instance": "release-name", "app.kubernetes.io/name": "chart"})],
+            "chart",
+            id="no release",
+        ),
+        pytest.param(
+            [("Secret", "s", {}), ("Job", "a", {"app": "x"}), ("Job", "b", {"app": "y"})], "a +1", id="workloads"
+        ),
+        pytest.param([("Secret", "s", {})], "s", id="one object"),
+    ],
+)
+def test_piped_manifests_are_named_after_their_application(objects, name):
+    documents = [{"kind": kind, "metadata": {"name": name, "labels": labels}} for kind, name, labels in objects]
+    assert name_for(documents) == name

@@ -49,3 +49,15 @@ async def test_the_diff_shows_a_nested_manifest_even_if_the_server_cannot_check_
     async with scene.running():
         await scene.press("a")
         await scene.until(lambda screen: screen.count("+  - port: 80") == 2)
+
+
+async def test_what_is_not_applied_is_one_line_and_the_review_opens_with_a_list():
+    text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {a: b}}"
+    Path("app.yaml").write_text("\n---\n".join(text % name for name in "abc"))
+    async with Scene(Spec(name="app", manifests=("app.yaml",)), demo=False).running() as scene:
+        await scene.shows("ConfigMap/a and 2 more are not applied yet. Press a", "3 not applied", but="NotFound")
+        await scene.press("a")
+        await scene.shows("created     ConfigMap/c  app.yaml:5", "+  a: b")
+        assert scene.text.index("app.yaml:5") < scene.text.index("+  a: b")
+        await scene.press("y")
+        await scene.shows("✓ ConfigMap/c", but="not applied")

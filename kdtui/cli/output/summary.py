@@ -1,0 +1,75 @@
+"""The Markdown report of `--summary`."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from kdtui.cli.output.markdown import code, code_block
+from kdtui.model.applied import Applied, Outcome, tally
+from kdtui.model.documents import diff_lines
+from kdtui.model.health import Health
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.wording import GLYPHS, place, ready_count
+
+_LARGEST = 900_000  # Bytes. GitHub drops a step's whole summary past 1 MiB.
+_HEADLINES = {"met": "✓ kdtui {} succeeded", "failed": "✗ kdtui {} failed", "timeout": "✗ kdtui {} timed out"}
+
+
+class Ending(Struct, frozen=True):
+    """All that a run of `apply` or `wait` has to tell."""
+
+    command: str
+    exit_code: int
+    applied: Sequence[Applied]
+    statuses: Sequence[SpecStatus]
+    failures: Sequence[str]
+    notices: Sequence[str]
+
+    @property
+    def outcome(self) -> str:
+        return {0: "met", 124: "timeout"}.get(self.exit_code, "failed")
+
+
+def summary_of(ending: Ending, *, with_diff: bool) -> str:
+    """It starts on a paragraph of its own, whatever the file has so far. What matters most comes first."""
+    kept = []
+    room = _LARGEST
+    for block in _blocks(ending, with_diff):
+        size = len(block.encode())
+        if size > room:
+            kept.append("The rest is too long for a summary.")
+            break
+        kept.append(block)
+        room -= size
+    return "\n\n" + "\n\n".join(kept) + "\n"
+
+
+def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
+    yield f"### {_HEADLINES[ending.outcome].format(ending.command)}"
+    yield from (code_block(failure.splitlines()) for failure in ending.failures)
+    for status in ending.statuses:
+        yield f"{code(status.name)} in {code(f'{status.context}, {place(status.namespace)}')}:"
+        # An object with no pods, and nothing to say, is in the list of what was applied or needs no mention.
+        telling = [root for root in status.roots if _has_something_to_tell(root)]
+        others = len(status.roots) - len(telling)
+        yield "\n".join([*map(_item_of_root, telling), *([f"- ✓ {others:,} more"] if others else [])])
+    if ending.notices:
+        yield "Notices:"
+        yield code_block(line for notice in ending.notices for line in notice.splitlines())
+    if ending.applied:
+        yield f"Applied: {tally(ending.applied)}."
+        changed = [applied for applied in ending.applied if applied.outcome is not Outcome.UNCHANGED]
+        yield "\n".join(f"- {code(str(applied.ref))} {applied.outcome}" for applied in changed)
+        for applied in changed if with_diff else ():
+            if applied.outcome is not Outcome.FAILED:
+                yield code_block([f"+++ {applied.ref}", *diff_lines(applied.before, applied.after)], "diff")
+
+
+def _has_something_to_tell(root: TreeNode) -> bool:
+    return bool(root.children or root.pod or root.verdict.note) or root.verdict.health is not Health.HEALTHY
+
+
+def _item_of_root(root: TreeNode) -> str:
+    remark = root.verdict.cause or root.verdict.note
+    parts = [GLYPHS[root.verdict.health], code(str(root.ref)), ready_count(root), remark and code(remark)]
+    return f"- {' '.join(filter(None, parts))}"

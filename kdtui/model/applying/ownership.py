@@ -1,0 +1,150 @@
+"""Who owns which field. The server removes a field that leaves a manifest only if kdtui alone owned it.
+
+So before an apply, kdtui takes over what kubectl applied, and the other fields that would outlive their lines.
+"""
+
+import json
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from kdtui.model.applying.field_sets import ABSENT, Fields, Path, as_tree, fields_of, path_to, spelled, value_at
+from kdtui.model.objects import LAST_APPLIED, MANAGER, Document
+
+_LAST_APPLIED_PATH = path_to("metadata", "annotations", LAST_APPLIED)
+_APPLIERS = {("kubectl-client-side-apply", "Update"), ("kubectl", "Apply"), ("kubectl-last-applied", "Apply")}
+_POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
+
+
+class Takeover(Struct, frozen=True):
+    managed_fields: list[Document]  # All the object's entries, as they should be.
+    mine: Fields
+    theirs: dict[str, Fields]  # What each other manager keeps.
+    is_needed: bool
+
+
+def plan_takeover(live: Document, manifest: Document) -> Takeover:
+    entries = _entries(live)
+    own = [entry for entry in entries if _is_own(entry)]
+    inherited = own + [entry for entry in entries if _is_predecessor(entry)]
+    mine = frozenset(map(_as_stored, _union(inherited))) | frozenset(_defaults_in_the_way(live, manifest))
+    others = []
+    for entry in entries:
+        if entry in inherited:
+            continue
+        fields = fields_of(entry)
+        yielded = _declared_among(fields, mine, live, manifest) if _is_by_hand(entry) else frozenset()
+        mine |= yielded
+        if not yielded:
+            others.append(entry)
+        elif fields - yielded:
+            others.append({**entry, "fieldsV1": as_tree(fields - yielded)})
+    is_needed = mine != _union(own) or others != [entry for entry in entries if not _is_own(entry)]
+    # An entry's paths are those of the API version in which it was written.
+    version = inherited[0].get("apiVersion") if inherited else manifest["apiVersion"]
+    head = {"manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1"}
+    return Takeover([head | {"fieldsV1": as_tree(mine)}, *others], mine, _by_manager(others), is_needed)
+
+
+def lingering(live: Document, manifest: Document, after: Document) -> list[str]:
+    """A sentence for each manager whose claim keeps fields that have left the manifest."""
+    if not _entries(live):
+        return []
+    takeover = plan_takeover(live, manifest)
+    # The replicas that an autoscaler has taken, through its subresource, are meant to stay.
+    others = [entry for entry in takeover.managed_fields if not _is_own(entry) and not entry.get("subresource")]
+    sentences = []
+    for manager, fields in _by_manager(others).items():
+        declared = _declared_among(fields, takeover.mine, live, manifest)
+        left = (path for path in declared if value_at(manifest, path) is ABSENT)
+        kept = {path for path in left if value_at(after, path) is not ABSENT}
+        outermost = sorted(spelled(path) for path in kept if not any(above in kept for above in _ancestors(path)))
+        if outermost:
+            sentences.append(
+                f'{", ".join(outermost)} left the manifest but stays in the object, because "{manager}" sets it too. '
+                "To remove it, use kubectl edit."
+            )
+    return sentences
+
+
+def is_managed(live: Document) -> bool:
+    """An object from before Kubernetes 1.18 gets its first entries from its first server-side apply."""
+    return bool(_entries(live))
+
+
+def last_applied(live: Document) -> str | None:
+    text = value_at(live, _LAST_APPLIED_PATH)
+    return text if isinstance(text, str) else None
+
+
+def _entries(document: Document) -> list[Document]:
+    return document["metadata"].get("managedFields") or []
+
+
+def _union(entries: list[Document]) -> Fields:
+    return frozenset[Path]().union(*map(fields_of, entries))
+
+
+def _by_manager(entries: list[Document]) -> dict[str, Fields]:
+    names = dict.fromkeys(entry.get("manager", "") for entry in entries)
+    return {name: _union([entry for entry in entries if entry.get("manager", "") == name]) for name in names}
+
+
+def _ancestors(path: Path) -> Iterator[Path]:
+    return (path[:length] for length in range(1, len(path)))
+
+
+def _is_own(entry: Document) -> bool:
+    return (entry.get("manager"), entry.get("operation")) == (MANAGER, "Apply") and not entry.get("subresource")
+
+
+def _is_predecessor(entry: Document) -> bool:
+    """It applied the whole manifest. A client-side apply has had several names, but always writes its annotation."""
+    if entry.get("subresource"):
+        return False
+    is_client_side = entry.get("operation") == "Update" and _LAST_APPLIED_PATH in fields_of(entry)
+    return is_client_side or (entry.get("manager"), entry.get("operation")) in _APPLIERS
+
+
+def _is_by_hand(entry: Document) -> bool:
+    """Such as `kubectl create` or `kubectl edit`, which will never come back to let go of a field."""
+    name = str(entry.get("manager"))
+    is_one_off = name.startswith("kubectl") or name == "before-first-apply"
+    return is_one_off and entry.get("operation") == "Update" and not entry.get("subresource")
+
+
+def _declared_among(fields: Fields, mine: Fields, live: Document, manifest: Document) -> Fields:
+    """Those that an earlier manifest set too, as far as the object remembers."""
+    try:
+        earlier = json.loads(last_applied(live) or "{}")
+    except (ValueError, RecursionError):
+        earlier = {}
+    dropped = {path for path in fields if value_at(earlier, path) is not ABSENT and value_at(manifest, path) is ABSENT}
+    # A mapping that others have added to is not the manifest's alone.
+    mappings = {above for path in fields - mine - dropped for above in _ancestors(path)}
+    return ((fields & mine) | dropped) - mappings
+
+
+def _as_stored(path: Path) -> Path:
+    """The server folds a Secret's `stringData` into `data`, and then finds nothing to remove under the old path."""
+    return ("f:data", *path[1:]) if path[0] == "f:stringData" else path
+
+
+def _defaults_in_the_way(live: Document, manifest: Document) -> Iterator[Path]:
+    """Fields that the server filled in from another one, and keeps when that one changes."""
+    for strategy in ("strategy", "updateStrategy"):
+        rolling = path_to("spec", strategy, "rollingUpdate")
+        stops_rolling = value_at(manifest, path_to("spec", strategy, "type")) in ("Recreate", "OnDelete")
+        settings = value_at(live, rolling)
+        if stops_rolling and isinstance(settings, dict) and value_at(manifest, rolling) in (ABSENT, None):
+            yield from (rolling, *(rolling + path_to(key) for key in settings))
+    for keys in _POD_SPECS:
+        # The account is copied to its deprecated name, from which it would come back.
+        names = [path_to(*keys, key) for key in ("serviceAccount", "serviceAccountName")]
+        had_an_account = any(names[1] in fields_of(entry) for entry in _entries(live) if _has_applied(entry))
+        if had_an_account and all(value_at(manifest, name) is ABSENT for name in names):
+            yield names[0]
+
+
+def _has_applied(entry: Document) -> bool:
+    return _is_own(entry) or _is_predecessor(entry)
