@@ -10,6 +10,8 @@ Images = tuple[tuple[str, str], ...]
 
 # Stakater's Reloader restarts a workload by adding such a variable, often just after a deploy. That is no new intent.
 _RESTART_VARIABLE = "STAKATER_"
+# kubectl and Reloader set these anew at each restart.
+_RESTART_ANNOTATIONS = ("kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/last-reloaded-from")
 
 
 class Template(Struct, frozen=True, gc=False):
@@ -19,11 +21,11 @@ class Template(Struct, frozen=True, gc=False):
     digest: int  # Of the pod's spec. It means nothing outside this process.
 
     def is_kept_by(self, later: "Template") -> bool:
-        """A restart only adds an annotation, so it keeps a template."""
-        has_metadata = all(later.labels.get(key) == value for key, value in self.labels.items()) and all(
-            later.annotations.get(key) == value for key, value in self.annotations.items()
-        )
-        return has_metadata and later.digest == self.digest
+        """A restart only adds an annotation, or renews that of an earlier restart, so it keeps a template."""
+        intended = {key: value for key, value in self.annotations.items() if key not in _RESTART_ANNOTATIONS}
+        has_annotations = intended.items() <= later.annotations.items()
+        has_labels = self.labels.items() <= later.labels.items()
+        return has_annotations and has_labels and later.digest == self.digest
 
 
 def template_of(spec: object) -> Template | None:

@@ -14,10 +14,10 @@ from kdtui.model import kinds
 from kdtui.model.applied import Applied
 from kdtui.model.declared import Declared
 from kdtui.model.diagnosis import goals
-from kdtui.model.diagnosis.findings import Finding, Name, Outlook, WaitFacts, name_of, worst_finding
+from kdtui.model.diagnosis.findings import Finding, Name, Outlook, Skip, WaitFacts, name_of, skips_of, worst_finding
 from kdtui.model.diagnosis.readiness import judge_readiness
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.objects import Undecodable
+from kdtui.model.objects import Ref, Undecodable
 from kdtui.model.spec import Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
@@ -54,8 +54,9 @@ class Waiter:
         self._witness = Witness(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
         self._pins: dict[Name, Applied] = {}
+        self._ready_since: dict[Name, float] = {}  # Of the pinned objects that are ready now.
         self._applied_uids: set[str] = set()
-        self._skipped: set[tuple[str, str, str]] = set()
+        self._skips: dict[Skip, Target] = {}
         self._pods: dict[str, dict[str, TreeNode]] = defaultdict(dict)  # All that each spec has listed, as last seen.
         self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
         self._findings: dict[str, Finding] = {}
@@ -75,7 +76,7 @@ class Waiter:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._terms.timeout or None):
                 await self._engine.synced.wait()
-                self._skipped = {await self._resolve(target) for target in self._terms.skip}
+                self._skips = {await self._resolve(target): target for target in self._terms.skip}
                 if not self._terms.timeout:
                     await self._engine.last_lines_arrived()
                 while (code := self._look()) is None:
@@ -86,7 +87,7 @@ class Waiter:
         is_cut_off = self._outage() or not self._engine.connections
         return 3 if is_cut_off else 124
 
-    async def _resolve(self, target: Target) -> tuple[str, str, str]:
+    async def _resolve(self, target: Target) -> Skip:
         """A kind that the cluster lacks is a good reason to skip an object, so it is then taken as written."""
         for place in self._engine.places[:1]:
             with suppress(KdtuiError):
@@ -111,7 +112,7 @@ class Waiter:
             raise InputError("--skip leaves nothing to wait for.")
         self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
         self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
-        self._notices += self._idle_skips(statuses, facts)
+        self._notices += self._idle_skips(statuses)
         self._progress(self._findings)
         return self._conclude(statuses, found)
 
@@ -128,7 +129,7 @@ class Waiter:
             pins=self._pins,
             seen=self._applied_uids & self._witness.seen,
             job_outcomes=self._witness.job_outcomes,
-            skipped=self._skipped,
+            skipped=self._skips.keys(),
         )
 
     def _judge(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
@@ -148,18 +149,32 @@ class Waiter:
     def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
         findings = []
         for root in goals.judged_roots(status, facts):
-            findings.append(judge_readiness(root, facts))
-            # Once it has been ready, a later deploy may replace it. A Job's outcome is told apart by its UID.
-            if findings[-1].outlook is Outlook.MET and not root.ref.is_a(kinds.JOB):
-                self._pins.pop(name_of(root.ref), None)
+            finding = judge_readiness(root, facts)
+            findings.append(finding)
+            has_restarted = status.name in self._witness.restarted_specs
+            self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
         return findings
 
-    def _idle_skips(self, statuses: Sequence[SpecStatus], facts: dict[str, WaitFacts]) -> list[str]:
+    def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
+        """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""
+        name = name_of(ref)
+        pin = self._pins.get(name)
+        if not pin or ref.is_a(kinds.JOB):  # A Job's outcome is told apart by its UID.
+            return
+        if not is_ready:
+            self._ready_since.pop(name, None)
+            return
+        now = asyncio.get_running_loop().time()
+        ready_for = now - self._ready_since.setdefault(name, now)
+        if not pin.template or ready_for >= self._terms.settle:
+            del self._pins[name]
+
+    def _idle_skips(self, statuses: Sequence[SpecStatus]) -> list[str]:
         if not self._terms.skip:
             return []
-        nodes = ((status, node) for status in statuses for root in status.roots for node in root.walk())
-        skipped = {node.ref.name for status, node in nodes if facts[status.name].skips(node.ref)}
-        return [f"--skip {target} matches nothing." for target in self._terms.skip if target.name not in skipped]
+        nodes = (node for status in statuses for root in status.roots for node in root.walk())
+        matching = {skip for node in nodes for skip in skips_of(node.ref)}
+        return [f"--skip {target} matches nothing." for skip, target in self._skips.items() if skip not in matching]
 
     def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:
         now = asyncio.get_running_loop().time()

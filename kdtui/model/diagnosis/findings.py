@@ -12,11 +12,17 @@ from kdtui.model.objects import Ref
 from kdtui.model.tree import TreeNode
 
 Name = tuple[str, str, str, str]
+Skip = tuple[str, str, str]  # A group, a kind in lower case, and a name. A group of * is any.
 
 
 def name_of(ref: Ref) -> Name:
     """What stays the same when an object is made again."""
     return ref.group, ref.kind, ref.namespace, ref.name
+
+
+def skips_of(ref: Ref) -> list[Skip]:
+    """Each that would leave it out."""
+    return [(group, ref.kind.lower(), ref.name) for group in (ref.group, "*")]
 
 
 class Outlook(Enum):
@@ -59,7 +65,7 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     pins: Mapping[Name, Applied]  # What this run has applied, and has not yet seen ready.
     seen: Set[str]  # The UIDs of those of them that a watch has shown.
     job_outcomes: Mapping[Name, JobOutcome]
-    skipped: Set[tuple[str, str, str]]  # By group, kind in lower case, and name. A group of * is any.
+    skipped: Set[Skip]
 
     def skips(self, ref: Ref) -> bool:
-        return any((group, ref.kind.lower(), ref.name) in self.skipped for group in (ref.group, "*"))
+        return not self.skipped.isdisjoint(skips_of(ref))
