@@ -15,14 +15,21 @@ from kdtui.model.pod import Container, Run
 LastLines = Mapping[tuple[str, int], Sequence[str]]
 """The end of each dead run's log, by container name and run number."""
 
-_PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-_START_ERRORS = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError", "Error")
+_PULL_ERRORS = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+)
 _KILLED = (137, 143)  # By SIGKILL or SIGTERM.
 _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
 _BUSY_REGISTRY = re.compile(
     r"toomanyrequests|too many requests|qps exceeded|handshake timeout|deadline exceeded|unexpected eof"
-    r"|connection reset|bad gateway|service unavailable|gateway time-?out",
+    r"|connection reset|bad gateway|service unavailable|gateway time-?out|internal server error|i/o timeout"
+    r"|RegistryUnavailable|registry is unavailable",
     re.IGNORECASE,
 )
 ABSENT_CONFIG = re.compile(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
@@ -49,13 +56,12 @@ def judge_container(facts: ContainerFacts) -> Verdict:
     return HEALTHY if is_up or status.state.terminated else PROGRESSING
 
 
-def cannot_pull(pod: Ref, image: str, events: Sequence[ClusterEvent]) -> Verdict:
+def cannot_pull(pod: Ref, image: str, events: Sequence[ClusterEvent], waiting_reason: str = "") -> Verdict:
     report = pull_failure(image, events)
-    if not report:
-        return failing(Diagnosis("image-pull", pod, f"cannot pull {image}", patience=NO_CURE))
-    answer = report.message.rpartition(": ")[2]
-    patience = A_SLOW_RETRY if _BUSY_REGISTRY.search(report.message) else NO_CURE
-    return failing(Diagnosis("image-pull", pod, f"cannot pull {image}: {answer}", patience=patience))
+    answer = f": {report.message.rpartition(': ')[2]}" if report else ""
+    is_registry_busy = _BUSY_REGISTRY.search(report.message if report else waiting_reason)
+    patience = A_SLOW_RETRY if is_registry_busy else NO_CURE
+    return failing(Diagnosis("image-pull", pod, f"cannot pull {image}{answer}", patience=patience))
 
 
 def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | None:
@@ -71,13 +77,14 @@ def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | N
 def _pull_fails(facts: ContainerFacts) -> Verdict | None:
     waiting = facts.container.status.state.waiting
     if waiting and waiting.reason in _PULL_ERRORS:
-        return cannot_pull(facts.pod, facts.container.spec.image, facts.events)
+        return cannot_pull(facts.pod, facts.container.spec.image, facts.events, waiting.reason)
     return None
 
 
 def _start_fails(facts: ContainerFacts) -> Verdict | None:
+    """The kubelet names each step that fails alike, as in CreateContainerError and PostStartHookError."""
     waiting = facts.container.status.state.waiting
-    if not (waiting and waiting.reason in _START_ERRORS):
+    if not (waiting and waiting.reason.endswith("Error")):
         return None
     why = _RUNTIME_ASIDES.sub("", waiting.message) or waiting.reason
     message = f"{facts.container.name} cannot start: {why}"

@@ -20,6 +20,7 @@ _BUILT_IN_GROUPS = frozenset(
     for name in [
         "admissionregistration",
         "apiextensions",
+        "apiregistration",
         "certificates",
         "coordination",
         "discovery",

@@ -9,6 +9,7 @@ from kdtui.model.declared import is_no_part_of_a_deploy
 from kdtui.model.diagnosis.custom_resources import judge_custom_resource
 from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
 from kdtui.model.diagnosis.jobs import judge_cron_job, judge_job
+from kdtui.model.diagnosis.other_kinds import judge_other_kind
 from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, held_by_finalizers
 from kdtui.model.diagnosis.services import judge_service
 from kdtui.model.diagnosis.storage import judge_claim
@@ -87,6 +88,7 @@ _RULES = (
     judge_cron_job,
     judge_service,
     judge_claim,
+    judge_other_kind,
     judge_custom_resource,
     _as_kstatus_says,
 )

@@ -115,6 +115,18 @@ def _is_a_suspended_job(root: TreeNode, facts: WaitFacts) -> Finding | None:
     return None
 
 
+def _is_a_running_task(root: TreeNode, facts: WaitFacts) -> Finding | None:
+    """A pod that is meant to end is Ready long before its outcome is known. A hook is there for its outcome."""
+    pod = root.pod
+    is_a_task = pod is not None and pod.spec.restart_policy in ("Never", "OnFailure") and not pod.finished
+    if not (is_a_task and facts.is_named and root.verdict.health is Health.HEALTHY):
+        return None
+    target = facts.declared.of(root.ref)
+    if target and target.hooks:
+        return Finding(Outlook.OPEN, f"{root.ref}: it is a hook, and has not ended", root)
+    return _met(root, "it is still running. --for terminated waits for its end.")
+
+
 def _has_only_an_earlier_run(root: TreeNode, facts: WaitFacts) -> Finding | None:
     """A CronJob's run speaks of a deploy only if it began during the wait."""
     if not root.ref.is_a(kinds.CRON_JOB) or not root.children or root.status.state is not State.CURRENT:
@@ -219,6 +231,7 @@ _RULES = (
     _has_only_its_childrens_word,
     _runs_other_images,
     _is_a_suspended_job,
+    _is_a_running_task,
     _has_only_an_earlier_run,
     _is_a_service,
     _cannot_be_judged,

@@ -26,7 +26,7 @@ def _selects_nothing(facts: OwnerFacts) -> Verdict | None:
         return failing(Diagnosis("no-pods", facts.ref, "its selector matches no pod"))
     if expected := next(filter(_should_have_pods, backends), None):
         return awaiting(Diagnosis("no-pods", facts.ref, f"waits for the pods of {expected.ref}", is_lasting=True))
-    return at_rest(f"{backends[0].ref} is meant to have no pods now")
+    return _has_no_address(facts) or at_rest(f"{backends[0].ref} is meant to have no pods now")
 
 
 def _should_have_pods(workload: Entry) -> bool:

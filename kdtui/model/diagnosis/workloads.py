@@ -11,6 +11,7 @@ from kdtui.model.revisions import is_observed
 from kdtui.model.tree import TreeNode
 from kdtui.model.workload import replica_counts
 
+SCALED_TO_ZERO = "scaled to zero"
 ON_DELETE = "updated only on delete"
 PARTITIONED = "updated only from its partition up"
 
@@ -28,12 +29,13 @@ def judge_workload(facts: OwnerFacts) -> Verdict | None:
 def cannot_create_pods(facts: OwnerFacts) -> Verdict | None:
     """For controllers that say so only in an event. It lapses once a pod has been made since."""
     warning = latest(facts.events, "FailedCreate")
-    if not warning or any(child.pod and child.entry.metadata.created > warning.time for child in facts.children):
+    # Times have whole seconds, and the first retries come within one. A refusal that lasts is reported again.
+    if not warning or any(child.pod and child.entry.metadata.created >= warning.time for child in facts.children):
         return None
-    return _refused(facts, warning.message)
+    return refused(facts, warning.message)
 
 
-def _refused(facts: OwnerFacts, message: str) -> Verdict:
+def refused(facts: OwnerFacts, message: str) -> Verdict:
     may_pass = any(words in message for words in _PASSING_REFUSALS)
     return failing(Diagnosis("cannot-create", facts.ref, message, patience=A_RETRY if may_pass else NO_CURE))
 
@@ -45,7 +47,7 @@ def _why_at_rest(facts: OwnerFacts) -> str:
     if wanted == 0 and facts.ref.is_a(kinds.DAEMON_SET):
         return "no node is meant to run it" if facts.status.state is State.CURRENT else ""
     if wanted == 0:
-        return "" if facts.ref.is_a(kinds.REPLICA_SET) else "scaled to zero"
+        return "" if facts.ref.is_a(kinds.REPLICA_SET) else SCALED_TO_ZERO
     if any(child.old and _stays(facts, child) for child in facts.children):
         return ON_DELETE if _is_updated_on_delete(facts) else PARTITIONED
     return ""
@@ -106,7 +108,7 @@ def _cannot_create(facts: OwnerFacts) -> Verdict | None:
     # A Deployment copies this condition from any of its ReplicaSets, old ones too. So those speak for themselves.
     has_replica_sets = any(child.entry.resource.status and not child.old for child in facts.children)
     condition = None if has_replica_sets else facts.true_condition("ReplicaFailure")
-    return _refused(facts, says(condition)) if condition else None
+    return refused(facts, says(condition)) if condition else None
 
 
 def _has_a_failing_child(facts: OwnerFacts) -> Verdict | None:
