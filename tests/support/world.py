@@ -130,6 +130,12 @@ class Shop(Simulator):
             self.start(pod, container["name"])
         return pod
 
+    def tell(self, about, reason, message=""):
+        """A Normal event."""
+        involved = {"apiVersion": about["apiVersion"], "kind": about["kind"]} | about["metadata"]
+        name = f"{involved['name']}.{next(self._serial)}"
+        return self.create(kinds.EVENT, name, type="Normal", reason=reason, message=message, involvedObject=involved)
+
     def crash(self, pod, *last_lines, code=3, container=""):
         self.log(pod, *last_lines, container=container)
         self.exit(pod, code, container)

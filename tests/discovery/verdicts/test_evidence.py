@@ -1,0 +1,96 @@
+import asyncio
+
+import pytest
+
+from kdtui.cluster import errors
+from kdtui.model.events import Crashed, Restarted
+from tests.discovery.verdicts import scenes
+from tests.support.world import spec
+
+LOGS = ("get", "pods/log")
+
+
+@pytest.fixture
+def hanging(world, monkeypatch):
+    """The log requests that have been left without an answer."""
+    requests = []
+
+    async def logs(request):
+        requests.append(request)
+        await asyncio.Event().wait()
+        yield b""
+
+    monkeypatch.setattr(world.cluster, "logs", logs)
+    return requests
+
+
+async def test_logs_that_hang_hold_up_no_sync_and_few_are_asked_for_at_a_time(world, shop, hanging):
+    for number in range(200):
+        shop.crash(shop.running(f"pod-{number}"), "boom")
+    await world.watch(spec(select=[""]))
+    assert (world.engine.synced.is_set(), world.status().verdict.cause, len(hanging)) == (True, "app exits 3", 8)
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [(30, 1), (0, 3)])
+async def test_they_hold_up_no_wait(shop, wait, hanging, limit, seconds):
+    scenes.crash_loop(shop, shop.running("pod"))
+    assert (await wait("pod/pod", timeout=limit))[:2] == (1, seconds)
+
+
+async def test_a_restart_is_told_without_them(world, shop, hanging):
+    pod = shop.running("pod")
+    await world.watch(spec("pod/pod"))
+    shop.crash(pod, "boom")
+    shop.start(pod)
+    await world.settle(6)
+    assert [event.last_lines for event in world.heard(Restarted)] == [()]
+
+
+async def test_last_lines_arrive_once_the_node_answers_again(world, shop, hanging, monkeypatch):
+    shop.crash(shop.running("pod"), "boom")
+    await world.watch(spec("pod/pod"))
+    monkeypatch.delattr(world.cluster, "logs")
+    await world.settle(6)
+    assert world.status().verdict.cause == "app exits 3: boom"
+
+
+async def test_a_throttled_read_is_tried_again_when_the_server_says(world, shop):
+    shop.crash(shop.running("pod"), "boom")
+    world.cluster.failures[LOGS] = errors.Throttled("Too many requests", retry_after=2)
+    await world.watch(spec("pod/pod"))
+    world.cluster.failures.clear()
+    await world.settle(1)
+    assert world.status().verdict.cause == "app exits 3"
+    await world.settle(2)
+    assert (world.status().verdict.cause, world.cluster.requests[LOGS]) == ("app exits 3: boom", 2)
+
+
+async def test_a_read_that_always_fails_is_given_up_and_the_crash_is_still_told(world, shop):
+    shop.crash(shop.running("pod"), "boom")
+    world.cluster.failures[LOGS] = errors.Throttled("Too many requests", retry_after=1)
+    await world.watch(spec("pod/pod"))
+    await world.settle(120)
+    assert ([event.last_lines for event in world.heard(Crashed)], world.cluster.requests[LOGS]) == ([()], 6)
+
+
+@pytest.mark.parametrize(
+    ("runs_again", "seconds", "told"),
+    [
+        pytest.param(False, 88, [("boom",)], id="it is down"),
+        pytest.param(True, 88, [("boom",)], id="it runs again"),
+        pytest.param(True, 3601, [], id="over an hour ago"),
+    ],
+)
+async def test_a_crash_from_before_launch_is_told_once_with_its_own_time(world, shop, runs_again, seconds, told):
+    crashed_at = shop.clock()
+    shop.crash(pod := shop.running("pod"), "boom")
+    await world.settle(10)
+    if runs_again:
+        shop.start(pod)
+        shop.log(pod, "starting")
+    await world.settle(seconds)
+    await world.watch(spec("pod/pod"))
+    shop.update(pod, metadata={"labels": {"seen": "again"}})
+    await world.settle()
+    assert [(event.time, event.last_lines) for event in world.heard(Crashed)] == [(crashed_at, it) for it in told]
+    assert world.heard(Restarted) == []
