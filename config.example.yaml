@@ -28,6 +28,7 @@ specs:
         matchExpressions: [{key: zone, operator: In, values: [a, b]}]
     match: ["^debug-"] # pods by name
     # manifests: [k8s/web] # files or folders, relative to this file; `a` applies them
+    # release: shop # the objects of this Helm release
     strategy: default # selectors-only finds pods by selectors alone
     logs:
       since: 1h

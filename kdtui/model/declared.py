@@ -1,9 +1,10 @@
 """What a spec's manifests say of the objects in its tree."""
 
 from kdtui.model.kinds import group_of
-from kdtui.model.objects import Ref
+from kdtui.model.objects import Document, Ref
 from kdtui.model.spec import Spec, Target
 
+_HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 # A deploy makes the hooks of these moments. All others, such as tests, belong to some other occasion.
 _DEPLOY_HOOKS = frozenset(
     {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install", "PreSync", "Sync", "PostSync"}
@@ -20,6 +21,13 @@ class Declared:
     def of(self, ref: Ref) -> Target | None:
         key = (ref.group, ref.kind, ref.name)
         return self._targets.get((*key, ref.namespace)) or self._targets.get((*key, None))
+
+
+def hooks_of(manifest: Document) -> tuple[str, ...]:
+    """The moments at which Helm or Argo CD makes it."""
+    annotations = manifest["metadata"].get("annotations")
+    moments = [str(annotations.get(key) or "") for key in _HOOK_KEYS] if isinstance(annotations, dict) else []
+    return tuple(",".join(moments).replace(",", " ").split())
 
 
 def is_no_part_of_a_deploy(target: Target) -> bool:

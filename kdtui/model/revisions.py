@@ -1,11 +1,13 @@
 """Which of a workload's children are of its present revision. Health, waits, forwards and logs all go by this."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.objects import Resource
+from kdtui.model.time import LONG_AGO
 from kdtui.model.tree import Entry, SpecStatus, TreeNode
 
 
@@ -29,6 +31,13 @@ def is_observed(workload: Resource) -> bool:
 def newest_revisions(statuses: Sequence[SpecStatus]) -> frozenset[str]:
     """The UIDs of current pods, and of current ReplicaSets and Jobs, which stand for their dead pods too."""
     return frozenset(uid for status in statuses for root in status.roots for uid in _current_uids(root))
+
+
+def latest_deploy(roots: Sequence[TreeNode]) -> datetime:
+    """When the newest of their present revisions was made, as far as their children show."""
+    servers = (root for root in roots if root.ref.is_a(kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET))
+    made = ([child.entry.metadata.created for child in root.children if not child.old] for root in servers)
+    return max((min(times) for times in made if times), default=LONG_AGO)
 
 
 def _current_uids(node: TreeNode) -> Iterator[str]:

@@ -52,7 +52,9 @@ def test_a_signal_restores_the_terminal(number):
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
 def test_a_signal_while_the_editor_is_open_ends_it_too_and_restores_the_terminal(number):
-    Path("editor").write_text("trap 'touch ended; exit' TERM; echo editing; while :; do sleep 0.1; done")
+    Path("editor").write_text(
+        "trap 'touch ended; exit' TERM; stty raw -echo; echo editing; while :; do sleep 0.1; done"
+    )
     with Terminal(["--demo"], {"EDITOR": "sh editor"}, size=(80, 24)) as terminal:
         terminal.shows("request served")
         terminal.press("E")

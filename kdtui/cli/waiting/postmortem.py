@@ -7,6 +7,7 @@ from itertools import islice
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.waiting.waiter import Result
+from kdtui.model.declared import Declared, is_no_part_of_a_deploy
 from kdtui.model.diagnosis.findings import Outlook
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health import Health
@@ -53,7 +54,10 @@ def _kept_evidence(node: TreeNode) -> list[str]:
 
 def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
     """So that one run of a pipeline tells of them all."""
+    declared = Declared(status.spec)
     for root in status.roots:
+        if (target := declared.of(root.ref)) and is_no_part_of_a_deploy(target):
+            continue
         if root.verdict.health is Health.FAILING and all(node.ref != blocker.ref for node in root.walk()):
             yield f"also failing: {root.ref}: {root.verdict.cause}"
 

@@ -36,7 +36,8 @@ def refusal(access: Access, call: Call, status: ApiStatus, retry_after: str = ""
                 f"Authentication failed for context {context}: the server refused its credentials. Log in again."
             )
         case 403:
-            return _forbidden(context, call, status.message)
+            who = f"{context}, as {access.user.as_user}," if access.user.as_user else context
+            return _forbidden(who, call, status.message)
         case 404:
             return errors.NotFound(status.message or f"The server of context {context} has no {call.resource}.")
         case 409:

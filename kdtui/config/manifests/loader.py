@@ -18,12 +18,11 @@ from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.parsing.yaml_reader import read_documents
 from kdtui.model.applied import Manifest
+from kdtui.model.declared import hooks_of
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
 from kdtui.model.spec import Spec, Target
 from kdtui.model.template import images_of, template_of
-
-_HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"
@@ -66,9 +65,7 @@ def _declared(document: Document) -> Target:
     spec = document.get("spec")
     template = template_of(spec)
     images = template.images if template else images_of(spec)
-    annotations = document["metadata"].get("annotations")
-    moments = [str(annotations.get(key) or "") for key in _HOOK_KEYS] if isinstance(annotations, dict) else []
-    return replace(_target(document), hooks=tuple(",".join(moments).replace(",", " ").split()), images=images)
+    return replace(_target(document), hooks=hooks_of(document), images=images)
 
 
 def _target(document: Document) -> Target:

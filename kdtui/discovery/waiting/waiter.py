@@ -11,13 +11,15 @@ from msgspec import Struct
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.waiting.witness import Witness
 from kdtui.model import kinds
-from kdtui.model.applied import Applied
+from kdtui.model.applied import Applied, Outcome
 from kdtui.model.declared import Declared
 from kdtui.model.diagnosis import goals
+from kdtui.model.diagnosis.custom_resources import is_custom
 from kdtui.model.diagnosis.findings import Finding, Name, Outlook, Skip, WaitFacts, name_of, skips_of, worst_finding
 from kdtui.model.diagnosis.readiness import judge_readiness
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.objects import Ref, Undecodable
+from kdtui.model.revisions import latest_deploy
 from kdtui.model.spec import Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
@@ -56,6 +58,7 @@ class Waiter:
         self._pins: dict[Name, Applied] = {}
         self._ready_since: dict[Name, float] = {}  # Of the pinned objects that are ready now.
         self._applied_uids: set[str] = set()
+        self._has_changed_a_custom_resource = False
         self._skips: dict[Skip, Target] = {}
         self._pods: dict[str, dict[str, TreeNode]] = defaultdict(dict)  # All that each spec has listed, as last seen.
         self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
@@ -66,6 +69,8 @@ class Waiter:
         """What was `applied` must become ready as it is, and not be replaced first."""
         self._pins = {name_of(each.ref): each for each in applied}
         self._applied_uids = {each.ref.uid for each in applied}
+        changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
+        self._has_changed_a_custom_resource = any(map(is_custom, changed))
         try:
             code = await self._wait()
         finally:
@@ -121,6 +126,7 @@ class Waiter:
         return WaitFacts(
             now=now,
             began=now - timedelta(seconds=asyncio.get_running_loop().time() - self._created),
+            deployed=latest_deploy(status.roots),
             crashes=self._terms.crashes,
             patience=self._terms.patience,
             needs_images=self._terms.goal == "applied",
@@ -204,8 +210,9 @@ class Waiter:
         return _CONFIRM_SECONDS if self._terms.timeout else 0
 
     def _settling_time(self, status: SpecStatus) -> float:
-        """With no pods, nothing can crash."""
-        return self._terms.settle if self._terms.settles and self._terms.timeout and status.expected else 0
+        """Pods can crash, and a custom resource's status may be that of before the apply. Nothing else needs time."""
+        may_yet_fail = status.expected or self._has_changed_a_custom_resource
+        return self._terms.settle if self._terms.settles and self._terms.timeout and may_yet_fail else 0
 
 
 def _why_it_cannot_be_checked(status: SpecStatus, facts: WaitFacts) -> tuple[str, int] | None:

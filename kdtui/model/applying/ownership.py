@@ -13,6 +13,7 @@ from kdtui.model.objects import LAST_APPLIED, MANAGER, Document
 
 _LAST_APPLIED_PATH = path_to("metadata", "annotations", LAST_APPLIED)
 _APPLIERS = {("kubectl-client-side-apply", "Update"), ("kubectl", "Apply"), ("kubectl-last-applied", "Apply")}
+_SHARED_MAPPINGS = ("f:metadata", "f:labels", "f:annotations", "f:finalizers")
 _POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
 
 
@@ -120,9 +121,13 @@ def _declared_among(fields: Fields, mine: Fields, live: Document, manifest: Docu
     except (ValueError, RecursionError):
         earlier = {}
     dropped = {path for path in fields if value_at(earlier, path) is not ABSENT and value_at(manifest, path) is ABSENT}
+    # What the manifest no longer has at all goes whole, with the defaults inside it. Labels and annotations are shared.
+    named = {above for path in mine | dropped for above in (*_ancestors(path), path)}
+    gone = {path for path in named if path[-1] not in _SHARED_MAPPINGS and value_at(manifest, path) is ABSENT}
+    dropped |= {path for path in fields if not gone.isdisjoint(_ancestors(path))}
     # A mapping that others have added to is not the manifest's alone.
     mappings = {above for path in fields - mine - dropped for above in _ancestors(path)}
-    return ((fields & mine) | dropped) - mappings
+    return ((fields & (mine | gone)) | dropped) - mappings
 
 
 def _as_stored(path: Path) -> Path:

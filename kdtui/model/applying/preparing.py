@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from kdtui.model.applying.ownership import last_applied
+from kdtui.model.declared import hooks_of, is_no_part_of_a_deploy
 from kdtui.model.objects import LAST_APPLIED, Document
+from kdtui.model.spec import Target
 
 _LARGEST_ANNOTATIONS = 256 * 2**10
 
@@ -26,7 +28,13 @@ def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:
     if (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret"):
         _fold_string_data(manifest)
     repeated = _drop_repeated_variables(manifest.get("spec"))
-    return manifest, [f"The variable {name} is set more than once, and the last one counts." for name in repeated]
+    warnings = [f"The variable {name} is set more than once, and the last one counts." for name in repeated]
+    hooks = hooks_of(manifest)
+    if is_no_part_of_a_deploy(Target(hooks=hooks)):
+        warnings.append(
+            f"It is a {', '.join(hooks)} hook, which helm install would not make. See helm template --help."
+        )
+    return manifest, warnings
 
 
 def with_last_applied(manifest: Document, live: Document) -> Document:

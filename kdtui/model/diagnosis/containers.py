@@ -23,7 +23,10 @@ _PULL_ERRORS = (
     "RegistryUnavailable",
     "SignatureValidationFailed",
 )
-_KILLED = (137, 143)  # By SIGKILL or SIGTERM.
+_KILLED = (137, 143, 0)  # By SIGKILL or SIGTERM, to which a server may answer by ending in good order.
+# The kubelet reports a repeating event only so often, after the first few.
+_QUIET_REPEATS = 6
+_QUIET_SPELL = timedelta(minutes=6)
 _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
 _BUSY_REGISTRY = re.compile(
@@ -137,7 +140,8 @@ def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
 def _fatal_probe(events: Sequence[ClusterEvent], run: Run) -> str:
     """A probe that failed only before this run began did not kill it."""
     for event in events:
-        is_earlier = run.started_at is not None and event.time < run.started_at - LATE
+        leeway = _QUIET_SPELL if event.repeats >= _QUIET_REPEATS else LATE
+        is_earlier = run.started_at is not None and event.time < run.started_at - leeway
         if event.message.startswith(_FATAL_PROBES) and not is_earlier:
             return event.message.strip(": \n")
     return ""

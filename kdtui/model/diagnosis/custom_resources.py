@@ -57,6 +57,8 @@ def judge_custom_resource(facts: OwnerFacts) -> Verdict | None:
         return children
     if reading.health is Health.PROGRESSING:
         return awaiting(Diagnosis("reconciling", facts.ref, reading.message or "its controller is at work"))
+    if not isinstance(facts.resource.get("status.conditions", []), list | dict):
+        return _unreadable(facts, "its conditions are no list")
     if reading.health is Health.UNKNOWN:
         return _without_a_sign(facts, children)
     return Verdict(Health.HEALTHY, note=reading.note) if children.health is not Health.PROGRESSING else children
@@ -70,7 +72,11 @@ def _speaks(child: TreeNode, parent: Reading) -> bool:
 
 def _without_a_sign(facts: OwnerFacts, children: Verdict) -> Verdict:
     if facts.status.state is State.UNKNOWN:
-        message = f"its status cannot be read: {facts.status.message}"
-        return Verdict(Health.UNKNOWN, Diagnosis("unreadable-status", facts.ref, message, patience=NO_CURE))
+        return _unreadable(facts, facts.status.message)
     why = "its status has no sign of health" if facts.resource.status else "it has no status"
     return Verdict(children.health, children.diagnosis, note=f"{NOT_JUDGED}: {why}")
+
+
+def _unreadable(facts: OwnerFacts, why: str) -> Verdict:
+    message = f"its status cannot be read: {why}"
+    return Verdict(Health.UNKNOWN, Diagnosis("unreadable-status", facts.ref, message, patience=NO_CURE))

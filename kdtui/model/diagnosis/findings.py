@@ -57,7 +57,8 @@ class JobOutcome(Struct, frozen=True):
 class WaitFacts(Struct, frozen=True, kw_only=True):
     now: datetime
     began: datetime
-    crashes: int  # A container that has crashed so many times, and is down, is a lasting fault.
+    deployed: datetime  # When the spec's newest revision was made.
+    crashes: int  # A container that has crashed so many times, and goes on doing so, is a lasting fault.
     patience: float | None  # If set, it takes the place of each fault's own.
     needs_images: bool  # The manifests' images must be those that run.
     declared: Declared

@@ -1,5 +1,7 @@
 """Is one root of a spec ready, and if not, is there any use in waiting? The rules are tried in order."""
 
+from datetime import datetime, timedelta
+
 from msgspec.structs import replace
 
 from kdtui.model import kinds
@@ -14,6 +16,8 @@ from kdtui.model.health import Diagnosis, Health
 from kdtui.model.kstatus import State
 from kdtui.model.pod import Pod
 from kdtui.model.tree import Presence, TreeNode
+
+_ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
 
 
 def judge_readiness(root: TreeNode, facts: WaitFacts) -> Finding:
@@ -86,7 +90,10 @@ def _is_absent(root: TreeNode, facts: WaitFacts) -> Finding | None:
         return None
     if root.verdict.note:
         return _met(root, root.verdict.note)
-    return Finding(Outlook.OPEN, root.entry.note or f"{root.ref} does not exist yet")
+    message = root.entry.note or f"{root.ref} does not exist yet"
+    if root.ref.is_a(kinds.JOB) and facts.declared.of(root.ref):
+        message += " If its TTL has removed it, leave it out with --skip, or deploy with kdtui apply --wait."
+    return Finding(Outlook.OPEN, message)
 
 
 def _has_only_its_childrens_word(root: TreeNode, facts: WaitFacts) -> Finding | None:
@@ -94,6 +101,8 @@ def _has_only_its_childrens_word(root: TreeNode, facts: WaitFacts) -> Finding | 
         waiting = Finding(Outlook.OPEN, f"{root.ref}: loading")
         is_fetched = root.entry.presence is Presence.FETCHED
         return stuck(root, "unwatched", "its status cannot be watched", facts) if is_fetched else waiting
+    if root.entry.presence is Presence.UNREADABLE and root.verdict.health is Health.HEALTHY:
+        return _met(root, "it cannot be read, so only its pods are judged. A rollout that makes no pod is not seen.")
     return None
 
 
@@ -135,6 +144,14 @@ def _has_only_an_earlier_run(root: TreeNode, facts: WaitFacts) -> Finding | None
     if run.entry.metadata.created >= facts.began.replace(microsecond=0) or not root.verdict.diagnosis:
         return None
     return _met(root, f"{NOT_JUDGED} by a run from before the wait: {root.verdict.cause}")
+
+
+def _is_a_job_of_an_earlier_deploy(root: TreeNode, facts: WaitFacts) -> Finding | None:
+    """A selector also matches the migrations of earlier deploys, which are kept when they fail."""
+    has_failed = root.ref.is_a(kinds.JOB) and root.status.state is State.FAILED
+    if has_failed and not facts.is_named and facts.deployed - root.entry.metadata.created > _ONE_DEPLOY:
+        return _met(root, f"{NOT_JUDGED}: it failed before the newest revision was made")
+    return None
 
 
 def _is_a_service(root: TreeNode, facts: WaitFacts) -> Finding | None:
@@ -181,13 +198,18 @@ def _has_failed_for_good(root: TreeNode, blocker: TreeNode, facts: WaitFacts) ->
         return blocker is root
     # A Job's backoffLimit decides how often it may fail, so --crashes does not apply to it.
     is_of_a_job = any(owner.is_a(kinds.JOB) for owner in pod.metadata.owner_references)
-    return not is_of_a_job and _crashes(pod) >= facts.crashes
+    return not is_of_a_job and _crashes(pod, facts.began) >= facts.crashes
 
 
-def _crashes(pod: Pod) -> int:
-    """Of the worst container that is down now."""
-    down = [container.status for container in pod.containers if container.crash and not container.status.state.running]
-    return max((status.restart_count + 1 for status in down), default=0)
+def _crashes(pod: Pod, began: datetime) -> int:
+    """Of the worst container that is down now, or has crashed during the wait. One that a probe kills is never down."""
+    counts = [0]
+    for container in pod.containers:
+        run = container.crash
+        is_down = not container.status.state.running
+        if run and (is_down or (run.ended_at is not None and run.ended_at > began)):
+            counts.append(run.number + 1)
+    return max(counts)
 
 
 def _blocker(root: TreeNode) -> TreeNode:
@@ -233,6 +255,7 @@ _RULES = (
     _is_a_suspended_job,
     _is_a_running_task,
     _has_only_an_earlier_run,
+    _is_a_job_of_an_earlier_deploy,
     _is_a_service,
     _cannot_be_judged,
 )

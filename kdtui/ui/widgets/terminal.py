@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import termios
 import threading
 import time
 from collections.abc import Iterator
@@ -31,6 +32,8 @@ class Terminal:
                 # Without the batch, repaints would fill the stopped writer's queue and hang the app.
                 suspension.enter_context(self._app.batch_update())
                 suspension.enter_context(self._app.suspend())
+                # A program that is ended may leave its own settings, which Textual would take for the shell's.
+                suspension.callback(termios.tcsetattr, 0, termios.TCSANOW, termios.tcgetattr(0))
                 self._suspension = suspension.pop_all()
         borrower = asyncio.current_task()
         self._borrowers.append(borrower)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from kdtui.config.manifests.loader import Manifests
 from kdtui.model import kinds
+from kdtui.model.applied import Manifest
 from kdtui.model.kinds import Kind
 from kdtui.model.spec import Spec
 from kdtui.model.time import rfc3339
@@ -28,7 +29,7 @@ def conditions(*listed):
 
 
 def manifests(*documents):
-    return Spec(name="spec", objects=Manifests(documents=list(documents)).targets)
+    return Spec(name="spec", objects=Manifests([Manifest(document, "") for document in documents]).targets)
 
 
 def template(image="app:1", annotations=None, **container):

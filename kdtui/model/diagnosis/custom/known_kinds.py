@@ -74,6 +74,7 @@ _VOCABULARIES: dict[tuple[str, str], Vocabulary] = {
         "ElasticsearchIsReachable=False": Meaning.UNREADY,  # It quotes connection errors while the nodes start.
         "health=unknown": Meaning.UNREADY,
     },
+    ("flink.apache.org", ""): {"jobStatus.state=RUNNING": Meaning.GOOD},  # Its jobs are streams, which never end.
     ("kibana.k8s.elastic.co", "Kibana"): {"health=red": Meaning.UNREADY},  # It is red until a pod is ready.
 }
 

@@ -28,6 +28,10 @@ _READY_ENDINGS = (
 _RUN_ENDINGS = ("Run", "Job", "Workflow", "Experiment", "Backup", "Restore")
 _SCHEDULE_BEGINNINGS = ("Cron", "Scheduled", "Scaled")
 _GIVING_UP_STEMS = ("stalled", "abort", "terminal")
+_OWN_REST = ("paused", "suspended", "reconcil", "sync", "rollout", "deployment", "cluster", "resource", "user")
+_FIRST_STEPS = ("Creating", "Initializing", "Provisioning", "Installing", "Starting")  # Some keep them as history.
+# A condition that ends so is about an option, which an object that is Ready does without.
+_ABILITIES = (("configured",), ("enabled",), ("upgradeable",), ("upgradable",), ("supported",))
 
 
 class Clue(Struct, frozen=True):
@@ -64,7 +68,7 @@ def _generic_meaning(sign: Sign, context: _Context) -> Meaning:
     if sign.is_condition:
         meaning = _of_condition(sign, context)
     elif sign.source is Source.ERROR:
-        is_past = sign.name == "lastError" and context.is_ready
+        is_past = sign.name in ("lastError", "errors") and context.is_ready
         meaning = Meaning.NOTHING if is_past else Meaning.BAD
     else:
         meaning = _of_phase(sign, context)
@@ -90,18 +94,22 @@ def _of_condition(sign: Sign, context: _Context) -> Meaning:
     if sign.value == "False" and _is_failure(sign, context):
         return Meaning.BAD
     if not _is_main(sign, context):
-        return Meaning.NOTHING
+        has_stopped = (sign.name, sign.value) == ("Running", "False") and not (context.is_run or context.has_ready)
+        return Meaning.UNREADY if has_stopped and words.meaning_of(sign.reason) is not Meaning.GOOD else Meaning.NOTHING
     if words.meaning_of(sign.value) is Meaning.BAD:
         return Meaning.BAD
     reason = words.meaning_of(sign.reason)
-    return reason if reason in (Meaning.BUSY, Meaning.RESTING) else Meaning.UNREADY
+    if reason is Meaning.RESTING:  # Something that it needs may be suspended too, such as an account.
+        return reason if words.split(sign.reason)[0].startswith(_OWN_REST) else Meaning.UNREADY
+    return reason if reason is Meaning.BUSY else Meaning.UNREADY
 
 
 def _of_true_condition(sign: Sign, context: _Context) -> Meaning:
     claim = words.meaning_of(sign.name)
     if claim is Meaning.BUSY:
         # Progressing stays True after the work is done, with a reason such as NewReplicaSetAvailable.
-        is_done = words.meaning_of(sign.reason) is Meaning.GOOD
+        is_done = words.meaning_of(sign.reason) is Meaning.GOOD or sign.reason == "AsExpected"
+        is_done |= context.is_ready and sign.name in _FIRST_STEPS
         return Meaning.NOTHING if is_done else Meaning.BUSY
     if claim in (Meaning.BAD, Meaning.RESTING):
         return claim
@@ -113,6 +121,8 @@ def _of_true_condition(sign: Sign, context: _Context) -> Meaning:
 def _is_failure(sign: Sign, context: _Context) -> bool:
     """Whether a False condition tells of a failure, and not of work to come or of a fault that is absent."""
     if words.meaning_of(sign.name) in (Meaning.BAD, Meaning.UNREADY, Meaning.RESTING) or sign.severity == "Info":
+        return False
+    if context.is_ready and words.split(sign.name)[-1:] in _ABILITIES:
         return False
     if words.denies_failure(sign.name) or sign.severity == "Error" or _gives_bad_reason(sign):
         return True

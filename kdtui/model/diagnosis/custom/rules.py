@@ -127,6 +127,8 @@ def _short_of_replicas(evidence: Evidence) -> Finding | None:
         count = evidence.resource.count(f"status.{state}Replicas", default=wanted)
         if 0 <= count < wanted < 2**31:
             return Finding(Meaning.BUSY, f"{count}/{wanted} replicas {state}")
+    if 0 < (unavailable := evidence.resource.count("status.unavailableReplicas")) < 2**31:
+        return Finding(Meaning.BUSY, f"{unavailable} replicas unavailable")
     return None
 
 

@@ -15,8 +15,8 @@ _LONGEST_NAME = 120
 _LONGEST_MESSAGE = 1000
 _PHASE_ENDINGS = ("phase", "state", "status", "health")
 _OTHER_TIMES = ("last", "prev", "desired", "target")  # `lastState` and `desiredState` are not the present one.
-_ERROR_FIELDS = ("error", "errorMessage", "failureMessage", "failureReason", "lastError")
-_READY_FLAGS = ("ready", "readyToUse")
+_ERROR_FIELDS = ("error", "errorMessage", "failureMessage", "failureReason", "lastError", "errors")
+_READY_FLAGS = ("ready", "readyToUse", "healthy")
 _PART_LISTS = ("parents", "ancestors", "listeners", "ingress")
 
 
@@ -98,7 +98,10 @@ def message_in(value: Any) -> str:
 
 def _conditions(holder: Document, source: Source, generation: int | None, is_stale: bool) -> Iterator[Sign]:
     most = _MOST_ENTRIES if source is Source.CONDITION else _MOST_PART_CONDITIONS
-    conditions = mappings(holder.get("conditions"), most)
+    listed = holder.get("conditions")
+    if isinstance(listed, dict):  # By type.
+        listed = [{"type": name} | mapping(value) for name, value in islice(listed.items(), most)]
+    conditions = mappings(listed, most)
     latest_by_type = {name_in(condition.get("type")): condition for condition in conditions}
     for name, condition in latest_by_type.items():
         value = condition.get("status")
@@ -157,6 +160,8 @@ def _present_fields(holder: Document) -> Iterator[tuple[str, Any]]:
 def _errors(status: Document, is_stale: bool) -> Iterator[Sign]:
     for key in _ERROR_FIELDS:
         value = status.get(key)
+        if isinstance(value, list):
+            value = value[-1] if value else None
         message = message_in(value) or message_in(mapping(value).get("message"))
         if message.lower() not in ("", "none"):
             yield Sign(source=Source.ERROR, name=key, message=message, is_stale=is_stale)

@@ -20,6 +20,7 @@ _BAD_STEMS = (
     "fail", "err", "invalid", "degrad", "unhealthy", "reject", "denied", "abort", "stalled", "crash", "terminal",
     "exceeded", "timeout", "lost", "backoff", "broken", "cannot", "conflict", "exception", "expired", "fatal",
     "forbidden", "misconfig", "notfound", "refused", "unable", "unauthorized", "unrecoverable", "unsupported",
+    "unreachable", "oom", "critical",
 )  # fmt: skip
 _BUSY_STEMS = (
     "pending", "progress", "creating", "updating", "upgrading", "provisioning", "initializing", "initialising",
@@ -32,6 +33,8 @@ _GOOD_WORDS = frozenset({
     "available", "bound", "deployed", "provisioned", "established", "accepted", "synced", "synchronized", "valid",
     "ok", "green", "created", "exists", "installed", "online", "connected", "reconciled",
 })  # fmt: skip
+_ABSENT_WORDS = frozenset({"down", "offline"})  # Only standing alone, since ScaledDown is no fault.
+_SETTING_WORDS = frozenset({"enabled", "disabled", "allowed", "configured"})
 _RESTING_WORDS = frozenset({"paused", "suspended"})
 _NEGATIONS = frozenset({"no", "not", "non", "never", "without"})
 _NEGATING_PREFIXES = ("un", "in", "dis")
@@ -71,6 +74,8 @@ def meaning_of(name: str) -> Meaning:
         return Meaning.BAD
     if _RESTING_WORDS.intersection(affirmed):
         return Meaning.RESTING
+    if len(words) == 1 and words[0] in _ABSENT_WORDS:
+        return Meaning.UNREADY
     if any(word.startswith(_BUSY_STEMS) for word in affirmed) and not _tells_of_finished_work(words):
         return Meaning.BUSY
     if not words or denies_failure(name):
@@ -100,8 +105,8 @@ def _before_negation(words: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _tells_of_finished_work(words: tuple[str, ...]) -> bool:
-    """`ProvisioningSucceeded` and `ScalingActive` are good. `WaitingForReady` and `PendingAvailable` are not."""
-    return words[-1] in _GOOD_WORDS and not {"waiting", "pending"}.intersection(words)
+    """`ProvisioningSucceeded` and `ScalingEnabled` are no work. `WaitingForReady` and `PendingAvailable` are."""
+    return words[-1] in _GOOD_WORDS | _SETTING_WORDS and not {"waiting", "pending"}.intersection(words)
 
 
 def _is_opposite_of_good(word: str) -> bool:
