@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 from kdtui import __version__
+from kdtui.cli.log_flags import add_log_flags
 
 COMPLETING = "_ARGCOMPLETE"  # The variable that a shell sets when it runs kdtui to complete a word.
 
@@ -77,8 +78,8 @@ def _targets(parser: ArgumentParser, *, short_file_flags: Sequence[str] = ("-f",
     _target_flags(parser, short_file_flags)
 
 
-def _output_flag(parser: ArgumentParser, *more: str) -> None:
-    parser.add_argument("-o", "--output", choices=["text", "json", *more], default="text", help="default: text")
+def _output_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text", help="default: text")
 
 
 def _dashboard(parser: ArgumentParser) -> None:
@@ -98,22 +99,7 @@ def _report(parser: ArgumentParser) -> None:
 
 def _logs(parser: ArgumentParser) -> None:
     _targets(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
-    _output_flag(parser, "raw")
-    parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
-    parser.add_argument("--no-follow", dest="follow", action="store_false", help="end after what is there now")
-    parser.add_argument("--tail", type=int, default=-1, metavar="N", help="lines of history; default: -1, all")
-    parser.add_argument("-s", "--since", metavar="DURATION", help="history no older than this, such as 5m")
-    parser.add_argument("-p", "--previous", action="store_true", help="each container's previous run, then end")
-    parser.add_argument("-t", "--timestamps", action="store_true", help="show each line's time, in UTC")
-    for short, name, text in (
-        ("-c", "--container", "only containers that match"),
-        ("-E", "--exclude-container", "no containers that match"),
-        ("-i", "--include", "only lines that match"),
-        ("-e", "--exclude", "no lines that match"),
-    ):
-        parser.add_argument(short, name, metavar="REGEX", action="append", default=[], help=f"{text}; repeatable")
-    parser.add_argument("--only-log-lines", action="store_true", help="no restarts, warnings or rollouts on stderr")
-    parser.add_argument("--max-log-requests", type=int, default=500, metavar="N", help="pods at once; default: 500")
+    add_log_flags(parser)
 
 
 def _patience_flags(parser: ArgumentParser) -> None:

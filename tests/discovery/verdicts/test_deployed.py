@@ -102,7 +102,7 @@ async def test_the_generation_before_the_applied_one_does_not_pass(shop, wait):
 
 async def test_what_has_just_been_made_is_never_said_to_be_absent(world, shop):
     said = set()
-    waiter = Waiter(world.engine, Terms(timeout=2), lambda findings: said.add(findings["spec"].message))
+    waiter = Waiter(world.engine, Terms(timeout=2), lambda findings: said.add(findings["spec"][0].message))
     await world.watch(spec("deploy/web"))
     world.cluster.lag_watches()
     deployment, *_ = scenes.ready_deployment(shop)
