@@ -18,7 +18,7 @@ targets:
   -f PATH          the objects in a file, a folder, or - for standard input
   -k DIR           the objects of a kustomization
   --release NAME   the objects of a Helm release
-  NAME             a saved spec
+  NAME             a saved spec, else a workload or pod of that name, else part of pods' names
   With no target: the saved specs, then each top-level workload that they do not cover.
 """
 _EXIT_CODES = """\
@@ -40,7 +40,7 @@ class _Parser(ArgumentParser):
 def _cluster_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("cluster")
     scope = group.add_mutually_exclusive_group()
-    scope.add_argument("-n", "--namespace", help="default: the context's")
+    scope.add_argument("-n", "--namespace", action="append", default=[], help="one, or a,b; default: the context's")
     scope.add_argument("-A", "--all-namespaces", action="store_true", help="every namespace")
     group.add_argument("--context", help="default: the kubeconfig's current one")
     group.add_argument("--kubeconfig", metavar="PATH", help="default: $KUBECONFIG, then ~/.kube/config")

@@ -65,7 +65,10 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
     engine = session.engine
     await engine.synced.wait()
     statuses = engine.statuses()
-    exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
+    # In several namespaces, a word need find something in only one.
+    found_words = {status.spec.word for status in statuses if status.spec.word and status.roots}
+    telling = (status for status in statuses if status.problem or status.spec.word not in found_words)
+    exit_codes = dict(filter(None, map(nothing_found, telling)))  # By message.
     if problem := engine.auto_specs_problem:
         exit_codes[problem.message] = problem.exit_code
     elif (place := engine.auto_specs_place) and not statuses:

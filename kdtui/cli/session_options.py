@@ -19,14 +19,16 @@ def session_options(arguments: Namespace) -> SessionOptions:
         manifests=() if arguments.local else tuple(arguments.filename),  # With --local, the files are the cluster.
         kustomizations=tuple(arguments.kustomize),
         releases=tuple(arguments.release),
-        commands=tuple(COMMANDS),
+        commands=tuple(COMMANDS) if arguments.command == "dashboard" else (),
     )
+    namespace, *more_namespaces = _namespaces(arguments) or [""]
     return SessionOptions(
         source=_source(arguments),
         targets=targets,
         stdin=_piped_manifests() if "-" in arguments.filename else b"",
         context=arguments.context,
-        namespace=_namespace(arguments),
+        namespace=namespace or None,
+        more_namespaces=tuple(more_namespaces),
         config=arguments.config,
         readonly=arguments.readonly,
     )
@@ -46,10 +48,12 @@ def _source(arguments: Namespace) -> ClusterSource:
     return FromKubeconfig(arguments.kubeconfig, arguments.as_user, tuple(arguments.as_group))
 
 
-def _namespace(arguments: Namespace) -> str | None:
+def _namespaces(arguments: Namespace) -> list[str]:
     if arguments.all_namespaces:
-        return ALL_NAMESPACES
-    return check_namespace(arguments.namespace) if arguments.namespace else None
+        return [ALL_NAMESPACES]
+    # Repeats add up for logs, as in stern. Elsewhere the last one counts, as in kubectl.
+    given = arguments.namespace if arguments.command == "logs" else arguments.namespace[-1:]
+    return list(dict.fromkeys(check_namespace(name) for text in given for name in text.split(",") if name))
 
 
 def _piped_manifests() -> bytes:

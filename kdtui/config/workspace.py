@@ -15,7 +15,8 @@ from kdtui.config.saved.store import ConfigStore
 from kdtui.model.applied import Manifest
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Ref
-from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target
+from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target, parse_pattern
+from kdtui.model.tree import SpecStatus
 
 Choice = Spec | str
 """A spec made from the command line, or the name of a saved one."""
@@ -41,6 +42,7 @@ class Workspace:
         *,
         context: str | None = None,
         namespace: str | None = None,
+        more_namespaces: Sequence[str] = (),
         stdin: bytes = b"",
         kustomizations: Sequence[str] = (),
         readonly: bool = False,
@@ -51,6 +53,7 @@ class Workspace:
         self.store = store
         self.context = context
         self.namespace = namespace
+        self.more_namespaces = tuple(more_namespaces)
         self.specs: list[Spec] = []
         self._readonly = readonly
         self._admits = admits
@@ -69,7 +72,7 @@ class Workspace:
 
     @property
     def auto_specs(self) -> AutoSpecs | None:
-        return AutoSpecs(self.context, self.namespace) if self._shows_everything else None
+        return AutoSpecs(self.context, self.namespace, self.more_namespaces) if self._shows_everything else None
 
     @property
     def out_of_view(self) -> list[Spec]:
@@ -114,9 +117,10 @@ class Workspace:
         self._applied[name] = tuple(Target(uid=ref.uid, namespace=ref.namespace) for ref in refs if ref.namespace)
         self._update()
 
-    def move(self, context: str | None, namespace: str | None) -> None:
+    def move(self, context: str | None, namespace: str | None, more_namespaces: Sequence[str] = ()) -> None:
         self.context = context
         self.namespace = namespace
+        self.more_namespaces = tuple(more_namespaces)
         self._applied.clear()
         self._update()
 
@@ -126,9 +130,15 @@ class Workspace:
         is_saved = origin and origin.written not in self._choices and name in self._saved_names()
         return self.store.specs[name] if is_saved else None
 
-    def savable(self, running: Spec) -> Spec:
+    def savable(self, status: SpecStatus) -> Spec:
         """An automatic spec, or one from the command line, as it would be written."""
-        spec = replace(running, objects=(), flaw="", automatic=False, loading=False)
+        running = status.spec
+        spec = replace(running, word="", objects=(), flaw="", automatic=False, loading=False)
+        if status.word_is_a_name:
+            named = (Target(kind=root.ref.kind.lower(), name=root.ref.name) for root in status.roots)
+            return replace(spec, targets=tuple(dict.fromkeys(named)))
+        if running.word:
+            return replace(spec, patterns=(parse_pattern(running.word),))
         if any(map(self._sources.is_only_for_this_run, spec.manifests)):
             return replace(spec, manifests=(), targets=tuple(target for target in running.objects if target.kind))
         return self._rebased(spec, Path())
@@ -222,7 +232,7 @@ class Workspace:
 
     def _is_in_view(self, saved: Spec) -> bool:
         in_context = not self.context or saved.context in (None, self.context)
-        in_namespace = self.namespace in (None, ALL_NAMESPACES) or saved.namespace in (None, self.namespace)
+        in_namespace = self.namespace in (None, ALL_NAMESPACES) or saved.namespace in (None, *self._namespaces)
         return self._shows_everything and in_context and in_namespace and self._admits(saved)
 
     def _update(self) -> None:
@@ -243,12 +253,26 @@ class Workspace:
             if written.manifests and not written.disabled:
                 source = self._sources.get(written.manifests, folder)
                 sources.append(source)
-            for spec in self._expanded(written, source):
+            for spec in (each for copy in self._in_each_namespace(written) for each in self._expanded(copy, source)):
                 uses[spec.name] += 1
                 name = spec.name if uses[spec.name] == 1 else f"{spec.name} ({uses[spec.name]})"
                 self._origins[name] = _Origin(written, source if spec.manifests else None)
                 self.specs.append(replace(spec, name=name))
         self._sources.keep(sources)
+
+    @property
+    def _namespaces(self) -> list[str | None]:
+        return [self.namespace, *self.more_namespaces]
+
+    def _in_each_namespace(self, spec: Spec) -> list[Spec]:
+        """Several namespaces widen what is typed with them. Only the first copy forwards, as a port is bound once."""
+        is_typed = spec in self._choices or spec.name in self._choices
+        if not (self.more_namespaces and is_typed) or spec.namespace:
+            return [spec]
+        return [
+            replace(spec, name=f"{name}/{spec.name}", namespace=name, forwards=() if index else spec.forwards)
+            for index, name in enumerate(self._namespaces)
+        ]
 
     def _expanded(self, spec: Spec, source: Source | None) -> list[Spec]:
         """Each of Tilt's objects is a spec of its own. If there is nothing else, they take the spec's place."""

@@ -187,12 +187,12 @@ class Engine:
 
     def _distribute(self) -> None:
         enabled = self._enabled_specs()
-        automatic = self.auto_specs_place
+        automatic = self._auto_specs_places()
         for reconciler in self._connections:
             context = reconciler.runtime.context.name
             own = [spec for spec, place in enabled if place.context == context]
-            auto_namespace = automatic.namespace if automatic and automatic.context == context else None
-            reconciler.set_specs(own, auto_namespace, list(self._specs.values()))
+            auto_namespaces = tuple(place.namespace for place in automatic if place.context == context)
+            reconciler.set_specs(own, auto_namespaces, list(self._specs.values()))
         self.forwards.start_tasks()
         self._is_distributed = True
         self._check_sync()
@@ -211,8 +211,14 @@ class Engine:
         context = self._find(spec.context)
         return Place(context.name, spec.namespace or context.namespace) if isinstance(context, Context) else None
 
+    def _auto_specs_places(self) -> list[Place]:
+        first = self.auto_specs_place
+        if not (first and self._auto_specs):
+            return []
+        return [first, *(Place(first.context, namespace) for namespace in self._auto_specs.more_namespaces)]
+
     def _all_places(self) -> list[Place]:
-        places = [self.auto_specs_place] if self.auto_specs_place else []
+        places = self._auto_specs_places()
         for spec in self._specs.values():
             if not spec.disabled and (home := self._place_of(spec)):
                 elsewhere = (target.namespace for target in (*spec.targets, *spec.objects) if target.namespace)

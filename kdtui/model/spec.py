@@ -81,6 +81,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     disabled: bool = False
 
     # These are never saved.
+    word: str = ""  # From the command line: a workload or pod of this name, or else a pattern of pods' names.
     objects: tuple[Target, ...] = ()  # What the manifests hold, and what applying them made.
     flaw: str = ""  # Why the manifests have never loaded.
     automatic: bool = False
@@ -93,6 +94,7 @@ class AutoSpecs(Struct, frozen=True):
 
     context: str | None = None
     namespace: str | None = None
+    more_namespaces: tuple[str, ...] = ()
 
 
 def check_namespace(name: str) -> str:

@@ -101,6 +101,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     problem: Problem | None = None
     started_at: datetime | None = None
     roots: tuple[TreeNode, ...] = ()
+    word_is_a_name: bool = False  # Of an object. Else the spec's word is a pattern.
     pods: tuple[ListedPod, ...] = ()
     verdict: Verdict = UNKNOWN
     live: frozenset[str] = frozenset()  # UIDs of the pods that should be ready: finished and leaving ones are not.
@@ -119,7 +120,8 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def named_roots(self) -> tuple[TreeNode, ...]:
         """A selector's roots are only the owners of what it matched."""
-        return self.roots if self.spec.targets or self.spec.objects or self.spec.release else ()
+        spec = self.spec
+        return self.roots if spec.targets or spec.objects or spec.release or self.word_is_a_name else ()
 
     @property
     def unapplied(self) -> tuple[TreeNode, ...]:

@@ -106,6 +106,8 @@ def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
     has_found_something = status.pods or any(root.entry.object for root in status.roots)
     if has_found_something or status.state is SpecState.DISABLED:
         return None
+    if word := status.spec.word:
+        return f'No saved spec, workload or pod in {place(status.namespace)} has "{word}" in its name.', 1
     if not status.roots:
         return f"No pod matches {status.name} in {place(status.namespace)}. Check it, and the namespace.", 0
     first = status.roots[0].entry

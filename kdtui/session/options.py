@@ -48,7 +48,7 @@ ClusterSource = FromKubeconfig | FromDemo | FromFiles | FromContexts
 class Targets(Struct, frozen=True, kw_only=True):
     """Each becomes a spec. With none, the saved specs run, and automatic ones beside them."""
 
-    words: tuple[str, ...] = ()  # KIND/NAME, or the name of a saved spec.
+    words: tuple[str, ...] = ()  # KIND/NAME, the name of a saved spec, or a bare word.
     selectors: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     manifests: tuple[str, ...] = ()
@@ -72,6 +72,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True):
     stdin: bytes = b""  # What the path `-` stands for.
     context: str | None = None
     namespace: str | None = None
+    more_namespaces: tuple[str, ...] = ()
     config: str | None = None  # The one file to use, in place of the user's and the project's.
     config_may_be_new: bool = False
     readonly: bool = False

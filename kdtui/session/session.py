@@ -7,6 +7,7 @@ async with session.running():
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
+from datetime import datetime
 from typing import Any, Self
 
 from kdtui.cluster.protocol import Console
@@ -40,7 +41,7 @@ class Session:
         self.mode = self._clusters.mode
         self.workspace = self._open_workspace(options, store)
         self.event_history = EventHistory(self.events)
-        self.log_history = LogHistory(self.events)
+        self.log_history = LogHistory(self.events, self._server_time, options.logs.tail if options.logs else None)
         logs = None
         if options.logs and self.mode is not Mode.SAVED:
             logs = Subscription(options.log_sink or self.log_history.receive, options.logs, options.clock())
@@ -91,6 +92,9 @@ class Session:
     def kubectl_command(self, context: str) -> list[str]:
         return self._clusters.contexts.kubectl_command(context)
 
+    def _server_time(self, context: str) -> datetime:
+        return self.engine.clock(context)
+
     def _start_optional_tasks(self, tasks: Tasks) -> None:
         tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
         if demo := self._clusters.demo:
@@ -106,6 +110,7 @@ class Session:
             choices,
             context=options.context,
             namespace=options.namespace,
+            more_namespaces=options.more_namespaces,
             stdin=options.stdin,
             kustomizations=options.targets.kustomizations,
             readonly=options.readonly or self.mode is Mode.SAVED,

@@ -69,6 +69,6 @@ def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
         MemoryContexts({"local": cluster}, namespaces.pop() if len(namespaces) == 1 else fallback),
         Mode.SAVED,
         own_specs=tuple(manifests.discoveries),
-        default_specs=tuple(top_level_specs(tops, options.namespace)),
+        default_specs=tuple(top_level_specs(tops, options.namespace, options.more_namespaces)),
         notices=tuple(manifests.notices),
     )

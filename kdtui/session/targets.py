@@ -2,20 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from kdtui.config.workspace import Choice
-from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.errors import InputError
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_release, parse_pattern
+from kdtui.model.text import has_controls, is_blank
 from kdtui.session.options import Targets
+
+_LIKENESS_OF_A_SLIP = 0.85
 
 
 def choices_of(targets: Targets, saved: Collection[str]) -> list[Choice]:
     choices: list[Choice] = [word for word in targets.words if word in saved]
     unsaved = [word for word in targets.words if word not in saved]
-    choices += _object_specs([_parse(word, [*saved, *targets.commands]) for word in unsaved])
+    choices += _object_specs([Target.parse(word) for word in unsaved if "/" in word])
+    choices += [_spec_of_word(word, targets.commands) for word in unsaved if "/" not in word]
     choices += [Spec(name=text or "all pods", selectors=(Selector.parse(text),)) for text in targets.selectors]
     choices += [Spec(name=f"/{text}/", patterns=(parse_pattern(text),)) for text in targets.patterns]
     paths = (*targets.manifests, *targets.kustomizations)
@@ -25,9 +30,11 @@ def choices_of(targets: Targets, saved: Collection[str]) -> list[Choice]:
     return list(dict.fromkeys(choices))
 
 
-def top_level_specs(refs: Sequence[Ref], namespace: str | None) -> list[Spec]:
+def top_level_specs(refs: Sequence[Ref], namespace: str | None, more_namespaces: Sequence[str]) -> list[Spec]:
     """For the top-level objects of a saved cluster."""
-    refs = [ref for ref in refs if namespace in (None, ALL_NAMESPACES) or ref.namespace in ("", namespace)]
+    refs = [
+        ref for ref in refs if namespace in (None, ALL_NAMESPACES) or ref.namespace in ("", namespace, *more_namespaces)
+    ]
     spans_namespaces = len({ref.namespace for ref in refs} - {""}) > 1
     names = {ref: f"{ref.namespace}/{ref.name}" if spans_namespaces and ref.namespace else ref.name for ref in refs}
     uses = Counter(names.values())
@@ -52,9 +59,12 @@ def _name_of_path(path: str) -> str:
     return "stdin" if path == "-" else Path(path).resolve().stem or path
 
 
-def _parse(word: str, known_words: Collection[str]) -> Target:
-    if "/" in word:
-        return Target.parse(word)
-    advice = "For manifests, write --filename PATH." if Path(word).exists() else "Write KIND/NAME, such as deploy/web."
-    hint = did_you_mean(word, known_words) or f" {advice}"
-    raise InputError(f'"{word}" is not a command or a saved spec.{hint}')
+def _spec_of_word(word: str, commands: Sequence[str]) -> Spec:
+    if meant := get_close_matches(word, commands, n=1, cutoff=_LIKENESS_OF_A_SLIP):
+        raise InputError(f'"{word}" is not a command. Did you mean {meant[0]}? For a workload, write deploy/{word}.')
+    if word.endswith((".yaml", ".yml", ".json")) and Path(word).exists():
+        raise InputError(f"For manifests, write --filename {word}.")
+    if is_blank(word) or has_controls(word):
+        raise InputError("A target cannot be empty, or have a control character.")
+    parse_pattern(word)
+    return Spec(name=word, word=word)

@@ -24,6 +24,8 @@ _LONGEST_ITEM = 800  # A longer line is split, so that wrapping can show all of 
 _RELOAD_SECONDS = 0.1
 
 Load = Callable[[], Awaitable[Iterable[Text]]]
+Start = Callable[[Sequence[Text]], int]
+"""Chooses the line at which a viewer opens."""
 Piece = tuple[Text, bool]
 """Part of a line, and whether the line goes on."""
 
@@ -49,8 +51,14 @@ class TextPager(Pager[Piece]):
         self.cursor = None
         self.repaint()
 
-    def text_of(self, item: Piece) -> Text:
-        return item[0]
+    def open_at(self, line: int) -> None:
+        """With the cursor on it, and most of the room left for what follows it."""
+        starts = [0, *(index + 1 for index, (_, goes_on) in enumerate(self.items) if not goes_on)]
+        self.top = min(self.shifted((starts[line], 0), -(self.size.height // 4)), self.last_page)
+        self.go_to(starts[line])
+
+    def texts_of(self, item: Piece) -> Sequence[Text]:
+        return [item[0]]
 
     def original(self, item: Piece) -> bytes:
         text, goes_on = item
@@ -59,7 +67,7 @@ class TextPager(Pager[Piece]):
     def paint(self) -> Sequence[Painted]:
         painted = super().paint()
         below = len(self.items) - max(self.shown, default=0) - 1
-        modes = [f"/{self.search.text}" if self.search else "", f"↓{below:,}" if below > 0 else ""]
+        modes = [self.search.label("/"), f"↓{below:,}" if below > 0 else ""]
         self.caption(self._title, *modes)
         return painted
 
@@ -69,7 +77,7 @@ class Viewer(Screen[None]):
     PLACE = "viewer"
 
     def __init__(
-        self, session: Session, keymap: Keymap, title: str, load: Load, *, spec: str = "", at_end: bool = False
+        self, session: Session, keymap: Keymap, title: str, load: Load, *, spec: str = "", start: Start | None = None
     ) -> None:
         """With a `spec`, the text is loaded again whenever that one changes."""
         super().__init__()
@@ -78,7 +86,7 @@ class Viewer(Screen[None]):
         self._pager = TextPager(title)
         self._load = load
         self._spec = spec
-        self._at_end = at_end
+        self._start = start
         self._reload_is_due = False
 
     def compose(self) -> ComposeResult:
@@ -121,8 +129,8 @@ class Viewer(Screen[None]):
         if not self._pager.is_attached:  # The viewer was closed before its first frame.
             return
         self._pager.show(lines)
-        if self._at_end:
-            self._pager.action_bottom()
+        if self._start:
+            self._pager.open_at(self._start(lines))
 
 
 class Viewers(Struct, frozen=True):
@@ -138,5 +146,5 @@ class Viewers(Struct, frozen=True):
 
         self.load(title, load)
 
-    def load(self, title: str, load: Load, *, spec: str = "", at_end: bool = False) -> None:
-        self.app.push_screen(Viewer(self._session, self._keymap, title, load, spec=spec, at_end=at_end))
+    def load(self, title: str, load: Load, *, spec: str = "", start: Start | None = None) -> None:
+        self.app.push_screen(Viewer(self._session, self._keymap, title, load, spec=spec, start=start))

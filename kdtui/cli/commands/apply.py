@@ -30,6 +30,10 @@ def _run(arguments: Namespace, report: Report) -> int:
     if arguments.dry_run and arguments.wait:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
 
+    options = session_options(arguments)
+    if options.more_namespaces:
+        raise InputError("An apply goes to one namespace at a time.")
+
     async def command(session: Session) -> int:
         if not arguments.dry_run:
             session.workspace.check_writable()
@@ -43,7 +47,7 @@ def _run(arguments: Namespace, report: Report) -> int:
                 await session.engine.synced.wait()
         return await _apply(session, arguments, report) or await wait.run(report.applied)
 
-    return run_headless(session_options(arguments), command)
+    return run_headless(options, command)
 
 
 async def _manifests(session: Session) -> list[Manifest]:

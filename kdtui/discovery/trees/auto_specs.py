@@ -37,28 +37,36 @@ class _Family(Struct):
 
 
 class AutoSpecMaker:
-    def __init__(self, context: str, namespace: str, informers: Informers) -> None:
+    def __init__(self, context: str, namespaces: tuple[str, ...], informers: Informers) -> None:
         self._context = context
         self._informers = informers
         self._families: dict[Ref, _Family] = defaultdict(_Family)
         self._top_of: dict[str, Ref] = {}
-        self.namespace = namespace
+        self.namespaces = namespaces
+        self._is_everywhere = namespaces == (ALL_NAMESPACES,)
         self.changed = True  # The specs may differ from those last given.
-        scope = "" if namespace == ALL_NAMESPACES else namespace
-        queries = [query_for(kind, scope) for kind in (kinds.POD, *kinds.WORKLOADS)]
-        self.pods, *self._workloads = informers.hold(self, dict.fromkeys(queries, Need.REQUIRED)).values()
+        scopes = [""] if self._is_everywhere else namespaces
+        queries = [query_for(kind, scope) for scope in scopes for kind in (kinds.POD, *kinds.WORKLOADS)]
+        held = informers.hold(self, dict.fromkeys(queries, Need.REQUIRED)).values()
+        self.pods = [informer for informer in held if informer.is_of_pods]
+        self._workloads = [informer for informer in held if not informer.is_of_pods]
 
     def close(self) -> None:
         self._informers.hold(self, {})
 
     def knows_enough(self, *, others_may_cover: bool) -> bool:
         """With no other spec that might cover them, workloads get theirs while a long list of pods is still coming."""
-        can_start_early = self.pods.is_mid_list and not self.pods.error and not others_may_cover
-        return (self.pods.listed or can_start_early) and all(workload.settled.is_set() for workload in self._workloads)
+        if not all(workload.settled.is_set() for workload in self._workloads):
+            return False
+        usable = [
+            pods for pods in self.pods if pods.listed or (pods.is_mid_list and not (pods.error or others_may_cover))
+        ]
+        # One namespace that cannot be read must not hide the others.
+        return bool(usable) and all(pods in usable or pods.error for pods in self.pods)
 
     def observe(self, member: Ref, top: Ref, *, covered: bool) -> None:
         is_pod = member.is_a(kinds.POD)
-        is_in_scope = self.namespace in (ALL_NAMESPACES, member.namespace)
+        is_in_scope = self._is_everywhere or member.namespace in self.namespaces
         if not (is_in_scope and (is_pod or member.is_a(*kinds.WORKLOADS))):
             return
         top = replace(top, uid="", api_version=f"{top.group}/")  # A re-created workload keeps its spec.
@@ -84,14 +92,16 @@ class AutoSpecMaker:
         return [specs[name] for name in sorted(specs)]
 
     def _name_of(self, top: Ref) -> str:
-        return f"{top.namespace}/{top.name}" if self.namespace == ALL_NAMESPACES and top.namespace else top.name
+        spans_namespaces = self._is_everywhere or len(self.namespaces) > 1
+        return f"{top.namespace}/{top.name}" if spans_namespaces and top.namespace else top.name
 
     def _spec(self, name: str, top: Ref) -> Spec:
         built_in = kinds.find_kind(f"{top.kind}.{top.group}", kinds.BUILT_IN)
         word = top.kind.lower() if built_in else f"{top.kind.lower()}.{top.group}"
-        own_namespace = top.namespace if self.namespace == ALL_NAMESPACES else ""
+        own_namespace = top.namespace if self._is_everywhere else ""
+        namespace = top.namespace if top.namespace in self.namespaces else self.namespaces[0]
         target = Target(kind=word, name=top.name, namespace=own_namespace or None)
-        return Spec(name=name, context=self._context, namespace=self.namespace, targets=(target,), automatic=True)
+        return Spec(name=name, context=self._context, namespace=namespace, targets=(target,), automatic=True)
 
     def _update(self, top: Ref, uid: str, role: _Role | None) -> None:
         family = self._families[top]

@@ -9,6 +9,7 @@ from msgspec import Struct
 from kdtui.discovery.trees.graph import Path, main_line, name_of
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Ref
+from kdtui.model.patterns import TooSlow, is_found
 from kdtui.model.selector import Selector
 from kdtui.model.spec import Target
 from kdtui.model.tree import Entry
@@ -40,6 +41,13 @@ def keys_of(lineage: Sequence[Path], labels: Mapping[str, str] | None = None) ->
         yield from (path[0].uid, name_of(path[0]))
     if labels is not None:
         yield from (*labels.items(), _ANY_POD)
+
+
+def _has_name(pattern: re.Pattern[str], name: str) -> bool:
+    try:
+        return is_found(pattern, name)
+    except TooSlow:  # A pattern backtracks so long only while it fails.
+        return False
 
 
 def release_key(name: str) -> Hashable:
@@ -105,7 +113,7 @@ class Matcher(Struct, frozen=True, dict=True):
             if service.namespace == ref.namespace and selector.matches(labels):
                 return Placement((service, *main_line(lineage)[:-1]))
         labels_match = any(selector.matches(labels) for selector in self.selectors)
-        if labels_match or any(pattern.search(ref.name) for pattern in self.patterns):
+        if labels_match or any(_has_name(pattern, ref.name) for pattern in self.patterns):
             return Placement(main_line(lineage)[:-1])
         return None
 

@@ -1,5 +1,6 @@
 """Works out what a spec needs from its cluster, given what is known so far."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct, field
@@ -17,7 +18,7 @@ from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Ref
 from kdtui.model.selector import Selector
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, parse_pattern
 from kdtui.model.tree import Entry, Presence
 from kdtui.model.wording import place
 
@@ -26,6 +27,7 @@ _MOST_TARGETS_HINTED = 9
 _MOST_NAMES_COMPARED = 1000
 
 _EVERYWHERE = ""
+_NAMED_BY_A_WORD = (*kinds.WORKLOADS, kinds.POD)
 SCALABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
 
 
@@ -40,6 +42,13 @@ class _Release(Struct, frozen=True):
     members: list[ResolvedTarget] = []
     queries: list[Query] = []
     unknowns: list[Entry] = []  # Placeholders for what keeps the members from being known.
+
+
+class _Word(Struct, frozen=True):
+    targets: list[ResolvedTarget] = []  # One of each kind that it may name.
+    queries: list[Query] = []
+    found: list[Entry] = []
+    patterns: tuple[re.Pattern[str], ...] = ()
 
 
 class Planner(Struct, frozen=True):
@@ -64,11 +73,14 @@ class Planner(Struct, frozen=True):
             if not found and target.target.kind:  # A bare UID says nothing of what is absent.
                 found = [self._placeholder(target, watched_in, hint=len(targets) <= _MOST_TARGETS_HINTED)]
             roots += found
+        word = self._word(spec.word, home) if spec.word else _Word()
+        required += word.queries
+        roots += word.found
         matcher = Matcher(
-            targets=tuple(targets),
+            targets=(*targets, *word.targets),
             services=() if spec.selectors_only else _service_selectors(roots),
             selectors=spec.selectors,
-            patterns=spec.patterns,
+            patterns=spec.patterns + word.patterns,
             namespaces=frozenset(namespaces),
             selectors_only=spec.selectors_only,
             release=spec.release,
@@ -76,6 +88,15 @@ class Planner(Struct, frozen=True):
         explaining = (kinds.EVENT, *SCALABLE) if matcher.services else (kinds.EVENT,)
         optional = tuple(query_for(kind, name) for name in namespaces for kind in explaining)
         return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
+
+    def _word(self, word: str, home: str) -> _Word:
+        """It is a pattern only once no object is known to have that name, or other pods' logs would begin to show."""
+        targets = [ResolvedTarget(Target(kind=kind.name, name=word), kind, home) for kind in _NAMED_BY_A_WORD]
+        queries = [query_for(kind, home) for kind in _NAMED_BY_A_WORD]
+        found = [entry for target in targets for entry in self._found(target)]
+        informers = [self.informers.open(query, Need.PRIVATE) for query in queries]
+        is_pattern = not found and all(informer.settled.is_set() for informer in informers)
+        return _Word(targets, queries, found, (parse_pattern(word),) if is_pattern else ())
 
     def _release(self, name: str, home: str) -> _Release:
         further_kinds = self.releases.further_kinds(name, home)

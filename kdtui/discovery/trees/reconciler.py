@@ -77,13 +77,15 @@ class Reconciler:
         self._altered: set[str] = set()  # Queued because the graph changed, not just to be looked at again.
         self._crashed: dict[_Key, set[Tracker]] = {}  # The specs that each failed key has made unreliable.
 
-    def set_specs(self, given: Sequence[Spec], auto_namespace: str | None, in_all_clusters: Sequence[Spec]) -> None:
-        """Automatic specs are made for `auto_namespace`, with names that differ from those `in_all_clusters`."""
+    def set_specs(
+        self, given: Sequence[Spec], auto_namespaces: tuple[str, ...], in_all_clusters: Sequence[Spec]
+    ) -> None:
+        """Automatic specs are made for `auto_namespaces`, with names that differ from those `in_all_clusters`."""
         self._given = given
         self._in_all_clusters = in_all_clusters
-        self._set_auto_namespace(auto_namespace)
+        self._set_auto_namespaces(auto_namespaces)
         taken = {spec.name for spec in in_all_clusters}
-        still_valid = [spec for spec in self.auto_specs if spec.name not in taken and spec.namespace == auto_namespace]
+        still_valid = [spec for spec in self.auto_specs if spec.name not in taken and spec.namespace in auto_namespaces]
         self._track([*given, *still_valid])
         if self._auto_specs:
             self._auto_specs.changed = True
@@ -97,7 +99,7 @@ class Reconciler:
 
     @property
     def auto_specs_problem(self) -> Problem | None:
-        return pods_problem([self._auto_specs.pods]) if self._auto_specs else None
+        return pods_problem(self._auto_specs.pods) if self._auto_specs else None
 
     @property
     def connection(self) -> Connection | None:
@@ -161,12 +163,13 @@ class Reconciler:
     def _plan_all_again(self) -> None:
         self._queue.add(self._trackers.values())
 
-    def _set_auto_namespace(self, namespace: str | None) -> None:
-        if namespace == (self._auto_specs.namespace if self._auto_specs else None):
+    def _set_auto_namespaces(self, namespaces: tuple[str, ...]) -> None:
+        if namespaces == (self._auto_specs.namespaces if self._auto_specs else ()):
             return
         if self._auto_specs:
             self._auto_specs.close()
-        self._auto_specs = AutoSpecMaker(self.runtime.context.name, namespace, self._informers) if namespace else None
+        context = self.runtime.context.name
+        self._auto_specs = AutoSpecMaker(context, namespaces, self._informers) if namespaces else None
         self._queue.add(self._graph.entries)
 
     def _track(self, specs: Sequence[Spec]) -> None:

@@ -124,6 +124,7 @@ class Tracker:
             state=SpecState.RUNNING,
             started_at=self.started_at,
             roots=roots,
+            word_is_a_name=bool(self.spec.word and self.plan.roots),
             pods=tuple(sorted(shown.values(), key=attrgetter("node.entry.ref.namespace", "node.entry.ref.name"))),
             verdict=_verdict_of(roots),
             live=frozenset(pod.metadata.uid for pod in live),

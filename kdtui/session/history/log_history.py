@@ -1,31 +1,51 @@
 """The log lines of a session, with its warnings and rollout steps among them."""
 
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from functools import cache
+
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, RolledOn, Warned
-from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped
-from kdtui.session.history.log_buffer import Line, LogBuffer, Track
+from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped, time_of
+from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000
 _WHOLE_SECONDS = len("2006-01-02T15:04:05")
 
 
 class LogHistory:
-    def __init__(self, events: EventBus) -> None:
+    def __init__(self, events: EventBus, clock: Callable[[str], datetime], tail: int | None) -> None:
+        """`clock` gives the time in a context. `tail` is how many lines of its past each container starts with."""
+        self._clock = clock
+        self._tail = tail
         self.buffer = LogBuffer()
-        self._warning_lines: dict[str, Line] = {}  # By the warning's UID.
+        self._warning_lines: dict[str, Record] = {}  # By the warning's UID.
         events.subscribe(self._heard)
 
     async def receive(self, batch: LogBatch) -> None:
         """Never holds a stream back: the buffer evicts instead."""
         self.buffer.add(batch)
+        track = self.buffer.track_of(batch.subject, batch.container)
+        if track and batch.lines and not batch.mark:
+            track.lag.arrived(time_of(batch.lines[-1]), self._clock(batch.subject.context))
 
-    def mark_of(self, event: ObjectEvent, container: str) -> Line | None:
+    def lag_of(self, tracks: Iterable[Track]) -> timedelta:
+        """That of the one that is furthest behind."""
+        clock = cache(self._clock)
+        return max((track.lag.at(clock(track.subject.context)) for track in tracks), default=timedelta())
+
+    def may_lack_earlier(self, track: Track) -> bool:
+        """The node may have lines from before its first."""
+        is_cut = self._tail is not None and track.received >= self._tail and not track.has_beginning
+        return bool(track.container) and (is_cut or track.evicted > 0)
+
+    def mark_of(self, event: ObjectEvent, container: str) -> Record | None:
         """The line that kdtui added where the event happened."""
         track = self.buffer.track_of(event.subject, container)
         second = stamp_of(event.time)[:_WHOLE_SECONDS]
-        return next((line for line in track.lines if line.mark and line.raw >= second), None) if track else None
+        return next((each for each in track.records if each.mark and each.raw >= second), None) if track else None
 
     async def load_earlier(self, track: Track, inspector: Inspector) -> int:
         """All that the node has of a container's log. Gives how many lines that added."""
@@ -47,6 +67,6 @@ class LogHistory:
         self._warning_lines[warning.metadata.uid] = self._add_mark(event, text, Mark.WARNING)
         keep_newest(self._warning_lines, _MOST_WARNINGS_FOLDED)
 
-    def _add_mark(self, event: ObjectEvent, text: str, mark: Mark) -> Line:
+    def _add_mark(self, event: ObjectEvent, text: str, mark: Mark) -> Record:
         [line] = self.buffer.add(LogBatch(event.subject, "", [stamped(event.time, text)], mark))
         return line

@@ -8,7 +8,7 @@ from rich.text import Text
 from kdtui.model.logs import time_of
 from kdtui.model.text import printable
 from kdtui.model.wording import short_name
-from kdtui.session.history.log_buffer import Line, Track
+from kdtui.session.history.log_buffer import Record, Track
 from kdtui.ui.status_styles import pod_style
 from kdtui.ui.widgets.styles import joined, plain
 
@@ -31,10 +31,16 @@ class LogMargin(Struct):
     def fit(self, most: int) -> None:
         self._width = min(max(map(len, self._labels.values()), default=0), most)
 
-    def of(self, line: Line) -> Text:
-        label = self._labels.get(line.track, "")
+    def source_of(self, record: Record) -> bytes:
+        """For text that leaves the dashboard: the pod's whole name and the container's, where there are several."""
+        is_labelled = bool(self._labels.get(record.track))
+        names = filter(None, (record.track.subject.ref.name, record.track.container))
+        return f"{printable(' '.join(names))} ".encode() if is_labelled else b""
+
+    def of(self, record: Record) -> Text:
+        label = self._labels.get(record.track, "")
         width = self._width
         label = label.ljust(width) if len(label) <= width else f"…{label[len(label) - width + 1 :]}"
-        time = f"{time_of(line.raw).astimezone():%H:%M:%S.%f}"[:-3] + " " if self.timestamps else ""
-        name = plain(f"{label} " if label else "", pod_style(line.track.subject.ref.name))
+        time = f"{time_of(record.raw).astimezone():%H:%M:%S.%f}"[:-3] + " " if self.timestamps else ""
+        name = plain(f"{label} " if label else "", pod_style(record.track.subject.ref.name))
         return joined(plain(time, "muted"), name, gap="")

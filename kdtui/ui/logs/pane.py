@@ -1,5 +1,6 @@
 """The log pane: it follows the newest line until the user scrolls, and then holds its place."""
 
+import asyncio
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -12,18 +13,21 @@ from textual.selection import Selection
 
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.engine import Engine
+from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ObjectEvent, Scope, container_of
 from kdtui.model.log_record import Level
 from kdtui.model.logs import MESSAGE, STAMP
 from kdtui.model.revisions import newest_revisions
 from kdtui.model.text import counted
+from kdtui.model.time import brief
 from kdtui.model.tree import SpecStatus
-from kdtui.session.history.log_buffer import Line, Track
+from kdtui.session.history.log_buffer import Record, Track
 from kdtui.session.history.log_history import LogHistory
-from kdtui.ui.logs.line_filter import LineFilter, finds
-from kdtui.ui.logs.line_text import expanded, line_text
+from kdtui.ui.logs.line_text import line_text
 from kdtui.ui.logs.margin import LogMargin
+from kdtui.ui.logs.record_filter import RecordFilter, finds
+from kdtui.ui.logs.record_text import record_texts, whole_record
 from kdtui.ui.logs.track_filter import TrackFilter
 from kdtui.ui.logs.view import LogView
 from kdtui.ui.viewer import Viewers
@@ -35,17 +39,18 @@ from kdtui.ui.widgets.text_filter import TextFilter
 from kdtui.ui.widgets.toasts import tell
 
 _LEVELS = (Level.NONE, Level.INFO, Level.WARN, Level.ERROR)
+_MOST_REMEMBERED = 256
 
 
 class _Hold(NamedTuple):
     """Where a paused pane stands. Indexes would shift as lines come and go."""
 
-    top: Line
-    cursor: Line
-    last: Line  # The newest when it paused.
+    top: Record
+    cursor: Record
+    last: Record  # The newest when it paused.
 
 
-class LogPane(Pager[Line]):
+class LogPane(Pager[Record]):
     BINDINGS = bindings("logs")
     PLACE = "logs"
 
@@ -64,11 +69,12 @@ class LogPane(Pager[Line]):
         self._labelled: set[Track] = set()
         self._scope_name = "All"
         self._tracks = TrackFilter()
-        self._filter = LineFilter()
+        self._filter = RecordFilter()
         self._raw = False
         self._only_newest = False
         self._held: _Hold | None = None
         self._styled = lru_cache(maxsize=256)(line_text)
+        self._folded: dict[tuple[object, ...], list[Text]] = {}
         self.empty_text = ""
 
     def show(self, scope: Scope, name: str, statuses: Sequence[SpecStatus]) -> None:
@@ -84,33 +90,44 @@ class LogPane(Pager[Line]):
         """Puts the cursor where it happened. False if that part of the log is not here."""
         self._only_newest = False
         self._set_tracks(TrackFilter(self._tracks.scope))
-        self._set_filter(LineFilter())
-        self._pull(whole=True)
+        self._set_filter(RecordFilter())
         mark = self._history.mark_of(event, container_of(event))
         if mark is None or mark.track not in self._view.tracks:
             return False
-        self.centre_on(self.index_of(mark, 0))
+        self._once_whole(lambda: self.centre_on(self.index_of(mark, 0)))
         return True
 
-    def text_of(self, item: Line) -> Text:
+    def texts_of(self, item: Record) -> Sequence[Text]:
+        if item.rest:
+            return self._texts_of_several(item)
         # Long lines are few, and the cache must not keep them alive.
-        return (self._styled if len(item.raw) < 2**14 else line_text)(item.raw, item.mark, structured=not self._raw)
+        return [(self._styled if len(item.raw) < 2**14 else line_text)(item.raw, item.mark, structured=not self._raw)]
 
-    def margin_of(self, item: Line) -> Text:
+    def line_count(self, item: Record) -> int:
+        return len(self._texts_of_several(item)) if item.rest else 1
+
+    def margin_of(self, item: Record) -> Text:
         return self._margin.of(item)
 
-    def original(self, item: Line) -> bytes:
-        text = item.raw if self._margin.timestamps else item.raw[MESSAGE:]
-        return (b"--- %s ---\n" if item.mark else b"%s\n") % text
+    def original(self, item: Record) -> bytes:
+        source = self._margin.source_of(item)
+        form = b"%s--- %s ---\n" if item.mark else b"%s%s\n"
+        return b"".join(form % (source, raw if self._margin.timestamps else raw[MESSAGE:]) for raw in item.lines)
 
-    def matches(self, item: Line) -> bool:
+    def extent(self, items: Sequence[Record]) -> str:
+        return counted(sum(1 + len(item.rest) for item in items), "line")
+
+    def unsearched(self) -> str:
+        return f"Not searched: {self._out_of_reach()}." if self._out_of_reach() else ""
+
+    def matches(self, item: Record) -> bool:
         return finds(self.search, item)
 
     def highlighted(self) -> Sequence[TextFilter]:
         return self.search, self._filter.text_filter
 
-    def index_of(self, item: Line, hint: int) -> int:
-        return min(bisect_left(self._view.lines, item), len(self.items) - 1)
+    def index_of(self, item: Record, hint: int) -> int:
+        return min(bisect_left(self._view.records, item), len(self.items) - 1)
 
     def paint(self) -> Sequence[Painted]:
         if not self._held:
@@ -118,7 +135,11 @@ class LogPane(Pager[Line]):
         self.top = min(self.top, self.last_page) if self._held else self.last_page
         painted = super().paint()
         self.retitle()
-        return painted or self.wrapped("No line passes the filter." if self._filter else self.empty_text)
+        if painted or not self._filter:
+            return painted or self.wrapped(self.empty_text)
+        return self.wrapped(
+            "Filtering…" if self._view.is_partial else f"No line passes the filter. {self.unsearched()}"
+        )
 
     def retitle(self) -> None:
         self.caption("Logs", self._scope_name, self._state(), *self._modes())
@@ -162,19 +183,16 @@ class LogPane(Pager[Line]):
 
     def clear_filter(self) -> bool:
         had = super().clear_filter() or bool(self._filter)
-        self._set_filter(LineFilter())
+        self._set_filter(RecordFilter())
         return had
 
     def find(self, start: int, step: int) -> None:
         anchor = self.items[max(0, min(start, len(self.items) - 1))] if self.items else None
-        if anchor and self._view.is_partial:
-            self._pull(whole=True)
-            start = self.index_of(anchor, start)
-        super().find(start, step)
+        find = super().find
+        self._once_whole(lambda: find(self.index_of(anchor, start) if anchor else start, step))
 
     def action_top(self) -> None:
-        self._pull(whole=True)
-        self.go_to(0)
+        self._once_whole(lambda: self.go_to(0))
 
     def action_bottom(self) -> None:
         self.cursor = None
@@ -188,9 +206,9 @@ class LogPane(Pager[Line]):
 
     def action_expand(self) -> None:
         if self.items:
-            line = self.items[-1 if self.cursor is None else self.cursor]
-            source = "/".join(filter(None, (line.track.subject.ref.name, line.track.container)))
-            self._viewers.show(f"{source} · {line.raw[:STAMP].decode()}", expanded(line.raw))
+            record = self.items[-1 if self.cursor is None else self.cursor]
+            source = "/".join(filter(None, (record.track.subject.ref.name, record.track.container)))
+            self._viewers.show(f"{source} · {record.raw[:STAMP].decode()}", whole_record(record))
 
     async def action_filter(self) -> None:
         await Prompt(self, "filter", self._filter.text_filter, self._set_text_filter).open()
@@ -231,6 +249,39 @@ class LogPane(Pager[Line]):
             self._pull()
         tell(self, f"Loaded {counted(added, 'earlier line')}.{problem}")
 
+    def _once_whole(self, act: Callable[[], None]) -> None:
+        """At once if the view has reached the oldest record, so that the next key finds its effect."""
+        self._pull()
+        if self._view.is_partial:
+            self._complete_then(act)
+        else:
+            act()
+
+    @work(exclusive=True, group="completing")
+    async def _complete_then(self, act: Callable[[], None]) -> None:
+        while self._view.is_partial:
+            await asyncio.sleep(0.001)
+            self._view.pull()
+        self._pull()
+        act()
+
+    def _texts_of_several(self, record: Record) -> list[Text]:
+        wanted = self.highlighted()
+        key = (record.serial, len(record.rest), self._raw, *(each.text for each in wanted))
+        if key not in self._folded:
+            self._folded[key] = record_texts(record, wanted, structured=not self._raw)
+            keep_newest(self._folded, _MOST_REMEMBERED)
+        return self._folded[key]
+
+    def _out_of_reach(self) -> str:
+        """What the node may have, and the pane does not."""
+        followed, pods = self._engine.log_coverage
+        lacks_earlier = any(map(self._history.may_lack_earlier, self._view.tracks))
+        is_full = any(track.evicted and track.has_beginning for track in self._view.tracks)
+        remedy = "kdtui logs -i finds" if is_full else f"{self._keymap.key_for('logs.history')} loads"
+        earlier = f"earlier lines, which {remedy}" if lacks_earlier else ""
+        return "; ".join(filter(None, [earlier, counted(pods - followed, "pod") if followed < pods else ""]))
+
     def _has_rows_out_of_view(self, index: int, *, above: bool) -> bool:
         return self.top > (index, 0) if above else self.top < self.page_ending(index)
 
@@ -242,10 +293,10 @@ class LogPane(Pager[Line]):
     def _set_text_filter(self, text_filter: TextFilter) -> None:
         self._set_filter(replace(self._filter, text_filter=text_filter))
 
-    def _set_filter(self, wanted: LineFilter) -> None:
+    def _set_filter(self, wanted: RecordFilter) -> None:
         if wanted != self._filter:
             self._filter = wanted
-            self._view.choose_lines(wanted or None)
+            self._view.choose_records(wanted or None)
         self._pull()
 
     def _hold(self) -> None:
@@ -255,13 +306,10 @@ class LogPane(Pager[Line]):
             last = self._held.last if self._held else self.items[-1]
             self._held = _Hold(self.items[min(self.top[0], self.cursor)], self.items[self.cursor], last)
 
-    def _pull(self, *, whole: bool = False) -> None:
+    def _pull(self) -> None:
         refiltering = self._view.is_partial
-        if whole:
-            self._view.complete()
-        else:
-            self._view.pull()
-        self.items = self._view.lines
+        self._view.pull()
+        self.items = self._view.records
         if self._held:
             self._return_to(self._held, refiltering=refiltering)
         if self._view.tracks is not self._labelled:
@@ -280,24 +328,28 @@ class LogPane(Pager[Line]):
 
     def _state(self) -> str:
         if self._held:
-            unseen = len(self.items) - bisect_right(self._view.lines, self._held.last)
+            unseen = len(self.items) - bisect_right(self._view.records, self._held.last)
             return f"paused, {unseen:,} new" if unseen else "paused"
         if not self._engine.logs_are_live:
             return "stale" if self.items else ""
         followed, pods = self._engine.log_coverage
+        if lag := self._history.lag_of(self._view.tracks):
+            return f"{brief(lag)} behind"
         if followed < pods:
             return f"following {followed:,} of {pods:,}"
         return "following" if pods else ""
 
     def _modes(self) -> list[str]:
         is_at_the_top = self._held and self.cursor == 0
+        out_of_reach = self._out_of_reach() if self.search or self._filter else ""
         evicted = sum(track.evicted for track in self._view.tracks)
         return [
             f"{self._keymap.key_for('logs.history')} loads earlier lines" if is_at_the_top else "",
-            f"/{self.search.text}" if self.search else "",
-            f"&{self._filter.text_filter.text}" if self._filter.text_filter else "",
+            self.search.label("/"),
+            self._filter.text_filter.label("&"),
             f"{self._filter.level.name.lower()} and up" if self._filter.level else "",
             "filtering…" if self._filter and self._view.is_partial else "",
+            f"not searched: {out_of_reach}" if out_of_reach else "",
             "newest revision" if self._only_newest else "",
             "raw" if self._raw else "",
             "wrap" if self.wrap else "",

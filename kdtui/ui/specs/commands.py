@@ -93,7 +93,7 @@ class SpecCommands:
 
     def _savable(self, status: SpecStatus) -> Spec:
         saved = self._workspace.saved(status.name)
-        return saved or self._pinned(self._workspace.savable(status.spec), _place_of(status))
+        return saved or self._pinned(self._workspace.savable(status), _place_of(status))
 
     def _pinned(self, spec: Spec, place: Place) -> Spec:
         """Context names differ from one person to the next, so a team's file gets none unless it needs one."""

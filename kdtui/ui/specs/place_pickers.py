@@ -7,7 +7,8 @@ from kdtui.ui.widgets.picker import Options, Picker
 
 def context_picker(session: Session) -> Picker:
     def chosen(name: str) -> None:
-        session.workspace.move(session.place(name).context, session.workspace.namespace)
+        workspace = session.workspace
+        workspace.move(session.place(name).context, workspace.namespace, workspace.more_namespaces)
 
     names = {name: name for name in session.context_names()}
     return Picker("Context", names, chosen, current=session.place().context)

@@ -8,6 +8,7 @@ from rich.text import Text
 from kdtui.discovery.engine import Engine
 from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
+from kdtui.model.records.summary import headline_of_crash
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
@@ -18,6 +19,12 @@ from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.toasts import tell
 
 _PREVIOUS_LINES = 10_000
+
+
+def _headline_among(lines: Sequence[Text]) -> int:
+    """The last line says how the run ended, and is kdtui's own."""
+    headline = headline_of_crash([line.plain for line in lines[:-1]])
+    return headline.index if headline else len(lines) - 1
 
 
 class ObjectViewers(Struct, frozen=True):
@@ -48,7 +55,7 @@ class ObjectViewers(Struct, frozen=True):
             tell(self._viewers.app, "Nothing here has restarted, so there is no previous run.")
             return
         title = f"{chosen.pod.ref.name}/{chosen.container.name} · previous run"
-        self._viewers.load(title, lambda: self._previous_lines(chosen), at_end=True)
+        self._viewers.load(title, lambda: self._previous_lines(chosen), start=_headline_among)
 
     async def _previous_lines(self, chosen: PodContainer) -> list[Text]:
         status = chosen.container.status

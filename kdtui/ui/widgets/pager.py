@@ -1,6 +1,7 @@
 """Reads like `less`: search, wrap, sideways scroll, copy and save, over any number of items."""
 
 import asyncio
+import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -9,6 +10,7 @@ from rich.text import Text
 from textual import events, work
 from textual.selection import Selection
 
+from kdtui.model.patterns import spans_in
 from kdtui.model.text import counted
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.export import copy, save
@@ -23,7 +25,7 @@ Spot = tuple[int, int]
 """An item, and one of its rows."""
 
 _SIDE_STEP = 16
-_SEARCHED_PER_TURN = 2000
+_SECONDS_PER_TURN = 0.005  # Of a search. Then the keyboard gets a turn.
 
 
 class Pager(Canvas, Generic[_T]):
@@ -40,7 +42,8 @@ class Pager(Canvas, Generic[_T]):
         self.shown: list[int] = []  # The index of the item on each visible row.
 
     @abstractmethod
-    def text_of(self, item: _T) -> Text: ...
+    def texts_of(self, item: _T) -> Sequence[Text]:
+        """Its lines, before they are wrapped."""
 
     @abstractmethod
     def original(self, item: _T) -> bytes:
@@ -51,29 +54,39 @@ class Pager(Canvas, Generic[_T]):
         return Text()
 
     def matches(self, item: _T) -> bool:
-        return self.search.passes(self.text_of(item).plain)
+        return self.search.passes(*(text.plain for text in self.texts_of(item)))
 
     def highlighted(self) -> Sequence[TextFilter]:
         return [self.search]
 
     def rows_of(self, index: int) -> list[Text]:
         margin = self.margin_of(self.items[index])
-        text = self.text_of(self.items[index]).copy()
         room = max(8, self.size.width - margin.cell_len)
-        for text_filter in self.highlighted():
-            if text_filter.pattern and not text_filter.inverted:
-                text.highlight_regex(text_filter.pattern, "match")
-        if not self.wrap:
-            return [Text.assemble(margin, text[self.left : self.left + room + 1], end="")]
-        first, *rest = wrap(text, room)
+        texts = map(self._with_highlights, self.texts_of(self.items[index]))
+        if self.wrap:
+            first, *rest = (row for text in texts for row in wrap(text, room))
+        else:
+            first, *rest = (text[self.left : self.left + room + 1] for text in texts)
         blank = " " * margin.cell_len
         return [Text.assemble(margin, first, end=""), *(Text.assemble(blank, row, end="") for row in rest)]
 
     def height_of(self, index: int) -> int:
-        if not self.wrap:
-            return 1
         item = self.items[index]
-        return len(spans(self.text_of(item).plain, max(8, self.size.width - self.margin_of(item).cell_len)))
+        if not self.wrap:
+            return self.line_count(item)
+        room = max(8, self.size.width - self.margin_of(item).cell_len)
+        return sum(len(spans(text.plain, room)) for text in self.texts_of(item))
+
+    def line_count(self, item: _T) -> int:
+        return len(self.texts_of(item))
+
+    def _with_highlights(self, text: Text) -> Text:
+        text = text.copy()
+        for text_filter in self.highlighted():
+            if text_filter.pattern and not text_filter.inverted:
+                for start, end in spans_in(text_filter.pattern, text.plain):
+                    text.stylize("match", start, end)
+        return text
 
     def shifted(self, spot: Spot, rows: int) -> Spot:
         index, row = spot
@@ -153,7 +166,7 @@ class Pager(Canvas, Generic[_T]):
         self.moved()
 
     def action_right(self) -> None:
-        longest = max((len(self.text_of(item)) for item in self._shown_items), default=0)
+        longest = max((len(text) for item in self._shown_items for text in self.texts_of(item)), default=0)
         if not self.wrap and longest > self.left + _SIDE_STEP:
             self.left += _SIDE_STEP
             self.moved()
@@ -197,14 +210,23 @@ class Pager(Canvas, Generic[_T]):
 
     @work(exclusive=True, group="search", description="search")
     async def _find(self, items: list[_T], start: int, step: int) -> None:
+        pause_at = time.monotonic() + _SECONDS_PER_TURN
         for turn in range(len(items)):
             index = (start + turn * step) % len(items)
             if self.matches(items[index]):
                 self.centre_on(self.index_of(items[index], index))
                 return
-            if (turn + 1) % _SEARCHED_PER_TURN == 0:
+            if time.monotonic() > pause_at:
                 await asyncio.sleep(0.001)
-        tell(self, f"No match for {self.search.text} in {counted(len(items), 'line')}.")
+                pause_at = time.monotonic() + _SECONDS_PER_TURN
+        tell(self, f"No match for {self.search.text} in {self.extent(items)}. {self.unsearched()}".strip())
+
+    def extent(self, items: Sequence[_T]) -> str:
+        return counted(len(items), "line")
+
+    def unsearched(self) -> str:
+        """A sentence, if there is more than `items`."""
+        return ""
 
     def action_copy(self) -> None:
         if text := self.screen.get_selected_text():
@@ -212,11 +234,11 @@ class Pager(Canvas, Generic[_T]):
         else:
             items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]
             text = b"".join(map(self.original, items)).decode(errors="replace").removesuffix("\n")
-            what = counted(len(items), "line")
+            what = self.extent(items)
         copy(self, text, what)
 
     def action_save(self) -> None:
-        save(self, map(self.original, self.items), counted(len(self.items), "line"))
+        save(self, map(self.original, self.items), self.extent(self.items))
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)

@@ -116,7 +116,7 @@ class RowList(Canvas, Generic[_R]):
             self._shown += [index] * len(lines)
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
         more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
-        self.caption(self.heading(), f"/{self.text_filter.text}" if self.text_filter else "", more)
+        self.caption(self.heading(), self.text_filter.label("/"), more)
         return painted or self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
 
     def heading(self) -> str:

@@ -1,10 +1,7 @@
 from pathlib import Path
 
-import pytest
-
 from kdtui.model import kinds
-from tests.support.screen import NARROW, Scene
-from tests.support.world import spec
+from tests.support.screen import NARROW
 
 MIXED = [
     '{"level":"info","msg":"served","path":"/cart"}',
@@ -15,14 +12,6 @@ MIXED = [
     '{"cut":',
     'level=warn msg="slow query" ms=900',
 ]
-
-
-@pytest.fixture
-def scene():
-    scene = Scene(spec(select=[""]), demo=False)
-    scene.pod = scene.shop.running("pod")
-    scene.log = lambda *lines: scene.shop.log(scene.pod, *lines)
-    return scene
 
 
 def rows(scene):

@@ -14,8 +14,10 @@ def batch(pod, *lines):
 
 
 def shown(view):
-    view.complete()
-    return [line.raw[MESSAGE:].decode() for line in view.lines]
+    view.pull()
+    while view.is_partial:
+        view.pull()
+    return [line.raw[MESSAGE:].decode() for line in view.records]
 
 
 def test_a_container_keeps_its_order_even_where_its_stamps_step_back():
@@ -34,12 +36,12 @@ def test_a_noisy_pod_evicts_only_its_own_oldest_lines_and_200_000_stay():
         buffer.add(noise)
         view.pull()
     noisy = buffer.tracks["test", "noisy", "app"]
-    assert (shown(view)[0], noisy.evicted + len(noisy.lines), len(view.lines)) == (
+    assert (shown(view)[0], noisy.evicted + len(noisy.records), len(view.records)) == (
         "precious",
         500_000,
-        len(noisy.lines) + 1,
+        len(noisy.records) + 1,
     )
-    assert 200_000 <= len(noisy.lines) <= 240_000
+    assert 200_000 <= len(noisy.records) <= 240_000
 
 
 def test_long_lines_are_bounded_in_bytes():
@@ -47,7 +49,7 @@ def test_long_lines_are_bounded_in_bytes():
     for _ in range(300):
         buffer.add(long)
     view.pull()
-    assert BUDGET / 2 < sum(len(line.raw) for line in view.lines) <= BUDGET
+    assert BUDGET / 2 < sum(len(line.raw) for line in view.records) <= BUDGET
 
 
 def test_pods_that_come_and_go_for_days_do_not_pile_up():
@@ -62,9 +64,9 @@ def test_a_filter_works_from_the_newest_back_a_slice_at_a_time():
     buffer.add(batch("a", *((number, str(number)) for number in range(20_000))))
     buffer.add(batch("b", *((number + 0.5, f"{number}b") for number in range(20_000))))
     view.pull()
-    view.choose_lines(lambda line: b"999" in line.raw[-4:] and not line.raw.endswith(b"0"))
+    view.choose_records(lambda line: b"999" in line.raw[-4:] and not line.raw.endswith(b"0"))
     view.pull()
-    assert (view.lines[-1].raw.endswith(b" 19999b"), view.is_partial) == (True, True)
+    assert (view.records[-1].raw.endswith(b" 19999b"), view.is_partial) == (True, True)
     buffer.add(batch("a", (30_000, "late 999")))
     wanted = [f"{number}{end}" for number in range(20_000) for end in ("", "b") if "999" in f"{number}{end}"[-4:]]
     assert shown(view) == [*(text for text in wanted if not text.endswith("0")), "late 999"]

@@ -1,0 +1,31 @@
+"""Which log records the user wants to see."""
+
+from msgspec import Struct, field
+
+from kdtui.model.log_record import Level
+from kdtui.model.logs import message_of
+from kdtui.model.records.summary import level_of_record
+from kdtui.session.history.log_buffer import Record
+from kdtui.ui.logs.line_text import line_text
+from kdtui.ui.widgets.text_filter import TextFilter
+
+
+def finds(text_filter: TextFilter, record: Record) -> bool:
+    """Looks at each line as written. A pattern such as `path=/cart` is also tried on the first as it is shown."""
+    messages = record.messages if record.rest else [message_of(record.raw)]
+    if "=" in text_filter.text:
+        messages.append(line_text(record.raw, record.mark, structured=True).plain)
+    return text_filter.passes(*messages)
+
+
+class RecordFilter(Struct, frozen=True):
+    text_filter: TextFilter = field(default_factory=TextFilter)
+    level: Level = Level.NONE
+
+    def __bool__(self) -> bool:
+        return bool(self.text_filter or self.level)
+
+    def __call__(self, record: Record) -> bool:
+        if self.level and not record.mark and level_of_record(record.messages) < self.level:
+            return False
+        return not self.text_filter or finds(self.text_filter, record)

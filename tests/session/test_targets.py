@@ -1,0 +1,54 @@
+import pytest
+
+from kdtui.model import kinds
+from kdtui.model.events import PodAdded
+from kdtui.model.wording import nothing_found
+from kdtui.session.options import Targets
+from tests.support.world import Shop, a_world
+
+
+@pytest.mark.parametrize(
+    ("word", "pods", "saved_as"),
+    [
+        pytest.param("web", ["web-1-0"], "deployment/web", id="a workload outranks part of a name"),
+        pytest.param("db", ["db"], "pod/db", id="a pod"),
+        pytest.param("eb", ["web-1-0", "webhook-1-0"], "eb", id="part of names"),
+        pytest.param("^d.-", ["db-backup"], "^d.-", id="a pattern"),
+    ],
+)
+async def test_a_bare_word_names_an_object_or_else_matches_pods(word, pods, saved_as):
+    async with a_world(targets=Targets(words=(word,))) as world:
+        for name in ("web", "webhook"):
+            world.shop.deployment(name)
+        for name in ("db", "db-backup"):
+            world.shop.running(name)
+        await world.start()
+        assert (world.pods(), {event.subject.ref.name for event in world.heard(PodAdded)}) == (pods, set(pods))
+        saved = world.session.workspace.savable(world.status())
+        assert [*map(str, saved.targets), *(pattern.pattern for pattern in saved.patterns)] == [saved_as]
+
+
+async def test_a_word_that_finds_nothing_is_a_missing_workload_until_one_comes():
+    async with a_world(targets=Targets(words=("web",))) as world:
+        await world.start()
+        assert nothing_found(world.status())[1] == 1
+        world.shop.create(kinds.DEPLOYMENT, "web")
+        await world.settle()
+        assert [str(root.ref) for root in world.status().named_roots] == ["Deployment/web"]
+
+
+@pytest.mark.parametrize("words", [(), ("web",), ("deploy/web",)], ids=str)
+async def test_each_of_several_namespaces_counts_and_needs_no_right_across_the_cluster(words):
+    async with a_world(targets=Targets(words=words), namespace="a", more_namespaces=("b",)) as world:
+        asked = set()
+        admit = world.cluster.admit
+        world.cluster.admit = lambda verb, resource, namespace="": asked.add(namespace) or admit(verb, resource)
+        shop = Shop(world.cluster)
+        for shop.namespace in "abc":
+            shop.deployment()
+        await world.start()
+        assert [(each.name, each.namespace, len(each.pods)) for each in world.engine.statuses()] == [
+            ("a/web", "a", 1),
+            ("b/web", "b", 1),
+        ]
+        assert asked == {"a", "b"}
