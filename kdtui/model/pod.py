@@ -170,6 +170,7 @@ class PodSpec(Wire, frozen=True):
     volumes: tuple[Volume, ...] = ()
     node_name: str = ""
     restart_policy: str = ""
+    termination_grace_period_seconds: int = 30
     init_containers: tuple[ContainerSpec, ...] = ()
     containers: tuple[ContainerSpec, ...] = ()
     ephemeral_containers: tuple[ContainerSpec, ...] = ()

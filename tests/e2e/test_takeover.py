@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.support.kube import Kube
+from tests.support.waiting import until
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 BEFORE = """
@@ -110,15 +111,17 @@ def test_what_leaves_the_manifest_leaves_the_object_and_kubectl_can_go_on(kube, 
         kube.kubectl("apply", "-f", "-", stdin=BEFORE)
         assert content(kube) == made_afresh(kube, BEFORE)
         assert outcomes(apply(kube, BEFORE)) == ["unchanged"] * 3
+    else:
+        kube.kubectl(*how, "--field-manager=kdtui", "-f", "-", stdin=BEFORE)
+        assert content(kube) == made_afresh(kube, BEFORE)
 
 
 def test_an_object_that_kubectl_created_is_kdtui_s_once_it_has_applied_it(kube):
     kube.kubectl("create", "-f", "-", stdin=BEFORE)
     kube.kubectl("label", "cm/web", "by=hand")
     assert outcomes(apply(kube, BEFORE)) == ["unchanged"] * 3
-    without_strategy = AFTER.replace("strategy: {type: Recreate}", "").replace("tcpSocket", "httpGet")
-    assert outcomes(apply(kube, without_strategy)) == ["configured"] * 3
-    expected = made_afresh(kube, without_strategy)
+    assert outcomes(apply(kube, AFTER)) == ["configured"] * 3
+    expected = made_afresh(kube, AFTER)
     expected[2][0] = {"by": "hand"}
     assert content(kube) == expected
 
@@ -143,7 +146,46 @@ def test_a_field_that_was_edited_by_hand_leaves_too_and_one_that_another_tool_ho
     [result] = apply(kube, settings(kept="a"))
     assert kube.get("cm/web")["data"] == {"kept": "a", "shared": "a"}
     [warning] = result["warnings"]
-    assert warning.startswith('.data.shared left the manifest but stays in the object, because "helm"')
+    assert 'does not have .data.shared, which stays in the object because "helm"' in warning
+
+
+@pytest.mark.parametrize("how", [["apply"], ["create", "--save-config"], ["create"]], ids=" ".join)
+def test_what_no_manifest_ever_named_stays_though_it_is_inside_a_default(kube, how):
+    web = json.dumps(kube.workload("Deployment", "web", "true", {"replicas": 0}))
+    kube.kubectl(*how, "-f", "-", stdin=web)
+    kube.kubectl("set", "resources", "deploy/web", "--limits=memory=1Gi")
+    pod = {"spec": {"securityContext": {"runAsUser": 1000}}}
+    change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 0}}, "template": pod}}
+    kube.kubectl("patch", "deploy/web", "-p", json.dumps(change))
+    kube.kubectl("rollout", "restart", "deploy/web")
+    before = kube.get("deploy/web")["spec"]
+    for _ in range(2):
+        assert [(result["result"], result["warnings"]) for result in apply(kube, web)] == [("unchanged", [])]
+    assert kube.get("deploy/web")["spec"] == before
+
+
+def test_a_variable_that_a_rollback_brought_back_is_told(kube):
+    def web(*names):
+        container = kube.container("true", env=[{"name": name, "value": "1"} for name in names])
+        return json.dumps(kube.workload("Deployment", "web", [container], {"replicas": 0}))
+
+    for count, names in enumerate(("AB", "A"), start=1):
+        kube.run("apply", "-f", "-", stdin=web(*names))
+        until(lambda count=count: len(kube.get("rs")["items"]) == count)
+    kube.kubectl("rollout", "undo", "deploy/web")
+    [result] = apply(kube, web("A"), "--force-conflicts")
+    assert ["env[name=B], which stays" in warning for warning in result["warnings"]] == [True]
+
+
+def test_kubectl_keeps_another_manager_s_key_of_a_secret_that_kdtui_has_applied(kube):
+    text = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {own: a}}"
+    kube.kubectl("apply", "-f", "-", stdin=text)
+    kube.kubectl("patch", "secret/s", "--field-manager=operator", "-p", '{"data": {"theirs": "eA=="}}')
+    assert outcomes(apply(kube, text)) == ["unchanged"]
+    kube.kubectl("apply", "-f", "-", stdin=text)
+    assert kube.get("secret/s")["data"] == {"own": "YQ==", "theirs": "eA=="}
+    [result] = apply(kube, text.replace("stringData", "data"))
+    assert result["error"].startswith("data.own is not base64.")
 
 
 @pytest.mark.parametrize("how", [["apply"], ["apply", "--server-side"], None], ids=["client", "server", "kdtui"])

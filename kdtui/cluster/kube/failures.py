@@ -69,7 +69,7 @@ def _other_refusal(context: str, status: ApiStatus) -> errors.ClusterError:
     # A 4xx with no message comes from a proxy, and says nothing about the request.
     is_bad_request = 400 <= status.code < 500 and bool(status.message)
     # A manifest that breaks its schema gets a 500. Only the server's wording tells it from an outage.
-    breaks_schema = "typed patch object" in status.message
+    breaks_schema = "typed patch object" in status.message or "failed to convert new object" in status.message
     if is_bad_request or breaks_schema:
         return errors.Rejected(status.message)
     failure = errors.ServerFailure if status.code >= 500 and status.message else errors.Unreachable

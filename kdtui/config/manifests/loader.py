@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from bisect import bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from kdtui.model.template import images_of, template_of
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"
+_HELMS_SOURCE = "# Source: "
 _MOST_FILES = 20_000
 _MOST_ENTRIES = 500_000  # Of any kind, so that a path such as `/` does not walk a whole disk.
 _MOST_PROBLEMS_SHOWN = 50
@@ -33,7 +35,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 # By the name of the file that marks such a folder: what the folder is, and the command that renders it.
 _RENDERERS = {
-    **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "kdtui -k {}")),
+    **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "use -k {} in place of -f")),
     "Chart.yaml": ("a Helm chart", "helm template {} | kdtui -f -"),
 }
 
@@ -153,6 +155,20 @@ def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
     return problems
 
 
+def _helm_templates(text: str) -> list[tuple[int, str]]:
+    """Each line at which Helm says which template it has rendered."""
+    lines = enumerate(text.split("\n"), start=1) if _HELMS_SOURCE in text else ()
+    return [(number, line[len(_HELMS_SOURCE) :].strip()) for number, line in lines if line.startswith(_HELMS_SOURCE)]
+
+
+def _origin(file: Input, line: int, templates: list[tuple[int, str]]) -> str:
+    if isinstance(file, Kustomization):  # Its rendering is in no file that could be opened at a line.
+        return str(file.folder)
+    place = f"{STDIN if isinstance(file, bytes) else file}:{line}"
+    before = bisect_right(templates, (line, ""))
+    return f"{place} ({templates[before - 1][1]})" if before else place
+
+
 def _content_of(file: Input) -> bytes:
     if isinstance(file, Kustomization):
         return file.render(LARGEST)
@@ -164,6 +180,7 @@ def _load_file(file: Input, into: Manifests, budget: AliasBudget, *, is_in_folde
     name = STDIN if isinstance(file, bytes) else str(file)
     text, _ = decode(_content_of(file), name)
     mistakes = Mistakes(name)
+    templates = _helm_templates(text)
     skipped = False
     for number, value in read_documents(text, name, as_kubectl, budget, into.notices):
         document = Field(value, mistakes, f"document {number}", getattr(value, "line", 1))
@@ -174,7 +191,7 @@ def _load_file(file: Input, into: Manifests, budget: AliasBudget, *, is_in_folde
             if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
                 into.discoveries.append(tilt.read_discovery(item))
             else:
-                into.objects.append(Manifest(item.value, f"{name}:{item.value.line}"))
+                into.objects.append(Manifest(item.value, _origin(file, item.value.line, templates)))
     mistakes.check()
     if skipped:
         into.notices.append(f"Skipped what is not a Kubernetes object in {name}.")

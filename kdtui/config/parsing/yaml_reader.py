@@ -160,7 +160,8 @@ class _Builder:
     def _resolve(self, name: str, line: int) -> Any:
         anchor = self._anchors.get(name)
         if anchor is None:
-            raise _Refusal(line, f"The alias *{name} has no finished anchor before it.")
+            # It is not named, since it may be a password that starts with a star.
+            raise _Refusal(line, "This alias has no finished anchor before it. Text that starts with * needs quotes.")
         if anchor.size is None:
             anchor.size = size_of(anchor.value)
         self._budget.spend(anchor.size)

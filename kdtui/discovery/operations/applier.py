@@ -14,7 +14,7 @@ from kdtui.model import kinds
 from kdtui.model.applied import Applied, Manifest, Outcome
 from kdtui.model.applying import refusals
 from kdtui.model.applying.order import DEFINITION, WORKLOAD_KINDS, stages
-from kdtui.model.applying.preparing import prepared
+from kdtui.model.applying.preparing import prepared, why_unfit
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document, Object, Ref, Resource
@@ -104,6 +104,8 @@ class Applier:
             kind = self._kind_of(ref)
             if kind is None:
                 raise NotFound(f"The cluster has no kind {ref.kind} in {ref.api_version}. Check that, or add its CRD.")
+            if mistake := why_unfit(manifest):
+                return Applied(ref, Outcome.FAILED, error=mistake, exit_code=InputError.exit_code)
             async with self._turns:
                 applied = await self._writer.write(ref, kind, manifest)
         except ClusterError as error:

@@ -11,7 +11,7 @@ from kdtui.model.applied import Applied, Outcome
 from kdtui.model.applying.field_sets import spelled
 from kdtui.model.applying.ownership import Takeover, is_managed, lingering, plan_takeover
 from kdtui.model.applying.prediction import merge_patch, predicted
-from kdtui.model.applying.preparing import with_last_applied
+from kdtui.model.applying.preparing import as_sent
 from kdtui.model.applying.refusals import conflicts_in, only_conflicts
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document, Ref, Resource
@@ -29,21 +29,24 @@ class ObjectWriter:
         self._force = force
 
     async def write(self, ref: Ref, kind: Kind, manifest: Document) -> Applied:
-        outcome, live = Outcome.CONFIGURED, None
+        outcome = Outcome.CONFIGURED
+        live = None
+        warnings = []
         try:
             live = await self._read(ref, kind)
         except NotFound:
             outcome = Outcome.CREATED
         except Forbidden:
-            pass  # A role may write Secrets without being allowed to read them.
+            # A role may write Secrets without being allowed to read them.
+            warnings.append("It may not be read, so what this changes in it is unknown.")
         if live and is_managed(live):
             written = await self._update(ref, kind, manifest, live)
         elif outcome is Outcome.CREATED:
-            written = await self._apply(kind, manifest)
+            written = await self._apply(kind, as_sent(manifest, None))
         else:
             written = await self._update_unseen(ref, kind, manifest)
         after = written.document
-        warnings = [*written.warnings, *(lingering(live, manifest, after) if live else ())]
+        warnings += [*written.warnings, *(lingering(live, as_sent(manifest, None), after) if live else ())]
         old, new = comparable(live, after)
         return Applied(
             replace(ref, uid=after["metadata"].get("uid", "")),
@@ -61,17 +64,18 @@ class ObjectWriter:
         return False
 
     async def _update(self, ref: Ref, kind: Kind, manifest: Document, live: Document) -> Written:
-        sent = with_last_applied(manifest, live)
-        takeover = plan_takeover(live, manifest)
+        sent = as_sent(manifest, live)
+        takeover = plan_takeover(live, sent)
         if takeover.is_needed and self._dry_run:
             return await self._predict(ref, kind, sent, live, takeover)
-        await self._take_over(ref, kind, manifest, live)
+        await self._take_over(ref, kind, sent, live)
         return await self._apply(kind, sent)
 
     async def _update_unseen(self, ref: Ref, kind: Kind, manifest: Document) -> Written:
         """Its managers are known only from the answer to an apply, so the takeover comes after that."""
-        written = await self._apply(kind, manifest)
-        if not plan_takeover(written.document, manifest).is_needed:
+        sent = as_sent(manifest, None)
+        written = await self._apply(kind, sent)
+        if not plan_takeover(written.document, sent).is_needed:
             return written
         return await self._update(ref, kind, manifest, written.document)
 

@@ -13,6 +13,7 @@ from kdtui.model.objects import LAST_APPLIED, MANAGER, Document
 
 _LAST_APPLIED_PATH = path_to("metadata", "annotations", LAST_APPLIED)
 _APPLIERS = {("kubectl-client-side-apply", "Update"), ("kubectl", "Apply"), ("kubectl-last-applied", "Apply")}
+_CREATORS = ("kubectl-create", "kubectl-replace", "before-first-apply")
 _SHARED_MAPPINGS = ("f:metadata", "f:labels", "f:annotations", "f:finalizers")
 _POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
 
@@ -28,13 +29,17 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
     entries = _entries(live)
     own = [entry for entry in entries if _is_own(entry)]
     inherited = own + [entry for entry in entries if _is_predecessor(entry)]
-    mine = frozenset(map(_as_stored, _union(inherited))) | frozenset(_defaults_in_the_way(live, manifest))
+    earlier = _earlier_manifest(live)
+    declared = (path for entry in inherited for path in _declared_by(entry, earlier, manifest))
+    mine = frozenset(map(_as_stored, declared)) | frozenset(_defaults_in_the_way(live, manifest))
     others = []
     for entry in entries:
         if entry in inherited:
             continue
         fields = fields_of(entry)
-        yielded = _declared_among(fields, mine, live, manifest) if _is_by_hand(entry) else frozenset()
+        yielded = _declared_among(fields, mine, earlier, manifest) if _is_by_hand(entry) else frozenset()
+        if entry.get("manager") in _CREATORS:  # What it set came from a manifest too, or is a default.
+            yielded |= {path for path in fields if _has(manifest, path)}
         mine |= yielded
         if not yielded:
             others.append(entry)
@@ -48,22 +53,23 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
 
 
 def lingering(live: Document, manifest: Document, after: Document) -> list[str]:
-    """A sentence for each manager whose claim keeps fields that have left the manifest."""
+    """A sentence for each manager whose claim keeps what has left the manifest, or what someone has added by hand."""
     if not _entries(live):
         return []
     takeover = plan_takeover(live, manifest)
-    # The replicas that an autoscaler has taken, through its subresource, are meant to stay.
-    others = [entry for entry in takeover.managed_fields if not _is_own(entry) and not entry.get("subresource")]
     sentences = []
-    for manager, fields in _by_manager(others).items():
-        declared = _declared_among(fields, takeover.mine, live, manifest)
-        left = (path for path in declared if value_at(manifest, path) is ABSENT)
-        kept = {path for path in left if value_at(after, path) is not ABSENT}
-        outermost = sorted(spelled(path) for path in kept if not any(above in kept for above in _ancestors(path)))
-        if outermost:
+    for entry in takeover.managed_fields:
+        # The replicas that an autoscaler has taken, through its subresource, are meant to stay.
+        if _is_own(entry) or entry.get("subresource"):
+            continue
+        fields = fields_of(entry)
+        suspects = _declared_among(fields, takeover.mine, _earlier_manifest(live), manifest)
+        suspects |= set(filter(_is_content, fields)) if _is_by_hand(entry) else set()
+        kept = {path for path in suspects if _has(after, path) and not _has(manifest, path)}
+        if outermost := sorted(spelled(path) for path in kept if kept.isdisjoint(_ancestors(path))):
             sentences.append(
-                f'{", ".join(outermost)} left the manifest but stays in the object, because "{manager}" sets it too. '
-                "To remove it, use kubectl edit."
+                f"The manifest does not have {', '.join(outermost)}, which stays in the object because "
+                f'"{entry.get("manager")}" has set it. To remove it, use kubectl edit.'
             )
     return sentences
 
@@ -114,16 +120,42 @@ def _is_by_hand(entry: Document) -> bool:
     return is_one_off and entry.get("operation") == "Update" and not entry.get("subresource")
 
 
-def _declared_among(fields: Fields, mine: Fields, live: Document, manifest: Document) -> Fields:
-    """Those that an earlier manifest set too, as far as the object remembers."""
+def _has(document: Document, path: Path) -> bool:
+    return value_at(document, path) is not ABSENT
+
+
+def _is_content(path: Path) -> bool:
+    """An item of a list, such as a variable or a volume, or a key of data. The server makes none of those up."""
+    is_an_item = path[-1].startswith("k:") and path[0] == "f:spec"
+    return is_an_item or (len(path) == 2 and path[0] == "f:data")
+
+
+def _earlier_manifest(live: Document) -> Document:
+    """As far as the object remembers it."""
     try:
         earlier = json.loads(last_applied(live) or "{}")
     except (ValueError, RecursionError):
-        earlier = {}
-    dropped = {path for path in fields if value_at(earlier, path) is not ABSENT and value_at(manifest, path) is ABSENT}
+        return {}
+    if not isinstance(earlier, dict):
+        return {}
+    texts, data = earlier.get("stringData"), earlier.get("data") or {}
+    return earlier | {"data": data | texts} if isinstance(texts, dict) and isinstance(data, dict) else earlier
+
+
+def _declared_by(entry: Document, earlier: Document, manifest: Document) -> Iterator[Path]:
+    """A client-side apply also owns the defaults that the server filled in. Those become nobody's."""
+    for path in fields_of(entry):
+        is_written = path == _LAST_APPLIED_PATH or _has(earlier, path) or _has(manifest, path)
+        if is_written or entry.get("operation") == "Apply":
+            yield path
+
+
+def _declared_among(fields: Fields, mine: Fields, earlier: Document, manifest: Document) -> Fields:
+    """Those that an earlier manifest set too."""
+    dropped = {path for path in fields if _has(earlier, path) and not _has(manifest, path)}
     # What the manifest no longer has at all goes whole, with the defaults inside it. Labels and annotations are shared.
     named = {above for path in mine | dropped for above in (*_ancestors(path), path)}
-    gone = {path for path in named if path[-1] not in _SHARED_MAPPINGS and value_at(manifest, path) is ABSENT}
+    gone = {path for path in named if path[-1] not in _SHARED_MAPPINGS and not _has(manifest, path)}
     dropped |= {path for path in fields if not gone.isdisjoint(_ancestors(path))}
     # A mapping that others have added to is not the manifest's alone.
     mappings = {above for path in fields - mine - dropped for above in _ancestors(path)}

@@ -25,8 +25,7 @@ def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:
     metadata.pop("namespace", None)
     if namespace:
         metadata["namespace"] = namespace
-    if (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret"):
-        _fold_string_data(manifest)
+    _drop_what_kubectl_would(manifest)
     repeated = _drop_repeated_variables(manifest.get("spec"))
     warnings = [f"The variable {name} is set more than once, and the last one counts." for name in repeated]
     hooks = hooks_of(manifest)
@@ -37,26 +36,52 @@ def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:
     return manifest, warnings
 
 
-def with_last_applied(manifest: Document, live: Document) -> Document:
-    """kubectl goes by this annotation to see what has left a manifest. So one that is there is kept true."""
+def as_sent(manifest: Document, live: Document | None) -> Document:
+    """kubectl goes by its annotation to see what has left a manifest. So one that is there is kept true."""
+    sent = _with_string_data_folded(manifest) if _is_secret(manifest) else manifest
     annotations = manifest["metadata"].get("annotations") or {}
-    if last_applied(live) is None or not isinstance(annotations, dict):
-        return manifest
+    if live is None or last_applied(live) is None or not isinstance(annotations, dict):
+        return sent
     annotations = annotations | {LAST_APPLIED: msgspec.json.encode(manifest, order="sorted").decode() + "\n"}
     if len(msgspec.json.encode(live["metadata"]["annotations"] | annotations)) > _LARGEST_ANNOTATIONS:
-        return manifest
-    return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
+        return sent
+    return sent | {"metadata": sent["metadata"] | {"annotations": annotations}}
 
 
-def _fold_string_data(secret: Document) -> None:
+def why_unfit(manifest: Document) -> str:
+    """For a mistake that the server reports as a failure of its own."""
+    data = manifest.get("data") if _is_secret(manifest) else None
+    for key, value in data.items() if isinstance(data, dict) else ():
+        try:
+            base64.b64decode(str(value).replace("\n", "").replace("\r", ""), validate=True)
+        except ValueError:
+            return f"data.{key} is not base64. Encode it, or put it under stringData."
+    return ""
+
+
+def _is_secret(manifest: Document) -> bool:
+    return (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret")
+
+
+def _with_string_data_folded(secret: Document) -> Document:
     """A key that leaves `stringData` would stay in `data`. What is not text is left for the server to refuse."""
     texts, data = secret.get("stringData"), secret.get("data") or {}
-    if not (isinstance(texts, dict) and isinstance(data, dict)):
-        return
-    if all(isinstance(text, str | None) for text in texts.values()):
-        encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in texts.items()}
-        secret["data"] = data | encoded
-        del secret["stringData"]
+    is_text = isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values())
+    if not (is_text and isinstance(data, dict)):
+        return secret
+    encoded = {key: base64.b64encode(text.encode()).decode() for key, text in secret["stringData"].items()}
+    return {key: value for key, value in secret.items() if key != "stringData"} | {"data": data | encoded}
+
+
+def _drop_what_kubectl_would(manifest: Document) -> None:
+    """A key with no value would become an empty text. An aggregated role's empty rules would be a conflict."""
+    content = ("data", "stringData") if manifest["apiVersion"] == "v1" else ()
+    for holder, keys in ((manifest["metadata"], ("labels", "annotations")), (manifest, content)):
+        for key in keys:
+            if isinstance(holder.get(key), dict):
+                holder[key] = {name: value for name, value in holder[key].items() if value is not None}
+    if manifest["kind"] == "ClusterRole" and manifest.get("aggregationRule") and not manifest.get("rules"):
+        manifest.pop("rules", None)
 
 
 def _drop_repeated_variables(value: Any) -> list[str]:

@@ -90,7 +90,7 @@ def _about_immutable(message: str, ref: Ref) -> str:
 
 def _expectation(found: re.Match[str]) -> str:
     """The rest is Go's notation for the value, which may be a secret."""
-    return "expected text, so put it in quotes" if found[1] == "string" else f"expected a {found[1]} value"
+    return "expected text. A number or a yes needs quotes." if found[1] == "string" else f"expected a {found[1]} value"
 
 
 def _shortened(line: str) -> str:

@@ -27,6 +27,8 @@ _SETUP_PROGRESS = ("SuccessfulAttachVolume", "Pulling", "Pulled")
 _SLOW = timedelta(seconds=30)  # A pull or a failing probe that takes less is a step of every rollout.
 _FAIR_START = timedelta(seconds=60)  # For an application to start, beyond what its probes allow for.
 _NOT_READY_PATIENCE = 60
+_REPORTING_SECONDS = 4  # For a probe to time out, and for its event to come.
+_LONGEST_GRACE = 60
 
 
 class PodFacts(Struct, frozen=True, gc=False):
@@ -85,6 +87,23 @@ def _has_failed(facts: PodFacts) -> Verdict | None:
 
 def _has_no_node(facts: PodFacts) -> Verdict | None:
     return judge_scheduling(facts.ref, facts.pod, facts.now, facts.events)
+
+
+def _is_about_to_be_killed(facts: PodFacts) -> Verdict | None:
+    """It is Ready until its liveness probe has failed often enough, and then until its grace period is over."""
+    failure = next((event for event in facts.events if event.message.startswith("Liveness probe failed")), None)
+    probes = [probe for container in facts.containers if (probe := container.spec.liveness_probe)] if failure else []
+    if not (failure and probes and facts.pod.ready):
+        return None
+    seconds = max(probe.period_seconds for probe in probes) + _REPORTING_SECONDS
+    if failure.repeats >= min(probe.failure_threshold for probe in probes):
+        seconds += min(facts.pod.spec.termination_grace_period_seconds, _LONGEST_GRACE)
+    passed = failure.time + timedelta(seconds=seconds)
+    if facts.now >= passed:
+        return None
+    return Verdict(
+        Health.PROGRESSING, Diagnosis("probe-kill", facts.ref, failure.message.strip(": \n")), expires=passed
+    )
 
 
 def _is_ready(facts: PodFacts) -> Verdict | None:
@@ -171,6 +190,7 @@ _RULES = (
     _has_a_failing_container,
     _has_failed,
     _has_no_node,
+    _is_about_to_be_killed,
     _is_ready,
     _pull_has_failed,
     _setup_fails,

@@ -86,7 +86,7 @@ def test_a_folder_is_read_in_order_and_other_yaml_is_skipped_with_a_notice(tmp_p
         ("a.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n", "helm template"),
         ("a.yaml", "{{- if .Values.on }}\napiVersion: v1\n{{- end }}\n", "helm template"),
         ("a.yaml", "# Nothing.\n", "There are no Kubernetes objects in"),
-        ("kustomization.yaml", "resources: []", "kdtui -k"),
+        ("kustomization.yaml", "resources: []", "use -k"),
         ("Chart.yaml", "name: x", "helm template"),
     ],
 )
@@ -201,3 +201,17 @@ def test_json_objects_in_a_row_are_documents_with_their_lines(indent, gap, lines
 def test_piped_manifests_are_named_after_their_application(objects, name):
     documents = [{"kind": kind, "metadata": {"name": name, "labels": labels}} for kind, name, labels in objects]
     assert name_for(documents) == name
+
+
+def test_an_object_of_a_chart_is_named_with_its_template():
+    text = "".join(f"---\n# Source: shop/templates/{name}.yaml\n{config_map(name)}\n" for name in "ab")
+    assert [each.origin.partition(" (")[2] for each in load_manifests([text.encode()]).objects] == [
+        "shop/templates/a.yaml)",
+        "shop/templates/b.yaml)",
+    ]
+
+
+def test_a_password_that_looks_like_an_alias_is_not_quoted():
+    with pytest.raises(InputError, match="needs quotes") as refused:
+        load_manifests([b"stringData: {password: *hunter2}"])
+    assert "hunter2" not in str(refused.value)

@@ -55,3 +55,10 @@ async def test_pods_whose_owners_cannot_be_read_pass_with_a_notice(world, shop, 
         world.cluster.forbid(plural)
     ending = await wait(spec(select=[""]))
     assert (ending.code, ["only its pods are judged" in notice for notice in ending.notices]) == (0, [True])
+
+
+@pytest.mark.parametrize(("failures", "seconds"), [(1, 19), (3, 49)])
+async def test_a_failed_liveness_probe_holds_a_wait_until_it_has_had_time_to_kill(shop, wait, failures, seconds):
+    pod = shop.running("pod", containers=[{"name": "app", "image": "app:1", "livenessProbe": {}}])
+    shop.update(shop.warn(pod, "Unhealthy", "Liveness probe failed: HTTP 500"), count=failures)
+    assert (await wait("pod/pod", timeout=300))[:2] == (0, seconds)

@@ -74,6 +74,8 @@ def meaning_of(name: str) -> Meaning:
         return Meaning.BAD
     if _RESTING_WORDS.intersection(affirmed):
         return Meaning.RESTING
+    if words in (("cancelled",), ("canceled",)):
+        return Meaning.BAD
     if len(words) == 1 and words[0] in _ABSENT_WORDS:
         return Meaning.UNREADY
     if any(word.startswith(_BUSY_STEMS) for word in affirmed) and not _tells_of_finished_work(words):
