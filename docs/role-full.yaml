@@ -5,7 +5,7 @@ metadata:
   name: kdtui-full
 rules:
   - apiGroups: [""]
-    resources: [pods, events, services]
+    resources: [pods, events, services, configmaps, persistentvolumeclaims] # Of a ConfigMap, only metadata is asked for.
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/log]
@@ -18,4 +18,23 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  # The rest matter only where the cluster has them.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes, grpcroutes]
+    verbs: [get, list, watch]
+  - apiGroups: [cert-manager.io, external-secrets.io, bitnami.com]
+    resources: [certificates, externalsecrets, sealedsecrets]
     verbs: [get, list, watch]

@@ -97,6 +97,11 @@ def _report(parser: ArgumentParser) -> None:
     _output_flag(parser)
 
 
+def _why(parser: ArgumentParser) -> None:
+    _targets(parser)
+    parser.add_argument("-o", "--output", choices=["text", "markdown", "json"], default="text", help="default: text")
+
+
 def _logs(parser: ArgumentParser) -> None:
     _targets(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
     add_log_flags(parser)
@@ -167,6 +172,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "tree": Command("Print the trees once.", _report),
+    "why": Command("Tell why anything is failing, down to its root cause.", _why),
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
     "events": Command("Print one line for each change.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
@@ -175,6 +181,14 @@ COMMANDS = {
     "config": Command("Say where the config is, or whether it is valid.", _config),
     "completion": Command("Print a script that completes commands and flags in a shell.", _completion),
 }
+
+
+# Standing alone, one of these still opens a saved spec of its name, as it did before it was a command.
+YIELD_TO_A_SPEC = ("why",)
+
+
+def parse_as_dashboard(words: Sequence[str]) -> Namespace:
+    return _dashboard_parser().parse_intermixed_args(words)
 
 
 def parse(words: Sequence[str]) -> Namespace:
@@ -188,7 +202,7 @@ def parse(words: Sequence[str]) -> Namespace:
     found, unknown_flags = scout.parse_known_args(words)
     names_a_command = not unknown_flags and found.rest and found.rest[0] in COMMANDS
     if not names_a_command:
-        return _dashboard_parser().parse_intermixed_args(words)
+        return parse_as_dashboard(words)
     name, *after = found.rest
     before = words[: -len(found.rest)]
     return _command_parser(name).parse_intermixed_args([*before, *after])

@@ -47,6 +47,7 @@ class Engine:
         self._private = PrivateSpecs(self._status_of, self._specs_edited)
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
+        self._wants_neighbours = False
         self._is_distributed = False
         self._has_announced_sync = False
         self.auto_specs_place: Place | None = None
@@ -148,6 +149,19 @@ class Engine:
         for reconciler in list(self._connections):
             await reconciler.last_lines_arrived()
 
+    def find_neighbours(self) -> None:
+        """From now on, trees also have their neighbours, and faults their roots."""
+        self._wants_neighbours = True
+        for reconciler in self._connections:
+            reconciler.find_neighbours()
+
+    async def all_known(self) -> None:
+        """For those who look only once: waits a little for crashes' last lines, and for neighbours."""
+        self.find_neighbours()
+        for reconciler in list(self._connections):
+            await reconciler.last_lines_arrived()
+            await reconciler.neighbours_known()
+
     async def apply(
         self, spec: Spec, manifests: Sequence[Manifest], *, dry_run: bool, force: bool = False
     ) -> AsyncIterator[Applied]:
@@ -193,6 +207,7 @@ class Engine:
             own = [spec for spec, place in enabled if place.context == context]
             auto_namespaces = tuple(place.namespace for place in automatic if place.context == context)
             reconciler.set_specs(own, auto_namespaces, list(self._specs.values()))
+            reconciler.wants_neighbours = self._wants_neighbours
         self.forwards.start_tasks()
         self._is_distributed = True
         self._check_sync()

@@ -18,6 +18,16 @@ class Health(StrEnum):
     FAILING = "failing"
 
 
+BECAUSE = " ← "  # In a cause, between its symptom and its root.
+
+
+class Link(Struct, frozen=True, gc=False):
+    """A step from a symptom towards its root, in another object."""
+
+    ref: Ref
+    message: str
+
+
 class Diagnosis(Struct, frozen=True, gc=False):
     """Why an object is failing, or what it waits for."""
 
@@ -29,6 +39,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     patience: float | None = None  # Seconds for which a wait bears it. None: until its timeout.
     is_final: bool = False  # Nothing will change unless someone acts.
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
+    chain: tuple[Link, ...] = ()  # From the subject on. The last is the root.
 
 
 class Verdict(Struct, frozen=True, gc=False):

@@ -59,18 +59,17 @@ DAEMON_SET = Kind("apps", "DaemonSet", "v1", "daemonsets", ("ds",))
 JOB = Kind("batch", "Job", "v1", "jobs")
 CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs", ("cj",))
 
+CONFIG_MAP = Kind("", "ConfigMap", "v1", "configmaps", ("cm",))
+NODE = Kind("", "Node", "v1", "nodes", ("no",), namespaced=False)
+INGRESS = Kind("networking.k8s.io", "Ingress", "v1", "ingresses", ("ing",))
+INGRESS_CLASS = Kind("networking.k8s.io", "IngressClass", "v1", "ingressclasses", namespaced=False)
+NETWORK_POLICY = Kind("networking.k8s.io", "NetworkPolicy", "v1", "networkpolicies", ("netpol",))
+AUTOSCALER = Kind("autoscaling", "HorizontalPodAutoscaler", "v2", "horizontalpodautoscalers", ("hpa",))
+DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "v1", "poddisruptionbudgets", ("pdb",))
+STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "v1", "storageclasses", ("sc",), namespaced=False)
+
 WORKLOADS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB)
 CHILD_KIND = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
 
 # Every cluster has these, so naming one costs no round trip.
-BUILT_IN = (
-    POD,
-    EVENT,
-    SERVICE,
-    SECRET,
-    NAMESPACE,
-    *WORKLOADS,
-    Kind("", "ConfigMap", "v1", "configmaps", ("cm",)),
-    Kind("", "Node", "v1", "nodes", ("no",), namespaced=False),
-    CLAIM,
-)
+BUILT_IN = (POD, EVENT, SERVICE, SECRET, NAMESPACE, *WORKLOADS, CONFIG_MAP, NODE, CLAIM)

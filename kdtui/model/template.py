@@ -1,5 +1,6 @@
 """A workload's pod template, cut down to what rules compare. Whole ones would be most of a cluster's bytes."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -14,11 +15,35 @@ _RESTART_VARIABLE = "STAKATER_"
 _RESTART_ANNOTATIONS = ("kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/last-reloaded-from")
 
 
+# Wherever a pod's spec names a ConfigMap or a Secret: the key of the reference, its kind, and the key of the name.
+_REFERENCES = {
+    "configMap": ("ConfigMap", "name"),
+    "configMapRef": ("ConfigMap", "name"),
+    "configMapKeyRef": ("ConfigMap", "name"),
+    "secret": ("Secret", "secretName"),
+    "secretRef": ("Secret", "name"),
+    "secretKeyRef": ("Secret", "name"),
+    "persistentVolumeClaim": ("PersistentVolumeClaim", "claimName"),
+}
+# A name before a port or a domain, or a whole value. What stands before an @ is a user or a password.
+_HOST = re.compile(r"(?:^|//|[@=,\s])([a-z][a-z0-9-]{0,62})(?=[.:][\w.:-]{1,200}(?:[/,?\s]|$)|/|$)")
+
+
+class Need(Struct, frozen=True, gc=False):
+    """An object that a pod's spec names."""
+
+    kind: str
+    name: str
+    is_optional: bool = False
+
+
 class Template(Struct, frozen=True, gc=False):
     labels: dict[str, Any]
     annotations: dict[str, Any]
     images: Images
     digest: int  # Of the pod's spec. It means nothing outside this process.
+    needs: tuple[Need, ...] = ()
+    hosts: frozenset[str] = frozenset()  # The words in its variables that could name a Service.
 
     def is_kept_by(self, later: "Template") -> bool:
         """A restart only adds an annotation, or renews that of an earlier restart, so it keeps a template."""
@@ -38,11 +63,38 @@ def template_of(spec: object) -> Template | None:
     if _RESTART_VARIABLE.encode() in encoded:
         encoded = msgspec.json.encode(_without_restart_variables(pod_spec), order="sorted")
     labels = _at(template, "metadata", "labels")
-    return Template(labels, _at(template, "metadata", "annotations"), images_of(pod_spec), hash(encoded))
+    annotations = _at(template, "metadata", "annotations")
+    return Template(labels, annotations, images_of(pod_spec), hash(encoded), _needs(pod_spec), _hosts(pod_spec))
 
 
 def images_of(pod_spec: object) -> Images:
     return tuple((str(each.get("name")), str(each["image"])) for each in _containers(pod_spec) if "image" in each)
+
+
+def _needs(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
+    volumes = _items(pod_spec.get("volumes"))
+    holders = [*volumes, *(source for volume in volumes for source in _items(_at(volume, "projected").get("sources")))]
+    for container in _containers(pod_spec):
+        holders += _items(container.get("envFrom"))
+        holders += [_at(variable, "valueFrom") for variable in _items(container.get("env"))]
+    needs = []
+    for holder in holders:
+        for key in holder.keys() & _REFERENCES.keys():
+            kind, name_key = _REFERENCES[key]
+            reference = _at(holder, key)
+            if name := reference.get(name_key) or reference.get("name"):
+                needs.append(Need(kind, str(name), is_optional=reference.get("optional") is True))
+    needs += [Need("Secret", str(each.get("name")), True) for each in _items(pod_spec.get("imagePullSecrets"))]
+    return tuple(dict.fromkeys(needs))
+
+
+def _hosts(pod_spec: dict[str, Any]) -> frozenset[str]:
+    values = (variable.get("value") for container in _containers(pod_spec) for variable in _items(container.get("env")))
+    return frozenset(host for value in values if isinstance(value, str) for host in _HOST.findall(value[:1000]))
+
+
+def _items(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _at(value: object, *keys: str) -> dict[str, Any]:

@@ -57,3 +57,12 @@ def brief(span: timedelta) -> str:
 
 def rfc3339(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def parse_time(value: object) -> datetime | None:
+    """A time in a field that may hold anything."""
+    try:
+        time = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return time if time.tzinfo and 1970 <= time.year < 9999 else None

@@ -7,7 +7,7 @@ from enum import Enum, StrEnum, auto
 from msgspec import Struct
 
 from kdtui.model.columns import Columns
-from kdtui.model.health import UNKNOWN, Verdict
+from kdtui.model.health import UNKNOWN, Health, Verdict
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import Metadata, Object, Ref, Resource
 from kdtui.model.pod import Pod
@@ -45,6 +45,18 @@ class Entry(Struct, frozen=True, gc=False):
         return self.presence is Presence.DELETED
 
 
+class Related(Struct, frozen=True, gc=False):
+    """A neighbour: an object that a workload needs or is reached by, and does not own."""
+
+    entry: Entry
+    relation: str
+    verdict: Verdict
+
+    @property
+    def is_broken(self) -> bool:
+        return self.verdict.health is Health.FAILING
+
+
 class TreeNode(Struct, frozen=True, gc=False):
     entry: Entry
     status: Status
@@ -52,6 +64,7 @@ class TreeNode(Struct, frozen=True, gc=False):
     children: tuple["TreeNode", ...] = ()
     columns: Columns | None = None  # Pods only.
     old: bool = False  # A newer revision or run has taken its place.
+    related: tuple[Related, ...] = ()  # Roots only.
 
     @property
     def ref(self) -> Ref:

@@ -7,7 +7,7 @@ from kdtui.model.health import Health
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief
 from kdtui.model.transitions import Restart
-from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+from kdtui.model.tree import Presence, Related, SpecState, SpecStatus, TreeNode
 from kdtui.model.workload import replica_counts
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
@@ -47,6 +47,12 @@ def own_cause(node: TreeNode) -> str:
     """Its cause, unless that comes from a child, whose own row says it."""
     diagnosis = node.verdict.diagnosis
     return diagnosis.message if diagnosis and diagnosis.subject == node.ref else ""
+
+
+def telling_neighbours(root: TreeNode) -> list[Related]:
+    """Those that are broken or have a note, unless the root's own cause tells of them."""
+    in_chain = {link.ref for link in root.verdict.diagnosis.chain} if root.verdict.diagnosis else set()
+    return [each for each in root.related if (each.is_broken or each.verdict.note) and each.entry.ref not in in_chain]
 
 
 def restarts_of(node: TreeNode, now: datetime) -> str:

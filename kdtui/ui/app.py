@@ -43,6 +43,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         addresses = options.forward_addresses or ()
         options = replace(options, config_may_be_new=True, logs=_LOGS, forward_addresses=addresses)
         self.session = Session(options, self._terminal.lend)
+        self.session.engine.find_neighbours()
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
         self._session_worker: Worker[None] | None = None

@@ -77,15 +77,24 @@ class Viewer(Screen[None]):
     PLACE = "viewer"
 
     def __init__(
-        self, session: Session, keymap: Keymap, title: str, load: Load, *, spec: str = "", start: Start | None = None
+        self,
+        session: Session,
+        keymap: Keymap,
+        title: str,
+        load: Load,
+        *,
+        specs: Sequence[str] = (),
+        period: float = _RELOAD_SECONDS,
+        start: Start | None = None,
     ) -> None:
-        """With a `spec`, the text is loaded again whenever that one changes."""
+        """The text is loaded again when one of `specs` changes, at most once a `period`."""
         super().__init__()
         self._session = session
         self._keymap = keymap
         self._pager = TextPager(title)
         self._load = load
-        self._spec = spec
+        self._specs = specs
+        self._period = period
         self._start = start
         self._reload_is_due = False
 
@@ -115,9 +124,9 @@ class Viewer(Screen[None]):
         self._fill()
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed) and self._spec in event.specs and not self._reload_is_due:
+        if isinstance(event, Changed) and not event.specs.isdisjoint(self._specs) and not self._reload_is_due:
             self._reload_is_due = True
-            self.set_timer(_RELOAD_SECONDS, self.reload)
+            self.set_timer(self._period, self.reload)
 
     @work(exclusive=True)
     async def _fill(self) -> None:
@@ -146,5 +155,9 @@ class Viewers(Struct, frozen=True):
 
         self.load(title, load)
 
-    def load(self, title: str, load: Load, *, spec: str = "", start: Start | None = None) -> None:
-        self.app.push_screen(Viewer(self._session, self._keymap, title, load, spec=spec, start=start))
+    def open(self, make: Callable[[Session, Keymap], Viewer]) -> None:
+        """For a viewer with keys of its own."""
+        self.app.push_screen(make(self._session, self._keymap))
+
+    def load(self, title: str, load: Load, *, specs: Sequence[str] = (), start: Start | None = None) -> None:
+        self.app.push_screen(Viewer(self._session, self._keymap, title, load, specs=specs, start=start))

@@ -26,6 +26,7 @@ from kdtui.model.wording import (
     ready_count,
     restarts_of,
     revision_label,
+    telling_neighbours,
 )
 from kdtui.session.session import Session
 
@@ -40,7 +41,8 @@ def run(arguments: Namespace) -> int:
 async def _print(session: Session, output: str) -> int:
     tell_of_missing_features(session)
     code = await first_sync(session)
-    await session.engine.last_lines_arrived()
+    if session.engine.is_serving or not code:
+        await session.engine.all_known()
     statuses = session.engine.statuses()
     if output == "json":
         document = as_json({"specs": [json_shapes.spec(status) for status in statuses]})
@@ -78,6 +80,9 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
     remark = own_cause(node) or node.verdict.note
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
+    for related in telling_neighbours(node):
+        words = related.verdict.cause or related.verdict.note
+        yield related.verdict.health, [printable(cell) for cell in (f"{indent}· {related.entry.ref}", *[""] * 4, words)]
     children = [child for child in node.children if not is_spent(child)]
     for child in children:
         branch, trunk = guides(last=child is children[-1])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from kdtui.cli.output.markdown import code, code_block
+from kdtui.model.markdown import code, code_block
 from kdtui.model.applied import Applied, Outcome, tally
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Health

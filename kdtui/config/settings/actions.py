@@ -8,6 +8,7 @@ class Action(Struct, frozen=True):
     keys: str
     description: str
     hint: str = ""  # Its word in the footer, if it has a place there.
+    yields: bool = False  # It is newer than configs that may have bound its key, so such a binding wins over it.
 
     @property
     def group(self) -> str:
@@ -29,6 +30,7 @@ GROUPS = {
     "text": "Logs and viewers",
     "viewer": "Viewers",
     "apply": "Before applying",
+    "why": "Why",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
@@ -39,6 +41,7 @@ PLACES = {
     "logs": ("logs", "text", "move", "app"),
     "viewer": ("viewer", "text", "move"),
     "apply": ("apply", "viewer", "text", "move"),
+    "why": ("why", "viewer", "text", "move"),
 }
 
 ACTIONS = (
@@ -61,6 +64,7 @@ ACTIONS = (
     Action("move.bottom", "G,end", "To the bottom; logs follow again"),
     Action("list.filter", "slash", "Filter; a leading ! inverts", "filter"),
     Action("spec.open", "enter,right", "To the spec's pods"),
+    Action("spec.why", "w", "Why it is failing", "why", yields=True),
     Action("spec.new", "n", "New spec", "new"),
     Action("spec.edit", "e", "Edit; an unsaved spec gets saved", "edit"),
     Action("spec.edit-file", "E", "Edit in $EDITOR"),
@@ -73,6 +77,7 @@ ACTIONS = (
     Action("spec.context", "C", "Switch context"),
     Action("spec.namespace", "N", "Switch namespace", "namespace"),
     Action("tree.details", "enter,d", "Details, with events", "details"),
+    Action("tree.why", "w", "Why it is failing", "why", yields=True),
     Action("tree.yaml", "y", "YAML", "yaml"),
     Action("tree.previous-run", "p", "Log of the previous run", "previous"),
     Action("tree.copy-name", "c", "Copy the name"),
@@ -102,5 +107,7 @@ ACTIONS = (
     Action("text.save", "ctrl+s", "Save to a new file in the working directory"),
     Action("apply.confirm", "y", "Apply", "apply"),
     Action("apply.force", "F", "Look again, taking over fields in conflict", "force"),
+    Action("why.markdown", "m", "Copy it as Markdown, for a ticket", "Markdown", yields=True),
+    Action("why.next", "C", "Copy the command of the next step", "command", yields=True),
     Action("viewer.close", "escape,q", "Close", "close"),
 )

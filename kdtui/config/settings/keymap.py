@@ -1,11 +1,14 @@
 """Checks the `keys` of a config. Textual would ignore an unknown id, and drop a misspelt key in silence."""
 
 import re
+from collections.abc import Mapping
 
 from kdtui.config.parsing.fields import Field
 from kdtui.config.settings.actions import ACTIONS, PLACES, group_of
 from kdtui.config.settings.key_names import parse_key
 from kdtui.model.errors import did_you_mean
+
+NO_KEY = "none:"
 
 _DEFAULTS = {action.id: action.keys for action in ACTIONS}
 _PARTING_COMMA = re.compile(r"(?<=[^+]),\s*(?=.)")  # A comma at either end, or after a plus, is the key itself.
@@ -17,10 +20,20 @@ def read_keymap(field: Field) -> dict[str, str]:
     for action_id in field.keys():  # noqa: SIM118
         if keys := _read_binding(field[action_id], action_id):
             keymap[action_id] = keys
-    in_effect = _DEFAULTS | keymap
+    in_effect = _DEFAULTS | with_yielded_keys(keymap)
     for action_id in keymap:
         _check_no_clash(field[action_id], action_id, in_effect)
     return keymap
+
+
+def with_yielded_keys(keymap: Mapping[str, str]) -> dict[str, str]:
+    """An action that has yielded its key gets one that no keyboard has, by which the palette still reaches it."""
+    yielded = {}
+    for action in ACTIONS:
+        rivals = (keys for other, keys in keymap.items() if group_of(other) in _groups_live_with(action.group))
+        if action.yields and action.id not in keymap and any(action.keys in keys.split(",") for keys in rivals):
+            yielded[action.id] = f"{NO_KEY}{action.id}"
+    return {**keymap, **yielded}
 
 
 def _read_binding(field: Field, action_id: str) -> str | None:

@@ -17,6 +17,11 @@ class KeyQueue(Generic[_K]):
     def __bool__(self) -> bool:
         return bool(self._keys)
 
+    @property
+    def is_woken(self) -> bool:
+        """Its reader is about to take a turn."""
+        return self._awake.is_set()
+
     def add(self, keys: Iterable[_K] = ()) -> None:
         """Wakes the reader even with no keys."""
         for key in keys:

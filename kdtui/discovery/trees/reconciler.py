@@ -17,7 +17,8 @@ The sync protocol keeps half a tree from ever being shown as a whole one:
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 
 from kdtui.cluster.errors import NotFound
 from kdtui.discovery.boundary import InternalError, describe_crash
@@ -27,12 +28,14 @@ from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
+from kdtui.discovery.trees.neighbourhood import Neighbourhood
 from kdtui.discovery.trees.normal_events import NormalEvents
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import SCALABLE, Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
 from kdtui.discovery.trees.releases import Releases
 from kdtui.discovery.trees.spec_index import SpecIndex
+from kdtui.discovery.trees.strays import Strays
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import Informer, Need
@@ -40,12 +43,13 @@ from kdtui.discovery.watches.informers import Informers, why_undecodable
 from kdtui.model import kinds
 from kdtui.model.events import ITSELF, Connection
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Object, Undecodable
+from kdtui.model.objects import ClusterEvent, Object, Ref, Undecodable
 from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem
 
 _LAST_LINES_SECONDS = 3
+_NEIGHBOURS_SECONDS = 5
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
@@ -59,7 +63,8 @@ class Reconciler:
         """`turn_ended` is given the specs whose status has changed."""
         self.runtime = runtime
         self.catalog = Catalog(runtime, self._plan_all_again)
-        self.evidence = Evidence(runtime, lambda uid: self._queue_altered([uid]))
+        self.evidence = Evidence(runtime, self._evidence_arrived)
+        self.wants_neighbours = False
         self._turn_ended = turn_ended
         self._queue: KeyQueue[_Key] = KeyQueue()
         self._graph = Graph()
@@ -69,6 +74,8 @@ class Reconciler:
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
         self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
+        self._neighbourhood = Neighbourhood(runtime, self._graph, self.evidence, self._outdated, self._claim_changed)
+        self._strays = Strays(self._neighbourhood, self._strays_found)
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
         self._in_all_clusters: Sequence[Spec] = ()
@@ -124,6 +131,24 @@ class Reconciler:
                 return
             await asyncio.sleep(0.01)
 
+    def find_neighbours(self) -> None:
+        """From now on. Their watches open once the first pods are known, so that they hold up nothing."""
+        self.wants_neighbours = True
+        self._queue.add()
+
+    async def neighbours_known(self) -> None:
+        """For those who look only once. One answer can raise the next question, so trees are built until none does."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_NEIGHBOURS_SECONDS):
+                while True:
+                    if self._neighbourhood.is_known and self._strays.is_outdated:
+                        self._strays.look_now()
+                    for tracker in self._trackers.values():
+                        tracker.status()
+                    if self._neighbourhood.is_known and self.synced and not self._is_making_specs:
+                        return
+                    await asyncio.sleep(0.01)
+
     async def run(self) -> None:
         while True:
             await self._queue.wait()
@@ -153,6 +178,41 @@ class Reconciler:
             self.catalog.refresh()
         self._queue.add(holder for holder in informer.holders if isinstance(holder, Tracker))
 
+    @property
+    def _is_making_specs(self) -> bool:
+        return self._strays.is_outdated or self._queue.is_woken
+
+    def _evidence_arrived(self, uid: str) -> None:
+        self._neighbourhood.events_changed(uid)
+        self._queue_altered([uid])
+
+    def _outdated(self, askers: Collection[Hashable]) -> None:
+        if self._strays in askers:
+            self._strays.outdate()
+        if trackers := [asker for asker in askers if isinstance(asker, Tracker)]:
+            self._index.touch(trackers)
+            self._queue.add()
+
+    def _claim_changed(self, claim: Entry) -> None:
+        self._normal_events.reconcile(claim, Need.PRIVATE)
+
+    def _strays_found(self, strays: list[Ref]) -> None:
+        if self._auto_specs:
+            named = {root.ref.uid for spec in self._given for root in self._plan_of(spec).roots if not spec.private_id}
+            self._auto_specs.set_strays([stray for stray in strays if stray.uid not in named])
+            self._queue.add()
+
+    def _plan_of(self, spec: Spec) -> Plan:
+        return self._trackers[spec.name, spec.private_id].plan
+
+    def _cover_neighbours(self) -> None:
+        if not (self.wants_neighbours and self.synced):
+            return
+        pods = (informer for informer in self._informers if informer.is_of_pods and informer.listed)
+        self._neighbourhood.cover({each.query.namespace for each in pods if each.need is Need.REQUIRED})
+        maker = self._auto_specs
+        self._strays.look_in(maker.namespaces if maker and maker.knows_all_workloads else ())
+
     def _store(self, entry: Entry) -> None:
         self._queue_altered(self._graph.put(entry))
 
@@ -178,7 +238,7 @@ class Reconciler:
         for spec in specs:
             key = (spec.name, spec.private_id)
             known = dropped.pop(key, None)
-            tracker = self._trackers[key] = known or Tracker(spec, self.runtime, self._graph, self.evidence)
+            tracker = self._trackers[key] = known or Tracker(spec, self._neighbourhood)
             if not known or known.spec != spec:
                 tracker.spec = spec
                 tracker.started_at = None
@@ -228,6 +288,7 @@ class Reconciler:
         tracker.optional_informers = [held[query] for query in plan.optional]
         if is_dropped:
             self._unstarted.discard(tracker)
+            self._neighbourhood.forget(tracker)
         else:
             self._unstarted.add(tracker)
         if plan.roots != before.roots:
@@ -257,6 +318,7 @@ class Reconciler:
             return
         lineage = self._graph.lineage(uid)
         if is_altered:
+            self._neighbourhood.object_changed(entry)
             self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots, so their plans change.
             self._queue.add(self._index.of_release(entry.metadata.annotations.release))
         trackers: set[Tracker] = set()
@@ -297,6 +359,7 @@ class Reconciler:
         if not self._queue:
             self._informers.sweep(self._owners.needs)
             self._start_trackers()
+            self._cover_neighbours()
         self._turn_ended([tracker.spec for tracker in self._index.take_changed()])
 
     def _renew_auto_specs(self) -> None:

@@ -8,9 +8,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.boundary import InternalError, contained
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.trees.evidence import Evidence
-from kdtui.discovery.trees.graph import Graph
+from kdtui.discovery.trees.neighbourhood import Neighbourhood
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informer import Informer
@@ -20,9 +18,10 @@ from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
 from kdtui.model.health import Health, Verdict, worst
 from kdtui.model.objects import Ref
+from kdtui.model.relations.explaining import explained
 from kdtui.model.selector import Selector
 from kdtui.model.spec import Spec
-from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
+from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, Related, SpecState, SpecStatus, TreeNode
 from kdtui.model.workload import replica_counts
 
 MOST_RETAINED = 20
@@ -41,10 +40,11 @@ def pods_problem(informers: Iterable[Informer]) -> Problem | None:
 
 
 class Tracker:
-    def __init__(self, spec: Spec, runtime: ClusterRuntime, graph: Graph, evidence: Evidence) -> None:
-        self._runtime = runtime
-        self._graph = graph
-        self._evidence = evidence
+    def __init__(self, spec: Spec, neighbourhood: Neighbourhood) -> None:
+        self._runtime = neighbourhood.runtime
+        self._graph = neighbourhood.graph
+        self._evidence = neighbourhood.evidence
+        self._neighbourhood = neighbourhood
         self._status: SpecStatus | None = None
         self.spec = spec
         self.plan = Plan()
@@ -116,7 +116,7 @@ class Tracker:
         idle = self._idle_services()
         self.has_idle_service = bool(idle)
         builder = TreeBuilder(self._graph, self._evidence, self._runtime.clock(), shown, idle, Declared(self.spec))
-        roots = builder.build(self.plan)
+        roots = self._explained(builder.build(self.plan))
         pods = (listed.node.pod for listed in self.pods.values())
         live = [pod for pod in pods if pod and not (pod.finished or pod.deleting)]
         return replace(
@@ -132,6 +132,12 @@ class Tracker:
             lacking=max(0, _wanted_replicas(roots) - len(live)),
             restarts=sum(listed.node.columns.restarts for listed in shown.values() if listed.node.columns),
         )
+
+    def _explained(self, roots: tuple[TreeNode, ...]) -> tuple[TreeNode, ...]:
+        if self.is_private:
+            return roots
+        with self._neighbourhood.asked_by(self) as around:
+            return tuple(explained(root, around) for root in roots) if self._neighbourhood.is_open else roots
 
     def _idle_services(self) -> dict[str, list[Entry]]:
         """By the UID of each that selects no pod: the workloads whose pods it would select."""
@@ -156,11 +162,18 @@ def _would_select(service: Ref, selector: Selector, workload: Entry) -> bool:
 
 def _verdict_of(roots: Sequence[TreeNode]) -> Verdict:
     """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
-    if len(roots) == 1:
+    broken = [_as_told_by_a_spec(related) for root in roots for related in root.related if related.is_broken]
+    if len(roots) == 1 and not broken:
         return roots[0].verdict
-    verdicts = (root.verdict for root in roots)
+    verdicts = [*(root.verdict for root in roots), *broken]
     verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
     return Verdict(verdict.health, verdict.diagnosis)
+
+
+def _as_told_by_a_spec(related: Related) -> Verdict:
+    diagnosis = related.verdict.diagnosis
+    named = diagnosis and replace(diagnosis, message=f"{related.entry.ref}: {diagnosis.message}")
+    return Verdict(related.verdict.health, named)
 
 
 def _wanted_replicas(roots: Iterable[TreeNode]) -> int:

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from kdtui.model.errors import InputError
 from kdtui.model.health import Health
-from kdtui.model.tree import SpecState, SpecStatus, TreeNode
-from kdtui.model.wording import restart_count
+from kdtui.model.tree import Related, SpecState, SpecStatus, TreeNode
+from kdtui.model.wording import restart_count, telling_neighbours
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.tree.containers import containers_of_specs
@@ -40,7 +40,15 @@ def _lasting_causes(status: SpecStatus) -> list[str]:
         return [status.problem.reason] if status.problem.exit_code else []
     unapplied = {root.ref for root in status.unapplied}
     summary = [f"{len(unapplied):,} not applied"] if unapplied else []
-    return [*_causes_of(status, [root for root in status.roots if root.ref not in unapplied]), *summary]
+    own = _causes_of(status, [root for root in status.roots if root.ref not in unapplied])
+    neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in _broken_neighbours(status)]
+    return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
+
+
+def _broken_neighbours(status: SpecStatus) -> list[Related]:
+    telling = {each.entry.ref: each for root in status.roots for each in telling_neighbours(root) if each.is_broken}
+    own_roots = {root.ref for root in status.roots} if telling else set()
+    return [related for ref, related in telling.items() if ref not in own_roots]
 
 
 def _causes_of(status: SpecStatus, shown: Sequence[TreeNode]) -> list[str]:
@@ -54,7 +62,9 @@ def _causes_of(status: SpecStatus, shown: Sequence[TreeNode]) -> list[str]:
 
 def _failures(statuses: Sequence[SpecStatus]) -> int:
     """An object that several specs show counts once."""
-    return len({root.ref for status in statuses for root in status.roots if root.verdict.health is Health.FAILING})
+    failing = [status for status in statuses if status.verdict.health is Health.FAILING]
+    roots = {root.ref for status in failing for root in status.roots if root.verdict.health is Health.FAILING}
+    return len(roots | {related.entry.ref for status in failing for related in _broken_neighbours(status)})
 
 
 def _readiness(statuses: Sequence[SpecStatus]) -> str:
@@ -178,6 +188,9 @@ class SpecList(RowList[SpecRow]):
     async def action_apply(self) -> None:
         with reporting(self):
             await self._commands.apply(self.in_view)
+
+    def action_why(self) -> None:
+        self._viewers.why(self.selected.name if self.selected else "All", self.in_view)
 
     def action_previous_run(self) -> None:
         self._viewers.previous_run(containers_of_specs(self.in_view))

@@ -9,7 +9,9 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
 from kdtui.model.records.summary import headline_of_crash
-from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.tree import Related, SpecStatus, TreeNode
+from kdtui.model.diagnosis.owners import status_of
+from kdtui.ui.tree.why import WhyViewer
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
 from kdtui.ui.tree.description import describe
@@ -41,7 +43,19 @@ class ObjectViewers(Struct, frozen=True):
             gone = [] if latest else [plain("It is gone. This is how it was last seen.", "progressing"), Text()]
             return [*gone, *describe(node, warnings, self._engine.clock())]
 
-        self._viewers.load(f"{node.ref} · details", load, spec=status.name)
+        self._viewers.load(f"{node.ref} · details", load, specs=[status.name])
+
+    def neighbour(self, status: SpecStatus, related: Related) -> None:
+        self.details(status, TreeNode(related.entry, status_of(related.entry, self._engine.clock()), related.verdict))
+
+    def why(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
+        names = [status.name for status in statuses]
+
+        def trees() -> list[tuple[str, TreeNode]]:
+            roots = [(status.context, root) for status in filter(None, map(self._engine.status, names)) for root in status.roots]
+            return [(context, node) for context, root in roots for node in root.walk() if node.ref == only] if only else roots
+
+        self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, trees))
 
     def yaml(self, context: str, ref: Ref) -> None:
         async def load() -> Iterable[Text]:

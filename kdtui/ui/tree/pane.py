@@ -36,12 +36,20 @@ class TreePane(TreeList):
         self.action_details()
 
     def action_details(self) -> None:
-        if (row := self.current) and row.node:
+        if (row := self.current) and row.related:
+            self._viewers.neighbour(row.status, row.related)
+        elif row and row.node:
             self._viewers.details(row.status, row.node)
+
+    def action_why(self) -> None:
+        if (row := self.current) and row.node and self.engaged:
+            self._viewers.why(str(row.node.ref), [row.status], row.node.ref)
+        else:
+            self._viewers.why(self.statuses[0].name if len(self.statuses) == 1 else "All", self.statuses)
 
     def action_yaml(self) -> None:
         if (row := self.current) and row.node:
-            self._viewers.yaml(row.status.context, row.node.ref)
+            self._viewers.yaml(row.status.context, row.related.entry.ref if row.related else row.node.ref)
 
     def action_previous_run(self) -> None:
         candidates = containers_of_row(self.current) if self.engaged else containers_of_specs(self.statuses)
@@ -49,7 +57,8 @@ class TreePane(TreeList):
 
     def action_copy_name(self) -> None:
         if (row := self.current) and row.node:
-            self._copy(row.container.name if row.container else row.node.ref.name)
+            ref = row.related.entry.ref if row.related else row.node.ref
+            self._copy(row.container.name if row.container else ref.name)
 
     def action_copy_exec(self) -> None:
         chosen = first_running(containers_of_row(self.current))
@@ -61,7 +70,7 @@ class TreePane(TreeList):
         self._copy(shlex.join([*self._kubectl_for(chosen.context), *arguments]))
 
     def action_fold(self) -> None:
-        if (row := self.current) and row.node and not row.container:
+        if (row := self.current) and row.node and not (row.container or row.related):
             self.engaged = True
             self.toggle(row.key)
             self.go_to(self.index)

@@ -11,7 +11,7 @@ from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
 from kdtui.model.kinds import REPLICA_SET
-from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.tree import Related, SpecStatus, TreeNode
 from kdtui.model.wording import (
     absence,
     age,
@@ -23,6 +23,7 @@ from kdtui.model.wording import (
     restart_count,
     restarts_of,
     revision_label,
+    telling_neighbours,
 )
 from kdtui.model.workload import rollout_step
 from kdtui.ui.status_styles import glyph, health_style
@@ -42,6 +43,7 @@ class TreeRow(Struct, frozen=True, gc=False):
     guide: str = ""
     container: pods.Container | None = None
     closed: bool = False
+    related: Related | None = None  # A neighbour of `node`.
 
     @property
     def scope(self) -> Scope:
@@ -53,6 +55,8 @@ class TreeRow(Struct, frozen=True, gc=False):
 def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeNode], bool] | None) -> list[TreeRow]:
     """Owners start open and pods closed; `toggled` are the other way. `wanted` keeps nodes and their parents."""
 
+    own_roots = {root.ref for root in status.roots}
+
     def kept(nodes: tuple[TreeNode, ...]) -> list[TreeNode]:
         return [node for node in nodes if not is_spent(node) and (not wanted or any(map(wanted, node.walk())))]
 
@@ -63,6 +67,9 @@ def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeN
         yield TreeRow(key, status, node, guide, closed=not is_open and bool(node.children))
         if not is_open:
             return
+        for related in telling_neighbours(node):
+            if related.entry.ref not in own_roots:
+                yield TreeRow((*key, str(related.entry.ref)), status, node, indent + "· ", related=related)
         below: list[TreeNode | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
         for child in below:
             branch, trunk = guides(last=child is below[-1])
@@ -102,12 +109,27 @@ class RowPainter(Struct, frozen=True):
         assert node
         if row.container:
             return [self._container(row, row.container)]
+        if row.related:
+            return self._related(row, row.related)
         *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
         cause = plain(_cause(row, node), health_style(node.verdict.health)) or plain(node.verdict.note, "muted")
         whole = joined(last, cause)
+        has_hint = not row.guide and node.verdict.note and node.verdict.health is Health.FAILING
+        hint = [joined(self._margin(row, ""), plain(node.verdict.note, "muted"), gap="")] if has_hint else []
         if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
-            return [*above, whole]
-        return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS)]
+            return [*above, whole, *hint]
+        return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS), *hint]
+
+    def _related(self, row: TreeRow, related: Related) -> list[Text]:
+        """A hint has no glyph, so that it reads neither as a fault nor as health."""
+        ref, verdict = related.entry.ref, related.verdict
+        name = Text.assemble(plain(f"{ref.kind}/", "muted"), plain(ref.name, "" if related.is_broken else "muted"))
+        lead = Text.assemble(glyph(verdict.health) if related.is_broken else " ", " ", (row.guide, "border"), name, end="")
+        words = plain(verdict.cause, "failing") if related.is_broken else plain(verdict.note, "muted")
+        whole = joined(lead, words)
+        if whole.cell_len <= self.width or not related.is_broken:
+            return [whole]
+        return [lead, *paragraph(plain(" " * (2 + len(row.guide))), words, self.width, _CAUSE_ROWS)]
 
     def _lead(self, row: TreeRow, health: Health, name: Text) -> Text:
         return Text.assemble(glyph(health), " ", (row.guide, "border"), name, end="")

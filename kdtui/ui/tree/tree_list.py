@@ -74,6 +74,7 @@ class TreeList(RowList[TreeRow]):
         return [line for line, _ in self.wrapped(f"{row.status.name}: {message}", "failing" if code else "muted")]
 
     def _is_wanted(self, node: TreeNode) -> bool:
-        if self.only_unhealthy and node.verdict.health is Health.HEALTHY:
+        is_well = node.verdict.health is Health.HEALTHY and not any(related.is_broken for related in node.related)
+        if self.only_unhealthy and is_well:
             return False
         return self.text_filter.passes(f"{node.ref} {node.columns.status if node.columns else ''}")

@@ -5,6 +5,7 @@ from rich.text import Text
 from textual import events
 
 from kdtui.config.settings.actions import Action
+from kdtui.config.settings.keymap import NO_KEY
 from kdtui.ui.widgets.keys import Keymap, actions_at, spelled
 from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.text_line import TextLine
@@ -24,6 +25,7 @@ class Hints(TextLine):
 
     def update(self) -> None:
         actions = [action for action in actions_at(self._place) if action.hint]
+        actions = [action for action in actions if not self._keymap.keys_of(action)[0].startswith(NO_KEY)]
         actions.sort(key=lambda action: action.group == "viewer")
         shown = [self._hint(action) for action in actions]
         while len(shown) > _ALWAYS_SHOWN and joined(*shown).cell_len > self.size.width:

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.keys import key_to_character
 
 from kdtui.config.settings.actions import ACTIONS, GROUPS, PLACES, Action
+from kdtui.config.settings.keymap import NO_KEY, with_yielded_keys
 from kdtui.ui.widgets.styles import joined, plain
 
 _SHORT = {
@@ -40,6 +41,8 @@ def actions_at(place: str) -> list[Action]:
 
 
 def spelled(key: str) -> str:
+    if key.startswith(NO_KEY):
+        return "no key"
     if key in _SHORT:
         return _SHORT[key]
     character = key_to_character(key)
@@ -50,7 +53,10 @@ class Keymap:
     """The keys as the user has them now."""
 
     def __init__(self, rebound: Callable[[], Mapping[str, str]]) -> None:
-        self.rebound = rebound
+        self._configured = rebound
+
+    def rebound(self) -> Mapping[str, str]:
+        return with_yielded_keys(self._configured())
 
     def keys_of(self, action: Action) -> list[str]:
         return self.rebound().get(action.id, action.keys).split(",")

@@ -1,0 +1,93 @@
+"""Adds to the faults of some trees what must be asked for: their warnings, and the last lines of their containers."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kdtui.discovery.inspector import Inspector
+from kdtui.model.errors import KdtuiError
+from kdtui.model.logs import message_of
+from kdtui.model.pod import Container
+from kdtui.model.relations.workload import claims_of, workload_of
+from kdtui.model.story.faults import Fault, Remark, faults_in, remarks_in
+from kdtui.model.story.story import Account, Story, Trace
+from kdtui.model.tree import TreeNode
+
+_LAST_LINES = 10
+_LINES_SEARCHED = 200
+_LINE_LENGTH = 2000
+_MOST_WARNINGS = 5
+_MOST_READ = 20  # Stories whose logs are read, and likewise workloads with claims.
+_SECONDS = 5
+_DISK_IS_FULL = b"no space left on device"
+
+
+async def account_of(inspector: Inspector, trees: Sequence[tuple[str, TreeNode]]) -> Account:
+    """Each tree comes with its context."""
+    stories: list[Story] = []
+    remarks: list[Remark] = []
+    for context in dict.fromkeys(context for context, _ in trees):
+        roots = [root for its_context, root in trees if its_context == context]
+        groups = faults_in(roots)
+        told = (story_of(inspector, context, faults, reads=index < _MOST_READ) for index, faults in enumerate(groups))
+        stories += await asyncio.gather(*told)
+        remarks += [*remarks_in(roots), *await _full_volumes(inspector, context, roots)]
+    return Account(stories, remarks, judged=len({(context, root.ref) for context, root in trees}))
+
+
+async def story_of(inspector: Inspector, context: str, faults: list[Fault], *, reads: bool = True) -> Story:
+    told = faults[0]
+    involved = [told.subject.ref if told.subject else told.diagnosis.subject, *(link.ref for link in told.diagnosis.chain)]
+    warnings = [warning for ref in involved for warning in inspector.warnings(context, ref)]
+    trace = await _trace(inspector, context, told) if reads else None
+    return Story(context, faults, warnings[:_MOST_WARNINGS], trace)
+
+
+async def _trace(inspector: Inspector, context: str, fault: Fault) -> Trace | None:
+    node = fault.subject
+    culprit = _most_to_blame(node.pod.containers) if node and node.pod else None
+    if not (node and culprit):
+        return None
+    if culprit.crash and fault.diagnosis.evidence:  # These were chosen to include the crash's headline.
+        return Trace(culprit.name, fault.diagnosis.evidence)
+    status = culprit.status
+    previous = status.has_left(culprit.crash or status.runs[-1])
+    lines = await _lines(inspector, context, node, status.name, previous=previous, tail=_LAST_LINES)
+    return Trace(status.name, tuple(message_of(line[:_LINE_LENGTH]) for line in lines)) if lines else None
+
+
+def _most_to_blame(containers: Sequence[Container]) -> Container | None:
+    """One that crashed, else one that is not ready."""
+    suspects = [container for container in containers if container.crash or container.status.state.running]
+    if not all(container.status.runs for container in containers):  # The fault is with one of those, or before it.
+        suspects = [container for container in suspects if container.crash or not container.status.ready]
+    return max(suspects, key=lambda container: (container.crash is not None, not container.status.ready), default=None)
+
+
+async def _full_volumes(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[Remark]:
+    """A pod may stay ready on a full volume, and then only its log says so."""
+    with_claims = [(root, node) for root in roots for node in root.walk() if _is_ready_on_a_claim(node)]
+
+    async def remark_on(root: TreeNode, node: TreeNode) -> Remark | None:
+        assert node.pod
+        for container in node.pod.spec.containers:
+            lines = await _lines(inspector, context, node, container.name, previous=False, tail=_LINES_SEARCHED)
+            if any(_DISK_IS_FULL in line.lower() for line in lines):
+                claims = ", ".join(claims_of(node.entry))
+                return Remark(root.ref, f"{node.ref.name} logs that no space is left, so claim {claims} may be full")
+        return None
+
+    return list(filter(None, await asyncio.gather(*(remark_on(*pair) for pair in with_claims[:_MOST_READ]))))
+
+
+def _is_ready_on_a_claim(node: TreeNode) -> bool:
+    return node.pod is not None and node.pod.ready and bool(claims_of(node.entry))
+
+
+async def _lines(
+    inspector: Inspector, context: str, pod: TreeNode, container: str, *, previous: bool, tail: int
+) -> list[bytes]:
+    with suppress(KdtuiError, TimeoutError):
+        async with asyncio.timeout(_SECONDS):
+            return await inspector.log(context, pod.ref, container, previous=previous, tail=tail)
+    return []

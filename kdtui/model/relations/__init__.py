@@ -1,0 +1,1 @@
+"""What stands beside ownership: which objects point at which, and what that means for a workload."""
