@@ -54,6 +54,7 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     follow: bool = True
     previous: bool = False
     admits: Callable[[str], bool] = lambda container: True
+    admits_pod: Callable[[str], bool] = lambda pod: True
     most_pods: int = 100
 
 
@@ -89,7 +90,8 @@ def in_utc(line: bytes) -> bytes | None:
 class Splitter:
     """Cuts one response into lines, wherever its chunks end."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_since_a_time: bool = False) -> None:
+        self._is_since_a_time = is_since_a_time
         self._open = bytearray()  # The line whose newline has not come yet.
         self.complaint = ""  # The kubelet reports some errors inside a 200, as text with no stamp.
 
@@ -99,11 +101,13 @@ class Splitter:
             self._extend(lines[0])
             lines[0] = self._take()
         self._extend(rest)
-        return self._checked(lines)
+        # CRI-O stamps each part of a line anew, so a time can fall inside one. The rest then comes with no stamp.
+        # Its line began before what was asked for. A complaint differs in that no newline ends it.
+        return self._checked(lines, may_complain=not self._is_since_a_time)
 
     def finish(self) -> list[bytes]:
         """The last line, if it lacks a newline."""
-        return self._checked([self._take()]) if self._open else []
+        return self._checked([self._take()], may_complain=True) if self._open else []
 
     def _extend(self, piece: bytes) -> None:
         room = _LONGEST_STAMPED + 1 - len(self._open)  # One byte over the limit shows that a line was cut.
@@ -116,8 +120,8 @@ class Splitter:
             return line[:_LONGEST_STAMPED] + _CUT
         return line
 
-    def _checked(self, lines: list[bytes]) -> list[bytes]:
-        """With standard stamps. A line that has no stamp becomes the complaint."""
+    def _checked(self, lines: list[bytes], *, may_complain: bool) -> list[bytes]:
+        """With standard stamps. A line that has no stamp is left out, and may become the complaint."""
         stamp_endings = {line[STAMP - 1 : MESSAGE] for line in lines}
         if stamp_endings <= {b"Z "}:
             return lines
@@ -125,7 +129,7 @@ class Splitter:
         for line in lines:
             if fixed := in_utc(line):
                 checked.append(fixed)
-            else:
+            elif may_complain:
                 self.complaint = line[:500].decode(errors="replace")
         return checked
 

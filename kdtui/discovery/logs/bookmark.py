@@ -15,6 +15,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from kdtui.model.logs import Cursor, LogOptions
 from kdtui.model.pod import ContainerStatus, Run
@@ -75,15 +76,43 @@ def next_step(
     if progress is None:
         first = _first_run(status, options, launched)
         return Begin(first) if first else None
-    reported = next((run for run in status.runs if run.number == progress.run.number), None)
+    reported = as_reported(progress.run, status)
     if reported and progress.state is not RunState.DONE:
         return Read(progress, reported)
-    later = next((run for run in status.runs if run.number > progress.run.number), None)
+    later = next((run for run in status.runs if _is_later(run, reported or progress.run)), None)
     # Without following, the output ends with the run that was alive when it was read.
     was_alive = progress.state is RunState.DONE and not (reported or progress.run).exit
     if not later or options.previous or (was_alive and not options.follow):
         return None
     return MoveOn(progress, later)
+
+
+def as_reported(run: Run, status: ContainerStatus) -> Run | None:
+    """How the kubelet now reports a run, if it still does."""
+    for reported in reversed(status.runs):
+        if _is_same(reported, run):
+            return replace(reported, container_id=reported.container_id or run.container_id)
+    return None
+
+
+def _is_same(one: Run, other: Run) -> bool:
+    """The count starts over when a node forgets its containers, so it decides only if an ID is missing."""
+    if one.container_id and other.container_id:
+        return one.container_id == other.container_id
+    return one.number == other.number
+
+
+def _is_later(run: Run, known: Run) -> bool:
+    if _is_same(run, known):
+        return False
+    if run.number > known.number:
+        return True
+    # The count has started over, unless this is a dead run from before the known one.
+    if not run.exit:
+        return True
+    if run.started_at is None or known.started_at is None:
+        return False
+    return run.started_at > known.started_at
 
 
 def _first_run(status: ContainerStatus, options: LogOptions, launched: datetime) -> Run | None:

@@ -12,7 +12,8 @@ from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProgress, RunState, next_step
+from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProgress, RunState, as_reported, next_step
+from kdtui.discovery.logs.replays import Replays
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.model.events import LOGS
 from kdtui.model.logs import LATE, MESSAGE, LogBatch, LogOptions, Mark, Splitter, stamp_of, stamped
@@ -116,7 +117,8 @@ class ContainerReader:
     @property
     def _phase(self) -> object:
         """All that the next step depends on."""
-        return self._status.restart_count, self._status.state.name, self._pod.finished, self._pod_is_gone
+        status = self._status
+        return status.container_id, status.restart_count, status.state.name, self._pod.finished, self._pod_is_gone
 
     def _begin(self, run: Run) -> None:
         is_history = run.started_at is None or run.started_at <= self._launched
@@ -124,9 +126,9 @@ class ContainerReader:
         self._pauses.reset()
 
     async def _move_on(self, progress: RunProgress, later: Run) -> None:
-        progress.run = next((run for run in self._status.runs if run.number == progress.run.number), progress.run)
+        progress.run = as_reported(progress.run, self._status) or progress.run
         await self._abandon(progress, "the end of the previous run is no longer on the node")
-        missed = later.number - progress.run.number - 1
+        missed = max(0, later.number - progress.run.number - 1)  # The count may have started over.
         if missed:
             await self._mark(Mark.GAP, f"{counted(missed, 'run')} no longer on the node", later.started_at)
         exit_is_untold = progress.run.exit and not progress.exit_marked and not missed
@@ -150,7 +152,7 @@ class ContainerReader:
 
     async def _read(self, progress: RunProgress) -> None:
         request = await self._request(progress)
-        splitter = Splitter()
+        splitter = Splitter(is_since_a_time=request.since is not None)
         await self._deliver_response(progress, request, splitter)
         unterminated = self._bookmark.cursor.unseen(splitter.finish())
         if splitter.complaint:
@@ -183,6 +185,7 @@ class ContainerReader:
         """Raises `TimeoutError` after a long silence."""
         cursor = self._bookmark.cursor
         longest_silence = self._pauses.silence.next()
+        replays = Replays()
         is_first = True
         async with aclosing(self._runtime.cluster.logs(request)) as chunks:
             while True:
@@ -197,13 +200,31 @@ class ContainerReader:
                 if is_first:
                     await self._check_continuity(progress, lines[0])
                     is_first = False
-                cursor.advance(lines)
                 progress.state = RunState.OPEN
                 progress.has_lines = True
                 progress.unterminated = []
                 self._pauses.reset()
                 longest_silence = self._pauses.silence.first
-                await self._deliver(lines, None)
+                if request.follow:
+                    await self._deliver_without_replays(lines, replays)
+                else:
+                    await self._deliver_lines(lines)
+
+    async def _deliver_without_replays(self, lines: list[bytes], replays: Replays) -> None:
+        cursor = self._bookmark.cursor
+        while lines:
+            fresh, replayed = replays.split(lines)
+            await self._deliver_lines(fresh)
+            if not replayed:
+                return
+            await self._mark(Mark.GAP, "earlier lines may be missing: the log was rotated faster than it was read")
+            cursor.rewind()  # A replay overlaps what was delivered, just as a new response does.
+            lines = cursor.unseen(replayed)
+
+    async def _deliver_lines(self, lines: list[bytes]) -> None:
+        if lines:
+            self._bookmark.cursor.advance(lines)
+            await self._deliver(lines, None)
 
     async def _check_continuity(self, progress: RunProgress, first_line: bytes) -> None:
         """A response that does not fit is a newer run's if the status soon says so. If not, the log was rotated."""
@@ -258,9 +279,7 @@ class ContainerReader:
 
     async def _finish(self, progress: RunProgress) -> None:
         progress.state = RunState.DONE
-        if progress.unterminated:
-            self._bookmark.cursor.advance(progress.unterminated)
-            await self._deliver(progress.unterminated, None)
+        await self._deliver_lines(progress.unterminated)
         ended = progress.run.exit
         if ended and ended.exit_code and not self._pod.deleting:
             progress.exit_marked = True

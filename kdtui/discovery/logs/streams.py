@@ -164,6 +164,8 @@ class LogStreams:
     ) -> dict[str, datetime | None]:
         """Each with the time to read it from: as early as any spec asks. None is its beginning."""
         options = self._subscription.options
+        if not options.admits_pod(pod.metadata.name):
+            return {}
         wanted = {}
         for status in pod.statuses:
             has_started = status.container_id or status.runs

@@ -9,7 +9,7 @@ from kdtui.model.logs import Splitter
 
 async def read_log(cluster: Cluster, request: LogRequest) -> list[bytes]:
     """A whole response, as stamped lines."""
-    splitter = Splitter()
+    splitter = Splitter(is_since_a_time=request.since is not None)
     lines = []
     async with aclosing(cluster.logs(request)) as chunks:
         async for chunk in chunks:
