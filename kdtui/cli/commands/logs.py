@@ -8,72 +8,78 @@ from msgspec.structs import replace
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output.event_text import describe
 from kdtui.cli.output.log_format import LogFormat, pattern_filter
+from kdtui.cli.output.log_printer import LogPrinter
+from kdtui.cli.output.log_selection import MOST_AROUND, Selection
+from kdtui.cli.output.log_zone import parse_zone
 from kdtui.cli.output.streams import wants_colour
-from kdtui.cli.output.writer import Writer, until_interrupted
+from kdtui.cli.output.writer import until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
-from kdtui.model.logs import LogBatch, LogOptions, Mark, message_of
+from kdtui.model.log_record import Level
+from kdtui.model.logs import LogOptions
 from kdtui.model.pod import Pod
-from kdtui.model.text import printable
+from kdtui.model.spec import parse_pattern
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.tail < -1 or arguments.max_log_requests < 1:
-        raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
-    wanted = LogOptions(
-        tail=None if arguments.tail == -1 else arguments.tail,
-        since=parse_duration(arguments.since) if arguments.since else None,
-        follow=arguments.follow and not arguments.previous,
-        previous=arguments.previous,
-        admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
-        most_pods=arguments.max_log_requests,
-    )
-    layout = LogFormat(
-        output=arguments.output,
-        timestamps=arguments.timestamps,
-        namespaces=arguments.all_namespaces,
-        terminal=sys.stdout.isatty(),
-        colour=wants_colour(sys.stdout),
-        keeps=pattern_filter(arguments.include, arguments.exclude),
-    )
-    printer = _Printer(layout, quiet=arguments.only_log_lines)
+    wanted = _log_options(arguments)
+    selection = _selection(arguments)
+    printer = LogPrinter(_layout(arguments), selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
-        return await printer.writer.run(_Follower(session, wanted, printer).run())
+        return await printer.run(_Follower(session, wanted, printer).run(), session.engine.clock)
 
     options = replace(session_options(arguments), logs=wanted, log_sink=printer.print)
     return run_headless(options, command, printer.writer.notice)
 
 
-class _Printer:
-    """The application's lines go to stdout, and kdtui's own to stderr."""
+def _log_options(arguments: Namespace) -> LogOptions:
+    if arguments.tail < -1 or arguments.max_log_requests < 1:
+        raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
+    return LogOptions(
+        tail=None if arguments.tail == -1 else arguments.tail,
+        since=parse_duration(arguments.since) if arguments.since else None,
+        follow=arguments.follow and not arguments.previous,
+        previous=arguments.previous,
+        admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
+        admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),
+        most_pods=arguments.max_log_requests,
+    )
 
-    def __init__(self, layout: LogFormat, *, quiet: bool) -> None:
-        self._layout = layout
-        self.quiet = quiet
-        self.writer = Writer()
-        self.has_had_lines = False
 
-    async def print(self, batch: LogBatch) -> None:
-        if not batch.mark:
-            self.has_had_lines |= bool(batch.lines)
-            await self.writer.write(sys.stdout, self._layout.render(batch))
-        elif not self.quiet or batch.mark in (Mark.GAP, Mark.ERROR):
-            label = "gap: " if batch.mark is Mark.GAP else ""
-            self.say(f"{batch.subject.ref.name} {batch.container}: {label}{message_of(batch.lines[0])}")
+def _selection(arguments: Namespace) -> Selection:
+    if not 0 <= arguments.around <= MOST_AROUND:
+        raise InputError(f"--around takes 0 to {MOST_AROUND:,}.")
+    if arguments.around and not (arguments.include or arguments.level):
+        raise InputError("--around needs -i or --level, to select the lines that it goes around.")
+    return Selection(
+        is_included=pattern_filter(arguments.include, []),
+        is_allowed=pattern_filter([], arguments.exclude),
+        level=Level[arguments.level.upper()] if arguments.level else None,
+        around=arguments.around,
+    )
 
-    def say(self, message: str) -> None:
-        self.writer.notice(printable(message))
+
+def _layout(arguments: Namespace) -> LogFormat:
+    return LogFormat(
+        output=arguments.output,
+        timestamps=arguments.timestamps,
+        namespaces=arguments.all_namespaces,
+        terminal=sys.stdout.isatty(),
+        colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
+        highlights=tuple(map(parse_pattern, arguments.highlight)),
+        zone=parse_zone(arguments.timezone) if arguments.timezone else None,
+    )
 
 
 class _Follower:
     """Comments on what happens beside the lines, and decides when to end."""
 
-    def __init__(self, session: Session, wanted: LogOptions, printer: _Printer) -> None:
+    def __init__(self, session: Session, wanted: LogOptions, printer: LogPrinter) -> None:
         self._session = session
         self._engine = session.engine
         self._wanted = wanted
@@ -110,7 +116,9 @@ class _Follower:
                 self._is_stale = bool(event.problem)
                 self._printer.say(describe(event))
             case events.Warned() | events.RolledOn() if not self._printer.quiet:
-                if event.time >= self._engine.launched(event.subject.context):
+                ref = event.subject.ref
+                is_excluded = ref.kind == "Pod" and not self._wanted.admits_pod(ref.name)
+                if event.time >= self._engine.launched(event.subject.context) and not is_excluded:
                     self._printer.say(describe(event))
             case events.Changed() | events.Synced() if is_synced and self._wanted.follow:
                 self._mention_cap()
@@ -124,7 +132,12 @@ class _Follower:
 
     def _explain_silence(self) -> int:
         statuses = self._engine.statuses()
-        names = {container.name for status in statuses for pod in _pods(status) for container in pod.containers}
+        pods = [pod for status in statuses for pod in _pods(status)]
+        admitted = [pod for pod in pods if self._wanted.admits_pod(pod.metadata.name)]
+        if pods and not admitted:
+            self._printer.say("--exclude-pod leaves out every pod.")
+            return 1
+        names = {container.name for pod in admitted for container in pod.containers}
         if names and not any(map(self._wanted.admits, names)):
             self._printer.say(f"No container matches. There are: {', '.join(sorted(names))}.")
             return 1

@@ -1,11 +1,14 @@
 """Lays out log lines for stdout. It works on whole batches, since work for each line is the main cost."""
 
+import re
 from collections.abc import Callable, Sequence
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
+from kdtui.cli.output.highlight import highlighted
+from kdtui.cli.output.log_zone import Zone
 from kdtui.cli.output.streams import defused
 from kdtui.model.logs import MESSAGE, STAMP, LogBatch, message_of
 from kdtui.model.spec import parse_pattern
@@ -45,26 +48,46 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     namespaces: bool
     terminal: bool
     colour: bool
-    keeps: Callable[[str], bool] | None
+    highlights: tuple[re.Pattern[str], ...] = ()
+    zone: Zone | None = None  # None leaves the stamps in UTC.
 
     def render(self, batch: LogBatch) -> bytes:
-        lines = [line for line in batch.lines if self.keeps(message_of(line))] if self.keeps else batch.lines
+        """One line of output for each line of the batch."""
+        lines = batch.lines
         if not lines:
             return b""
         ref = batch.subject.ref
         if self.output == "json":
             source = batch.subject.specs[0], ref.namespace, ref.name, batch.container
-            records = [_JsonLine(line[:STAMP].decode(), *source, message_of(line)) for line in lines]
+            records = [_JsonLine(self._stamp(line).decode(), *source, message_of(line)) for line in lines]
             return defused(_ENCODER.encode_lines(records))
-        text = b"\n".join(lines if self.timestamps else [line[MESSAGE:] for line in lines])
-        if self.output == "raw":  # Into a file or a pipe, raw is the application's own bytes.
-            return (self._harmless(text) if self.terminal else text) + b"\n"
+        text = self._text(lines)
+        if self.output == "raw":
+            return text + b"\n"
         pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
         prefix = printable(f"{pod} {batch.container}")
         if self.colour:
             prefix = f"\x1b[0;{_POD_COLOURS[crc32(ref.name.encode()) % len(_POD_COLOURS)]}m{prefix}\x1b[0m"
         head = f"{prefix} ".encode()
-        return head + self._harmless(text).replace(b"\n", b"\n" + head) + b"\n"
+        return head + text.replace(b"\n", b"\n" + head) + b"\n"
+
+    def _text(self, lines: list[bytes]) -> bytes:
+        text = b"\n".join([line[MESSAGE:] for line in lines])
+        keeps_its_bytes = self.output == "raw" and not self.terminal
+        if not keeps_its_bytes:
+            text = self._highlighted(self._harmless(text))
+        if not self.timestamps:
+            return text
+        messages = text.split(b"\n")
+        return b"\n".join([self._stamp(line) + b" " + message for line, message in zip(lines, messages, strict=True)])
+
+    def _stamp(self, line: bytes) -> bytes:
+        return self.zone.stamp_of(line) if self.zone else line[:STAMP]
+
+    def _highlighted(self, text: bytes) -> bytes:
+        if not (self.colour and self.highlights):
+            return text
+        return "\n".join(highlighted(message, self.highlights) for message in text.decode().split("\n")).encode()
 
     def _harmless(self, text: bytes) -> bytes:
         if text.isascii() and len(text.translate(None, _CONTROLS)) == len(text):

@@ -1,0 +1,70 @@
+"""A bounded queue of output: its oldest part in memory, and the rest on disk."""
+
+from collections import deque
+
+from kdtui.cli.output.scratch_file import ScratchFile
+
+_MOST_IN_MEMORY = 2**20
+_MOST_ON_DISK = 2**30
+_HEADER = 8  # On disk, an item's length comes before it.
+
+
+class Spool:
+    """The file is a ring, so a reader that stays behind for ever does not make it grow."""
+
+    def __init__(self, most_in_memory: int = _MOST_IN_MEMORY, most_on_disk: int = _MOST_ON_DISK) -> None:
+        self._most_in_memory = most_in_memory
+        self._ring_size = most_on_disk
+        self._items: deque[bytes] = deque()
+        self._in_memory = 0
+        self._file = ScratchFile()
+        self._start = 0  # Where the oldest item on disk begins.
+        self._on_disk = 0
+
+    @property
+    def size(self) -> int:
+        return self._in_memory + self._on_disk
+
+    def put(self, item: bytes) -> bool:
+        """False if there is no room, or the disk has none. An empty spool takes any item."""
+        if not self._on_disk and self._in_memory < self._most_in_memory:
+            self._items.append(item)
+            self._in_memory += len(item)
+            return True
+        data = len(item).to_bytes(_HEADER) + item
+        if self._on_disk + len(data) > self._ring_size:
+            return False
+        try:
+            self._append(data)
+        except OSError:
+            return False
+        return True
+
+    def take(self) -> bytes | None:
+        """The oldest item."""
+        if self._items:
+            self._in_memory -= len(self._items[0])
+            return self._items.popleft()
+        if not self._on_disk:
+            return None
+        item = self._consume(int.from_bytes(self._consume(_HEADER)))
+        if not self._on_disk:
+            self._file.discard()
+            self._start = 0
+        return item
+
+    def _append(self, data: bytes) -> None:
+        end = (self._start + self._on_disk) % self._ring_size
+        before_wrap = self._ring_size - end
+        self._file.write(end, data[:before_wrap])
+        if len(data) > before_wrap:
+            self._file.write(0, data[before_wrap:])
+        self._on_disk += len(data)
+
+    def _consume(self, size: int) -> bytes:
+        data = self._file.read(self._start, min(size, self._ring_size - self._start))
+        if len(data) < size:
+            data += self._file.read(0, size - len(data))
+        self._start = (self._start + size) % self._ring_size
+        self._on_disk -= size
+        return data
