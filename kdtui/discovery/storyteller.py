@@ -8,7 +8,7 @@ from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
 from kdtui.model.logs import message_of
 from kdtui.model.pod import Container
-from kdtui.model.relations.workload import claims_of, workload_of
+from kdtui.model.relations.workload import claims_of
 from kdtui.model.story.faults import Fault, Remark, faults_in, remarks_in
 from kdtui.model.story.story import Account, Story, Trace
 from kdtui.model.tree import TreeNode
@@ -37,7 +37,10 @@ async def account_of(inspector: Inspector, trees: Sequence[tuple[str, TreeNode]]
 
 async def story_of(inspector: Inspector, context: str, faults: list[Fault], *, reads: bool = True) -> Story:
     told = faults[0]
-    involved = [told.subject.ref if told.subject else told.diagnosis.subject, *(link.ref for link in told.diagnosis.chain)]
+    involved = [
+        told.subject.ref if told.subject else told.diagnosis.subject,
+        *(link.ref for link in told.diagnosis.chain),
+    ]
     warnings = [warning for ref in involved for warning in inspector.warnings(context, ref)]
     trace = await _trace(inspector, context, told) if reads else None
     return Story(context, faults, warnings[:_MOST_WARNINGS], trace)

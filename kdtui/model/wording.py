@@ -89,6 +89,13 @@ def ready_count(node: TreeNode) -> str:
     return ""
 
 
+def images_of(node: TreeNode) -> list[str]:
+    if node.pod:
+        return list(dict.fromkeys(container.spec.image for container in node.pod.containers))
+    template = node.entry.resource.template
+    return list(dict.fromkeys(image for _, image in template.images)) if template else []
+
+
 def revision_label(node: TreeNode) -> str:
     number = node.entry.metadata.revision
     return f"revision {number}" if number else ""

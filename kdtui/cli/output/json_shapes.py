@@ -1,5 +1,6 @@
 """The shapes of `-o json`. Programs rely on them: fields may be added, never renamed or removed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kdtui.cli.output.summary import Ending
@@ -7,9 +8,11 @@ from kdtui.model import events
 from kdtui.model.applied import Applied
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Diagnosis, Verdict
+from kdtui.model.objects import Ref
 from kdtui.model.pod import Container
-from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
-from kdtui.model.wording import ready_count
+from kdtui.model.story.story import Account, Story
+from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
+from kdtui.model.wording import images_of, ready_count
 
 Json = dict[str, Any]
 
@@ -64,13 +67,44 @@ def _verdict(verdict: Verdict) -> Json:
 
 
 def _diagnosis(diagnosis: Diagnosis) -> Json:
-    subject = diagnosis.subject
     return {
         "code": diagnosis.code,
-        "subject": {"kind": subject.kind, "namespace": subject.namespace or None, "name": subject.name},
+        "subject": _name(diagnosis.subject),
         "message": diagnosis.message,
         "evidence": diagnosis.evidence,
+        "chain": [{**_name(link.ref), "message": link.message} for link in diagnosis.chain],
         "next": diagnosis.next or None,
+    }
+
+
+def _name(ref: Ref) -> Json:
+    return {"kind": ref.kind, "namespace": ref.namespace or None, "name": ref.name}
+
+
+def _related(related: Related) -> Json:
+    verdict = related.verdict
+    judged = {"health": verdict.health, "cause": verdict.cause or None, "note": verdict.note or None}
+    return {**_name(related.entry.ref), "relation": related.relation, **judged}
+
+
+def account(told: Account, statuses: Sequence[SpecStatus]) -> Json:
+    return {
+        "stories": [_story(story) for story in told.stories],
+        "notes": [{**_name(remark.ref), "note": remark.note} for remark in told.remarks],
+        "specs": [spec(status) for status in statuses],
+    }
+
+
+def _story(story: Story) -> Json:
+    return {
+        "context": story.context,
+        "health": story.faults[0].health,
+        "root": _name(story.root),
+        "affected": [_name(fault.ref) for fault in story.faults],
+        "diagnosis": _diagnosis(story.faults[0].diagnosis),
+        "note": story.faults[0].hint or None,
+        "warnings": [{"reason": warning.reason, "message": warning.message} for warning in story.warnings],
+        "lastLines": story.trace.lines if story.trace else (),
     }
 
 
@@ -85,6 +119,8 @@ def _object(node: TreeNode) -> Json:
         "message": node.status.message,
         **_verdict(node.verdict),
         "revision": node.entry.metadata.revision or None,
+        "images": images_of(node),
+        "related": [_related(related) for related in node.related],
         "children": [_object(child) for child in node.children],
     }
 

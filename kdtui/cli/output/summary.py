@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from kdtui.model.markdown import code, code_block
 from kdtui.model.applied import Applied, Outcome, tally
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Health
+from kdtui.model.markdown import code, code_block
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import GLYPHS, place, ready_count
 

@@ -20,6 +20,7 @@ from kdtui.model.kinds import BUILT_IN, EVENT, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
 from kdtui.model.objects import Document, Object, Ref
 from kdtui.model.pod import Pod
+from kdtui.model.relations.edges import BUILT_IN_KINDS
 from kdtui.model.selector import Selector
 
 _HISTORY = 10_000
@@ -112,7 +113,7 @@ class MemoryCluster:
     def __init__(self) -> None:
         self.clock_skew = timedelta()
         self.address = "memory"
-        self.served = list(BUILT_IN)
+        self.served = list(dict.fromkeys([*BUILT_IN, *BUILT_IN_KINDS]))
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.

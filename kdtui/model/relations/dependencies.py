@@ -23,10 +23,11 @@ CANNOT_REACH = re.compile(
     re.IGNORECASE,
 )
 _UNRESOLVED = re.compile(
-    r"(?:lookup|ENOTFOUND|UnknownHostException:|bad address|translate host name|resolve host:?) ['\"]?"
-    r"([a-z][a-z0-9-]{0,62})(?![\w.-]*\w\.|[\w-]|\.\w)"
+    r"(?:lookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address|translate host name|resolve host:?) ['\"]?"
+    r"([a-z][a-z0-9.-]{0,252})"
 )
 _WORD = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|[A-Za-z0-9][\w.-]*")
+_NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in")  # As in "lookup failed".
 _MOST_PODS_JUDGED = 20
 
 
@@ -44,9 +45,7 @@ def unreachable_service(symptom: Diagnosis, workload: Workload, around: Surround
     hosts = {host for template in workload.templates for host in template.hosts}
     suspects = named or ([] if _names_a_host(complaints) else [each for each in others if each.ref.name in hosts])
     broken = [found for service in suspects if (found := _why_down(service, around))]
-    if len(broken) == 1:
-        return broken[0]
-    return (((), "") if suspects else _absent_service(complaints, namespace, around)), None
+    return broken[0] if len(broken) == 1 else (((), ""), None)
 
 
 def _named_in(lines: Sequence[str], services: Sequence[Entry], namespace: str) -> list[Entry]:
@@ -88,8 +87,8 @@ def _why_down(service: Entry, around: Surroundings) -> tuple[Trail, Entry | None
 
 def _absent_service(lines: Sequence[str], namespace: str, around: Surroundings) -> Trail:
     """A name with no dot can only be that of a Service here."""
-    for name in (name for line in lines for name in _UNRESOLVED.findall(line[:2000])):
-        if name != "localhost" and around.lacks(Key(kinds.SERVICE.name, namespace, name)):
+    for name in (name.rstrip(".") for line in lines for name in _UNRESOLVED.findall(line[:2000])):
+        if "." not in name and name not in _NO_HOSTS and around.lacks(Key(kinds.SERVICE.name, namespace, name)):
             hint = did_you_mean(name, (each.ref.name for each in around.all(kinds.SERVICE.name, namespace)))
             absent = Link(Ref("v1", kinds.SERVICE.name, namespace, name), f"it does not exist.{hint}".removesuffix("."))
             return (absent,), f"Make it, or correct its name: {kubectl('get', Ref('v1', absent.ref.kind, namespace))}"

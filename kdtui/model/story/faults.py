@@ -31,14 +31,16 @@ def faults_in(roots: Sequence[TreeNode]) -> list[list[Fault]]:
     by_root: dict[Hashable, list[Fault]] = {}
     for fault in reversed(faults.values()):
         by_root.setdefault(_root_of(fault, owners), []).append(fault)
-    groups = [sorted(group, key=lambda fault: len(fault.diagnosis.chain)) for group in by_root.values()]
+    groups = [sorted(group, key=_distance) for group in by_root.values()]
     return sorted(groups, key=lambda group: all(fault.health is not Health.FAILING for fault in group))
 
 
 def remarks_in(roots: Sequence[TreeNode]) -> list[Remark]:
     """What is at rest on purpose, is not judged, or is only a hint."""
     verdicts = (pair for root in roots for pair in _verdicts_of(root))
-    return list(dict.fromkeys(Remark(ref, verdict.note) for ref, verdict in verdicts if verdict.note and not verdict.diagnosis))
+    return list(
+        dict.fromkeys(Remark(ref, verdict.note) for ref, verdict in verdicts if verdict.note and not verdict.diagnosis)
+    )
 
 
 def _verdicts_of(root: TreeNode) -> Iterator[tuple[Ref, Verdict]]:
@@ -53,6 +55,11 @@ def _faults_of(root: TreeNode) -> Iterator[Fault]:
     for related in root.related:
         if related.is_broken and related.verdict.diagnosis:
             yield Fault(related.entry.ref, Health.FAILING, related.verdict.diagnosis, None)
+
+
+def _distance(fault: Fault) -> tuple[bool, int]:
+    """A neighbour comes last, since a workload's chain tells of it too."""
+    return fault.subject is None, len(fault.diagnosis.chain)
 
 
 def _controller_of(pod: TreeNode) -> str:

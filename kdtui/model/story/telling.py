@@ -26,7 +26,11 @@ def heading(fault: Fault) -> str:
 
 def symptom_of(diagnosis: Diagnosis) -> str:
     """Without its root, which a story gives as a chain."""
-    return diagnosis.message.rpartition(BECAUSE)[0] if diagnosis.chain and BECAUSE in diagnosis.message else diagnosis.message
+    return (
+        diagnosis.message.rpartition(BECAUSE)[0]
+        if diagnosis.chain and BECAUSE in diagnosis.message
+        else diagnosis.message
+    )
 
 
 def body(story: Story) -> Iterator[str]:
@@ -88,7 +92,7 @@ def _evidence(story: Story) -> Iterator[str]:
 
 
 def _others(story: Story) -> Iterator[str]:
-    others = story.faults[1:]
+    others = [fault for fault in story.faults[1:] if fault.ref != story.root]
     for fault in others[:_MOST_AFFECTED]:
         way = [f"through {link.ref}" for link in fault.diagnosis.chain[:1] if link.ref != story.root]
         yield f"{', '.join([str(fault.ref), *way])}: {symptom_of(fault.diagnosis)}"

@@ -6,15 +6,15 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
+from kdtui.model.diagnosis.owners import status_of
 from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
 from kdtui.model.records.summary import headline_of_crash
 from kdtui.model.tree import Related, SpecStatus, TreeNode
-from kdtui.model.diagnosis.owners import status_of
-from kdtui.ui.tree.why import WhyViewer
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
 from kdtui.ui.tree.description import describe
+from kdtui.ui.tree.why import WhyViewer
 from kdtui.ui.tree.yaml_text import yaml_lines
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.styles import plain
@@ -52,8 +52,16 @@ class ObjectViewers(Struct, frozen=True):
         names = [status.name for status in statuses]
 
         def trees() -> list[tuple[str, TreeNode]]:
-            roots = [(status.context, root) for status in filter(None, map(self._engine.status, names)) for root in status.roots]
-            return [(context, node) for context, root in roots for node in root.walk() if node.ref == only] if only else roots
+            roots = [
+                (status.context, root)
+                for status in filter(None, map(self._engine.status, names))
+                for root in status.roots
+            ]
+            return (
+                [(context, node) for context, root in roots for node in root.walk() if node.ref == only]
+                if only
+                else roots
+            )
 
         self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, trees))
 

@@ -124,7 +124,9 @@ class RowPainter(Struct, frozen=True):
         """A hint has no glyph, so that it reads neither as a fault nor as health."""
         ref, verdict = related.entry.ref, related.verdict
         name = Text.assemble(plain(f"{ref.kind}/", "muted"), plain(ref.name, "" if related.is_broken else "muted"))
-        lead = Text.assemble(glyph(verdict.health) if related.is_broken else " ", " ", (row.guide, "border"), name, end="")
+        lead = Text.assemble(
+            glyph(verdict.health) if related.is_broken else " ", " ", (row.guide, "border"), name, end=""
+        )
         words = plain(verdict.cause, "failing") if related.is_broken else plain(verdict.note, "muted")
         whole = joined(lead, words)
         if whole.cell_len <= self.width or not related.is_broken:

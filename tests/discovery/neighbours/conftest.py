@@ -1,0 +1,51 @@
+import pytest
+
+from kdtui.model import kinds
+from kdtui.model.spec import AutoSpecs
+from kdtui.model.wording import telling_neighbours
+from tests.discovery.trees.test_health import ALL_UP, AVAILABLE
+
+HTTP = {"name": "http", "containerPort": 8080}
+
+
+@pytest.fixture
+def deploy(shop):
+    def deploy(name="web", *, started=True, volumes=(), **container):
+        """A Deployment with one pod, which it gives."""
+        labels, app = {"app": name}, {"name": "app", "image": "app:1", "ports": [HTTP], **container}
+        template = {"metadata": {"labels": labels}, "spec": {"containers": [app], "volumes": list(volumes)}}
+        deployment = shop.create(kinds.DEPLOYMENT, name, spec={"replicas": 1, "template": template}, status=AVAILABLE)
+        shop.update(replica_set := shop.revision(deployment, 1), status=ALL_UP)
+        pod = (shop.running if started else shop.pod)(f"{name}-0", replica_set, labels=labels, containers=[app])
+        shop.update(pod, spec={"volumes": list(volumes)})
+        return pod
+
+    return deploy
+
+
+@pytest.fixture
+def service(shop):
+    def service(name="web", app=None, ports=("http",), **spec):
+        listed = [{"port": 80 + index, "targetPort": port} for index, port in enumerate(ports)]
+        return shop.create(kinds.SERVICE, name, spec={"selector": {"app": app or name}, "ports": listed, **spec})
+
+    return service
+
+
+@pytest.fixture
+def said(world):
+    async def said(seconds=15):
+        """All that the dashboard would say of the namespace, as `KIND/NAME glyph words`."""
+        if not world.specs():
+            world.engine.find_neighbours()
+            await world.watch(auto_specs=AutoSpecs())
+        for _ in range(3):  # An answer is asked for only by a tree that is built.
+            world.engine.statuses()
+            await world.settle(seconds / 3)
+        roots = [root for status in world.engine.statuses() for root in status.roots]
+        verdicts = [(root.ref, root.verdict) for root in roots]
+        verdicts += [(each.entry.ref, each.verdict) for root in roots for each in telling_neighbours(root)]
+        causes = [f"{ref} {verdict.health}: {verdict.cause}" for ref, verdict in verdicts if verdict.cause]
+        return causes + [f"{ref} note: {verdict.note}" for ref, verdict in verdicts if verdict.note]
+
+    return said

@@ -1,0 +1,141 @@
+import pytest
+
+from kdtui.discovery.storyteller import account_of
+from kdtui.model import kinds
+from kdtui.model.kinds import Kind
+from kdtui.model.story.telling import as_markdown, as_text
+from tests.discovery.verdicts.scenes import ago, condition, conditions
+
+EXTERNAL_SECRET = Kind("external-secrets.io", "ExternalSecret", "v1", "externalsecrets")
+DATA = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+BAD_IMAGE = "Pod/db-0: cannot pull app:1"
+
+
+async def account(world):
+    trees = [(status.context, root) for status in world.engine.statuses() for root in status.roots]
+    return await account_of(world.engine.inspector, trees)
+
+
+def root_of(lines, name="web"):
+    return next(line for line in lines if line.startswith(f"Deployment/{name} failing")).partition(" ← ")[2]
+
+
+@pytest.mark.parametrize(
+    ("complaint", "variable", "root"),
+    [
+        pytest.param("dial tcp db:5432: connection refused", "", BAD_IMAGE, id="by name"),
+        pytest.param("cannot connect to db.shop.svc.cluster.local", "", BAD_IMAGE, id="by its whole name"),
+        pytest.param("connect ECONNREFUSED 10.0.0.7:5432", "", BAD_IMAGE, id="by its address"),
+        pytest.param("ConnectException: refused", "postgres://u:p@db:5432/x", BAD_IMAGE, id="by a variable"),
+        pytest.param("lookup orders on 10.0.0.10:53: no such host", "", "Service/orders: it does not exist", id="absent"),
+        pytest.param("db schema is invalid", "db:5432", "", id="no word of the network"),
+        pytest.param("dial tcp db.elsewhere:5432: refused", "db:5432", "", id="another namespace"),
+        pytest.param("lookup api.example.com: no such host", "db:5432", "", id="another host"),
+        pytest.param("dial tcp cache:80: connection refused", "db:5432", "", id="a Service that is well"),
+        pytest.param("ConnectException: refused", "db:5432,queue:5672", "", id="a tie"),
+    ],
+)  # fmt: skip
+async def test_a_crash_leads_to_the_service_that_it_cannot_reach(
+    shop, deploy, service, said, complaint, variable, root
+):
+    for name in ("db", "queue"):
+        shop.wait(deploy(name, started=False), "ImagePullBackOff")
+        service(name, clusterIP=f"10.0.0.{len(name) + 5}")
+    deploy("cache")
+    service("cache")
+    shop.crash(deploy(env=[{"name": "URL", "value": variable}]), complaint)
+    assert root_of(await said()) == root
+
+
+async def test_the_chain_ends_when_its_root_is_mended(shop, deploy, service, said):
+    shop.wait(db := deploy("db", started=False), "ImagePullBackOff")
+    service("db")
+    shop.crash(deploy(), "dial tcp db:80: connection refused")
+    assert root_of(await said()) == BAD_IMAGE
+    shop.start(db)
+    assert root_of(await said()) == ""
+
+
+async def test_two_that_cannot_reach_each_other_end_at_each_other(shop, deploy, service, said):
+    for name, other in (("web", "db"), ("db", "web")):
+        shop.crash(deploy(name), f"dial tcp {other}:80: connection refused")
+        service(name)
+    assert root_of(await said()) == "Pod/db-0: app exits 3: dial tcp web:80: connection refused"
+
+
+@pytest.mark.parametrize("may_read_classes", [True, False])
+async def test_an_unscheduled_pod_leads_to_its_claim_and_its_class(world, shop, deploy, said, may_read_classes):
+    claim = shop.create(kinds.CLAIM, "data", spec={"storageClassName": "fast"}, status={"phase": "Pending"})
+    if not may_read_classes:
+        world.cluster.forbid("storageclasses")
+        shop.warn(claim, "ProvisioningFailed", 'storageclass.storage.k8s.io "fast" not found')
+    unbound = condition("PodScheduled", "False", "Unschedulable", "pod has unbound immediate PersistentVolumeClaims")
+    shop.update(deploy(started=False, volumes=[DATA]), status=conditions(unbound))
+    assert root_of(await said(60)) == "StorageClass/fast: it does not exist"
+
+
+async def test_a_pending_claim_never_explains_a_crash(shop, deploy, said):
+    shop.create(kinds.CLAIM, "data", spec={"storageClassName": "fast"}, status={"phase": "Pending"})
+    shop.crash(deploy(volumes=[DATA]), "boom")
+    assert root_of(await said(60)) == ""
+
+
+async def test_several_workloads_with_one_root_are_told_once(world, shop, deploy, said):
+    status = conditions(condition("Ready", "False", "SecretSyncedError", "vault is sealed"))
+    shop.create(EXTERNAL_SECRET, "keys", spec={"target": {"name": "db"}}, status=status)
+    for name in ("api", "web"):
+        pod = deploy(name, started=False, envFrom=[{"secretRef": {"name": "db"}}])
+        shop.wait(pod, "CreateContainerConfigError", message='secret "db" not found')
+    assert root_of(await said()) == "ExternalSecret/keys: SecretSyncedError: vault is sealed"
+    told = await account(world)
+    assert as_text(told) == [
+        '✗ Deployment/api: app cannot start: secret "db" not found',
+        "  because Secret/db: it does not exist",
+        "  because ExternalSecret/keys: SecretSyncedError: vault is sealed",
+        "  Pod/api-0: CreateContainerConfigError, 0/1 ready, 0 restarts",
+        '  it also breaks Deployment/web, through Secret/db: app cannot start: secret "db" not found',
+        "  next: kubectl describe -n shop externalsecret.external-secrets.io/keys",
+    ]
+    assert as_markdown(told).startswith("### ✗ `Deployment/api` is failing in `test/shop`\n\n- `app cannot start")
+
+
+@pytest.mark.parametrize(
+    ("optional", "exists", "is_told"), [(False, False, True), (True, False, False), (False, True, False)]
+)
+async def test_a_config_map_that_the_next_pod_will_lack_is_a_hint(shop, deploy, said, optional, exists, is_told):
+    deploy(envFrom=[{"configMapRef": {"name": "settings", "optional": optional}}])
+    if exists:
+        shop.create(kinds.CONFIG_MAP, "settings")
+    assert await said() == ["ConfigMap/settings note: it does not exist, so the next pod will not start"] * is_told
+
+
+@pytest.mark.parametrize(("seconds", "is_told"), [(120, True), (7200, False)])
+async def test_configuration_that_changed_just_before_a_crash_is_a_hint(shop, deploy, said, seconds, is_told):
+    shop.create(
+        kinds.SECRET, "db", metadata={"creationTimestamp": ago(9999), "managedFields": [{"time": ago(seconds)}]}
+    )
+    shop.crash(deploy(envFrom=[{"secretRef": {"name": "db"}}]), "boom")
+    assert (await said())[1:] == ["Deployment/web note: Secret/db was changed 2m before its latest failure"] * is_told
+
+
+@pytest.mark.parametrize(("complaint", "is_told"), [("lookup db.example.com: i/o timeout", True), ("boom", False)])
+async def test_a_policy_that_keeps_a_pod_from_dns_is_a_hint(shop, deploy, said, complaint, is_told):
+    shop.create(kinds.NETWORK_POLICY, "deny", spec={"podSelector": {}, "policyTypes": ["Egress"]})
+    shop.crash(deploy(), complaint)
+    assert (await said())[1:] == ["Deployment/web note: NetworkPolicy/deny does not let it reach DNS"] * is_told
+
+
+@pytest.mark.parametrize("pressure", ["True", "False"])
+async def test_an_eviction_leads_to_its_node_s_pressure(world, shop, said, pressure):
+    shop.create(kinds.NODE, "node-1", status=conditions(condition("Ready"), condition("DiskPressure", pressure)))
+    shop.update(shop.running("pod"), status={"phase": "Failed", "reason": "Evicted", "message": "low on disk"})
+    [line] = await said()
+    assert line.endswith("low on disk ← Node/node-1: it is under DiskPressure" if pressure == "True" else "low on disk")
+
+
+@pytest.mark.parametrize(("line", "is_told"), [("write: No space left on device", True), ("served", False)])
+async def test_a_full_volume_under_a_ready_pod_is_a_hint(world, shop, deploy, said, line, is_told):
+    shop.create(kinds.CLAIM, "data", status={"phase": "Bound"})
+    shop.log(deploy(volumes=[DATA]), line)
+    await said()
+    assert ["claim data may be full" in each.note for each in (await account(world)).remarks] == [True] * is_told
