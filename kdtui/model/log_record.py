@@ -14,7 +14,20 @@ _LONGEST = 2**18
 _PAIR = r'([\w.@/-]++)=("(?:[^"\\]|\\.)*+"|[^\s"]*+)'
 _PAIRS = re.compile(_PAIR)
 _LOGFMT = re.compile(rf"{_PAIR}(?: ++{_PAIR})++ *+")
-_PLAIN_LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|PANIC)\b|^([IWEF])\d{4} ")
+_LOWER_CASE = "trace|debug|info|notice|warn|warning|error|crit|critical|alert|emerg|fatal|panic|dpanic"
+# Each has one group, for the level. The match that is nearest to the start of the line counts.
+_PLAIN_FORMS = (
+    r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|D?PANIC)\b",  # Spring, and most others.
+    r"^([IWEF])\d{4} ",  # klog
+    r"^(trce|dbug|info|warn|fail|crit): ",  # .NET
+    r"^(panic|fatal|error|warning)(?: error)?: ",  # Go's runtime, and command-line tools.
+    rf"\[(?:\w*+:)?({_LOWER_CASE})\d?\]",  # nginx and Envoy, and Apache with its module.
+    rf"(?:^|\t)({_LOWER_CASE})\t",  # zap and Istio
+    r"(?:\d |\[)(VRB|DBG|INF|WRN|ERR|FTL)[\] ]",  # Serilog and zerolog
+    r"\[(Verbose|Debug|Information|Warning|Error|Fatal|Critical)\]",  # Serilog in full, and MySQL.
+    r"\bPHP (Fatal|Warning|Notice)\b",
+)
+_PLAIN_LEVEL = re.compile("|".join(_PLAIN_FORMS))
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -30,11 +43,11 @@ class Level(IntEnum):
 _LEVELS = {
     word: level
     for level, words in (
-        (Level.DEBUG, "trace debug dbg verbose 10 20"),  # The numbers are Bunyan's and pino's.
+        (Level.DEBUG, "trace trce debug dbug dbg verbose vrb 10 20"),  # The numbers are Bunyan's and pino's.
         (Level.INFO, "info information inf notice i 30"),
         (Level.WARN, "warn warning wrn w 40"),
-        (Level.ERROR, "error err eror e 50"),
-        (Level.FATAL, "fatal critical crit panic dpanic alert emergency f 60"),
+        (Level.ERROR, "error err eror fail severe e 50"),
+        (Level.FATAL, "fatal ftl critical crit panic dpanic alert emerg emergency f 60"),
     )
     for word in words.split()
 }
@@ -84,13 +97,16 @@ def level_of(line: str) -> Level:
 
 
 def plain_level(line: str) -> Level:
-    """From a word in capitals near the start, or from klog's first letter."""
-    start = _COLOURS.sub("", line[:120])[:80]  # 80 visible characters, with room for colours among them.
+    """From the mark of a common format near the start. A word in lower case counts only in such a mark."""
+    start = without_colours(line[:120])[:80]  # 80 visible characters, with room for colours among them.
     found = _PLAIN_LEVEL.search(start)
-    if not found:
+    if not (found and found.lastindex):
         return Level.NONE
-    word = found[1] or found[2]
-    return _LEVELS[word.lower()]
+    return _LEVELS[found[found.lastindex].lower()]
+
+
+def without_colours(text: str) -> str:
+    return _COLOURS.sub("", text) if "\x1b" in text else text
 
 
 def field_text(value: object) -> str:

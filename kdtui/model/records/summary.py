@@ -2,26 +2,39 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from kdtui.model.log_record import parse_record
+from kdtui.model.records.cause import cause_of_crash
+from kdtui.model.records.fields import headline_of_fields
+from kdtui.model.records.gravity import level_of_record
+from kdtui.model.records.headlines import Headline, first_worded, trace_headline
+from kdtui.model.records.reader import visible
 
-from kdtui.model.log_record import Level, level_of
-
-
-class Headline(Struct, frozen=True):
-    index: int  # Of the line that has it.
-    text: str  # On one line.
-
-
-def level_of_record(messages: Sequence[str]) -> Level:
-    return level_of(messages[0])
+__all__ = ["Headline", "crash_words", "headline_of_crash", "headline_of_record", "level_of_record"]
 
 
 def headline_of_record(messages: Sequence[str]) -> Headline:
     """The line that a person would point at."""
-    return Headline(0, messages[0].strip())
+    lines = [visible(message) for message in messages]
+    if headline := trace_headline(lines):
+        return headline
+    record = parse_record(messages[0])
+    if record and (text := headline_of_fields(record)):
+        return Headline(0, text)
+    return first_worded(lines) or Headline(0, "")
 
 
 def headline_of_crash(messages: Sequence[str]) -> Headline | None:
     """The same for the end of a dead run's log, which has many records. None if it has no words."""
-    worded = (Headline(index, message.strip()) for index, message in enumerate(messages) if message.strip())
-    return max(worded, key=lambda headline: headline.index, default=None)
+    if cause := cause_of_crash(messages):
+        headline = headline_of_record(messages[cause.start : cause.stop])
+        return Headline(cause.start + headline.index, headline.text)
+    for index in reversed(range(len(messages))):
+        if text := visible(messages[index]).strip():
+            return Headline(index, text)
+    return None
+
+
+def crash_words(messages: Sequence[str]) -> str:
+    """The text of a crash's headline. Empty if it has none."""
+    headline = headline_of_crash(messages)
+    return headline.text if headline else ""

@@ -1,0 +1,98 @@
+"""The lines by which a trace is first known, and whether each belongs to the record above it."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from kdtui.model.log_record import Level, level_of
+from kdtui.model.records import shapes
+from kdtui.model.records.shapes import Shape
+
+# How a logger begins a line. Such a line begins a record, whatever came before it.
+LOGGED = (
+    r'\{"|\d\d(?:\d\d[-/.]\d|:\d\d:|[-/]\w{2,3}[-/]\d|\d?\.\d++\.\d)|\[(?:\d|[A-Z][a-z]{2} )|[a-z_]++=[^\s=]'
+    r"|[IWEF]\d{4} |[DIWEF], \[|(?:trce|dbug|info|warn|fail|crit): |[A-Z][a-z]{2} [ \d]\d \d\d:"
+    r"|\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b(?! ERROR: |: \w++(?<=Sanitizer))"
+)
+_LOGGED = re.compile(LOGGED)
+
+
+def is_logged(line: str) -> bool:
+    return _LOGGED.match(line) is not None
+
+
+class Opener(Struct, frozen=True):
+    pattern: str
+    shape: Shape
+    joins: Callable[[str], bool]  # Is given the first line of the record above.
+    is_fatal: bool = False  # Nothing caught it.
+
+
+def _always(above: str) -> bool:
+    return True
+
+
+def _never(above: str) -> bool:
+    return False
+
+
+def _under_a_logger(above: str) -> bool:
+    """A logger that writes JSON puts its traces inside it."""
+    return not above.startswith("{") and (is_logged(above) or level_of(above) is not Level.NONE)
+
+
+def _under_an_error(above: str) -> bool:
+    return not above.startswith("{") and level_of(above) >= Level.ERROR
+
+
+def _under_a_ruler(above: str) -> bool:
+    return above.startswith("=" * 10)
+
+
+def _fatal(pattern: str, shape: Shape, joins: Callable[[str], bool] = _never) -> Opener:
+    return Opener(pattern, shape, joins, is_fatal=True)
+
+
+_OPENERS = (
+    _fatal(r'Exception in thread "', shapes.JVM),
+    _fatal(r"Exception in thread ", shapes.PYTHON),
+    _fatal(r'  File "[^"]*+", line \d++$', shapes.PYTHON),  # A syntax error in the program itself has no header.
+    _fatal(r"Fatal Python error: ", shapes.PYTHON_FAULT),
+    _fatal(r"APPLICATION FAILED TO START", shapes.SPRING_REPORT, _always),
+    _fatal(r"panic: |fatal error: |SIG[A-Z]++: ", shapes.GO),
+    _fatal(r"(?:node:|\[eval\]|(?:/|file:)[^\s:]++(?<=[jt]s))[^\s:]*+:\d++$", shapes.NODE),
+    _fatal(shapes.NODE_VERSION, shapes.NODE, _always),
+    _fatal(r"FATAL ERROR: ", shapes.NODE_FATAL),
+    _fatal(rf"{shapes.RUST_PANIC}|thread '[^']*+' (?:\(\d++\) )?has overflowed", shapes.RUST),
+    _fatal(r"Unhandled [Ee]xception[.:]|Stack overflow\.|Process terminated\.", shapes.DOTNET),
+    _fatal(rf"{shapes.RUBY_FRAME}: ", shapes.RUBY),
+    _fatal(r"(?:PHP )?(?:Fatal|Parse) error: ", shapes.PHP),
+    _fatal(r"terminate called |libc\+\+abi: terminating|[^\s:]++: [^\s:]++:\d++: .*: Assertion ", shapes.CPP),
+    _fatal(shapes.SANITIZER_REPORT, shapes.SANITIZER, _under_a_ruler),
+    # A logger writes these under its own line.
+    Opener(r"(?:  \+ Exception Group )?Traceback \(most recent call last\)", shapes.PYTHON, _under_a_logger),
+    Opener(shapes.QUALIFIED_EXCEPTION, shapes.JVM, _under_a_logger),
+    Opener(shapes.GOROUTINE, shapes.GO, _under_a_logger),
+    # Many programs end with a bare "Error: ...", which has nothing to do with an INFO line above it.
+    Opener(shapes.BARE_EXCEPTION, shapes.NODE, _under_an_error),
+    # These are from the middle of a trace whose beginning had another form, or was not seen.
+    Opener(rf'  File "|{shapes.PYTHON_LINK}', shapes.PYTHON, _always),
+    Opener(r"\tat |Caused by: ", shapes.JVM, _always),
+    Opener(r"    at \S", shapes.NODE, _always),
+    Opener(r"\s++at [^\s(]++\(", shapes.DOTNET, _always),
+    Opener(r"\t\S+\.go:\d", shapes.GO, _always),
+    Opener(r"[Ss]tack backtrace:", shapes.RUST, _always),
+    Opener(rf"(?:\tfrom )?{shapes.RUBY_FRAME}", shapes.RUBY, _always),
+    Opener(r"(?:PHP )?Stack trace:|\[stacktrace\]|#\d++ (?:/|\{main\}|\[internal)", shapes.PHP, _always),
+)
+
+ANY_OPENER = "|".join(opener.pattern for opener in _OPENERS)
+_ANY_OPENER = re.compile(ANY_OPENER)
+_WHICH_OPENER = re.compile("|".join(f"({opener.pattern})" for opener in _OPENERS))
+
+
+def opener_of(line: str) -> Opener | None:
+    """The first that matches. No pattern has a group of its own, so the number of the group tells which it is."""
+    found = _ANY_OPENER.match(line) and _WHICH_OPENER.match(line)  # Without groups, a miss is much faster.
+    return _OPENERS[found.lastindex - 1] if found and found.lastindex else None

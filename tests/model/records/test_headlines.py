@@ -1,0 +1,129 @@
+import json
+import random
+from datetime import timedelta
+
+import pytest
+
+from kdtui.model.records.excerpt import FIRST_READ, excerpt, excerpt_of_log, lines_worth_reading
+from kdtui.model.records.summary import crash_words, headline_of_crash, headline_of_record
+from tests.model.records.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
+
+HEADLINES = {
+    "cpp-assert": "app: app.cc:5: int main(int, char**): Assertion `m == 'x'' failed.",
+    "cpp-sanitizer": "AddressSanitizer: heap-use-after-free /app/app.cc:6 in main",
+    "cpp-terminate": "std::runtime_error: missing DATABASE_URL",
+    "dotnet-aggregate": "System.IO.IOException: connection refused",
+    "dotnet-inner": "System.IO.IOException: connection refused",
+    "dotnet-logged": "System.IO.IOException: connection refused",
+    "go-deadlock": "fatal error: all goroutines are asleep - deadlock!",
+    "go-nil": "panic: runtime error: invalid memory address or nil pointer dereference",
+    "go-panic": "panic: missing DATABASE_URL",
+    "go-repanic": "panic: queue closed [recovered]",
+    "go-zap": TRACES["go-zap"][0],
+    "jvm-caused": "java.net.ConnectException: Connection refused",
+    "jvm-logback": "java.net.ConnectException: Connection refused",
+    "jvm-multiline": "java.lang.IllegalArgumentException: no such table",
+    "node-cause": "Error: connect ECONNREFUSED",
+    "node-heap": "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory",
+    "node-logged": "Error: connect ECONNREFUSED",
+    "node-module": "Error: Cannot find module 'left-out'",
+    "node-properties": "Error: ENOENT: no such file or directory, open '/app/missing.json'",
+    "node-string": "missing DATABASE_URL",
+    "php-chain": "PHP Fatal error:  Uncaught RuntimeException: connection refused in /app/app.php:2",
+    "php-uncaught": "PHP Fatal error:  Uncaught RuntimeException: connection refused in /app/app.php:2",
+    "python-chain": "KeyError: 'DATABASE_URL'",
+    "python-context": "OSError: 2 settings are wrong",
+    "python-fault": "Fatal Python error: Segmentation fault",
+    "python-group": "ValueError: bad amount",
+    "python-logged": "ZeroDivisionError: division by zero",
+    "python-syntax": "SyntaxError: invalid syntax",
+    "ruby-cause": "connection refused (IOError)",
+    "ruby-method": 'undefined method `upcse\' for "x":String (NoMethodError)',
+    "rust-anyhow": "No such file or directory (os error 2)",
+    "rust-assert": "assertion `left == right` failed",
+    "rust-backtrace": "missing DATABASE_URL",
+    "rust-panic": "missing DATABASE_URL",
+}
+CHATTER = [f"2026-01-02 10:00:00 INFO stopping worker {number}" for number in range(40)]
+ERROR = "2026-01-02 10:00:00 ERROR port 80 is taken"
+
+
+@pytest.mark.parametrize("after", [[], CHATTER], ids=["at the end", "before chatter"])
+@pytest.mark.parametrize("name", TRACES)
+def test_each_runtimes_headline_is_found_and_kept(name, after):
+    messages = [ERROR, *[INFO] * 30, *TRACES[name], *after]
+    headline = headline_of_crash(messages)
+    assert headline.text == HEADLINES[name]
+    for size in (10, 20):
+        kept = excerpt(messages, size)
+        assert (crash_words(kept), messages[headline.index] in kept) == (headline.text, True)
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        pytest.param(["", " "], "", id="no words"),
+        pytest.param(["starting", "boom", ""], "boom", id="no failure"),
+        pytest.param(SPRING, SPRING[8], id="Spring Boot's report"),
+        pytest.param(["panic: x", *goroutines(1000)], "panic: x", id="a long dump"),
+        pytest.param(["F0102 10:00:00.0 no lease", *goroutines(9)], "F0102 10:00:00.0 no lease", id="klog's dump"),
+        pytest.param([*TRACES["python-logged"], *[INFO] * 10], INFO, id="an old error"),
+        pytest.param([*TRACES["jvm-caused"], *[INFO] * 200], INFO, id="an old death of a thread"),
+        pytest.param([*TRACES["jvm-logback"], INFO, ERROR], ERROR, id="a later error"),
+        pytest.param([ERROR, "10:00:00 ERROR worker exited"], ERROR, id="an error of the shutdown"),
+        pytest.param([ERROR, INFO, "cannot open x"], "cannot open x", id="a last complaint with no level"),
+        pytest.param(["Error: unknown flag", "Usage:", "  app [flags]"], "Error: unknown flag", id="usage"),
+    ],
+)
+def test_the_cause_of_a_crash(messages, expected):
+    assert crash_words(messages) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"stack_trace": "\n".join(TRACES["jvm-caused"])}, f"failed: {HEADLINES['jvm-caused']}"),
+        ({"exception": "\n".join(TRACES["python-chain"])}, "failed: KeyError: 'DATABASE_URL'"),
+        ({"err": {"message": "x", "stack": "TypeError: x\n    at f (a.js:1)"}}, "failed: TypeError: x"),
+        ({"error": "timeout", "stacktrace": "main.main\n\t/app/main.go:3"}, "failed: timeout"),
+        ({"error": {"message": "outer", "cause": {"message": "inner"}}}, "failed: inner"),
+        ({"error": None, "stack": 7}, "failed"),
+    ],
+)
+def test_the_headline_inside_json(fields, expected):
+    assert headline_of_record([json.dumps({"level": "error", "msg": "failed", **fields})]).text == expected
+
+
+def test_a_long_json_line_is_kept_whole_if_it_has_the_headline():
+    stack = "a.BException: outer\n" + "\tat a.B.c(B.java:1)\n" * 300 + "Caused by: a.CException: inner"
+    line = json.dumps({"level": "error", "stack_trace": stack})
+    assert crash_words(excerpt_of_log(stamp_all([line, *CHATTER]), 20)) == "a.CException: inner"
+
+
+def test_an_error_that_the_run_outlived_by_minutes_is_not_kept():
+    lines = stamp_all([ERROR]) + stamp_all(["got SIGTERM"], START + timedelta(minutes=10))
+    assert excerpt_of_log(lines, 20) == ("got SIGTERM",)
+
+
+@pytest.mark.parametrize(
+    ("messages", "reads_on"),
+    [
+        pytest.param([INFO] * 5, False, id="the whole log"),
+        pytest.param([INFO] * 30 + TRACES["go-nil"], False, id="the cause is there"),
+        pytest.param(CHATTER, True, id="no cause"),
+        pytest.param([*CHATTER, "10:00:00 ERROR worker exited"], True, id="only an error of the shutdown"),
+        *(pytest.param(goroutines(9)[:-cut], True, id=f"inside a dump, {cut}") for cut in range(1, 5)),
+        pytest.param(["x" * 200_000] * 20, False, id="too many bytes"),
+    ],
+)
+def test_when_to_read_further_back(messages, reads_on):
+    assert bool(lines_worth_reading(stamp_all(messages[-FIRST_READ:]))) is reads_on
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_the_kept_lines_have_the_headline_of_all(seed):
+    chance = random.Random(seed)
+    parts = chance.choices([*TRACES.values(), SPRING, CHATTER, [INFO], [ERROR], goroutines(20)], k=5)
+    messages = [line for part in parts for line in part[chance.choice([0, 0, 1, 3]) :]]
+    kept = excerpt(messages, 20)
+    assert (crash_words(kept), len(kept) <= 23) == (crash_words(messages), True)
