@@ -1,6 +1,7 @@
 """An event in words."""
 
 from kdtui.model import events
+from kdtui.model.records.summary import crash_words
 from kdtui.model.wording import restart_summary
 
 
@@ -13,7 +14,8 @@ def describe(event: events.Event) -> str:
 def _detail(event: events.ObjectEvent) -> str:
     match event:
         case events.Restarted(restart=restart, last_lines=lines):
-            return f"{restart.container}: {restart_summary(restart)}" + (f": {lines[-1]}" if lines else "")
+            headline = crash_words(lines)
+            return f"{restart.container}: {restart_summary(restart)}" + (f": {headline}" if headline else "")
         case events.Terminated(termination=termination):
             return f"{termination.container}: {termination.exit or 'gone with its pod'}"
         case events.StatusChanged(status=status):

@@ -8,6 +8,7 @@ from kdtui.model.applied import Applied
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Diagnosis, Verdict
 from kdtui.model.pod import Container
+from kdtui.model.records.summary import crash_words
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.wording import ready_count
 
@@ -152,6 +153,7 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
                 "increase": restart.increase,
                 "exitCode": ended and ended.exit_code,
                 "reason": ended and ended.reason,
+                "headline": crash_words(happened.last_lines) or None,
                 "lastLines": happened.last_lines,
             }
         case events.Terminated(termination=termination):

@@ -1,8 +1,9 @@
 """Explains a wait that did not end well."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from kdtui.discovery.engine import Engine
@@ -12,6 +13,7 @@ from kdtui.model.diagnosis.findings import Outlook
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health import Health
 from kdtui.model.logs import message_of
+from kdtui.model.records.excerpt import FIRST_READ, LINE_LENGTH, excerpt, excerpt_of_log, lines_worth_reading
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import ready_count
@@ -34,7 +36,7 @@ async def explain(engine: Engine, result: Result) -> list[str]:
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
         lines = [f"{name} {verb}: {message}"]
         if finding.last_lines:
-            lines += ["last lines:", *(f"  {line}" for line in finding.last_lines[-_LAST_LINES:])]
+            lines += ["last lines:", *_indented(excerpt(finding.last_lines, _LAST_LINES))]
         if (status := engine.status(name)) and (blocker := finding.blocker):
             lines += _facts(engine, status.context, blocker)
             lines += await _last_lines(engine, status.context, blocker) or _kept_evidence(blocker)
@@ -48,7 +50,9 @@ def _kept_evidence(node: TreeNode) -> list[str]:
     diagnosis = node.verdict.diagnosis
     if not diagnosis:
         return []
-    evidence = [f"evidence: {line}" for line in diagnosis.evidence[-_LAST_LINES:]]
+    is_from_log = diagnosis.code in ("crash", "probe-kill", "oom-killed")
+    kept = excerpt(diagnosis.evidence, _LAST_LINES) if is_from_log else diagnosis.evidence[-_LAST_LINES:]
+    evidence = [f"evidence: {line[:LINE_LENGTH]}" for line in kept]
     return [*evidence, f"next: {diagnosis.next}"] if diagnosis.next else evidence
 
 
@@ -83,10 +87,18 @@ async def _last_lines(engine: Engine, context: str, node: TreeNode) -> list[str]
     culprit = max(suspects, key=lambda container: (container.crash is not None, not container.status.ready))
     status = culprit.status
     run = culprit.crash or status.runs[-1]
+    read = partial(engine.inspector.log, context, node.ref, status.name, previous=status.has_left(run))
+    lines: list[bytes] = []
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(5):
-            previous = status.has_left(run)
-            lines = await engine.inspector.log(context, node.ref, status.name, previous=previous, tail=_LAST_LINES)
-            if lines:
-                return [f"last lines of {status.name}:", *(f"  {message_of(line[:2000])}" for line in lines)]
-    return []
+            lines = await read(tail=FIRST_READ)
+            if culprit.crash and (tail := lines_worth_reading(lines)):
+                lines = await read(tail=tail) or lines
+    if not lines:
+        return []
+    kept = excerpt_of_log(lines, _LAST_LINES) if culprit.crash else [message_of(line) for line in lines[-_LAST_LINES:]]
+    return [f"last lines of {status.name}:", *_indented(kept)]
+
+
+def _indented(messages: Sequence[str]) -> list[str]:
+    return [f"  {message[:LINE_LENGTH]}" for message in messages]

@@ -19,6 +19,26 @@ DATABASE = Kind("db.example.com", "Database", "v1", "databases")
 _REVISION = "deployment.kubernetes.io/revision"
 _LONGEST_LOG = 5000
 _TRACE = 'Traceback (most recent call last):\n  File "pay.py", line 41, in charge\nTimeoutError: no answer in 2 s'
+_PANIC = """\
+panic: queue unreachable: dial tcp 10.96.4.17:5672: connect: connection refused
+
+goroutine 1 [running]:
+example.com/shop/worker/queue.MustDial({0xc00002a0c0, 0x12})
+\t/app/queue/dial.go:58 +0x1c5
+main.main()
+\t/app/main.go:42 +0xe5
+
+goroutine 7 [select]:
+example.com/shop/worker/metrics.(*Pusher).loop(0xc0000a4000)
+\t/app/metrics/pusher.go:73 +0x105
+created by example.com/shop/worker/metrics.Start in goroutine 1
+\t/app/metrics/pusher.go:31 +0x9a
+
+goroutine 8 [chan receive]:
+main.awaitSignal(0xc000086070)
+\t/app/main.go:67 +0x2c
+created by main.main in goroutine 1
+\t/app/main.go:36 +0x8f"""
 
 
 class Demo:
@@ -231,6 +251,6 @@ class Demo:
         self.simulator.log(self._worker_pod, "level=info msg=connecting queue=orders")
 
     def _crash_worker(self) -> None:
-        self.simulator.log(self._worker_pod, "FATAL queue unreachable")
-        self.simulator.exit(self._worker_pod, 3)
+        self.simulator.log(self._worker_pod, *_PANIC.splitlines())
+        self.simulator.exit(self._worker_pod, 2)
         self.simulator.wait(self._worker_pod, "CrashLoopBackOff")

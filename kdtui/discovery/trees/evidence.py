@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
+
+from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest
@@ -11,12 +13,14 @@ from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.containers import LastLines
-from kdtui.model.logs import LATE, message_of, stamp_of
+from kdtui.model.logs import LATE, Splitter, stamp_of
 from kdtui.model.objects import ClusterEvent
 from kdtui.model.pod import Pod, Run
+from kdtui.model.records.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
 
-_LINES = 20
-_LINE_LENGTH = 2000
+_LINES_KEPT = 20
+_MOST_BYTES = 8 * 2**20  # Of the read that looks further back.
+_SECONDS_TO_LOOK_BACK = 3
 _SECONDS_PER_ATTEMPT = 5
 _ATTEMPTS = 6
 _RUNS_KEPT = 8  # For each pod.
@@ -76,15 +80,14 @@ class Evidence:
         retry = Retry()
         for _ in range(_ATTEMPTS):
             try:
-                async with self._few_at_a_time, asyncio.timeout(_SECONDS_PER_ATTEMPT):
+                async with self._few_at_a_time:
                     lines = await _last_lines(self._runtime.cluster, pod, container, run)
+                return excerpt_of_log(lines, _LINES_KEPT)
             except (ClusterError, TimeoutError) as error:
                 await retry.wait(error)
             except Exception as error:  # Others await this task, and the crash is worth telling without its lines.
                 self._runtime.events.note_crash("reading a crash's last lines", error)
                 break
-            else:
-                return tuple(message_of(line[:_LINE_LENGTH]) for line in lines)
         return ()
 
 
@@ -100,11 +103,35 @@ async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> l
     # The kubelet may be a step ahead of the pod's status. Then the run is under the other flag.
     for flag in (previous, not previous):
         request = LogRequest(
-            namespace=pod.metadata.namespace, pod=pod.metadata.name, container=container, previous=flag, tail=_LINES
+            namespace=pod.metadata.namespace, pod=pod.metadata.name, container=container, previous=flag, tail=FIRST_READ
         )
         with suppress(Forbidden, NotFound, Rejected):
-            if lines := _within(run, await read_log(cluster, request)):
-                return lines
+            async with asyncio.timeout(_SECONDS_PER_ATTEMPT):
+                lines = _within(run, await read_log(cluster, request))
+            if lines:
+                return _within(run, await _further_back(cluster, request, lines)) or lines
+    return []
+
+
+async def _further_back(cluster: Cluster, request: LogRequest, first_read: list[bytes]) -> list[bytes]:
+    """Empty if the first read is enough, or if more is not to be had within the bounds."""
+    tail = lines_worth_reading(first_read)
+    if not tail:
+        return []
+    splitter = Splitter()
+    lines = []
+    received = 0
+    with suppress(ClusterError, TimeoutError):
+        async with (
+            asyncio.timeout(_SECONDS_TO_LOOK_BACK),
+            aclosing(cluster.logs(replace(request, tail=tail))) as chunks,
+        ):
+            async for chunk in chunks:
+                received += len(chunk)
+                if received > _MOST_BYTES:
+                    return []
+                lines += splitter.feed(chunk)
+        return lines + splitter.finish()
     return []
 
 

@@ -11,6 +11,8 @@ from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.logs import LATE
 from kdtui.model.objects import ClusterEvent, Ref
 from kdtui.model.pod import Container, Run
+from kdtui.model.records.cause import begins_inside_trace, cause_of_crash
+from kdtui.model.records.summary import crash_words
 
 LastLines = Mapping[tuple[str, int], Sequence[str]]
 """The end of each dead run's log, by container name and run number."""
@@ -129,12 +131,21 @@ def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
         limit = facts.container.spec.resources.limits.memory
         message = f"{name} was OOMKilled" + (f" at its memory limit of {limit}" if limit else "")
         return Diagnosis("oom-killed", facts.pod, message, logged)
-    lines = _RUNTIME_ASIDES.sub("", run.exit.message).splitlines() or logged
-    last_words = next((line.strip() for line in reversed(lines) if line.strip()), "")
+    last_words = _last_words(_RUNTIME_ASIDES.sub("", run.exit.message).splitlines(), logged)
     message = f"{name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
     if run.exit.exit_code in _KILLED and (probe := _fatal_probe(facts.events, run)):
         return Diagnosis("probe-kill", facts.pod, f"{probe}, so {message}", logged)
     return Diagnosis("crash", facts.pod, message, logged)
+
+
+def _last_words(termination_message: Sequence[str], logged: Sequence[str]) -> str:
+    """The termination message is preferred, unless it is only the log's end, as FallbackToLogsOnError makes it."""
+    if not termination_message:
+        return crash_words(logged)
+    is_end_of_log = termination_message[-1] in logged[-1:] or begins_inside_trace(termination_message)
+    if is_end_of_log and cause_of_crash(logged):
+        return crash_words(logged)
+    return crash_words(termination_message)
 
 
 def _fatal_probe(events: Sequence[ClusterEvent], run: Run) -> str:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, RolledOn, Scope, Warned, container_of
 from kdtui.model.objects import Ref
+from kdtui.model.records.summary import crash_words
 from kdtui.model.wording import restart_summary, short_name
 from kdtui.session.history.event_history import EventHistory, Noteworthy, key_of
 from kdtui.ui.viewer import Viewers
@@ -48,7 +49,7 @@ def _crash_row(event: Restarted | Crashed, sign: str, summary: str) -> EventRow:
     pod = _name(event.subject.ref)
     container = container_of(event)
     where = pod if pod.startswith(container) else f"{pod}/{container}"
-    last_words = next((line for line in reversed(event.last_lines) if line.strip()), "")
+    last_words = crash_words(event.last_lines)
     return EventRow(event, joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" "), last_words)
 
 

@@ -33,6 +33,8 @@ items:
   data: {password: aHVudGVyMg==}
 """
 
+PANIC = "panic: queue unreachable: dial tcp 10.96.4.17:5672: connect: connection refused"
+
 
 def demo(*words, **options):
     return kdtui(*words, "--demo", environment=NOWHERE, **options)
@@ -116,7 +118,7 @@ def test_tree_as_text_with_flags_before_the_command():
         ["worker", "demo,", "namespace"],
         ["✗", "Deployment/worker", "InProgress"],
     ]
-    assert lines[3].endswith("worker exits 3: FATAL queue unreachable")
+    assert lines[3].endswith(f"worker exits 2: {PANIC}")
 
 
 def test_tree_as_json_has_the_promised_fields():
@@ -133,9 +135,9 @@ def test_tree_as_json_has_the_promised_fields():
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ("deploy/worker -o raw", ["level=info msg=connecting queue=orders", "FATAL queue unreachable"]),
-        ("deploy/worker -o raw --tail 1", ["FATAL queue unreachable"]),
-        ("deploy/worker -o raw --previous -i queue -e ^level", ["FATAL queue unreachable"]),
+        ("deploy/worker -o raw -i ^level -i ^panic", ["level=info msg=connecting queue=orders", PANIC]),
+        ("deploy/worker -o raw --tail 1", ["\t/app/main.go:36 +0x8f"]),
+        ("deploy/worker -o raw --previous -i connect -e ^level", [PANIC]),
         ("deploy/web -o raw -E http", ["schema is up to date"] * 2),
         ("deploy/web -o raw -c ^m -c ^x --since 1h", ["schema is up to date"] * 2),
         ("sts/db", ["db-0 db ready for connections on port 5432"]),
@@ -160,8 +162,9 @@ def test_events_go_on_until_interrupted():
             "shop",
             "worker",
             2,
-            3,
+            2,
         ]
+        assert restart["headline"] == PANIC
         events.process.send_signal(signal.SIGINT)
         assert events.exit_code() == 130
 

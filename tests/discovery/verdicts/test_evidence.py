@@ -94,3 +94,21 @@ async def test_a_crash_from_before_launch_is_told_once_with_its_own_time(world, 
     await world.settle()
     assert [(event.time, event.last_lines) for event in world.heard(Crashed)] == [(crashed_at, it) for it in told]
     assert world.heard(Restarted) == []
+
+
+@pytest.mark.parametrize(("frames", "requests"), [(3, 1), (3000, 2)])
+async def test_the_log_is_read_as_far_back_as_its_headline(world, shop, frames, requests):
+    pod = shop.running("pod")
+    shop.crash(pod, *["starting"] * 30, "panic: no database", *["\t/app/main.go:42 +0xe5"] * frames)
+    await world.watch(spec("pod/pod"))
+    await world.settle(1)
+    diagnosis = world.status().verdict.diagnosis
+    assert (diagnosis.message, world.cluster.requests[LOGS]) == ("app exits 3: panic: no database", requests)
+    assert ("panic: no database" in diagnosis.evidence, len(diagnosis.evidence) <= 22) == (True, True)
+
+
+async def test_a_look_back_that_is_too_large_leaves_the_first_read(world, shop):
+    shop.crash(shop.running("pod"), "panic: no database", *["x" * 2**20] * 9, *["last words"] * 20)
+    await world.watch(spec("pod/pod"))
+    await world.settle(1)
+    assert world.status().verdict.cause == "app exits 3: last words"
