@@ -8,14 +8,16 @@ from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
 from kdtui.model.logs import message_of
 from kdtui.model.pod import Container
+from kdtui.model.records.excerpt import LINE_LENGTH, excerpt_of_log
 from kdtui.model.relations.workload import claims_of
 from kdtui.model.story.faults import Fault, Remark, faults_in, remarks_in
 from kdtui.model.story.story import Account, Story, Trace
 from kdtui.model.tree import TreeNode
 
-_LAST_LINES = 10
+LAST_LINES = 10
+
+_WITH_LAST_LINES = ("crash", "probe-kill", "oom-killed")
 _LINES_SEARCHED = 200
-_LINE_LENGTH = 2000
 _MOST_WARNINGS = 5
 _MOST_READ = 20  # Stories whose logs are read, and likewise workloads with claims.
 _SECONDS = 5
@@ -51,12 +53,15 @@ async def _trace(inspector: Inspector, context: str, fault: Fault) -> Trace | No
     culprit = _most_to_blame(node.pod.containers) if node and node.pod else None
     if not (node and culprit):
         return None
-    if culprit.crash and fault.diagnosis.evidence:  # These were chosen to include the crash's headline.
-        return Trace(culprit.name, fault.diagnosis.evidence)
     status = culprit.status
-    previous = status.has_left(culprit.crash or status.runs[-1])
-    lines = await _lines(inspector, context, node, status.name, previous=previous, tail=_LAST_LINES)
-    return Trace(status.name, tuple(message_of(line[:_LINE_LENGTH]) for line in lines)) if lines else None
+    if culprit.crash and fault.diagnosis.evidence and fault.diagnosis.code in _WITH_LAST_LINES:
+        kept = fault.diagnosis.evidence  # These outlive the pod, and have the crash's headline among them.
+    else:
+        previous = status.has_left(culprit.crash or status.runs[-1])
+        lines = await _lines(inspector, context, node, status.name, previous=previous, tail=_LINES_SEARCHED)
+        last = tuple(message_of(line[:LINE_LENGTH]) for line in lines[-LAST_LINES:])
+        kept = excerpt_of_log(lines, LAST_LINES) if culprit.crash and lines else last
+    return Trace(status.name, tuple(line[:LINE_LENGTH] for line in kept)) if kept else None
 
 
 def _most_to_blame(containers: Sequence[Container]) -> Container | None:

@@ -10,6 +10,7 @@ from kdtui.model.documents import diff_lines
 from kdtui.model.health import Diagnosis, Verdict
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Container
+from kdtui.model.records.summary import crash_words
 from kdtui.model.story.story import Account, Story
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
 from kdtui.model.wording import images_of, ready_count
@@ -188,6 +189,7 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
                 "increase": restart.increase,
                 "exitCode": ended and ended.exit_code,
                 "reason": ended and ended.reason,
+                "headline": crash_words(happened.last_lines) or None,
                 "lastLines": happened.last_lines,
             }
         case events.Terminated(termination=termination):

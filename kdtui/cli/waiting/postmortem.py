@@ -1,23 +1,20 @@
-"""Explains a wait that did not end well."""
+"""Explains a wait that did not end well, with the same story as `kdtui why`."""
 
-import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.storyteller import LAST_LINES, story_of
 from kdtui.discovery.waiting.waiter import Result
 from kdtui.model.declared import Declared, is_no_part_of_a_deploy
-from kdtui.model.diagnosis.findings import Outlook
-from kdtui.model.errors import KdtuiError
-from kdtui.model.health import Health
-from kdtui.model.logs import message_of
+from kdtui.model.diagnosis.findings import Finding, Outlook
+from kdtui.model.health import Diagnosis, Health
+from kdtui.model.records.excerpt import LINE_LENGTH, excerpt
+from kdtui.model.story.faults import Fault
+from kdtui.model.story.telling import body
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.wording import ready_count
 
-_LAST_LINES = 10
-_MOST_WARNINGS = 5
 _MOST_OTHERS = 20
 
 
@@ -25,31 +22,38 @@ async def explain(engine: Engine, result: Result) -> list[str]:
     """A message of several lines for each spec that is to blame."""
     if not result.findings:
         return ["The cluster did not answer in time. Check the network or VPN."]
-    messages = []
     unmet = {name: finding for name, finding in result.findings.items() if finding.outlook is not Outlook.MET}
     faults = {name: finding for name, finding in unmet.items() if finding.outlook is not Outlook.OPEN}
     to_tell = faults if faults and result.exit_code == 1 else unmet or result.findings
     verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
+    if any(finding.blocker for finding in to_tell.values()):
+        await engine.all_known()  # Only now, so that no neighbour has had a say in the verdict.
+    messages = []
     for name, finding in to_tell.items():
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
-        lines = [f"{name} {verb}: {message}"]
-        if finding.last_lines:
-            lines += ["last lines:", *(f"  {line}" for line in finding.last_lines[-_LAST_LINES:])]
-        if (status := engine.status(name)) and (blocker := finding.blocker):
-            lines += _facts(engine, status.context, blocker)
-            lines += await _last_lines(engine, status.context, blocker) or _kept_evidence(blocker)
-            lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
+        lines = [f"{name} {verb}: {message}", *await _details(engine, engine.status(name), finding)]
         messages.append("\n".join(map(printable, lines)))
     return messages
 
 
-def _kept_evidence(node: TreeNode) -> list[str]:
-    """For a pod whose log is gone, and for a cause that is no container's."""
-    diagnosis = node.verdict.diagnosis
-    if not diagnosis:
-        return []
-    evidence = [f"evidence: {line}" for line in diagnosis.evidence[-_LAST_LINES:]]
-    return [*evidence, f"next: {diagnosis.next}"] if diagnosis.next else evidence
+async def _details(engine: Engine, status: SpecStatus | None, finding: Finding) -> list[str]:
+    lines = []
+    if finding.last_lines:
+        lines += ["last lines:", *(f"  {line[:LINE_LENGTH]}" for line in excerpt(finding.last_lines, LAST_LINES))]
+    if status and (blocker := finding.blocker):
+        lines += body(await story_of(engine.inspector, status.context, [_fault_of(blocker, status)]))
+        lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
+    return lines
+
+
+def _fault_of(blocker: TreeNode, status: SpecStatus) -> Fault:
+    """The blocker is as it was when the wait ended. Its tree as it is now adds the root, if the fault is the same."""
+    own = blocker.verdict.diagnosis or Diagnosis("rolling-out", blocker.ref, "")
+    for root in status.roots:
+        latest = root.verdict.diagnosis
+        if latest and (latest.subject, latest.code) == (own.subject, own.code):
+            return Fault(root.ref, root.verdict.health, latest, blocker, root.verdict.note)
+    return Fault(blocker.ref, blocker.verdict.health, own, blocker)
 
 
 def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
@@ -60,33 +64,3 @@ def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
             continue
         if root.verdict.health is Health.FAILING and all(node.ref != blocker.ref for node in root.walk()):
             yield f"also failing: {root.ref}: {root.verdict.cause}"
-
-
-def _facts(engine: Engine, context: str, node: TreeNode) -> Iterator[str]:
-    if node.pod and (shown := node.columns):
-        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
-        for status in node.pod.statuses:
-            if status.last_crash:
-                yield f"container {status.name}: {status.last_crash.exit}"
-    for warning in engine.inspector.warnings(context, node.ref)[:_MOST_WARNINGS]:
-        yield f"warning {warning.reason}: {warning.message}"
-
-
-async def _last_lines(engine: Engine, context: str, node: TreeNode) -> list[str]:
-    """Of the container that is most to blame: one that crashed, else one that is not ready."""
-    containers = node.pod.containers if node.pod else []
-    suspects = [container for container in containers if container.crash or container.status.state.running]
-    if not all(container.status.runs for container in containers):  # The fault is with one of those, or before it.
-        suspects = [container for container in suspects if container.crash or not container.status.ready]
-    if not suspects:
-        return []
-    culprit = max(suspects, key=lambda container: (container.crash is not None, not container.status.ready))
-    status = culprit.status
-    run = culprit.crash or status.runs[-1]
-    with suppress(KdtuiError, TimeoutError):
-        async with asyncio.timeout(5):
-            previous = status.has_left(run)
-            lines = await engine.inspector.log(context, node.ref, status.name, previous=previous, tail=_LAST_LINES)
-            if lines:
-                return [f"last lines of {status.name}:", *(f"  {message_of(line[:2000])}" for line in lines)]
-    return []

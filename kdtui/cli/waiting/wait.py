@@ -48,10 +48,10 @@ class Wait:
             self._progress.erase()
         for message in result.notices:
             self._report.notice(message)
+        for message in await explain(self._engine, result) if result.exit_code else ():
+            self._report.failure(message)
         self._report.statuses = self._engine.statuses()
         if result.exit_code:
-            for message in await explain(self._engine, result):
-                self._report.failure(message)
             return result.exit_code
         if self._terms.goal == "deleted" and not self._progress.had_to_wait:
             self._report.notice(_NOTHING_WAS_THERE)

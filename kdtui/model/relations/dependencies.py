@@ -37,6 +37,9 @@ def unreachable_service(symptom: Diagnosis, workload: Workload, around: Surround
     if not complaints:
         return ((), ""), None
     namespace = workload.namespace
+    absent = _absent_service(complaints, namespace, around)
+    if absent[0]:
+        return absent, None
     others = [
         each for each in around.all(kinds.SERVICE.name, namespace) if not workload.is_selected_by(selector_of(each))
     ]
