@@ -7,7 +7,7 @@ LITERAL = '[red]x [/etc/hosts] {"ids":["a"]}'
 
 async def test_the_cursor_sets_the_scope_and_escape_widens_it_again():
     async with Scene().running() as scene:
-        await scene.shows("ready for connections", "request served", "FATAL")
+        await scene.shows("ready for connections", "request served", "panic: queue")
         await scene.press("j j j j")
         await scene.shows("Logs · web", "schema is up to date", but=["ready for connections", "Deployment/worker"])
         await scene.press("tab j j right j")

@@ -8,7 +8,7 @@ from kdtui.config.settings.themes import load_themes
 from tests.support.screen import NARROW, WIDE, Scene
 
 AVAILABLE = {"type": "Available", "status": "True"}
-OPENED = ("exits 3: FATAL", "search:1: manifest", "worker ended", "✗ worker-")
+OPENED = ("exits 2: panic", "search:1: manifest", "worker ended", "✗ worker-")
 
 # Each step: its keys, and what the screen shows once it has taken effect.
 LOOKING = {
@@ -17,7 +17,7 @@ LOOKING = {
     "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
     "details": ("d", "Containers", "8080/TCP"),
     "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All · following", "worker ended"),
-    "previous-run": ("tab G p", "──── exit 3"),
+    "previous-run": ("tab G p", "previous run", "panic: queue"),
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
     "help": ("question_mark", "logs.expand"),
     "palette": ("escape colon", "Expand the record  (enter)"),

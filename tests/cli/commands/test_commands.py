@@ -325,3 +325,17 @@ def test_the_dashboard_draws_on_the_terminal_when_stderr_is_redirected():
 def test_a_port_that_a_service_and_its_pods_lack_is_refused():
     done = kdtui("forward", "--demo", "svc/web", ":81")
     assert (done.returncode, done.stderr) == (2, "kdtui: Service/web has no port 81. It has: 80.\n")
+
+
+def test_why_exits_with_1_only_if_something_is_failing_and_its_json_has_each_story():
+    assert [kdtui("why", "--demo", target).returncode for target in ("sts/db", "deploy/absent")] == [0, 1]
+    done = kdtui("why", "--demo", "worker", "-o", "json")
+    [story] = json.loads(done.stdout)["stories"]
+    assert (done.returncode, story["diagnosis"]["code"], story["affected"][0]["name"]) == (1, "crash", "worker")
+    assert any(line.startswith("panic: queue unreachable") for line in story["lastLines"])
+
+
+def test_a_saved_spec_named_like_a_newer_command_still_opens():
+    Path("kdtui.yaml").write_text("specs: [{name: why, watches: deploy/web}]")
+    assert "needs a terminal" in kdtui("why", "--demo").stderr
+    assert "✗ Deployment/worker" in kdtui("why", "--demo", "-o", "text").stdout

@@ -55,4 +55,4 @@ async def test_a_misspelt_namespace_is_called_so():
 
 async def test_a_spec_with_several_broken_workloads_names_each():
     async with Scene(spec("deploy/web", "deploy/search", "deploy/worker")).running(NARROW) as scene:
-        await scene.shows("✗2 ", "│  search: cannot", "│  worker: exits 3:")
+        await scene.shows("✗2 ", "│  search: cannot", "│  worker: exits 2:")

@@ -54,7 +54,7 @@ async def test_one_key_from_launch_shows_the_crashed_run():
     async with Scene().running() as scene:
         for keys in ("p", "escape tab p"):
             await scene.press(keys)
-            await scene.shows("previous run", "FATAL queue unreachable", but="Specs")
+            await scene.shows("previous run", "panic: queue unreachable", but="Specs")
 
 
 async def test_a_probe_that_goes_on_failing_becomes_the_cause():
