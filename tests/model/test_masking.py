@@ -1,0 +1,60 @@
+import pytest
+
+from kdtui.model.redaction import masked_arguments, masked_literal
+
+
+@pytest.mark.parametrize(
+    "name", ["DB_PASSWORD", "PGPASSWORD", "apiKey", "API_KEYS", "GITHUB_TOKEN", "DB_PASS", "client.secret", "MYSQL_PWD"]
+)
+def test_a_credential_s_name_hides_all_of_its_value(name):
+    assert masked_literal(name, "two words") == "<hidden>"
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("postgres://app:p@ss/w@db:5432/shop", "postgres://app:<hidden>@db:5432/shop"),
+        ("redis://:hunter2@cache", "redis://:<hidden>@cache"),
+        ("https://token:hunter2@git/repo", "https://token:<hidden>@git/repo"),
+        ("app:hunter2@tcp(db:3306)/shop", "app:<hidden>@tcp(db:3306)/shop"),
+        ("host=db password=hunter2 user=app", "host=db password=<hidden> user=app"),
+        ("https://api/v1?token=hunter2", "https://api/v1?token=<hidden>"),
+        ('{"password": "a \\" b", "user": "app"}', '{"password": <hidden>, "user": "app"}'),
+        ("-Xmx1g -Ddb.password=hunter2", "-Xmx1g -Ddb.password=<hidden>"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc", "<hidden>"),
+        ("ghp_" + "a" * 36, "<hidden>"),
+        ("eyJhbGciOiJub25lIn0.e30.abc", "<hidden>"),
+    ],
+)
+def test_a_credential_is_hidden_under_any_name(value, shown):
+    assert masked_literal("SETTING", value) == shown
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("TOKEN_FILE", "/run/token"),
+        ("SECRET_NAME", "tls"),
+        ("KEYCLOAK_REALM", "shop"),
+        ("AUTH_ENABLED", "true"),
+        ("PASSWORD", "$(OTHER)"),
+        ("PASSWORD", ""),
+        ("UPSTREAM", "http://auth:8080/users/a@b"),
+    ],
+)
+def test_what_is_no_credential_stays(name, value):
+    assert masked_literal(name, value) == value
+
+
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        (["--password=a b", "--port=80"], ["--password=<hidden>", "--port=80"]),
+        (["--token", "abc", "serve"], ["--token", "<hidden>", "serve"]),
+        (["--no-auth", "--port", "80"], ["--no-auth", "--port", "80"]),
+        (["-c", "redis --requirepass 'a b' --port 1"], ["-c", "redis --requirepass <hidden> --port 1"]),
+        (["--db=mysql://a:b@c"], ["--db=mysql://a:<hidden>@c"]),
+    ],
+)
+def test_arguments_are_named_by_their_flags(words, shown):
+    assert masked_arguments(words) == shown
