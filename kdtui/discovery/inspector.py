@@ -8,8 +8,9 @@ from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.informer import query_for
+from kdtui.model.endpoints import ENDPOINT_SLICE, SERVICE_LABEL, EndpointSlice
 from kdtui.model.errors import did_you_mean
-from kdtui.model.kinds import NAMESPACE, POD, Kind
+from kdtui.model.kinds import EVENT, NAMESPACE, NODE, POD, Kind
 from kdtui.model.objects import ClusterEvent, Document, Object, Ref
 from kdtui.model.place import Place
 from kdtui.model.pod import Pod
@@ -32,6 +33,21 @@ class Inspector:
         cluster = await self._cluster(context)
         document = await cluster.read(query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
+
+    async def events(self, context: str, ref: Ref) -> tuple[ClusterEvent, ...]:
+        """Those of either type about one object, as far as one page has them."""
+        # A kubelet puts its node's name where the UID belongs, so a node's are found by name.
+        by_name = f"involvedObject.kind={ref.kind},involvedObject.name={ref.name}"
+        fields = by_name if ref.is_a(NODE) else f"involvedObject.uid={ref.uid}"
+        cluster = await self._cluster(context)
+        page = await cluster.page(Query(EVENT, ref.namespace, ClusterEvent, fields=fields))
+        return tuple(found for found in page.items if isinstance(found, ClusterEvent))
+
+    async def endpoint_slices(self, context: str, service: Ref) -> tuple[EndpointSlice, ...]:
+        query = Query(ENDPOINT_SLICE, service.namespace, EndpointSlice, labels=f"{SERVICE_LABEL}={service.name}")
+        cluster = await self._cluster(context)
+        page = await cluster.page(query)
+        return tuple(found for found in page.items if isinstance(found, EndpointSlice))
 
     async def log(
         self, context: str, pod: Ref, container: str, *, previous: bool = False, tail: int | None = None

@@ -84,7 +84,8 @@ _NO_FIELDS: Mapping[str, object] = {}
 
 def _event_fields(event: Document) -> dict[str, object]:
     about = event.get("involvedObject", {})
-    return {"type": event.get("type"), "reason": event.get("reason"), "involvedObject.kind": about.get("kind")}
+    involved = {f"involvedObject.{key}": about.get(key) for key in ("kind", "name", "uid")}
+    return {"type": event.get("type"), "reason": event.get("reason"), **involved}
 
 
 def _patched(value: Any, change: Any) -> Any:
