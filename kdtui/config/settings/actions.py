@@ -31,6 +31,7 @@ GROUPS = {
     "viewer": "Viewers",
     "apply": "Before applying",
     "why": "Why",
+    "details": "Details",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
@@ -42,7 +43,14 @@ PLACES = {
     "viewer": ("viewer", "text", "move"),
     "apply": ("apply", "viewer", "text", "move"),
     "why": ("why", "viewer", "text", "move"),
+    "details": ("details", "viewer", "text", "move"),
 }
+
+# Each digit is an action of its own, so that each can be rebound, or yield, alone.
+NUMBERED_NEIGHBOURS = tuple(
+    Action(f"details.neighbour-{number}", str(number), f"Open neighbour {number}", yields=True)
+    for number in range(1, 10)
+)
 
 ACTIONS = (
     Action("app.unhealthy", "z,ctrl+z", "Only what is unhealthy, and back", "unhealthy"),
@@ -109,5 +117,8 @@ ACTIONS = (
     Action("apply.force", "F", "Look again, taking over fields in conflict", "force"),
     Action("why.markdown", "m", "Copy it as Markdown, for a ticket", "Markdown", yields=True),
     Action("why.next", "C", "Copy the command of the next step", "command", yields=True),
+    Action("details.neighbours", "o", "Choose a neighbour to open", "neighbours", yields=True),
+    *NUMBERED_NEIGHBOURS,
+    Action("details.yaml", "y", "YAML of the object in view", "yaml", yields=True),
     Action("viewer.close", "escape,q", "Close", "close"),
 )

@@ -1,21 +1,21 @@
 """The viewers for one object: its details, its YAML, and the log of a container's previous run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.diagnosis.owners import status_of
 from kdtui.model.logs import message_of
 from kdtui.model.objects import Ref
 from kdtui.model.records.summary import headline_of_crash
 from kdtui.model.tree import Related, SpecStatus, TreeNode
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
-from kdtui.ui.tree.description import describe
+from kdtui.ui.tree.details.sightings import node_of
+from kdtui.ui.tree.details.viewer import DetailsViewer
 from kdtui.ui.tree.why import WhyViewer
-from kdtui.ui.tree.yaml_text import yaml_lines
+from kdtui.ui.tree.yaml_viewer import open_yaml
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.toasts import tell
@@ -34,19 +34,11 @@ class ObjectViewers(Struct, frozen=True):
     _engine: Engine
 
     def details(self, status: SpecStatus, node: TreeNode) -> None:
-        async def load() -> Iterable[Text]:
-            nonlocal node
-            latest = self._latest(status.name, node.ref)
-            node = latest or node
-            inspector = self._engine.inspector
-            warnings = [warning for below in node.walk() for warning in inspector.warnings(status.context, below.ref)]
-            gone = [] if latest else [plain("It is gone. This is how it was last seen.", "progressing"), Text()]
-            return [*gone, *describe(node, warnings, self._engine.clock())]
-
-        self._viewers.load(f"{node.ref} · details", load, specs=[status.name])
+        self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node))
 
     def neighbour(self, status: SpecStatus, related: Related) -> None:
-        self.details(status, TreeNode(related.entry, status_of(related.entry, self._engine.clock()), related.verdict))
+        node = node_of(related, self._engine.clock)
+        self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node, is_neighbour=True))
 
     def why(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
         names = [status.name for status in statuses]
@@ -66,10 +58,7 @@ class ObjectViewers(Struct, frozen=True):
         self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, trees))
 
     def yaml(self, context: str, ref: Ref) -> None:
-        async def load() -> Iterable[Text]:
-            return yaml_lines(await self._engine.inspector.document(context, ref))
-
-        self._viewers.load(f"{ref} · YAML as of {self._engine.clock().astimezone():%H:%M:%S}", load)
+        open_yaml(self._viewers, self._engine, context, ref)
 
     def previous_run(self, candidates: Sequence[PodContainer]) -> None:
         chosen = most_restarted(candidates)
@@ -89,8 +78,3 @@ class ObjectViewers(Struct, frozen=True):
         is_cut = len(lines) >= _PREVIOUS_LINES
         head = [plain(f"──── only the last {len(lines):,} lines ────", "muted")] if is_cut else []
         return [*head, *(as_written(message_of(line)) for line in lines), plain(f"──── {run.exit} ────", "failing")]
-
-    def _latest(self, spec: str, ref: Ref) -> TreeNode | None:
-        status = self._engine.status(spec)
-        nodes = (node for root in status.roots for node in root.walk()) if status else ()
-        return next((node for node in nodes if node.ref == ref), None)

@@ -1,0 +1,102 @@
+"""The viewer of one object's details. It follows the cluster, and leads on to the object's neighbours."""
+
+from collections.abc import Iterable
+from functools import partialmethod
+
+from rich.text import Text
+from textual import work
+
+from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
+from kdtui.model.objects import Ref
+from kdtui.model.tree import Related, SpecStatus, TreeNode
+from kdtui.session.session import Session
+from kdtui.ui.tree.details.description import describe
+from kdtui.ui.tree.details.neighbours import neighbours
+from kdtui.ui.tree.details.reader import Reader
+from kdtui.ui.tree.details.sightings import as_a_neighbour, completed, in_a_tree, node_of
+from kdtui.ui.tree.details.subject import Sighting, Subject
+from kdtui.ui.tree.yaml_viewer import open_yaml
+from kdtui.ui.viewer import Viewer, Viewers
+from kdtui.ui.widgets.keys import Keymap, bindings
+from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.toasts import tell
+
+
+class DetailsViewer(Viewer):
+    BINDINGS = bindings("details")
+    PLACE = "details"
+
+    def __init__(
+        self, session: Session, keymap: Keymap, status: SpecStatus, node: TreeNode, *, is_neighbour: bool = False
+    ) -> None:
+        super().__init__(session, keymap, f"{node.ref} · details", self._describe, specs=[status.name])
+        self._engine = session.engine
+        self._status = status
+        self._is_neighbour = is_neighbour
+        self._reader = Reader(self._engine.inspector, status.context, self.reload)
+        # It is known before the first frame, so that a key typed ahead finds its neighbour.
+        self._sighting = self._look_for(node.ref) or Sighting(node)
+
+    def on_mount(self) -> None:
+        self._read()
+
+    def action_yaml(self) -> None:
+        viewers = Viewers(self.app, self._session, self._keymap)
+        open_yaml(viewers, self._engine, self._status.context, self._sighting.node.ref)
+
+    def action_neighbours(self) -> None:
+        related = {str(index): each for index, each in enumerate(self._sighting.neighbours)}
+        if not related:
+            tell(self, "No neighbour is listed here.")
+            return
+        labels = {value: f"{each.entry.ref}  {each.relation}" for value, each in related.items()}
+        self.app.push_screen(Picker("Neighbours", labels, lambda value: self._open(related[value])))
+
+    def _open_number(self, number: int) -> None:
+        related = self._sighting.neighbours
+        if number <= len(related):
+            self._open(related[number - 1])
+        else:
+            tell(self, f"There is no neighbour {number} here.")
+
+    action_neighbour_1 = partialmethod(_open_number, 1)
+    action_neighbour_2 = partialmethod(_open_number, 2)
+    action_neighbour_3 = partialmethod(_open_number, 3)
+    action_neighbour_4 = partialmethod(_open_number, 4)
+    action_neighbour_5 = partialmethod(_open_number, 5)
+    action_neighbour_6 = partialmethod(_open_number, 6)
+    action_neighbour_7 = partialmethod(_open_number, 7)
+    action_neighbour_8 = partialmethod(_open_number, 8)
+    action_neighbour_9 = partialmethod(_open_number, 9)
+
+    @work(group="reader")
+    async def _read(self) -> None:
+        await self._reader.run()
+
+    def _open(self, related: Related) -> None:
+        node = node_of(related, self._engine.clock)
+        self.app.push_screen(DetailsViewer(self._session, self._keymap, self._status, node, is_neighbour=True))
+
+    def _look_for(self, ref: Ref) -> Sighting | None:
+        status = self._engine.status(self._status.name)
+        if not status:
+            return None
+        return as_a_neighbour(status, ref, self._engine.clock) if self._is_neighbour else in_a_tree(status, ref)
+
+    async def _describe(self) -> Iterable[Text]:
+        """It waits for nothing: each of the reader's answers brings a reload."""
+        latest = self._look_for(self._sighting.node.ref)
+        self._sighting = latest or self._sighting
+        self._reader.notice(self._sighting)
+        answers = self._reader.answers
+        node = completed(self._sighting.node, answers.document)
+        inspector = self._engine.inspector
+        warnings = [warning for below in node.walk() for warning in inspector.warnings(self._status.context, below.ref)]
+        subject = Subject(node, self._sighting.pods, warnings, answers, self._engine.clock())
+        keys = [self._keymap.key_for(action.id) for action in NUMBERED_NEIGHBOURS]
+        lines = describe(subject, neighbours(self._sighting.neighbours, keys))
+        if latest:
+            return lines
+        fate = "It is gone, or is no longer a neighbour." if self._is_neighbour else "It is gone."
+        return [plain(f"{fate} This is how it was last seen.", "progressing"), Text(), *lines]
