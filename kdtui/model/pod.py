@@ -166,7 +166,13 @@ class Volume(Wire, frozen=True):
     persistent_volume_claim: Claim | None = None
 
 
+class ReadinessGate(Wire, frozen=True):
+    condition_type: str = ""
+
+
 class PodSpec(Wire, frozen=True):
+    readiness_gates: tuple[ReadinessGate, ...] = ()
+    scheduler_name: str = ""
     volumes: tuple[Volume, ...] = ()
     node_name: str = ""
     restart_policy: str = ""

@@ -11,6 +11,7 @@ from kdtui.cluster.protocol import Cluster, LogRequest
 from kdtui.discovery.backoff import Retry
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
+from kdtui.discovery.trees.init_logs import InitLogs
 from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.containers import LastLines
 from kdtui.model.logs import LATE, Splitter, stamp_of
@@ -36,6 +37,7 @@ class Evidence:
         self._few_at_a_time = asyncio.Semaphore(8)
         self.reads_begun = 0
         self.reads_ended = 0
+        self.init_logs = InitLogs(runtime, self._read_began, self._read_ended)
 
     def record(self, event: ClusterEvent, *, deleted: bool) -> None:
         uid = event.involved_object.uid
@@ -56,14 +58,15 @@ class Evidence:
 
     def last_lines(self, uid: str) -> LastLines:
         reads = self._reads.get(uid, {})
-        return {key: read.result() for key, read in reads.items() if read.done() and not read.cancelled()}
+        of_dead_runs = {key: read.result() for key, read in reads.items() if read.done() and not read.cancelled()}
+        return {**self.init_logs.last_lines(uid), **of_dead_runs}
 
     def read(self, pod: Pod, container: str, run: Run) -> asyncio.Task[tuple[str, ...]]:
         """Reads the end of a dead run's log, once. It is empty if the kubelet no longer has it."""
         reads = self._reads.setdefault(pod.metadata.uid, {})
         key = (container, run.number)
         if key not in reads:
-            self.reads_begun += 1
+            self._read_began()
             reads[key] = self._runtime.tasks.spawn(self._read(pod, container, run), "reading a crash's last lines")
             reads[key].add_done_callback(lambda _: self._read_ended(pod.metadata.uid))
             keep_newest(reads, _RUNS_KEPT + 2 * len(pod.statuses))
@@ -71,6 +74,10 @@ class Evidence:
 
     def forget(self, uid: str) -> None:
         self._reads.pop(uid, None)
+        self.init_logs.stop(uid)
+
+    def _read_began(self) -> None:
+        self.reads_begun += 1
 
     def _read_ended(self, uid: str) -> None:
         self.reads_ended += 1

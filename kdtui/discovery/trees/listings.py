@@ -11,12 +11,16 @@ from kdtui.discovery.trees.object_events import ObjectEvents
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.columns import columns
-from kdtui.model.diagnosis.owners import status_of
+from kdtui.model.diagnosis.facts import OwnerFacts
+from kdtui.model.diagnosis.owners import changes_with_time, judge_owner, status_of
+from kdtui.model.diagnosis.pod_startup import INIT_WAITING, running_init_container
 from kdtui.model.diagnosis.pods import PodFacts, judge_pod
 from kdtui.model.events import PodAdded, PodRemoved, Subject
-from kdtui.model.health import Health
+from kdtui.model.health import Health, Verdict
 from kdtui.model.pod import Pod
 from kdtui.model.tree import Entry, ListedPod, TreeNode
+
+_SECONDS_TO_ASK_AGAIN = 60  # For room among the init containers whose logs are read.
 
 
 def public(trackers: Iterable[Tracker]) -> list[Tracker]:
@@ -53,6 +57,9 @@ class Listings:
         trackers = self._index.targeting(lineage) | self._index.showing(entry.ref.uid)
         if audience := public(trackers):
             self._events.announce(self._subject(lineage, audience), entry, status_of(entry, self._runtime.clock()))
+        if trackers and changes_with_time(entry) and not entry.deleted:
+            self._index.touch(trackers)  # It may be here because it is due, with no change of its own.
+            self._look_again_when_due(entry)
         return trackers
 
     def reconcile_pod(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
@@ -96,7 +103,23 @@ class Listings:
             for container in pod.containers:
                 if container.crash:
                     self._evidence.read(pod, container.name, container.crash)
+        self._follow_its_init_container(entry, pod, verdict)
         return TreeNode(entry, status_of(entry, now), verdict, columns=columns(pod))
+
+    def _follow_its_init_container(self, entry: Entry, pod: Pod, verdict: Verdict) -> None:
+        is_waiting = verdict.diagnosis is not None and verdict.diagnosis.code == INIT_WAITING and not entry.deleted
+        container = running_init_container(pod) if is_waiting else None
+        if not container:
+            self._evidence.init_logs.stop(entry.ref.uid)
+        elif not self._evidence.init_logs.follow(pod, container):
+            self._look_again(entry.ref.uid, _SECONDS_TO_ASK_AGAIN)
+
+    def _look_again_when_due(self, owner: Entry) -> None:
+        """Its times do not depend on its children, so it is judged without them."""
+        now = self._runtime.clock()
+        verdict = judge_owner(OwnerFacts(entry=owner, status=status_of(owner, now), now=now))
+        if verdict.expires:
+            self._look_again(owner.ref.uid, (verdict.expires - now).total_seconds())
 
     def _list(
         self, node: TreeNode, lineage: list[Path], placements: dict[Tracker, Placement], listed_before: set[Tracker]

@@ -59,4 +59,6 @@ def _is_pending(entry: Entry) -> bool:
         return False
     if isinstance(entry.object, Pod):
         return entry.object.status.phase == "Pending"
+    if entry.ref.is_a(kinds.CRON_JOB):  # Only a Normal event says that a run was skipped for one that is active.
+        return entry.resource.get("spec.concurrencyPolicy") == "Forbid" and bool(entry.resource.get("status.active"))
     return entry.ref.is_a(kinds.CLAIM) and entry.resource.get("status.phase") == "Pending"

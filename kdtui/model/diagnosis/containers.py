@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from kdtui.model.diagnosis.rules import A_RETRY, A_SLOW_RETRY, NO_CURE, failing, first_verdict
+from kdtui.model.diagnosis.commands import kubectl
+from kdtui.model.diagnosis.images import PULL_ERRORS, cannot_pull
+from kdtui.model.diagnosis.rules import A_RETRY, NO_CURE, failing, first_verdict
 from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.logs import LATE
 from kdtui.model.objects import ClusterEvent, Ref
@@ -15,28 +17,15 @@ from kdtui.model.records.cause import begins_inside_trace, cause_of_crash
 from kdtui.model.records.summary import crash_words
 
 LastLines = Mapping[tuple[str, int], Sequence[str]]
-"""The end of each dead run's log, by container name and run number."""
+"""The end of each dead run's log, and of a slow init container's, by container name and run number."""
 
-_PULL_ERRORS = (
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-    "RegistryUnavailable",
-    "SignatureValidationFailed",
-)
 _KILLED = (137, 143, 0)  # By SIGKILL or SIGTERM, to which a server may answer by ending in good order.
 # The kubelet reports a repeating event only so often, after the first few.
 _QUIET_REPEATS = 6
 _QUIET_SPELL = timedelta(minutes=6)
 _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
+_FATAL_HOOKS = ("PostStartHook failed",)
 _RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
-_BUSY_REGISTRY = re.compile(
-    r"toomanyrequests|too many requests|qps exceeded|handshake timeout|deadline exceeded|unexpected eof"
-    r"|connection reset|bad gateway|service unavailable|gateway time-?out|internal server error|i/o timeout"
-    r"|RegistryUnavailable|registry is unavailable",
-    re.IGNORECASE,
-)
 ABSENT_CONFIG = re.compile(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
 
 # Without a probe, a crash loop looks ready between crashes. It is over once a run has lasted this long, and twice as
@@ -61,28 +50,10 @@ def judge_container(facts: ContainerFacts) -> Verdict:
     return HEALTHY if is_up or status.state.terminated else PROGRESSING
 
 
-def cannot_pull(pod: Ref, image: str, events: Sequence[ClusterEvent], waiting_reason: str = "") -> Verdict:
-    report = pull_failure(image, events)
-    answer = f": {report.message.rpartition(': ')[2]}" if report else ""
-    is_registry_busy = _BUSY_REGISTRY.search(report.message if report else waiting_reason)
-    patience = A_SLOW_RETRY if is_registry_busy else NO_CURE
-    return failing(Diagnosis("image-pull", pod, f"cannot pull {image}{answer}", patience=patience))
-
-
-def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | None:
-    """The registry's answer is only in a warning. It lapses once that image has been pulled."""
-    for event in events:
-        if event.reason == "Pulled" and f'"{image}"' in event.message:
-            return None
-        if event.message.startswith(f'Failed to pull image "{image}": '):
-            return event
-    return None
-
-
 def _pull_fails(facts: ContainerFacts) -> Verdict | None:
     waiting = facts.container.status.state.waiting
-    if waiting and waiting.reason in _PULL_ERRORS:
-        return cannot_pull(facts.pod, facts.container.spec.image, facts.events, waiting.reason)
+    if waiting and waiting.reason in PULL_ERRORS:
+        return cannot_pull(facts.pod, facts.container.spec.image, facts.events, waiting)
     return None
 
 
@@ -133,9 +104,21 @@ def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
         return Diagnosis("oom-killed", facts.pod, message, logged)
     last_words = _last_words(_RUNTIME_ASIDES.sub("", run.exit.message).splitlines(), logged)
     message = f"{name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
-    if run.exit.exit_code in _KILLED and (probe := _fatal_probe(facts.events, run)):
+    was_killed = run.exit.exit_code in _KILLED
+    if was_killed and (probe := _fatal_warning(facts.events, run, _FATAL_PROBES)):
         return Diagnosis("probe-kill", facts.pod, f"{probe}, so {message}", logged)
-    return Diagnosis("crash", facts.pod, message, logged)
+    if was_killed and _fatal_warning(facts.events, run, _FATAL_HOOKS):
+        step = f"Correct lifecycle.postStart: {kubectl('describe', facts.pod)}"
+        return Diagnosis("crash", facts.pod, f"its postStart hook failed, so {message}", logged, step)
+    return Diagnosis("crash", facts.pod, message, logged, _read_its_log(facts, run))
+
+
+def _read_its_log(facts: ContainerFacts, run: Run) -> str:
+    status = facts.container.status
+    # While a container waits, too, the kubelet serves its last run as the previous one.
+    is_previous = status.has_left(run) or status.state.waiting is not None
+    flags = ["--previous"] if is_previous else []
+    return f"Read the run that crashed: {kubectl('logs', facts.pod, '-c', facts.container.name, *flags)}"
 
 
 def _last_words(termination_message: Sequence[str], logged: Sequence[str]) -> str:
@@ -148,12 +131,12 @@ def _last_words(termination_message: Sequence[str], logged: Sequence[str]) -> st
     return crash_words(termination_message)
 
 
-def _fatal_probe(events: Sequence[ClusterEvent], run: Run) -> str:
-    """A probe that failed only before this run began did not kill it."""
+def _fatal_warning(events: Sequence[ClusterEvent], run: Run, beginnings: tuple[str, ...]) -> str:
+    """A probe or a hook that failed only before this run began did not kill it."""
     for event in events:
         leeway = _QUIET_SPELL if event.repeats >= _QUIET_REPEATS else LATE
         is_earlier = run.started_at is not None and event.time < run.started_at - leeway
-        if event.message.startswith(_FATAL_PROBES) and not is_earlier:
+        if event.message.startswith(beginnings) and not is_earlier:
             return event.message.strip(": \n")
     return ""
 

@@ -1,6 +1,6 @@
 """All that the rules may know about an object that is no pod."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -40,5 +40,18 @@ def is_live(node: TreeNode) -> bool:
 
 def worst_child(children: Sequence[TreeNode]) -> Verdict:
     """Unknown if none speaks. A child's note and expiry are its own."""
-    verdict = worst(child.verdict for child in children if child.verdict.health is not Health.UNKNOWN)
+    verdicts = [child.verdict for child in children if child.verdict.health is not Health.UNKNOWN]
+    verdict = worst(verdicts)
+    if verdict.health is Health.PROGRESSING:
+        verdict = max((each for each in verdicts if each.health is Health.PROGRESSING), key=_how_much_it_tells)
     return Verdict(verdict.health, verdict.diagnosis)
+
+
+def pods_below(children: Sequence[TreeNode]) -> Iterator[TreeNode]:
+    """Of every revision."""
+    return (node for child in children for node in child.walk() if node.pod and not node.entry.deleted)
+
+
+def _how_much_it_tells(verdict: Verdict) -> tuple[bool, bool, bool]:
+    diagnosis = verdict.diagnosis
+    return diagnosis is not None, verdict.lasts, bool(diagnosis and diagnosis.evidence)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from kdtui.model import kinds
 from kdtui.model.diagnosis.findings import Finding, Outlook, WaitFacts, name_of
 from kdtui.model.diagnosis.jobs import ending_of
-from kdtui.model.diagnosis.pods import NOT_READY
+from kdtui.model.diagnosis.pod_readiness import NOT_READY
 from kdtui.model.diagnosis.readiness import judge_readiness, patience_for, stuck
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kstatus import State

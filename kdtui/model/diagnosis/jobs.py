@@ -1,17 +1,23 @@
 """The rules for Jobs and CronJobs."""
 
+from datetime import timedelta
+
 from msgspec.structs import replace
 
 from kdtui.model import kinds
+from kdtui.model.diagnosis.commands import kubectl
 from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
-from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, says
+from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, latest, says, silent_until
 from kdtui.model.diagnosis.workloads import cannot_create_pods
 from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import Condition, Resource
+from kdtui.model.time import LONG_AGO, parse_time
 
 SUSPENDED = "suspended"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_A_LONG_RUN = timedelta(minutes=1)
+_WHY_NO_RUN = ("FailedCreate", "MissSchedule", "TooManyMissedTimes", "UnknownTimeZone", "UnparseableSchedule")
 
 
 def ending_of(job: Resource) -> Condition | None:
@@ -23,7 +29,8 @@ def ending_of(job: Resource) -> Condition | None:
 def judge_job(facts: OwnerFacts) -> Verdict | None:
     if not facts.ref.is_a(kinds.JOB):
         return None
-    return first_verdict((_has_ended, _is_suspended, _cannot_create, _attempt_in_trouble), facts) or PROGRESSING
+    rules = (_has_ended, _is_suspended, _cannot_create, _attempt_in_trouble, _runs_long)
+    return first_verdict(rules, facts) or PROGRESSING
 
 
 def judge_cron_job(facts: OwnerFacts) -> Verdict | None:
@@ -31,13 +38,38 @@ def judge_cron_job(facts: OwnerFacts) -> Verdict | None:
     if not facts.ref.is_a(kinds.CRON_JOB):
         return None
     run = worst_child([child for child in facts.children if not child.old])
-    verdict = run if run.diagnosis else HEALTHY
+    verdict = run if run.diagnosis and run.diagnosis.code != "running" else HEALTHY
     last = facts.children[0] if facts.children else None
     if facts.resource.get("spec.suspend"):
         return replace(verdict, note=SUSPENDED)
+    if why := _why_it_does_not_run(facts):
+        return replace(verdict, note=why)
     if last and last.old and last.verdict.health is Health.FAILING:
         return at_rest("its last run failed, but it has been changed since")
     return verdict
+
+
+def _why_it_does_not_run(facts: OwnerFacts) -> str:
+    """Its controller says so only in events. They lapse once a run has begun since."""
+    word = latest(facts.events, "JobAlreadyActive", *_WHY_NO_RUN)
+    runs = [child.entry.metadata.created for child in facts.children]
+    last_run = max([parse_time(facts.resource.get("status.lastScheduleTime")) or LONG_AGO, *runs])
+    if not word or word.time <= last_run:
+        return ""
+    if word.reason != "JobAlreadyActive":
+        return f"it has missed a run: {word.message}"
+    is_blocked = bool(facts.resource.get("status.active"))
+    return "it skips its runs while an earlier one is active (concurrencyPolicy: Forbid)" if is_blocked else ""
+
+
+def _runs_long(facts: OwnerFacts) -> Verdict | None:
+    job = facts.resource
+    started = parse_time(job.get("status.startTime"))
+    if not (started and job.count("status.active")):
+        return None
+    message = f"it is still running: {job.count('status.succeeded')}/{job.count('spec.completions', 1)} done"
+    step = f"See how far it is: {kubectl('logs', facts.ref, '--tail=20')}"
+    return silent_until(started + _A_LONG_RUN, facts.now, Diagnosis("running", facts.ref, message, next=step))
 
 
 def _has_ended(facts: OwnerFacts) -> Verdict | None:

@@ -9,7 +9,9 @@ from kdtui.model.declared import is_no_part_of_a_deploy
 from kdtui.model.diagnosis.custom_resources import judge_custom_resource
 from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
 from kdtui.model.diagnosis.jobs import judge_cron_job, judge_job
+from kdtui.model.diagnosis.next_steps import with_next_step
 from kdtui.model.diagnosis.other_kinds import judge_other_kind
+from kdtui.model.diagnosis.owner_notes import with_note_of_a_pod
 from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, held_by_finalizers
 from kdtui.model.diagnosis.services import judge_service
 from kdtui.model.diagnosis.storage import judge_claim
@@ -32,7 +34,13 @@ def status_of(entry: Entry, now: datetime) -> Status:
 
 
 def judge_owner(facts: OwnerFacts) -> Verdict:
-    return first_verdict(_RULES, facts) or HEALTHY
+    verdict = first_verdict(_RULES, facts) or HEALTHY
+    return with_note_of_a_pod(with_next_step(verdict), facts)
+
+
+def changes_with_time(entry: Entry) -> bool:
+    """Only these have rules that go by the clock."""
+    return entry.metadata.deletion_timestamp is not None or entry.ref.is_a(kinds.JOB, kinds.CLAIM)
 
 
 def _is_an_absent_hook(facts: OwnerFacts) -> Verdict | None:
@@ -62,7 +70,8 @@ def _is_being_deleted(facts: OwnerFacts) -> Verdict | None:
     if facts.status.state is not State.TERMINATING:
         return None
     finalizers = facts.entry.metadata.finalizers
-    return held_by_finalizers(facts.ref, finalizers) if finalizers else PROGRESSING
+    since = facts.entry.metadata.deletion_timestamp or facts.now
+    return held_by_finalizers(facts.ref, finalizers, since, facts.now) if finalizers else PROGRESSING
 
 
 def _as_kstatus_says(facts: OwnerFacts) -> Verdict | None:

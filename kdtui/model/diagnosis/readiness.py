@@ -9,7 +9,7 @@ from kdtui.model.declared import is_no_part_of_a_deploy
 from kdtui.model.diagnosis.custom_resources import FIRST_STATUS_GRACE, NOT_JUDGED
 from kdtui.model.diagnosis.findings import Finding, Outlook, WaitFacts, name_of, worst_finding
 from kdtui.model.diagnosis.jobs import SUSPENDED
-from kdtui.model.diagnosis.pods import NOT_READY
+from kdtui.model.diagnosis.pod_readiness import NOT_READY
 from kdtui.model.diagnosis.rules import NO_CURE
 from kdtui.model.diagnosis.workloads import ON_DELETE, PARTITIONED
 from kdtui.model.health import Diagnosis, Health

@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from kdtui.model import kinds
-from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
-from kdtui.model.diagnosis.rules import A_RETRY, NO_CURE, awaiting, failing, first_verdict, latest, says
+from kdtui.model.diagnosis.commands import kubectl
+from kdtui.model.diagnosis.facts import OwnerFacts, is_live, pods_below, worst_child
+from kdtui.model.diagnosis.rules import A_RETRY, NO_CURE, SLOW, awaiting, failing, first_verdict, latest, says
 from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.kstatus import State
 from kdtui.model.revisions import is_observed
@@ -23,7 +24,7 @@ def judge_workload(facts: OwnerFacts) -> Verdict | None:
     if not facts.ref.is_a(*_REPLICA_CONTROLLERS):
         return None
     verdict = first_verdict(_RULES, facts) or HEALTHY
-    return replace(verdict, note=_why_at_rest(facts))
+    return replace(verdict, note=_why_at_rest(facts) or _who_waits_in_line(facts, verdict))
 
 
 def cannot_create_pods(facts: OwnerFacts) -> Verdict | None:
@@ -51,6 +52,16 @@ def _why_at_rest(facts: OwnerFacts) -> str:
     if any(child.old and _stays(facts, child) for child in facts.children):
         return ON_DELETE if _is_updated_on_delete(facts) else PARTITIONED
     return ""
+
+
+def _who_waits_in_line(facts: OwnerFacts, verdict: Verdict) -> str:
+    """A StatefulSet that works in order makes no further pod while one is not ready."""
+    is_ordered = facts.ref.is_a(kinds.STATEFUL_SET) and facts.resource.get("spec.podManagementPolicy") != "Parallel"
+    if not (is_ordered and verdict.lasts and verdict.diagnosis and verdict.diagnosis.subject.is_a(kinds.POD)):
+        return ""
+    unmade = facts.resource.count("spec.replicas", 1) - facts.resource.count("status.replicas")
+    blocker = verdict.diagnosis.subject.name
+    return f"its pods start in order, so {blocker} holds up {unmade} more" if unmade > 0 else ""
 
 
 def _is_updated_on_delete(facts: OwnerFacts) -> bool:
@@ -88,7 +99,7 @@ def _is_paused_midway(facts: OwnerFacts) -> Verdict | None:
         return None
     if is_only_scaling and any(not child.old for child in facts.children):
         return None
-    resume = f"kubectl rollout resume -n {facts.ref.namespace} deployment/{facts.ref.name}"
+    resume = kubectl("rollout resume", facts.ref)
     message = "it is paused, and a change is waiting"
     return awaiting(Diagnosis("paused", facts.ref, message, next=resume, is_final=True, is_lasting=True))
 
@@ -131,7 +142,7 @@ def _waits_on_an_old_pod(facts: OwnerFacts) -> Verdict | None:
                     facts.ref,
                     f"the update waits for {child.ref.name}, which is of the old revision and not ready; delete it",
                     evidence=(fault.message,),
-                    next=f"kubectl delete pod -n {child.ref.namespace} {child.ref.name}",
+                    next=kubectl("delete", child.ref),
                     patience=A_RETRY if may_come_up else NO_CURE,
                 )
             )
@@ -163,7 +174,29 @@ def _on_its_way(facts: OwnerFacts) -> Verdict:
     ready, wanted = replica_counts(facts.entry) or (0, 0)
     kstatus_is_right = facts.status.state is State.IN_PROGRESS and not facts.resource.get("spec.paused")
     message = facts.status.message if kstatus_is_right else f"Ready: {ready}/{wanted}"
+    if leaving := _pod_in_the_way(facts):
+        if leaving.verdict.lasts:
+            return Verdict(Health.PROGRESSING, leaving.verdict.diagnosis)
+        message += f"; waits for {leaving.ref.name} to end"
+    elif seconds := _seconds_to_prove_itself(facts):
+        message += f"; a pod must stay ready for {seconds}s (minReadySeconds)"
+        return awaiting(Diagnosis("rolling-out", facts.ref, message, is_lasting=seconds >= SLOW.total_seconds()))
     return awaiting(Diagnosis("rolling-out", facts.ref, message))
+
+
+def _pod_in_the_way(facts: OwnerFacts) -> TreeNode | None:
+    """Only a Deployment's rolling update makes a new pod without waiting for the old one to be gone."""
+    if facts.ref.is_a(kinds.DEPLOYMENT) and facts.resource.get("spec.strategy.type") != "Recreate":
+        return None
+    return next((node for node in pods_below(facts.children) if node.pod and node.pod.deleting), None)
+
+
+def _seconds_to_prove_itself(facts: OwnerFacts) -> int:
+    """0 unless a pod is ready and does not count as available yet."""
+    workload = facts.resource
+    ready = workload.count("status.readyReplicas") + workload.count("status.numberReady")
+    available = workload.count("status.availableReplicas") + workload.count("status.numberAvailable")
+    return workload.count("spec.minReadySeconds") if ready > available else 0
 
 
 _RULES = (
