@@ -1,93 +1,114 @@
-"""Each cause is made to happen on the real cluster, all at once."""
+"""Each cause is made to happen on the real cluster, all at once. Its twin, in which all is well, is next door."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import pytest
 
-from tests.support import pods
+from tests.e2e.cause_scene import IDLE, Scene, define_custom_kinds
+from tests.e2e.cause_table import CAUSES
 from tests.support.command import Command
 from tests.support.kube import Kube
-from tests.support.waiting import until
 
-IDLE = "sleep 999"
-CAUSES = {
-    "deploy/image": ("failing", "cannot pull localhost/absent:1"),
-    "deploy/config": ("failing", 'configmap "absent" not found'),
-    "deploy/key": ("failing", "couldn't find key absent in Secret"),
-    "deploy/mount": ("failing", 'secret "absent" not found'),
-    "deploy/huge": ("failing", "Insufficient cpu"),
-    "deploy/probe": ("progressing", "Readiness probe failed"),
-    "deploy/crash": ("failing", "app exits 3: FATAL queue"),
-    "deploy/claim": ("failing", "waits for claim data"),
-    "deploy/quota": ("failing", "exceeded quota"),
-    "sts/quota-set": ("failing", "exceeded quota"),
-    "job/failed": ("failing", "app exits 3: no luck (BackoffLimitExceeded)"),
-    "svc/lonely": ("failing", "its selector matches no pod"),
-    "cm/held": ("progressing", "held by finalizer example.com/hold"),
-    "pod/oom": ("failing", "OOMKilled at its memory limit of 64Mi"),
-}
+SECONDS_TO_SHOW = 150  # It ends a broken test, and times nothing.
 
 
-def thing(kind, name, metadata=(), **fields):
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **dict(metadata)}, **fields}
+class Stage(NamedTuple):
+    kube: Kube
+    targets: dict[str, str]  # By the title of each cause.
+
+
+class Told(NamedTuple):
+    health: str
+    code: str
+    words: list[str]
+    next: str
+
+
+def stage(kube, *, is_broken):
+    scene = Scene(kube, is_broken=is_broken)
+    targets = {}
+    for title, cause in CAUSES.items():
+        scene.name = cause.name
+        targets[title] = cause.make(scene)
+    scene.apply()
+    scene.finish()
+    return Stage(kube, targets)
+
+
+def ask_why(stage):
+    done = stage.kube.run("why", *stage.targets.values(), "-o", "json")
+    assert done.stdout, done.stderr
+    account = json.loads(done.stdout)
+    return {title: told_of(spec, account) for title, spec in zip(stage.targets, account["specs"], strict=True)}
+
+
+def told_of(spec, account):
+    diagnosis = spec["diagnosis"] or {}
+    names = {each["name"] for each in spec["objects"]}
+    notes = [f"{each['kind']}/{each['name']}: {each['note']}" for each in account["notes"] if each["name"] in names]
+    words = [text for text in (spec["cause"], spec["note"], *notes) if text]
+    return Told(spec["health"], diagnosis.get("code", ""), words, diagnosis.get("next") or "")
+
+
+def names_its_cause(title, told):
+    cause = CAUSES[title]
+    is_as_grave = (told.health != "healthy") == bool(cause.code)
+    has_a_step = told.health != "failing" or "kubectl " in told.next
+    return told.code == cause.code and cause.words in " ".join(told.words) and is_as_grave and has_a_step
+
+
+def says_nothing(title, told):
+    return told.health == "healthy" and not told.words
+
+
+def watch(stage, is_right):
+    """For each cause, the first answer that is right, or else the last."""
+    deadline = time.monotonic() + SECONDS_TO_SHOW
+    right = {}
+    while True:
+        answers = ask_why(stage)
+        right |= {title: told for title, told in answers.items() if is_right(title, told)}
+        if len(right) == len(answers) or time.monotonic() > deadline:
+            return answers | right
+        time.sleep(2)
 
 
 @pytest.fixture(scope="module")
-def broken(real_cluster):
+def stages(real_cluster):
     real_cluster.need_local()
-    with Kube(real_cluster) as kube:
-
-        def deployment(name, pod=(), **container):
-            return kube.workload("Deployment", name, [kube.container(IDLE) | container], **dict(pod))
-
-        kube.bare_node("nowhere")
-        oom = pods.document(pods.container(pods.waiting("CrashLoopBackOff"), 1, last=pods.ended(137, "OOMKilled")))
-        oom["spec"]["containers"][0]["resources"] = {"limits": {"memory": "64Mi"}}
-        kube.fake_pod("oom", oom, "nowhere")
-        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
-        kube.apply(
-            thing("ResourceQuota", "none", spec={"hard": {"requests.ephemeral-storage": "1"}}),
-            thing("Secret", "present"),
-            thing("PersistentVolumeClaim", "data", spec=claim),
-            thing("Service", "lonely", spec={"selector": {"app": "nobody"}, "ports": [{"port": 80}]}),
-            thing("ConfigMap", "held", {"finalizers": ["example.com/hold"]}),
-        )
-        until(lambda: kube.get("quota", "none")["status"])
-        greedy = {"requests": {"ephemeral-storage": "1Mi"}}
-        kube.apply(
-            deployment("image", image="localhost/absent:1"),
-            deployment("config", envFrom=[{"configMapRef": {"name": "absent"}}]),
-            deployment("key", env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "present", "key": "absent"}}}]),
-            deployment(
-                "mount",
-                {"volumes": [{"name": "v", "secret": {"secretName": "absent"}}]},
-                volumeMounts=[{"name": "v", "mountPath": "/v"}],
-            ),
-            deployment("huge", resources={"requests": {"cpu": "512"}}),
-            deployment("probe", readinessProbe={"tcpSocket": {"port": 1}, "periodSeconds": 2}),
-            deployment("claim", {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}),
-            deployment("quota", resources=greedy),
-            kube.workload("StatefulSet", "quota-set", [kube.container(IDLE, resources=greedy)]),
-            kube.workload("Deployment", "crash", "echo FATAL queue; sleep 1; exit 3"),
-            kube.workload("Job", "failed", "echo no luck; exit 3", {"backoffLimit": 0}, restartPolicy="Never"),
-            kube.pod("pair", [kube.container(IDLE, "mesh"), kube.container("true", "task")], restartPolicy="Never"),
-        )
-        kube.kubectl("delete", "cm", "held", "--wait=false")
-        yield kube
-        kube.kubectl("patch", "cm", "held", "-p", '{"metadata": {"finalizers": null}}')
+    with Kube(real_cluster) as broken, Kube(real_cluster) as well, ThreadPoolExecutor() as pool:
+        define_custom_kinds(broken)
+        twins = pool.submit(stage, well, is_broken=False)
+        yield stage(broken, is_broken=True), twins.result()
 
 
-def test_each_cause_is_named_in_one_line(broken):
-    def wrong():
-        specs = json.loads(broken.run("tree", *CAUSES, "-o", "json").stdout)["specs"]
-        pairs = zip(specs, CAUSES.values(), strict=True)
-        return [
-            (it["name"], it["health"], it["cause"])
-            for it, (health, cause) in pairs
-            if it["health"] != health or cause not in (it["cause"] or "")
-        ]
+@pytest.fixture(scope="module")
+def of_faults(stages):
+    return watch(stages[0], names_its_cause)
 
-    until(lambda: not wrong(), explain=wrong)
+
+@pytest.fixture(scope="module")
+def of_twins(stages, of_faults):
+    """After the faults, so that an alarm which takes time has had it."""
+    return watch(stages[1], says_nothing)
+
+
+@pytest.fixture(scope="module")
+def broken(stages, of_faults):
+    return stages[0].kube
+
+
+@pytest.mark.parametrize("title", CAUSES)
+def test_the_cause_is_named(of_faults, title):
+    assert names_its_cause(title, of_faults[title]), of_faults[title]
+
+
+@pytest.mark.parametrize("title", CAUSES)
+def test_nothing_is_said_of_its_twin(of_twins, title):
+    assert says_nothing(title, of_twins[title]), of_twins[title]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +132,8 @@ def test_a_saved_cluster_shows_what_the_live_one_does(broken):
     dump = broken.kubectl("get", "all,events", "-o", "yaml")
     words = ["tree", "deploy/image", "deploy/probe", "deploy/quota", "-o", "json"]
     saved = json.loads(broken.run(*words, "--local", "-f", "-", stdin=dump, context="local").stdout)["specs"]
-    assert [CAUSES[f"deploy/{it['name']}"][1] in it["cause"] for it in saved] == [True] * 3
+    words_of = {cause.name: cause.words for cause in CAUSES.values()}
+    assert [words_of[it["name"]] in it["cause"] for it in saved] == [True] * 3
 
 
 def test_a_wait_outlasts_absence_and_a_cut_and_fails_on_a_bad_update(kube):
