@@ -47,7 +47,7 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     group.add_argument("--as", dest="as_user", metavar="USER", default="", help="act as another user")
     group.add_argument("--as-group", metavar="GROUP", action="append", default=[], help="with --as; repeatable")
     group.add_argument("--config", metavar="PATH", help="the one config file to use")
-    group.add_argument("--readonly", action="store_true", help="turn applying off")
+    group.add_argument("--readonly", action="store_true", help="turn off every change, and shells")
     group.add_argument("--debug", action="store_true", help="write a diagnostic log, and say where")
     offline = group.add_mutually_exclusive_group()
     offline.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
@@ -117,6 +117,7 @@ def _patience_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--patience", metavar="DURATION", help=patience)
     skip = "do not wait for this object; repeatable"
     parser.add_argument("--skip", metavar="KIND/NAME", action="append", default=[], help=skip)
+    parser.add_argument("--rollback", action="store_true", help="if it fails, roll back the workloads that did")
     parser.add_argument("--crashes", type=int, default=3, metavar="N", help="this many are a crash loop; default: 3")
 
 
@@ -173,6 +174,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "tree": Command("Print the trees once.", _report),
     "why": Command("Tell why anything is failing, down to its root cause.", _why),
+    "history": Command("List a workload's revisions, and what changed in each.", _report),
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
     "events": Command("Print one line for each change.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
@@ -184,7 +186,7 @@ COMMANDS = {
 
 
 # Standing alone, one of these still opens a saved spec of its name, as it did before it was a command.
-YIELD_TO_A_SPEC = ("why",)
+YIELD_TO_A_SPEC = ("why", "history")
 
 
 def parse_as_dashboard(words: Sequence[str]) -> Namespace:

@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Object, Ref
+from kdtui.model.objects import MANAGER, Document, Object, Ref
 
 PAGE_SIZE = 500
 
@@ -58,6 +58,34 @@ class Tunnel(Protocol):
         """Empty at the end. Raises `Refused` if the connection inside the pod was never made."""
 
 
+class Right(Struct, frozen=True):
+    """In a role's terms."""
+
+    verb: str
+    kind: Kind
+    namespace: str
+    name: str = ""
+    subresource: str = ""
+
+
+class ShellRequest(Struct, frozen=True, kw_only=True):
+    namespace: str
+    pod: str
+    container: str
+    command: tuple[str, ...] = ()  # Empty: attach to the container's own process.
+
+
+class Shell(Protocol):
+    """A terminal in a container."""
+
+    async def send(self, data: bytes) -> None: ...
+
+    async def resize(self, columns: int, rows: int) -> None: ...
+
+    async def receive(self) -> bytes | int:
+        """Output, and in the end the exit code. Raises `Rejected` if the command could not be started."""
+
+
 class Cluster(Protocol):
     @property
     def clock_skew(self) -> timedelta:
@@ -77,16 +105,32 @@ class Cluster(Protocol):
 
     async def read(self, query: Query, name: str) -> Document: ...
 
+    async def documents(self, query: Query) -> list[Document]:
+        """Whole objects, for a query that selects only a few."""
+
+    async def allows(self, right: Right) -> bool: ...
+
     def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         """An empty chunk once the log is open, then stamped lines in chunks that may end anywhere."""
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]: ...
 
+    # The rest can change a cluster, so `guard.py` stands before each.
+
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         """A server-side apply."""
 
-    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
+    async def patch(
+        self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool, manager: str = MANAGER, subresource: str = ""
+    ) -> Written:
         """A JSON merge patch. With a `resourceVersion` that is not the object's, it raises `Conflict`."""
+
+    async def create(self, kind: Kind, document: Document, *, manager: str) -> Written: ...
+
+    async def delete(self, kind: Kind, ref: Ref) -> None:
+        """Raises `Conflict` if the object of that name has another UID."""
+
+    def shell(self, request: ShellRequest) -> AbstractAsyncContextManager[Shell]: ...
 
     async def close(self) -> None: ...
 

@@ -1,6 +1,7 @@
 """The specs of this run: the command line's targets or the saved ones, with their manifests read."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -88,15 +89,19 @@ class Workspace:
     def notices(self) -> list[str]:
         return [*(notice for file in self.store.files for notice in file.notices), *self._sources.notices]
 
-    @property
-    def is_writable(self) -> bool:
-        return not (self._readonly or self.store.settings.readonly)
+    def why_readonly(self, context: str) -> str:
+        """Empty if that context may be changed."""
+        settings = self.store.settings
+        if self._readonly:
+            return "Changes and shells are turned off by --readonly or --local."
+        if any(re.fullmatch(".*".join(map(re.escape, name.split("*"))), context) for name in settings.readonly):
+            return f"Changes and shells in context {context} are turned off by readonly in {settings.path}."
+        return ""
 
-    def check_writable(self) -> None:
-        """Raises `InputError` if changes to a cluster are turned off."""
-        if not self.is_writable:
-            cause = "--readonly or --local" if self._readonly else f"readonly in {self.store.settings.path}"
-            raise InputError(f"Applying is turned off by {cause}.")
+    def check_writable(self, context: str) -> None:
+        """For saying so before a question is asked. The engine's guard is what enforces it."""
+        if why := self.why_readonly(context):
+            raise InputError(why)
 
     async def manifests(self, name: str, *, is_launch: bool = False) -> list[Manifest]:
         """A spec's manifests as they are on disk now. A broken file gives an error, not the last good ones."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from kdtui.cluster.guard import Guard
 from kdtui.cluster.protocol import Cluster, Context, Contexts
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.event_bus import EventBus
@@ -22,7 +23,9 @@ class Connections:
         events: EventBus,
         logs: LogStreams | None,
         turn_ended: Callable[[Collection[Spec]], None],
+        why_readonly: Callable[[str], str],
     ) -> None:
+        self.why_readonly = why_readonly
         self.contexts = contexts
         self.tasks = Tasks(events)
         self._clock = clock
@@ -63,6 +66,8 @@ class Connections:
 
     def _start(self, context: Context, cluster: Cluster) -> None:
         self._closing.push_async_callback(cluster.close)
-        runtime = ClusterRuntime(context, cluster, self._clock, self.tasks, self._events)
+        runtime = ClusterRuntime(
+            context, Guard(cluster, lambda: self.why_readonly(context.name)), self._clock, self.tasks, self._events
+        )
         reconciler = self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._turn_ended)
         self.tasks.require(reconciler.run())

@@ -13,6 +13,7 @@ from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.operations.applier import Applier
+from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
 from kdtui.model.applied import Applied, Manifest
 from kdtui.model.errors import InputError
@@ -34,6 +35,7 @@ class Engine:
         *,
         logs: Subscription | None,
         forward_addresses: Sequence[str] | None,
+        why_readonly: Callable[[str], str],
     ) -> None:
         """With no `logs`, none is followed. With no `forward_addresses`, no port is bound; none listed is loopback."""
         self._local_clock = clock
@@ -41,7 +43,7 @@ class Engine:
         self.events = events
         self._contexts = contexts
         self._logs = LogStreams(logs) if logs else None
-        self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended)
+        self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended, why_readonly)
         self._specs: dict[str, Spec] = {}
         self._auto_specs: AutoSpecs | None = None
         self._private = PrivateSpecs(self._status_of, self._specs_edited)
@@ -54,6 +56,7 @@ class Engine:
         self.places: list[Place] = []  # All that were asked for.
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self.inspector = Inspector(self._connections)
+        self.operator = Operator(self._connections, events)
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
     def set_specs(
@@ -160,7 +163,7 @@ class Engine:
         self.find_neighbours()
         for reconciler in list(self._connections):
             await reconciler.last_lines_arrived()
-            await reconciler.neighbours_known()
+            await reconciler.surroundings_known()
 
     async def apply(
         self, spec: Spec, manifests: Sequence[Manifest], *, dry_run: bool, force: bool = False

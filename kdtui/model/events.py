@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from kdtui.model.forward import ForwardStatus
+from kdtui.model.health import Difference
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import ClusterEvent, Ref
 from kdtui.model.place import Place
@@ -152,6 +153,19 @@ class StatusChanged(ObjectEvent, frozen=True):
 
 class RolledOn(ObjectEvent, frozen=True):
     step: str
+
+
+class Revised(ObjectEvent, frozen=True):
+    """What is new in a revision that is rolling out or failing."""
+
+    revision: int
+    difference: Difference
+
+
+class Acted(ObjectEvent, frozen=True):
+    """The user has changed the cluster through kdtui, or has opened a shell."""
+
+    words: str
 
 
 class Warned(ObjectEvent, frozen=True):

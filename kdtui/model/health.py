@@ -28,6 +28,16 @@ class Link(Struct, frozen=True, gc=False):
     message: str
 
 
+class Difference(Struct, frozen=True, gc=False):
+    """From the last revision that worked, or else the likeliest to have."""
+
+    since: str  # As in "since revision 7".
+    words: str
+
+    def __str__(self) -> str:
+        return f"{self.since}: {self.words}"
+
+
 class Diagnosis(Struct, frozen=True, gc=False):
     """Why an object is failing, or what it waits for."""
 
@@ -40,6 +50,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     is_final: bool = False  # Nothing will change unless someone acts.
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
     chain: tuple[Link, ...] = ()  # From the subject on. The last is the root.
+    change: Difference | None = None
 
 
 class Verdict(Struct, frozen=True, gc=False):

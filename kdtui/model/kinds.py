@@ -59,6 +59,7 @@ DAEMON_SET = Kind("apps", "DaemonSet", "v1", "daemonsets", ("ds",))
 JOB = Kind("batch", "Job", "v1", "jobs")
 CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs", ("cj",))
 
+CONTROLLER_REVISION = Kind("apps", "ControllerRevision", "v1", "controllerrevisions")
 CONFIG_MAP = Kind("", "ConfigMap", "v1", "configmaps", ("cm",))
 NODE = Kind("", "Node", "v1", "nodes", ("no",), namespaced=False)
 INGRESS = Kind("networking.k8s.io", "Ingress", "v1", "ingresses", ("ing",))

@@ -16,7 +16,10 @@ Document = dict[str, Any]
 """A whole object, as plain JSON values."""
 
 
-MANAGER = "kdtui"  # Its name in `managedFields`.
+# kdtui's names in `managedFields`. An apply takes over what a rollback wrote, and leaves what the other actions did.
+MANAGER = "kdtui"
+ROLLBACK_MANAGER = "kdtui-rollback"
+ACTION_MANAGER = "kdtui-action"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 

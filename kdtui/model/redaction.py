@@ -65,6 +65,11 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
     return shown
 
 
+def masked_template(template: Document) -> Document:
+    """A pod template with the same shape, in which each literal that looks like a credential is hidden."""
+    return {key: _masked_field(key, value, template) for key, value in template.items()}
+
+
 def for_display(document: Document) -> Document:
     """With a Secret's values hidden, and without `managedFields`, which kubectl hides too."""
     shown = _without_metadata(document, "managedFields")
@@ -97,6 +102,21 @@ def scrubbed(message: str, document: Document) -> str:
     for piece in sorted(pieces, key=len, reverse=True):
         message = message.replace(piece, HIDDEN)
     return message
+
+
+def _masked_field(key: str, value: Any, holder: Document) -> Any:
+    match key, value:
+        case "value", str():  # Of a variable or a header.
+            return masked_literal(str(holder.get("name", "")), value)
+        case "command" | "args", list():
+            return masked_arguments([str(word) for word in value])
+        case "annotations", dict():
+            return {name: masked_literal(name, str(text)) for name, text in value.items()}
+        case _, dict():
+            return masked_template(value)
+        case _, list():
+            return [masked_template(item) if isinstance(item, dict) else item for item in value]
+    return value
 
 
 def _names_a_credential(name: str) -> bool:

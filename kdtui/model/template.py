@@ -42,6 +42,7 @@ class Template(Struct, frozen=True, gc=False):
     annotations: dict[str, Any]
     images: Images
     digest: int  # Of the pod's spec. It means nothing outside this process.
+    main_image: str = ""  # That of its first regular container.
     needs: tuple[Need, ...] = ()
     hosts: frozenset[str] = frozenset()  # The words in its variables that could name a Service.
 
@@ -64,7 +65,10 @@ def template_of(spec: object) -> Template | None:
         encoded = msgspec.json.encode(_without_restart_variables(pod_spec), order="sorted")
     labels = _at(template, "metadata", "labels")
     annotations = _at(template, "metadata", "annotations")
-    return Template(labels, annotations, images_of(pod_spec), hash(encoded), _needs(pod_spec), _hosts(pod_spec))
+    main_image = next((str(each.get("image", "")) for each in _items(pod_spec.get("containers"))), "")
+    return Template(
+        labels, annotations, images_of(pod_spec), hash(encoded), main_image, _needs(pod_spec), _hosts(pod_spec)
+    )
 
 
 def images_of(pod_spec: object) -> Images:

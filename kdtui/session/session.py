@@ -46,7 +46,12 @@ class Session:
         if options.logs and self.mode is not Mode.SAVED:
             logs = Subscription(options.log_sink or self.log_history.receive, options.logs, options.clock())
         self.engine = Engine(
-            self._clusters.contexts, options.clock, self.events, logs=logs, forward_addresses=options.forward_addresses
+            self._clusters.contexts,
+            options.clock,
+            self.events,
+            logs=logs,
+            forward_addresses=options.forward_addresses,
+            why_readonly=self.workspace.why_readonly,
         )
         self._hand_specs_to_engine()
         self._has_tour = options.source == FromDemo(tour=True)

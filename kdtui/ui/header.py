@@ -68,7 +68,9 @@ class Header(Vertical):
         else:
             where = ", ".join("all namespaces" if name == ALL_NAMESPACES else name for name in namespaces)
         # The state comes first, so that a long name cannot push it off the screen.
-        return joined(self._state(context), joined(plain(context, "bold"), where, gap=" · "))
+        is_locked = self._session.mode is not Mode.SAVED and self._session.workspace.why_readonly(context)
+        lock = plain("read-only" if is_locked else "", "accent")
+        return joined(self._state(context), lock, joined(plain(context, "bold"), where, gap=" · "))
 
     def _state(self, context: str) -> Text:
         connection = self._session.engine.connection(context)

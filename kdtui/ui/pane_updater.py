@@ -101,7 +101,8 @@ class PaneUpdater:
         namespaces = {place.namespace for place in self._engine.places}
         tree.shows_namespaces = len(namespaces) > 1 or ALL_NAMESPACES in namespaces
         tree.empty_text = self._empty_state.explain()
-        tree.offer_to_apply = self._empty_state.offer_to_apply(may_apply=self._session.workspace.is_writable)
+        may_apply = not any(self._session.workspace.why_readonly(place.context) for place in self._engine.places)
+        tree.offer_to_apply = self._empty_state.offer_to_apply(may_apply=may_apply)
         tree.show(specs.in_view, keep=specs.statuses)
 
     def _scope_at_cursor(self) -> Scope:

@@ -99,7 +99,7 @@ def test_empty(picture, size, theme):
 @either_extreme
 def test_loading(picture, size, theme):
     scene = Scene(config=f"theme: {theme}")
-    scene.cluster.page = lambda query: asyncio.Event().wait()
+    scene.cluster.page = lambda query, token: asyncio.Event().wait()
     assert picture(scene, size, lambda: scene.shows("Loading", "connecting"))
 
 

@@ -27,6 +27,8 @@ def _run(arguments: Namespace, report: Report) -> int:
     terms = terms_of(arguments)
     if not (arguments.filename or arguments.kustomize):
         raise InputError("Say what to apply, with -f PATH or -k DIR.")
+    if arguments.rollback and not arguments.wait:
+        raise InputError("--rollback goes with --wait.")
     if arguments.dry_run and arguments.wait:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
 
@@ -36,7 +38,7 @@ def _run(arguments: Namespace, report: Report) -> int:
 
     async def command(session: Session) -> int:
         if not arguments.dry_run:
-            session.workspace.check_writable()
+            session.workspace.check_writable(session.place().context)
         if not arguments.wait:
             session.engine.set_specs([])  # A role that may apply need not be allowed to watch.
             return await _apply(session, arguments, report)
@@ -45,6 +47,7 @@ def _run(arguments: Namespace, report: Report) -> int:
         with suppress(TimeoutError):
             async with asyncio.timeout(_SYNC_SECONDS):
                 await session.engine.synced.wait()
+                session.engine.statuses()  # So that it is known which revisions work, should one be rolled back.
         return await _apply(session, arguments, report) or await wait.run(report.applied)
 
     return run_headless(options, command)

@@ -11,6 +11,7 @@ from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_feature
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import as_json, painted, show, write
 from kdtui.cli.session_options import session_options
+from kdtui.model.changes.wording import revision_and_image
 from kdtui.model.health import Health
 from kdtui.model.kstatus import State
 from kdtui.model.text import printable
@@ -31,7 +32,7 @@ from kdtui.model.wording import (
 from kdtui.session.session import Session
 
 _COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
-Row = tuple[Health, list[str]]
+Row = tuple[Health | None, list[str]]
 
 
 def run(arguments: Namespace) -> int:
@@ -62,7 +63,8 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
         yield ("\n" if index else "") + heading + state
         for health, cells in rows:
             line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width)
-            yield f"{painted(GLYPHS[health], _COLOURS.get(health))} {line}".rstrip()
+            glyph = painted(GLYPHS[health], _COLOURS.get(health)) if health else " "
+            yield f"{glyph} {line}".rstrip()
 
 
 def _block(status: SpecStatus, now: datetime) -> list[Row]:
@@ -75,14 +77,19 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
         extra = restarts_of(node, now)
     else:
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
-        extra = revision_label(node)
+        extra = revision_and_image(node) or revision_label(node)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
     remark = own_cause(node) or node.verdict.note
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
+    if not guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
+        yield None, [f"{indent}· changed", *[""] * 4, printable(str(change))]
     for related in telling_neighbours(node):
         words = related.verdict.cause or related.verdict.note
-        yield related.verdict.health, [printable(cell) for cell in (f"{indent}· {related.entry.ref}", *[""] * 4, words)]
+        yield (
+            Health.FAILING if related.is_broken else None,
+            [printable(cell) for cell in (f"{indent}· {related.entry.ref}", *[""] * 4, words)],
+        )
     children = [child for child in node.children if not is_spent(child)]
     for child in children:
         branch, trunk = guides(last=child is children[-1])

@@ -25,6 +25,8 @@ def _run(arguments: Namespace, report: Report) -> int:
         specs = session.workspace.specs
         if terms.goal == "applied" and not any(spec.objects for spec in specs):
             raise InputError("--for applied compares with manifests. Name them with -f or -k.")
+        for place in session.engine.places if terms.rolls_back else ():
+            session.workspace.check_writable(place.context)
         if any(spec.release for spec in specs):  # A kind that cannot be listed may hide part of it.
             tell_of_missing_features(session, report.notice)
         return await Wait(session.engine, terms, report).run()

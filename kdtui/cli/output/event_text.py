@@ -22,6 +22,8 @@ def _detail(event: events.ObjectEvent) -> str:
             return f"{event.pod_status or status.state}: {status.message}"
         case events.Warned(warning=warning):
             return f"{warning.headline}: {warning.message}"
+        case events.Revised():
+            return f"revision {event.revision}, {event.difference}"
         case events.RolledOn(step=step):
             return step
     return ""

@@ -6,6 +6,7 @@ from typing import Any
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.applied import Applied
+from kdtui.model.changes.history import History
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Diagnosis, Verdict
 from kdtui.model.objects import Ref
@@ -14,6 +15,8 @@ from kdtui.model.records.summary import crash_words
 from kdtui.model.story.story import Account, Story
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
 from kdtui.model.wording import images_of, ready_count
+
+_UNPRINTED = (events.Crashed, events.JobEnded, events.Acted)
 
 Json = dict[str, Any]
 
@@ -40,6 +43,7 @@ def ending(end: Ending, with_diff: bool) -> Json:
         "errors": end.failures,
         "notices": end.notices,
         "applied": [_applied(applied, with_diff) for applied in end.applied],
+        "rolledBack": [{**_name(each.ref), "ready": each.is_ready} for each in end.rolled_back],
         "specs": [spec(status) for status in end.statuses],
     }
 
@@ -74,6 +78,7 @@ def _diagnosis(diagnosis: Diagnosis) -> Json:
         "message": diagnosis.message,
         "evidence": diagnosis.evidence,
         "chain": [{**_name(link.ref), "message": link.message} for link in diagnosis.chain],
+        "change": diagnosis.change.words if diagnosis.change else None,
         "next": diagnosis.next or None,
     }
 
@@ -86,6 +91,26 @@ def _related(related: Related) -> Json:
     verdict = related.verdict
     judged = {"health": verdict.health, "cause": verdict.cause or None, "note": verdict.note or None}
     return {**_name(related.entry.ref), "relation": related.relation, **judged}
+
+
+def history(known: History) -> Json:
+    return {
+        "revisions": [
+            {
+                "revision": revision.number,
+                "current": revision is known.current,
+                "created": revision.created,
+                "images": revision.images,
+                "changeCause": revision.change_cause or None,
+                "worked": revision.has_worked,
+                "changes": [
+                    {"path": change.path, "before": change.before, "after": change.after}
+                    for change in known.changes_in(revision)
+                ],
+            }
+            for revision in known.revisions
+        ]
+    }
 
 
 def account(told: Account, statuses: Sequence[SpecStatus]) -> Json:
@@ -168,7 +193,7 @@ def event(happened: events.Event) -> Json | None:
                 "message": happened.problem,
             }
             return {"time": happened.time, "type": "connection", "spec": None, **state}
-        case events.ObjectEvent(subject=subject) if not isinstance(happened, events.Crashed | events.JobEnded):
+        case events.ObjectEvent(subject=subject) if not isinstance(happened, _UNPRINTED):
             name, fields = _object_event(happened)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
             specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}
@@ -200,6 +225,8 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
             return "status", {**named, "status": status.state, "message": status.message, **kubectl}
         case events.Warned(warning=warning):
             return "warning", {**named, "reason": warning.reason, "message": warning.message, "count": warning.repeats}
+        case events.Revised():
+            return "change", {**named, "revision": happened.revision, "message": happened.difference.words}
         case events.RolledOn():
             return "rollout", {**named, "message": happened.step}
     return "pod-added" if isinstance(happened, events.PodAdded) else "pod-removed", {"pod": ref.name}

@@ -9,7 +9,7 @@ import msgspec
 
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import as_json, notice, show, write
-from kdtui.cli.output.summary import Ending, summary_of
+from kdtui.cli.output.summary import Ending, RolledBack, summary_of
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.text import printable
@@ -26,6 +26,7 @@ class Report:
         self._notices: list[str] = []
         self._failures: list[str] = []
         self.applied: list[Applied] = []
+        self.rolled_back: list[RolledBack] = []
         self.statuses: Sequence[SpecStatus] = ()
         self._append("")
 
@@ -49,7 +50,9 @@ class Report:
         except KdtuiError as error:
             code = error.exit_code
             self.failure(str(error))
-        ending = Ending(self._command, code, self.applied, self.statuses, self._failures, self._notices)
+        ending = Ending(
+            self._command, code, self.applied, self.statuses, self._failures, self._notices, self.rolled_back
+        )
         if self._is_json:
             write(sys.stdout, msgspec.json.format(as_json(json_shapes.ending(ending, self._with_diff))) + b"\n")
         try:

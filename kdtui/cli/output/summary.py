@@ -8,11 +8,17 @@ from kdtui.model.applied import Applied, Outcome, tally
 from kdtui.model.documents import diff_lines
 from kdtui.model.health import Health
 from kdtui.model.markdown import code, code_block
+from kdtui.model.objects import Ref
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import GLYPHS, place, ready_count
 
 _LARGEST = 900_000  # Bytes. GitHub drops a step's whole summary past 1 MiB.
 _HEADLINES = {"met": "✓ kdtui {} succeeded", "failed": "✗ kdtui {} failed", "timeout": "✗ kdtui {} timed out"}
+
+
+class RolledBack(Struct, frozen=True):
+    ref: Ref
+    is_ready: bool
 
 
 class Ending(Struct, frozen=True):
@@ -24,6 +30,7 @@ class Ending(Struct, frozen=True):
     statuses: Sequence[SpecStatus]
     failures: Sequence[str]
     notices: Sequence[str]
+    rolled_back: Sequence[RolledBack]
 
     @property
     def outcome(self) -> str:
@@ -47,6 +54,8 @@ def summary_of(ending: Ending, *, with_diff: bool) -> str:
 def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     yield f"### {_HEADLINES[ending.outcome].format(ending.command)}"
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
+    for each in ending.rolled_back:
+        yield f"{code(str(each.ref))} was rolled back, and {'is ready again' if each.is_ready else 'is not ready'}."
     for status in ending.statuses:
         yield f"{code(status.name)} in {code(f'{status.context}, {place(status.namespace)}')}:"
         # An object with no pods, and nothing to say, is in the list of what was applied or needs no mention.

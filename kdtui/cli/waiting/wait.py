@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kdtui.cli.output.report import Report
 from kdtui.cli.waiting.postmortem import explain
 from kdtui.cli.waiting.progress import Progress
+from kdtui.cli.waiting.rollback import roll_back
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.model.applied import Applied
@@ -21,7 +22,10 @@ def terms_of(arguments: Namespace) -> Terms:
         raise InputError("-c goes with --for terminated.")
     if arguments.crashes < 1:
         raise InputError("--crashes takes 1 or more.")
+    if arguments.rollback and arguments.goal not in ("ready", "applied"):
+        raise InputError("--rollback goes with --for ready or --for applied.")
     return Terms(
+        rolls_back=arguments.rollback,
         goal=arguments.goal,
         container=arguments.container,
         timeout=parse_duration(arguments.timeout).total_seconds(),
@@ -51,6 +55,8 @@ class Wait:
         for message in await explain(self._engine, result) if result.exit_code else ():
             self._report.failure(message)
         self._report.statuses = self._engine.statuses()
+        if self._terms.rolls_back and result.exit_code in (1, 124):
+            await roll_back(self._engine, self._terms, result, applied, self._report)
         if result.exit_code:
             return result.exit_code
         if self._terms.goal == "deleted" and not self._progress.had_to_wait:

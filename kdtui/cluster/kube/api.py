@@ -8,7 +8,7 @@ import asyncio
 import random
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from datetime import timedelta
 from http import HTTPMethod, HTTPStatus
 from typing import Generic, TypeVar
@@ -23,9 +23,21 @@ from kdtui.cluster.errors import Expired, Rejected, Unreachable
 from kdtui.cluster.kube.api_kinds import served_kinds
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
+from kdtui.cluster.kube.shell import open_shell
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnel import PROTOCOLS, open_tunnel
-from kdtui.cluster.protocol import PAGE_SIZE, Change, LogRequest, Page, Query, Tunnel, Written
+from kdtui.cluster.protocol import (
+    PAGE_SIZE,
+    Change,
+    LogRequest,
+    Page,
+    Query,
+    Right,
+    Shell,
+    ShellRequest,
+    Tunnel,
+    Written,
+)
 from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
 from kdtui.model.time import rfc3339
@@ -37,6 +49,7 @@ _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
 _STAGGER_SECONDS = 0.01  # Each followed log needs a TLS handshake, and a hundred at once would freeze the keys.
+_REVIEW = Kind("authorization.k8s.io", "SelfSubjectAccessReview", "v1", "selfsubjectaccessreviews", namespaced=False)
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')  # RFC 7234's form.
 _T = TypeVar("_T")
 
@@ -109,6 +122,23 @@ class ApiCluster:
     async def read(self, query: Query, name: str) -> Document:
         return (await self._answer(_reading("get", query, {}, name))).document
 
+    async def documents(self, query: Query) -> list[Document]:
+        listed = await self._transport.fetch(_reading("list", query, {}), _List[Document])
+        return listed.items or []
+
+    async def allows(self, right: Right) -> bool:
+        attributes = {
+            "verb": right.verb,
+            "group": right.kind.group,
+            "resource": right.kind.plural,
+            "subresource": right.subresource,
+            "namespace": right.namespace,
+            "name": right.name,
+        }
+        review = {"apiVersion": _REVIEW.api_version, "kind": _REVIEW.name, "spec": {"resourceAttributes": attributes}}
+        call = _sending(Call.to(HTTPMethod.POST, "create", _REVIEW, ""), "json", review, {})
+        return bool((await self._answer(call)).document.get("status", {}).get("allowed"))
+
     async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         params = {
             "container": request.container,
@@ -143,12 +173,27 @@ class ApiCluster:
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         metadata = document["metadata"]
-        ref = Ref(namespace=metadata.get("namespace", ""), name=metadata["name"])
-        call = _patching(kind, ref, "apply-patch+yaml", document, dry_run=dry_run)
-        return await self._answer(replace(call, params={**call.params, "force": str(force).lower()}))
+        call = Call.to(HTTPMethod.PATCH, "patch", kind, metadata.get("namespace", ""), metadata["name"])
+        params = _write_options(MANAGER, dry_run=dry_run) | {"force": str(force).lower()}
+        return await self._answer(_sending(call, "apply-patch+yaml", document, params))
 
-    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
-        return await self._answer(_patching(kind, ref, "merge-patch+json", change, dry_run=dry_run))
+    async def patch(
+        self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool, manager: str = MANAGER, subresource: str = ""
+    ) -> Written:
+        call = Call.to(HTTPMethod.PATCH, "patch", kind, ref.namespace, ref.name, subresource)
+        return await self._answer(_sending(call, "merge-patch+json", change, _write_options(manager, dry_run=dry_run)))
+
+    async def create(self, kind: Kind, document: Document, *, manager: str) -> Written:
+        call = Call.to(HTTPMethod.POST, "create", kind, document["metadata"].get("namespace", ""))
+        return await self._answer(_sending(call, "json", document, _write_options(manager, dry_run=False)))
+
+    async def delete(self, kind: Kind, ref: Ref) -> None:
+        call = Call.to(HTTPMethod.DELETE, "delete", kind, ref.namespace, ref.name)
+        options = {"preconditions": {"uid": ref.uid}, "propagationPolicy": "Background"}
+        await self._answer(_sending(call, "json", options, {}))
+
+    def shell(self, request: ShellRequest) -> AbstractAsyncContextManager[Shell]:
+        return open_shell(self._transport, request)
 
     async def close(self) -> None:
         await self._transport.drop_connections()
@@ -191,11 +236,15 @@ def _reading(verb: str, query: Query, params: dict[str, str], name: str = "") ->
     return replace(call, params=params, headers={"Accept": accept})
 
 
-def _patching(kind: Kind, ref: Ref, form: str, body: Document, *, dry_run: bool) -> Call:
-    params = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+def _write_options(manager: str, *, dry_run: bool) -> dict[str, str]:
+    options = {"fieldManager": manager, "fieldValidation": "Strict"}
+    return options | {"dryRun": "All"} if dry_run else options
+
+
+def _sending(call: Call, form: str, body: Document, params: dict[str, str]) -> Call:
     return replace(
-        Call.to(HTTPMethod.PATCH, "patch", kind, ref.namespace, ref.name),
-        params=params | {"dryRun": "All"} if dry_run else params,
+        call,
+        params=params,
         headers={"Content-Type": f"application/{form}"},
         body=msgspec.json.encode(body),
         patience=60,  # Admission webhooks take their time.

@@ -1,6 +1,6 @@
 """One request to an API server."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPMethod
 from urllib.parse import quote
 
@@ -18,7 +18,7 @@ class Call(Struct, frozen=True):
     path: str
     resource: str = "the API's list of kinds"
     namespace: str = ""
-    params: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, str] | Sequence[tuple[str, str]] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     patience: float | None = 30  # Seconds of silence to bear.

@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -14,11 +14,24 @@ from msgspec import Struct, field
 from kdtui.cluster import errors
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
-from kdtui.cluster.protocol import PAGE_SIZE, Change, Cluster, Context, LogRequest, Page, Query, Tunnel, Written
+from kdtui.cluster.protocol import (
+    PAGE_SIZE,
+    Change,
+    Cluster,
+    Context,
+    LogRequest,
+    Page,
+    Query,
+    Right,
+    Shell,
+    ShellRequest,
+    Tunnel,
+    Written,
+)
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.kinds import BUILT_IN, EVENT, POD, Kind, group_of
+from kdtui.model.kinds import BUILT_IN, CONTROLLER_REVISION, EVENT, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
-from kdtui.model.objects import Document, Object, Ref
+from kdtui.model.objects import MANAGER, Document, Object, Ref
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import BUILT_IN_KINDS
 from kdtui.model.selector import Selector
@@ -114,7 +127,7 @@ class MemoryCluster:
     def __init__(self) -> None:
         self.clock_skew = timedelta()
         self.address = "memory"
-        self.served = list(dict.fromkeys([*BUILT_IN, *BUILT_IN_KINDS]))
+        self.served = list(dict.fromkeys([*BUILT_IN, *BUILT_IN_KINDS, CONTROLLER_REVISION]))
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
@@ -216,6 +229,16 @@ class MemoryCluster:
         document = self.document(query.kind, query.namespace, name)
         return {"metadata": document["metadata"]} if query.shape is Object else document
 
+    async def documents(self, query: Query) -> list[Document]:
+        self._admit("list", query)
+        await asyncio.sleep(0)
+        records = self._objects.get(query.kind, {}).values()
+        return [msgspec.json.decode(record.data) for record in records if record.answers(query)]
+
+    async def allows(self, right: Right) -> bool:
+        self.admit("create", "selfsubjectaccessreviews")
+        return True
+
     async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
         self.admit("get", "pods/log", request.namespace)
         run = self._run_log(request)
@@ -254,12 +277,38 @@ class MemoryCluster:
             self.put(after)
         return Written(after)
 
-    async def patch(self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool) -> Written:
+    async def patch(
+        self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool, manager: str = MANAGER, subresource: str = ""
+    ) -> Written:
+        """The subresource `scale` has its replicas at the same path as the object."""
         self._admit("patch", Query(kind, ref.namespace, Object))
-        after = _patched(self.document(kind, ref.namespace, ref.name), change)
+        before = self.document(kind, ref.namespace, ref.name)
+        after = _patched(before, change)
+        if after.get("spec") != before.get("spec") and "generation" in before["metadata"]:
+            after["metadata"] = after["metadata"] | {"generation": before["metadata"]["generation"] + 1}
         if not dry_run:
             self.put(after)
         return Written(after)
+
+    async def create(self, kind: Kind, document: Document, *, manager: str) -> Written:
+        metadata = document["metadata"]
+        self._admit("create", Query(kind, metadata.get("namespace", ""), Object))
+        uid = str(uuid.uuid4())
+        name = metadata.get("name") or metadata["generateName"] + uid[:5]
+        created = document | {"metadata": metadata | {"name": name, "uid": uid}}
+        self.put(created)
+        return Written(created)
+
+    async def delete(self, kind: Kind, ref: Ref) -> None:
+        self._admit("delete", Query(kind, ref.namespace, Object))
+        document = self.document(kind, ref.namespace, ref.name)
+        if document["metadata"]["uid"] != ref.uid:
+            raise errors.Conflict(f"{ref} has another UID.")
+        self.put(document, deleted=True)
+
+    def shell(self, request: ShellRequest) -> AbstractAsyncContextManager[Shell]:
+        self.admit("create", "pods/exec", request.namespace)
+        raise errors.Rejected("This cluster is made up, so its containers have no shell.")
 
     async def close(self) -> None:
         pass

@@ -32,7 +32,7 @@ class ConfigFile(Struct, frozen=True, kw_only=True):
     theme: str = ""
     theme_line: int = 0
     keys: Mapping[str, str] = field(default_factory=dict)
-    readonly: bool = False
+    readonly: tuple[str, ...] = ()  # Names of contexts, in which * stands for any text.
     notices: tuple[str, ...] = ()
 
 
@@ -64,11 +64,18 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
         theme=settings["theme"].text(),
         theme_line=settings["theme"].line,
         keys=read_keymap(settings["keys"]),
-        readonly=settings["readonly"].flag(),
+        readonly=_read_readonly(settings["readonly"]),
         notices=tuple(notices),
     )
     root.mistakes.check()
     return config
+
+
+def _read_readonly(field: Field) -> tuple[str, ...]:
+    """Only a list names contexts, so that a misspelt `true` is an error and not the name of none."""
+    if isinstance(field.value, list):
+        return field.read_items(Field.text)
+    return ("*",) if field.flag() else ()
 
 
 def _root_of(text: str, path: Path) -> Field:

@@ -25,6 +25,7 @@ from kdtui.discovery.boundary import InternalError, describe_crash
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
+from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
@@ -41,7 +42,7 @@ from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import Informer, Need
 from kdtui.discovery.watches.informers import Informers, why_undecodable
 from kdtui.model import kinds
-from kdtui.model.events import ITSELF, Connection
+from kdtui.model.events import ITSELF, Connection, Subject
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import ClusterEvent, Object, Ref, Undecodable
 from kdtui.model.pod import Pod
@@ -75,6 +76,7 @@ class Reconciler:
         self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
         self._neighbourhood = Neighbourhood(runtime, self._graph, self.evidence, self._outdated, self._claim_changed)
+        self.changes = Changes(runtime, self._graph, lambda uid: self._queue_altered([uid]))
         self._strays = Strays(self._neighbourhood, self._strays_found)
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
@@ -99,6 +101,14 @@ class Reconciler:
 
     def tracker(self, name: str, private_id: int = 0) -> Tracker | None:
         return self._trackers.get((name, private_id))
+
+    def subject_of(self, ref: Ref) -> Subject:
+        """With the specs that show it, if it is still in a tree."""
+        entry = self._graph.entries.get(ref.uid)
+        lineage = self._graph.lineage(ref.uid)
+        trackers = public(self._index.concerned_with(entry, lineage)) if entry else []
+        above = frozenset(path[0].uid for path in lineage[1:])
+        return Subject(self.runtime.context.name, ref, tuple(sorted(each.spec.name for each in trackers)), above)
 
     @property
     def auto_specs(self) -> list[Spec]:
@@ -136,7 +146,7 @@ class Reconciler:
         self.wants_neighbours = True
         self._queue.add()
 
-    async def neighbours_known(self) -> None:
+    async def surroundings_known(self) -> None:
         """For those who look only once. One answer can raise the next question, so trees are built until none does."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_NEIGHBOURS_SECONDS):
@@ -145,7 +155,7 @@ class Reconciler:
                         self._strays.look_now()
                     for tracker in self._trackers.values():
                         tracker.status()
-                    if self._neighbourhood.is_known and self.synced and not self._is_making_specs:
+                    if self._neighbourhood.is_known and self.synced and not self._has_news_coming:
                         return
                     await asyncio.sleep(0.01)
 
@@ -179,8 +189,8 @@ class Reconciler:
         self._queue.add(holder for holder in informer.holders if isinstance(holder, Tracker))
 
     @property
-    def _is_making_specs(self) -> bool:
-        return self._strays.is_outdated or self._queue.is_woken
+    def _has_news_coming(self) -> bool:
+        return self._strays.is_outdated or self._queue.is_woken or self.changes.unanswered > 0
 
     def _evidence_arrived(self, uid: str) -> None:
         self._neighbourhood.events_changed(uid)
@@ -238,7 +248,7 @@ class Reconciler:
         for spec in specs:
             key = (spec.name, spec.private_id)
             known = dropped.pop(key, None)
-            tracker = self._trackers[key] = known or Tracker(spec, self._neighbourhood)
+            tracker = self._trackers[key] = known or Tracker(spec, self._neighbourhood, self.changes)
             if not known or known.spec != spec:
                 tracker.spec = spec
                 tracker.started_at = None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.boundary import InternalError, contained
+from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.neighbourhood import Neighbourhood
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
@@ -16,6 +17,7 @@ from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
+from kdtui.model.events import Subject
 from kdtui.model.health import Health, Verdict, worst
 from kdtui.model.objects import Ref
 from kdtui.model.relations.explaining import explained
@@ -40,7 +42,8 @@ def pods_problem(informers: Iterable[Informer]) -> Problem | None:
 
 
 class Tracker:
-    def __init__(self, spec: Spec, neighbourhood: Neighbourhood) -> None:
+    def __init__(self, spec: Spec, neighbourhood: Neighbourhood, changes: Changes) -> None:
+        self._changes = changes
         self._runtime = neighbourhood.runtime
         self._graph = neighbourhood.graph
         self._evidence = neighbourhood.evidence
@@ -136,8 +139,15 @@ class Tracker:
     def _explained(self, roots: tuple[TreeNode, ...]) -> tuple[TreeNode, ...]:
         if self.is_private:
             return roots
+        for root in roots:
+            self._changes.observe(root)
         with self._neighbourhood.asked_by(self) as around:
-            return tuple(explained(root, around) for root in roots) if self._neighbourhood.is_open else roots
+            if not self._neighbourhood.is_open:
+                return roots
+            return tuple(self._with_its_change(explained(root, around)) for root in roots)
+
+    def _with_its_change(self, root: TreeNode) -> TreeNode:
+        return self._changes.with_its_change(root, Subject(self._runtime.context.name, root.ref, (self.spec.name,)))
 
     def _idle_services(self) -> dict[str, list[Entry]]:
         """By the UID of each that selects no pod: the workloads whose pods it would select."""

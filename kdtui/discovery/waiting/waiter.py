@@ -35,6 +35,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     patience: float | None = None  # None: each fault gets its own.
     crashes: int = 3
     skip: tuple[Target, ...] = ()
+    rolls_back: bool = False
 
     @property
     def settles(self) -> bool:
@@ -45,6 +46,7 @@ class Result(Struct, frozen=True):
     exit_code: int
     findings: dict[str, Finding]  # The one that matters most for each spec.
     notices: tuple[str, ...] = ()
+    unready: tuple[tuple[str, TreeNode], ...] = ()  # The roots that were not, each with its context.
 
 
 class Waiter:
@@ -64,6 +66,7 @@ class Waiter:
         self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
         self._findings: dict[str, Finding] = {}
         self._notices: list[str] = []
+        self._unready: list[tuple[str, TreeNode]] = []
 
     async def run(self, applied: Sequence[Applied] = ()) -> Result:
         """What was `applied` must become ready as it is, and not be replaced first."""
@@ -75,7 +78,7 @@ class Waiter:
             code = await self._wait()
         finally:
             self._witness.close()
-        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)))
+        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready))
 
     async def _wait(self) -> int:
         with suppress(TimeoutError):
@@ -112,6 +115,7 @@ class Waiter:
                 message, code = obstacle
                 self._findings = {status.name: Finding(Outlook.LOST, message)}
                 return code
+        self._unready = []
         found = {status.name: self._judge(status, facts[status.name]) for status in statuses}
         if statuses and not any(found.values()):
             raise InputError("--skip leaves nothing to wait for.")
@@ -157,6 +161,8 @@ class Waiter:
         for root in goals.judged_roots(status, facts):
             finding = judge_readiness(root, facts)
             findings.append(finding)
+            if finding.outlook is not Outlook.MET:
+                self._unready.append((status.context, root))
             has_restarted = status.name in self._witness.restarted_specs
             self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
         return findings

@@ -9,10 +9,16 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from kdtui.model.applying.field_sets import ABSENT, Fields, Path, as_tree, fields_of, path_to, spelled, value_at
-from kdtui.model.objects import LAST_APPLIED, MANAGER, Document
+from kdtui.model.changes.differences import RESTARTED_AT
+from kdtui.model.objects import ACTION_MANAGER, LAST_APPLIED, MANAGER, ROLLBACK_MANAGER, Document
 
 _LAST_APPLIED_PATH = path_to("metadata", "annotations", LAST_APPLIED)
-_APPLIERS = {("kubectl-client-side-apply", "Update"), ("kubectl", "Apply"), ("kubectl-last-applied", "Apply")}
+_APPLIERS = {
+    ("kubectl-client-side-apply", "Update"),
+    ("kubectl", "Apply"),
+    ("kubectl-last-applied", "Apply"),
+    (ROLLBACK_MANAGER, "Update"),
+}
 _CREATORS = ("kubectl-create", "kubectl-replace", "before-first-apply")
 _SHARED_MAPPINGS = ("f:metadata", "f:labels", "f:annotations", "f:finalizers")
 _POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
@@ -116,7 +122,7 @@ def _is_predecessor(entry: Document) -> bool:
 def _is_by_hand(entry: Document) -> bool:
     """Such as `kubectl create` or `kubectl edit`, which will never come back to let go of a field."""
     name = str(entry.get("manager"))
-    is_one_off = name.startswith("kubectl") or name == "before-first-apply"
+    is_one_off = name.startswith("kubectl") or name in ("before-first-apply", ACTION_MANAGER)
     return is_one_off and entry.get("operation") == "Update" and not entry.get("subresource")
 
 
@@ -146,7 +152,8 @@ def _declared_by(entry: Document, earlier: Document, manifest: Document) -> Iter
     """A client-side apply also owns the defaults that the server filled in. Those become nobody's."""
     for path in fields_of(entry):
         is_written = path == _LAST_APPLIED_PATH or _has(earlier, path) or _has(manifest, path)
-        if is_written or entry.get("operation") == "Apply":
+        is_restored = entry.get("manager") == ROLLBACK_MANAGER and path[-1] != f"f:{RESTARTED_AT}"
+        if is_written or is_restored or entry.get("operation") == "Apply":
             yield path
 
 

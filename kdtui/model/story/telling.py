@@ -76,6 +76,8 @@ def _all_clear(account: Account) -> str:
 
 def _reasons(fault: Fault) -> Iterator[str]:
     yield from (f"because {link.ref}: {link.message}" for link in fault.diagnosis.chain)
+    if fault.diagnosis.change:
+        yield f"changed {fault.diagnosis.change}"
     if fault.hint:
         yield f"note: {fault.hint}"
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Crashed, Event, Note, Restarted, RolledOn, Warned
+from kdtui.model.events import Acted, Crashed, Event, Note, Restarted, Revised, RolledOn, Warned
 
-Noteworthy = Crashed | Restarted | Warned | RolledOn | Note
+Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Acted | Note
 
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
@@ -17,7 +17,9 @@ _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restar
 def key_of(event: Noteworthy) -> Hashable:
     """Events with one key are about one matter, and only the latest is kept."""
     match event:
-        case Note():
+        case Revised():
+            return event.subject.ref.uid, event.revision
+        case Note() | Acted():
             return event
         case Restarted():
             return event.subject.ref.uid, event.restart.container, event.restart.count

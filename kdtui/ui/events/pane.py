@@ -5,7 +5,18 @@ from collections.abc import Callable, Hashable
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, RolledOn, Scope, Warned, container_of
+from kdtui.model.events import (
+    Acted,
+    Crashed,
+    Note,
+    ObjectEvent,
+    Restarted,
+    Revised,
+    RolledOn,
+    Scope,
+    Warned,
+    container_of,
+)
 from kdtui.model.objects import Ref
 from kdtui.model.records.summary import crash_words
 from kdtui.model.wording import restart_summary, short_name
@@ -41,6 +52,13 @@ def _row(event: Noteworthy) -> EventRow:
             name = _name(event.subject.ref)
             headline = joined(plain("⚠", "progressing"), name, plain(warning.headline, "progressing"), gap=" ")
             return EventRow(event, headline, warning.message)
+        case Revised():
+            headline = joined(
+                plain("»", "accent"), event.subject.ref.name, plain(f"revision {event.revision}", "accent"), gap=" "
+            )
+            return EventRow(event, headline, event.difference.words)
+        case Acted(words=words):
+            return EventRow(event, joined(plain("● you", "key"), _name(event.subject.ref), gap=" "), words)
         case RolledOn(step=step):
             return EventRow(event, joined(plain("»", "accent"), event.subject.ref.name, plain(step, "accent"), gap=" "))
 

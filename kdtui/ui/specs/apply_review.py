@@ -72,7 +72,7 @@ class ApplyReview(Viewer):
     async def _apply(self, app: App[Any]) -> None:
         workspace = self._session.workspace
         with reporting(app), contained("applying"):
-            workspace.check_writable()
+            workspace.check_writable(self._status.context)
             results = await self._send(dry_run=False)
             if failed := [applied for applied in results if applied.outcome is Outcome.FAILED]:
                 Viewers(app, self._session, self._keymap).show(f"Applied in part: {tally(results)}", _report(failed))

@@ -75,7 +75,10 @@ class SpecCommands:
         self._workspace.reload_config()
 
     async def apply(self, in_view: Sequence[SpecStatus]) -> None:
-        self._workspace.check_writable()
+        for context in {status.context for status in in_view if status.spec.manifests} or {
+            self._session.place().context
+        }:
+            self._workspace.check_writable(context)
         candidates = [status for status in in_view if status.spec.manifests] or in_view
         if len(candidates) != 1:
             raise InputError("Select a spec that has manifests, or start kdtui with -f.")

@@ -7,6 +7,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model import pod as pods
+from kdtui.model.changes.wording import revision_and_image
 from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
@@ -34,6 +35,7 @@ Key = tuple[str, ...]
 _STATUS_WIDTH = len("ContainerCreating")
 _COLUMNS = len(" ContainerCreating 0/1 ↻10")
 _CAUSE_ROWS = 3
+_CHANGE_ROWS = 2
 
 
 class TreeRow(Struct, frozen=True, gc=False):
@@ -116,6 +118,8 @@ class RowPainter(Struct, frozen=True):
         whole = joined(last, cause)
         has_hint = not row.guide and node.verdict.note and node.verdict.health is Health.FAILING
         hint = [joined(self._margin(row, ""), plain(node.verdict.note, "muted"), gap="")] if has_hint else []
+        if not row.guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
+            hint = [*paragraph(self._margin(row, ""), plain(str(change), "accent"), self.width, _CHANGE_ROWS), *hint]
         if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
             return [*above, whole, *hint]
         return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS), *hint]
@@ -149,7 +153,7 @@ class RowPainter(Struct, frozen=True):
             plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
             ready_count(node),
             plain(absence(node), "muted"),
-            plain(revision_label(node) if node.ref.is_a(REPLICA_SET) else "", "muted"),
+            plain(revision_label(node) if node.ref.is_a(REPLICA_SET) else revision_and_image(node), "muted"),
             plain("old" if node.old else "", "muted"),
         )
         if node.old:

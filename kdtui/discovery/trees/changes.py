@@ -1,0 +1,129 @@
+"""Reads a workload's revisions when they matter: as it rolls out, when it fails, and when someone asks.
+
+Watches keep no template, so only the one line that tells the difference stays in memory.
+"""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.protocol import Query
+from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.trees.graph import Graph
+from kdtui.model import kinds
+from kdtui.model.bounds import keep_newest
+from kdtui.model.changes.history import REVISED, History, history_of, identity_of
+from kdtui.model.events import Event, Revised, RolledOn, Subject
+from kdtui.model.health import Difference, Health
+from kdtui.model.objects import Document, Ref, Resource
+from kdtui.model.pod import Pod
+from kdtui.model.relations.edges import label_selector
+from kdtui.model.revisions import is_observed
+from kdtui.model.time import brief
+from kdtui.model.tree import Entry, TreeNode
+from kdtui.model.workload import replica_counts, rollout_step
+
+_MOST_REMEMBERED = 5000
+_MOST_OUTCOMES = 20  # For one workload.
+_WORTH_AN_AGE = timedelta(hours=1)  # A change that old may have nothing to do with a failure, so its age is told.
+
+
+class Changes:
+    def __init__(self, runtime: ClusterRuntime, graph: Graph, arrived: Callable[[str], None]) -> None:
+        """`arrived` is told the UID of each workload whose difference has been read."""
+        self._runtime = runtime
+        self._graph = graph
+        self._arrived = arrived
+        self._outcomes: dict[str, dict[Hashable, bool]] = {}  # By a workload's UID: whether each template worked.
+        self._differences: dict[str, tuple[Hashable, Difference | None]] = {}  # With the template that each is for.
+        self._few_at_a_time = asyncio.Semaphore(4)
+        self.unanswered = 0
+        runtime.events.subscribe(self._heard)
+
+    def observe(self, root: TreeNode) -> None:
+        """Remembers how the present revision is doing, since the cluster forgets that once its pods are gone."""
+        template = root.entry.resource.template
+        if not (template and root.ref.is_a(*REVISED) and is_observed(root.entry.resource)):
+            return
+        ready, _ = replica_counts(root.entry) or (0, 0)
+        is_working = root.verdict.health is Health.HEALTHY and ready > 0 and not root.verdict.note
+        if is_working or root.verdict.health is Health.FAILING:
+            outcomes = self._outcomes.setdefault(root.ref.uid, {})
+            outcomes[identity_of(template)] = is_working
+            keep_newest(outcomes, _MOST_OUTCOMES)
+            keep_newest(self._outcomes, _MOST_REMEMBERED)
+
+    def with_its_change(self, root: TreeNode, subject: Subject) -> TreeNode:
+        diagnosis = root.verdict.diagnosis
+        if not (diagnosis and root.ref.is_a(*REVISED)):
+            return root
+        _, is_over = rollout_step(root.entry) or ("", True)
+        change = self._difference(root.entry, subject) if root.verdict.health is Health.FAILING or not is_over else None
+        return (
+            replace(root, verdict=replace(root.verdict, diagnosis=replace(diagnosis, change=change)))
+            if change
+            else root
+        )
+
+    async def history(self, ref: Ref) -> History:
+        """Raises `ClusterError`."""
+        kind = next(kind for kind in REVISED if ref.is_a(kind))
+        workload = await self._runtime.cluster.read(Query(kind, ref.namespace, Resource), ref.name)
+        if ref.uid not in ("", workload["metadata"]["uid"]):
+            raise NotFound(f"{ref} has been deleted, and another has its name now.")
+        ref = replace(ref, uid=workload["metadata"]["uid"])
+        stored = await self._stored_revisions(ref, workload)
+        entries = (self._graph.entries[uid] for uid in self._graph.descendants(ref.uid))
+        pods = [entry.object for entry in entries if isinstance(entry.object, Pod) and not entry.deleted]
+        return history_of(ref, workload, stored, pods, self._runtime.clock(), self._outcomes.get(ref.uid, {}))
+
+    async def _stored_revisions(self, ref: Ref, workload: Document) -> list[Document]:
+        kind = kinds.REPLICA_SET if ref.is_a(kinds.DEPLOYMENT) else kinds.CONTROLLER_REVISION
+        labels = str(label_selector(workload["spec"].get("selector")))
+        return await self._runtime.cluster.documents(Query(kind, ref.namespace, Resource, labels=labels))
+
+    def _heard(self, event: Event) -> None:
+        if not (isinstance(event, RolledOn) and event.subject.context == self._runtime.context.name):
+            return
+        if entry := self._graph.entries.get(event.subject.ref.uid):
+            self._difference(entry, event.subject)
+
+    def _difference(self, entry: Entry, subject: Subject) -> Difference | None:
+        """None until it has been read."""
+        workload = entry.resource
+        has_only_ever_had_one = workload.metadata.generation == 1 or workload.metadata.revision == 1
+        if not workload.template or has_only_ever_had_one or not is_observed(workload):
+            return None
+        identity = identity_of(workload.template)
+        known_for, difference = self._differences.get(entry.ref.uid, (None, None))
+        if known_for == identity:
+            return difference
+        self._differences[entry.ref.uid] = identity, None
+        keep_newest(self._differences, _MOST_REMEMBERED)
+        self.unanswered += 1
+        self._runtime.tasks.spawn(self._read(subject, identity), "reading revisions")
+        return None
+
+    async def _read(self, subject: Subject, identity: Hashable) -> None:
+        ref = subject.ref
+        try:
+            async with self._few_at_a_time:
+                history = await self.history(ref)
+        except ClusterError:
+            return  # The line is only a help, and `history` says why there is none.
+        finally:
+            self.unanswered -= 1
+        current, earlier = history.current, history.way_back
+        if not (current and earlier and self._differences.get(ref.uid) == (identity, None)):
+            return
+        now = self._runtime.clock()
+        # A rollback uses an old revision again, whose age says nothing of when that was.
+        made = current.created if current.created >= earlier.created else now
+        age = f", {brief(now - made)} ago" if now - made > _WORTH_AN_AGE else ""
+        difference = Difference(f"since revision {earlier.number}{age}", current.words_since(earlier))
+        self._differences[ref.uid] = identity, difference
+        self._runtime.events.publish(Revised(made, subject, current.number, difference))
+        self._arrived(ref.uid)

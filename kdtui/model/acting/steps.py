@@ -1,0 +1,168 @@
+"""What each action sends, worked out from the object as it is. Each leaves it as kubectl would."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from kdtui.model import kinds
+from kdtui.model.applying.prediction import merge_patch
+from kdtui.model.changes.differences import RESTARTED_AT
+from kdtui.model.changes.history import History, Revision
+from kdtui.model.errors import InputError
+from kdtui.model.objects import ACTION_MANAGER, LAST_APPLIED, ROLLBACK_MANAGER, Document, Ref
+from kdtui.model.relations.edges import mapping
+from kdtui.model.text import counted
+from kdtui.model.time import rfc3339
+
+# A Deployment keeps its own values of these through a rollback. Its other annotations become the revision's.
+_KEPT_ANNOTATIONS = (
+    LAST_APPLIED,
+    "deprecated.deployment.rollback.to",
+    *(
+        f"deployment.kubernetes.io/{key}"
+        for key in ("revision", "revision-history", "desired-replicas", "max-replicas")
+    ),
+)
+_LONGEST_JOB_PREFIX = 42
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    verb: str  # As in "Roll back".
+    effect: str
+    cautions: tuple[str, ...] = ()
+    patch: Document | None = None
+    subresource: str = ""
+    manager: str = ACTION_MANAGER
+    job: Document | None = None  # To be created.
+    pods: tuple[Ref, ...] = ()  # To be deleted, after the patch.
+
+
+def roll_back(history: History, number: int | None, broken_pods: tuple[Ref, ...]) -> Step:
+    """`broken_pods` are those that are not ready, and not of the revision to go back to."""
+    ref, live = history.ref, history.workload
+    target = revision_to_restore(history, number)
+    _refuse_if_paused(ref, live)
+    patch: Document = {"spec": {"template": merge_patch(live["spec"]["template"], target.template)}}
+    if ref.is_a(kinds.DEPLOYMENT):
+        annotations = mapping(live["metadata"].get("annotations"))
+        restored = {key: value for key, value in target.annotations.items() if key not in _KEPT_ANNOTATIONS}
+        kept = {key: value for key, value in annotations.items() if key in _KEPT_ANNOTATIONS}
+        patch["metadata"] = {"annotations": merge_patch(annotations, restored | kept)}
+    present = Revision(0, "", target.created, live["spec"]["template"], {}) if not history.current else history.current
+    # A StatefulSet never replaces a pod that is not ready.
+    stuck = broken_pods if ref.is_a(kinds.STATEFUL_SET) else ()
+    deleting = f" It deletes {', '.join(pod.name for pod in stuck)}, which would stay broken." if stuck else ""
+    return Step(
+        verb="Roll back",
+        effect=f"goes back to revision {target.number}: {target.words_since(present)}.{deleting}",
+        cautions=(
+            *_doubt_about(target),
+            *_on_delete(live),
+            "Only the pods' template goes back, and no ConfigMap or Secret.",
+        ),
+        patch=patch,
+        manager=ROLLBACK_MANAGER,
+        pods=stuck,
+    )
+
+
+def revision_to_restore(history: History, number: int | None) -> Revision:
+    target = (
+        history.way_back
+        if number is None
+        else next((each for each in history.revisions if each.number == number), None)
+    )
+    if target is None:
+        raise InputError(f"{history.ref} has no {'earlier revision' if number is None else f'revision {number}'}.")
+    if target is history.current:
+        raise InputError(f"{history.ref} is at revision {target.number} already.")
+    return target
+
+
+def restart(ref: Ref, live: Document, now: datetime) -> Step:
+    _refuse_if_paused(ref, live)
+    annotations = {RESTARTED_AT: rfc3339(now.replace(microsecond=0))}
+    is_recreated = mapping(live["spec"].get("strategy")).get("type") == "Recreate"
+    return Step(
+        verb="Restart",
+        effect="stops all its pods, and then starts new ones."
+        if is_recreated
+        else "replaces its pods, a few at a time.",
+        cautions=_on_delete(live),
+        patch={"spec": {"template": {"metadata": {"annotations": annotations}}}},
+    )
+
+
+def pause_or_resume(ref: Ref, live: Document) -> Step:
+    if ref.is_a(kinds.CRON_JOB):
+        if live["spec"].get("suspend"):
+            return Step(verb="Resume", effect="runs on its schedule again.", patch={"spec": {"suspend": False}})
+        return Step(verb="Pause", effect="starts no Job until it is resumed.", patch={"spec": {"suspend": True}})
+    if live["spec"].get("paused"):
+        return Step(verb="Resume", effect="rolls out any change that is waiting.", patch={"spec": {"paused": None}})
+    return Step(verb="Pause", effect="rolls out no change until it is resumed.", patch={"spec": {"paused": True}})
+
+
+def scale(ref: Ref, live: Document, replicas: int) -> Step:
+    present = mapping(live.get("spec")).get("replicas", 1)
+    if present == replicas:
+        raise InputError(f"{ref} has {counted(replicas, 'replica')} already.")
+    return Step(
+        verb="Scale",
+        effect=f"goes from {present} to {counted(replicas, 'replica')}.",
+        cautions=() if replicas else ("With no pod, it serves nothing.",),
+        patch={"spec": {"replicas": replicas}},
+        subresource="scale",
+    )
+
+
+def run_now(ref: Ref, live: Document) -> Step:
+    template = mapping(live["spec"].get("jobTemplate"))
+    inherited = mapping(template.get("metadata"))
+    # Without blockOwnerDeletion, which would need a right on the CronJob's finalizers.
+    owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": ref.uid, "controller": True}
+    metadata = {
+        "generateName": f"{ref.name[:_LONGEST_JOB_PREFIX]}-manual-",
+        "namespace": ref.namespace,
+        "labels": mapping(inherited.get("labels")),
+        "annotations": {"cronjob.kubernetes.io/instantiate": "manual", **mapping(inherited.get("annotations"))},
+        "ownerReferences": [owner],
+    }
+    cautions = {
+        "It is suspended, but this runs all the same.": live["spec"].get("suspend"),
+        "A Job of it is running now, and this one runs beside it.": mapping(live.get("status")).get("active"),
+    }
+    return Step(
+        verb="Run",
+        effect="starts a Job now.",
+        cautions=tuple(caution for caution, applies in cautions.items() if applies),
+        job={
+            "apiVersion": kinds.JOB.api_version,
+            "kind": kinds.JOB.name,
+            "metadata": metadata,
+            "spec": template.get("spec"),
+        },
+    )
+
+
+def delete_pod(ref: Ref, live: Document) -> Step:
+    owner = next((each for each in live["metadata"].get("ownerReferences") or () if each.get("controller")), None)
+    if not owner:
+        return Step(verb="Delete", effect="is deleted.", cautions=("Nothing will make it again.",), pods=(ref,))
+    return Step(verb="Delete", effect=f"is deleted, and its {owner['kind']} may make another.", pods=(ref,))
+
+
+def _refuse_if_paused(ref: Ref, live: Document) -> None:
+    if live["spec"].get("paused"):
+        raise InputError(f"{ref} is paused. Resume it first.")
+
+
+def _doubt_about(revision: Revision) -> tuple[str, ...]:
+    if revision.has_worked is None:
+        return (f"It cannot be known whether revision {revision.number} worked, since its pods are gone.",)
+    return () if revision.has_worked else (f"Revision {revision.number} did not work when it last ran.",)
+
+
+def _on_delete(live: Document) -> tuple[str, ...]:
+    is_on_delete = mapping(live["spec"].get("updateStrategy")).get("type") == "OnDelete"
+    return ("Its strategy is OnDelete, so a pod is replaced only when you delete it.",) if is_on_delete else ()

@@ -1,0 +1,1 @@
+"""A workload's revisions, and what differs between two of them."""
