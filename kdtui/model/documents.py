@@ -7,6 +7,7 @@ import yaml
 from kdtui.model.objects import Document
 
 _DIFF_HEADER_LINES = 2
+_CONTEXT_LINES = 3
 
 
 class _Dumper(yaml.SafeDumper):
@@ -26,7 +27,7 @@ def as_yaml(document: object) -> list[str]:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20).splitlines()
 
 
-def diff_lines(before: Document | None, after: Document | None) -> list[str]:
-    """A unified diff, from its first `@@` line."""
+def diff_lines(before: Document | None, after: Document | None, *, whole: bool = False) -> list[str]:
+    """A unified diff, from its first `@@` line. With `whole`, no unchanged line is left out."""
     old, new = (as_yaml(document) if document else [] for document in (before, after))
-    return list(unified_diff(old, new, lineterm=""))[_DIFF_HEADER_LINES:]
+    return list(unified_diff(old, new, lineterm="", n=len(old) if whole else _CONTEXT_LINES))[_DIFF_HEADER_LINES:]

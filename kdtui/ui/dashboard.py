@@ -5,6 +5,7 @@ from textual.screen import Screen
 
 from kdtui.model.events import ConfigChanged, Event, ObjectEvent
 from kdtui.session.session import Session
+from kdtui.ui.acting.commands import ActCommands, Selection
 from kdtui.ui.events.pane import EventsPane
 from kdtui.ui.forwards.pane import ForwardsPane
 from kdtui.ui.forwards.picker import pick_forward
@@ -21,16 +22,16 @@ from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Canvas
 from kdtui.ui.widgets.hints import Hints
-from kdtui.ui.widgets.keys import Keymap, bindings
+from kdtui.ui.widgets.keys import Keymap, bindings, bindings_through
 from kdtui.ui.widgets.palette import pick_action
 from kdtui.ui.widgets.terminal import Terminal
-from kdtui.ui.widgets.toasts import tell
+from kdtui.ui.widgets.toasts import reporting, tell
 
 _AGE_SECONDS = 3
 
 
 class Dashboard(Screen[None]):
-    BINDINGS = bindings("app")
+    BINDINGS = [*bindings("app"), *bindings_through("act")]
     AUTO_FOCUS = "Canvas.-front"
 
     def __init__(self, session: Session, keymap: Keymap, theming: Theming, terminal: Terminal) -> None:
@@ -50,6 +51,7 @@ class Dashboard(Screen[None]):
             logs=LogPane(session.log_history, engine, self._viewers, keymap, wake=self._wake_logs),
         )
         self.updater = PaneUpdater(session, panes, EmptyState(engine, keymap, panes.specs, self._wake_trees))
+        self._acts = ActCommands(self.app, session, keymap)
         self._hints = Hints(keymap, "specs")
         self._pane_layout = Layout(self._hints, panes.specs, panes.forwards, panes.tree, panes.events, panes.logs)
 
@@ -66,7 +68,15 @@ class Dashboard(Screen[None]):
         self.run_worker(self.updater.run())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "act":
+            return self.focused in (self._panes.specs, self._panes.tree)
         return isinstance(self.focused, Canvas)  # A prompt has its own use for these keys.
+
+    def action_act(self, verb: str) -> None:
+        tree = self._panes.tree
+        row = tree.current if self.focused is tree or tree.engaged else None
+        with reporting(self):
+            self._acts.run(verb, Selection([row.status], row.node) if row else Selection(self._panes.specs.in_view))
 
     def action_next_pane(self) -> None:
         self._pane_layout.step(1)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from kdtui.model.health import Health
 from kdtui.model.wording import GLYPHS
+from kdtui.ui.widgets.styles import plain
 
 POD_STYLES = 24  # A multiple of the usual lengths of a theme's list, so that colours are used evenly.
 
@@ -20,3 +21,9 @@ def glyph(health: Health) -> Text:
 
 def pod_style(name: str) -> str:
     return f"pod{crc32(name.encode()) % POD_STYLES}"
+
+
+def diff_line(line: str) -> Text:
+    """Of a unified diff."""
+    style = {"+": "healthy", "-": "failing", "@": "muted"}.get(line[0], "")
+    return plain("  ⋯" if line[0] == "@" else line, style)

@@ -14,6 +14,10 @@ class Action(Struct, frozen=True):
     def group(self) -> str:
         return group_of(self.id)
 
+    @property
+    def verb(self) -> str:
+        return self.id.partition(".")[2]
+
 
 def group_of(action_id: str) -> str:
     return action_id.partition(".")[0]
@@ -25,23 +29,28 @@ GROUPS = {
     "list": "Specs, pods and events",
     "spec": "Specs",
     "tree": "Pods",
+    "act": "Acting, in specs and pods",
     "events": "Events",
     "logs": "Logs",
     "text": "Logs and viewers",
     "viewer": "Viewers",
     "apply": "Before applying",
+    "confirm": "Before acting",
+    "history": "History",
     "why": "Why",
     "details": "Details",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
 PLACES = {
-    "specs": ("spec", "list", "move", "app"),
-    "tree": ("tree", "list", "move", "app"),
+    "specs": ("spec", "act", "list", "move", "app"),
+    "tree": ("tree", "act", "list", "move", "app"),
     "events": ("events", "list", "move", "app"),
     "logs": ("logs", "text", "move", "app"),
     "viewer": ("viewer", "text", "move"),
     "apply": ("apply", "viewer", "text", "move"),
+    "confirm": ("confirm",),
+    "history": ("history", "viewer", "list", "move"),
     "why": ("why", "viewer", "text", "move"),
     "details": ("details", "viewer", "text", "move"),
 }
@@ -94,6 +103,13 @@ ACTIONS = (
     Action("tree.collapse", "left", "Close"),
     Action("tree.fold", "space", "Open or close"),
     Action("tree.owner", "J", "To the owner"),
+    Action("act.history", "h", "History of revisions", "history", yields=True),
+    Action("act.rollback", "U", "Roll back to the last revision that worked", "roll back", yields=True),
+    Action("act.restart", "r", "Restart", yields=True),
+    Action("act.pause", "P", "Pause or resume", yields=True),
+    Action("act.scale", "S", "Scale", yields=True),
+    Action("act.run-now", "t", "Run a CronJob now", yields=True),
+    Action("act.delete-pod", "ctrl+d", "Delete a pod", yields=True),
     Action("events.jump", "enter", "To that place in the log", "show in log"),
     Action("events.details", "d", "In full, with the run's last lines", "details"),
     Action("logs.expand", "enter", "Expand the record", "expand"),
@@ -115,6 +131,10 @@ ACTIONS = (
     Action("text.save", "ctrl+s", "Save to a new file in the working directory"),
     Action("apply.confirm", "y", "Apply", "apply"),
     Action("apply.force", "F", "Look again, taking over fields in conflict", "force"),
+    Action("confirm.yes", "y", "Do it; any other key leaves"),
+    Action("history.compare", "enter", "Compare with the marked one, or the one before", "compare", yields=True),
+    Action("history.mark", "space", "Mark one to compare with", "mark", yields=True),
+    Action("history.rollback", "U", "Roll back to this one", "roll back", yields=True),
     Action("why.markdown", "m", "Copy it as Markdown, for a ticket", "Markdown", yields=True),
     Action("why.next", "C", "Copy the command of the next step", "command", yields=True),
     Action("details.neighbours", "o", "Choose a neighbour to open", "neighbours", yields=True),

@@ -12,6 +12,7 @@ from kdtui.model.applied import Applied, Manifest, Outcome, by_shared_error, som
 from kdtui.model.documents import diff_lines
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
+from kdtui.ui.status_styles import diff_line
 from kdtui.ui.viewer import Viewer, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.styles import joined, plain
@@ -24,7 +25,6 @@ _OUTCOME_STYLES = {
     Outcome.FAILED: "failing",
 }
 _ORDER = {Outcome.FAILED: -1, Outcome.UNCHANGED: 1}
-_DIFF_STYLES = {"+": "healthy", "-": "failing", "@": "muted"}
 
 
 class ApplyReview(Viewer):
@@ -101,4 +101,4 @@ def _report(results: Sequence[Applied]) -> Iterator[Text]:
         if changes := diff_lines(applied.before, applied.after)[1:]:
             yield Text()
             yield plain(str(applied.ref), "bold")
-            yield from (plain("  ⋯" if line[0] == "@" else line, _DIFF_STYLES.get(line[0], "")) for line in changes)
+            yield from map(diff_line, changes)

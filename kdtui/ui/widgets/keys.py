@@ -11,6 +11,7 @@ from kdtui.config.settings.actions import ACTIONS, GROUPS, PLACES, Action
 from kdtui.config.settings.keymap import NO_KEY, with_yielded_keys
 from kdtui.ui.widgets.styles import joined, plain
 
+_BY_ID = {action.id: action for action in ACTIONS}
 _SHORT = {
     "slash": "/",
     "escape": "esc",
@@ -24,7 +25,7 @@ _SHORT = {
 
 
 def _method_of(action: Action) -> str:
-    return action.id.partition(".")[2].replace("-", "_")
+    return action.verb.replace("-", "_")
 
 
 def bindings(group: str) -> list[BindingType]:
@@ -34,6 +35,12 @@ def bindings(group: str) -> list[BindingType]:
     """
     own = (action for action in ACTIONS if action.group == group)
     return [Binding(action.keys, _method_of(action), action.description, id=action.id, priority=True) for action in own]
+
+
+def bindings_through(group: str) -> list[BindingType]:
+    """`act.scale` calls `action_act("scale")`."""
+    own = (action for action in ACTIONS if action.group == group)
+    return [Binding(each.keys, f"{group}('{each.verb}')", each.description, id=each.id, priority=True) for each in own]
 
 
 def actions_at(place: str) -> list[Action]:
@@ -62,8 +69,10 @@ class Keymap:
         return self.rebound().get(action.id, action.keys).split(",")
 
     def key_for(self, action_id: str) -> str:
-        action = next(action for action in ACTIONS if action.id == action_id)
-        return spelled(self.keys_of(action)[0])
+        return spelled(self.keys_of(_BY_ID[action_id])[0])
+
+    def is_for(self, action_id: str, key: str) -> bool:
+        return key in self.keys_of(_BY_ID[action_id])
 
     def fill_in(self, sentence: str) -> Text:
         """Each `{action.id}` becomes that action's key."""

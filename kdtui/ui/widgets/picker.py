@@ -45,6 +45,7 @@ class Picker(ModalScreen[None]):
         current: str = "",
         more: Callable[[], Awaitable[Options]] | None = None,
         free: str = "",
+        placeholder: str = "",
         preview: Callable[[str | None], None] = lambda value: None,
     ) -> None:
         """What `chosen` refuses is shown as a toast. `more` loads further options.
@@ -58,7 +59,7 @@ class Picker(ModalScreen[None]):
         self._more = more
         self._free = free
         self._preview = preview
-        placeholder = "Type to narrow or to name another" if free else "Type to narrow"
+        placeholder = placeholder or ("Type to narrow or to name another" if free else "Type to narrow")
         self._input = LineInput("", self._narrow, placeholder=placeholder)
         self._list = _Choices(compact=True)
         self._box = Vertical(self._input, self._list)

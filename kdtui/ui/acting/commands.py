@@ -1,0 +1,139 @@
+"""What the keys that act do: they find their object, and put the question."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from textual.app import App
+
+from kdtui.model.acting import requests, targets
+from kdtui.model.errors import InputError
+from kdtui.model.health import Health
+from kdtui.model.objects import Ref
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.wording import GLYPHS
+from kdtui.session.session import Session
+from kdtui.ui.acting.confirmation import Confirmation, Question
+from kdtui.ui.acting.history import HistoryScreen
+from kdtui.ui.widgets.keys import Keymap
+from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.toasts import tell
+
+_MOST_REPLICAS = 10_000
+_MOST_OFFERED = 500
+_PLAIN_ACTIONS: dict[str, tuple[str, targets.Fit, requests.Request]] = {
+    "restart": ("Restart", targets.WITH_REVISIONS, requests.Restart()),
+    "pause": ("Pause or resume", targets.PAUSABLE, requests.PauseOrResume()),
+    "run-now": ("Run", targets.CRON_JOBS, requests.RunNow()),
+    "delete-pod": ("Delete", targets.PODS, requests.DeletePod()),
+}
+
+
+class Selection(Struct, frozen=True):
+    statuses: Sequence[SpecStatus]
+    node: TreeNode | None = None  # Of the one status, if the cursor is on it.
+
+
+class _Candidate(Struct, frozen=True):
+    status: SpecStatus
+    node: TreeNode
+
+    @property
+    def is_failing(self) -> bool:
+        return self.node.verdict.health is Health.FAILING
+
+
+class ActCommands:
+    """Each raises `KdtuiError` for what cannot be done."""
+
+    def __init__(self, app: App[Any], session: Session, keymap: Keymap) -> None:
+        self._app = app
+        self._session = session
+        self._keymap = keymap
+
+    def run(self, verb: str, selection: Selection) -> None:
+        """`verb` is the end of an action's id."""
+        if verb == "history":
+            self._choose("History of", _likeliest(_candidates(targets.WITH_REVISIONS, selection)), self._show_history)
+            return
+        self._check_any_is_writable(selection)
+        if verb == "rollback":
+            self._choose("Roll back", _likeliest(_candidates(targets.WITH_REVISIONS, selection)), self._roll_back)
+        elif verb == "scale":
+            self._choose("Scale", _candidates(targets.SCALABLE, selection), self._ask_for_replicas)
+        else:
+            title, fit, request = _PLAIN_ACTIONS[verb]
+            self._choose(title, _candidates(fit, selection), lambda chosen: self._propose(chosen, request))
+
+    def _check_any_is_writable(self, selection: Selection) -> None:
+        """Only to spare the user a choice that would then be refused."""
+        reasons = [self._session.workspace.why_readonly(status.context) for status in selection.statuses]
+        if reasons and all(reasons):
+            raise InputError(reasons[0])
+
+    def _choose(self, title: str, candidates: list[_Candidate], chosen: Callable[[_Candidate], None]) -> None:
+        if len(candidates) == 1:
+            chosen(candidates[0])
+            return
+        offered = sorted(candidates, key=lambda candidate: not candidate.is_failing)[:_MOST_OFFERED]
+        has_several_places = len({(each.status.context, each.node.ref.namespace) for each in offered}) > 1
+        labels = {f"#{index}": _label(each, with_place=has_several_places) for index, each in enumerate(offered)}
+        self._app.push_screen(Picker(f"{title} which?", labels, lambda key: chosen(offered[int(key[1:])])))
+
+    def _show_history(self, chosen: _Candidate) -> None:
+        def roll_back_to(revision: int) -> None:
+            self._propose(chosen, requests.Rollback(revision))
+
+        self._app.push_screen(HistoryScreen(self._session, self._keymap, chosen.status, chosen.node.ref, roll_back_to))
+
+    def _roll_back(self, chosen: _Candidate) -> None:
+        self._propose(chosen, requests.Rollback())
+
+    def _ask_for_replicas(self, chosen: _Candidate) -> None:
+        def typed(replicas: str) -> None:
+            if not (replicas.isdecimal() and len(replicas) < 10 and int(replicas) <= _MOST_REPLICAS):
+                raise InputError(f"Replicas are a whole number from 0 to {_MOST_REPLICAS:,}.")
+            self._propose(chosen, requests.Scale(int(replicas)))
+
+        title = f"Scale {chosen.node.ref} from {chosen.node.entry.resource.get('spec.replicas')}"
+        self._app.push_screen(Picker(title, {}, typed, free="To", placeholder="Type how many replicas"))
+
+    def _propose(self, chosen: _Candidate, request: requests.Request) -> None:
+        context, ref = chosen.status.context, chosen.node.ref
+        self._app.push_screen(Confirmation(self._keymap, lambda: self._question(context, ref, request)))
+
+    async def _question(self, context: str, ref: Ref, request: requests.Request) -> Question:
+        operator = self._session.engine.operator
+        proposal = await operator.propose(context, ref, request)
+        verb = proposal.step.verb
+
+        async def perform() -> None:
+            await operator.perform(proposal)
+            tell(self._app, f"{verb} {ref}: done.")
+
+        effect, warnings = proposal.effect, proposal.warnings
+        return Question(verb=verb, context=context, ref=ref, effect=effect, warnings=warnings, confirmed=perform)
+
+
+def _candidates(fit: targets.Fit, selection: Selection) -> list[_Candidate]:
+    """An object that several specs show is one candidate."""
+    found = {}
+    for status in selection.statuses:
+        node = selection.node
+        for each in targets.nearest(fit, status.roots, node) if node else targets.within(fit, status.roots):
+            found[status.context, each.ref] = _Candidate(status, each)
+    if not found:
+        raise InputError(f"There is no {fit.name} here.")
+    return list(found.values())
+
+
+def _likeliest(candidates: list[_Candidate]) -> list[_Candidate]:
+    failing = [candidate for candidate in candidates if candidate.is_failing]
+    return failing if len(failing) == 1 else candidates
+
+
+def _label(candidate: _Candidate, *, with_place: bool) -> str:
+    node = candidate.node
+    place = f"{candidate.status.context} · {node.ref.namespace}" if with_place else ""
+    change = node.verdict.diagnosis.change if node.verdict.diagnosis else None
+    return "  ".join(filter(None, [f"{GLYPHS[node.verdict.health]} {node.ref}", place, change.words if change else ""]))

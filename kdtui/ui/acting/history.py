@@ -1,0 +1,163 @@
+"""A workload's revisions. Any two can be compared, and any one brought back."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from kdtui.discovery.boundary import contained
+from kdtui.model.changes.history import History, Revision
+from kdtui.model.changes.wording import revision_cells
+from kdtui.model.documents import diff_lines
+from kdtui.model.errors import KdtuiError
+from kdtui.model.events import Changed, Event
+from kdtui.model.objects import Ref
+from kdtui.model.redaction import masked_template
+from kdtui.model.time import Clock
+from kdtui.model.tree import SpecStatus
+from kdtui.session.session import Session
+from kdtui.ui.header import Header
+from kdtui.ui.status_styles import diff_line
+from kdtui.ui.viewer import Viewers
+from kdtui.ui.widgets.hints import Hints
+from kdtui.ui.widgets.keys import Keymap, bindings
+from kdtui.ui.widgets.row_list import RowList
+from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.toasts import tell
+from kdtui.ui.widgets.wrapping import paragraph
+
+_RELOAD_SECONDS = 2
+_CHANGE_ROWS = 3
+_STATE_STYLES = {"current": "accent", "worked": "healthy", "failed": "failing"}
+
+
+class _Row(Struct, frozen=True):
+    revision: Revision
+    cells: list[str]
+
+    @property
+    def key(self) -> tuple[str]:
+        return (self.revision.name,)  # A rollback gives a revision a new number.
+
+
+class RevisionList(RowList[_Row]):
+    BINDINGS = bindings("history")
+    PLACE = "history"
+
+    def __init__(self, ref: Ref, clock: Clock, viewers: Viewers, roll_back_to: Callable[[int], None]) -> None:
+        super().__init__(f"History · {ref}")
+        self._clock = clock
+        self._viewers = viewers
+        self._roll_back_to = roll_back_to
+        self._marked = ""  # A revision's name.
+        self.history: History | None = None
+        self.empty_text = "Loading…"
+
+    def rebuild(self) -> None:
+        history = self.history
+        rows = (
+            [_Row(each, revision_cells(history, each, self._clock())) for each in history.revisions] if history else []
+        )
+        self.set_rows([row for row in rows if self.text_filter.passes(" ".join(row.cells))])
+
+    def lines_of(self, row: _Row) -> list[Text]:
+        number, state, age, images, change_cause, changes = row.cells
+        first = joined(
+            plain("●" if row.revision.name == self._marked else " ", "key"),
+            plain(f"{number:>3}", "bold"),
+            plain(f"{state:<7}", _STATE_STYLES.get(state, "")),
+            plain(f"{age:>4}", "muted"),
+            images,
+            plain(change_cause, "muted"),
+        )
+        return [first, *(paragraph(plain(" " * 8), plain(changes), self.size.width, _CHANGE_ROWS) if changes else ())]
+
+    def activate(self) -> None:
+        self.action_compare()
+
+    def action_mark(self) -> None:
+        if self.current:
+            name = self.current.revision.name
+            self._marked = "" if name == self._marked else name
+            self.refresh_rows()
+
+    def action_compare(self) -> None:
+        if not (self.history and self.current):
+            return
+        chosen = self.current.revision
+        marked = (each for each in self.history.revisions if each.name == self._marked and each is not chosen)
+        other = next(marked, None) or self.history.before(chosen)
+        if other is None:
+            tell(self, "This is the oldest revision. Mark another to compare it with.")
+            return
+        earlier, later = sorted((chosen, other), key=lambda revision: revision.number)
+        title = f"{self.history.ref} · revision {earlier.number} → {later.number}"
+        self._viewers.show(title, _comparison(earlier, later))
+
+    def action_rollback(self) -> None:
+        if self.current:
+            self._roll_back_to(self.current.revision.number)
+
+
+def _comparison(earlier: Revision, later: Revision) -> Iterator[Text]:
+    yield plain(later.words_since(earlier), "accent")
+    yield Text()
+    diff = diff_lines(masked_template(earlier.template), masked_template(later.template), whole=True)
+    yield from map(diff_line, diff[1:])
+    if not diff:
+        yield plain("They differ only in values that look like credentials.", "muted")
+
+
+class HistoryScreen(Screen[None]):
+    BINDINGS = bindings("viewer")
+
+    def __init__(
+        self, session: Session, keymap: Keymap, status: SpecStatus, ref: Ref, roll_back_to: Callable[[int], None]
+    ) -> None:
+        super().__init__()
+        self._session = session
+        self._keymap = keymap
+        self._status = status
+        self._ref = ref
+        viewers = Viewers(self.app, session, keymap)
+        self._list = RevisionList(ref, lambda: session.engine.clock(status.context), viewers, roll_back_to)
+        self._reload_is_due = False
+
+    def compose(self) -> ComposeResult:
+        yield from (Header(self._session, self._keymap), self._list, Hints(self._keymap, "history"))
+
+    def on_mount(self) -> None:
+        self.set_focus(self._list)
+        self._unsubscribe = self._session.events.subscribe(self._heard)
+        self._load()
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.focused is self._list  # A prompt has its own use for these keys.
+
+    def action_close(self) -> None:
+        if not self._list.clear_filter():
+            self.app.pop_screen()
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Changed) and self._status.name in event.specs and not self._reload_is_due:
+            self._reload_is_due = True
+            self.set_timer(_RELOAD_SECONDS, self._load)
+
+    @work(exclusive=True)
+    async def _load(self) -> None:
+        self._reload_is_due = False
+        try:
+            with contained("reading revisions"):
+                self._list.history = await self._session.engine.operator.history(self._status.context, self._ref)
+            self._list.empty_text = "It has no revision yet."
+        except KdtuiError as error:
+            self._list.history = None
+            self._list.empty_text = str(error)
+        if self._list.is_attached:
+            self._list.rebuild()
