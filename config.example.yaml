@@ -3,7 +3,7 @@
 version: 1
 
 theme: dark # or light, high-contrast, colour-blind, terminal, or one of your own in themes/ beside this file
-readonly: false # true turns applying off
+readonly: false # true turns off every change, and shells; a list such as ["prod-*"] does so for those contexts
 
 # By action id; `?` in the dashboard lists the ids.
 keys:

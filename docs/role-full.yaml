@@ -1,4 +1,4 @@
-# Every feature but applying. Add get, list and watch for any other kind that you watch, or that owns pods.
+# Every feature that changes nothing. Add get, list and watch for any other kind that you watch, or that owns pods.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -16,6 +16,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get, list, watch]

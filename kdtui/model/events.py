@@ -162,6 +162,12 @@ class Revised(ObjectEvent, frozen=True):
     difference: Difference
 
 
+class Hinted(ObjectEvent, frozen=True):
+    """What may explain a failure, such as a ConfigMap that changed just before it."""
+
+    hint: str
+
+
 class Acted(ObjectEvent, frozen=True):
     """The user has changed the cluster through kdtui, or has opened a shell."""
 

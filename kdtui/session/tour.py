@@ -16,11 +16,12 @@ from kdtui.model.spec import Spec, Target
 if TYPE_CHECKING:
     from kdtui.cluster.memory.cluster import MemoryCluster
 
-_SECONDS = 5.5
+_SECONDS = 5
 _OUTAGE = "The network is down. Soon the screen and the logs will catch up."
 # An action's id in braces stands for its key.
 _TIPS = (
     "Each failure names its cause. {app.unhealthy} shows only what is unhealthy.",
+    "A deploy broke worker. {spec.why} tells why, {act.history} lists revisions, {act.rollback} rolls back.",
     "web is rolling out, and its forwarded port follows. {app.forward} starts another.",
     "{move.down} picks a spec, and the other panes follow. {app.back} widens them again.",
     "search has a bad image. {spec.apply} shows its manifest's diff, and {apply.confirm} applies it.",

@@ -5,6 +5,7 @@ metadata: {name: search}
 spec:
   selector: {matchLabels: {app: search}}
   template:
+    metadata: {labels: {app: search}}
     spec:
       containers: [{name: search, image: "search:2"}]
   replicas: 1

@@ -16,6 +16,7 @@ from kdtui.model.events import ConfigChanged, Event
 from kdtui.model.logs import LogOptions
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
+from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
 from kdtui.ui.widgets.keys import Keymap
@@ -76,7 +77,9 @@ class KdtuiApp(App[None], inherit_bindings=False):
             return
         await self._ready_for_keys()
         typed = _typed_text(event)
-        if typed and isinstance(self.focused, LineInput):
+        if isinstance(self.screen, Confirmation):
+            self.screen.answer(event)
+        elif typed and isinstance(self.focused, LineInput):
             self.focused.type_text(typed)
         else:
             await super().on_event(event)

@@ -86,7 +86,7 @@ def test_its_specs(store):
 
 def test_its_settings(store):
     assert store.settings.theme == "harbour"
-    assert store.settings.readonly is True
+    assert store.settings.readonly == ("*",)
     assert store.settings.keys == {
         "spec.new": "ctrl+n",
         "spec.delete": "X",

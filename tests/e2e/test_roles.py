@@ -12,8 +12,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 def grant(kube, role):
     kube.kubectl("apply", "-f", DOCS / f"role-{role}.yaml")
     kube.kubectl("create", "rolebinding", role, f"--role=kdtui-{role}", "--user=developer")
-    resource = {"minimal": "pods", "full": "jobs"}[role]
-    until(lambda: kube.kubectl("auth", "can-i", "list", resource, "--as=developer", check=False).startswith("yes"))
+    right = {"minimal": "list pods", "full": "list jobs", "acting": "create jobs"}[role]
+    until(lambda: kube.kubectl("auth", "can-i", *right.split(), "--as=developer", check=False).startswith("yes"))
 
 
 def test_the_published_roles_give_what_they_promise(kube):

@@ -37,7 +37,7 @@ async def test_within_a_minute_each_tip_fits_80_columns_and_an_outage_loses_no_l
     await asyncio.gather(story, return_exceptions=True)
     await world.settle()
     await world.stop()
-    assert any(tip.startswith("10/10") for tip in tips)
+    assert any(tip.startswith("11/11") for tip in tips)
     assert max(Keymap(dict).fill_in(tip).cell_len for tip in tips) <= 78
     assert [bool(event.problem) for event in world.heard(Connection)] == [False, True, False]
     [[run]] = world.cluster.run_logs[world.status().pods[0].node.ref.uid].values()

@@ -16,7 +16,7 @@ from kdtui.model.story.story import Account, Story
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
 from kdtui.model.wording import images_of, ready_count
 
-_UNPRINTED = (events.Crashed, events.JobEnded, events.Acted)
+_UNPRINTED = (events.Crashed, events.JobEnded, events.Hinted, events.Acted)
 
 Json = dict[str, Any]
 

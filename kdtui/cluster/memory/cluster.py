@@ -109,6 +109,13 @@ def _patched(value: Any, change: Any) -> Any:
     return {key: part for key, part in after.items() if part is not None}
 
 
+def _with_generation(before: Document, after: Document) -> Document:
+    generation = before["metadata"].get("generation")
+    if generation is None or after.get("spec") == before.get("spec"):
+        return after
+    return after | {"metadata": after["metadata"] | {"generation": generation + 1}}
+
+
 class _Tunnel(Struct):
     serve: Callable[[bytes], bytes] | None
     answers: asyncio.Queue[bytes] = field(default_factory=asyncio.Queue)
@@ -148,6 +155,13 @@ class MemoryCluster:
 
     def document(self, kind: Kind, namespace: str, name: str) -> Document:
         return msgspec.json.decode(self._stored(kind, namespace, name), type=Document)
+
+    def all_of(self, kind: Kind) -> list[Document]:
+        return [msgspec.json.decode(record.data) for record in self._objects.get(kind, {}).values()]
+
+    def holds(self, document: Document) -> bool:
+        metadata = document["metadata"]
+        return (metadata.get("namespace", ""), metadata["name"]) in self._objects.get(self.kind_of(document), {})
 
     def put(self, document: Document, *, deleted: bool = False) -> None:
         """Create, replace or delete an object."""
@@ -272,7 +286,7 @@ class MemoryCluster:
         self._admit("patch", Query(kind, namespace, Object))
         stored = self._objects.get(kind, {}).get((namespace, metadata["name"]))
         before = msgspec.json.decode(stored.data) if stored else {"metadata": {"uid": str(uuid.uuid4())}}
-        after: Document = before | document | {"metadata": before["metadata"] | metadata}
+        after = _with_generation(before, before | document | {"metadata": before["metadata"] | metadata})
         if not dry_run:
             self.put(after)
         return Written(after)
@@ -283,9 +297,7 @@ class MemoryCluster:
         """The subresource `scale` has its replicas at the same path as the object."""
         self._admit("patch", Query(kind, ref.namespace, Object))
         before = self.document(kind, ref.namespace, ref.name)
-        after = _patched(before, change)
-        if after.get("spec") != before.get("spec") and "generation" in before["metadata"]:
-            after["metadata"] = after["metadata"] | {"generation": before["metadata"]["generation"] + 1}
+        after = _with_generation(before, _patched(before, change))
         if not dry_run:
             self.put(after)
         return Written(after)

@@ -43,6 +43,13 @@ class Simulator:
     def delete(self, document: Document) -> None:
         self.cluster.put(document, deleted=True)
 
+    def has(self, document: Document) -> bool:
+        """False once anyone has deleted it."""
+        return self.cluster.holds(document)
+
+    def is_alive(self, document: Document) -> bool:
+        return self.has(document) and "deletionTimestamp" not in document["metadata"]
+
     def begin_deleting(self, document: Document) -> None:
         self.update(document, metadata={"deletionTimestamp": self._now()})
 

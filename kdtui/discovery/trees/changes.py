@@ -16,11 +16,11 @@ from kdtui.discovery.trees.graph import Graph
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.changes.history import REVISED, History, history_of, identity_of
-from kdtui.model.events import Event, Revised, RolledOn, Subject
+from kdtui.model.events import Event, Hinted, Revised, RolledOn, Subject
 from kdtui.model.health import Difference, Health
 from kdtui.model.objects import Document, Ref, Resource
 from kdtui.model.pod import Pod
-from kdtui.model.relations.edges import label_selector
+from kdtui.model.relations.edges import label_selector, mapping
 from kdtui.model.revisions import is_observed
 from kdtui.model.time import brief
 from kdtui.model.tree import Entry, TreeNode
@@ -39,6 +39,7 @@ class Changes:
         self._arrived = arrived
         self._outcomes: dict[str, dict[Hashable, bool]] = {}  # By a workload's UID: whether each template worked.
         self._differences: dict[str, tuple[Hashable, Difference | None]] = {}  # With the template that each is for.
+        self._hints: dict[str, str] = {}
         self._few_at_a_time = asyncio.Semaphore(4)
         self.unanswered = 0
         runtime.events.subscribe(self._heard)
@@ -55,6 +56,13 @@ class Changes:
             outcomes[identity_of(template)] = is_working
             keep_newest(outcomes, _MOST_OUTCOMES)
             keep_newest(self._outcomes, _MOST_REMEMBERED)
+
+    def tell_of_hint(self, root: TreeNode, subject: Subject) -> None:
+        hint = root.verdict.note
+        if hint and root.verdict.health is Health.FAILING and self._hints.get(root.ref.uid) != hint:
+            self._hints[root.ref.uid] = hint
+            keep_newest(self._hints, _MOST_REMEMBERED)
+            self._runtime.events.publish(Hinted(self._runtime.clock(), subject, hint))
 
     def with_its_change(self, root: TreeNode, subject: Subject) -> TreeNode:
         diagnosis = root.verdict.diagnosis
@@ -82,7 +90,7 @@ class Changes:
 
     async def _stored_revisions(self, ref: Ref, workload: Document) -> list[Document]:
         kind = kinds.REPLICA_SET if ref.is_a(kinds.DEPLOYMENT) else kinds.CONTROLLER_REVISION
-        labels = str(label_selector(workload["spec"].get("selector")))
+        labels = str(label_selector(mapping(workload.get("spec")).get("selector")))
         return await self._runtime.cluster.documents(Query(kind, ref.namespace, Resource, labels=labels))
 
     def _heard(self, event: Event) -> None:

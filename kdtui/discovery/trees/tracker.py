@@ -147,7 +147,9 @@ class Tracker:
             return tuple(self._with_its_change(explained(root, around)) for root in roots)
 
     def _with_its_change(self, root: TreeNode) -> TreeNode:
-        return self._changes.with_its_change(root, Subject(self._runtime.context.name, root.ref, (self.spec.name,)))
+        subject = Subject(self._runtime.context.name, root.ref, (self.spec.name,))
+        self._changes.tell_of_hint(root, subject)
+        return self._changes.with_its_change(root, subject)
 
     def _idle_services(self) -> dict[str, list[Entry]]:
         """By the UID of each that selects no pod: the workloads whose pods it would select."""

@@ -113,14 +113,20 @@ def _renamed_variables(changes: list[Change]) -> dict[str, Change]:
 def _of_a_container(change: Change) -> str:
     match change.steps[3:]:
         case ("image",) if change.before and change.after:
-            old, new = short_image(change.before), short_image(change.after)
-            return f"image {old} → {new}" if old != new else f"image {change.before} → {change.after}"
+            return _of_an_image(change.before, change.after)
         case ("env", name, *_):
             return _told(f"env {_name(name)}", change)
         case ("resources", bound, resource):
             return _told(f"{resource} {bound.removesuffix('s')}", change)
         case steps:
             return _told(" ".join(map(_name, steps)), change)
+
+
+def _of_an_image(before: str, after: str) -> str:
+    old, new = short_image(before), short_image(after)
+    if old == new:
+        return f"image {before} → {after}"
+    return f"image {old} → {new.removeprefix(old.partition(':')[0] + ':')}"
 
 
 def _of_the_pod(change: Change) -> str:

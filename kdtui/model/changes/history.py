@@ -90,7 +90,7 @@ def history_of(
     # A number that follows a rollback belongs to a ReplicaSet that had another one before.
     undone = {revision.number - 1 for revision in plain if revision.annotations.get(_EARLIER_NUMBERS)}
     revisions = [replace(each, has_worked=_has_worked(each, pods, now, seen, each.number in undone)) for each in plain]
-    present = without_hash(mapping(workload["spec"].get("template")))
+    present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
     return History(ref, workload, revisions, next((each for each in revisions if each.template == present), None))
 
 

@@ -86,7 +86,7 @@ def _evidence(story: Story) -> Iterator[str]:
     told = story.faults[0]
     node = told.subject
     if node and node.pod and (shown := node.columns):
-        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {shown.restarts} restarts"
+        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {counted(shown.restarts, 'restart')}"
         yield from (f"container {each.name}: {each.last_crash.exit}" for each in node.pod.statuses if each.last_crash)
     yield from (f"warning {warning.reason}: {warning.message}" for warning in story.warnings)
     if not story.trace:

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Acted, Crashed, Event, Note, Restarted, Revised, RolledOn, Warned
+from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, RolledOn, Warned
 
-Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Acted | Note
+Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Hinted | Acted | Note
 
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
@@ -19,6 +19,8 @@ def key_of(event: Noteworthy) -> Hashable:
     match event:
         case Revised():
             return event.subject.ref.uid, event.revision
+        case Hinted():
+            return event.subject.ref.uid, "hint"
         case Note() | Acted():
             return event
         case Restarted():

@@ -8,7 +8,7 @@ from textual.app import App
 
 from kdtui.model.acting import requests, targets
 from kdtui.model.errors import InputError
-from kdtui.model.health import Health
+from kdtui.model.health import Difference, Health
 from kdtui.model.objects import Ref
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import GLYPHS
@@ -41,6 +41,11 @@ class _Candidate(Struct, frozen=True):
     @property
     def is_failing(self) -> bool:
         return self.node.verdict.health is Health.FAILING
+
+    @property
+    def change(self) -> Difference | None:
+        diagnosis = self.node.verdict.diagnosis
+        return diagnosis.change if diagnosis else None
 
 
 class ActCommands:
@@ -75,7 +80,7 @@ class ActCommands:
         if len(candidates) == 1:
             chosen(candidates[0])
             return
-        offered = sorted(candidates, key=lambda candidate: not candidate.is_failing)[:_MOST_OFFERED]
+        offered = sorted(candidates, key=_likelihood)[:_MOST_OFFERED]
         has_several_places = len({(each.status.context, each.node.ref.namespace) for each in offered}) > 1
         labels = {f"#{index}": _label(each, with_place=has_several_places) for index, each in enumerate(offered)}
         self._app.push_screen(Picker(f"{title} which?", labels, lambda key: chosen(offered[int(key[1:])])))
@@ -132,8 +137,13 @@ def _likeliest(candidates: list[_Candidate]) -> list[_Candidate]:
     return failing if len(failing) == 1 else candidates
 
 
+def _likelihood(candidate: _Candidate) -> tuple[bool, bool]:
+    """The likeliest sorts first."""
+    return not candidate.is_failing, candidate.change is None
+
+
 def _label(candidate: _Candidate, *, with_place: bool) -> str:
     node = candidate.node
     place = f"{candidate.status.context} · {node.ref.namespace}" if with_place else ""
-    change = node.verdict.diagnosis.change if node.verdict.diagnosis else None
+    change = candidate.change
     return "  ".join(filter(None, [f"{GLYPHS[node.verdict.health]} {node.ref}", place, change.words if change else ""]))

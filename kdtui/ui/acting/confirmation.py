@@ -51,16 +51,11 @@ class Confirmation(ModalScreen[None]):
         self._box.border_subtitle = "esc leaves"
         self.run_worker(self._show_question())
 
-    def on_paste(self) -> None:
-        self._leave()
-
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        if not self._keymap.is_for("confirm.yes", event.key):
+    def answer(self, event: events.Key | events.Paste) -> None:
+        if isinstance(event, events.Paste) or not self._keymap.is_for("confirm.yes", event.key):
             self._leave()
         elif self._question and self._read_at is not None and event.time >= self._read_at:
-            if self.is_active:
-                self.app.run_worker(_perform(self.app, self._question))  # It must outlive this screen.
+            self.app.run_worker(_perform(self.app, self._question))  # It must outlive this screen.
             self._leave()
         elif self._question:
             self._give_time_to_read()  # Or else a key that is held down would say yes.

@@ -8,6 +8,7 @@ from rich.text import Text
 from kdtui.model.events import (
     Acted,
     Crashed,
+    Hinted,
     Note,
     ObjectEvent,
     Restarted,
@@ -52,15 +53,21 @@ def _row(event: Noteworthy) -> EventRow:
             name = _name(event.subject.ref)
             headline = joined(plain("⚠", "progressing"), name, plain(warning.headline, "progressing"), gap=" ")
             return EventRow(event, headline, warning.message)
+    return _change_row(event)
+
+
+def _change_row(event: RolledOn | Revised | Hinted | Acted) -> EventRow:
+    name = event.subject.ref.name
+    match event:
+        case RolledOn(step=step):
+            return EventRow(event, joined(plain("»", "accent"), name, plain(step, "accent"), gap=" "))
         case Revised():
-            headline = joined(
-                plain("»", "accent"), event.subject.ref.name, plain(f"revision {event.revision}", "accent"), gap=" "
-            )
+            headline = joined(plain("»", "accent"), name, plain(f"revision {event.revision}", "accent"), gap=" ")
             return EventRow(event, headline, event.difference.words)
+        case Hinted(hint=hint):
+            return EventRow(event, joined(plain("?", "progressing"), name, gap=" "), hint)
         case Acted(words=words):
             return EventRow(event, joined(plain("● you", "key"), _name(event.subject.ref), gap=" "), words)
-        case RolledOn(step=step):
-            return EventRow(event, joined(plain("»", "accent"), event.subject.ref.name, plain(step, "accent"), gap=" "))
 
 
 def _crash_row(event: Restarted | Crashed, sign: str, summary: str) -> EventRow:

@@ -118,7 +118,8 @@ def test_tree_as_text_with_flags_before_the_command():
         ["worker", "demo,", "namespace"],
         ["✗", "Deployment/worker", "InProgress"],
     ]
-    assert lines[3].endswith(f"worker exits 2: {PANIC}")
+    assert lines[2].endswith("since revision 1: env QUEUE_HOST 10.96.4.71 → 10.96.4.17")
+    assert lines[4].endswith(f"worker exits 2: {PANIC}")
 
 
 def test_tree_as_json_has_the_promised_fields():
@@ -135,8 +136,8 @@ def test_tree_as_json_has_the_promised_fields():
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ("deploy/worker -o raw -i ^level -i ^panic", ["level=info msg=connecting queue=orders", PANIC]),
-        ("deploy/worker -o raw --tail 1", ["\t/app/main.go:36 +0x8f"]),
+        ("deploy/worker -o raw -i ^level.*connecting -i ^panic", ["level=info msg=connecting queue=orders", PANIC]),
+        ("deploy/worker -o raw --tail 1", ["level=info msg=consuming queue=orders", "\t/app/main.go:36 +0x8f"]),
         ("deploy/worker -o raw --previous -i connect -e ^level", [PANIC]),
         ("deploy/web -o raw -E http", ["schema is up to date"] * 2),
         ("deploy/web -o raw -c ^m -c ^x --since 1h", ["schema is up to date"] * 2),

@@ -23,8 +23,8 @@ async def test_applying_shows_the_diff_with_secrets_masked_and_asks(key, applied
 @pytest.mark.parametrize(
     ("options", "text", "dry_runs"),
     [
-        ({"config": "readonly: true"}, "Applying is turned off by readonly in", 0),
-        ({"readonly": True}, "Applying is turned off by --readonly", 0),
+        ({"config": "readonly: true"}, "Changes and shells in context demo are turned off by readonly in", 0),
+        ({"readonly": True}, "Changes and shells are turned off by --readonly", 0),
         pytest.param({}, "1 created", 1, id="not readonly"),
     ],
 )

@@ -1,0 +1,86 @@
+import copy
+
+import pytest
+import yaml
+
+from kdtui.model.changes.history import Revision
+from tests.support.world import START
+
+TEMPLATE = yaml.safe_load("""
+metadata: {labels: {app: pay}}
+spec:
+  containers:
+  - name: pay
+    image: registry.example.com/shop/pay:1.4.0
+    args: [--port, "80"]
+    env: [{name: PAYMENT_ADDR, value: "pay:80"}, {name: DB_PASSWORD, value: hunter2}, {name: MODE, value: fast}]
+    resources: {limits: {memory: 512Mi}}
+    readinessProbe: {httpGet: {path: /healthz, port: 80}}
+""")
+
+
+def revisions(path, value):
+    """The template, and then the same with one value set. None removes it."""
+    after = holder = copy.deepcopy(TEMPLATE)
+    *steps, last = [int(step) if step.isdecimal() else step for step in path.replace("~", "spec containers 0").split()]
+    for step in steps:
+        holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[step]
+    if value is None:
+        del holder[last]
+    elif isinstance(holder, list):
+        holder[last : last + 1] = [value]
+    else:
+        holder[last] = value
+    return Revision(1, "a", START, TEMPLATE, {}), Revision(2, "b", START, after, {})
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "words"),
+    [
+        ("~ image", "registry.example.com/shop/pay:1.4.1", "image pay:1.4.0 → 1.4.1"),
+        ("~ image", "registry.example.com/shop/cart:1", "image pay:1.4.0 → cart:1"),
+        ("~ image", "pay:1.4.0", "image registry.example.com/shop/pay:1.4.0 → pay:1.4.0"),
+        ("~ image", "pay@sha256:0123456789abcdef", "image pay:1.4.0 → pay@0123456"),
+        ("~ env 0 name", "PAYMENT_ADRR", "env PAYMENT_ADDR → PAYMENT_ADRR"),
+        ("~ env 2 value", "slow", "env MODE fast → slow"),
+        ("~ env 2", None, "env MODE removed"),
+        ("~ env 3", {"name": "NEW", "value": "1"}, "env NEW added"),
+        ("~ env 1 value", "swordfish", "env DB_PASSWORD changed"),
+        ("~ env 2 value", "x" * 100, "env MODE changed"),
+        ("~ resources limits memory", "128Mi", "memory limit 512Mi → 128Mi"),
+        ("~ resources requests cpu", "1", "cpu request none → 1"),
+        ("~ args 1", "81", "args --port 80 → --port 81"),
+        ("~ readinessProbe httpGet path", "/ready", "readinessProbe httpGet path /healthz → /ready"),
+        ("spec containers 1", {"name": "proxy", "image": "proxy:1"}, "container proxy added"),
+        ("spec serviceAccountName", "pay", "serviceAccountName none → pay"),
+        ("metadata annotations kubectl.kubernetes.io/restartedAt", "2026-03-14T12:00:00Z", "restarted"),
+        ("metadata annotations checksum/config", "abc", "configuration changed (checksum/config)"),
+    ],
+)
+def test_a_change_in_a_persons_words(path, value, words):
+    before, after = revisions(path, value)
+    assert after.words_since(before) == words
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("~ env 1 value", "swordfish"),
+        ("~ env 3", {"name": "URL", "value": "postgres://app:swordfish@db/shop"}),
+        ("~ args", ["--password", "swordfish"]),
+        ("~ readinessProbe httpGet httpHeaders", [{"name": "Authorization", "value": "swordfish"}]),
+        ("metadata annotations api-token", "swordfish"),
+        ("spec containers 1", {"name": "proxy", "env": [{"name": "TOKEN", "value": "swordfish"}]}),
+    ],
+)
+def test_no_credential_is_in_a_change(path, value):
+    before, after = revisions(path, value)
+    told = repr([after.changes_since(before), after.words_since(before)])
+    assert after.changes_since(before)
+    assert [secret for secret in ("swordfish", "hunter2") if secret in told] == []
+
+
+def test_a_change_has_its_path_and_both_values():
+    before, after = revisions("~ env 2 value", "slow")
+    [change] = after.changes_since(before)
+    assert (change.path, change.before, change.after) == ("spec.containers[pay].env[MODE].value", "fast", "slow")
