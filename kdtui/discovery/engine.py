@@ -14,6 +14,7 @@ from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
+from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
 from kdtui.model.applied import Applied, Manifest
 from kdtui.model.errors import InputError
@@ -57,6 +58,7 @@ class Engine:
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self.inspector = Inspector(self._connections)
         self.operator = Operator(self._connections, events)
+        self.shells = Shells(self.operator)
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
     def set_specs(

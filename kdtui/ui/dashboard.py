@@ -13,6 +13,7 @@ from kdtui.ui.header import Header
 from kdtui.ui.layout import Layout
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.pane_updater import Panes, PaneUpdater
+from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.specs.empty_state import EmptyState
 from kdtui.ui.specs.pane import SpecList
@@ -43,10 +44,11 @@ class Dashboard(Screen[None]):
         engine = session.engine
         objects = ObjectViewers(self._viewers, engine)
         commands = SpecCommands(self.app, session, keymap, terminal)
+        shells = ShellCommands(self.app, session, keymap, terminal)
         self._panes = panes = Panes(
-            specs=SpecList(commands, objects, engine.statuses, moved=self._cursor_moved),
+            specs=SpecList(commands, objects, shells, engine.statuses, moved=self._cursor_moved),
             forwards=ForwardsPane(),
-            tree=TreePane(engine.clock, objects, session.kubectl_command, moved=self._cursor_moved),
+            tree=TreePane(engine.clock, objects, shells, session.kubectl_command, moved=self._cursor_moved),
             events=EventsPane(session.event_history, self._viewers, jump=self._show_in_log),
             logs=LogPane(session.log_history, engine, self._viewers, keymap, wake=self._wake_logs),
         )

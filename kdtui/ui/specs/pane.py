@@ -9,6 +9,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.health import Health
 from kdtui.model.tree import Related, SpecState, SpecStatus, TreeNode
 from kdtui.model.wording import restart_count, telling_neighbours
+from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.tree.containers import containers_of_specs
@@ -87,12 +88,14 @@ class SpecList(RowList[SpecRow]):
         self,
         commands: SpecCommands,
         viewers: ObjectViewers,
+        shells: ShellCommands,
         latest_statuses: Callable[[], Sequence[SpecStatus]],
         moved: Callable[[], None],
     ) -> None:
         super().__init__("Specs", moved)
         self._commands = commands
         self._viewers = viewers
+        self._shells = shells
         self._latest_statuses = latest_statuses
         self._is_editing_file = False
         self.only_unhealthy = False
@@ -194,6 +197,9 @@ class SpecList(RowList[SpecRow]):
 
     def action_previous_run(self) -> None:
         self._viewers.previous_run(containers_of_specs(self.in_view))
+
+    def action_shell(self) -> None:
+        self._shells.open_among(self.in_view)
 
     def action_context(self) -> None:
         with reporting(self):

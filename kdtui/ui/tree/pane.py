@@ -6,6 +6,7 @@ from collections.abc import Callable
 from kdtui.model.events import Scope
 from kdtui.model.text import printable
 from kdtui.model.time import Clock
+from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.tree.containers import containers_of_row, containers_of_specs, first_running
 from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.tree.tree_list import TreeList
@@ -18,11 +19,17 @@ class TreePane(TreeList):
     PLACE = "tree"
 
     def __init__(
-        self, clock: Clock, viewers: ObjectViewers, kubectl_for: Callable[[str], list[str]], moved: Callable[[], None]
+        self,
+        clock: Clock,
+        viewers: ObjectViewers,
+        shells: ShellCommands,
+        kubectl_for: Callable[[str], list[str]],
+        moved: Callable[[], None],
     ) -> None:
         """`kubectl_for` gives the first words of a kubectl command for a context."""
         super().__init__("Pods", clock, moved)
         self._viewers = viewers
+        self._shells = shells
         self._kubectl_for = kubectl_for
 
     @property
@@ -54,6 +61,12 @@ class TreePane(TreeList):
     def action_previous_run(self) -> None:
         candidates = containers_of_row(self.current) if self.engaged else containers_of_specs(self.statuses)
         self._viewers.previous_run(candidates)
+
+    def action_shell(self) -> None:
+        if (row := self.current) and row.node:
+            self._shells.open_under(row.status, row.node, row.container.name if row.container else "")
+        else:
+            self._shells.open_among([row.status] if row else self.statuses)
 
     def action_copy_name(self) -> None:
         if (row := self.current) and row.node:

@@ -6,28 +6,46 @@ import signal
 import termios
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
+from msgspec import Struct
 from textual.app import App
 
 _HUNG_UP = 128 + signal.SIGHUP
 _EXIT_CODES = {signal.SIGTERM: 0, signal.SIGHUP: _HUNG_UP, signal.SIGQUIT: 128 + signal.SIGQUIT}
 _CHECK_SECONDS = 1
 
+SetAside = Callable[[], AbstractContextManager[object]]
+
+
+class _Loan(Struct, frozen=True, eq=False):
+    borrower: asyncio.Task[Any] | None
+    set_aside: SetAside
+
 
 class Terminal:
     def __init__(self, app: App[Any]) -> None:
         self._app = app
-        self._borrowers: list[asyncio.Task[Any] | None] = []
+        self._loans: list[_Loan] = []
+        self._returned = asyncio.Event()
         self._exit_code: int | None = None  # Of a signal that came while the terminal was lent.
         self._suspension = ExitStack()
 
+    async def free(self) -> None:
+        """Waits until nobody has it on loan."""
+        while self._loans:
+            self._returned.clear()
+            await self._returned.wait()
+
     @contextmanager
-    def lend(self) -> Iterator[None]:
-        """For an editor or a login. The event loop, and so the watches, go on."""
-        if not self._borrowers:
+    def lend(self, set_aside: SetAside = nullcontext) -> Iterator[None]:
+        """For an editor, a login or a shell. The event loop, and so the watches, go on.
+
+        A login may need it meanwhile, and has it within the `set_aside` of the borrower before.
+        """
+        if not self._loans:
             with ExitStack() as suspension:
                 # Without the batch, repaints would fill the stopped writer's queue and hang the app.
                 suspension.enter_context(self._app.batch_update())
@@ -35,13 +53,16 @@ class Terminal:
                 # A program that is ended may leave its own settings, which Textual would take for the shell's.
                 suspension.callback(termios.tcsetattr, 0, termios.TCSANOW, termios.tcgetattr(0))
                 self._suspension = suspension.pop_all()
-        borrower = asyncio.current_task()
-        self._borrowers.append(borrower)
+        earlier_set_aside = self._loans[-1].set_aside if self._loans else nullcontext
+        loan = _Loan(asyncio.current_task(), set_aside)
+        self._loans.append(loan)
         try:
-            yield
+            with earlier_set_aside():
+                yield
         finally:
-            self._borrowers.remove(borrower)
-            if not self._borrowers:
+            self._loans.remove(loan)
+            self._returned.set()
+            if not self._loans:
                 self._suspension.close()  # An exception passed to `suspend` would skip the terminal's restoration.
                 if self._exit_code is not None:
                     self._app.exit(return_code=self._exit_code)
@@ -55,9 +76,9 @@ class Terminal:
     def _end(self, code: int) -> None:
         """Only once the terminal is back, because taking it back enters the alternate screen."""
         self._exit_code = code
-        for borrower in filter(None, self._borrowers):
+        for borrower in filter(None, (loan.borrower for loan in self._loans)):
             borrower.cancel()
-        if not self._borrowers:
+        if not self._loans:
             self._app.exit(return_code=code)
 
 

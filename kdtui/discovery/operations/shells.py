@@ -1,0 +1,194 @@
+"""Opens shells, and adds debug containers. All that can be refused is, before the caller gives up its screen."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
+from kdtui.cluster.protocol import Cluster, Query, Right, Shell, ShellRequest
+from kdtui.discovery.operations.operator import Operator
+from kdtui.model.acting import debugging, shells
+from kdtui.model.acting.debugging import Debugger
+from kdtui.model.acting.shells import Site
+from kdtui.model.errors import KdtuiError
+from kdtui.model.kinds import POD
+from kdtui.model.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.pod import Pod
+
+_EPHEMERAL = "ephemeralcontainers"
+_ATTEMPTS = 10  # The kubelet may write the pod's status between the read and the patch.
+_SECONDS_TO_START_SHELL = 30
+_SECONDS_TO_START_DEBUGGER = 300
+_SECONDS_TO_EXPLAIN = 2
+_POLL_SECONDS = 0.5
+_MOST_BYTES_BEFORE_START = 4096
+
+
+class OpenShell:
+    def __init__(self, site: Site, cluster: Cluster, shell: Shell, first_output: bytes = b"") -> None:
+        self.site = site
+        self.interruption = ""  # Why it ended, if the user did not end it.
+        self._cluster = cluster
+        self._shell = shell
+        self._first_output = first_output
+
+    async def send(self, keys: bytes) -> None:
+        """Waits while the container is slow to read. A failure is left to `output`, which knows more."""
+        with suppress(ClusterError):
+            await self._shell.send(keys)
+
+    async def resize(self, columns: int, rows: int) -> None:
+        with suppress(ClusterError):
+            await self._shell.resize(columns, rows)
+
+    async def output(self) -> AsyncIterator[bytes]:
+        """Until the shell ends, for whatever reason."""
+        yield self._first_output
+        while isinstance(received := await self._receive(), bytes):
+            yield received
+        self.interruption = shells.interruption(self.site, received, pod_is_deleted=await self._pod_is_deleted())
+
+    async def _receive(self) -> bytes | int | ClusterError:
+        try:
+            return await self._shell.receive()
+        except ClusterError as error:
+            return error
+
+    async def _pod_is_deleted(self) -> bool:
+        try:
+            async with asyncio.timeout(_SECONDS_TO_EXPLAIN):
+                return _decoded(await _read(self._cluster, self.site.pod)).deleting
+        except NotFound:
+            return True
+        except (ClusterError, TimeoutError):
+            return False
+
+
+class Shells:
+    def __init__(self, operator: Operator) -> None:
+        self._operator = operator
+
+    @asynccontextmanager
+    async def open(self, site: Site) -> AsyncIterator[OpenShell]:
+        """Raises `NoShell` if the image has none, and another `KdtuiError` for any other obstacle."""
+        cluster = await self._cluster_of(site)
+        await self._check_stream_rights(site, "exec")
+        live = await _read(cluster, site.pod)
+        site = replace(site, container=site.container or shells.default_container(live))
+        shells.check_running(_decoded(live), site.container)
+        async with cluster.shell(_request(site, shells.COMMAND)) as shell:
+            opened = OpenShell(site, cluster, shell, await _started(site, shell))
+            self._tell(site, f"shell in container {site.container}")
+            yield opened
+        self._tell_interruption(opened)
+
+    async def propose_debugger(self, target: Site, image: str) -> Debugger:
+        """Changes nothing. A dry run shows what the cluster's policy admits, since no attempt can be taken back."""
+        cluster = await self._cluster_of(target)
+        pod = target.pod
+        await self._operator.check_rights(target.context, [Right("patch", POD, pod.namespace, pod.name, _EPHEMERAL)])
+        await self._check_stream_rights(target, "attach")
+        name = f"debugger-{secrets.token_hex(3)}"
+        usual, restricted = debugging.debuggers_for(target, await _read(cluster, pod), name, image)
+        try:
+            return await _add(cluster, usual, dry_run=True)
+        except (Forbidden, Rejected):
+            return await _add(cluster, restricted, dry_run=True)
+
+    async def add_debugger(self, debugger: Debugger) -> None:
+        await _add(await self._cluster_of(debugger.target), debugger, dry_run=False)
+        self._tell(debugger.target, f"debug: it {debugger.effect}")
+
+    @asynccontextmanager
+    async def attach(self, debugger: Debugger) -> AsyncIterator[OpenShell]:
+        """Waits for it to start."""
+        site = debugger.site
+        cluster = await self._cluster_of(site)
+        await _running(cluster, debugger)
+        async with cluster.shell(_request(site)) as shell:
+            opened = OpenShell(site, cluster, shell)
+            await opened.send(b"\n")  # Its first prompt was printed before anyone listened.
+            self._tell(site, f"shell in container {site.container}")
+            yield opened
+        self._tell_interruption(opened)
+
+    async def _cluster_of(self, site: Site) -> Cluster:
+        return (await self._operator.ready_to_act(site.context)).runtime.cluster
+
+    async def _check_stream_rights(self, site: Site, subresource: str) -> None:
+        """A WebSocket needs `get`. Servers from 1.35 ask for `create` too, which is how roles mean to allow a shell."""
+        rights = [Right(verb, POD, site.pod.namespace, site.pod.name, subresource) for verb in ("create", "get")]
+        await self._operator.check_rights(site.context, rights)
+
+    def _tell(self, site: Site, words: str) -> None:
+        self._operator.tell(site.context, site.pod, words)
+
+    def _tell_interruption(self, shell: OpenShell) -> None:
+        if shell.interruption:
+            self._tell(shell.site, f"shell ended: {shell.interruption}")
+
+
+def _request(site: Site, command: tuple[str, ...] = ()) -> ShellRequest:
+    return ShellRequest(namespace=site.pod.namespace, pod=site.pod.name, container=site.container, command=command)
+
+
+async def _read(cluster: Cluster, pod: Ref) -> Document:
+    with suppress(NotFound):
+        live = await cluster.read(Query(POD, pod.namespace, Pod), pod.name)
+        if live["metadata"].get("uid") == pod.uid:
+            return live
+    raise NotFound(f"{pod} has been deleted.")
+
+
+def _decoded(live: Document) -> Pod:
+    return msgspec.convert(live, Pod)
+
+
+async def _started(site: Site, shell: Shell) -> bytes:
+    """Waits for the line by which the shell says that it runs. Gives what came after it."""
+    said = b""
+    try:
+        async with asyncio.timeout(_SECONDS_TO_START_SHELL):
+            while isinstance(received := await shell.receive(), bytes):
+                said = said[-_MOST_BYTES_BEFORE_START:] + received
+                for line_end in ("\r\n", "\n"):
+                    _, line, rest = said.partition(f"{shells.STARTED}{line_end}".encode())
+                    if line:
+                        return rest
+    except Rejected as error:
+        raise shells.failure_to_start(site, str(error)) from None
+    except TimeoutError:
+        raise shells.failure_to_start(site, f"it did not answer in {_SECONDS_TO_START_SHELL} s.") from None
+    raise shells.failure_to_start(site, said.decode(errors="replace"), received)
+
+
+async def _add(cluster: Cluster, debugger: Debugger, *, dry_run: bool) -> Debugger:
+    """Gives it with the server's warnings."""
+    pod = debugger.target.pod
+    for _ in range(_ATTEMPTS):
+        live = await _read(cluster, pod)
+        shells.check_running(_decoded(live), debugger.target.container)
+        change = debugging.patch_that_adds(debugger, live)
+        with suppress(Conflict):
+            written = await cluster.patch(
+                POD, pod, change, dry_run=dry_run, manager=ACTION_MANAGER, subresource=_EPHEMERAL
+            )
+            return replace(debugger, warnings=debugger.warnings + written.warnings)
+    raise KdtuiError(f"Another program keeps changing {pod}. Nothing was done.")
+
+
+async def _running(cluster: Cluster, debugger: Debugger) -> None:
+    try:
+        async with asyncio.timeout(_SECONDS_TO_START_DEBUGGER):
+            while True:
+                if debugging.has_started(debugger, _decoded(await _read(cluster, debugger.target.pod))):
+                    return
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise KdtuiError(
+            f"Debug container {debugger.name} has not started yet. Once it has, open a shell from its row."
+        ) from None

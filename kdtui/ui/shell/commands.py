@@ -1,0 +1,105 @@
+"""What the key for a shell does: it finds the pod, and offers a debug container if that has no shell."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from textual.app import App
+
+from kdtui.model.acting.debugging import Debugger
+from kdtui.model.acting.shells import Site, Workload, best_pod, pods_by_workload
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.session.session import Session
+from kdtui.ui.acting.confirmation import Confirmation, Question
+from kdtui.ui.shell.relay import relay
+from kdtui.ui.shell.screen import ShellScreen
+from kdtui.ui.widgets.keys import Keymap
+from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.terminal import Terminal
+from kdtui.ui.widgets.toasts import tell
+
+_IMAGES = ("busybox:1.37", "alpine:3", "ubuntu:24.04")
+_MOST_OFFERED = 500
+
+
+class ShellCommands:
+    def __init__(self, app: App[Any], session: Session, keymap: Keymap, terminal: Terminal) -> None:
+        self._app = app
+        self._workspace = session.workspace
+        self._shells = session.engine.shells
+        self._keymap = keymap
+        self._terminal = terminal
+        self._last_image = _IMAGES[0]
+
+    def open_under(self, status: SpecStatus, node: TreeNode, container: str) -> None:
+        """With no `container`, in the default one."""
+        self._open_best(status.context, list(node.walk()), container)
+
+    def open_among(self, statuses: Sequence[SpecStatus]) -> None:
+        pods = pods_by_workload(statuses)
+        readonly = [self._workspace.why_readonly(context) for context in {workload.context for workload in pods}]
+
+        def open_in(workload: Workload) -> None:
+            self._open_best(workload.context, pods[workload])
+
+        if not pods:
+            tell(self._app, "No pod is running here.")
+        elif all(readonly):  # Only to spare the user a choice that would then be refused.
+            tell(self._app, readonly[0], bad=True)
+        elif len(pods) == 1:
+            open_in(*pods)
+        else:
+            offered = list(pods)[:_MOST_OFFERED]
+            self._app.push_screen(
+                Picker("Shell in which?", _labels(offered), lambda key: open_in(offered[int(key[1:])]))
+            )
+
+    def _open_best(self, context: str, nodes: Sequence[TreeNode], container: str = "") -> None:
+        pod = best_pod(nodes)
+        if pod is None:
+            tell(self._app, "No pod is running here.")
+            return
+
+        async def run() -> None:
+            async with self._shells.open(Site(context, pod, container)) as shell:
+                await relay(self._terminal, shell)
+
+        self._app.push_screen(ShellScreen(f"Opening a shell in {pod}…", run, self._offer_debugger))
+
+    def _offer_debugger(self, target: Site) -> None:
+        def chosen(image: str) -> None:
+            self._last_image = image
+            self._app.push_screen(Confirmation(self._keymap, lambda: self._question(target, image)))
+
+        title = f"{target.container} has no shell. Debug it with which image?"
+        images = {image: image for image in (self._last_image, *_IMAGES)}
+        self._app.push_screen(Picker(title, images, chosen, free="Image"))
+
+    async def _question(self, target: Site, image: str) -> Question:
+        debugger = await self._shells.propose_debugger(target, image)
+        return Question(
+            verb="Debug",
+            context=target.context,
+            ref=target.pod,
+            effect=f"It {debugger.effect}",
+            warnings=debugger.warnings,
+            confirmed=lambda: self._debug(debugger),
+        )
+
+    async def _debug(self, debugger: Debugger) -> None:
+        async def run() -> None:
+            await asyncio.shield(self._shells.add_debugger(debugger))  # Even if the user leaves, the events tell of it.
+            async with self._shells.attach(debugger) as shell:
+                await relay(self._terminal, shell)
+
+        doing = f"Waiting for {debugger.name} to pull {debugger.image} and start…"
+        self._app.push_screen(ShellScreen(doing, run, self._offer_debugger))
+
+
+def _labels(workloads: Sequence[Workload]) -> dict[str, str]:
+    has_several_places = len({(workload.context, workload.ref.namespace) for workload in workloads}) > 1
+    labels = {}
+    for index, workload in enumerate(workloads):
+        place = f"  {workload.context} · {workload.ref.namespace}" if has_several_places else ""
+        labels[f"#{index}"] = f"{workload.ref}{place}"
+    return labels
