@@ -99,13 +99,10 @@ class Shells:
         except (Forbidden, Rejected):
             return await _add(cluster, restricted, dry_run=True)
 
-    async def add_debugger(self, debugger: Debugger) -> None:
-        await _add(await self._cluster_of(debugger.target), debugger, dry_run=False)
-        self._tell(debugger.target, f"debug: it {debugger.effect}")
-
     @asynccontextmanager
-    async def attach(self, debugger: Debugger) -> AsyncIterator[OpenShell]:
-        """Waits for it to start."""
+    async def debug(self, debugger: Debugger) -> AsyncIterator[OpenShell]:
+        """Adds it, waits for it to start, and attaches."""
+        await asyncio.shield(self._add_and_tell(debugger))  # The events tell of it even if the user gives up now.
         site = debugger.site
         cluster = await self._cluster_of(site)
         await _running(cluster, debugger)
@@ -115,6 +112,10 @@ class Shells:
             self._tell(site, f"shell in container {site.container}")
             yield opened
         self._tell_interruption(opened)
+
+    async def _add_and_tell(self, debugger: Debugger) -> None:
+        await _add(await self._cluster_of(debugger.target), debugger, dry_run=False)
+        self._tell(debugger.target, f"debug: it {debugger.effect}")
 
     async def _cluster_of(self, site: Site) -> Cluster:
         return (await self._operator.ready_to_act(site.context)).runtime.cluster

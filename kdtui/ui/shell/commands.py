@@ -1,6 +1,5 @@
 """What the key for a shell does: it finds the pod, and offers a debug container if that has no shell."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +10,7 @@ from kdtui.model.acting.shells import Site, Workload, best_pod, pods_by_workload
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question
-from kdtui.ui.shell.relay import relay
-from kdtui.ui.shell.screen import ShellScreen
+from kdtui.ui.shell.screen import Opening, ShellScreen
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.terminal import Terminal
@@ -59,12 +57,10 @@ class ShellCommands:
         if pod is None:
             tell(self._app, "No pod is running here.")
             return
+        self._run(f"Opening a shell in {pod}…", self._shells.open(Site(context, pod, container)))
 
-        async def run() -> None:
-            async with self._shells.open(Site(context, pod, container)) as shell:
-                await relay(self._terminal, shell)
-
-        self._app.push_screen(ShellScreen(f"Opening a shell in {pod}…", run, self._offer_debugger))
+    def _run(self, doing: str, opening: Opening) -> None:
+        self._app.push_screen(ShellScreen(doing, opening, self._terminal, self._offer_debugger))
 
     def _offer_debugger(self, target: Site) -> None:
         def chosen(image: str) -> None:
@@ -87,13 +83,7 @@ class ShellCommands:
         )
 
     async def _debug(self, debugger: Debugger) -> None:
-        async def run() -> None:
-            await asyncio.shield(self._shells.add_debugger(debugger))  # Even if the user leaves, the events tell of it.
-            async with self._shells.attach(debugger) as shell:
-                await relay(self._terminal, shell)
-
-        doing = f"Waiting for {debugger.name} to pull {debugger.image} and start…"
-        self._app.push_screen(ShellScreen(doing, run, self._offer_debugger))
+        self._run(f"Waiting for {debugger.name} to pull {debugger.image} and start…", self._shells.debug(debugger))
 
 
 def _labels(workloads: Sequence[Workload]) -> dict[str, str]:

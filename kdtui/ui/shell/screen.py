@@ -1,6 +1,7 @@
 """Covers the dashboard from the key until the shell has ended, so that keys meant for the shell reach nothing else."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -9,18 +10,24 @@ from textual.widgets import Static
 from textual.worker import Worker
 
 from kdtui.discovery.boundary import contained
+from kdtui.discovery.operations.shells import OpenShell
 from kdtui.model.acting.shells import NoShell, Site
 from kdtui.model.errors import KdtuiError
+from kdtui.ui.shell.relay import relay
 from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import tell
+
+Opening = AbstractAsyncContextManager[OpenShell]
 
 
 class ShellScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape", "leave", priority=True)]
 
-    def __init__(self, doing: str, run: Callable[[], Awaitable[None]], has_no_shell: Callable[[Site], None]) -> None:
+    def __init__(self, doing: str, opening: Opening, terminal: Terminal, has_no_shell: Callable[[Site], None]) -> None:
         super().__init__()
-        self._run_shell = run
+        self._opening = opening
+        self._terminal = terminal
         self._has_no_shell = has_no_shell
         self._box = Static(plain(doing))
         self._box.border_subtitle = "esc leaves"
@@ -30,23 +37,25 @@ class ShellScreen(ModalScreen[None]):
         yield self._box
 
     def on_mount(self) -> None:
-        self._worker = self.run_worker(self._see_through)
+        self._worker = self.app.run_worker(self._run_shell)  # It outlives this screen, to close the connection.
 
     def action_leave(self) -> None:
         if self._worker:
             self._worker.cancel()
         self._close()
 
-    async def _see_through(self) -> None:
+    async def _run_shell(self) -> None:
         try:
             with contained("running a shell"):
-                await self._run_shell()
+                async with self._opening as shell:
+                    await relay(self._terminal, shell)
+                    self._close()
         except NoShell as error:
             self._close()
             self._has_no_shell(error.site)
         except KdtuiError as error:
             tell(self, str(error), bad=True)
-        self._close()
+            self._close()
 
     def _close(self) -> None:
         if self.is_active:
