@@ -1,4 +1,7 @@
 import re
+from datetime import timedelta
+
+import pytest
 
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
@@ -57,15 +60,17 @@ async def test_one_key_from_launch_shows_the_crashed_run():
             await scene.shows("previous run", "panic: queue unreachable", but="Specs")
 
 
-async def test_a_probe_that_goes_on_failing_becomes_the_cause():
+@pytest.mark.parametrize(("seconds_ago", "is_the_cause"), [(2, False), (30, True)])
+async def test_a_probe_that_goes_on_failing_becomes_the_cause(seconds_ago, is_the_cause):
     scene = Scene(spec("deploy/web"), demo=False)
+    scene.now += timedelta(seconds=30 - seconds_ago)
     _, replica_set = scene.shop.deployment(pods=0)
     scene.shop.start(pod := scene.shop.pod("pod", replica_set), ready=False)
-    warning = scene.shop.warn(pod, "Unhealthy", "Readiness probe failed: 503")
+    scene.shop.warn(pod, "Unhealthy", "Readiness probe failed: 503")
     async with scene.running():
-        await scene.shows("rolling out", "Unhealthy", but="0/0  Readiness")
-        scene.shop.update(warning, count=9, lastTimestamp="2026-03-14T12:05:00Z")
-        await scene.shows("│   Readiness probe ", "0/0  Readiness probe failed: 503")
+        await scene.shows("Unhealthy", "Running")
+        await scene.at_rest()
+        assert ("│   Readiness probe  " in scene.text) == is_the_cause
 
 
 async def test_one_long_name_costs_the_other_pods_no_column():
