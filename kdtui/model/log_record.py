@@ -6,7 +6,19 @@ from typing import Any
 
 import msgspec
 
-_LEVEL_KEYS = ("level", "severity", "lvl", "levelname", "log.level", "loglevel", "Level", "LogLevel", "@l")
+_LEVEL_KEYS = (
+    "level",
+    "severity",
+    "lvl",
+    "levelname",
+    "level_name",
+    "log.level",
+    "loglevel",
+    "Level",
+    "LogLevel",
+    "@l",
+)
+_MONGODB_KEYS = frozenset(("t", "s", "c", "msg"))  # Only among the others is "s" a severity.
 _MESSAGE_KEYS = ("msg", "message", "Message", "event", "@m", "@mt", "log")
 TIME_KEYS = frozenset(("time", "ts", "timestamp", "@timestamp", "@t", "asctime", "Timestamp"))
 _LONGEST = 2**18
@@ -17,7 +29,8 @@ _LOGFMT = re.compile(rf"{_PAIR}(?: ++{_PAIR})++ *+")
 _LOWER_CASE = "trace|debug|info|notice|warn|warning|error|crit|critical|alert|emerg|fatal|panic|dpanic"
 # Each has one group, for the level. The match that is nearest to the start of the line counts.
 _PLAIN_FORMS = (
-    r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|D?PANIC)\b",  # Spring, and most others.
+    r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL|DPANIC|PANIC"  # Spring, and most others.
+    r"|ALERT(?=\])|EMERG(?=\])|CRIT(?=\])|LOG(?=:  ))\b",  # HAProxy, and Postgres.
     r"^([IWEF])\d{4} ",  # klog
     r"^(trce|dbug|info|warn|fail|crit): ",  # .NET
     r"^(panic|fatal|error|warning)(?: error)?: ",  # Go's runtime, and command-line tools.
@@ -28,6 +41,11 @@ _PLAIN_FORMS = (
     r"\bPHP (Fatal|Warning|Notice)\b",
 )
 _PLAIN_LEVEL = re.compile("|".join(_PLAIN_FORMS))
+# A client chooses these words: a URL, a request's path, and in an access log all that follows the opening quote.
+_METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)"
+_REQUEST = re.compile(rf'"{_METHOD} .*|\b{_METHOD} ++"?/\S*+|https?://\S*+')
+_REDIS_MARK = re.compile(r"\d++:[MCSX] \d\d \w{3} (?:\d{4} )?[\d:.]++ ([-.*#]) ")
+_REDIS_FAILURE = re.compile(r"(?!warning).*?\b(?:fatal|error|fail|can't|cannot|could not|unable)", re.IGNORECASE)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -43,8 +61,11 @@ class Level(IntEnum):
 _LEVELS = {
     word: level
     for level, words in (
-        (Level.DEBUG, "trace trce debug dbug dbg verbose vrb 10 20"),  # The numbers are Bunyan's and pino's.
-        (Level.INFO, "info information inf notice i 30"),
+        (
+            Level.DEBUG,
+            "trace trce debug dbug dbg verbose vrb d1 d2 d3 d4 d5 10 20",
+        ),  # The numbers are Bunyan's and pino's.
+        (Level.INFO, "info information inf notice log i 30"),
         (Level.WARN, "warn warning wrn w 40"),
         (Level.ERROR, "error err eror fail severe e 50"),
         (Level.FATAL, "fatal ftl critical crit panic dpanic alert emerg emergency f 60"),
@@ -72,7 +93,7 @@ def parse_record(line: str) -> LogRecord | None:
 
 def _take_level(fields: dict[str, Any]) -> Level:
     """Removes the field that gives the level. One whose value is no known level stays a field."""
-    for key in _LEVEL_KEYS:
+    for key in ("s",) if fields.keys() >= _MONGODB_KEYS else _LEVEL_KEYS:
         if key in fields:
             word = str(fields[key]).lower()
             if word in _LEVELS:
@@ -99,10 +120,21 @@ def level_of(line: str) -> Level:
 def plain_level(line: str) -> Level:
     """From the mark of a common format near the start. A word in lower case counts only in such a mark."""
     start = without_colours(line[:120])[:80]  # 80 visible characters, with room for colours among them.
+    if redis := _REDIS_MARK.match(start):
+        return _redis_level(redis[1], start[redis.end() :])
     found = _PLAIN_LEVEL.search(start)
+    if found and "/" in start[: found.start()]:
+        found = _PLAIN_LEVEL.search(_REQUEST.sub("", start))
     if not (found and found.lastindex):
         return Level.NONE
     return _LEVELS[found[found.lastindex].lower()]
+
+
+def _redis_level(mark: str, message: str) -> Level:
+    """Redis has no mark above a warning's, so only the words tell an error."""
+    if mark == "#":
+        return Level.ERROR if _REDIS_FAILURE.match(message) else Level.WARN
+    return Level.INFO if mark == "*" else Level.DEBUG
 
 
 def without_colours(text: str) -> str:

@@ -1,23 +1,14 @@
 """How grave a whole record is."""
 
-import re
 from collections.abc import Sequence
 
 from kdtui.model.log_record import Level, parse_record, plain_level
 from kdtui.model.records.fields import has_trace
 from kdtui.model.records.openers import opener_of
+from kdtui.model.records.phrases import speaks_of_failure
 from kdtui.model.records.reader import visible
 
-_FAILURE = re.compile(
-    r"\b(?:error|exception|fatal|fail|cannot|can't|could not|unable|invalid|missing|denied|refused|retry"
-    r"|not found|not set|no such)",
-    re.IGNORECASE,
-)
 _PYTHON_ENTRY = (", in <module>", ", in _run_module_as_main")
-
-
-def speaks_of_failure(message: str) -> bool:
-    return _FAILURE.search(visible(message)) is not None
 
 
 def level_of_record(messages: Sequence[str]) -> Level:

@@ -6,8 +6,9 @@ from datetime import timedelta
 from itertools import compress, count, repeat
 
 from kdtui.model.logs import MESSAGE, message_of, time_of
-from kdtui.model.records.openers import LOGGED
+from kdtui.model.records.openers import LOGGED, POSTGRES_DETAIL
 from kdtui.model.records.reader import NOTABLE, PREFIX, Reader, visible
+from kdtui.model.records.shapes import RAILS_EXCEPTION, RAILS_TAGS
 
 MOST_LINES = 1000  # Of one record.
 PAUSE = timedelta(seconds=2)  # A trace is written at once, so a line that comes this much later is no part of it.
@@ -16,7 +17,9 @@ _PREFIX_END = MESSAGE + PREFIX
 
 _COLOUR = r"\x1b\[[\d;]*+m"
 _DISGUISED = r"[^\x1b\r]*+[\x1b\r]"  # A colour or a terminal's line ending can hide what a line is.
-_NEEDS_RULES = re.compile(rf"(?!{LOGGED}|{_COLOUR}(?:{LOGGED}))(?:{NOTABLE}|{_DISGUISED})".encode())
+_OF_A_REQUEST = rf"\[[\da-f-]{{32,}}+\] (?!{RAILS_TAGS}(?:{RAILS_EXCEPTION}|\x1b))"
+_ORDINARY = rf"{LOGGED}|{_COLOUR}(?:{LOGGED})|{_OF_A_REQUEST}"
+_NEEDS_RULES = re.compile(rf"{POSTGRES_DETAIL}|(?!{_ORDINARY})(?:{NOTABLE}|{_DISGUISED})".encode())
 
 
 class Grouper:

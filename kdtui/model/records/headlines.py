@@ -25,6 +25,10 @@ _EXCEPTION = re.compile(
     r'Exception in thread "[^"]*+" |Unhandled [Ee]xception[.:] '
     rf"|\s*+(?={shapes.QUALIFIED_EXCEPTION}|{shapes.BARE_EXCEPTION})"
 )
+_RUBY_BUG = re.compile(shapes.RUBY_BUG)
+_VM_REPORT = re.compile(shapes.VM_REPORT)
+_FATAL_BANNER = re.compile(shapes.FATAL_BANNER)
+_RAILS_EXCEPTION = re.compile(rf"{shapes.RAILS_TAGS}(?={shapes.RAILS_EXCEPTION})")
 _CARETS = re.compile(r"\s*+\^++$")
 _DOTNET_CATEGORY = re.compile(r"(?:trce|dbug|info|warn|fail|crit): \S++(?<=\])$")
 
@@ -64,6 +68,36 @@ def _spring_description(lines: Lines) -> Headline | None:
 def _first_line_that_says_it_all(lines: Lines) -> Headline | None:
     """Go and PHP both write the original failure first, and what it led to after it."""
     return Headline(0, lines[0].strip()) if _GO_PANIC.match(lines[0]) or _PHP_ERROR.match(lines[0]) else None
+
+
+def _ruby_bug(lines: Lines) -> Headline | None:
+    return Headline(0, lines[0][lines[0].index("[BUG]") :].strip()) if _RUBY_BUG.match(lines[0]) else None
+
+
+def _vm_fault(lines: Lines) -> Headline | None:
+    """A lone "#" ends a paragraph. The reason is the last line of the first one that is more than a title."""
+    reports = _after(_VM_REPORT, lines[:2])
+    if not reports:
+        return None
+    reason = None
+    for index in range(reports[0].index, len(lines)):
+        if text := lines[index].removeprefix("#").strip():
+            reason = Headline(index, text)
+        elif reason and not reason.text.endswith(":"):
+            break
+    return reason
+
+
+def _reason_under_banner(lines: Lines) -> Headline | None:
+    if not _FATAL_BANNER.match(lines[0]):
+        return None
+    last = max(index for index, line in enumerate(lines) if line.strip())
+    return Headline(last, f"{lines[0].strip('* ')}: {lines[last].strip()}") if last else None
+
+
+def _rails_exception(lines: Lines) -> Headline | None:
+    exceptions = _after(_RAILS_EXCEPTION, lines[:3])
+    return Headline(exceptions[0].index, exceptions[0].text.removesuffix(":")) if exceptions else None
 
 
 def _rust_message(lines: Lines) -> Headline | None:
@@ -156,6 +190,9 @@ def _dotnet_message(lines: Lines) -> Headline | None:
 _RULES = (
     _spring_description,
     _first_line_that_says_it_all,
+    _ruby_bug,
+    _vm_fault,
+    _reason_under_banner,
     _rust_message,
     _anyhow_root,
     _cpp_what,
@@ -165,6 +202,7 @@ _RULES = (
     _python_exception,
     _deepest_cause,
     _exception,
+    _rails_exception,
     _thrown_value,
     _dotnet_message,
 )

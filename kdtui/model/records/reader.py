@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kdtui.model.log_record import without_colours
 from kdtui.model.records import shapes
-from kdtui.model.records.openers import ANY_OPENER, is_logged, opener_of
+from kdtui.model.records.openers import ANY_OPENER, is_detail_of, is_logged, opener_of
 from kdtui.model.records.shapes import Shape
 
 PREFIX = 400  # No rule sees more of a line.
@@ -40,7 +40,7 @@ class Reader:
     def continues(self, line: str) -> bool:
         if is_logged(line):
             self._shape = None
-            goes_on = False
+            goes_on = is_detail_of(self._first, line)
         else:
             goes_on = self._continues_trace(line) or self._continues_otherwise(line)
         self._advance_trace(line)

@@ -33,6 +33,12 @@ RUBY_FRAME = r"[^\s:]++:\d++:in [`'][^']*+'"
 RUST_PANIC = r"thread '[^']*+' (?:\(\d++\) )?panicked at "
 SANITIZER_REPORT = r"(?:==\d++== ?ERROR|WARNING): \w++(?<=Sanitizer)"
 NODE_VERSION = r"Node\.js v\d"
+RUBY_BUG = r"[^\s:]++(?::\d++)?: \[BUG\] "
+VM_REPORT = r"# (?:A fatal error has been detected|There is insufficient memory|Fatal (?:error in|process|JavaScript))"
+FATAL_BANNER = r"\*\*\* FATAL "
+RAILS_TAGS = r"(?:\[[^\]]++\] )*+"
+# A class and its message in brackets. Rails logs a query in the same way, but with no colon at the end.
+RAILS_EXCEPTION = r"[A-Z]\w*+(?:(?:::\w++)*+(?:(?<=Error)|(?<=Exception)) \(|(?:::\w++)++ \(.*\):$)"
 
 PYTHON = _shape(
     # Database drivers add the lines in capitals and brackets to their messages.
@@ -57,10 +63,11 @@ GO = _shape(
 )
 NODE = _shape(
     # Rust's anyhow also begins with "Error: ", and goes on with the last two.
-    rf"[}}\]]|{NODE_VERSION}|Require stack:|- /|Emitted '|\(Use `node |Caused by:$|Stack backtrace:",
+    rf"[}}\]]|[+-] |{NODE_VERSION}|Require stack:|Emitted '|\(Use `node |Caused by:$|Stack backtrace:",
     (r"\s++at ", 0),
     (r"\s*+\^++$", _MESSAGE_LINES),  # What was thrown follows the carets.
     (r"\S++(?<=\d)$", 1),  # The source follows its file and line.
+    (rf"(?={BARE_EXCEPTION}).*: ?$", _MESSAGE_LINES),  # A colon announces more.
     last_line=NODE_VERSION,
 )
 NODE_FATAL = _shape(r"-++ (?:Native|JavaScript) stack trace|\d++: 0x")
@@ -71,6 +78,19 @@ RUST = _shape(
     last_line=r"note: (?:run with|Some details)",
 )
 RUBY = _shape(rf"{RUBY_FRAME}|Did you mean\?", (r"\s++(?:from |\^)", 0), (rf"{RUBY_FRAME}: ", 3))
+RUBY_CRASH = _shape(
+    r"ruby \d|-- |c:\d++ |\S+:\d++:in |[^\s(]++\(\S*0x|\[0x|/"
+    r"|\* |[0-9a-f]++-[0-9a-f]++ |\[(?:NOTE|IMPORTANT)\]|Aborted",
+    (r"\[(?:NOTE|IMPORTANT)\]", 3),
+)
+RAILS = _shape(
+    rf"{RAILS_TAGS}(?:\s|$|(?:\S++ \(\S++ )?[^\s:]++:\d++(?::in |$)|Causes:|Caused by: |Information for cause: )",
+    (rf"{RAILS_TAGS}Causes:", 1),
+    (rf"{RAILS_TAGS}(?:.*\):$|[^\s:]++:\d)", 0),
+    (rf"{RAILS_TAGS}{RAILS_EXCEPTION}", _MESSAGE_LINES),  # Its bracket is still open.
+)
+VM_CRASH = _shape("#")  # HotSpot's and V8's.
+BANNER = _shape(r"Reading the configuration file|>>> ", (FATAL_BANNER, 1))  # Redis quotes a line before its reason.
 PHP = _shape(r"(?:PHP )?Stack trace:|#\d++ |Next [\w\\]++|PHP ++\d++\. ", last_line=r"  thrown in ")
 CPP = _shape(r"Aborted|terminate called recursively")
 SANITIZER = _shape(

@@ -103,3 +103,34 @@ def test_hostile_lines_are_cheap_and_raise_nothing(seed):
         assert 0 <= headline_of_record(messages[record.start : record.stop]).index < len(record)
     assert "\n" not in headline_of_crash(messages).text
     assert time.process_time() - began < 2
+
+
+def rails(tag):
+    trace = [
+        "NoMethodError (undefined method `x' for nil):",
+        "  ",
+        "app/a.rb:3:in `index'",
+        "rack (3.0) lib/b.rb:1:in `c'",
+    ]
+    return [f"F, [2026-01-02T10:00:00.1 #1] FATAL -- : {tag}  ", *(tag + line for line in [*trace, "Started GET /"])]
+
+
+def postgres(prefix):
+    parts = ["ERROR:  duplicate key", "DETAIL:  Key (id)=(1) exists.", "STATEMENT:  insert"]
+    return [*(prefix + part for part in parts), "\tinto t", f"{prefix}LOG:  a DETAIL:  of something else"]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        *map(rails, ["", "[abc] ", "[3f2a1b4c-1111-2222-3333-444455556666] [shop] "]),
+        *map(postgres, ["2026-01-02 10:00:00.100 UTC [40] ", "2026-01-02 10:00:00 +03 [40]: [3-1] me@shop "]),
+        postgres("2026-01-02 10:00:00 UTC:10.0.0.1(5000):me@shop:[40]:"),
+        ["Internal Server Error: /cart/", *TRACES["python-logged"][1:], '"GET /cart/ HTTP/1.1" 500 145'],
+    ],
+    ids=lambda messages: messages[0],
+)
+def test_an_error_keeps_its_lines_and_no_more(messages):
+    last = len(messages) - 1
+    assert starts(stamp_all(messages)) == [record.start for record in records_of(messages)] == [0, last]
+    assert level_of_record(messages[:last]).name in ("ERROR", "FATAL")

@@ -23,6 +23,12 @@ HEADLINES = {
     "jvm-caused": "java.net.ConnectException: Connection refused",
     "jvm-logback": "java.net.ConnectException: Connection refused",
     "jvm-multiline": "java.lang.IllegalArgumentException: no such table",
+    "jvm-segv": "SIGSEGV (0xb) at pc=0x00007f0766ed27f4, pid=26838, tid=26839",
+    "node-announced": (
+        "PrismaClientInitializationError: Invalid `prisma.user.findMany()` invocation: "
+        "Can not reach database server at `db:5432`"
+    ),
+    "node-assert": "AssertionError [ERR_ASSERTION]: Expected values to be strictly deep-equal:",
     "node-cause": "Error: connect ECONNREFUSED",
     "node-heap": "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory",
     "node-logged": "Error: connect ECONNREFUSED",
@@ -39,6 +45,7 @@ HEADLINES = {
     "python-syntax": "SyntaxError: invalid syntax",
     "ruby-cause": "connection refused (IOError)",
     "ruby-method": 'undefined method `upcse\' for "x":String (NoMethodError)',
+    "ruby-segv": "[BUG] Segmentation fault at 0x0000000000004010",
     "rust-anyhow": "No such file or directory (os error 2)",
     "rust-assert": "assertion `left == right` failed",
     "rust-backtrace": "missing DATABASE_URL",
@@ -127,3 +134,124 @@ def test_the_kept_lines_have_the_headline_of_all(seed):
     messages = [line for part in parts for line in part[chance.choice([0, 0, 1, 3]) :]]
     kept = excerpt(messages, 20)
     assert (crash_words(kept), len(kept) <= 23) == (crash_words(messages), True)
+
+
+def as_read(messages):
+    """The headline, from as much of the log as a dead run's reader asks for."""
+    lines = stamp_all(messages)
+    first_read = lines[-FIRST_READ:]
+    return crash_words(excerpt_of_log(lines if lines_worth_reading(first_read) else first_read, 20))
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_wherever_the_first_read_cuts_a_trace_the_headline_is_the_same(name):
+    found = {as_read([INFO, *TRACES[name], *CHATTER[:count]]) for count in range(FIRST_READ)}
+    assert found == {HEADLINES[name]}
+
+
+FLAGS = [f"  -flag{number} int" for number in range(30)]
+SECTIONS = ["Aliases:", "Examples:", "Available Commands:", "Flags:", "Global Flags:", 'Use "app help" for more.']
+POSTGRES = "2026-01-02 10:00:00.100 UTC [29] "
+
+
+@pytest.mark.parametrize(
+    ("before", "reason", "after"),
+    [
+        pytest.param([], "flag provided but not defined: -prot", ["Usage of /app:", *FLAGS], id="Go's flag"),
+        pytest.param([], "Error: unknown flag: --prot", ["Usage:", "  app [flags]", *SECTIONS], id="cobra"),
+        pytest.param(
+            [],
+            "error: unexpected argument '--prot' found",
+            ["", "  tip: try '--port'", "", "Usage: app --port <PORT>", "", "For more information, try '--help'."],
+            id="clap",
+        ),
+        pytest.param([], "ls: unrecognized option: z", ["BusyBox v1.36", "", "Usage: ls [-1a]", "List"], id="getopt"),
+        pytest.param(["usage: app [-h]"], "app: error: unrecognized arguments: --prot", [], id="argparse"),
+        pytest.param(["Usage: app [OPTIONS]", "Try --help.", ""], "Error: No such option: --prot", [], id="click"),
+        pytest.param(["Starting"], "usage: app FILE", ["Reads a file."], id="only the usage"),
+        pytest.param(["unknown host", "Usage: 85%"], "working", [], id="a measure is no usage"),
+        pytest.param(
+            [],
+            "Unrecognized VM option 'UseConcMarkSweepGC'",
+            [
+                "Error: Could not create the Java Virtual Machine.",
+                "Error: A fatal exception has occurred. Program will exit.",
+            ],
+            id="the JVM's launcher",
+        ),
+        pytest.param(
+            [],
+            "1 [ERROR] [InnoDB] Unable to lock ./ibdata1 error: 11",
+            ["0 [ERROR] [Server] Data Dictionary initialization failed.", "0 [ERROR] [Server] Aborting"],
+            id="MySQL",
+        ),
+        pytest.param(
+            [],
+            "nginx: [emerg] bind() to 0.0.0.0:80 failed (98: Address already in use)",
+            ["2026/01/02 10:00:00 [notice] 1#1: try again to bind()", "nginx: [emerg] still could not bind()"],
+            id="nginx",
+        ),
+        pytest.param(
+            [],
+            "[ALERT]    (1) : config : parsing [haproxy.cfg:3] : unknown keyword 'bnd'",
+            ["[ALERT]    (1) : config : Fatal errors found in configuration."],
+            id="HAProxy",
+        ),
+        pytest.param(
+            [],
+            f"{POSTGRES}PANIC:  could not locate a valid checkpoint record",
+            [f'{POSTGRES}FATAL:  role "shop" does not exist', f"{POSTGRES}LOG:  database system is shut down"],
+            id="Postgres's panic",
+        ),
+        pytest.param(
+            [],
+            f"{POSTGRES}FATAL:  could not open directory",
+            [f"{POSTGRES}FATAL:  the database system is starting up"] * 9,
+            id="Postgres's clients",
+        ),
+        pytest.param(
+            [
+                "10:00:00 [ERROR] Exception in worker process",
+                "Traceback (most recent call last):",
+                '  File "w.py", line 1, in f',
+            ],
+            "ModuleNotFoundError: No module named 'flask'",
+            [
+                "10:00:00 [INFO] Worker exiting (pid: 7)",
+                "Traceback (most recent call last):",
+                *['  File "/bin/gunicorn", line 8, in <module>'] * 18,
+                "gunicorn.errors.HaltServer: <HaltServer 'Worker failed to boot.' 3>",
+            ],
+            id="gunicorn",
+        ),
+        pytest.param([INFO], "10:00:00 ERROR Aborting", [], id="an echo is better than nothing"),
+        pytest.param([ERROR], "10:00:00 ERROR failed to start: no license", [], id="a reason makes it no echo"),
+        pytest.param([ERROR], "10:00:00 ERROR no license, aborting", [], id="so does one before it"),
+    ],
+)
+def test_the_reason_outranks_what_is_said_around_it(before, reason, after):
+    assert as_read([INFO, *before, reason, *after]) == reason
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        (["panic: config invalid:", "\tPORT missing", *goroutines(1)], "panic: config invalid: PORT missing"),
+        (
+            ["CheckError: some issues:", "", "ERRORS:", "no Pillow", "1 issue"],
+            "CheckError: some issues: ERRORS: no Pillow",
+        ),
+        (["TypeError:", "    at f (a.js:1)"], "TypeError:"),
+        (
+            ["*** FATAL CONFIG FILE ERROR ***", "Reading the configuration file, at line 2", ">>> 'port'", "Bad port"],
+            "FATAL CONFIG FILE ERROR: Bad port",
+        ),
+        (
+            ["#", "# There is insufficient memory for the Java Runtime Environment.", "# mmap failed", "#", "# See x"],
+            "mmap failed",
+        ),
+        (["F, [2026] FATAL -- : [a] ", "[a] Shop::Gone (no cart):", "[a] app/a.rb:3:in `f'"], "Shop::Gone (no cart)"),
+    ],
+)
+def test_a_headline_goes_on_past_a_colon_or_a_banner(messages, expected):
+    assert as_read(messages) == expected
