@@ -65,6 +65,11 @@ class Exit(Wire, frozen=True):
     finished_at: datetime | None = None
     container_id: str = field(default="", name="containerID")
 
+    @property
+    def began_at(self) -> datetime | None:
+        """The runtime notes a start after it has happened, so a very short run may start later than it finishes."""
+        return min(self.started_at, self.finished_at) if self.started_at and self.finished_at else self.started_at
+
     def __str__(self) -> str:
         text = f"exit {self.exit_code}"
         if self.reason:
@@ -116,12 +121,12 @@ class ContainerStatus(Wire, frozen=True):
         if self.state.running:
             runs.append(Run(self.restart_count, self.container_id, self.state.running.started_at))
         elif ended := self.state.terminated:
-            runs.append(Run(self.restart_count, self.container_id, ended.started_at, ended))
+            runs.append(Run(self.restart_count, self.container_id, ended.began_at, ended))
         if last := self.last_state.terminated:
             # While the container waits, the count is still that of the run that ended.
             number = self.restart_count - 1 if runs else self.restart_count
             if number >= 0:
-                runs.insert(0, Run(number, last.container_id, last.started_at, last))
+                runs.insert(0, Run(number, last.container_id, last.began_at, last))
         return runs
 
     @property

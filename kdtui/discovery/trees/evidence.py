@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.containers import LastLines
 from kdtui.model.logs import LATE, Splitter, stamp_of
 from kdtui.model.objects import ClusterEvent
-from kdtui.model.pod import Pod, Run
+from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.records.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
 
 _LINES_KEPT = 20
@@ -114,9 +115,9 @@ async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> l
         )
         with suppress(Forbidden, NotFound, Rejected):
             async with asyncio.timeout(_SECONDS_PER_ATTEMPT):
-                lines = _within(run, await read_log(cluster, request))
+                lines = _within(run, status, await read_log(cluster, request))
             if lines:
-                return _within(run, await _further_back(cluster, request, lines)) or lines
+                return _within(run, status, await _further_back(cluster, request, lines)) or lines
     return []
 
 
@@ -142,8 +143,18 @@ async def _further_back(cluster: Cluster, request: LogRequest, first_read: list[
     return []
 
 
-def _within(run: Run, lines: list[bytes]) -> list[bytes]:
+def _within(run: Run, status: ContainerStatus, lines: list[bytes]) -> list[bytes]:
     """Those stamped during the run. No request can name one, so a response may be another's."""
-    first = stamp_of(run.started_at) if run.started_at else b""
+    earliest = _earliest_line(run, status)
+    first = stamp_of(earliest) if earliest else b""
     last = stamp_of(run.ended_at + LATE) if run.ended_at else b"~"  # After every stamp.
     return [line for line in lines if first <= line < last]
+
+
+def _earliest_line(run: Run, status: ContainerStatus) -> datetime | None:
+    """A start is noted after it has happened, so lines may be stamped before it, but not within the run before."""
+    if not run.started_at:
+        return None
+    ends = [other.ended_at for other in status.runs if other.number < run.number and other.ended_at]
+    after_the_run_before = [end + timedelta(seconds=1) for end in ends]  # An end has only whole seconds.
+    return min(run.started_at, max([run.started_at - LATE, *after_the_run_before]))

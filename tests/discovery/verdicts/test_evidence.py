@@ -1,11 +1,13 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from kdtui.cluster import errors
 from kdtui.model.events import Crashed, Restarted
+from kdtui.model.time import rfc3339
 from tests.discovery.verdicts import scenes
-from tests.support.world import spec
+from tests.support.world import spec, virtual_clock
 
 LOGS = ("get", "pods/log")
 
@@ -112,3 +114,26 @@ async def test_a_look_back_that_is_too_large_leaves_the_first_read(world, shop):
     await world.watch(spec("pod/pod"))
     await world.settle(1)
     assert world.status().verdict.cause == "app exits 3: last words"
+
+
+@pytest.mark.parametrize("seconds_to_end", [0, 1], ids=["after its end", "after its lines"])
+async def test_a_start_that_is_noted_late_costs_no_line(world, shop, seconds_to_end):
+    pod = shop.running("pod")
+    shop.log(pod, "boom")
+    noted = rfc3339(virtual_clock().replace(microsecond=0) + timedelta(seconds=1))
+    pod["status"]["containerStatuses"][0]["state"]["running"]["startedAt"] = noted
+    await asyncio.sleep(seconds_to_end)
+    shop.exit(pod, 1, final=True)
+    await world.watch(spec("pod/pod"))
+    [crash] = world.heard(Crashed)
+    assert (crash.last_lines, crash.run.started_at <= crash.run.ended_at) == (("boom",), True)
+
+
+async def test_a_silent_run_is_not_given_the_lines_of_the_run_just_before(world, shop):
+    pod = shop.running("pod")
+    shop.crash(pod, "boom")
+    await asyncio.sleep(1)
+    shop.start(pod)
+    shop.exit(pod, 1)
+    await world.watch(spec("pod/pod"))
+    assert [(event.run.number, event.last_lines) for event in world.heard(Crashed)] == [(1, ())]
