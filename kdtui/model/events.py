@@ -130,6 +130,8 @@ class Restarted(ObjectEvent, frozen=True):
 
 class Terminated(ObjectEvent, frozen=True):
     termination: Termination
+    is_crash: bool = False  # Then a `Crashed` follows, once the run's last lines are in.
+    last_lines: tuple[str, ...] = ()  # Empty as it is published, since nothing may hold it up.
 
 
 class Crashed(ObjectEvent, frozen=True):

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
+from kdtui.cli.output.event_order import EventOrder
 from kdtui.cli.output.event_text import describe
 from kdtui.cli.output.streams import as_json
 from kdtui.cli.output.writer import Writer, until_interrupted
@@ -16,27 +17,35 @@ from kdtui.session.session import Session
 
 def run(arguments: Namespace) -> int:
     writer = Writer()
+    options = session_options(arguments)
 
     def report(event: Event) -> None:
         if document := json_shapes.event(event):
-            line = as_json(document) if arguments.output == "json" else _as_text(event, document).encode()
+            if arguments.output == "json":
+                line = as_json(document)
+            else:
+                line = _as_text(document, describe(event, with_namespace=bool(options.more_namespaces))).encode()
             writer.offer(sys.stdout, line + b"\n")
 
     async def command(session: Session) -> int:
         tell_of_missing_features(session, writer.notice)
-        session.events.subscribe(report)
-        return await writer.run(_follow(session, writer))
+        order = EventOrder(report)
+        session.events.subscribe(order.heard)
+        return await writer.run(_follow(session, writer, order))
 
-    return run_headless(session_options(arguments), command, writer.notice)
-
-
-async def _follow(session: Session, writer: Writer) -> int:
-    code = await first_sync(session, writer.notice)
-    if code > 1 and not session.engine.is_serving:  # With 1, the missing workload may yet appear.
-        return code
-    return await until_interrupted()
+    return run_headless(options, command, writer.notice)
 
 
-def _as_text(event: Event, document: json_shapes.Json) -> str:
-    line = f"{document['time'].astimezone():%H:%M:%S}  {document['type']:<20}  {describe(event)}"
+async def _follow(session: Session, writer: Writer, order: EventOrder) -> int:
+    try:
+        code = await first_sync(session, writer.notice)
+        if code > 1 and not session.engine.is_serving:  # With 1, the missing workload may yet appear.
+            return code
+        return await until_interrupted()
+    finally:
+        order.flush()
+
+
+def _as_text(document: json_shapes.Json, description: str) -> str:
+    line = f"{document['time'].astimezone():%H:%M:%S}  {document['type']:<20}  {description}"
     return printable(line).rstrip()

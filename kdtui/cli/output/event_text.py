@@ -1,14 +1,25 @@
 """An event in words."""
 
 from kdtui.model import events
+from kdtui.model.diagnosis.containers import last_words_of
 from kdtui.model.records.summary import crash_words
 from kdtui.model.wording import restart_summary
 
 
-def describe(event: events.Event) -> str:
+def describe(event: events.Event, *, with_namespace: bool = False) -> str:
     if isinstance(event, events.Connection):
         return f"{event.context} is stale: {event.problem}" if event.problem else f"{event.context} is live"
-    return f"{event.subject.ref}  {_detail(event)}" if isinstance(event, events.ObjectEvent) else ""
+    if not isinstance(event, events.ObjectEvent):
+        return ""
+    ref = event.subject.ref
+    where = f"{ref.namespace} " if with_namespace and ref.namespace else ""
+    return f"{where}{ref}  {_detail(event)}"
+
+
+def headline_of_end(event: events.Terminated) -> str:
+    """Empty unless it is a crash."""
+    ended = event.termination.exit
+    return last_words_of(ended, event.last_lines) if ended and event.is_crash else ""
 
 
 def _detail(event: events.ObjectEvent) -> str:
@@ -17,7 +28,9 @@ def _detail(event: events.ObjectEvent) -> str:
             headline = crash_words(lines)
             return f"{restart.container}: {restart_summary(restart)}" + (f": {headline}" if headline else "")
         case events.Terminated(termination=termination):
-            return f"{termination.container}: {termination.exit or 'gone with its pod'}"
+            headline = headline_of_end(event)
+            ending = f"{termination.container}: {termination.exit or 'gone with its pod'}"
+            return f"{ending}: {headline}" if headline else ending
         case events.StatusChanged(status=status):
             return f"{event.pod_status or status.state}: {status.message}"
         case events.Warned(warning=warning):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from kdtui.cli.output.event_text import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.applied import Applied
@@ -219,7 +220,13 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
             }
         case events.Terminated(termination=termination):
             code = termination.exit and termination.exit.exit_code
-            return "container-terminated", {"pod": ref.name, "container": termination.container, "exitCode": code}
+            return "container-terminated", {
+                "pod": ref.name,
+                "container": termination.container,
+                "exitCode": code,
+                "headline": headline_of_end(happened) or None,
+                "lastLines": happened.last_lines,
+            }
         case events.StatusChanged(status=status):
             kubectl = {"podStatus": happened.pod_status} if happened.pod_status else {}
             return "status", {**named, "status": status.state, "message": status.message, **kubectl}

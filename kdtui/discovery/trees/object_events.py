@@ -107,15 +107,16 @@ class ObjectEvents:
         if isinstance(transition, Restart):
             self._runtime.tasks.spawn(self._restarted(subject, pod, transition), "reporting a restart")
             return
-        self._terminated(subject, transition)
         run = transition.run
         # A deleting pod's exit code is only that of its shutdown.
-        if run and run.exit and run.exit.exit_code and not pod.deleting:
+        is_crash = bool(run and run.exit and run.exit.exit_code and not pod.deleting)
+        self._terminated(subject, transition, is_crash=is_crash)
+        if run and is_crash:
             self._runtime.tasks.spawn(self._crashed(subject, pod, transition.container, run), "reporting a crash")
 
-    def _terminated(self, subject: Subject, termination: Termination) -> None:
+    def _terminated(self, subject: Subject, termination: Termination, *, is_crash: bool = False) -> None:
         time = termination.exit.finished_at if termination.exit else None
-        self._publish(Terminated(time or self._runtime.clock(), subject, termination))
+        self._publish(Terminated(time or self._runtime.clock(), subject, termination, is_crash))
 
     async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
         lines = await asyncio.shield(self._evidence.read(pod, container, run))

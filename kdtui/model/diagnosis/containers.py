@@ -12,7 +12,7 @@ from kdtui.model.diagnosis.rules import A_RETRY, NO_CURE, failing, first_verdict
 from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.logs import LATE
 from kdtui.model.objects import ClusterEvent, Ref
-from kdtui.model.pod import Container, Run
+from kdtui.model.pod import Container, Exit, Run
 from kdtui.model.records.cause import begins_inside_trace, cause_of_crash
 from kdtui.model.records.summary import crash_words
 
@@ -102,7 +102,7 @@ def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
         limit = facts.container.spec.resources.limits.memory
         message = f"{name} was OOMKilled" + (f" at its memory limit of {limit}" if limit else "")
         return Diagnosis("oom-killed", facts.pod, message, logged)
-    last_words = _last_words(_RUNTIME_ASIDES.sub("", run.exit.message).splitlines(), logged)
+    last_words = last_words_of(run.exit, logged)
     message = f"{name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
     was_killed = run.exit.exit_code in _KILLED
     if was_killed and (probe := _fatal_warning(facts.events, run, _FATAL_PROBES)):
@@ -121,8 +121,9 @@ def _read_its_log(facts: ContainerFacts, run: Run) -> str:
     return f"Read the run that crashed: {kubectl('logs', facts.pod, '-c', facts.container.name, *flags)}"
 
 
-def _last_words(termination_message: Sequence[str], logged: Sequence[str]) -> str:
+def last_words_of(ended: Exit, logged: Sequence[str]) -> str:
     """The termination message is preferred, unless it is only the log's end, as FallbackToLogsOnError makes it."""
+    termination_message = _RUNTIME_ASIDES.sub("", ended.message).splitlines()
     if not termination_message:
         return crash_words(logged)
     is_end_of_log = termination_message[-1] in logged[-1:] or begins_inside_trace(termination_message)
