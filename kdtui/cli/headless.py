@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from kdtui.cli.output.streams import notice
 from kdtui.model.events import ITSELF, ConfigChanged, Event, LoginPrompt, Note
@@ -12,6 +12,8 @@ from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
 Command = Callable[[Session], Awaitable[int]]
+
+_SECONDS_TO_LIST_NAMESPACES = 3
 
 
 def run_headless(options: SessionOptions, command: Command, say: Callable[[str], None] = notice) -> int:
@@ -65,18 +67,31 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
     engine = session.engine
     await engine.synced.wait()
     statuses = engine.statuses()
-    # In several namespaces, a word need find something in only one.
-    found_words = {status.spec.word for status in statuses if status.spec.word and status.roots}
-    telling = (status for status in statuses if status.problem or status.spec.word not in found_words)
-    exit_codes = dict(filter(None, map(nothing_found, telling)))  # By message.
+    exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
     if problem := engine.auto_specs_problem:
         exit_codes[problem.message] = problem.exit_code
     elif (place := engine.auto_specs_place) and not statuses:
         no_namespace = await engine.inspector.why_no_namespace(place)
         why = no_namespace or no_workloads(place.context, place.namespace)
         exit_codes[f"{why} Pick another with -n, or all with -A."] = 1 if no_namespace else 0
+    for message in await mistyped_namespaces(session):
+        if not any(told.startswith(message) for told in exit_codes):
+            exit_codes[message] = 0 if statuses else 1
     already_told = {note.message for note in session.events.notes}
     for message in exit_codes:
         if message not in already_told:
             say(message)
     return max(exit_codes.values(), default=0)
+
+
+async def mistyped_namespaces(session: Session) -> list[str]:
+    """Among several, one that does not exist would pass for one that only lacks the target."""
+    engine = session.engine
+    if not session.workspace.more_namespaces or any(connection.problem for connection in engine.connections):
+        return []
+    in_use = {status.namespace for status in engine.statuses() if status.pods}
+    idle = [place for place in engine.places if place.namespace not in in_use]
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SECONDS_TO_LIST_NAMESPACES):
+            return list(filter(None, await asyncio.gather(*map(engine.inspector.why_no_namespace, idle))))
+    return []

@@ -138,7 +138,7 @@ class Workspace:
     def savable(self, status: SpecStatus) -> Spec:
         """An automatic spec, or one from the command line, as it would be written."""
         running = status.spec
-        spec = replace(running, word="", objects=(), flaw="", automatic=False, loading=False)
+        spec = replace(running, word="", copy_of="", objects=(), flaw="", automatic=False, loading=False)
         if status.word_is_a_name:
             named = (Target(kind=root.ref.kind.lower(), name=root.ref.name) for root in status.roots)
             return replace(spec, targets=tuple(dict.fromkeys(named)))
@@ -275,7 +275,13 @@ class Workspace:
         if not (self.more_namespaces and is_typed) or spec.namespace:
             return [spec]
         return [
-            replace(spec, name=f"{name}/{spec.name}", namespace=name, forwards=() if index else spec.forwards)
+            replace(
+                spec,
+                name=f"{name}/{spec.name}",
+                copy_of=spec.name,
+                namespace=name,
+                forwards=() if index else spec.forwards,
+            )
             for index, name in enumerate(self._namespaces)
         ]
 

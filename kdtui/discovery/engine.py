@@ -12,6 +12,7 @@ from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
@@ -46,6 +47,7 @@ class Engine:
         self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended, why_readonly)
         self._specs: dict[str, Spec] = {}
         self._auto_specs: AutoSpecs | None = None
+        self.copies = NamespaceCopies()
         self._private = PrivateSpecs(self._status_of, self._specs_edited)
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
@@ -105,7 +107,7 @@ class Engine:
         return next((tracker.status() for tracker in trackers if tracker), None)
 
     def statuses(self) -> list[SpecStatus]:
-        return list(filter(None, map(self.status, self.names())))
+        return self.copies.that_count(list(filter(None, map(self.status, self.names()))))
 
     def connection(self, context: str) -> Connection | None:
         """None until the cluster has given data or failed."""

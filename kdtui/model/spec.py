@@ -82,6 +82,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     # These are never saved.
     word: str = ""  # From the command line: a workload or pod of this name, or else a pattern of pods' names.
+    copy_of: str = ""  # The name of the spec that was asked for in several namespaces, of which this has one.
     objects: tuple[Target, ...] = ()  # What the manifests hold, and what applying them made.
     flaw: str = ""  # Why the manifests have never loaded.
     automatic: bool = False

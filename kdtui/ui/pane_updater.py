@@ -79,7 +79,7 @@ class PaneUpdater:
             statuses.append(status)
             if self._panes.tree.prepare(status):  # Building many at once would hold up a key.
                 await self.trees.let_keys_through()
-        self._panes.specs.show(statuses)
+        self._panes.specs.show(self._engine.copies.that_count(statuses))
         await self.trees.let_keys_through()
         self.follow_cursor()
         self._panes.forwards.show(self._engine.forwards.statuses, left_behind(self._engine))

@@ -1,5 +1,9 @@
+import asyncio
+
 import pytest
 
+from kdtui.cli.headless import first_sync
+from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.model import kinds
 from kdtui.model.events import PodAdded
 from kdtui.model.wording import nothing_found
@@ -52,3 +56,46 @@ async def test_each_of_several_namespaces_counts_and_needs_no_right_across_the_c
             ("b/web", "b", 1),
         ]
         assert asked == {"a", "b"}
+
+
+def in_two_namespaces(**targets):
+    return a_world(targets=Targets(**targets), namespace="a", more_namespaces=("shop",))
+
+
+@pytest.mark.parametrize("targets", [{"words": ("db",)}, {"words": ("pod/db",)}, {"patterns": ("d",)}], ids=str)
+async def test_a_target_is_met_by_the_namespace_that_has_it(targets):
+    async with in_two_namespaces(**targets) as world:
+        world.shop.running("db")
+        await world.start()
+        said = []
+        assert (await first_sync(world.session, said.append), said) == (0, [])
+        assert [status.namespace for status in world.engine.statuses()] == ["shop"]
+        assert (await Waiter(world.engine, Terms(), lambda findings: None).run()).exit_code == 0
+
+
+async def test_a_target_that_is_in_none_is_missing_whatever_another_target_finds():
+    async with in_two_namespaces(words=("pod/db", "pod/web")) as world:
+        world.shop.running("db")
+        await world.start()
+        assert (await first_sync(world.session, [].append), world.specs()) == (1, ["shop/db", "a/web", "shop/web"])
+
+
+async def test_a_namespace_counts_from_when_it_has_the_target_and_still_when_that_is_deleted():
+    async with in_two_namespaces(words=("pod/db",)) as world:
+        world.shop.running("db")
+        await world.start()
+        waiting = asyncio.create_task(Waiter(world.engine, Terms(), lambda findings: None).run())
+        late = Shop(world.cluster, namespace="a")
+        pod = late.running("db")
+        await world.settle(1)
+        late.delete(pod)
+        assert ((await waiting).exit_code != 0, world.specs()) == (True, ["a/db", "shop/db"])
+
+
+async def test_a_namespace_that_does_not_exist_is_warned_of():
+    async with in_two_namespaces(words=("db",)) as world:
+        world.shop.create(kinds.NAMESPACE, "shop")
+        world.shop.running("db")
+        await world.start()
+        said = []
+        assert (await first_sync(world.session, said.append), said) == (0, ["There is no namespace a."])

@@ -28,12 +28,14 @@ from kdtui.session.session import Session
 def run(arguments: Namespace) -> int:
     wanted = _log_options(arguments)
     selection = _selection(arguments)
-    printer = LogPrinter(_layout(arguments), selection, follow=wanted.follow, quiet=arguments.only_log_lines)
+    options = session_options(arguments)
+    layout = _layout(arguments, namespaces=arguments.all_namespaces or bool(options.more_namespaces))
+    printer = LogPrinter(layout, selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
         return await printer.run(_Follower(session, wanted, printer).run(), session.engine.clock)
 
-    options = replace(session_options(arguments), logs=wanted, log_sink=printer.print)
+    options = replace(options, logs=wanted, log_sink=printer.print)
     return run_headless(options, command, printer.writer.notice)
 
 
@@ -64,11 +66,11 @@ def _selection(arguments: Namespace) -> Selection:
     )
 
 
-def _layout(arguments: Namespace) -> LogFormat:
+def _layout(arguments: Namespace, *, namespaces: bool) -> LogFormat:
     return LogFormat(
         output=arguments.output,
         timestamps=arguments.timestamps,
-        namespaces=arguments.all_namespaces,
+        namespaces=namespaces,
         terminal=sys.stdout.isatty(),
         colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
         highlights=tuple(map(parse_pattern, arguments.highlight)),
@@ -119,7 +121,7 @@ class _Follower:
                 ref = event.subject.ref
                 is_excluded = ref.kind == "Pod" and not self._wanted.admits_pod(ref.name)
                 if event.time >= self._engine.launched(event.subject.context) and not is_excluded:
-                    self._printer.say(describe(event))
+                    self._printer.say(describe(event, with_namespace=bool(self._session.workspace.more_namespaces)))
             case events.Changed() | events.Synced() if is_synced and self._wanted.follow:
                 self._mention_cap()
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from kdtui.cli.headless import run_headless, tell_of_missing_features
+from kdtui.cli.headless import mistyped_namespaces, run_headless, tell_of_missing_features
 from kdtui.cli.output.report import Report
 from kdtui.cli.session_options import session_options
 from kdtui.cli.waiting.wait import Wait, terms_of
@@ -29,6 +29,9 @@ def _run(arguments: Namespace, report: Report) -> int:
             session.workspace.check_writable(place.context)
         if any(spec.release for spec in specs):  # A kind that cannot be listed may hide part of it.
             tell_of_missing_features(session, report.notice)
-        return await Wait(session.engine, terms, report).run()
+        code = await Wait(session.engine, terms, report).run()
+        for message in await mistyped_namespaces(session):  # Only now, since the deploy may be what makes one.
+            report.notice(message)
+        return code
 
     return run_headless(options, command)

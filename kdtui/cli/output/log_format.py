@@ -64,12 +64,16 @@ class LogFormat(Struct, frozen=True, kw_only=True):
         text = self._text(lines)
         if self.output == "raw":
             return text + b"\n"
-        pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
-        prefix = printable(f"{pod} {batch.container}")
+        prefix = printable(self.source_of(batch))
         if self.colour:
             prefix = f"\x1b[0;{_POD_COLOURS[crc32(ref.name.encode()) % len(_POD_COLOURS)]}m{prefix}\x1b[0m"
         head = f"{prefix} ".encode()
         return head + text.replace(b"\n", b"\n" + head) + b"\n"
+
+    def source_of(self, batch: LogBatch) -> str:
+        ref = batch.subject.ref
+        pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
+        return f"{pod} {batch.container}"
 
     def _text(self, lines: list[bytes]) -> bytes:
         text = b"\n".join([line[MESSAGE:] for line in lines])

@@ -72,7 +72,7 @@ class LogPrinter:
 
     async def _print_mark(self, source: _Source, batch: LogBatch) -> None:
         label = "gap: " if batch.mark is Mark.GAP else ""
-        notice = printable(f"{_name(batch)}: {label}{message_of(batch.lines[0])}")
+        notice = printable(f"{self._layout.source_of(batch)}: {label}{message_of(batch.lines[0])}")
         if batch.mark is Mark.RESTART:  # Neither a record nor its context goes on into the next run.
             self._containers.pop(source, None)
         if batch.mark is Mark.ERROR:  # It explains a wait, so it does not wait itself.
@@ -93,8 +93,4 @@ class LogPrinter:
         if lag.is_falling_behind and now - self._lag_told_at >= _BETWEEN_LAG_NOTICES:
             self._lag_told_at = now
             reason = "it logs faster than it can be read. Narrow the target."
-            self._alerts.notice(printable(f"{_name(batch)}: {brief(lag.age)} behind: {reason}"))
-
-
-def _name(batch: LogBatch) -> str:
-    return f"{batch.subject.ref.name} {batch.container}"
+            self._alerts.notice(printable(f"{self._layout.source_of(batch)}: {brief(lag.age)} behind: {reason}"))

@@ -91,3 +91,12 @@ def test_refused_flags_are_neither_in_the_help_nor_completed(tmp_path):
     kdtui(environment=asking | {"_ARGCOMPLETE_STDOUT_FILENAME": str(answer)})
     assert sorted(answer.read_text().split()) == ["--tail", "--timestamps", "--timezone"]
     assert "--template" not in kdtui("logs", "--help").stdout
+
+
+def test_among_several_namespaces_each_line_names_its_own():
+    [record] = records("sts/db")
+    namespace = record["namespace"]
+    alone = logs("sts/db", "-n", namespace)
+    several = logs("sts/db", "-n", f"other,{namespace}")
+    assert alone.stdout.startswith(f"{record['pod']} {record['container']} ready")
+    assert (several.returncode, several.stdout) == (0, f"{namespace} {alone.stdout}")

@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from kdtui.model import kinds
-from tests.support.screen import NARROW
+from tests.support.screen import NARROW, Scene
+from tests.support.world import spec
 
 MIXED = [
     '{"level":"info","msg":"served","path":"/cart"}',
@@ -157,3 +158,14 @@ async def test_a_wrapped_line_taller_than_the_pane_can_be_read_to_its_end(scene)
         await scene.shows("START", but="END")
         await scene.press("j j j j")
         await scene.shows("END", but="last")
+
+
+async def test_pods_of_one_name_are_told_apart_by_their_namespaces_even_when_the_margin_is_cut():
+    scene = Scene(spec(select=[""]), demo=False, namespace="a", more_namespaces=("b", "c"))
+    for scene.shop.namespace in "ab":
+        scene.shop.log(scene.shop.running("a-pod-with-a-very-long-name-0"), f"from {scene.shop.namespace}")
+    async with scene.running(NARROW):
+        await scene.shows("a/spec", "b/spec", but="c/spec")
+        await zoomed(scene, "from b")
+        await scene.shows("from a")
+        assert [(row[:3], row[-13:]) for row in rows(scene)] == [("a/…", "name-0 from a"), ("b/…", "name-0 from b")]
