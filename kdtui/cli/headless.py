@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 from kdtui.cli.output.streams import notice
 from kdtui.model.events import ITSELF, ConfigChanged, Event, LoginPrompt, Note
-from kdtui.model.wording import no_workloads, nothing_found
+from kdtui.model.wording import as_of, no_workloads, nothing_found
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
@@ -18,6 +18,8 @@ def run_headless(options: SessionOptions, command: Command, say: Callable[[str],
     """`command` starts before the engine has done anything, so it misses no event. `say` writes a notice."""
     session = Session(options, nullcontext if sys.stdin.isatty() else None)  # Nothing else uses the terminal.
     session.events.subscribe(_Narrator(session, say).heard)
+    if session.saved_at:
+        notice(f"The saved cluster is judged {as_of(session.saved_at)}.")
 
     async def run() -> int:
         async with session.running():

@@ -40,8 +40,8 @@ def _source(arguments: Namespace) -> ClusterSource:
     if arguments.local:
         if not arguments.filename:
             raise InputError("--local needs -f with a saved cluster, such as the output of kubectl get all -o yaml.")
-        if arguments.command in ("logs", "forward"):
-            raise InputError(f"A saved cluster has no running pods, so {arguments.command} cannot use --local.")
+        if arguments.command == "forward":
+            raise InputError("A saved cluster has no running pods, so forward cannot use --local.")
         return FromFiles(tuple(arguments.filename))
     if arguments.as_group and not arguments.as_user:
         raise InputError("--as-group needs --as.")

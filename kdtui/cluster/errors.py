@@ -37,6 +37,12 @@ class Forbidden(ClusterError):
     reason = "Forbidden"
 
 
+class NotSaved(Forbidden):
+    """Saved files leave this out. As after a denial, nothing is known of it, but no role would help."""
+
+    reason = "NotSaved"
+
+
 class Throttled(ClusterError):
     def __init__(self, message: str, *, retry_after: float) -> None:
         super().__init__(message)

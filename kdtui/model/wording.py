@@ -24,6 +24,10 @@ def place(namespace: str) -> str:
     return "all namespaces" if namespace == ALL_NAMESPACES else f"namespace {namespace}"
 
 
+def as_of(saved_at: datetime) -> str:
+    return f"as of its latest timestamp, {saved_at.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
 def short_name(pod: str) -> str:
     """`web-76c9758457-26zkg` is `web-26zkg`."""
     return _TEMPLATE_HASH.sub("", pod)

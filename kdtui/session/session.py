@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from datetime import datetime
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from kdtui.cluster.protocol import Console
 from kdtui.config.saved.store import ConfigStore, open_store
 from kdtui.config.workspace import Workspace
@@ -33,21 +35,25 @@ LendTerminal = Callable[[], AbstractContextManager[Any]]
 class Session:
     def __init__(self, options: SessionOptions, lend_terminal: LendTerminal | None = None) -> None:
         """With `lend_terminal`, a credential plugin can ask the user to log in."""
-        self.events = EventBus(options.clock)
         self.login_prompt = ""
         self.tip = ""
         store = _open_store(options)
         self._clusters = open_clusters(options, Console(say=self._show_login_prompt, lend=lend_terminal))
+        clock = self._clusters.clock or options.clock
+        self.events = EventBus(clock)
         self.mode = self._clusters.mode
+        self.has_logs = self._clusters.has_logs
+        self.saved_at = clock() if self.mode is Mode.SAVED and self._clusters.clock else None
         self.workspace = self._open_workspace(options, store)
         self.event_history = EventHistory(self.events)
         self.log_history = LogHistory(self.events, self._server_time, options.logs.tail if options.logs else None)
         logs = None
-        if options.logs and self.mode is not Mode.SAVED:
-            logs = Subscription(options.log_sink or self.log_history.receive, options.logs, options.clock())
+        if options.logs and self.has_logs:
+            wanted = replace(options.logs, follow=False) if self.mode is Mode.SAVED else options.logs
+            logs = Subscription(options.log_sink or self.log_history.receive, wanted, clock())
         self.engine = Engine(
             self._clusters.contexts,
-            options.clock,
+            clock,
             self.events,
             logs=logs,
             forward_addresses=options.forward_addresses,

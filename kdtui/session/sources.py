@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from kdtui.cluster.protocol import Console, Contexts
-from kdtui.config.manifests.loader import load_manifests
 from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.model.time import Clock
 from kdtui.session.options import FromContexts, FromDemo, FromFiles, FromKubeconfig, Mode, SessionOptions
 from kdtui.session.targets import top_level_specs
 
@@ -24,6 +24,8 @@ class Clusters(Struct, frozen=True):
     own_specs: tuple[Spec, ...] = ()  # Specs that came with a saved cluster.
     default_specs: tuple[Spec, ...] = ()  # For when there are no others.
     notices: tuple[str, ...] = ()
+    clock: Clock | None = None  # In place of the options' own.
+    has_logs: bool = True
 
     def admits(self, saved: Spec) -> bool:
         """Specs saved for the demo stay in the demo, and the others stay out of it."""
@@ -59,11 +61,15 @@ def _open_demo(options: SessionOptions) -> Clusters:
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
     from kdtui.cluster.memory.cluster import MemoryContexts
-    from kdtui.cluster.memory.dump import restore
+    from kdtui.cluster.memory.dump import check, restore
+    from kdtui.cluster.memory.dump_time import latest_time
+    from kdtui.config.manifests.saved_cluster import SavedFiles
 
-    manifests = load_manifests([options.stdin if path == "-" else Path(path) for path in paths])
+    files = SavedFiles([options.stdin if path == "-" else Path(path) for path in paths], check)
+    manifests = files.manifests
     fallback = options.namespace if options.namespace and options.namespace != ALL_NAMESPACES else "default"
-    cluster, tops = restore(manifests.documents, fallback)
+    cluster, tops = restore(manifests.documents, fallback, manifests.listed, files.logs)
+    saved_at = latest_time(manifests.documents)
     namespaces = {top.namespace for top in tops} - {""}
     return Clusters(
         MemoryContexts({"local": cluster}, namespaces.pop() if len(namespaces) == 1 else fallback),
@@ -71,4 +77,6 @@ def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
         own_specs=tuple(manifests.discoveries),
         default_specs=tuple(top_level_specs(tops, options.namespace, options.more_namespaces)),
         notices=tuple(manifests.notices),
+        clock=(lambda: saved_at) if saved_at else None,
+        has_logs=bool(files.logs),
     )

@@ -4,6 +4,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from kdtui.model.events import ConfigChanged, Event, ObjectEvent
+from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.acting.commands import ActCommands, Selection
 from kdtui.ui.events.pane import EventsPane
@@ -50,7 +51,14 @@ class Dashboard(Screen[None]):
             forwards=ForwardsPane(),
             tree=TreePane(engine.clock, objects, shells, session.kubectl_command, moved=self._cursor_moved),
             events=EventsPane(session.event_history, self._viewers, jump=self._show_in_log),
-            logs=LogPane(session.log_history, engine, self._viewers, keymap, wake=self._wake_logs),
+            logs=LogPane(
+                session.log_history,
+                engine,
+                self._viewers,
+                keymap,
+                wake=self._wake_logs,
+                has_times=session.mode is not Mode.SAVED,
+            ),
         )
         self.updater = PaneUpdater(session, panes, EmptyState(engine, keymap, panes.specs, self._wake_trees))
         self._acts = ActCommands(self.app, session, keymap)

@@ -8,6 +8,7 @@ from textual.widgets import Static
 from kdtui.model.events import ConfigChanged, Connection, Event, LoginPrompt, Synced, Tip
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
+from kdtui.model.wording import as_of
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.widgets.keys import Keymap
@@ -80,4 +81,6 @@ class Header(Vertical):
         if connection.problem:
             words = "stale since" if connection.was_live else "no data since"
             return plain(f"✗ {words} {connection.time.astimezone():%H:%M:%S}", "failing")
+        if saved_at := self._session.saved_at:
+            return plain(f"◆ {mode.value}, {as_of(saved_at)}", "progressing")
         return plain(f"● {mode.value}", "healthy") if mode is Mode.REAL else plain(f"◆ {mode.value}", "progressing")

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Scope, Settled
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.session.history.event_history import Noteworthy
-from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind
 from kdtui.ui.events.pane import EventsPane
@@ -127,8 +126,8 @@ class PaneUpdater:
         self._panes.logs.show(self._scope, name, specs.in_view)
 
     def _why_no_lines(self, cause: str) -> str:
-        if self._session.mode is Mode.SAVED:
-            return "A saved cluster has no logs."
+        if not self._session.has_logs:
+            return "This saved cluster has no logs. One from kubectl cluster-info dump has."
         if problems := [note.message for note in self._session.events.notes if note.feature == LOGS]:
             return problems[-1]
         return f"No lines yet: {cause}" if cause else "No lines yet."

@@ -31,6 +31,8 @@ def run(arguments: Namespace) -> int:
     printer = LogPrinter(_layout(arguments), selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
+        if not session.has_logs:
+            raise InputError("This saved cluster has no logs. One from kubectl cluster-info dump has.")
         return await printer.run(_Follower(session, wanted, printer).run(), session.engine.clock)
 
     options = replace(session_options(arguments), logs=wanted, log_sink=printer.print)
@@ -40,10 +42,12 @@ def run(arguments: Namespace) -> int:
 def _log_options(arguments: Namespace) -> LogOptions:
     if arguments.tail < -1 or arguments.max_log_requests < 1:
         raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
+    if arguments.local and (arguments.timestamps or arguments.since):
+        raise InputError("A dump's lines have no times, so -t and --since cannot be used with --local.")
     return LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
         since=parse_duration(arguments.since) if arguments.since else None,
-        follow=arguments.follow and not arguments.previous,
+        follow=arguments.follow and not (arguments.previous or arguments.local),
         previous=arguments.previous,
         admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),
@@ -68,6 +72,7 @@ def _layout(arguments: Namespace) -> LogFormat:
     return LogFormat(
         output=arguments.output,
         timestamps=arguments.timestamps,
+        has_times=not arguments.local,
         namespaces=arguments.all_namespaces,
         terminal=sys.stdout.isatty(),
         colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",

@@ -19,7 +19,7 @@ _POD_COLOURS = (32, 33, 34, 35, 36, 92, 93, 94, 95, 96)
 
 
 class _JsonLine(Struct, gc=False):
-    time: str
+    time: str | None
     spec: str
     namespace: str
     pod: str
@@ -48,6 +48,7 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     namespaces: bool
     terminal: bool
     colour: bool
+    has_times: bool = True  # The stamps of a dump's lines only order them.
     highlights: tuple[re.Pattern[str], ...] = ()
     zone: Zone | None = None  # None leaves the stamps in UTC.
 
@@ -59,7 +60,7 @@ class LogFormat(Struct, frozen=True, kw_only=True):
         ref = batch.subject.ref
         if self.output == "json":
             source = batch.subject.specs[0], ref.namespace, ref.name, batch.container
-            records = [_JsonLine(self._stamp(line).decode(), *source, message_of(line)) for line in lines]
+            records = [_JsonLine(self._time(line), *source, message_of(line)) for line in lines]
             return defused(_ENCODER.encode_lines(records))
         text = self._text(lines)
         if self.output == "raw":
@@ -80,6 +81,9 @@ class LogFormat(Struct, frozen=True, kw_only=True):
             return text
         messages = text.split(b"\n")
         return b"\n".join([self._stamp(line) + b" " + message for line, message in zip(lines, messages, strict=True)])
+
+    def _time(self, line: bytes) -> str | None:
+        return self._stamp(line).decode() if self.has_times else None
 
     def _stamp(self, line: bytes) -> bytes:
         return self.zone.stamp_of(line) if self.zone else line[:STAMP]

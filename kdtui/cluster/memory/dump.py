@@ -1,34 +1,50 @@
 """Makes an in-memory cluster of saved objects, for `--local`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
 
 from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.cluster.memory.dump_cluster import DumpCluster, Logs
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import EVENT, POD, Kind, group_of
+from kdtui.model.kinds import EVENT, POD, WORKLOADS, Kind, group_of
 from kdtui.model.objects import ClusterEvent, Document, Object, Ref, Resource
 from kdtui.model.pod import Pod
 
 _Name = tuple[str, str, str]  # Kind, namespace and name.
-_SHAPES: dict[Kind, type[Object]] = {POD: Pod, EVENT: ClusterEvent}
+_SHAPES: dict[tuple[str, str], type[Object]] = {(POD.group, POD.name): Pod, (EVENT.group, EVENT.name): ClusterEvent}
 
 
-def restore(documents: Sequence[Document], namespace: str) -> tuple[MemoryCluster, list[Ref]]:
-    """The cluster, and its top-level objects. `namespace` is for those that name none."""
+def check(document: Document) -> None:
+    """Raises `InputError` if it cannot be restored."""
+    _validated(_without_nulls(document))
+
+
+def restore(
+    documents: Sequence[Document], namespace: str, listed: Collection[tuple[str, str]] = (), logs: Logs | None = None
+) -> tuple[MemoryCluster, list[Ref]]:
+    """The cluster, and its top-level objects.
+
+    `namespace` is for those that name none. `listed` has the apiVersion and kind of each list, even an empty one.
+    """
     documents = [_without_nulls(document) for document in documents]
-    cluster = MemoryCluster()
+    cluster = DumpCluster(logs)
     _serve_kinds(cluster, documents)
+    cluster.saved_kinds.update(map(cluster.kind_of, documents))
+    cluster.saved_kinds.update(kind for kind in cluster.served if (kind.api_version, kind.name) in listed)
+    unsaved_workloads = [kind for kind in WORKLOADS if kind not in cluster.saved_kinds]
     uids = _place(cluster, documents, namespace)
     owners: dict[Ref, set[str]] = {}
     for document in documents:
         kind = cluster.kind_of(document)
-        ref = _validated(document, kind).ref(kind)
+        ref = _validated(document).ref(kind)
         owner_uids = _link_owners(document, uids)
         cluster.put(document)
         if kind.name != EVENT.name:
             owners[ref] = owner_uids
+            # A dump has no StatefulSets or Jobs, but their pods name them, and belong together.
+            owners |= {owner: set() for owner in _owners_of(document) if owner.is_a(*unsaved_workloads)}
     return cluster, _top_level(owners)
 
 
@@ -73,11 +89,21 @@ def _link_owners(document: Document, uids: dict[_Name, str]) -> set[str]:
     return {owner["uid"] for owner in references}
 
 
-def _validated(document: Document, kind: Kind) -> Object:
+def _owners_of(document: Document) -> list[Ref]:
+    metadata = document["metadata"]
+    return [
+        Ref(owner.get("apiVersion", ""), owner.get("kind", ""), metadata["namespace"], owner["name"], owner["uid"])
+        for owner in metadata.get("ownerReferences", [])
+        if owner.get("name")
+    ]
+
+
+def _validated(document: Document) -> Object:
+    shape = _SHAPES.get((group_of(document["apiVersion"]), document["kind"]), Resource)
     try:
-        return msgspec.json.decode(msgspec.json.encode(document), type=_SHAPES.get(kind, Resource))
+        return msgspec.json.decode(msgspec.json.encode(document), type=shape)
     except msgspec.ValidationError as error:
-        raise InputError(f"{kind.name}/{document['metadata']['name']} is malformed: {error}.") from None
+        raise InputError(f"{document['kind']}/{document['metadata']['name']} is malformed: {error}.") from None
 
 
 def _top_level(owners: dict[Ref, set[str]]) -> list[Ref]:

@@ -23,14 +23,19 @@ def objects_in(document: Field) -> Iterator[Field]:
             yield item
 
 
-def _flattened(document: Field) -> Iterator[Field]:
+def listed_kind(document: Field) -> str | None:
+    """`Pod` for a PodList, and empty for a List. None if it is no list."""
     kind = document["kind"].value
     # A custom kind may end in List too, and then its object has a name.
     is_list = isinstance(kind, str) and kind.endswith("List") and not document["metadata"]["name"]
-    if not is_list:
+    return str(kind).removesuffix("List") if is_list else None
+
+
+def _flattened(document: Field) -> Iterator[Field]:
+    item_kind = listed_kind(document)
+    if item_kind is None:
         yield document
         return
-    item_kind = kind.removesuffix("List")
     for item in document["items"].items():
         if item_kind and isinstance(item.value, dict):  # The server leaves these out of a PodList's items.
             item.value.setdefault("apiVersion", document["apiVersion"].value)

@@ -3,14 +3,14 @@
 import os
 import shlex
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kdtui.config.manifests import tilt
-from kdtui.config.manifests.documents import is_meant_for_kubernetes, objects_in
+from kdtui.config.manifests.documents import is_meant_for_kubernetes, listed_kind, objects_in
 from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode, read_file
@@ -48,6 +48,15 @@ class Manifests(Struct):
     objects: list[Manifest] = field(default_factory=list)
     discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
     notices: list[str] = field(default_factory=list)
+    listed: set[tuple[str, str]] = field(
+        default_factory=set
+    )  # The apiVersion and kind of each list, even an empty one.
+
+    def add(self, more: "Manifests") -> None:
+        self.objects += more.objects
+        self.discoveries += more.discoveries
+        self.notices += more.notices
+        self.listed |= more.listed
 
     @property
     def documents(self) -> list[Document]:
@@ -76,20 +85,22 @@ def _target(document: Document) -> Target:
     return Target(api_version=document["apiVersion"], kind=document["kind"], name=metadata["name"], namespace=namespace)
 
 
-def files_at(path: Path) -> list[Path]:
-    """A folder is read at any depth, in order of name, without its hidden entries."""
+def files_at(path: Path, also: str = "", unreadable: Callable[[OSError], None] | None = None) -> list[Path]:
+    """A folder is read at any depth, in order of name, without its hidden entries. `also` is a further file name."""
     if not path.is_dir():
         return [path]
     found = []
     entries = 0
-    for folder, folders, names in os.walk(path):
+    manifest_files = 0
+    for folder, folders, names in os.walk(path, onerror=unreadable):
         entries += len(folders) + len(names)
         if entries > _MOST_ENTRIES:
             advice = "Name the folder that has the manifests."
             raise InputError(f"{path} holds more than the limit of {_MOST_ENTRIES:,} files and folders. {advice}")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(folder, name) for name in sorted(names) if _is_manifest(name)]
-        if len(found) > _MOST_FILES:
+        found += [Path(folder, name) for name in sorted(names) if _is_manifest(name) or name == also]
+        manifest_files += sum(map(_is_manifest, names))
+        if manifest_files > _MOST_FILES:
             raise InputError(f"{path} holds more than the limit of {_MOST_FILES:,} manifest files.")
     return found
 
@@ -109,16 +120,16 @@ def load_manifests(sources: Sequence[Input]) -> Manifests:
         source_problems = _load(source, manifests, budget)
         problems += source_problems
         if not source_problems and manifests.count == count_before:
-            problems.append(_nothing_in(source))
+            problems.append(nothing_in(source))
         if budget.is_exceeded:
             break
     if problems:
         raise InputError("\n".join(problems[:_MOST_PROBLEMS_SHOWN]))
-    _drop_repeats(manifests)
+    drop_repeats(manifests)
     return manifests
 
 
-def _drop_repeats(manifests: Manifests) -> None:
+def drop_repeats(manifests: Manifests) -> None:
     """An object that is defined more than once keeps its first place and its last definition."""
     latest = {_target(manifest.document): manifest for manifest in manifests.objects}
     if len(latest) == len(manifests.objects):
@@ -129,24 +140,31 @@ def _drop_repeats(manifests: Manifests) -> None:
     manifests.objects = list(latest.values())
 
 
-def _nothing_in(source: Input) -> str:
+def nothing_in(source: Input) -> str:
     if isinstance(source, bytes):
         return f"There are no Kubernetes objects in {STDIN}. Check the command that feeds it."
     return f"There are no Kubernetes objects in {source}. Point -f at your manifests, or pipe them to -f -."
 
 
-def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
-    """Returns the problems: one for each file that has any."""
-    files: Sequence[Input] = files_at(source) if isinstance(source, Path) else [source]
+def why_unrendered(files: Sequence[Input]) -> str:
+    """Empty unless one of the files marks a chart or a kustomization."""
     for file in files:
         if isinstance(file, Path) and file.name in _RENDERERS:
             what, command = _RENDERERS[file.name]
-            return [f"{file.parent} is {what}. Render it first: {command.format(shlex.quote(str(file.parent)))}"]
+            return f"{file.parent} is {what}. Render it first: {command.format(shlex.quote(str(file.parent)))}"
+    return ""
+
+
+def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
+    """Returns the problems: one for each file that has any."""
+    files: Sequence[Input] = files_at(source) if isinstance(source, Path) else [source]
+    if problem := why_unrendered(files):
+        return [problem]
     problems = []
     for file in files:
         budget_was_used = budget.values > 0
         try:
-            _load_file(file, into, budget, is_in_folder=file is not source)
+            parse(file, content_of(file), into, budget, is_in_folder=file is not source)
         except InputError as error:
             is_shared_blame = budget.is_exceeded and budget_was_used
             problems.append(f"{error} Those of the files before it count too." if is_shared_blame else str(error))
@@ -164,21 +182,25 @@ def _helm_templates(text: str) -> list[tuple[int, str]]:
 def _origin(file: Input, line: int, templates: list[tuple[int, str]]) -> str:
     if isinstance(file, Kustomization):  # Its rendering is in no file that could be opened at a line.
         return str(file.folder)
-    place = f"{STDIN if isinstance(file, bytes) else file}:{line}"
+    place = f"{name_of(file)}:{line}"
     before = bisect_right(templates, (line, ""))
     return f"{place} ({templates[before - 1][1]})" if before else place
 
 
-def _content_of(file: Input) -> bytes:
+def content_of(file: Input) -> bytes:
     if isinstance(file, Kustomization):
         return file.render(LARGEST)
     return file if isinstance(file, bytes) else read_file(file, LARGEST)
 
 
-def _load_file(file: Input, into: Manifests, budget: AliasBudget, *, is_in_folder: bool) -> None:
+def name_of(file: Input) -> str:
+    return STDIN if isinstance(file, bytes) else str(file)
+
+
+def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, is_in_folder: bool) -> None:
     """A folder may hold YAML that is not meant for Kubernetes, so there it is skipped and is no mistake."""
-    name = STDIN if isinstance(file, bytes) else str(file)
-    text, _ = decode(_content_of(file), name)
+    name = name_of(file)
+    text, _ = decode(content, name)
     mistakes = Mistakes(name)
     templates = _helm_templates(text)
     skipped = False
@@ -187,6 +209,8 @@ def _load_file(file: Input, into: Manifests, budget: AliasBudget, *, is_in_folde
         if is_in_folder and not is_meant_for_kubernetes(document):
             skipped = True
             continue
+        if kind := listed_kind(document):
+            into.listed.add((str(document["apiVersion"].value), kind))
         for item in objects_in(document):
             if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
                 into.discoveries.append(tilt.read_discovery(item))

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved, Rejected
 from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.cluster_runtime import ClusterRuntime
@@ -147,6 +147,8 @@ class ContainerReader:
         except TimeoutError:
             # If the pod went while its open stream was silent, it had nothing more to say.
             progress.state = RunState.DRAINED if self._pod_is_gone else RunState.OPEN
+        except NotSaved as error:
+            await self._abandon(progress, str(error))
         except ClusterError as error:
             await self._failed(progress, error)
 

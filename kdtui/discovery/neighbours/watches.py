@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from msgspec import Struct, field
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Retry
 from kdtui.discovery.cluster_runtime import ClusterRuntime
@@ -94,7 +94,7 @@ class NeighbourWatches:
                             self._replace_all(watch, objects)
                             self._settle(watch, is_whole=True)
                         case Interrupted(Forbidden() | NotFound() as error):
-                            watch.is_forbidden = isinstance(error, Forbidden)
+                            watch.is_forbidden = isinstance(error, Forbidden) and not isinstance(error, NotSaved)
                             break
                         case Interrupted() if not watch.is_settled:
                             self._settle(watch, is_whole=False)

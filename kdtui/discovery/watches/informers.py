@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Protocol
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.boundary import InternalError, contained
@@ -219,6 +219,8 @@ class Informers:
     def _note_failure(self, informer: Informer) -> None:
         """Tells of a failure that makes nothing stale, and so would otherwise pass unseen."""
         if informer.error is None or informer.stale or informer.need is Need.PRIVATE:
+            return
+        if isinstance(informer.error, NotSaved):  # Each row that it concerns says so.
             return
         plural = informer.query.kind.plural
         fails_alone = informer.failures >= _FAILURES_BEFORE_A_NOTE and self._runtime.live.is_set()

@@ -55,15 +55,23 @@ class LogPane(Pager[Record]):
     PLACE = "logs"
 
     def __init__(
-        self, history: LogHistory, engine: Engine, viewers: Viewers, keymap: Keymap, wake: Callable[[], None]
+        self,
+        history: LogHistory,
+        engine: Engine,
+        viewers: Viewers,
+        keymap: Keymap,
+        wake: Callable[[], None],
+        *,
+        has_times: bool,
     ) -> None:
-        """`wake` asks for `show` to be called soon."""
+        """`wake` asks for `show` to be called soon. The stamps of a dump's lines are no times."""
         super().__init__("Logs")
         self._history = history
         self._engine = engine
         self._viewers = viewers
         self._keymap = keymap
         self._wake = wake
+        self._has_times = has_times
         self._view = LogView(history.buffer, wake)
         self._margin = LogMargin()
         self._labelled: set[Track] = set()
@@ -208,7 +216,8 @@ class LogPane(Pager[Record]):
         if self.items:
             record = self.items[-1 if self.cursor is None else self.cursor]
             source = "/".join(filter(None, (record.track.subject.ref.name, record.track.container)))
-            self._viewers.show(f"{source} · {record.raw[:STAMP].decode()}", whole_record(record))
+            time = f" · {record.raw[:STAMP].decode()}" if self._has_times else ""
+            self._viewers.show(source + time, whole_record(record))
 
     async def action_filter(self) -> None:
         await Prompt(self, "filter", self._filter.text_filter, self._set_text_filter).open()
@@ -230,6 +239,9 @@ class LogPane(Pager[Record]):
         self.moved()
 
     def action_timestamps(self) -> None:
+        if not self._has_times:
+            tell(self, "A dump's lines have no times.")
+            return
         self._margin.timestamps = not self._margin.timestamps
         self.moved()
 
