@@ -33,6 +33,8 @@ def run(arguments: Namespace) -> int:
     printer = LogPrinter(layout, selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
+        if not session.has_logs:
+            raise InputError("This saved cluster has no logs. One from kubectl cluster-info dump has.")
         return await printer.run(_Follower(session, wanted, printer).run(), session.engine.clock)
 
     options = replace(options, logs=wanted, log_sink=printer.print)
@@ -42,10 +44,12 @@ def run(arguments: Namespace) -> int:
 def _log_options(arguments: Namespace) -> LogOptions:
     if arguments.tail < -1 or arguments.max_log_requests < 1:
         raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
+    if arguments.local and (arguments.timestamps or arguments.since):
+        raise InputError("A dump's lines have no times, so -t and --since cannot be used with --local.")
     return LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
         since=parse_duration(arguments.since) if arguments.since else None,
-        follow=arguments.follow and not arguments.previous,
+        follow=arguments.follow and not (arguments.previous or arguments.local),
         previous=arguments.previous,
         admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),
@@ -71,6 +75,7 @@ def _layout(arguments: Namespace, *, namespaces: bool) -> LogFormat:
         output=arguments.output,
         timestamps=arguments.timestamps,
         namespaces=namespaces,
+        has_times=not arguments.local,
         terminal=sys.stdout.isatty(),
         colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
         highlights=tuple(map(parse_pattern, arguments.highlight)),
