@@ -52,6 +52,9 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     offline = group.add_mutually_exclusive_group()
     offline.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
     offline.add_argument("--local", action="store_true", help="the -f files are the cluster; connect to none")
+    offline.add_argument("--replay", metavar="FILE", help="a recording is the cluster; connect to none")
+    group.add_argument("--at", metavar="TIME", default="", help="with --replay: RFC 3339, or an offset such as 90s")
+    group.add_argument("--record", metavar="FILE", help="keep all that is seen in a new file, for --replay")
 
 
 def _manifest_flags(parser: ArgumentParser, *short: str) -> None:

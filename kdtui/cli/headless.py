@@ -67,7 +67,10 @@ def tell_of_missing_features(session: Session, say: Callable[[str], None] = noti
 async def first_sync(session: Session, say: Callable[[str], None] = notice) -> int:
     """Waits for it, explains what is missing, and gives the exit code that this calls for."""
     engine = session.engine
+    await session.steady()
     await engine.synced.wait()
+    for stale in (each for each in session.connections if each.problem and session.player):
+        say(f"At that moment, what kdtui had was stale since {stale.time.astimezone():%H:%M:%S}: {stale.problem}")
     statuses = engine.statuses()
     exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
     if problem := engine.auto_specs_problem:

@@ -3,12 +3,26 @@
 import sys
 from argparse import Namespace
 
+from msgspec.structs import replace
+
 from kdtui.cli.arguments import COMMANDS
 from kdtui.config.manifests.loader import LARGEST, STDIN
 from kdtui.config.parsing.encoding import read_stream
 from kdtui.model.errors import InputError
+from kdtui.model.logs import LogBatch, LogOptions
 from kdtui.model.spec import ALL_NAMESPACES, check_namespace
-from kdtui.session.options import ClusterSource, FromDemo, FromFiles, FromKubeconfig, SessionOptions, Targets
+from kdtui.session.options import (
+    ClusterSource,
+    FromDemo,
+    FromFiles,
+    FromKubeconfig,
+    FromRecording,
+    SessionOptions,
+    Targets,
+)
+
+_RECORDED_LINES = 2000  # Of each container's past.
+_LOOK_ONCE = ("tree", "why", "history")
 
 
 def session_options(arguments: Namespace) -> SessionOptions:
@@ -22,7 +36,7 @@ def session_options(arguments: Namespace) -> SessionOptions:
         commands=tuple(COMMANDS) if arguments.command == "dashboard" else (),
     )
     namespace, *more_namespaces = _namespaces(arguments) or [""]
-    return SessionOptions(
+    options = SessionOptions(
         source=_source(arguments),
         targets=targets,
         stdin=_piped_manifests() if "-" in arguments.filename else b"",
@@ -31,10 +45,23 @@ def session_options(arguments: Namespace) -> SessionOptions:
         more_namespaces=tuple(more_namespaces),
         config=arguments.config,
         readonly=arguments.readonly,
+        record=arguments.record,
     )
+    if not arguments.record or arguments.command == "dashboard":
+        return options
+    logs = LogOptions(tail=_RECORDED_LINES, follow=arguments.command not in _LOOK_ONCE)
+    return replace(options, logs=logs, log_sink=_only_record)
+
+
+async def _only_record(batch: LogBatch) -> None:
+    """The recorder has had them by now."""
 
 
 def _source(arguments: Namespace) -> ClusterSource:
+    if arguments.replay:
+        return _recording(arguments)
+    if arguments.at:
+        raise InputError("--at goes with --replay.")
     if arguments.demo:
         return FromDemo()
     if arguments.local:
@@ -46,6 +73,14 @@ def _source(arguments: Namespace) -> ClusterSource:
     if arguments.as_group and not arguments.as_user:
         raise InputError("--as-group needs --as.")
     return FromKubeconfig(arguments.kubeconfig, arguments.as_user, tuple(arguments.as_group))
+
+
+def _recording(arguments: Namespace) -> FromRecording:
+    if arguments.command in ("wait", "apply", "forward"):
+        raise InputError(f"A recording is of the past, so {arguments.command} cannot use --replay. Try why or tree.")
+    if arguments.record:
+        raise InputError("A replay cannot be recorded. Copy its file instead.")
+    return FromRecording(arguments.replay, arguments.at, may_move=arguments.command == "dashboard")
 
 
 def _namespaces(arguments: Namespace) -> list[str]:

@@ -1,80 +1,43 @@
 """The one place that enforces read-only. The engine reaches every cluster through it."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from datetime import timedelta
 
-from kdtui.cluster.protocol import Change, Cluster, LogRequest, Page, Query, Right, Shell, ShellRequest, Tunnel, Written
+from kdtui.cluster.protocol import Cluster, Shell, ShellRequest, Written
+from kdtui.cluster.wrapper import Wrapper
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import MANAGER, Document, Ref
 
 
-class Guard:
+class Guard(Wrapper):
     def __init__(self, cluster: Cluster, why_readonly: Callable[[], str]) -> None:
         """`why_readonly` is asked at each change, since the config may be edited. It is empty if there is no reason."""
-        self._cluster = cluster
+        super().__init__(cluster)
         self._why_readonly = why_readonly
 
-    def check(self, *, dry_run: bool = False) -> None:
-        if not dry_run and (why := self._why_readonly()):
-            raise InputError(why)
-
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
-        self.check(dry_run=dry_run)
-        return await self._cluster.apply(kind, document, dry_run=dry_run, force=force)
+        self._check(dry_run=dry_run)
+        return await super().apply(kind, document, dry_run=dry_run, force=force)
 
     async def patch(
         self, kind: Kind, ref: Ref, change: Document, *, dry_run: bool, manager: str = MANAGER, subresource: str = ""
     ) -> Written:
-        self.check(dry_run=dry_run)
-        return await self._cluster.patch(kind, ref, change, dry_run=dry_run, manager=manager, subresource=subresource)
+        self._check(dry_run=dry_run)
+        return await super().patch(kind, ref, change, dry_run=dry_run, manager=manager, subresource=subresource)
 
     async def create(self, kind: Kind, document: Document, *, manager: str) -> Written:
-        self.check()
-        return await self._cluster.create(kind, document, manager=manager)
+        self._check()
+        return await super().create(kind, document, manager=manager)
 
     async def delete(self, kind: Kind, ref: Ref) -> None:
-        self.check()
-        await self._cluster.delete(kind, ref)
+        self._check()
+        await super().delete(kind, ref)
 
     def shell(self, request: ShellRequest) -> AbstractAsyncContextManager[Shell]:
-        self.check()
-        return self._cluster.shell(request)
+        self._check()
+        return super().shell(request)
 
-    # The rest only read.
-
-    @property
-    def clock_skew(self) -> timedelta:
-        return self._cluster.clock_skew
-
-    @property
-    def address(self) -> str:
-        return self._cluster.address
-
-    async def kinds(self) -> Sequence[Kind]:
-        return await self._cluster.kinds()
-
-    async def page(self, query: Query, token: str = "") -> Page:
-        return await self._cluster.page(query, token)
-
-    def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
-        return self._cluster.watch(query, version)
-
-    async def read(self, query: Query, name: str) -> Document:
-        return await self._cluster.read(query, name)
-
-    async def documents(self, query: Query) -> list[Document]:
-        return await self._cluster.documents(query)
-
-    async def allows(self, right: Right) -> bool:
-        return await self._cluster.allows(right)
-
-    def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
-        return self._cluster.logs(request)
-
-    def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]:
-        return self._cluster.tunnel(namespace, pod, port)
-
-    async def close(self) -> None:
-        await self._cluster.close()
+    def _check(self, *, dry_run: bool = False) -> None:
+        if not dry_run and (why := self._why_readonly()):
+            raise InputError(why)

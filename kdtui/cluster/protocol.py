@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref
@@ -25,12 +25,14 @@ class Page(Struct, frozen=True):
     items: Sequence[Object]
     version: str
     more: str = ""  # The token for the next page.
+    raw: bytes = b""  # The list's JSON as it came, for a recording.
 
 
 class Change(Struct, frozen=True):
     version: str
     object: Object | None = None  # None for a bookmark.
     deleted: bool = False
+    raw: bytes | Raw = b""  # The object's JSON as it came, for a recording.
 
 
 class LogRequest(Struct, frozen=True, kw_only=True):
@@ -41,6 +43,7 @@ class LogRequest(Struct, frozen=True, kw_only=True):
     previous: bool = False
     since: datetime | None = None  # Rounded down to a whole second.
     tail: int | None = None
+    is_evidence: bool = False  # It is no part of following the log, so a recording keeps its answer.
 
 
 class Written(Struct, frozen=True):

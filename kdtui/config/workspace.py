@@ -46,11 +46,15 @@ class Workspace:
         more_namespaces: Sequence[str] = (),
         stdin: bytes = b"",
         kustomizations: Sequence[str] = (),
-        readonly: bool = False,
+        readonly: str = "",
+        adds_automatic_specs: bool = False,
         admits: Callable[[Spec], bool] = lambda spec: True,
         changed: Callable[[], None] = lambda: None,
     ) -> None:
-        """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out."""
+        """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out.
+
+        `readonly` names the flag that turns off every change. With no `choices`, there are always automatic specs.
+        """
         self.store = store
         self.context = context
         self.namespace = namespace
@@ -59,7 +63,7 @@ class Workspace:
         self._readonly = readonly
         self._admits = admits
         self._changed = changed
-        self._shows_everything = not choices
+        self._shows_everything = adds_automatic_specs or not choices
         self._choices = list(choices)  # Those saved in this run join them.
         self._edits: list[_Edit] = []
         self._sources = Sources(stdin, kustomizations)
@@ -93,7 +97,7 @@ class Workspace:
         """Empty if that context may be changed."""
         settings = self.store.settings
         if self._readonly:
-            return "Changes and shells are turned off by --readonly or --local."
+            return f"Changes and shells are turned off by {self._readonly}."
         if any(re.fullmatch(".*".join(map(re.escape, name.split("*"))), context) for name in settings.readonly):
             return f"Changes and shells in context {context} are turned off by readonly in {settings.path}."
         return ""

@@ -8,13 +8,14 @@ from msgspec import Struct, field
 from kdtui.cluster.protocol import Cluster, Context
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.tasks import Tasks
-from kdtui.model.time import Clock
+from kdtui.model.time import Clock, Timers
 
 
 class ClusterRuntime(Struct, frozen=True, eq=False):
     context: Context
     cluster: Cluster
     local_clock: Clock
+    timers: Timers
     tasks: Tasks
     events: EventBus
     live: asyncio.Event = field(default_factory=asyncio.Event)  # Set while the pod watches are up to date.

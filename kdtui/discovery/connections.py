@@ -12,7 +12,7 @@ from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.tasks import Tasks
 from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.spec import Spec
-from kdtui.model.time import Clock
+from kdtui.model.time import Clock, Timers
 
 
 class Connections:
@@ -20,6 +20,7 @@ class Connections:
         self,
         contexts: Contexts,
         clock: Clock,
+        timers: Timers | None,
         events: EventBus,
         logs: LogStreams | None,
         turn_ended: Callable[[Collection[Spec]], None],
@@ -29,6 +30,7 @@ class Connections:
         self.contexts = contexts
         self.tasks = Tasks(events)
         self._clock = clock
+        self._timers = timers
         self._events = events
         self._logs = logs
         self._turn_ended = turn_ended
@@ -53,6 +55,9 @@ class Connections:
             finally:
                 self._is_running.clear()
 
+    def forget(self) -> None:
+        self._reconcilers = {}
+
     async def open(self, context: str | None) -> Reconciler:
         """None is the current context. Makes no request. Raises `InputError` for an unknown one."""
         if context in self._reconcilers:  # Even if the kubeconfig no longer has it.
@@ -66,8 +71,9 @@ class Connections:
 
     def _start(self, context: Context, cluster: Cluster) -> None:
         self._closing.push_async_callback(cluster.close)
-        runtime = ClusterRuntime(
-            context, Guard(cluster, lambda: self.why_readonly(context.name)), self._clock, self.tasks, self._events
-        )
+        guard = Guard(cluster, lambda: self.why_readonly(context.name))
+        timers = self._timers or asyncio.get_running_loop()
+        runtime = ClusterRuntime(context, guard, self._clock, timers, self.tasks, self._events)
         reconciler = self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._turn_ended)
+        self._closing.callback(reconciler.changes.close)
         self.tasks.require(reconciler.run())

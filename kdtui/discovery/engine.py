@@ -22,7 +22,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Scope, Settled, Synced
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
-from kdtui.model.time import Clock
+from kdtui.model.time import Clock, Timers
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
 
 
@@ -38,6 +38,7 @@ class Engine:
         logs: Subscription | None,
         forward_addresses: Sequence[str] | None,
         why_readonly: Callable[[str], str],
+        timers: Timers | None = None,
     ) -> None:
         """With no `logs`, none is followed. With no `forward_addresses`, no port is bound; none listed is loopback."""
         self._local_clock = clock
@@ -45,7 +46,7 @@ class Engine:
         self.events = events
         self._contexts = contexts
         self._logs = LogStreams(logs) if logs else None
-        self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended, why_readonly)
+        self._connections = Connections(contexts, clock, timers, events, self._logs, self._turn_ended, why_readonly)
         self._specs: dict[str, Spec] = {}
         self._auto_specs: AutoSpecs | None = None
         self.copies = NamespaceCopies()
@@ -129,6 +130,11 @@ class Engine:
         return reconciler.auto_specs_problem if reconciler else None
 
     @property
+    def is_busy(self) -> bool:
+        """It has changes to work through."""
+        return not self._is_distributed or any(reconciler.is_busy for reconciler in self._connections)
+
+    @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in filter(None, map(self.status, self.names())))
@@ -189,6 +195,13 @@ class Engine:
                         await self._connections.open(context)
                 if not self._to_distribute.is_set():  # Else a newer edit may need other clusters.
                     self._distribute()
+
+    def start_over(self) -> None:
+        """Forgets all that it has seen, so that it can be run again."""
+        self._connections.forget()
+        self._has_announced_sync = False
+        self.synced.clear()
+        self._specs_edited()
 
     def _skew(self, context: str | None) -> timedelta:
         reconciler = self._connections.get(context or (self.places[0].context if self.places else ""))

@@ -52,7 +52,9 @@ class Inspector:
     async def log(
         self, context: str, pod: Ref, container: str, *, previous: bool = False, tail: int | None = None
     ) -> list[bytes]:
-        request = LogRequest(namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail)
+        request = LogRequest(
+            namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail, is_evidence=True
+        )
         return await read_log(await self._cluster(context), request)
 
     async def kinds(self, context: str | None) -> Sequence[Kind]:

@@ -18,6 +18,7 @@ class Tasks:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self._required = asyncio.TaskGroup()
         try:
             async with self._required:
                 yield

@@ -104,6 +104,18 @@ class LoginPrompt(Struct, frozen=True):
     text: str
 
 
+class RecorderChanged(Struct, frozen=True):
+    """A recording has begun, has ended, or has grown older."""
+
+
+class Rewound(Struct, frozen=True):
+    """A replay starts over, so what has been seen so far has not happened yet."""
+
+
+class Moved(Struct, frozen=True):
+    """A replay has come to another moment, or plays in another way."""
+
+
 class Tip(Struct, frozen=True):
     """Of the demo's tour. An action's id in braces stands for its key."""
 
@@ -189,4 +201,18 @@ def container_of(event: ObjectEvent) -> str:
     return event.container if isinstance(event, Crashed) else ""
 
 
-Event = Changed | Settled | Synced | Connection | Forwarded | Note | ConfigChanged | LoginPrompt | Tip | ObjectEvent
+Event = (
+    Changed
+    | Settled
+    | Synced
+    | Connection
+    | Forwarded
+    | Note
+    | ConfigChanged
+    | LoginPrompt
+    | Tip
+    | ObjectEvent
+    | RecorderChanged
+    | Rewound
+    | Moved
+)

@@ -142,6 +142,13 @@ class ContainerStatus(Wire, frozen=True):
         run = self.last_ended
         return run if run and run.exit and run.exit.exit_code else None
 
+    def run_of_log(self, *, previous: bool) -> Run | None:
+        """The one whose log the kubelet serves. While a container waits, its last run is also the previous one."""
+        runs = self.runs
+        if previous:
+            return runs[0] if runs and self.last_state.terminated else None
+        return runs[-1] if runs else None
+
     def has_left(self, run: Run) -> bool:
         """A later run has begun, so the kubelet calls this one's log the previous one."""
         return run.number < self.restart_count

@@ -70,6 +70,15 @@ def masked_template(template: Document) -> Document:
     return {key: _masked_field(key, value, template) for key, value in template.items()}
 
 
+def masked_strings(value: Any, name: str = "") -> Any:
+    """For a custom resource, any of whose fields may hold a credential. A `key` names one, in a reference."""
+    if isinstance(value, dict):
+        return {key: masked_strings(part, "" if key == "key" else key) for key, part in value.items()}
+    if isinstance(value, list):
+        return [masked_strings(item, name) for item in value]
+    return masked_literal(name, value) if isinstance(value, str) else value
+
+
 def for_display(document: Document) -> Document:
     """With a Secret's values hidden, and without `managedFields`, which kubectl hides too."""
     shown = _without_metadata(document, "managedFields")

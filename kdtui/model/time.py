@@ -1,13 +1,26 @@
 """Clocks, ages and durations, written as kubectl writes them."""
 
+import asyncio
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import Protocol
 
 from kdtui.model.errors import InputError
 
 Clock = Callable[[], datetime]
-"""Tells the time. Waiting is the event loop's job, so a test controls both."""
+"""Tells the time."""
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Timers(Protocol):
+    """For what a verdict waits for. They are the event loop's, except in a replay. A timeout is always the loop's."""
+
+    def call_later(self, seconds: float, ring: Callable[[], object], /) -> Timer: ...
+
 
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -18,6 +31,15 @@ _LONGEST = timedelta(days=3650)
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
+
+
+async def sleep(timers: Timers, seconds: float) -> None:
+    rung = asyncio.Event()
+    timer = timers.call_later(seconds, rung.set)
+    try:
+        await rung.wait()
+    finally:
+        timer.cancel()
 
 
 def parse_duration(text: str) -> timedelta:

@@ -17,6 +17,7 @@ class Mode(Enum):
     REAL = "live"
     DEMO = "demo, nothing is real"
     SAVED = "saved cluster"
+    REPLAY = "replay"
 
 
 class FromKubeconfig(Struct, frozen=True):
@@ -35,6 +36,12 @@ class FromFiles(Struct, frozen=True):
     paths: tuple[str, ...]
 
 
+class FromRecording(Struct, frozen=True):
+    path: str
+    at: str = ""  # A time, or an offset from the start. Empty: the end.
+    may_move: bool = False  # To other moments.
+
+
 class FromContexts(Struct, frozen=True):
     """Clusters that the caller has made. The other sources come down to this one."""
 
@@ -42,7 +49,7 @@ class FromContexts(Struct, frozen=True):
     mode: Mode = Mode.REAL
 
 
-ClusterSource = FromKubeconfig | FromDemo | FromFiles | FromContexts
+ClusterSource = FromKubeconfig | FromDemo | FromFiles | FromRecording | FromContexts
 
 
 class Targets(Struct, frozen=True, kw_only=True):
@@ -76,6 +83,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True):
     config: str | None = None  # The one file to use, in place of the user's and the project's.
     config_may_be_new: bool = False
     readonly: bool = False
+    record: str | None = None  # The file to record to.
     logs: LogOptions | None = None  # None: no log is followed.
     log_sink: Sink | None = None  # None: the lines go to the session's history.
     forward_addresses: tuple[str, ...] | None = None  # None: no port is bound. Empty: loopback.

@@ -8,28 +8,38 @@ async with session.running():
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from datetime import datetime
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Console
+from kdtui.cluster.recording.tap import TappedContexts
 from kdtui.config.saved.store import ConfigStore, open_store
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.event_bus import EventBus
-from kdtui.discovery.logs.reader import Subscription
+from kdtui.discovery.logs.reader import Sink, Subscription
 from kdtui.discovery.tasks import Tasks
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.events import ConfigChanged, LoginPrompt, Tip
+from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt, Tip
 from kdtui.model.place import Place
 from kdtui.session import tour
 from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory
 from kdtui.session.options import FromDemo, Mode, SessionOptions
+from kdtui.session.recording.recorder import Recorder
+from kdtui.session.recording.sources import Sources
 from kdtui.session.sources import open_clusters
 from kdtui.session.targets import choices_of
 
+if TYPE_CHECKING:
+    from kdtui.session.recording.opening import Recording
+    from kdtui.session.recording.player import Player
+
 LendTerminal = Callable[[], AbstractContextManager[Any]]
+
+_READONLY_FLAGS = {Mode.SAVED: "--local", Mode.REPLAY: "--replay"}
 
 
 class Session:
@@ -47,18 +57,22 @@ class Session:
         self.workspace = self._open_workspace(options, store)
         self.event_history = EventHistory(self.events)
         self.log_history = LogHistory(self.events, self._server_time, options.logs.tail if options.logs else None)
-        logs = None
-        if options.logs and self.has_logs:
-            wanted = replace(options.logs, follow=False) if self.mode is Mode.SAVED else options.logs
-            logs = Subscription(options.log_sink or self.log_history.receive, wanted, clock())
+        self._wanted_logs = options.logs if self.has_logs else None
+        sink = options.log_sink or self.log_history.receive
+        contexts = TappedContexts(self._clusters.contexts)
+        self.recorder = Recorder(contexts, clock, self.events, self._recording_sources)
+        self._record_to = options.record
+        recording = self._clusters.recording
         self.engine = Engine(
-            self._clusters.contexts,
+            contexts,
             clock,
             self.events,
-            logs=logs,
-            forward_addresses=options.forward_addresses,
+            logs=self._subscription(self.recorder.tee(sink), clock()),
+            forward_addresses=None if recording else options.forward_addresses,
             why_readonly=self.workspace.why_readonly,
+            timers=recording.clock if recording else None,
         )
+        self.player = _player(recording, self.engine, options, sink) if recording else None
         self._hand_specs_to_engine()
         self._has_tour = options.source == FromDemo(tour=True)
         if self._has_tour:
@@ -72,13 +86,16 @@ class Session:
         # A task group wraps what it catches, and callers catch a failure by its type.
         try:
             async with tasks.running():
-                engine = tasks.require(self.engine.run())
+                self._start_recording()
+                engine = tasks.require((self.player or self.engine).run())
                 self._start_optional_tasks(tasks)
                 try:
                     yield self
+                    await self.recorder.complete()
                 except Exception as error:
                     failure = error
                 finally:
+                    self.recorder.stop()
                     engine.cancel()
         except* KdtuiError as errors:
             failure = errors
@@ -91,6 +108,17 @@ class Session:
     def notices(self) -> list[str]:
         """What was skipped or ignored in the files."""
         return [*self._clusters.notices, *self.workspace.notices]
+
+    @property
+    def connections(self) -> list[Connection]:
+        """Of the clusters that were asked for. In a replay, as they were at that moment."""
+        recorded = self.player.connections if self.player else {}
+        return [recorded.get(connection.context, connection) for connection in self.engine.connections]
+
+    async def steady(self) -> None:
+        """Waits while a replay winds to its moment."""
+        if self.player:
+            await self.player.is_steady.wait()
 
     def context_names(self) -> list[str]:
         return list(self._clusters.contexts.names())
@@ -106,7 +134,26 @@ class Session:
     def _server_time(self, context: str) -> datetime:
         return self.engine.clock(context)
 
+    def _subscription(self, sink: Sink, launched: datetime) -> Subscription | None:
+        """In a replay no log is read, since the player hands out the lines."""
+        wanted = self._wanted_logs
+        if wanted is None or self.mode is Mode.REPLAY:
+            return None
+        return Subscription(sink, replace(wanted, follow=False) if self.mode is Mode.SAVED else wanted, launched)
+
+    def _recording_sources(self) -> Sources:
+        follows_logs = self._wanted_logs is not None and self._wanted_logs.follow
+        return Sources(self.engine, self.workspace, self.event_history, self.log_history.buffer, follows_logs)
+
+    def _start_recording(self) -> None:
+        try:
+            if self._record_to:
+                self.recorder.start(Path(self._record_to))
+        except KdtuiError as error:
+            self.events.note("", ITSELF, f"{error} Nothing is recorded.", effect="not recording")
+
     def _start_optional_tasks(self, tasks: Tasks) -> None:
+        tasks.spawn(self.recorder.run(), "recording")
         tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
         if demo := self._clusters.demo:
             tasks.spawn(demo.play(), "playing the demo")
@@ -114,7 +161,10 @@ class Session:
                 tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
 
     def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
-        choices = [*choices_of(options.targets, store.specs), *self._clusters.own_specs]
+        recording = self._clusters.recording
+        adds_automatic_specs = recording is not None and recording.view.automatic and not options.targets
+        options = recording.as_recorded(options) if recording else options
+        choices = [*choices_of(options.targets, () if recording else store.specs), *self._clusters.own_specs]
         choices = choices or list(self._clusters.default_specs)
         workspace = Workspace(
             store,
@@ -124,7 +174,8 @@ class Session:
             more_namespaces=options.more_namespaces,
             stdin=options.stdin,
             kustomizations=options.targets.kustomizations,
-            readonly=options.readonly or self.mode is Mode.SAVED,
+            readonly=_READONLY_FLAGS.get(self.mode, "--readonly" if options.readonly else ""),
+            adds_automatic_specs=adds_automatic_specs,
             admits=self._clusters.admits,
             changed=self._workspace_changed,
         )
@@ -149,6 +200,15 @@ class Session:
     def _show_tip(self, text: str) -> None:
         self.tip = text
         self.events.publish(Tip(text))
+
+
+def _player(recording: "Recording", engine: Engine, options: SessionOptions, sink: Sink) -> "Player":
+    from kdtui.session.recording.log_player import LogPlayer  # They would slow every launch.
+    from kdtui.session.recording.player import Player
+
+    wanted = options.logs
+    logs = LogPlayer(recording.tape, engine, wanted, sink, shows_all=not options.targets) if wanted else None
+    return Player(recording, engine, logs)
 
 
 def _open_store(options: SessionOptions) -> ConfigStore:

@@ -8,11 +8,12 @@ from msgspec import Struct
 from kdtui.cluster.protocol import Console, Contexts
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.time import Clock
-from kdtui.session.options import FromContexts, FromDemo, FromFiles, FromKubeconfig, Mode, SessionOptions
+from kdtui.session.options import FromContexts, FromDemo, FromFiles, FromKubeconfig, FromRecording, Mode, SessionOptions
 from kdtui.session.targets import top_level_specs
 
 if TYPE_CHECKING:
     from kdtui.cluster.memory.demo import Demo
+    from kdtui.session.recording.opening import Recording
 
 _MADE_UP_CONTEXTS = ("demo", "local")
 
@@ -26,9 +27,12 @@ class Clusters(Struct, frozen=True):
     notices: tuple[str, ...] = ()
     clock: Clock | None = None  # In place of the options' own.
     has_logs: bool = True
+    recording: "Recording | None" = None
 
     def admits(self, saved: Spec) -> bool:
         """Specs saved for the demo stay in the demo, and the others stay out of it."""
+        if self.mode is Mode.REPLAY:  # It has its own.
+            return False
         if saved.context is None or saved.context in self.contexts.names():
             return True
         return self.mode is not Mode.DEMO and saved.context not in _MADE_UP_CONTEXTS
@@ -42,6 +46,11 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             return _open_demo(options)
         case FromFiles(paths):
             return _open_saved(options, paths)
+        case FromRecording() as source:
+            from kdtui.session.recording.opening import Recording
+
+            recording = Recording(source)
+            return Clusters(recording, Mode.REPLAY, recording=recording, clock=recording.clock)
         case FromKubeconfig(path, as_user, as_groups):
             from kdtui.cluster.kube.contexts import KubeContexts
 

@@ -14,11 +14,13 @@ from kdtui.ui.header import Header
 from kdtui.ui.layout import Layout
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.pane_updater import Panes, PaneUpdater
+from kdtui.ui.recording_key import start_or_stop_recording
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.specs.empty_state import EmptyState
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.theming import Theming
+from kdtui.ui.timeline import Timeline
 from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.viewer import Viewers
@@ -33,7 +35,7 @@ _AGE_SECONDS = 3
 
 
 class Dashboard(Screen[None]):
-    BINDINGS = [*bindings("app"), *bindings_through("act")]
+    BINDINGS = [*bindings("app"), *bindings_through("act"), *bindings_through("replay")]
     AUTO_FOCUS = "Canvas.-front"
 
     def __init__(self, session: Session, keymap: Keymap, theming: Theming, terminal: Terminal) -> None:
@@ -62,11 +64,14 @@ class Dashboard(Screen[None]):
         )
         self.updater = PaneUpdater(session, panes, EmptyState(engine, keymap, panes.specs, self._wake_trees))
         self._acts = ActCommands(self.app, session, keymap)
+        self._timeline = Timeline(session.player, session.events, keymap) if session.player else None
         self._hints = Hints(keymap, "specs")
         self._pane_layout = Layout(self._hints, panes.specs, panes.forwards, panes.tree, panes.events, panes.logs)
 
     def compose(self) -> ComposeResult:
         yield from (Header(self._session, self._keymap), self._pane_layout, self._hints)
+        if self._timeline:
+            yield self._timeline
 
     def on_mount(self) -> None:
         self._pane_layout.bring(self._panes.specs)
@@ -88,6 +93,16 @@ class Dashboard(Screen[None]):
         with reporting(self):
             self._acts.run(verb, Selection([row.status], row.node) if row else Selection(self._panes.specs.in_view))
 
+    def action_replay(self, verb: str) -> None:
+        if self._timeline:
+            self._timeline.do(verb)
+        else:
+            tell(self, "That key is for a replay, which kdtui --replay FILE opens.")
+
+    def action_record(self) -> None:
+        with reporting(self):
+            start_or_stop_recording(self, self._session)
+
     def action_next_pane(self) -> None:
         self._pane_layout.step(1)
 
@@ -100,6 +115,9 @@ class Dashboard(Screen[None]):
         self._pane_layout.visit(self._panes.logs, full_screen=True)
 
     def action_forward(self) -> None:
+        if self._session.player:
+            tell(self, "A replay has no running pods to forward to.")
+            return
         tree = self._panes.tree
         row = tree.current if self._pane_layout.front is tree or tree.engaged else None
         pick_forward(self.app, self._session.engine, [row.status] if row else self._panes.specs.in_view, row)
@@ -134,7 +152,7 @@ class Dashboard(Screen[None]):
         self._cursor_moved()
 
     def action_palette(self) -> None:
-        pick_action(self._pane_layout.front, self._keymap)
+        pick_action(self._pane_layout.front, self._keymap, is_replay=self._timeline is not None)
 
     def action_help(self) -> None:
         self._viewers.show("Keys", self._keymap.help_lines(self._pane_layout.front.PLACE))

@@ -5,9 +5,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from kdtui.model.events import ConfigChanged, Connection, Event, LoginPrompt, Synced, Tip
+from kdtui.model.events import ConfigChanged, Connection, Event, LoginPrompt, Moved, RecorderChanged, Synced, Tip
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
+from kdtui.model.time import brief
 from kdtui.model.wording import as_of
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
@@ -41,12 +42,14 @@ class Header(Vertical):
         self._unsubscribe()
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Connection | Synced | ConfigChanged | LoginPrompt | Tip):
+        if isinstance(event, Connection | Synced | ConfigChanged | LoginPrompt | Tip | RecorderChanged | Moved):
             self._update()
 
     def _update(self) -> None:
         contexts = dict.fromkeys(place.context for place in self._session.engine.places)
-        self._line.show(joined(plain("kdtui", "key"), *map(self._describe, contexts), gap="   "))
+        recorder = self._session.recorder
+        recording = plain(f"● recording {brief(recorder.length)}" if recorder.path else "", "failing")
+        self._line.show(joined(plain("kdtui", "key"), recording, *map(self._describe, contexts), gap="   "))
         self._tip.show(self._keymap.fill_in(self._session.tip))
         self._tip.display = bool(self._session.tip)
         problems = self._current_problems()
@@ -58,7 +61,7 @@ class Header(Vertical):
 
     def _current_problems(self) -> list[str]:
         session = self._session
-        outages = (connection.problem for connection in session.engine.connections)
+        outages = (connection.problem for connection in session.connections)
         on_disk = [*session.workspace.problems, *session.workspace.store.theme_problems]
         return list(filter(None, [session.login_prompt, *outages, *on_disk]))
 
@@ -69,13 +72,16 @@ class Header(Vertical):
         else:
             where = ", ".join("all namespaces" if name == ALL_NAMESPACES else name for name in namespaces)
         # The state comes first, so that a long name cannot push it off the screen.
-        is_locked = self._session.mode is not Mode.SAVED and self._session.workspace.why_readonly(context)
+        is_locked = self._session.mode in (Mode.REAL, Mode.DEMO) and self._session.workspace.why_readonly(context)
         lock = plain("read-only" if is_locked else "", "accent")
-        return joined(self._state(context), lock, joined(plain(context, "bold"), where, gap=" · "))
+        replay = plain("◆ replay" if self._session.mode is Mode.REPLAY else "", "progressing")
+        return joined(replay, self._state(context), lock, joined(plain(context, "bold"), where, gap=" · "))
 
     def _state(self, context: str) -> Text:
-        connection = self._session.engine.connection(context)
+        connection = next((each for each in self._session.connections if each.context == context), None)
         mode = self._session.mode
+        if mode is Mode.REPLAY and not (connection and connection.problem):
+            return Text()
         if not connection:
             return plain("… connecting", "muted")
         if connection.problem:

@@ -9,7 +9,7 @@ import asyncio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Scope, Settled
+from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.session.history.event_history import Noteworthy
 from kdtui.session.session import Session
@@ -69,15 +69,20 @@ class PaneUpdater:
         self._panes.events.show(scope)
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed | Settled | Connection | Forwarded | ConfigChanged | Noteworthy):
+        if isinstance(event, Moved):
+            self.show_time_passing()
+        if isinstance(event, Changed | Settled | Connection | Forwarded | ConfigChanged | Moved | Noteworthy):
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:
+        await self._session.steady()
         statuses = []
         for status in filter(None, map(self._engine.status, self._engine.names())):
             statuses.append(status)
             if self._panes.tree.prepare(status):  # Building many at once would hold up a key.
                 await self.trees.let_keys_through()
+        if self._session.player and not self._session.player.is_steady.is_set():  # It has set off meanwhile.
+            return
         self._panes.specs.show(self._engine.copies.that_count(statuses))
         await self.trees.let_keys_through()
         self.follow_cursor()
@@ -88,6 +93,7 @@ class PaneUpdater:
             self._engine.set_focus(replace(self._scope, places=None))
 
     async def _fetch_logs(self) -> None:
+        await self._session.steady()
         self._show_logs()
 
     def _show_tree(self) -> None:

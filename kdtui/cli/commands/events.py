@@ -39,7 +39,8 @@ def run(arguments: Namespace) -> int:
 async def _follow(session: Session, writer: Writer, order: EventOrder) -> int:
     try:
         code = await first_sync(session, writer.notice)
-        if code > 1 and not session.engine.is_serving:  # With 1, the missing workload may yet appear.
+        is_hopeless = code > 1 and not session.engine.is_serving  # With 1, the missing workload may yet appear.
+        if is_hopeless or session.player:
             return code
         return await until_interrupted()
     finally:

@@ -49,7 +49,7 @@ def _log_options(arguments: Namespace) -> LogOptions:
     return LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
         since=parse_duration(arguments.since) if arguments.since else None,
-        follow=arguments.follow and not (arguments.previous or arguments.local),
+        follow=arguments.follow and not (arguments.previous or arguments.local or arguments.replay),
         previous=arguments.previous,
         admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),

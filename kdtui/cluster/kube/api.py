@@ -91,8 +91,9 @@ class ApiCluster:
     async def page(self, query: Query, token: str = "") -> Page:
         call = _reading("list", query, {"limit": str(PAGE_SIZE), "continue": token})
         async with self._transport.open(call) as response:
-            position, items = _decode_list(await response.read(), query.shape)
-        return Page(items, self._version(position), position.more)
+            raw = await response.read()
+            position, items = _decode_list(raw, query.shape)
+        return Page(items, self._version(position), position.more, raw)
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         epoch, _, resource_version = version.partition("/")
@@ -215,7 +216,7 @@ class ApiCluster:
             version = previous_version
         if event.type == "BOOKMARK":
             return Change(version)
-        return Change(version, decode_object(event.object, query.shape), deleted=event.type == "DELETED")
+        return Change(version, decode_object(event.object, query.shape), event.type == "DELETED", event.object)
 
     def _version(self, position: _Position) -> str:
         """Another cluster would meet this one's versions with silence, so they carry the epoch."""

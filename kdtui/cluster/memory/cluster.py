@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from datetime import timedelta
 from typing import Any
@@ -31,7 +31,7 @@ from kdtui.cluster.protocol import (
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.kinds import BUILT_IN, CONTROLLER_REVISION, EVENT, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
-from kdtui.model.objects import MANAGER, Document, Object, Ref
+from kdtui.model.objects import MANAGER, ClusterEvent, Document, Object, Ref
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import BUILT_IN_KINDS
 from kdtui.model.selector import Selector
@@ -89,16 +89,18 @@ class _Record(Struct, frozen=True):
         return (self.fields.get(name.removesuffix("!")) == value) != name.endswith("!")
 
     def change(self, query: Query) -> Change:
-        return Change(str(self.version), decode_object(self.data, query.shape), self.deleted)
+        return Change(str(self.version), decode_object(self.data, query.shape), self.deleted, self.data)
 
 
 _NO_FIELDS: Mapping[str, object] = {}
 
 
-def _event_fields(event: Document) -> dict[str, object]:
-    about = event.get("involvedObject", {})
-    involved = {f"involvedObject.{key}": about.get(key) for key in ("kind", "name", "uid")}
-    return {"type": event.get("type"), "reason": event.get("reason"), **involved}
+def _event_fields(data: bytes) -> Mapping[str, object]:
+    event = decode_object(data, ClusterEvent)
+    if not isinstance(event, ClusterEvent):
+        return _NO_FIELDS
+    involved = {f"involvedObject.{key}": getattr(event.involved_object, key) for key in ("kind", "name", "uid")}
+    return {"type": event.type, "reason": event.reason, **involved}
 
 
 def _patched(value: Any, change: Any) -> Any:
@@ -167,16 +169,26 @@ class MemoryCluster:
         """Create, replace or delete an object."""
         kind = self.kind_of(document)
         metadata = document["metadata"]
-        namespace = metadata.get("namespace", "")
-        fields = _event_fields(document) if kind == EVENT else _NO_FIELDS
+        if deleted:
+            self._stop_containers(metadata["uid"])
+        data = msgspec.json.encode(document)
+        self.put_encoded(kind, metadata.get("namespace", ""), metadata["name"], data, deleted=deleted)
+
+    def keep_only(self, query: Query, uids: Container[str]) -> None:
+        """Deletes the other objects that match."""
+        for (namespace, name), record in list(self._objects.get(query.kind, {}).items()):
+            if record.answers(query) and decode_object(record.data, Object).metadata.uid not in uids:
+                self.put_encoded(query.kind, namespace, name, record.data, deleted=True)
+
+    def put_encoded(self, kind: Kind, namespace: str, name: str, data: bytes, *, deleted: bool) -> None:
+        fields = _event_fields(data) if kind == EVENT else _NO_FIELDS
         self._version += 1
-        record = _Record(self._version, kind, msgspec.json.encode(document), namespace, fields, deleted)
+        record = _Record(self._version, kind, data, namespace, fields, deleted)
         objects = self._objects.setdefault(kind, {})
         if deleted:
-            objects.pop((namespace, metadata["name"]), None)
-            self._stop_containers(metadata["uid"])
+            objects.pop((namespace, name), None)
         else:
-            objects[namespace, metadata["name"]] = record
+            objects[namespace, name] = record
         self._history.append(record)
         for queue, query in self._watchers.items():
             if record.answers(query):
@@ -210,12 +222,11 @@ class MemoryCluster:
             self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
         rest = self._listings.pop(token)
         count = min(PAGE_SIZE, len(rest))
-        items = [decode_object(rest.pop().data, query.shape) for _ in range(count)]
-        version = token.partition("/")[0]
-        if not rest:
-            return Page(items, version)
-        self._listings[token] = rest
-        return Page(items, version, more=token)
+        encoded = [rest.pop().data for _ in range(count)]
+        if rest:
+            self._listings[token] = rest
+        items = [decode_object(data, query.shape) for data in encoded]
+        return Page(items, token.partition("/")[0], token if rest else "", b'{"items":[%s]}' % b",".join(encoded))
 
     async def watch(self, query: Query, version: str) -> AsyncGenerator[Change]:
         self._admit("watch", query)

@@ -39,14 +39,15 @@ GROUPS = {
     "history": "History",
     "why": "Why",
     "details": "Details",
+    "replay": "In a replay",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
 PLACES = {
-    "specs": ("spec", "act", "list", "move", "app"),
-    "tree": ("tree", "act", "list", "move", "app"),
-    "events": ("events", "list", "move", "app"),
-    "logs": ("logs", "text", "move", "app"),
+    "specs": ("spec", "act", "list", "move", "app", "replay"),
+    "tree": ("tree", "act", "list", "move", "app", "replay"),
+    "events": ("events", "list", "move", "app", "replay"),
+    "logs": ("logs", "text", "move", "app", "replay"),
     "viewer": ("viewer", "text", "move"),
     "apply": ("apply", "viewer", "text", "move"),
     "confirm": ("confirm",),
@@ -70,6 +71,7 @@ ACTIONS = (
     Action("app.full-screen", "f", "Full screen, and back", "full"),
     Action("app.back", "escape", "Leave a filter, full screen or selection"),
     Action("app.theme", "T", "Choose a theme"),
+    Action("app.record", "ctrl+r", "Start or stop a recording", yields=True),
     Action("app.palette", "colon,ctrl+p", "Command palette"),
     Action("app.help", "question_mark", "These keys", "help"),
     Action("app.quit", "q", "Quit", "quit"),
@@ -142,5 +144,14 @@ ACTIONS = (
     Action("details.neighbours", "o", "Choose a neighbour to open", "neighbours", yields=True),
     *NUMBERED_NEIGHBOURS,
     Action("details.yaml", "y", "YAML of the object in view", "yaml", yields=True),
+    Action("replay.play", "R", "Play or pause", yields=True),
+    Action("replay.back", "comma", "Seek back", yields=True),
+    Action("replay.ahead", "full_stop", "Seek ahead", yields=True),
+    Action("replay.previous-mark", "left_curly_bracket", "To the previous mark", yields=True),
+    Action("replay.next-mark", "right_curly_bracket", "To the next mark", yields=True),
+    Action("replay.start", "left_parenthesis", "To the start", yields=True),
+    Action("replay.end", "right_parenthesis", "To the end", yields=True),
+    Action("replay.slower", "minus", "Play more slowly", yields=True),
+    Action("replay.faster", "plus", "Play faster", yields=True),
     Action("viewer.close", "escape,q", "Close", "close"),
 )

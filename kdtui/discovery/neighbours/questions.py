@@ -14,7 +14,7 @@ from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document, Object, Resource
 from kdtui.model.relations.edges import Key, mappings
 from kdtui.model.relations.surroundings import Answer
-from kdtui.model.time import parse_time
+from kdtui.model.time import parse_time, sleep
 from kdtui.model.tree import Entry, Presence
 
 _SECONDS_IF_ABSENT = 10  # It may be about to be made.
@@ -53,9 +53,8 @@ class Questions:
                     self.unanswered.discard(key)
                     self._answered(key)
                 is_absent = answer is not None and answer.entry is None
-                await asyncio.sleep(
-                    _SECONDS_IF_ABSENT if is_absent else _SECONDS_BY_KIND.get(query.kind, _SECONDS_OTHERWISE)
-                )
+                pause = _SECONDS_IF_ABSENT if is_absent else _SECONDS_BY_KIND.get(query.kind, _SECONDS_OTHERWISE)
+                await sleep(self._runtime.timers, pause)
                 if not self._is_wanted(key):
                     return
         finally:

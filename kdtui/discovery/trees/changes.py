@@ -42,7 +42,7 @@ class Changes:
         self._hints: dict[str, str] = {}
         self._few_at_a_time = asyncio.Semaphore(4)
         self.unanswered = 0
-        runtime.events.subscribe(self._heard)
+        self.close = runtime.events.subscribe(self._heard)
 
     def observe(self, root: TreeNode) -> None:
         """Remembers how the present revision is doing, since the cluster forgets that once its pods are gone."""

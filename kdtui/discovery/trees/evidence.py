@@ -111,7 +111,12 @@ async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> l
     # The kubelet may be a step ahead of the pod's status. Then the run is under the other flag.
     for flag in (previous, not previous):
         request = LogRequest(
-            namespace=pod.metadata.namespace, pod=pod.metadata.name, container=container, previous=flag, tail=FIRST_READ
+            namespace=pod.metadata.namespace,
+            pod=pod.metadata.name,
+            container=container,
+            previous=flag,
+            tail=FIRST_READ,
+            is_evidence=True,
         )
         with suppress(Forbidden, NotFound, Rejected):
             async with asyncio.timeout(_SECONDS_PER_ATTEMPT):

@@ -12,6 +12,7 @@ from kdtui.discovery.logs.whole_log import read_log
 from kdtui.model.diagnosis.containers import LastLines
 from kdtui.model.pod import Container, Pod
 from kdtui.model.records.reader import visible
+from kdtui.model.time import sleep
 
 _MOST_PODS = 10
 _LINES = 10
@@ -68,14 +69,16 @@ class InitLogs:
     async def _read(self, pod: Pod, reader: _Reader, pause: float) -> None:
         """A read that fails leaves the lines of the one before."""
         metadata = pod.metadata
-        request = LogRequest(namespace=metadata.namespace, pod=metadata.name, container=reader.run[0], tail=_LINES)
+        request = LogRequest(
+            namespace=metadata.namespace, pod=metadata.name, container=reader.run[0], tail=_LINES, is_evidence=True
+        )
         with suppress(ClusterError, TimeoutError):
             async with asyncio.timeout(_SECONDS_PER_READ):
                 reader.lines = _worded(await read_log(self._runtime.cluster, request))
         reader.task = self._runtime.tasks.spawn(self._read_later(pod, reader, pause), "pausing between reads of a log")
 
     async def _read_later(self, pod: Pod, reader: _Reader, pause: float) -> None:
-        await asyncio.sleep(pause)
+        await sleep(self._runtime.timers, pause)
         self._read_now(pod, reader, min(2 * pause, _LONGEST_PAUSE))
 
 

@@ -3,7 +3,6 @@
 When an answer changes, only those who asked are told. So a neighbour's change costs as much as it concerns.
 """
 
-import asyncio
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -23,6 +22,7 @@ from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import Key, label_keys, selector_keys
 from kdtui.model.relations.surroundings import Answer
 from kdtui.model.selector import Selector
+from kdtui.model.time import Timer
 from kdtui.model.tree import Entry, Presence
 
 _ANYTHING = Key("", "", "")  # Everyone asks this, and is told when a watch has listed or failed.
@@ -62,7 +62,7 @@ class Neighbourhood:
         self._claim_changed = claim_changed
         self._askers: dict[Key, set[Hashable]] = {}
         self._asked: dict[Hashable, set[Key]] = {}
-        self._timers: dict[Hashable, asyncio.TimerHandle] = {}
+        self._timers: dict[Hashable, Timer] = {}
 
     @property
     def is_known(self) -> bool:
@@ -86,7 +86,7 @@ class Neighbourhood:
             self._askers.setdefault(key, set()).add(asker)
         if view.expires:
             seconds = (view.expires - view.now).total_seconds()
-            self._timers[asker] = asyncio.get_running_loop().call_later(seconds, self._outdated, [asker])
+            self._timers[asker] = self.runtime.timers.call_later(seconds, lambda: self._outdated([asker]))
 
     def forget(self, asker: Hashable) -> None:
         for key in self._asked.pop(asker, ()):

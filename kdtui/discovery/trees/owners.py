@@ -19,6 +19,7 @@ from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Ne
 from kdtui.discovery.watches.informers import Informers
 from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
+from kdtui.model.time import sleep
 from kdtui.model.tree import Entry, Presence
 
 _REREAD_SECONDS = 60  # For an owner that can be read but not watched, and for a denial.
@@ -81,7 +82,7 @@ class Owners:
                 continue
             if is_final:
                 return
-            await asyncio.sleep(_REREAD_SECONDS)
+            await sleep(self._runtime.timers, _REREAD_SECONDS)
 
     async def _find(self, ref: Ref) -> bool:
         """Offers what it finds. True if there is no need to ask again: the owner is watched, or gone."""

@@ -5,13 +5,16 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
+from kdtui.model.time import Timer, Timers
+
 _K = TypeVar("_K", bound=Hashable)
 
 
 class KeyQueue(Generic[_K]):
-    def __init__(self) -> None:
+    def __init__(self, timers: Timers) -> None:
+        self._call_later = timers.call_later
         self._keys: OrderedDict[_K, None] = OrderedDict()
-        self._timers: dict[_K, asyncio.TimerHandle] = {}
+        self._timers: dict[_K, Timer] = {}
         self._awake = asyncio.Event()
 
     def __bool__(self) -> bool:
@@ -30,7 +33,7 @@ class KeyQueue(Generic[_K]):
 
     def add_later(self, key: _K, seconds: float) -> None:
         """The timer lasts until the key is next taken, for whatever reason."""
-        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.add, [key])
+        self._timers[key] = self._call_later(seconds, lambda: self.add([key]))
 
     def take(self) -> _K:
         key, _ = self._keys.popitem(last=False)

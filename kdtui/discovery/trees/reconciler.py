@@ -67,7 +67,7 @@ class Reconciler:
         self.evidence = Evidence(runtime, self._evidence_arrived)
         self.wants_neighbours = False
         self._turn_ended = turn_ended
-        self._queue: KeyQueue[_Key] = KeyQueue()
+        self._queue: KeyQueue[_Key] = KeyQueue(runtime.timers)
         self._graph = Graph()
         self._index = SpecIndex()
         self._informers = Informers(runtime, self)
@@ -129,6 +129,10 @@ class Reconciler:
         if any(informer.holds_up_sync for informer in self._informers):
             return False
         return not any(tracker.problem is SYNCING for tracker in public(self._unstarted))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue) or self._queue.is_woken
 
     async def last_lines_arrived(self) -> None:
         """Returns once all are in the trees, or none has come for a while."""

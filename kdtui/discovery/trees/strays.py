@@ -1,6 +1,5 @@
 """Keeps the list of broken neighbours that belong to no workload, for which there are automatic specs."""
 
-import asyncio
 from collections.abc import Callable
 
 from kdtui.discovery.boundary import InternalError, contained
@@ -10,6 +9,7 @@ from kdtui.model.events import ITSELF
 from kdtui.model.objects import Ref
 from kdtui.model.relations.strays import strays_in
 from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.time import Timer
 
 _PAUSE_SECONDS = 2  # A deploy makes a Service a moment before its workload. It also bounds the work.
 
@@ -19,7 +19,7 @@ class Strays:
         self._neighbourhood = neighbourhood
         self._found = found
         self._namespaces: tuple[str, ...] = ()
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
         self.is_outdated = False
 
     def look_in(self, namespaces: tuple[str, ...]) -> None:
@@ -30,7 +30,7 @@ class Strays:
 
     def outdate(self) -> None:
         self.is_outdated = True
-        self._timer = self._timer or asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self.look_now)
+        self._timer = self._timer or self._neighbourhood.runtime.timers.call_later(_PAUSE_SECONDS, self.look_now)
 
     def look_now(self) -> None:
         if self._timer:

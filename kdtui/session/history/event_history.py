@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, RolledOn, Warned
+from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, Rewound, RolledOn, Warned
 
 Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Hinted | Acted | Note
 
@@ -43,6 +43,9 @@ class EventHistory:
         return (event for kept in self._kept.values() for event in kept.values())
 
     def _heard(self, event: Event) -> None:
+        if isinstance(event, Rewound):
+            self._kept.clear()
+            self.version += 1
         if not isinstance(event, Noteworthy):
             return
         kept = self._kept[Restarted if isinstance(event, Crashed) else type(event)]

@@ -164,6 +164,11 @@ class LogBuffer:
             for reader in self._readers:
                 reader.changes.retracted.append(record)
 
+    def clear(self) -> None:
+        evicted = Changes()
+        self._drop_tracks(list(self.tracks), evicted)
+        self._tell_of(evicted)
+
     def _track_for(self, batch: LogBatch) -> Track:
         key = _key(batch.subject, batch.container)
         known = self.tracks.pop(key, None)
@@ -196,15 +201,21 @@ class LogBuffer:
     def _evict(self) -> None:
         """The oldest tracks go whole. Of the rest, the heaviest are cut to one share, and the lighter lose nothing."""
         evicted = Changes()
-        for key in list(self.tracks)[: -int(_MOST_TRACKS * _LEFT_BY_EVICTION)]:
-            self._trim(self.tracks.pop(key), 0, evicted)
-            self.tracks_version += 1
+        self._drop_tracks(list(self.tracks)[: -int(_MOST_TRACKS * _LEFT_BY_EVICTION)], evicted)
         room = int(self._budget * _LEFT_BY_EVICTION)
         lightest_first = sorted(self.tracks.values(), key=lambda track: track.weight)
         for index, track in enumerate(lightest_first):
             fair_share = room // (len(lightest_first) - index)
             self._trim(track, fair_share, evicted)
             room -= track.weight
+        self._tell_of(evicted)
+
+    def _drop_tracks(self, keys: list[tuple[str, str, str]], evicted: Changes) -> None:
+        for key in keys:
+            self._trim(self.tracks.pop(key), 0, evicted)
+            self.tracks_version += 1
+
+    def _tell_of(self, evicted: Changes) -> None:
         for reader in self._readers:
             changes = reader.changes
             changes.added = evicted.survivors(changes.added)

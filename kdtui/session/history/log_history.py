@@ -7,7 +7,7 @@ from functools import cache
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Event, ObjectEvent, RolledOn, Warned
+from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
@@ -57,6 +57,9 @@ class LogHistory:
             self._add_mark(event, event.step, Mark.ROLLOUT)
         elif isinstance(event, Warned):
             self._add_warning(event)
+        elif isinstance(event, Rewound):
+            self._warning_lines.clear()
+            self.buffer.clear()
 
     def _add_warning(self, event: Warned) -> None:
         """One that repeats moves down to its latest time, with its count."""

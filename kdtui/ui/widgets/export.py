@@ -20,10 +20,15 @@ def copy(pane: Widget, text: str, what: str) -> None:
         tell(pane, f"Copied {what}.")
 
 
-def save(pane: Widget, lines: Iterable[bytes], what: str) -> None:
+def unused_path(suffix: str) -> Path:
+    """In the working directory."""
     stem = time.strftime("kdtui-%Y%m%d-%H%M%S")
-    names = chain([f"{stem}.txt"], (f"{stem}-{number}.txt" for number in count(1)))
-    path = next(path for path in map(Path, names) if not path.exists())
+    names = chain([stem], (f"{stem}-{number}" for number in count(1)))
+    return next(path for name in names if not (path := Path(name + suffix)).exists())
+
+
+def save(pane: Widget, lines: Iterable[bytes], what: str) -> None:
+    path = unused_path(".txt")
     try:
         with path.open("xb") as file:
             file.writelines(lines)

@@ -20,6 +20,7 @@ async def test_a_diagnosis_names_the_object_at_fault_however_far_below_it_is(wor
         "message": "app exits 3: boom",
         "evidence": ["starting", "boom"],
         "chain": [],
+        "change": None,
         "next": "Read the run that crashed: kubectl logs -n shop pod/web-a -c app --previous",
     }
     assert (shown(world)["diagnosis"], shown(world)["objects"][0]["diagnosis"]) == (expected, expected)

@@ -1,0 +1,138 @@
+"""A recording on disk: JSON lines, in gzip members that follow one another. A cut loses only the last member."""
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from kdtui.cluster.decoding import DECODE_ERRORS
+from kdtui.cluster.recording import records
+from kdtui.cluster.recording.records import FORMAT, VERSION, Header, Record
+from kdtui.model.errors import InputError, KdtuiError
+
+_GZIP = 31  # zlib's name for that wrapping.
+_QUICKEST = 1
+_BLOCK = 2**14
+_ENCODER = msgspec.json.Encoder()
+_DECODER = msgspec.json.Decoder(Record)
+_LIMIT = f"{records.MOST_BYTES // 2**20} MiB unpacked, or {records.MOST_RECORDS:,} records"
+
+
+class RecordingWriter:
+    """Raises `KdtuiError` with the reason if it cannot go on. What is written by then stays readable."""
+
+    def __init__(self, path: Path, started: datetime) -> None:
+        self._path = path
+        self._bytes = 0
+        self._records = 0
+        try:
+            self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+        except FileExistsError:
+            raise KdtuiError(f"{path} exists, and is never overwritten.") from None
+        except OSError as error:
+            raise KdtuiError(f"Cannot create {path}: {error.strerror}.") from None
+        self.write([Header(format=FORMAT, version=VERSION, started=started)])
+
+    def write(self, batch: Sequence[Header | Record]) -> None:
+        data = _ENCODER.encode_lines(batch)
+        self._bytes += len(data)
+        self._records += len(batch)
+        if self._bytes > records.MOST_BYTES or self._records > records.MOST_RECORDS:
+            self.close()
+            raise KdtuiError(f"{self._path} has reached the limit of {_LIMIT}.")
+        try:
+            self._file.write(zlib.compress(data, _QUICKEST, _GZIP))
+            self._file.flush()
+        except OSError as error:
+            self.close()
+            raise KdtuiError(f"Cannot write {self._path}: {error.strerror}.") from None
+
+    def close(self) -> None:
+        self._file.raw.close()  # Closing the buffer would try once more to write what the disk has refused.
+
+
+class _Version(Struct):
+    format: str
+    version: int
+
+
+class _Damaged(Exception):
+    pass
+
+
+def read_recording(path: Path) -> tuple[Header, list[Record]]:
+    """Raises `InputError` for a file that is no recording, is damaged, or is past a limit."""
+    found: list[Record] = []
+    try:
+        with path.open("rb") as file:
+            lines = _lines(_unpacked(file))
+            header = _header(path, lines)
+            for line in lines:
+                found.append(_record(line))
+                if len(found) > records.MOST_RECORDS:
+                    raise _Damaged(f"it exceeds the limit of {_LIMIT}")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (_Damaged, zlib.error, RecursionError, *DECODE_ERRORS) as error:
+        raise InputError(f"{path} is damaged at line {len(found) + 2}: {str(error)[:200]}.") from None
+    return header, found
+
+
+def _header(path: Path, lines: Iterator[bytes]) -> Header:
+    try:
+        line = next(lines, b"")
+        stated = msgspec.json.decode(line, type=_Version)
+    except (_Damaged, zlib.error, *DECODE_ERRORS):
+        stated = None
+    if not stated or stated.format != FORMAT:
+        raise InputError(f"{path} is not a recording of kdtui's. --record makes one.")
+    if stated.version != VERSION:
+        raise InputError(f"{path} is in version {stated.version} of the format, and this kdtui reads {VERSION}.")
+    header = msgspec.json.decode(line, type=Header)
+    if not 2000 <= header.started.year < 3000:
+        raise _Damaged("its start is no likely time")
+    return header
+
+
+def _record(line: bytes) -> Record:
+    record: Record = _DECODER.decode(line)
+    if isinstance(record, records.Sighting) and len(record.object) > records.LARGEST_OBJECT:
+        raise _Damaged("an object is larger than any cluster takes")
+    return record
+
+
+def _unpacked(file: BinaryIO) -> Iterator[bytes]:
+    """The gzip module would drop the good part of a member that was cut."""
+    member = zlib.decompressobj(_GZIP)
+    members = packed = unpacked = 0
+    while block := file.read(_BLOCK):
+        packed += len(block)
+        while block:
+            data = member.decompress(block)  # A block grows about a thousandfold at most.
+            block = member.unused_data
+            if member.eof:
+                member = zlib.decompressobj(_GZIP)
+                members += 1
+            unpacked += len(data)
+            if max(packed, unpacked) > records.MOST_BYTES or members > records.MOST_RECORDS:
+                raise _Damaged(f"it exceeds the limit of {_LIMIT}")
+            yield data
+
+
+def _lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """A last one with no newline was cut, and is left out."""
+    unfinished = bytearray()
+    for block in blocks:
+        *lines, rest = block.split(b"\n")
+        if lines:
+            lines[0] = bytes(unfinished + lines[0])
+            unfinished.clear()
+        unfinished += rest
+        if len(unfinished) > records.LONGEST_RECORD:
+            raise _Damaged("a line is too long")
+        yield from lines

@@ -1,0 +1,211 @@
+"""The lines of a recording, as docs/recording.md lists them. Users store these, so no field is renamed or removed."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Raw, Struct
+
+from kdtui.cluster.protocol import Query
+from kdtui.model.kinds import Kind
+from kdtui.model.objects import Object, Ref
+
+FORMAT = "kdtui-recording"
+VERSION = 1
+
+# A writer stops at these limits, and a reader refuses what exceeds them.
+MOST_BYTES = 512 * 2**20  # Unpacked.
+MOST_RECORDS = 2_000_000
+LONGEST_RECORD = 32 * 2**20
+LARGEST_OBJECT = 4 * 2**20  # etcd takes 1.5 MiB by default.
+
+_TEN_YEARS = 10 * 366 * 86400
+Seconds = Annotated[float, Meta(ge=0, le=_TEN_YEARS)]
+MarkKind = Literal["rollout", "crash", "failure", "action"]
+
+
+class _Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, gc=False):
+    pass
+
+
+class Header(_Part, frozen=True, kw_only=True):
+    format: str
+    version: int
+    started: Annotated[datetime, Meta(tz=True)]
+
+
+class _Record(_Part, frozen=True, kw_only=True, tag_field="type"):
+    time: Seconds  # Since the start.
+
+
+class _OfACluster(_Record, frozen=True, kw_only=True):
+    context: str
+
+
+class Tick(_Record, frozen=True, tag="tick"):
+    """Time has passed with nothing to tell."""
+
+
+class Synced(_Record, frozen=True, tag="synced"):
+    """From here on, the recording has a whole picture."""
+
+
+class Skew(_OfACluster, frozen=True, kw_only=True, tag="skew"):
+    seconds: Annotated[float, Meta(ge=-_TEN_YEARS, le=_TEN_YEARS)]  # By which the server's clock is ahead.
+
+
+class Connection(_OfACluster, frozen=True, kw_only=True, tag="connection"):
+    problem: str = ""  # Empty: live again.
+    since: Annotated[datetime, Meta(tz=True)]
+
+
+class KindInUse(_OfACluster, frozen=True, kw_only=True, tag="kind"):
+    """Comes before the first record about that kind."""
+
+    group: str
+    kind: str
+    version: str
+    plural: str
+    short_names: tuple[str, ...] = ()
+    namespaced: bool
+
+    @property
+    def as_kind(self) -> Kind:
+        return Kind(self.group, self.kind, self.version, self.plural, self.short_names, self.namespaced)
+
+
+class Sighting(_OfACluster, frozen=True, kw_only=True, tag="object"):
+    ref: Ref
+    object: Raw
+    metadata_only: bool = False
+    deleted: bool = False
+    asked_for: bool = False  # It was read by name, and not listed or watched.
+
+
+class Absence(_OfACluster, frozen=True, kw_only=True, tag="absent"):
+    """It was asked for by name, and did not exist."""
+
+    ref: Ref
+
+
+class Listing(_OfACluster, frozen=True, kw_only=True, tag="list"):
+    """These are all the objects that match. Each has been sighted before this."""
+
+    api_version: str
+    kind: str
+    namespace: str = ""
+    fields: str = ""
+    labels: str = ""
+    metadata_only: bool = False
+    uids: tuple[str, ...]
+
+    def covers(self, query: Query) -> bool:
+        return (
+            Ref(self.api_version, self.kind).is_a(query.kind)
+            and self.namespace in ("", query.namespace)
+            and self.fields in ("", query.fields)
+            and self.labels in ("", query.labels)
+            and (query.shape is Object or not self.metadata_only)
+        )
+
+
+class _Lines(_OfACluster, frozen=True, kw_only=True):
+    """Stamped log lines. They are in `text`, or in `base64` if they are not UTF-8."""
+
+    container: str
+    text: str = ""
+    base64: bytes = b""
+
+
+class FollowedPod(_OfACluster, frozen=True, kw_only=True, tag="pod"):
+    """Comes before its first log lines."""
+
+    ref: Ref
+    specs: tuple[str, ...]
+
+
+class LogLines(_Lines, frozen=True, kw_only=True, tag="log"):
+    uid: str
+    mark: Literal["exit", "restart", "gap", "error"] | None = None  # It is a line of kdtui's own.
+
+
+class LogRead(_Lines, frozen=True, kw_only=True, tag="log-read"):
+    """The answer to one request for the end of a run's log."""
+
+    namespace: str
+    pod: str
+
+
+class Mark(_Record, frozen=True, kw_only=True, tag="mark"):
+    what: MarkKind
+    words: str
+
+
+class _OfAnObject(_OfACluster, frozen=True, kw_only=True):
+    ref: Ref
+    specs: tuple[str, ...]
+    above: tuple[str, ...] = ()
+    at: Annotated[datetime, Meta(tz=True)]
+
+
+class Action(_OfAnObject, frozen=True, kw_only=True, tag="action"):
+    words: str
+
+
+class EarlierCrash(_OfAnObject, frozen=True, kw_only=True, tag="crash"):
+    """One that the dashboard saw before the recording began."""
+
+    container: str
+    run: int
+    exit_code: int
+    reason: str = ""
+    last_lines: tuple[str, ...] = ()
+
+
+class RecordedTarget(_Part, frozen=True, kw_only=True):
+    api_version: str = ""
+    kind: str = ""
+    namespace: str | None = None
+    name: str = ""
+    uid: str = ""
+    hooks: tuple[str, ...] = ()
+
+
+class RecordedSpec(_OfACluster, frozen=True, kw_only=True, tag="spec"):
+    """It names no file and holds no pattern, so opening it reads nothing and runs nothing."""
+
+    name: str
+    namespace: str
+    targets: tuple[RecordedTarget, ...] = ()
+    manifest_objects: tuple[RecordedTarget, ...] = ()
+    selectors: tuple[str, ...] = ()
+    pods: tuple[str, ...] = ()  # The names that its patterns have matched.
+    release: str = ""
+    selectors_only: bool = False
+    copy_of: str = ""
+
+
+class View(_OfACluster, frozen=True, kw_only=True, tag="view"):
+    """Where kdtui was looking."""
+
+    namespaces: Annotated[tuple[str, ...], Meta(min_length=1, max_length=1000)]
+    automatic: bool  # Each workload had a spec.
+
+
+Record = (
+    Tick
+    | Synced
+    | Skew
+    | Connection
+    | KindInUse
+    | Sighting
+    | Absence
+    | Listing
+    | FollowedPod
+    | LogLines
+    | LogRead
+    | Mark
+    | Action
+    | EarlierCrash
+    | RecordedSpec
+    | View
+)

@@ -1,0 +1,123 @@
+"""A recording in memory, sorted by what each part is needed for."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from operator import attrgetter
+
+from msgspec import Struct, field
+
+from kdtui.cluster.recording import records
+from kdtui.cluster.recording.records import Record
+from kdtui.model.kinds import Kind
+
+Step = records.Sighting | records.Listing | records.Skew | records.Connection | records.Action | records.EarlierCrash
+"""A record that must be played in its turn."""
+Name = tuple[str, str, str, str]  # Group, kind, namespace and name.
+ContainerName = tuple[str, str, str]  # Namespace, pod and container.
+
+
+class Stream(Struct):
+    """One container's followed log."""
+
+    pod: records.FollowedPod
+    container: str
+    parts: list[records.LogLines] = field(default_factory=list)
+
+
+class ClusterTape(Struct):
+    kinds: dict[tuple[str, str], Kind] = field(default_factory=dict)  # By group and name.
+    listings: dict[str, list[records.Listing]] = field(default_factory=dict)  # By kind. Only the first of each query.
+    reads: dict[Name, list[records.Sighting | records.Absence]] = field(default_factory=dict)
+    pods: dict[str, records.FollowedPod] = field(default_factory=dict)  # By UID, like the next.
+    sighted: set[str] = field(default_factory=set)
+    streams: dict[tuple[str, str], Stream] = field(default_factory=dict)  # By UID and container.
+    log_reads: dict[ContainerName, list[records.LogRead]] = field(default_factory=dict)
+
+
+class Tape:
+    def __init__(self, started: datetime, found: Iterable[Record]) -> None:
+        self.started = started
+        self.begins = 0.0  # When it first has a whole picture.
+        self.ends = 0.0
+        self.skew = 0.0  # Of the first cluster, as it was last known.
+        self.steps: list[Step] = []
+        self.marks: list[records.Mark] = []
+        self.view: records.View | None = None
+        self.specs: dict[str, records.RecordedSpec] = {}
+        self.clusters: dict[str, ClusterTape] = {}
+        self._listed: set[object] = set()
+        for record in sorted(found, key=attrgetter("time")):
+            self.ends = record.time
+            self._add(record)
+
+    def time_at(self, seconds: float) -> datetime:
+        """On the server's clock."""
+        return self.started + timedelta(seconds=seconds + self.skew)
+
+    def forget_after(self, seconds: float) -> None:
+        """The questions that were first answered later."""
+        for cluster in self.clusters.values():
+            for kind, listings in cluster.listings.items():
+                cluster.listings[kind] = [each for each in listings if each.time <= seconds]
+            cluster.reads = {name: reads for name, reads in cluster.reads.items() if reads[0].time <= seconds}
+
+    def _add(self, record: Record) -> None:
+        match record:
+            case records.Tick():
+                pass
+            case records.Synced():
+                self.begins = self.begins or record.time
+            case records.Mark():
+                self.marks.append(record)
+            case records.LogLines() | records.FollowedPod() | records.LogRead():
+                _add_logs(self._of(record.context), record)
+            case records.KindInUse() | records.Sighting() | records.Absence() | records.Listing():
+                self._add_objects(self._of(record.context), record)
+            case _:
+                self._add_surroundings(record)
+
+    def _of(self, context: str) -> ClusterTape:
+        if context not in self.clusters:
+            self.clusters[context] = ClusterTape()
+        return self.clusters[context]
+
+    def _add_objects(
+        self, cluster: ClusterTape, record: records.KindInUse | records.Sighting | records.Absence | records.Listing
+    ) -> None:
+        if isinstance(record, records.KindInUse):
+            cluster.kinds[record.group, record.kind] = record.as_kind
+        elif isinstance(record, records.Listing):
+            query = (record.context, record.api_version, record.kind, record.namespace, record.fields, record.labels)
+            if (query, record.metadata_only) not in self._listed:
+                self._listed.add((query, record.metadata_only))
+                cluster.listings.setdefault(record.kind, []).append(record)
+            self.steps.append(record)
+        elif isinstance(record, records.Absence) or record.asked_for:
+            ref = record.ref
+            cluster.reads.setdefault((ref.group, ref.kind, ref.namespace, ref.name), []).append(record)
+        else:
+            cluster.sighted.add(record.ref.uid)
+            self.steps.append(record)
+
+    def _add_surroundings(self, record: Step | records.View | records.RecordedSpec) -> None:
+        self._of(record.context)
+        if isinstance(record, records.View):
+            self.view = record
+        elif isinstance(record, records.RecordedSpec):
+            self.specs[record.name] = record
+        else:
+            self.steps.append(record)
+        if isinstance(record, records.Skew) and record.context == next(iter(self.clusters)):
+            self.skew = record.seconds
+
+
+def _add_logs(cluster: ClusterTape, record: records.LogLines | records.FollowedPod | records.LogRead) -> None:
+    if isinstance(record, records.FollowedPod):
+        cluster.pods[record.ref.uid] = record
+    elif isinstance(record, records.LogRead):
+        cluster.log_reads.setdefault((record.namespace, record.pod, record.container), []).append(record)
+    elif record.uid in cluster.pods:
+        key = (record.uid, record.container)
+        if key not in cluster.streams:
+            cluster.streams[key] = Stream(cluster.pods[record.uid], record.container)
+        cluster.streams[key].parts.append(record)

@@ -1,0 +1,1 @@
+"""Records a session, and plays a recording to one."""

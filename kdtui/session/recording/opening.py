@@ -1,0 +1,95 @@
+"""Opens a recording as a session's clusters, with the specs and the place that it had."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from kdtui.cluster.protocol import Cluster, Context
+from kdtui.cluster.recording.clock import TapeClock
+from kdtui.cluster.recording.cluster import RecordedCluster
+from kdtui.cluster.recording.file import read_recording
+from kdtui.cluster.recording.tape import Tape
+from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.time import parse_duration, parse_time, rfc3339
+from kdtui.session.options import FromRecording, SessionOptions
+from kdtui.session.recording.specs import restored
+
+
+class Recording:
+    """Also the `Contexts` of its replay."""
+
+    def __init__(self, source: FromRecording) -> None:
+        header, found = read_recording(Path(source.path))
+        tape = Tape(header.started, found)
+        if not tape.view:
+            raise InputError(f"{source.path} has nothing to show: it ended before kdtui had looked at anything.")
+        self.view = tape.view
+        self.moment = _moment(source.at, tape)
+        if not source.may_move:  # Then nothing waits for an answer that lies ahead.
+            tape.forget_after(self.moment)
+        self.tape = tape
+        self.clock = TapeClock(header.started)
+        self.clusters: dict[str, RecordedCluster] = {}
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.clock.start_over()
+        self.clusters = {name: RecordedCluster(each, self.clock) for name, each in self.tape.clusters.items()}
+
+    def as_recorded(self, options: SessionOptions) -> SessionOptions:
+        """What the options leave open is as it was. A word may name a recorded spec."""
+        specs = {name: restored(spec) for name, spec in self.tape.specs.items()}
+        namespaces = (options.namespace, *options.more_namespaces) if options.namespace else self.view.namespaces
+        targets = options.targets
+        if targets:
+            named = tuple(specs[word] for word in targets.words if word in specs)
+            targets = replace(
+                targets, words=tuple(word for word in targets.words if word not in specs), specs=named + targets.specs
+            )
+        else:
+            in_view = not options.namespace or options.namespace == ALL_NAMESPACES
+            targets = replace(
+                targets, specs=tuple(each for each in specs.values() if in_view or each.namespace in namespaces)
+            )
+        return replace(options, targets=targets, namespace=namespaces[0], more_namespaces=tuple(namespaces[1:]))
+
+    def names(self) -> Sequence[str]:
+        return list(self.clusters)
+
+    def find(self, name: str | None) -> Context:
+        if name and name not in self.clusters:
+            raise InputError(f'The recording has no context "{name}".{did_you_mean(name, self.clusters)}')
+        return Context(name or self.view.context, self.view.namespaces[0])
+
+    def kubectl_command(self, context: str) -> list[str]:
+        return ["kubectl", "--context", context]
+
+    async def open(self, context: Context) -> Cluster:
+        return self.clusters[context.name]
+
+
+def _moment(at: str, tape: Tape) -> float:
+    """One before the first whole picture means that picture."""
+    if not at:
+        return tape.ends
+    time = parse_time(at)
+    seconds = (time - tape.time_at(0)).total_seconds() if time else _offset(at)
+    if not -1 < seconds < tape.ends + 1:
+        start, end = (_to_the_second(tape.time_at(each)) for each in (0, tape.ends))
+        raise InputError(f"--at {at} is outside the recording, which runs from {start} to {end}.")
+    return min(max(seconds, tape.begins), tape.ends)
+
+
+def _offset(text: str) -> float:
+    try:
+        return parse_duration(text.removeprefix("+")).total_seconds()
+    except InputError:
+        example = "Write a time like 2026-03-14T12:04:00Z, or an offset from the start like 90s."
+        raise InputError(f'--at cannot read "{text}". {example}') from None
+
+
+def _to_the_second(time: datetime) -> str:
+    return rfc3339(time.replace(microsecond=0))

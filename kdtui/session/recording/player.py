@@ -1,0 +1,179 @@
+"""Plays a recording to the engine. To go back, or far ahead, it starts the engine over and winds it to that moment."""
+
+import asyncio
+from datetime import datetime, timedelta
+
+from kdtui.cluster.recording import records
+from kdtui.cluster.recording.tape import Step
+from kdtui.discovery.backoff import happens_within
+from kdtui.discovery.engine import Engine
+from kdtui.model.events import Acted, Connection, Crashed, Event, Moved, Rewound, Subject
+from kdtui.model.pod import Exit, Run
+from kdtui.session.recording.log_player import LogPlayer
+from kdtui.session.recording.opening import Recording
+
+SPEEDS = (0.5, 1, 2, 5, 10, 30, 60)
+_FRAME_SECONDS = 0.1
+_NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log lines between.
+_MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
+_QUIET_TURNS = 4
+_QUIET_TURNS_AT_REST = 40
+_LASTING_SECONDS = 1
+
+
+class Player:
+    def __init__(self, recording: Recording, engine: Engine, logs: LogPlayer | None) -> None:
+        self._recording = recording
+        self._clock = recording.clock
+        self._engine = engine
+        self._logs = logs
+        self._played = 0  # How many steps.
+        self._heard_events = 0
+        self._told = asyncio.Event()  # The user has asked for something.
+        self.tape = recording.tape
+        self.target = recording.moment  # Where it is, or is going.
+        self.speed: float = 1
+        self.is_playing = False
+        self.connections: dict[str, Connection] = {}  # Of the contexts that have ever been stale.
+        self.is_steady = asyncio.Event()  # Clear while it winds, when what the engine has is not worth showing.
+        engine.events.subscribe(self._count)
+
+    @property
+    def time(self) -> datetime:
+        return self.tape.time_at(self.target)
+
+    @property
+    def last_mark(self) -> records.Mark | None:
+        return next((mark for mark in reversed(self.tape.marks) if mark.time <= self.target), None)
+
+    def seek(self, seconds: float) -> None:
+        self.target = min(max(seconds, self.tape.begins), self.tape.ends)
+        if not self._is_near:
+            self.is_steady.clear()
+        self._changed()
+
+    def jump(self, direction: int) -> None:
+        """To the next or the previous mark, or else to the end or the start."""
+        times = [max(mark.time, self.tape.begins) for mark in self.tape.marks]
+        later = min((time for time in times if time > self.target), default=self.tape.ends)
+        earlier = max((time for time in times if time < self.target), default=0)
+        self.is_playing = False
+        self.seek(later if direction > 0 else earlier)
+
+    def play_or_pause(self) -> None:
+        self.is_playing = not self.is_playing
+        self.seek(0 if self.is_playing and self.target >= self.tape.ends else self.target)
+
+    def change_speed(self, direction: int) -> None:
+        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + direction, 0), len(SPEEDS) - 1)]
+        self._changed()
+
+    async def run(self) -> None:
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                engine = tasks.create_task(self._engine.run())
+                await self._play_forwards()
+                engine.cancel()
+            self._recording.start_over()
+            self._engine.start_over()
+            self._played = 0
+            self.connections = {}
+            self._engine.events.publish(Rewound())
+
+    @property
+    def _is_near(self) -> bool:
+        return 0 <= self.target - self._clock.seconds <= _NEAR_SECONDS
+
+    def _changed(self) -> None:
+        self._told.set()
+        self._engine.events.publish(Moved())
+
+    def _count(self, event: Event) -> None:
+        self._heard_events += 1
+
+    async def _play_forwards(self) -> None:
+        """Returns when the target is out of this run's reach."""
+        await self._settle(_QUIET_TURNS)
+        while True:
+            self._told.clear()
+            await self._wind()
+            if self.target < self._clock.seconds:
+                return
+            if self._logs:
+                await self._logs.deliver(self._clock.seconds)
+            if self.target == self._clock.seconds:
+                self.is_steady.set()
+                self._engine.events.publish(Moved())
+                await self._rest()
+            if not self._is_near:
+                return
+
+    async def _rest(self) -> None:
+        self.is_playing = self.is_playing and self.target < self.tape.ends
+        was_told = await happens_within(self._told, _FRAME_SECONDS if self.is_playing else None)
+        if not was_told:
+            self.target = min(self.target + _FRAME_SECONDS * self.speed, self.tape.ends)
+            self.is_playing = self.target < self.tape.ends
+
+    async def _wind(self) -> None:
+        """The engine works through each moment before the next comes, as it did when they were far apart."""
+        steps, clock = self.tape.steps, self._clock
+        alarms = 0
+        while clock.seconds <= self.target:
+            next_step = steps[self._played].time if self._played < len(steps) else float("inf")
+            next_alarm = clock.next_alarm if alarms < _MOST_ALARMS_IN_A_ROW else float("inf")
+            moment = min(next_step, next_alarm, self.target)
+            if moment - clock.seconds >= _LASTING_SECONDS:
+                self._engine.statuses()  # Some of what it remembers, it notes only when it is looked at.
+            alarms = 0 if moment == next_step else alarms + 1
+            clock.move_to(moment)
+            while self._played < len(steps) and steps[self._played].time <= moment:
+                self._play(steps[self._played])
+                self._played += 1
+            await self._settle(_QUIET_TURNS)
+            if moment == self.target:
+                await self._come_to_rest()
+                if moment == self.target:
+                    return
+
+    async def _come_to_rest(self) -> None:
+        """Looking raises questions, and their answers raise more."""
+        heard = -1
+        while heard != self._heard_events:
+            heard = self._heard_events
+            self._engine.statuses()
+            await self._settle(_QUIET_TURNS if self.is_playing else _QUIET_TURNS_AT_REST)
+
+    async def _settle(self, turns: int) -> None:
+        """A replay waits for no network, so the engine is done once some turns of the loop bring nothing."""
+        quiet = 0
+        while quiet < turns:
+            before = self._activity
+            await asyncio.sleep(0)
+            quiet = 0 if self._engine.is_busy or self._activity != before else quiet + 1
+
+    @property
+    def _activity(self) -> int:
+        return self._heard_events + sum(cluster.requests.total() for cluster in self._recording.clusters.values())
+
+    def _play(self, step: Step) -> None:
+        cluster = self._recording.clusters[step.context]
+        match step:
+            case records.Sighting() | records.Listing():
+                cluster.play(step)
+            case records.Skew():
+                cluster.clock_skew = timedelta(seconds=step.seconds)
+            case records.Connection():
+                connection = Connection(step.since, step.context, step.problem or None, was_live=True)
+                self.connections[step.context] = connection
+                self._engine.events.publish(connection)
+            case _:
+                self._engine.events.publish(_as_event(step))
+
+
+def _as_event(step: records.Action | records.EarlierCrash) -> Event:
+    subject = Subject(step.context, step.ref, step.specs, frozenset(step.above))
+    if isinstance(step, records.Action):
+        return Acted(step.at, subject, step.words)
+    run = Run(step.run, "", None, Exit(exit_code=step.exit_code, reason=step.reason, finished_at=step.at))
+    return Crashed(step.at, subject, step.container, run, step.last_lines)

@@ -1,0 +1,98 @@
+"""Records what no cluster says: the specs, the user's actions, staleness, and the moments that are worth a mark."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from kdtui.cluster.recording import records
+from kdtui.config.workspace import Workspace
+from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Restarted, Revised
+from kdtui.model.health import Health
+from kdtui.model.place import Place
+from kdtui.model.pod import Run
+from kdtui.model.records.summary import crash_words
+from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.session.recording.specs import recorded
+
+
+class StoryNotes:
+    def __init__(self, now: Callable[[], float], keep: Callable[[records.Record], None]) -> None:
+        self._now = now
+        self._keep = keep
+        self._view: records.View | None = None
+        self._specs: dict[str, records.RecordedSpec] = {}
+        self._failing: set[str] = set()
+        self._stale: set[str] = set()
+
+    def add_earlier(self, history: Iterable[Event], connections: Iterable[Connection]) -> None:
+        for connection in connections:
+            self._connection(connection)
+        for event in history:
+            match event:
+                case Acted():
+                    self._keep(records.Action(**self._about(event), words=event.words))
+                case Crashed():
+                    self._earlier_crash(event, event.container, event.run)
+                case Restarted(restart=restart) if restart.ended:
+                    self._earlier_crash(event, restart.container, restart.ended)
+
+    def heard(self, event: Event) -> None:
+        match event:
+            case Connection():
+                self._connection(event)
+            case Acted():
+                self._keep(records.Action(**self._about(event), words=event.words))
+                self._mark("action", f"{event.subject.ref}: {event.words}")
+            case Revised():
+                self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
+            case Crashed():
+                self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or event.run.exit}")
+
+    def look_at_view(self, workspace: Workspace, places: Sequence[Place]) -> None:
+        if not places:
+            return
+        namespaces = (workspace.namespace or places[0].namespace, *workspace.more_namespaces)
+        is_automatic = workspace.auto_specs is not None
+        view = records.View(time=0, context=places[0].context, namespaces=namespaces, automatic=is_automatic)
+        if view != self._view:
+            self._view = view
+            self._keep(replace(view, time=self._now()))
+
+    def look_at(self, status: SpecStatus) -> None:
+        is_failing = status.verdict.health is Health.FAILING
+        if is_failing and status.name not in self._failing:
+            self._mark("failure", f"{status.name}: {status.verdict.cause}")
+        self._failing = self._failing | {status.name} if is_failing else self._failing - {status.name}
+        if status.spec.automatic or status.state is SpecState.DISABLED:
+            return
+        spec = recorded(status, self._specs.get(status.name))
+        if spec != self._specs.get(status.name):
+            self._specs[status.name] = spec
+            self._keep(replace(spec, time=self._now()))
+
+    def _connection(self, event: Connection) -> None:
+        if event.problem or event.context in self._stale:
+            self._stale = self._stale | {event.context} if event.problem else self._stale - {event.context}
+            problem = event.problem or ""
+            self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
+
+    def _earlier_crash(self, event: Crashed | Restarted, container: str, run: Run) -> None:
+        if ended := run.exit:
+            crash = records.EarlierCrash(
+                **self._about(event),
+                container=container,
+                run=run.number,
+                exit_code=ended.exit_code,
+                reason=ended.reason,
+                last_lines=tuple(event.last_lines),
+            )
+            self._keep(crash)
+
+    def _about(self, event: ObjectEvent) -> dict[str, Any]:
+        subject = event.subject
+        where = {"context": subject.context, "ref": subject.ref, "specs": subject.specs}
+        return {"time": self._now(), "at": event.time, "above": tuple(sorted(subject.above)), **where}
+
+    def _mark(self, what: records.MarkKind, words: str) -> None:
+        self._keep(records.Mark(time=self._now(), what=what, words=words))

@@ -1,0 +1,169 @@
+"""A replay at any moment shows what the live engine showed then."""
+
+import asyncio
+import json
+import os
+import random
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from kdtui.cli.output import json_shapes
+from kdtui.cluster.memory.demo import Demo
+from kdtui.model import kinds
+from kdtui.model.acting import requests
+from kdtui.model.errors import KdtuiError
+from kdtui.model.events import Acted, Crashed, Restarted, Warned
+from kdtui.model.logs import LogOptions
+from kdtui.session.options import FromRecording, SessionOptions, Targets
+from kdtui.session.session import Session
+from tests.support.world import a_world, spec, virtual_clock
+
+pytestmark = pytest.mark.looptime
+
+FILE = "deploy.jsonl.gz"
+LOGS = LogOptions(tail=500)
+
+
+def shown(session):
+    """The trees with their verdicts, and the events pane."""
+    specs = json.loads(msgspec.json.encode([json_shapes.spec(status) for status in session.engine.statuses()]))
+    told = (event for event in session.event_history if isinstance(event, Crashed | Restarted | Warned | Acted))
+    events = sorted((type(event).__name__, event.subject.ref.name, getattr(event, "last_lines", ())) for event in told)
+    stale = [connection.problem for connection in session.connections]
+    return {"specs": [each | {"startedAt": None} for each in specs], "events": events, "stale": stale}
+
+
+def logged(session):
+    tracks = (track for track in session.log_history.buffer.tracks.values() if track.container and track.records)
+    return {(each.subject.ref.uid, each.container): [record.lines for record in each.records] for each in tracks}
+
+
+@asynccontextmanager
+async def replay(at="", *, may_move=False, **options):
+    session = Session(SessionOptions(source=FromRecording(FILE, at, may_move), logs=LOGS, **options))
+    session.engine.find_neighbours()
+    async with session.running():
+        await session.steady()
+        yield session
+
+
+async def meddle(world, rng):
+    """One thing that a user, or bad luck, does to the demo."""
+    roots = [root for status in world.engine.statuses() for root in status.roots]
+    workload = rng.choice([root.ref for root in roots if root.ref.is_a(kinds.DEPLOYMENT)])
+    pod = rng.choice([node.ref for root in roots for node in root.walk() if node.pod])
+    choices = [
+        (workload, requests.Rollback()),
+        (workload, requests.Restart()),
+        (workload, requests.PauseOrResume()),
+        (workload, requests.Scale(rng.randrange(4))),
+        (pod, requests.DeletePod()),
+    ]
+    operator = world.engine.operator
+    try:
+        await operator.perform(await operator.propose("test", *rng.choice(choices)))
+    except KdtuiError:
+        world.shop.create(kinds.SERVICE, f"stray-{rng.random()}", spec={"selector": {"app": "wbe"}})
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_REPLAY_SEEDS", 4))))
+async def test_a_replay_at_any_moment_equals_what_the_live_engine_showed_then(seed):
+    rng = random.Random(seed)
+    live = {}
+    async with a_world(record=FILE, logs=LOGS) as world:
+        world.shop._serial = iter(range(10**6, 10**7))
+        story = asyncio.create_task(Demo(virtual_clock, world.cluster).play())
+        world.engine.find_neighbours()
+        await world.start()
+        # The recorder writes on each whole second. Nothing in the demo happens just after one.
+        await world.settle(0.91)
+        for _ in range(12):
+            await world.settle(rng.randrange(1, 15))
+            live[round(asyncio.get_running_loop().time(), 2)] = shown(world.session), logged(world.session)
+            await world.settle(0.5)
+            await meddle(world, rng)
+            await world.settle(0.5)
+        story.cancel()
+
+    async with replay(may_move=True) as session:
+        for moment in rng.sample(list(live), len(live)):
+            session.player.seek(moment)
+            await asyncio.sleep(0.01)
+            assert (shown(session), logged(session)) == live[moment], moment
+    moment = rng.choice(list(live))
+    async with replay(f"{moment}s") as session:
+        assert (shown(session), logged(session)) == live[moment], moment
+
+
+async def test_a_verdict_that_time_alone_changes_is_that_of_its_moment():
+    async with a_world(record=FILE) as world:
+        *_, pod = world.shop.deployment()
+        world.shop.crash(pod, "boom")
+        world.shop.start(pod)
+        await world.watch(spec("deploy/web"))
+        await world.settle(3600)
+    for at, cause in (("5s", "app exits 3: boom"), ("59m", "")):
+        async with replay(at) as session:
+            assert session.engine.status("spec").roots[0].children[0].children[0].verdict.cause.startswith(cause)
+            assert bool(session.engine.status("spec").verdict.cause) == bool(cause)
+
+
+async def test_it_is_stale_when_it_was():
+    async with a_world(record=FILE) as world:
+        world.shop.deployment()
+        await world.watch(spec("deploy/web"))
+        await world.settle(10)
+        world.cluster.go_offline()
+        await world.settle(20)
+        world.cluster.go_online()
+        await world.settle(20)
+    for at, problem in (("5s", None), ("25s", "The cluster is unreachable."), ("45s", None)):
+        async with replay(at) as session:
+            assert [each.problem for each in session.connections] == [problem]
+
+
+async def test_what_was_never_looked_at_is_unknown_and_not_missing():
+    async with a_world(record=FILE) as world:
+        world.shop.deployment()
+        await world.watch(spec("deploy/web"))
+    async with replay(targets=Targets(words=("secret/token",))) as session:
+        [root] = session.engine.statuses()[0].roots
+        assert (root.entry.presence.name, root.entry.note) == ("UNREADABLE", "The recording has no secrets in shop.")
+
+
+async def test_a_recording_that_begins_late_has_what_the_session_already_held():
+    async with a_world(logs=LOGS) as world:
+        _, replica_set, stays, goes = world.shop.deployment(pods=2)
+        world.engine.find_neighbours()
+        await world.start()
+        world.shop.log(stays, "serving")
+        world.shop.crash(goes, "panic: gone for good")
+        await world.settle(5)
+        world.shop.delete(goes)
+        world.shop.crash(world.shop.running("web-1-2", replica_set), "panic: still here")
+        await world.settle(5)
+        world.session.recorder.start(Path(FILE))
+        await world.settle(2)
+        live = shown(world.session), logged(world.session)
+    async with replay() as session:
+        assert (shown(session), logged(session)) == live
+        assert "panic: gone for good" in repr(live[0]["events"])
+
+
+async def test_a_pattern_is_recorded_as_the_pods_that_it_matched():
+    async with a_world(record=FILE, targets=Targets(patterns=("^w.b",), words=("cart",))) as world:
+        for name in ("cart", "other"):
+            world.shop.deployment(name)
+        early = world.shop.running("web-early")
+        await world.start()
+        await world.settle(2)
+        world.shop.delete(early)
+        world.shop.running("web-late")
+        await world.settle(2)
+    for at, pod in (("1s", "web-early"), ("", "web-late")):
+        async with replay(at) as session:
+            listed = {status.name: [each.node.ref.name for each in status.pods] for status in session.engine.statuses()}
+            assert listed == {"cart": ["cart-1-0"], "/^w.b/": [pod]}
