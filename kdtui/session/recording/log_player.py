@@ -1,9 +1,11 @@
 """Hands recorded log lines to a session's sink. No reader runs, so they arrive as they did, gaps and all."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from operator import attrgetter
+from typing import NamedTuple
 
 from kdtui.cluster.recording.lines import lines_of
 from kdtui.cluster.recording.records import LogLines
@@ -14,7 +16,15 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Event, Rewound, StatusChanged, Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark, stamp_of
 
+_SECONDS_IN_A_PART = 1.1
 _Piece = tuple[list[bytes], Mark | None]
+
+
+class _Place(NamedTuple):
+    """In a stream: all before it has been delivered."""
+
+    part: int
+    line: int
 
 
 class LogPlayer:
@@ -31,7 +41,7 @@ class LogPlayer:
         pods = (each.pod for each in streams if each.pod.ref.uid not in tape.clusters[each.pod.context].sighted)
         self._gone = {pod.ref.uid: Subject(pod.context, pod.ref, pod.specs) for pod in pods if shows_all}
         self._subjects = dict(self._gone)
-        self._delivered: dict[int, int] = {}  # How many parts, by a stream's identity.
+        self._delivered: dict[int, _Place] = {}  # By a stream's identity.
         engine.events.subscribe(self._heard)
 
     async def deliver(self, until: float) -> None:
@@ -45,15 +55,20 @@ class LogPlayer:
                     await self._sink(LogBatch(subject, stream.container, lines, mark))
 
     def _pieces(self, stream: Stream, until: float) -> Iterator[_Piece]:
-        start = self._delivered.get(id(stream))
-        end = bisect_right(stream.parts, until, key=attrgetter("time"))
-        if end == (start or 0):
+        now = self._engine.clock(stream.pod.context)
+        before = self._delivered.get(id(stream))
+        start, end = before or _Place(0, 0), _place_at(stream.parts, until, now)
+        if end <= start:
             return
         self._delivered[id(stream)] = end
-        since = self._options.since
-        earliest = stamp_of(self._engine.clock(stream.pod.context) - since) if since else b""
-        for lines, mark in _last(stream.parts[start:end], self._options.tail if start is None else None):
-            if recent := [line for line in lines if line >= earliest] if since else lines:
+        indexes = range(start.part, end.part + bool(end.line))
+        if before or self._options.tail is None:
+            pieces: Iterable[_Piece] = (_piece(stream.parts, index, start, end) for index in indexes)
+        else:
+            pieces = _last(self._options.tail, (_piece(stream.parts, index, start, end) for index in reversed(indexes)))
+        earliest = stamp_of(now - self._options.since) if self._options.since else b""
+        for lines, mark in pieces:
+            if recent := [line for line in lines if line >= earliest] if earliest else lines:
                 yield recent, mark
 
     async def _deliver_previous(self, subject: Subject, container: str) -> None:
@@ -70,21 +85,29 @@ class LogPlayer:
             self._delivered = {}
 
 
-def _last(parts: Sequence[LogLines], tail: int | None) -> Iterator[_Piece]:
-    if tail is None:
-        return ((lines_of(part), Mark(part.mark) if part.mark else None) for part in parts)
+def _place_at(parts: Sequence[LogLines], seconds: float, now: datetime) -> _Place:
+    """A part bears the time of its last line. Its earlier lines go by their stamps."""
+    index = bisect_right(parts, seconds, key=attrgetter("time"))
+    has_begun = index < len(parts) and parts[index].time - seconds <= _SECONDS_IN_A_PART and not parts[index].mark
+    return _Place(index, bisect_left(lines_of(parts[index])[:-1], stamp_of(now)) if has_begun else 0)
+
+
+def _piece(parts: Sequence[LogLines], index: int, start: _Place, end: _Place) -> _Piece:
+    part = parts[index]
+    lines = lines_of(part)[start.line if index == start.part else 0 : end.line if index == end.part else None]
+    return lines, Mark(part.mark) if part.mark else None
+
+
+def _last(tail: int, pieces: Iterable[_Piece]) -> Iterator[_Piece]:
+    """Takes them newest first, and gives them oldest first, with those that follow one another joined."""
     newest_first: list[_Piece] = []
-    for part in reversed(parts):
+    for lines, mark in pieces:
         if tail <= 0:
             break
-        lines = lines_of(part)
-        if part.mark:
-            newest_first.append((lines, Mark(part.mark)))
-            continue
-        lines = lines[max(0, len(lines) - tail) :]
-        tail -= len(lines)
-        if newest_first and not newest_first[-1][1]:
-            newest_first[-1][0][:0] = lines
+        kept = lines if mark else lines[max(0, len(lines) - tail) :]
+        tail -= 0 if mark else len(kept)
+        if newest_first and not (mark or newest_first[-1][1]):
+            newest_first[-1][0][:0] = kept
         else:
-            newest_first.append((lines, None))
+            newest_first.append((kept, mark))
     return reversed(newest_first)

@@ -78,7 +78,7 @@ async def test_a_replay_at_any_moment_equals_what_the_live_engine_showed_then(se
         story = asyncio.create_task(Demo(virtual_clock, world.cluster).play())
         world.engine.find_neighbours()
         await world.start()
-        # The recorder writes on each whole second. Nothing in the demo happens just after one.
+        # So that no moment is one at which the demo moves.
         await world.settle(0.91)
         for _ in range(12):
             await world.settle(rng.randrange(1, 15))
@@ -101,14 +101,14 @@ async def test_a_replay_at_any_moment_equals_what_the_live_engine_showed_then(se
 async def test_a_verdict_that_time_alone_changes_is_that_of_its_moment():
     async with a_world(record=FILE) as world:
         *_, pod = world.shop.deployment()
-        world.shop.crash(pod, "boom")
-        world.shop.start(pod)
-        await world.watch(spec("deploy/web"))
-        await world.settle(3600)
-    for at, cause in (("5s", "app exits 3: boom"), ("59m", "")):
+        for _ in range(3):
+            world.shop.crash(pod, "boom")
+            world.shop.start(pod)
+        await world.watch(spec("pod/web-1-0"))
+        await world.settle(120)
+    for at, cause in (("5s", "boom"), ("110s", "")):
         async with replay(at) as session:
-            assert session.engine.status("spec").roots[0].children[0].children[0].verdict.cause.startswith(cause)
-            assert bool(session.engine.status("spec").verdict.cause) == bool(cause)
+            assert session.engine.status("spec").verdict.cause.rpartition(": ")[2] == cause
 
 
 async def test_it_is_stale_when_it_was():
