@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import apply, dashboard, flood, forward, logs, scale, soak
+from benchmarks import apply, dashboard, flood, forward, logs, quiet, scale, soak
 from benchmarks.rig import Rig
 from tests.support.kube import connect
 
@@ -14,7 +14,9 @@ BENCHMARKS = {
     "small": dashboard.small,
     "logs": logs.cpu,
     "stall": logs.stall,
+    "quiet": quiet.downloaded,
     "forward": forward.compare,
+    "forward-far": forward.from_afar,
     "apply": apply.compare,
     "flood": flood.keys,
     "scale": scale.tenfold,

@@ -12,7 +12,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [pods/portforward]
-    verbs: [get, create] # Kubernetes 1.34 checks get; later versions check create as well.
+    verbs: [get, create] # create is enough, unless a proxy lets only WebSockets through.
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [get, list, watch]

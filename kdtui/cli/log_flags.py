@@ -32,7 +32,8 @@ def add_log_flags(parser: ArgumentParser) -> None:
     text = "also this many lines before and after what -i or --level selects"
     parser.add_argument("--around", type=int, default=0, metavar="N", help=text)
     parser.add_argument("--only-log-lines", action="store_true", help="no restarts, warnings or rollouts on stderr")
-    parser.add_argument("--max-log-requests", type=int, default=500, metavar="N", help="pods at once; default: 500")
+    text = "pods at once; default: 500, and 50 containers on a node"
+    parser.add_argument("--max-log-requests", type=int, metavar="N", help=text)
     add_stern_flags(parser)
 
 

@@ -20,6 +20,10 @@ class ServerFailure(Unreachable):
     """The server has answered, with a 5xx. That may be about this request alone, as when a webhook is down."""
 
 
+class OddAnswer(Unreachable):
+    """An answer that is not the API's, such as a proxy's page."""
+
+
 class Unauthorized(ClusterError):
     """There are no credentials that the server accepts."""
 

@@ -76,5 +76,8 @@ class Guard:
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]:
         return self._cluster.tunnel(namespace, pod, port)
 
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        await self._cluster.stand_by(namespace, pod, port, ready)
+
     async def close(self) -> None:
         await self._cluster.close()

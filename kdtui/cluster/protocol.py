@@ -54,6 +54,9 @@ class Tunnel(Protocol):
     async def send(self, data: bytes) -> None:
         """Waits while the pod is slow to read."""
 
+    def done_sending(self) -> None:
+        """The pod is not told, and may go on answering."""
+
     async def receive(self) -> bytes:
         """Empty at the end. Raises `Refused` if the connection inside the pod was never made."""
 
@@ -114,6 +117,12 @@ class Cluster(Protocol):
         """An empty chunk once the log is open, then stamped lines in chunks that may end anywhere."""
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]: ...
+
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        """Prepares for tunnels to this port, without connecting to it, and calls `ready` whenever that has worked.
+
+        It goes on until it is cancelled or fails. Tunnels work without it, but open more slowly.
+        """
 
     # The rest can change a cluster, so `guard.py` stands before each.
 

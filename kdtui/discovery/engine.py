@@ -143,6 +143,11 @@ class Engine:
         """How many pods in focus have their logs followed, and how many there are."""
         return self._logs.coverage if self._logs else (0, 0)
 
+    @property
+    def crowded_nodes(self) -> list[str]:
+        """Those on which more containers run than are followed."""
+        return self._logs.crowded_nodes if self._logs else []
+
     async def logs_drained(self) -> None:
         if self._logs:
             await self._logs.idle.wait()

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from itertools import dropwhile
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from kdtui.model.events import Subject
 STAMP = 30
 MESSAGE = STAMP + 1
 LONGEST_LINE = 16 * 2**20
+MOST_ON_A_NODE = 50
 LATE = timedelta(seconds=2)  # A run's end has whole seconds, and its last lines may be stamped after it.
 _SECONDS_END = 19  # Where a stamp's fraction starts.
 _LONGEST_STAMPED = MESSAGE + LONGEST_LINE
@@ -56,6 +58,8 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     admits: Callable[[str], bool] = lambda container: True
     admits_pod: Callable[[str], bool] = lambda pod: True
     most_pods: int = 100
+    # Following a container takes one of its node's inotify instances, of often 128. Without one, a pod cannot start.
+    most_on_a_node: int | None = MOST_ON_A_NODE
 
 
 def stamp_of(time: datetime) -> bytes:
@@ -145,9 +149,40 @@ class Cursor:
         self._high = b""  # The highest stamp that was delivered.
         self._ties = 0  # How many delivered lines have that stamp.
         self._trailing = 0  # How many were delivered after the last of those.
+        self._delivered = 0
+        self._before_ties = 0  # How many were delivered before the first line with that stamp.
+        self._first_tie = 0  # That line's hash.
         self._ties_to_skip = 0  # What the current response has yet to replay of each.
         self._trailing_to_skip = 0
         self.replayed = False  # The current response overlaps what was delivered, so nothing fell between.
+
+    @property
+    def span(self) -> int:
+        """How many of the last delivered lines it takes to count the place."""
+        return self._delivered - self._before_ties
+
+    @property
+    def has_earlier_lines(self) -> bool:
+        return self._before_ties > 0
+
+    def is_at_the_end_of(self, tail: list[bytes]) -> bool:
+        """Whether a log's last lines are all delivered. `tail` must be longer than the span, if the log is."""
+        reached = self._from_high(tail)
+        return not tail or (len(reached) == self.span and self._begins_at_first_tie(reached))
+
+    def is_found_in(self, tail: list[bytes]) -> bool | None:
+        """Whether a response that begins so goes back far enough to count the place. None until its lines tell."""
+        reached = self._from_high(tail)
+        if not reached:
+            return None
+        starts_before = len(reached) < len(tail)
+        return starts_before and self._begins_at_first_tie(reached)
+
+    def _from_high(self, lines: list[bytes]) -> list[bytes]:
+        return list(dropwhile(lambda line: line[:STAMP] < self._high, lines))
+
+    def _begins_at_first_tie(self, lines: list[bytes]) -> bool:
+        return bool(lines) and hash(lines[0]) == self._first_tie
 
     def rewind(self) -> datetime | None:
         """Prepare for a new response, and give the time to ask it from."""
@@ -176,12 +211,17 @@ class Cursor:
         """Move past lines that are being delivered."""
         if not lines:
             return
+        delivered_before = self._delivered
+        self._delivered += len(lines)
         stamps = [line[:STAMP] for line in lines]
         highest = max(stamps)
         if highest < self._high:
             self._trailing += len(stamps)
             return
         if highest > self._high:
+            first_tie = stamps.index(highest)
+            self._before_ties = delivered_before + first_tie
+            self._first_tie = hash(lines[first_tie])
             self._high = highest
             self._ties = 0
         self._ties += stamps.count(highest)

@@ -12,7 +12,7 @@ from kdtui.model.forward import Forward
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Pod, Port
 from kdtui.model.revisions import newest_revisions
-from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
+from kdtui.model.tree import ListedPod, Presence, SpecStatus, TreeNode
 
 
 class Route(Struct, frozen=True):
@@ -29,7 +29,7 @@ class _ServicePort(Struct, frozen=True):
 
 
 def route(status: SpecStatus, forward: Forward) -> Route | None:
-    """None while no pod is ready. Raises `InputError` if the pods have no such TCP port."""
+    """None while no pod is ready. Raises `InputError` if none ever can be, or the pods have no such TCP port."""
     nodes, remote = _candidates(status, forward)
     # In a spec with several workloads, the pods that declare the port are the ones meant.
     nodes = _declaring(nodes, remote or forward.local) or nodes
@@ -61,6 +61,8 @@ def _candidates(status: SpecStatus, forward: Forward) -> tuple[list[TreeNode], i
         nodes = [listed.node for listed in status.pods if _has_labels(listed.node, service_port.selector)]
         return nodes, service_port.target
     nodes = [listed.node for listed in status.pods if not listed.node.entry.deleted and _is_under(listed, forward.via)]
+    if not nodes:
+        _refuse_if_no_service_selects(status, forward)
     if forward.remote and nodes and not _declaring(nodes, forward.remote):
         _refuse_if_only_a_service_is_meant(status, forward)
     return nodes, forward.remote
@@ -130,6 +132,22 @@ def _port_entries(service: TreeNode) -> list[dict[str, Any]]:
 
 def _port_of_entry(entry: dict[str, Any]) -> Port:
     return Port(entry["port"], entry.get("name", ""), entry.get("protocol", "TCP"))
+
+
+def _refuse_if_no_service_selects(status: SpecStatus, forward: Forward) -> None:
+    """A tunnel can lead only to a pod, and such a Service names none. Its endpoints are most often outside."""
+    roots = _meant_roots(status, forward)
+    if not roots or not all(map(_is_service_without_selector, roots)):
+        return
+    service = roots[0]
+    if host := service.entry.resource.get("spec.externalName"):
+        raise InputError(f"{service.ref} is only a name for {host}, and a forward can lead only to a pod.")
+    raise InputError(f"{service.ref} has no selector, so it names no pod. Forward to a pod or a workload instead.")
+
+
+def _is_service_without_selector(node: TreeNode) -> bool:
+    is_known = node.entry.presence is Presence.WATCHED and bool(node.entry.resource.get("spec"))
+    return node.ref.is_a(kinds.SERVICE) and is_known and not node.entry.resource.get("spec.selector")
 
 
 def _refuse_if_only_a_service_is_meant(status: SpecStatus, forward: Forward) -> None:

@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from kdtui.cluster import errors
+from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.contexts import KubeContexts
-from kdtui.cluster.kube.tunnel import PROTOCOLS
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.cluster.protocol import PAGE_SIZE, Console, LogRequest, Query
@@ -278,9 +278,27 @@ async def test_there_is_no_log_without_a_pod_or_before_it_starts(side):
         await messages(side)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+def allow_only(monkeypatch, protocol):
+    """As if the server refused every other way."""
+    websocket, spdy = upgrade.websocket, upgrade.spdy
+
+    def choosy_websocket(transport, call, protocols, *ping):
+        if protocols != [protocol]:
+            raise errors.Rejected("Not that way.")
+        return websocket(transport, call, protocols, *ping)
+
+    def choosy_spdy(*arguments):
+        if protocol != "portforward.k8s.io":
+            raise errors.Rejected("Not that way.")
+        return spdy(*arguments)
+
+    monkeypatch.setattr(upgrade, "websocket", choosy_websocket)
+    monkeypatch.setattr(upgrade, "spdy", choosy_spdy)
+
+
+@pytest.mark.parametrize("protocol", ["SPDY/3.1+portforward.k8s.io", "portforward.k8s.io", "v4.channel.k8s.io"])
 async def test_a_tunnel_carries_bytes_or_says_that_nothing_arrived(side, protocol, monkeypatch):
-    monkeypatch.setattr("kdtui.cluster.kube.api.PROTOCOLS", [protocol])
+    allow_only(monkeypatch, protocol)
     side.echo_server()
     sent, received = bytes(range(256)) * 400, b""
     async with side.cluster.tunnel(side.namespace, "pod", 7) as tunnel:

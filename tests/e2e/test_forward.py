@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from kdtui.cluster.kube.tunnels.pool import MOST_FREE
 from tests.support.waiting import until
 
 # On SIGTERM it closes its port and lingers, as many servers do.
@@ -99,5 +100,20 @@ def test_parallel_large_half_closed_and_refused_connections_leave_nothing_behind
     assert [connection.getresponse().read() for connection in connections] == [b"hi\n"] * 200
     for connection in connections:
         connection.close()
-    until(lambda: descriptors() <= idle)
+    until(lambda: descriptors() <= idle + MOST_FREE + len(ports))  # Each port has a spare, and the busy one a few more.
     assert forward.process.poll() is None
+
+
+def test_a_spare_reaches_no_application_and_a_deleted_pod_ends_a_slow_download(kube):
+    script = "nc -ll -p 9000 -e sh -c 'echo connected >> /tmp/log; cat /dev/zero'"
+    probe = {"exec": {"command": ["sh", "-c", "netstat -ltn | grep -q 9000"]}, "periodSeconds": 1}
+    kube.apply(kube.pod("pod", [kube.container(script, readinessProbe=probe)]))
+    forward = kube.start("forward", "pod/pod", ":9000")
+    port = ports_of(forward)["9000"]
+    forward.until(lambda: "leads to" in forward.stderr)
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as download:
+        assert download.recv(1) == b"\0"
+        assert kube.kubectl("exec", "pod", "--", "cat", "/tmp/log") == "connected\n"
+        kube.kubectl("delete", "pod", "pod")
+        while download.recv(2**20):
+            pass

@@ -31,11 +31,18 @@ def test_the_published_roles_give_what_they_promise(kube):
     assert kube.run("wait", "deploy/web", context="developer").returncode == 3
     forward = kube.start("forward", "deploy/web", ":80", context="developer")
     port = ports_of(forward)["80"]
+    forward.until(lambda: "forbidden to create pods/portforward" in forward.stderr)
     with pytest.raises(ConnectionError):
         get(port)
-    forward.until(lambda: "forbidden to get pods/portforward" in forward.stderr)
+    kube.kubectl("create", "role", "spdy", "--verb=create", "--resource=pods/portforward")
+    kube.kubectl("create", "rolebinding", "spdy", "--role=spdy", "--user=developer")
+    can_forward = ["auth", "can-i", "create", "pods", "--subresource=portforward", "--as=developer"]
+    until(lambda: kube.kubectl(*can_forward, check=False).startswith("yes"))
+    assert get(port) == b"hi\n"
+    kube.kubectl("delete", "rolebinding", "spdy")
 
     grant(kube, "full")
+    port = ports_of(kube.start("forward", "deploy/web", ":80", context="developer"))["80"]
     done = kube.run("tree", context="developer")
     assert (done.returncode, done.stderr, "Deployment/web" in done.stdout, get(port)) == (0, "", True, b"hi\n")
 

@@ -16,13 +16,35 @@ LOGS = st.lists(
 )
 
 
-@settings(max_examples=400)
-@given(LOGS, st.data())
-def test_any_cuts_and_chunks_deliver_each_line_once_in_order(steps, data):
+def log_of(steps):
     log, now = [], START
     for forward, back, text in steps:
         now += timedelta(milliseconds=forward)
         log.append(stamped(now - timedelta(milliseconds=back), text))
+    return log
+
+
+@settings(max_examples=400)
+@given(LOGS, st.data())
+def test_a_logs_tail_tells_whether_all_is_delivered_and_resumes_exactly_or_not_at_all(steps, data):
+    # Lines that are alike in stamp and text can be told apart only by counting, and so only where stamps are in order.
+    in_order = [(forward, 0, text) for forward, _, text in steps]
+    distinct = [(forward, back, str(index)) for index, (forward, back, _) in enumerate(steps)]
+    log = log_of(data.draw(st.sampled_from([in_order, distinct])))
+    delivered = data.draw(st.integers(0, len(log)))
+    cursor = Cursor()
+    cursor.advance(log[:delivered])
+    assert cursor.is_at_the_end_of(log[-cursor.span - 1 :]) == (delivered == len(log))
+    tail = log[-cursor.span - data.draw(st.integers(1, 10)) :]
+    if cursor.is_found_in(tail):
+        cursor.rewind()
+        assert cursor.unseen(tail) == log[delivered:]
+
+
+@settings(max_examples=400)
+@given(LOGS, st.data())
+def test_any_cuts_and_chunks_deliver_each_line_once_in_order(steps, data):
+    log = log_of(steps)
     cursor, delivered, written = Cursor(), [], 0
     for last in [False] * data.draw(st.integers(0, 6)) + [True]:
         written = len(log) if last else data.draw(st.integers(written, len(log)))

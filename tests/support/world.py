@@ -45,6 +45,11 @@ class FlakyCluster(MemoryCluster):
     def forbid(self, resource, verbs=("get", "list", "watch")):
         self.failures |= {(verb, resource): errors.forbidden(verb, resource, "shop", "test") for verb in verbs}
 
+    async def allows(self, right):
+        resource = "/".join(filter(None, [right.kind.plural, right.subresource]))
+        is_forbidden = isinstance(self.failures.get((right.verb, resource)), errors.Forbidden)
+        return await super().allows(right) and not is_forbidden
+
     def cut(self):
         self._interrupt("cut")
 

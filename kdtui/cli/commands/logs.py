@@ -17,12 +17,14 @@ from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
 from kdtui.model.log_record import Level
-from kdtui.model.logs import LogOptions
+from kdtui.model.logs import MOST_ON_A_NODE, LogOptions
 from kdtui.model.pod import Pod
 from kdtui.model.spec import parse_pattern
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
+
+_MOST_PODS = 500
 
 
 def run(arguments: Namespace) -> int:
@@ -38,7 +40,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _log_options(arguments: Namespace) -> LogOptions:
-    if arguments.tail < -1 or arguments.max_log_requests < 1:
+    has_own_limit = arguments.max_log_requests is not None
+    if arguments.tail < -1 or (has_own_limit and arguments.max_log_requests < 1):
         raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
     return LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
@@ -47,7 +50,8 @@ def _log_options(arguments: Namespace) -> LogOptions:
         previous=arguments.previous,
         admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),
-        most_pods=arguments.max_log_requests,
+        most_pods=arguments.max_log_requests if has_own_limit else _MOST_PODS,
+        most_on_a_node=None if has_own_limit else MOST_ON_A_NODE,
     )
 
 
@@ -127,6 +131,11 @@ class _Follower:
         followed, pods = self._engine.log_coverage
         if followed < pods and not self._is_capped:
             advice = "Narrow the target, or raise --max-log-requests."
+            if nodes := self._engine.crowded_nodes:
+                advice = (
+                    f"Following more than {MOST_ON_A_NODE} containers on node {nodes[0]} could keep pods from "
+                    f"starting there. Narrow the target, or lift that limit with --max-log-requests {pods}."
+                )
             self._printer.say(f"Following {followed:,} of {pods:,} pods. {advice}")
         self._is_capped = followed < pods
 

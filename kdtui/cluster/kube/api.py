@@ -7,11 +7,11 @@ and its `Watch` hangs on a stall and spins on a 429.
 import asyncio
 import random
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import timedelta
 from http import HTTPMethod, HTTPStatus
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import aiohttp
 import msgspec
@@ -23,9 +23,7 @@ from kdtui.cluster.errors import Expired, Rejected, Unreachable
 from kdtui.cluster.kube.api_kinds import served_kinds
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
-from kdtui.cluster.kube.shell import open_shell
 from kdtui.cluster.kube.transport import Transport
-from kdtui.cluster.kube.tunnel import PROTOCOLS, open_tunnel
 from kdtui.cluster.protocol import (
     PAGE_SIZE,
     Change,
@@ -41,6 +39,9 @@ from kdtui.cluster.protocol import (
 from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
 from kdtui.model.time import rfc3339
+
+if TYPE_CHECKING:
+    from kdtui.cluster.kube.tunnels.pool import TunnelPool
 
 # Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
 _POD_WATCH_SECONDS = 10
@@ -76,6 +77,7 @@ class ApiCluster:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._turnstile = asyncio.Lock()
+        self._tunnels: TunnelPool | None = None
 
     @property
     def clock_skew(self) -> timedelta:
@@ -165,11 +167,17 @@ class ApiCluster:
                 if len(chunk) < _LARGE_CHUNK:
                     await asyncio.sleep(_GATHER_SECONDS)
 
-    @asynccontextmanager
-    async def tunnel(self, namespace: str, pod: str, port: int) -> AsyncIterator[Tunnel]:
-        call = replace(Call.to(HTTPMethod.GET, "get", POD, namespace, pod, "portforward"), params={"ports": str(port)})
-        async with self._transport.upgrade(call, list(PROTOCOLS)) as socket:
-            yield await open_tunnel(socket, port)
+    def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]:
+        return self._tunnel_pool().tunnel(namespace, pod, port)
+
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        await self._tunnel_pool().stand_by(namespace, pod, port, ready)
+
+    def _tunnel_pool(self) -> "TunnelPool":
+        from kdtui.cluster.kube.tunnels.pool import TunnelPool  # WebSockets would slow every launch.
+
+        self._tunnels = self._tunnels or TunnelPool(self._transport)
+        return self._tunnels
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         metadata = document["metadata"]
@@ -193,9 +201,13 @@ class ApiCluster:
         await self._answer(_sending(call, "json", options, {}))
 
     def shell(self, request: ShellRequest) -> AbstractAsyncContextManager[Shell]:
+        from kdtui.cluster.kube.shell import open_shell  # As for tunnels.
+
         return open_shell(self._transport, request)
 
     async def close(self) -> None:
+        if self._tunnels:
+            await self._tunnels.close()
         await self._transport.drop_connections()
 
     async def _answer(self, call: Call) -> Written:

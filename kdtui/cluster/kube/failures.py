@@ -72,7 +72,7 @@ def _other_refusal(context: str, status: ApiStatus) -> errors.ClusterError:
     breaks_schema = "typed patch object" in status.message or "failed to convert new object" in status.message
     if is_bad_request or breaks_schema:
         return errors.Rejected(status.message)
-    failure = errors.ServerFailure if status.code >= 500 and status.message else errors.Unreachable
+    failure = errors.ServerFailure if status.code >= 500 and status.message else errors.OddAnswer
     return failure(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
 

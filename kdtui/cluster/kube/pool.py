@@ -3,7 +3,7 @@
 import os
 import ssl
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,19 +58,6 @@ class Pool:
         )
         self._responses.add(response)
         return response
-
-    async def upgrade(
-        self, call: Call, identity: Identity, protocols: Sequence[str]
-    ) -> aiohttp.ClientWebSocketResponse:
-        """The library's WebSocket client ignores the proxy and the server name."""
-        socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
-            method=call.method.value,
-            protocols=protocols,
-            max_msg_size=0,
-            timeout=aiohttp.ClientWSTimeout(ws_close=2),
-            **self._route(call, identity),
-        )
-        return socket
 
     async def close(self) -> None:
         for response in list(self._responses):

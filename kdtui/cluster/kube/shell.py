@@ -4,13 +4,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPMethod
 
-import aiohttp
 import msgspec
 from msgspec.structs import replace
 
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Rejected, Unreachable
+from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.call import Call
+from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.protocol import Shell, ShellRequest
 from kdtui.model.kinds import POD
@@ -37,34 +38,24 @@ class _Status(Wire, frozen=True):
 
 
 class _Channels:
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+    def __init__(self, socket: Socket) -> None:
         self._socket = socket
 
     async def send(self, data: bytes) -> None:
-        await self._write(_STDIN + data)
+        await self._socket.send(_STDIN + data)
 
     async def resize(self, columns: int, rows: int) -> None:
-        await self._write(_RESIZE + msgspec.json.encode({"Width": columns, "Height": rows}))
+        self._socket.write(_RESIZE + msgspec.json.encode({"Width": columns, "Height": rows}))
 
     async def receive(self) -> bytes | int:
-        while True:
-            try:
-                message = await self._socket.receive()
-            except (aiohttp.ClientError, OSError):
-                raise Unreachable(_CUT) from None
-            if message.type is not aiohttp.WSMsgType.BINARY:
-                raise Unreachable(_CUT)
-            channel, body = message.data[:1], message.data[1:]
+        while message := await self._socket.receive():
+            channel, body = message[:1], message[1:]
             if body and channel in (_STDOUT, _STDERR):
-                return bytes(body)
+                self._socket.heartbeat.pod_spoke()
+                return body
             if body and channel == _STATUS:
                 return _exit_code(body)
-
-    async def _write(self, message: bytes) -> None:
-        try:
-            await self._socket.send_bytes(message)
-        except (aiohttp.ClientError, OSError):
-            raise Unreachable(_CUT) from None
+        raise Unreachable(_CUT)
 
 
 @asynccontextmanager
@@ -72,8 +63,9 @@ async def open_shell(transport: Transport, request: ShellRequest) -> AsyncIterat
     subresource = "exec" if request.command else "attach"
     streams = [("stdin", "true"), ("stdout", "true"), ("tty", "true")]
     params = [("container", request.container), *streams, *(("command", word) for word in request.command)]
-    call = replace(Call.to(HTTPMethod.GET, "get", POD, request.namespace, request.pod, subresource), params=params)
-    async with transport.upgrade(call, _PROTOCOLS) as socket:
+    call = Call.to(HTTPMethod.GET, "get", POD, request.namespace, request.pod, subresource)
+    call = replace(call, params=params, patience=upgrade.PATIENCE)
+    async with upgrade.websocket(transport, call, _PROTOCOLS) as socket:
         yield _Channels(socket)
 
 

@@ -1,8 +1,7 @@
 """Authenticated requests to one context. Every failure is a `ClusterError`."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from http import HTTPStatus
@@ -18,7 +17,6 @@ from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
-from kdtui.cluster.kube.pool import CONNECT_SECONDS
 from kdtui.cluster.kube.pools import Pools
 from kdtui.cluster.kube.skew import corrected_skew
 from kdtui.cluster.protocol import Console
@@ -65,24 +63,6 @@ class Transport:
         """The whole answer, decoded."""
         async with self.open(call) as response:
             return decode(await response.read(), type=shape)
-
-    @asynccontextmanager
-    async def upgrade(self, call: Call, protocols: Sequence[str]) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """An open WebSocket. What the caller raises while it has it is not translated."""
-        await self._follow_kubeconfig(call)
-        async with AsyncExitStack() as held:
-            with failures.translated(self._access, call):
-                identity = await self._identity()
-                pool = await held.enter_async_context(self._pools.lease(self._access, identity))
-                try:
-                    async with asyncio.timeout(CONNECT_SECONDS):
-                        socket = await pool.upgrade(call, identity, protocols)
-                except aiohttp.WSServerHandshakeError as error:
-                    # aiohttp drops the server's reason. A plain request raises it, and renews a refused token.
-                    async with self.open(call):
-                        raise self.refusal(call, ApiStatus(error.status)) from None
-            held.push_async_callback(socket.close)
-            yield socket
 
     async def drop_connections(self) -> None:
         """Every open stream fails, and its retry gets a new connection."""

@@ -117,6 +117,9 @@ class _Tunnel(Struct):
         if self.serve:
             self.answers.put_nowait(self.serve(data))
 
+    def done_sending(self) -> None:
+        pass
+
     async def receive(self) -> bytes:
         if not self.serve:
             raise errors.Refused("Nothing listens on that port in the pod.")
@@ -264,6 +267,12 @@ class MemoryCluster:
         self.admit("get", "pods/portforward", namespace)
         uid = decode_object(self._stored(POD, namespace, pod), Object).metadata.uid
         yield _Tunnel(self.servers.get(uid, {}).get(port))
+
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        self.admit("create", "pods/portforward", namespace)
+        self._stored(POD, namespace, pod)
+        ready()
+        await asyncio.Event().wait()
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         """With one field manager only, there are no conflicts."""

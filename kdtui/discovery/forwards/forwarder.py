@@ -15,16 +15,21 @@ from kdtui.discovery.connections import Connections
 from kdtui.discovery.forwards.acceptor import serve_clients
 from kdtui.discovery.forwards.bind import bind
 from kdtui.discovery.forwards.relay import CHUNK, ClientFailed, Relay
+from kdtui.discovery.forwards.standby import Standby
 from kdtui.discovery.private_spec import PrivateSpecs
+from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.forward import ForwardStatus
+from kdtui.model.objects import Ref
 from kdtui.model.routing import Route, route
 from kdtui.model.spec import Spec
+from kdtui.model.tree import SYNCING
 
 POD_WAIT_SECONDS = 30
 _NEWS_SECONDS = 0.5  # By then the watch has told whether a pod that refused was shutting down.
 _REROUTE_SECONDS = 0.02  # A busy spec is looked at fifty times a second at most.
 _LOCAL_RETRY_SECONDS = 1
+_EARLIER_PODS_SECONDS = 1  # The spec may no longer list an open connection's pod, and then brings no news of it.
 
 
 class Forwarder:
@@ -46,17 +51,25 @@ class Forwarder:
         self._route: Route | None = None
         self._route_error = ""
         self._rerouted = asyncio.Event()
+        self._relays: dict[Relay, Ref] = {}  # Each with its pod.
+        self._standby = Standby(status.place, self._standby_changed)
+        self._standby_error = ""
 
     def follow(self, spec: Spec | None) -> None:
         """The spec whose pods it leads to. None once it has been stopped."""
         self._spec.set(spec)
+
+    @property
+    def _lasting_error(self) -> str:
+        return self._route_error or self._standby_error
 
     async def run(self) -> None:
         reconciler = await self._connections.open(self.status.place.context)
         self._server = reconciler.runtime.cluster.address
         with ExitStack() as bound:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._follow_pods())
+                tasks.create_task(self._follow_pods(reconciler))
+                tasks.create_task(self._standby.run(reconciler.runtime.cluster))
                 for listening in await self._bind():
                     bound.enter_context(listening)
                     tasks.create_task(serve_clients(listening, self._serve, lambda why: self._update(error=why)))
@@ -71,18 +84,23 @@ class Forwarder:
                 await asyncio.sleep(_LOCAL_RETRY_SECONDS)
             else:
                 addresses = tuple(listening.getsockname()[0] for listening in sockets)
-                self._update(addresses=addresses, port=sockets[0].getsockname()[1], error=self._route_error)
+                self._update(addresses=addresses, port=sockets[0].getsockname()[1], error=self._lasting_error)
                 return sockets
 
-    async def _follow_pods(self) -> None:
+    async def _follow_pods(self, reconciler: Reconciler) -> None:
         while True:
             self._spec_changed.clear()
             self._reroute()
+            current = self._route.pod if self._route else None
+            elsewhere = {relay: pod for relay, pod in self._relays.items() if pod != current}
+            for relay, pod in elsewhere.items():
+                if reconciler.has_ended(pod):
+                    relay.pod_ended()
             await asyncio.sleep(_REROUTE_SECONDS)
-            await self._spec_changed.wait()
+            await happens_within(self._spec_changed, _EARLIER_PODS_SECONDS if elsewhere else None)
 
     def _reroute(self) -> None:
-        found, problem = None, ""
+        spec, found, problem = None, None, ""
         try:
             with contained("choosing a forward's pod"):
                 self._check_server()
@@ -90,15 +108,25 @@ class Forwarder:
                 found = route(spec, self.status.forward) if spec else None
         except KdtuiError as error:
             problem = str(error)
-        is_bound = bool(self.status.addresses)  # Until then, the reason why it is not matters more.
-        if is_bound and problem != self._route_error:
-            self._update(error=problem)
-        self._route_error = problem
+        if problem != self._route_error:
+            self._route_error = problem
+            self._show_lasting_error()
+        is_loading = spec is None or spec.problem == SYNCING
+        self._standby.aim(found, is_waiting_for_pod=not (found or problem or is_loading))
         if found != self._route:
             self._route = found
             self._update(pod=found.pod.name if found else "", pod_port=found.port if found else 0)
             self._rerouted.set()
             self._rerouted = asyncio.Event()
+
+    def _standby_changed(self, error: str) -> None:
+        if error != self._standby_error:
+            self._standby_error = error
+            self._show_lasting_error()
+
+    def _show_lasting_error(self) -> None:
+        if self.status.addresses:  # Until the port is bound, the reason why it is not matters more.
+            self._update(error=self._lasting_error)
 
     def _check_server(self) -> None:
         """A context's name may be given to another cluster, as when a kubeconfig is fetched again."""
@@ -143,6 +171,7 @@ class Forwarder:
         reconciler = await self._connections.open(self.status.place.context)
         self._check_server()
         is_open = False
+        self._relays[relay] = tried.pod
         try:
             async with reconciler.runtime.cluster.tunnel(tried.pod.namespace, tried.pod.name, tried.port) as tunnel:
                 is_open = True
@@ -155,8 +184,10 @@ class Forwarder:
         except ClusterError as error:
             if is_open or isinstance(error, Forbidden):
                 raise
-            self._update(error=str(error))
+            self._update(error=self._standby_error or str(error))  # It waits longer, and so learns more.
             return error
+        finally:
+            del self._relays[relay]
         return None
 
     async def _route_changes(self, tried: Route | None, seconds: float) -> bool:
@@ -167,6 +198,7 @@ class Forwarder:
 
     def _clear_error(self) -> None:
         if self.status.error:
+            self._standby_error = ""
             self._update(error="")
 
     def _update(self, **fields: Any) -> None:

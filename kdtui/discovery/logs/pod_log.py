@@ -42,6 +42,7 @@ class PodLog:
         self._pod = Pod()
         self.subject = subject
         self.bookmarks = bookmarks
+        self.node = ""
         self.gone = False  # The pod is deleted, or no spec lists it.
         self.failing = False
         self.open = False  # It has one of the limited places, so its readers run.
@@ -50,6 +51,14 @@ class PodLog:
     def has_more(self) -> bool:
         return not self._finished.issuperset(self._wanted)
 
+    @property
+    def containers_to_follow(self) -> int:
+        """Those that run, or may run again. A log that has ended is read in one go, which costs its node nothing."""
+        if self.gone or self._pod.finished:
+            return 0
+        wanted = (status for status in self._pod.statuses if status.name in self._wanted)
+        return sum(not status.state.terminated or bool(status.state.terminated.exit_code) for status in wanted)
+
     def update(self, subject: Subject, pod: Pod, wanted: dict[str, datetime | None], *, gone: bool) -> None:
         """`wanted` has each container to read, and from when."""
         if subject != self.subject:
@@ -57,6 +66,7 @@ class PodLog:
             for name in self.bookmarks:  # An empty batch tells the sink of the new subject.
                 self._runtime.tasks.spawn(self._deliver(name, [], None), "delivering a log")
         self._pod = pod
+        self.node = pod.spec.node_name or self.node
         self._wanted = wanted
         self.gone = gone
         self._align()

@@ -6,24 +6,22 @@ from contextlib import aclosing
 from datetime import datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProgress, RunState, as_reported, next_step
+from kdtui.discovery.logs.fetcher import Fetcher
 from kdtui.discovery.logs.replays import Replays
-from kdtui.discovery.logs.whole_log import read_log
 from kdtui.model.events import LOGS
-from kdtui.model.logs import LATE, MESSAGE, LogBatch, LogOptions, Mark, Splitter, stamp_of, stamped
+from kdtui.model.logs import LATE, MESSAGE, LogBatch, LogOptions, Mark, stamp_of, stamped
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.text import counted
 
 _STATUS_LAG = 3  # Seconds by which a pod's status may trail its kubelet.
 _ATTEMPTS = 3
 _FIRST_RETRY_SECONDS = 0.25  # A first failure is most often just a cut.
-_RESUME_LINES = 10
 
 Deliver = Callable[[list[bytes], Mark | None], Awaitable[None]]
 Sink = Callable[[LogBatch], Awaitable[None]]
@@ -43,19 +41,17 @@ class _AnotherRun(Exception):
 
 
 class _Pauses:
-    """How long to wait before asking again. They all start over when a line arrives."""
+    """How long to wait before asking again. They start over when a response proves to be a good one."""
 
     def __init__(self) -> None:
         self.after_failure = Backoff(2, 60)
         self.after_close = Backoff(1, 15)
-        self.silence = Backoff(15, 300)  # Logs have no heartbeat, so a silent stream is reopened, ever less often.
         self.failures = 0
         self.marked_error = ""
 
     def reset(self) -> None:
         self.forget_failures()
         self.after_close.reset()
-        self.silence.reset()
         self.marked_error = ""
 
     def forget_failures(self) -> None:
@@ -83,6 +79,7 @@ class ContainerReader:
         self._pod_is_gone = False
         self._status_changed = asyncio.Event()
         self._pauses = _Pauses()
+        self._fetcher = Fetcher(runtime.cluster, bookmark, self._status_changed)
 
     def update(self, pod: Pod, *, gone: bool) -> None:
         before = self._phase
@@ -123,6 +120,7 @@ class ContainerReader:
     def _begin(self, run: Run) -> None:
         is_history = run.started_at is None or run.started_at <= self._launched
         self._bookmark.progress = RunProgress(run, tail=self._options.tail if is_history else None)
+        self._fetcher = Fetcher(self._runtime.cluster, self._bookmark, self._status_changed)
         self._pauses.reset()
 
     async def _move_on(self, progress: RunProgress, later: Run) -> None:
@@ -151,14 +149,19 @@ class ContainerReader:
             await self._failed(progress, error)
 
     async def _read(self, progress: RunProgress) -> None:
-        request = await self._request(progress)
-        splitter = Splitter(is_since_a_time=request.since is not None)
-        await self._deliver_response(progress, request, splitter)
-        unterminated = self._bookmark.cursor.unseen(splitter.finish())
-        if splitter.complaint:
-            raise Rejected(splitter.complaint)
-        progress.unterminated = unterminated
-        if not request.follow:
+        log = LogRequest(
+            namespace=self._pod.metadata.namespace,
+            pod=self._pod.metadata.name,
+            container=self._name,
+            follow=self._options.follow and not progress.run.exit,
+            previous=self._status.has_left(progress.run),
+        )
+        try:
+            await self._deliver_response(progress, log)
+        finally:
+            if self._fetcher.ended_quietly:
+                self._pauses.reset()
+        if not log.follow:
             await self._finish(progress)
             return
         progress.state = RunState.DRAINED
@@ -167,36 +170,12 @@ class ContainerReader:
         elif await happens_within(self._status_changed, _STATUS_LAG):
             await self._finish(progress)  # A deleting pod's run is read again only if the pod shows that it still runs.
 
-    async def _request(self, progress: RunProgress) -> LogRequest:
-        cursor = self._bookmark.cursor
-        request = LogRequest(
-            namespace=self._pod.metadata.namespace,
-            pod=self._pod.metadata.name,
-            container=self._name,
-            previous=self._status.has_left(progress.run),
-        )
-        if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
-            cursor.advance(await read_log(self._runtime.cluster, replace(request, tail=_RESUME_LINES)))
-            progress.tail = None
-        follow = self._options.follow and not progress.run.exit
-        return replace(request, follow=follow, since=cursor.rewind() or self._bookmark.since, tail=progress.tail)
-
-    async def _deliver_response(self, progress: RunProgress, request: LogRequest, splitter: Splitter) -> None:
-        """Raises `TimeoutError` after a long silence."""
-        cursor = self._bookmark.cursor
-        longest_silence = self._pauses.silence.next()
+    async def _deliver_response(self, progress: RunProgress, log: LogRequest) -> None:
+        """Raises `TimeoutError` if it has stalled."""
         replays = Replays()
         is_first = True
-        async with aclosing(self._runtime.cluster.logs(request)) as chunks:
-            while True:
-                async with asyncio.timeout(longest_silence if request.follow else None):
-                    chunk = await anext(chunks, None)
-                if chunk is None:
-                    return
-                progress.tail = None
-                lines = cursor.unseen(splitter.feed(chunk))
-                if not lines:
-                    continue
+        async with aclosing(self._fetcher.new_lines(log, progress)) as batches:
+            async for lines in batches:
                 if is_first:
                     await self._check_continuity(progress, lines[0])
                     is_first = False
@@ -204,8 +183,7 @@ class ContainerReader:
                 progress.has_lines = True
                 progress.unterminated = []
                 self._pauses.reset()
-                longest_silence = self._pauses.silence.first
-                if request.follow:
+                if log.follow:
                     await self._deliver_without_replays(lines, replays)
                 else:
                     await self._deliver_lines(lines)

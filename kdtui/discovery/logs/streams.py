@@ -1,13 +1,12 @@
 """One log stream for each listed pod, whichever specs list it, and only so many open at once."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from enum import IntEnum
-from itertools import chain
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Bookmark
+from kdtui.discovery.logs.places import Places, Standing
 from kdtui.discovery.logs.pod_log import PodLog
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.model.bounds import keep_newest
@@ -19,66 +18,35 @@ from kdtui.model.tree import Entry
 _MOST_SET_ASIDE = 2000
 
 _PodKey = tuple[str, str]  # A context and a UID.
-
-
-class _Priority(IntEnum):
-    """The most urgent first."""
-
-    FAILING = 0  # And in focus.
-    IN_FOCUS = 1
-    ELSEWHERE = 2
-
-
-class _Ranked:
-    """Streams by priority, then by arrival, so that no decision takes a scan."""
-
-    def __init__(self) -> None:
-        self._tiers: list[dict[PodLog, None]] = [{} for _ in _Priority]
-
-    def __len__(self) -> int:
-        return sum(map(len, self._tiers))
-
-    def __iter__(self) -> Iterator[PodLog]:
-        return chain.from_iterable(self._tiers)
-
-    @property
-    def in_focus(self) -> int:
-        return len(self) - self.count(_Priority.ELSEWHERE)
-
-    def count(self, priority: _Priority) -> int:
-        return len(self._tiers[priority])
-
-    def most_urgent(self) -> tuple[PodLog, _Priority]:
-        return next((stream, priority) for priority in _Priority for stream in self._tiers[priority])
-
-    def less_urgent_than(self, priority: _Priority) -> Iterator[PodLog]:
-        """The least urgent first."""
-        return chain.from_iterable(reversed(self._tiers[priority + 1 :]))
-
-    def add(self, stream: PodLog, priority: _Priority) -> None:
-        self._tiers[priority][stream] = None
-
-    def discard(self, stream: PodLog) -> None:
-        for tier in self._tiers:
-            tier.pop(stream, None)
+_NodeKey = tuple[str, str]  # A context and a node's name.
 
 
 class LogStreams:
+    """A pod needs places on its node, and then one of the session's."""
+
     def __init__(self, subscription: Subscription) -> None:
         self._subscription = subscription
-        self._most_open = subscription.options.most_pods
+        options = subscription.options
+        self._most_on_a_node = options.most_on_a_node if options.follow else None
         self._streams: dict[_PodKey, PodLog] = {}
         self._set_aside: dict[_PodKey, dict[str, Bookmark]] = {}  # A pod that is listed again must not repeat itself.
         self._focus = Scope()
-        self._open = _Ranked()
-        self._waiting = _Ranked()
+        self._places = Places(options.most_pods, lambda _: 1, self._is_in_focus, self._moved)
+        self._nodes: dict[_NodeKey, Places] = {}
+        self._crowded: dict[_NodeKey, int] = {}  # How many pods in focus wait for each node, where any do.
         self.idle = asyncio.Event()
         self.idle.set()
 
     @property
     def coverage(self) -> tuple[int, int]:
         """How many of the pods in focus are being read, and how many could be."""
-        return self._open.in_focus, self._open.in_focus + self._waiting.in_focus
+        read = self._places.placed.in_focus
+        return read, read + self._places.waiting.in_focus + sum(self._crowded.values())
+
+    @property
+    def crowded_nodes(self) -> list[str]:
+        """Those whose limit keeps a pod in focus from being read."""
+        return [node for _, node in self._crowded]
 
     def reconcile(
         self, runtime: ClusterRuntime, subject: Subject, entry: Entry, rules: Sequence[LogRules], *, failing: bool
@@ -107,57 +75,50 @@ class LogStreams:
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        streams = [*self._open, *self._waiting]
-        self._open = _Ranked()
-        self._waiting = _Ranked()
-        for stream in streams:
-            (self._open if stream.open else self._waiting).add(stream, self._priority(stream))
-        self._fill()
+        self._places.rank_again()
+        for key, node in list(self._nodes.items()):
+            node.rank_again()
+            self._take_stock(key)
+
+    def _is_in_focus(self, stream: PodLog) -> bool:
+        return self._focus.covers(stream.subject)
 
     def _schedule(self, stream: PodLog) -> None:
-        if not stream.has_more:
-            self._move(stream, None)
-        elif stream.gone:  # It cannot wait. If part of it was read, a reader must drain it or say that it is lost.
-            gets_a_place = bool(stream.bookmarks) or len(self._open) < self._most_open
-            self._move(stream, self._open if gets_a_place else None)
-        else:
-            self._move(stream, self._open if stream.open else self._waiting)
-        self._fill()
+        key = (stream.subject.context, stream.node)
+        places = self._places_on(key) if stream.node else self._places
+        if stream.has_more:
+            places.ask(stream)
+        if not stream.has_more or (stream.gone and not stream.open):
+            places.leave(stream)
+        self._take_stock(key)
 
-    def _fill(self) -> None:
-        while self._waiting:
-            stream, priority = self._waiting.most_urgent()
-            if len(self._open) >= self._most_open and not self._make_room(priority):
-                break
-            self._move(stream, self._open)
-        if self._open:
+    def _places_on(self, key: _NodeKey) -> Places:
+        if self._most_on_a_node is None:
+            return self._places
+        if key not in self._nodes:
+            self._nodes[key] = Places(self._most_on_a_node, _followed, self._is_in_focus, self._moved_on_node)
+        return self._nodes[key]
+
+    def _take_stock(self, key: _NodeKey) -> None:
+        if self._places.placed:
             self.idle.clear()
         else:
             self.idle.set()
+        if (node := self._nodes.get(key)) is not None:
+            self._crowded.pop(key, None)
+            if node.waiting.in_focus:
+                self._crowded[key] = node.waiting.in_focus
+            if not (node.placed or node.waiting):
+                del self._nodes[key]
 
-    def _make_room(self, priority: _Priority) -> bool:
-        """A less urgent stream gives way, unless its pod is gone and it could not resume."""
-        for stream in self._open.less_urgent_than(priority):
-            if not stream.gone:
-                self._move(stream, self._waiting)
-                return True
-        return False
+    def _moved_on_node(self, stream: PodLog, standing: Standing) -> None:
+        if standing is Standing.PLACED:
+            self._places.ask(stream)
+        else:
+            self._places.leave(stream)
 
-    def _move(self, stream: PodLog, to: _Ranked | None) -> None:
-        self._open.discard(stream)
-        self._waiting.discard(stream)
-        if to is not None:
-            to.add(stream, self._priority(stream))
-        stream.set_open(to is self._open)
-
-    def _priority(self, stream: PodLog) -> _Priority:
-        if not self._focus.covers(stream.subject):
-            return _Priority.ELSEWHERE
-        if not stream.failing:
-            return _Priority.IN_FOCUS
-        # Pods in a crash loop are silent most of the time, so they get no more than half of the places this way.
-        preferred = self._open.count(_Priority.FAILING) + self._waiting.count(_Priority.FAILING)
-        return _Priority.FAILING if preferred < self._most_open // 2 else _Priority.IN_FOCUS
+    def _moved(self, stream: PodLog, standing: Standing) -> None:
+        stream.set_open(standing is Standing.PLACED)
 
     def _containers_to_read(
         self, pod: Pod, rules: Sequence[LogRules], launched: datetime
@@ -175,6 +136,10 @@ class LogStreams:
             if starts:
                 wanted[status.name] = None if None in starts else min(filter(None, starts))
         return wanted
+
+
+def _followed(stream: PodLog) -> int:
+    return stream.containers_to_follow
 
 
 def _start(since: timedelta | datetime | None, launched: datetime) -> datetime | None:

@@ -102,6 +102,11 @@ class Reconciler:
     def tracker(self, name: str, private_id: int = 0) -> Tracker | None:
         return self._trackers.get((name, private_id))
 
+    def has_ended(self, pod: Ref) -> bool:
+        """It has finished or is deleted, whether or not a spec still lists it."""
+        entry = self._graph.entries.get(pod.uid)
+        return entry is None or entry.deleted or (isinstance(entry.object, Pod) and entry.object.finished)
+
     def subject_of(self, ref: Ref) -> Subject:
         """With the specs that show it, if it is still in a tree."""
         entry = self._graph.entries.get(ref.uid)

@@ -17,7 +17,7 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ObjectEvent, Scope, container_of
 from kdtui.model.log_record import Level
-from kdtui.model.logs import MESSAGE, STAMP
+from kdtui.model.logs import MESSAGE, MOST_ON_A_NODE, STAMP
 from kdtui.model.revisions import newest_revisions
 from kdtui.model.text import counted
 from kdtui.model.time import brief
@@ -336,7 +336,8 @@ class LogPane(Pager[Record]):
         if lag := self._history.lag_of(self._view.tracks):
             return f"{brief(lag)} behind"
         if followed < pods:
-            return f"following {followed:,} of {pods:,}"
+            why = f", {MOST_ON_A_NODE} containers a node" if self._engine.crowded_nodes else ""
+            return f"following {followed:,} of {pods:,}{why}"
         return "following" if pods else ""
 
     def _modes(self) -> list[str]:

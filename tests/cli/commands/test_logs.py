@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from datetime import datetime, timedelta
 
 import pytest
@@ -91,3 +93,17 @@ def test_refused_flags_are_neither_in_the_help_nor_completed(tmp_path):
     kdtui(environment=asking | {"_ARGCOMPLETE_STDOUT_FILENAME": str(answer)})
     assert sorted(answer.read_text().split()) == ["--tail", "--timestamps", "--timezone"]
     assert "--template" not in kdtui("logs", "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [([], "more than 2 containers on node node-1"), (["--max-log-requests", "4"], "Following 4 of")],
+)
+def test_a_nodes_limit_is_said_and_a_limit_of_ones_own_takes_its_place(flags, advice):
+    with_a_small_limit = "import kdtui.model.logs as logs; logs.MOST_ON_A_NODE = 2; import kdtui.__main__"
+    command = [sys.executable, "-c", with_a_small_limit, "logs", "--demo", *flags]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert advice in next(line for line in process.stderr if "Following" in line)
+        finally:
+            process.kill()

@@ -15,17 +15,21 @@ class _Node:
 
     async def serve(self, request):
         """The route for a pod's `portforward`."""
+        if request.headers.get("Sec-WebSocket-Protocol") != self.protocol:
+            return web.Response(status=400)
         self._request = request
         self.socket = web.WebSocketResponse(protocols=[self.protocol], max_msg_size=0)
         await self.socket.prepare(request)
         self._connected.set()
-        await asyncio.Event().wait()
+        return await asyncio.Future()
 
     async def connected(self):
         await self._connected.wait()
 
     async def hears_a_close(self):
-        return (await self.socket.receive()).type is WSMsgType.CLOSE
+        while (message := await self.socket.receive()).type is WSMsgType.BINARY:
+            pass  # The streams are reset first.
+        return message.type is WSMsgType.CLOSE
 
     def cut(self):
         self._request.transport.abort()
@@ -74,6 +78,7 @@ class SpdyNode(_Node):
     def __init__(self):
         super().__init__()
         self.streams = {}  # Ids by `streamtype`.
+        self._unread = b""
         self._inflate = zlib.decompressobj()  # One for the whole connection.
 
     async def greet(self):
@@ -104,7 +109,9 @@ class SpdyNode(_Node):
             await self.socket.send_bytes(data_frame(stream, b"", last=True))
 
     async def _accept_stream(self):
-        message = await self.socket.receive_bytes()
+        self._unread = self._unread or await self.socket.receive_bytes()
+        end = 8 + int.from_bytes(self._unread[5:8])
+        message, self._unread = self._unread[:end], self._unread[end:]
         assert message == control_frame(SYN_STREAM, message[8:])
         stream = int.from_bytes(message[8:12])
         assert stream % 2 == 1, "a client's streams have odd ids"

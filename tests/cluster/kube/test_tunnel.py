@@ -55,6 +55,15 @@ async def receive_all(tunnel):
     return received
 
 
+async def assert_is_cut(node, tunnel):
+    """Only SPDY can tell a cut from the end."""
+    if isinstance(node, ChannelNode):
+        assert await tunnel.receive() == b""
+    else:
+        with pytest.raises(errors.Unreachable, match="was cut"):
+            await tunnel.receive()
+
+
 async def test_bytes_go_both_ways_until_the_pod_ends_the_connection(api, node, cluster):
     large = EVERY_BYTE * 20_000  # More than a WebSocket message may have by default.
     async with tunnel_to(node, cluster) as tunnel:
@@ -102,6 +111,8 @@ async def test_spdy_frames_may_be_split_and_joined_anywhere(node, cluster, size)
     ("report", "error", "words"),
     [
         pytest.param("dial: connect: connection refused", errors.Refused, "Nothing listens on port 8080", id="closed"),
+        pytest.param("socat: Connection refused", errors.Refused, "Nothing listens on port 8080", id="capital"),
+        pytest.param("Failed to connect to localhost", errors.Refused, "Failed to connect", id="another capital"),
         pytest.param("failed to find sandbox 1f", errors.Refused, "failed to find sandbox 1f", id="pod gone"),
         pytest.param("read: connection reset by peer", errors.Rejected, "reset by peer", id="reset"),
     ],
@@ -115,13 +126,21 @@ async def test_only_a_port_that_was_never_reached_counts_as_refused(node, cluste
 
 
 @only_spdy
-@pytest.mark.parametrize("kind", [RESET, GO_AWAY])
-async def test_a_spdy_reset_ends_the_tunnel_after_what_came_before(node, cluster, kind):
+async def test_a_spdy_reset_ends_the_tunnel_after_what_came_before(node, cluster):
     async with tunnel_to(node, cluster) as tunnel:
         await node.write(b"before")
-        await node.socket.send_bytes(control_frame(kind, bytes(8)))
+        await node.socket.send_bytes(control_frame(RESET, node.streams["data"].to_bytes(4) + bytes(4)))
         await node.write(b"after")
         assert await receive_all(tunnel) == b"before"
+
+
+@only_spdy
+async def test_a_node_that_goes_away_fails_the_tunnel_after_what_came_before(node, cluster):
+    async with tunnel_to(node, cluster) as tunnel:
+        await node.write(b"before")
+        await node.socket.send_bytes(control_frame(GO_AWAY, bytes(8)))
+        assert await tunnel.receive() == b"before"
+        await assert_is_cut(node, tunnel)
 
 
 @only_spdy
@@ -129,7 +148,7 @@ async def test_a_spdy_stream_that_is_reset_as_it_opens(node, cluster):
     async def reset():
         await node.connected()
         await node.socket.receive()
-        await node.socket.send_bytes(control_frame(RESET, bytes(8)))
+        await node.socket.send_bytes(control_frame(RESET, (1).to_bytes(4) + bytes(4)))
         await node.hears_a_close()
 
     with pytest.raises(errors.Unreachable, match="closed as it opened"):
@@ -139,7 +158,7 @@ async def test_a_spdy_stream_that_is_reset_as_it_opens(node, cluster):
 async def test_a_cut_ends_the_receiving_and_fails_the_sending(node, cluster):
     async with tunnel_to(node, cluster) as tunnel:
         node.cut()
-        assert await tunnel.receive() == b""
+        await assert_is_cut(node, tunnel)
         with pytest.raises(errors.Unreachable, match="was cut"):
             await tunnel.send(b"too late")
 
@@ -149,7 +168,7 @@ async def test_a_cut_just_after_a_ping_ends_the_receiving(node, cluster):
         await node.socket.ping()
         await cluster.page(PODS)  # By the time of its answer, the ping has arrived too.
         await cluster.close()
-        assert await tunnel.receive() == b""
+        await assert_is_cut(node, tunnel)
 
 
 async def test_a_cut_before_the_greeting(node, cluster):
@@ -162,7 +181,7 @@ async def test_a_cut_before_the_greeting(node, cluster):
 
 
 async def test_a_node_that_never_greets(node, cluster, monkeypatch):
-    monkeypatch.setattr("kdtui.cluster.kube.tunnel._GREETING_SECONDS", 0.05)
+    monkeypatch.setattr("kdtui.cluster.kube.tunnels.reports.GREETING_SECONDS", 0.05)
     with pytest.raises(errors.Unreachable, match="did not answer"):
         await open_only(cluster)
 
@@ -170,13 +189,16 @@ async def test_a_node_that_never_greets(node, cluster, monkeypatch):
 @pytest.mark.parametrize(
     ("code", "message", "error", "words"),
     [
-        (403, 'User "u" cannot get resource "pods/portforward"', errors.Forbidden, "to get pods/portforward in"),
+        (403, 'User "u" cannot create resource "pods/portforward"', errors.Forbidden, "to create pods/portforward in"),
         (404, 'pods "p" not found', errors.NotFound, 'pods "p" not found'),
+        (500, "error dialing backend: no route", errors.ServerFailure, "error dialing backend: no route"),
         (200, "", errors.Unreachable, "answered 200"),
     ],
 )
 async def test_a_refused_upgrade_has_the_servers_reason(api, cluster, code, message, error, words):
-    async def refuse(_):
+    async def refuse(request):
+        if "Upgrade" not in request.headers:
+            return refusal(400, "Upgrade request required")
         return refusal(code, message)
 
     api.routes[FORWARD_PATH] = refuse

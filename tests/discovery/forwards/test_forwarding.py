@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from kdtui.cluster import errors
-from kdtui.discovery.forwards import forwarder
+from kdtui.discovery.forwards import forwarder, relay
 from kdtui.discovery.forwards.relay import HALF_CLOSED_SECONDS
 from kdtui.model.forward import Forward
 from tests.support.waiting import eventually
@@ -160,6 +160,9 @@ async def test_bytes_that_may_have_arrived_are_never_sent_again(world, monkeypat
             received.append(data)
             self.arrived.set()
 
+        def done_sending(self):
+            pass
+
         async def receive(self):
             await self.arrived.wait()
             raise errors.Rejected("The connection was reset in the pod.")
@@ -200,3 +203,42 @@ async def test_a_client_that_has_hung_up_is_not_counted_while_its_tunnel_lingers
     await eventually(lambda: world.forwards[0].connections == 1)
     writer.close()
     await eventually(lambda: world.forwards[0].connections == 0, seconds=HALF_CLOSED_SECONDS / 2)
+
+
+@pytest.mark.parametrize("has_a_pod", [True, False])
+async def test_a_missing_right_is_said_before_any_client_comes_and_no_longer_once_it_is_granted(world, has_a_pod):
+    if has_a_pod:
+        web_pod(world, "a")
+    world.cluster.forbid("pods/portforward", verbs=("get", "create"))
+    await world.watch(WEB)
+    await eventually(lambda: "forbidden to create pods/portforward" in world.forwards[0].error)
+    world.cluster.failures.clear()
+    await eventually(lambda: not world.forwards[0].error)
+
+
+async def test_a_node_out_of_reach_is_said_before_any_client_comes(world):
+    web_pod(world, "a")
+    world.cluster.failures["create", "pods/portforward"] = errors.ServerFailure("error dialing backend")
+    await world.watch(WEB)
+    await eventually(lambda: world.forwards[0].error == "error dialing backend")
+
+
+@pytest.mark.parametrize("fate", ["deleted", "finished", "relabelled, then deleted"])
+async def test_a_download_whose_pod_ends_gets_what_was_sent_and_is_then_closed(world, monkeypatch, fate):
+    monkeypatch.setattr(relay, "_ORPHANED_SECONDS", 0.05)
+    size = 2**24  # More than the buffers on the way hold.
+    pod = web_pod(world, "a")
+    world.shop.listen(pod, 80, lambda data: bytes(size) if data == b"download" else data)
+    await world.watch(WEB)
+    reader, writer = await asyncio.open_connection("127.0.0.1", await bound(world))
+    if fate.startswith("relabelled"):
+        await eventually(lambda: world.cluster.requests["get", "pods/portforward"])
+        world.shop.update(pod, metadata={"labels": {"app": "other"}})
+        await eventually(lambda: not world.forwards[0].pod)
+    writer.write(b"download")
+    await reader.readexactly(1)
+    world.shop.exit(pod, 0, final=True) if fate == "finished" else world.shop.delete(pod)
+    await eventually(lambda: not world.forwards[0].pod)
+    assert len(await reader.read()) == size - 1
+    await eventually(lambda: "its pod has ended" in world.forwards[0].error)
+    writer.close()

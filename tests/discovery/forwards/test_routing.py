@@ -67,3 +67,27 @@ async def test_in_a_spec_with_several_workloads_the_port_picks_one(world, shop):
     serving(shop, "db", ports=[{"containerPort": 5432}])
     await world.watch(spec(select=[""]))
     assert (target(world, ":http"), target(world, ":5432")) == (("api", 7890), ("db", 5432))
+
+
+@pytest.mark.parametrize("text", [":80", "8080:", ":9"])
+@pytest.mark.parametrize(
+    ("service", "words"),
+    [
+        ({"ports": [{"port": 80}]}, "Service/db has no selector, so it names no pod"),
+        ({"type": "ExternalName", "externalName": "db.example"}, "Service/db is only a name for db.example"),
+    ],
+)
+async def test_a_service_with_no_selector_says_why_it_leads_nowhere(world, shop, service, words, text):
+    serving(shop, "pod")
+    shop.create(kinds.SERVICE, "db", spec=service)
+    await world.watch(spec("svc/db"))
+    with pytest.raises(InputError, match=words):
+        target(world, text)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+async def test_a_service_whose_pods_may_yet_come_is_waited_for(world, shop, exists):
+    if exists:
+        shop.create(kinds.SERVICE, "db", spec={"selector": {"app": "db"}, "ports": [{"port": 80}]})
+    await world.watch(spec("svc/db"))
+    assert target(world, ":80") is None

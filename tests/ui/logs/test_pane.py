@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from kdtui.model import kinds
+from kdtui.model.logs import MOST_ON_A_NODE
 from tests.support.screen import NARROW
 
 MIXED = [
@@ -157,3 +158,10 @@ async def test_a_wrapped_line_taller_than_the_pane_can_be_read_to_its_end(scene)
         await scene.shows("START", but="END")
         await scene.press("j j j j")
         await scene.shows("END", but="last")
+
+
+async def test_the_title_says_when_a_nodes_limit_leaves_pods_out(scene):
+    for number in range(MOST_ON_A_NODE):
+        scene.shop.running(f"more-{number}")
+    async with scene.running(NARROW):
+        await scene.shows("following 50 of 51, 50 containers a node")

@@ -1,0 +1,86 @@
+"""The ways to a pod's `portforward`, which differ in the servers, proxies and roles that allow them.
+
+| Way                 | Server    | A role needs                     |
+|---------------------|-----------|----------------------------------|
+| SPDY in a WebSocket | From 1.31 | get, and from 1.35 create too    |
+| SPDY itself         | Any       | create. Many proxies refuse it.  |
+| Channels            | Any       | As for any WebSocket             |
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from http import HTTPMethod
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.kube import upgrade
+from kdtui.cluster.kube.call import Call
+from kdtui.cluster.kube.sockets import Socket
+from kdtui.cluster.kube.transport import Transport
+from kdtui.cluster.kube.tunnels import channels, spdy
+from kdtui.cluster.kube.tunnels.channels import ChannelTunnel
+from kdtui.model.kinds import POD
+
+_Way = Callable[[Transport, Call], AbstractAsyncContextManager[Socket]]
+
+
+class Destination(Struct, frozen=True):
+    namespace: str
+    pod: str
+    port: int
+
+
+class NoSpdy(Exception):
+    """Both ways to SPDY were refused."""
+
+    def __init__(self, in_websocket: ClusterError, by_itself: ClusterError) -> None:
+        self.in_websocket = in_websocket
+        self.by_itself = by_itself
+
+
+def _in_websocket(transport: Transport, call: Call) -> AbstractAsyncContextManager[Socket]:
+    return upgrade.websocket(transport, call, [f"SPDY/3.1+{spdy.PROTOCOL}"], spdy.PING)
+
+
+def _by_itself(transport: Transport, call: Call) -> AbstractAsyncContextManager[Socket]:
+    return upgrade.spdy(transport, call, spdy.PROTOCOL, spdy.PING)
+
+
+class Dialer:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._ways: list[_Way] = [_in_websocket, _by_itself]  # The one that last worked comes first.
+
+    @asynccontextmanager
+    async def spdy(self, destination: Destination, patience: float) -> AsyncIterator[Socket]:
+        """The request names no port, so not even a server that knows only channels connects to the application."""
+        call = _call(destination, patience)
+        refusals: dict[_Way, ClusterError] = {}
+        async with AsyncExitStack() as held:
+            for way in self._ways:
+                try:
+                    socket = await held.enter_async_context(way(self._transport, call))
+                except ClusterError as error:
+                    if not upgrade.is_refusal(error):
+                        raise
+                    refusals[way] = error
+                else:
+                    self._ways = [way, *(other for other in self._ways if other is not way)]
+                    yield socket
+                    return
+        raise NoSpdy(refusals[_in_websocket], refusals[_by_itself])
+
+    @asynccontextmanager
+    async def channels(self, destination: Destination, patience: float) -> AsyncIterator[ChannelTunnel]:
+        call = replace(_call(destination, patience), params={"ports": str(destination.port)})
+        async with upgrade.websocket(self._transport, call, [channels.PROTOCOL]) as socket:
+            tunnel = ChannelTunnel(socket, destination.port)
+            await tunnel.greeted()
+            yield tunnel
+
+
+def _call(destination: Destination, patience: float) -> Call:
+    call = Call.to(HTTPMethod.GET, "get", POD, destination.namespace, destination.pod, "portforward")
+    return replace(call, patience=patience)

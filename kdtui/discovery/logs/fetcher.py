@@ -1,0 +1,105 @@
+"""Gets the lines of a run that lie beyond the cursor, and as few others as it can.
+
+A request by time replays the last seconds before the cursor, which for a silent container may be all of its start-up.
+So a silent stream is left open while the node is asked for the last line alone, and one that was cut while silent is
+resumed from its last few lines.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, nullcontext
+
+from msgspec.structs import replace
+
+from kdtui.cluster.errors import ClusterError, Rejected
+from kdtui.cluster.protocol import Cluster, LogRequest
+from kdtui.discovery.boundary import contained
+from kdtui.discovery.logs.bookmark import Bookmark, RunProgress
+from kdtui.discovery.logs.silence import Pace, SilenceWatch
+from kdtui.discovery.logs.whole_log import read_log
+from kdtui.model.logs import Splitter
+
+_RESUME_LINES = 10
+_CHECK_SECONDS = 3
+_QUIET_SECONDS = 5
+
+
+class _TailTooShort(Exception):
+    """More has been logged since the cursor than the response goes back."""
+
+
+class Fetcher:
+    def __init__(self, cluster: Cluster, bookmark: Bookmark, status_changed: asyncio.Event) -> None:
+        self._cluster = cluster
+        self._bookmark = bookmark
+        self._cursor = bookmark.cursor
+        self._status_changed = status_changed
+        self._pace = Pace()
+        self.ended_quietly = False  # The last response had lain open and silent, as when a load balancer cuts it.
+
+    async def new_lines(self, log: LogRequest, progress: RunProgress) -> AsyncGenerator[list[bytes]]:
+        """Until a response ends. `log` names no time and no tail. Raises `TimeoutError` if the stream has stalled."""
+        may_go_by_tail = self.ended_quietly and log.follow and self._cursor.has_earlier_lines
+        self.ended_quietly = False
+        if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
+            self._cursor.advance(await read_log(self._cluster, replace(log, follow=False, tail=_RESUME_LINES)))
+            progress.tail = None
+        for by_tail in (True, False) if may_go_by_tail else (False,):
+            try:
+                async with aclosing(self._response(log, progress, by_tail=by_tail)) as batches:
+                    async for lines in batches:
+                        yield lines
+            except _TailTooShort:
+                continue
+            return
+
+    async def _response(self, log: LogRequest, progress: RunProgress, *, by_tail: bool) -> AsyncGenerator[list[bytes]]:
+        since = self._cursor.rewind() or self._bookmark.since
+        if by_tail:
+            request = replace(log, tail=self._cursor.span + _RESUME_LINES)
+        else:
+            request = replace(log, since=since, tail=progress.tail)
+        splitter = Splitter(is_since_a_time=request.since is not None)
+        silence = SilenceWatch(self._pace, lambda: self._is_complete(log), self._status_changed)
+        is_open = False
+        is_placed = not by_tail
+        lines: list[bytes] = []
+        async with aclosing(self._cluster.logs(request)) as chunks:
+            try:
+                with silence.running() if log.follow else nullcontext():
+                    while (chunk := await silence.next_chunk(chunks)) is not None:
+                        is_open = True
+                        progress.tail = None
+                        lines += splitter.feed(chunk)
+                        is_placed = is_placed or self._finds_place(lines)
+                        if is_placed:
+                            if unseen := self._cursor.unseen(lines):
+                                silence.brought_lines()
+                                yield unseen
+                            lines = []
+            finally:
+                self.ended_quietly = is_open and silence.silent_for >= _QUIET_SECONDS
+        unterminated = splitter.finish()
+        if splitter.complaint:
+            self.ended_quietly = False
+            raise Rejected(splitter.complaint)
+        if not is_placed:
+            raise _TailTooShort
+        progress.unterminated = self._cursor.unseen(unterminated)
+
+    def _finds_place(self, lines: list[bytes]) -> bool:
+        is_found = self._cursor.is_found_in(lines)
+        if is_found is False:
+            raise _TailTooShort
+        return bool(is_found)
+
+    async def _is_complete(self, log: LogRequest) -> bool:
+        """Whether the node's last whole line is delivered. If the node does not say, it may not be."""
+        request = replace(log, follow=False, since=self._bookmark.since, tail=self._cursor.span + 1)
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                with contained("checking a silent log"):
+                    tail = await read_log(self._cluster, request, whole_lines=True)
+        except (ClusterError, TimeoutError):
+            return False
+        return self._cursor.is_at_the_end_of(tail)
