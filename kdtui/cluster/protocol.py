@@ -138,8 +138,9 @@ class Cluster(Protocol):
 class Console(Struct, frozen=True):
     """How a login plugin reaches the user. Whoever owns the terminal provides it."""
 
-    say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
+    say: Callable[[str, str], None] = lambda context, text: None  # While a login waits; empty once it has ended.
     lend: Callable[[], AbstractContextManager[object]] | None = None  # None: there is no terminal.
+    last_key: Callable[[], datetime] | None = None  # When the user last pressed one. None: no keys are read.
 
 
 class Context(Struct, frozen=True):

@@ -2,11 +2,17 @@
 
 import asyncio
 import random
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import ParamSpec, TypeVar
 
 from msgspec import Struct
 
 from kdtui.cluster.errors import Forbidden, NotFound, Rejected, Throttled
+
+ATTEMPTS_WHEN_THROTTLED = 10  # As in client-go.
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Backoff(Struct):
@@ -42,6 +48,17 @@ class Retry:
         if isinstance(error, Throttled):
             pause = max(pause, error.retry_after)
         await asyncio.sleep(pause)
+
+
+async def despite_throttling(request: Callable[_P, Awaitable[_T]], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """A 429 only asks for a pause. It is a failure once it has been the answer ten times."""
+    backoff = Backoff(0.25, 3)
+    for _ in range(ATTEMPTS_WHEN_THROTTLED - 1):
+        try:
+            return await request(*args, **kwargs)
+        except Throttled as error:
+            await asyncio.sleep(max(error.retry_after, backoff.next()))
+    return await request(*args, **kwargs)
 
 
 async def happens_within(event: asyncio.Event, seconds: float | None) -> bool:

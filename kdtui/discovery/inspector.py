@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
+from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.informer import query_for
@@ -31,7 +32,7 @@ class Inspector:
         """The object as it is now, without a Secret's values."""
         kind = await self.kind(context, f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
         cluster = await self._cluster(context)
-        document = await cluster.read(query_for(kind, ref.namespace), ref.name)
+        document = await despite_throttling(cluster.read, query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
 
     async def events(self, context: str, ref: Ref) -> tuple[ClusterEvent, ...]:
@@ -40,13 +41,13 @@ class Inspector:
         by_name = f"involvedObject.kind={ref.kind},involvedObject.name={ref.name}"
         fields = by_name if ref.is_a(NODE) else f"involvedObject.uid={ref.uid}"
         cluster = await self._cluster(context)
-        page = await cluster.page(Query(EVENT, ref.namespace, ClusterEvent, fields=fields))
+        page = await despite_throttling(cluster.page, Query(EVENT, ref.namespace, ClusterEvent, fields=fields))
         return tuple(found for found in page.items if isinstance(found, ClusterEvent))
 
     async def endpoint_slices(self, context: str, service: Ref) -> tuple[EndpointSlice, ...]:
         query = Query(ENDPOINT_SLICE, service.namespace, EndpointSlice, labels=f"{SERVICE_LABEL}={service.name}")
         cluster = await self._cluster(context)
-        page = await cluster.page(query)
+        page = await despite_throttling(cluster.page, query)
         return tuple(found for found in page.items if isinstance(found, EndpointSlice))
 
     async def log(
@@ -57,7 +58,7 @@ class Inspector:
 
     async def kinds(self, context: str | None) -> Sequence[Kind]:
         cluster = await self._cluster(context)
-        return await cluster.kinds()
+        return await despite_throttling(cluster.kinds)
 
     async def namespaces(self, context: str) -> list[str]:
         return await self.names(Place(context, ALL_NAMESPACES), NAMESPACE.plural)
@@ -82,7 +83,7 @@ class Inspector:
         """Enough for completion, and cheap however large the cluster is."""
         namespace = "" if place.namespace == ALL_NAMESPACES else place.namespace
         cluster = await self._cluster(place.context)
-        page = await cluster.page(Query(kind, kind.scope(namespace), shape))
+        page = await despite_throttling(cluster.page, Query(kind, kind.scope(namespace), shape))
         return page.items
 
     async def kind(self, context: str | None, word: str) -> Kind:

@@ -20,6 +20,7 @@ from kdtui.discovery.tasks import Tasks
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import ConfigChanged, LoginPrompt, Tip
 from kdtui.model.place import Place
+from kdtui.model.time import Clock
 from kdtui.session import tour
 from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory
@@ -31,13 +32,15 @@ LendTerminal = Callable[[], AbstractContextManager[Any]]
 
 
 class Session:
-    def __init__(self, options: SessionOptions, lend_terminal: LendTerminal | None = None) -> None:
-        """With `lend_terminal`, a credential plugin can ask the user to log in."""
+    def __init__(
+        self, options: SessionOptions, lend_terminal: LendTerminal | None = None, last_key: Clock | None = None
+    ) -> None:
+        """With `lend_terminal`, a credential plugin can ask the user to log in. `last_key` tells if one is there."""
         self.events = EventBus(options.clock)
-        self.login_prompt = ""
+        self.login_prompts: dict[str, str] = {}  # By context, while its login waits.
         self.tip = ""
         store = _open_store(options)
-        self._clusters = open_clusters(options, Console(say=self._show_login_prompt, lend=lend_terminal))
+        self._clusters = open_clusters(options, Console(self._show_login_prompt, lend_terminal, last_key))
         self.mode = self._clusters.mode
         self.workspace = self._open_workspace(options, store)
         self.event_history = EventHistory(self.events)
@@ -136,8 +139,11 @@ class Session:
         self._hand_specs_to_engine()
         self.events.publish(ConfigChanged())
 
-    def _show_login_prompt(self, text: str) -> None:
-        self.login_prompt = text
+    def _show_login_prompt(self, context: str, text: str) -> None:
+        if text:
+            self.login_prompts[context] = text
+        else:
+            self.login_prompts.pop(context, None)
         self.events.publish(LoginPrompt(text))
 
     def _show_tip(self, text: str) -> None:

@@ -14,6 +14,7 @@ from textual.worker import Worker, WorkerError, WorkerFailed
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ConfigChanged, Event
 from kdtui.model.logs import LogOptions
+from kdtui.model.time import LONG_AGO
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 from kdtui.ui.dashboard import Dashboard
@@ -42,7 +43,9 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._terminal = Terminal(self)
         addresses = options.forward_addresses or ()
         options = replace(options, config_may_be_new=True, logs=_LOGS, forward_addresses=addresses)
-        self.session = Session(options, self._terminal.lend)
+        self._clock = options.clock
+        self._last_key = LONG_AGO
+        self.session = Session(options, self._terminal.lend, last_key=lambda: self._last_key)
         self.session.engine.find_neighbours()
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
@@ -74,6 +77,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.screen_stack:
             await super().on_event(event)
             return
+        self._last_key = self._clock()
         await self._ready_for_keys()
         typed = _typed_text(event)
         if typed and isinstance(self.focused, LineInput):

@@ -59,7 +59,7 @@ class Header(Vertical):
         session = self._session
         outages = (connection.problem for connection in session.engine.connections)
         on_disk = [*session.workspace.problems, *session.workspace.store.theme_problems]
-        return list(filter(None, [session.login_prompt, *outages, *on_disk]))
+        return list(filter(None, [*session.login_prompts.values(), *outages, *on_disk]))
 
     def _describe(self, context: str) -> Text:
         namespaces = [place.namespace for place in self._session.engine.places if place.context == context]
@@ -75,6 +75,9 @@ class Header(Vertical):
     def _state(self, context: str) -> Text:
         connection = self._session.engine.connection(context)
         mode = self._session.mode
+        is_logging_in = context in self._session.login_prompts
+        if is_logging_in and not (connection and connection.problem):
+            return plain("… logging in", "progressing")
         if not connection:
             return plain("… connecting", "muted")
         if connection.problem:

@@ -33,6 +33,7 @@ class FlakyCluster(MemoryCluster):
         self.hanging = set()  # The (verb, resource) of lists that never answer.
         self.hidden = set()  # Kinds whose lists come back empty.
         self._streams = {}
+        self._queues = {}
         self._watches_flow = asyncio.Event()
         self._watches_flow.set()
 
@@ -50,6 +51,18 @@ class FlakyCluster(MemoryCluster):
 
     def close_logs(self):
         self._interrupt("close", "logs")
+
+    def end_watches(self, resource):
+        """As the server does when their time is up."""
+        self._interrupt("close", resource)
+
+    def queue_watches(self, resource):
+        """New ones wait to open, as under Priority and Fairness."""
+        self._queues[resource] = asyncio.Event()
+
+    def release_watches(self):
+        while self._queues:
+            self._queues.popitem()[1].set()
 
     def stall_logs(self):
         self._interrupt("stall", "logs")
@@ -82,6 +95,8 @@ class FlakyCluster(MemoryCluster):
                 fate.set_result(how)
 
     async def _breakable(self, name, stream):
+        if name in self._queues:
+            await self._queues[name].wait()
         fate = asyncio.get_running_loop().create_future()
         self._streams[fate] = name
         self.open[name] += 1

@@ -19,11 +19,12 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from kdtui.cluster.decoding import DECODE_ERRORS, decode_object
-from kdtui.cluster.errors import Expired, Rejected, Unreachable
+from kdtui.cluster.errors import Expired, Rejected
 from kdtui.cluster.kube.api_kinds import served_kinds
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.shell import open_shell
+from kdtui.cluster.kube.streams import Streams
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnel import PROTOCOLS, open_tunnel
 from kdtui.cluster.protocol import (
@@ -42,9 +43,10 @@ from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
 from kdtui.model.time import rfc3339
 
-# Nothing in the API has a heartbeat. So pod watches are short, and one that overstays reveals a stall.
+# Nothing in the API has a heartbeat. So watches are short, and one that overstays is dead. The next one takes over
+# the connection, which is thus never idle for the minute after which a load balancer would close it.
 _POD_WATCH_SECONDS = 10
-_OTHER_WATCH_SECONDS = (300, 600)  # Chosen at random in this range, so that watches do not all end together.
+_OTHER_WATCH_SECONDS = (30, 45)  # Chosen at random in this range, so that watches do not all end together.
 _LEEWAY_SECONDS = 3
 _LARGE_CHUNK = 2**16
 _GATHER_SECONDS = 0.03
@@ -76,6 +78,7 @@ class ApiCluster:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._turnstile = asyncio.Lock()
+        self._streams = Streams()
 
     @property
     def clock_skew(self) -> timedelta:
@@ -104,20 +107,22 @@ class ApiCluster:
             "timeoutSeconds": str(seconds),
         }
         call = replace(_reading("watch", query, params), patience=seconds + _LEEWAY_SECONDS)
-        try:
-            async with self._transport.open(call) as response:
-                if epoch != str(self._transport.epoch):
-                    raise Expired("The context has changed.")
-                change = Change(version)
-                yield change
-                async with aclosing(_lines(response)) as lines:
+        async with self._transport.open(call) as response:
+            if epoch != str(self._transport.epoch):
+                raise Expired("The context has changed.")
+            change = Change(version)
+            yield change
+            try:
+                async with aclosing(_lines(self._streams.chunks(response))) as lines:
                     async for line in lines:
                         change = self._change(call, query, line, change.version)
                         yield change
-        except Unreachable as error:
-            if error.silent_for:  # What stalled this connection has stalled the others.
-                await self._transport.drop_connections()
-            raise
+            except aiohttp.SocketTimeoutError:
+                # An open pod watch is too short to be dropped for idling, so the network itself has changed, as after
+                # sleep. Only the streams that have spoken since it was due to end are known to have survived.
+                if query.kind == POD:
+                    self._streams.cut_silent(_LEEWAY_SECONDS)
+                raise
 
     async def read(self, query: Query, name: str) -> Document:
         return (await self._answer(_reading("get", query, {}, name))).document
@@ -159,7 +164,7 @@ class ApiCluster:
             if response.status == HTTPStatus.NO_CONTENT:
                 raise Rejected(f"Pod {request.pod} is not on a node yet.")
             yield b""
-            async for chunk in response.content.iter_any():
+            async for chunk in self._streams.chunks(response) if request.follow else response.content.iter_any():
                 yield chunk
                 # The kubelet flushes every line, and a chunk of one line costs as much as a chunk of a hundred.
                 if len(chunk) < _LARGE_CHUNK:
@@ -196,7 +201,7 @@ class ApiCluster:
         return open_shell(self._transport, request)
 
     async def close(self) -> None:
-        await self._transport.drop_connections()
+        await self._transport.close()
 
     async def _answer(self, call: Call) -> Written:
         async with self._transport.open(call) as response:
@@ -261,10 +266,10 @@ def _decode_list(data: bytes, shape: type[Object]) -> tuple[_Position, Sequence[
     return whole.metadata, whole.items or ()
 
 
-async def _lines(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes]:
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
     """aiohttp's own line reader gives up on a large object."""
     unfinished = b""
-    async for chunk in response.content.iter_any():
+    async for chunk in chunks:
         *lines, unfinished = (unfinished + chunk).split(b"\n")
         for line in lines:
             if line:

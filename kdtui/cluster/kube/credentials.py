@@ -9,15 +9,16 @@ from pathlib import Path
 from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.address import is_https, login_in
 from kdtui.cluster.kube.impersonation import check_impersonation
-from kdtui.cluster.kube.kubeconfig_format import Access, Plugin
-from kdtui.cluster.kube.plugin import run_plugin
+from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.login_pause import PAUSE, FailedLogin
+from kdtui.cluster.kube.oidc import id_token
+from kdtui.cluster.kube.plugin import PluginRunner
 from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import LONG_AGO, Clock
 
 _TOKEN_FILE_LIFE = timedelta(minutes=1)
 _EARLY = timedelta(seconds=10)  # A token must not expire on its way to the server.
-_PAUSE = timedelta(seconds=3)  # Between attempts, so that many streams cannot hammer a failing plugin.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,31 +34,61 @@ class Credentials:
         self._access = access
         self._console = console
         self._clock = clock
-        self._lock = asyncio.Lock()
+        plugin = access.user.plugin
+        self._plugin = PluginRunner(plugin, access, console, clock) if plugin else None
+        self._renewal: asyncio.Task[None] | None = None
         self._latest: Identity | Unauthorized | None = None  # The outcome of the last attempt.
         self._obtained = LONG_AGO
+        self._failed_login: FailedLogin | None = None
 
     async def current(self, refused: Identity | None = None) -> Identity:
         """Pass the identity that got a 401, to have it replaced if nobody has done so yet."""
-        async with self._lock:
-            if self._latest is None or self._is_spent(self._latest, refused):
-                try:
-                    self._latest = await self._obtain()
-                except Unauthorized as error:
-                    self._latest = error
-                self._obtained = self._clock()
+        is_renewing = self._renewal is not None and not self._renewal.done()
+        if is_renewing or self._is_spent(refused):
+            if not is_renewing:
+                # In a task of its own, so that a request which gives up does not end the user's login.
+                self._renewal = asyncio.create_task(self._renew(), name="logging in")
+            await self._renewed()
         if isinstance(self._latest, Unauthorized):
             # A copy, since one exception that is raised again and again gathers an ever longer traceback.
             raise type(self._latest)(str(self._latest))
+        assert self._latest
         return self._latest
 
-    def _is_spent(self, latest: Identity | Unauthorized, refused: Identity | None) -> bool:
+    async def close(self) -> None:
+        """Ends a login that is under way."""
+        if self._renewal:
+            self._renewal.cancel()
+            await asyncio.gather(self._renewal, return_exceptions=True)
+        if self._plugin:
+            self._plugin.close()
+
+    def _is_spent(self, refused: Identity | None) -> bool:
         now = self._clock()
-        if now < self._obtained + _PAUSE:
-            return False
-        if isinstance(latest, Unauthorized) or latest is refused:
+        if self._latest is None:
             return True
-        return latest.expires is not None and now + _EARLY >= latest.expires
+        if self._failed_login:
+            return self._failed_login.may_retry(now, self._console.last_key() if self._console.last_key else None)
+        if now < self._obtained + PAUSE:
+            return False
+        if isinstance(self._latest, Unauthorized) or self._latest is refused:
+            return True
+        return self._latest.expires is not None and now + _EARLY >= self._latest.expires
+
+    async def _renewed(self) -> None:
+        renewal = self._renewal
+        assert renewal
+        await asyncio.wait([renewal])
+        if renewal.cancelled():
+            raise Unauthorized(f"The login to context {self._access.context.name} was interrupted.")
+        renewal.result()
+
+    async def _renew(self) -> None:
+        try:
+            self._latest = await self._obtain()
+        except Unauthorized as error:
+            self._latest = error
+        self._obtained = self._clock()
 
     async def _obtain(self) -> Identity:
         check_impersonation(self._access)
@@ -73,11 +104,6 @@ class Credentials:
     async def _of_user(self) -> Identity:
         """A token file comes first, then a password, then a token. A plugin runs only if there is nothing else."""
         user = self._access.user
-        if user.auth_provider:
-            raise Misconfigured(
-                f'Context {self._access.context.name} uses the auth-provider "{user.auth_provider.name}", which '
-                "kdtui does not support. Switch it to an exec plugin."
-            )
         certificate = _content("client-certificate", user.client_certificate_data, user.client_certificate)
         key = _content("client-key", user.client_key_data, user.client_key)
         if certificate and not key:
@@ -89,15 +115,26 @@ class Credentials:
             return Identity(self._bearer(token), certificate, key, self._clock() + _TOKEN_FILE_LIFE)
         if user.username:
             return Identity(_basic(f"{user.username}:{user.password}".encode()), certificate, key)
-        if user.plugin and not (user.token or certificate):
-            return await self._of_plugin(user.plugin)
+        if self._plugin and not (user.token or certificate):
+            return await self._of_plugin(self._plugin)
+        if user.auth_provider and not user.token:
+            return Identity(self._bearer(id_token(self._access)), certificate, key)
         return Identity(self._bearer(user.token), certificate, key)
 
-    async def _of_plugin(self, plugin: Plugin) -> Identity:
-        # A login prompt comes once for each outage, not at every retry.
-        may_prompt = not isinstance(self._latest, Unauthorized)
+    async def _of_plugin(self, plugin: PluginRunner) -> Identity:
+        failed = self._failed_login
+        # A login prompt comes once for each outage, not at every retry. One that nobody saw does not count.
+        may_prompt = failed is None or (failed.was_unanswered and self._console.last_key is not None)
         authority = certificate_authority(self._access)
-        grant = await run_plugin(plugin, self._access, authority, self._console, may_prompt=may_prompt)
+        began = self._clock()
+        try:
+            grant = await plugin.run(authority, may_prompt=may_prompt)
+        except Unauthorized as error:
+            self._failed_login = FailedLogin(began, self._clock(), in_a_row=failed.in_a_row + 1 if failed else 1)
+            if self._failed_login.was_unanswered and self._console.last_key:
+                raise Unauthorized(f"{error}\nPress any key to try again.") from None
+            raise
+        self._failed_login = None
         return Identity(
             authorization=self._bearer(grant.token),
             certificate=grant.client_certificate_data.encode(),

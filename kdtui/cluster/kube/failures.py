@@ -15,6 +15,7 @@ from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.kube.address import BadAddress, for_display
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.oidc import id_token_refused
 from kdtui.cluster.kube.proxy import ProxyFailure
 from kdtui.cluster.kube.shortage import raise_if_shortage
 
@@ -31,6 +32,8 @@ class ApiStatus(Struct):
 def refusal(access: Access, call: Call, status: ApiStatus, retry_after: str = "") -> errors.ClusterError:
     context = access.context.name
     match status.code:
+        case 401 if access.user.auth_provider and not access.user.token:
+            return id_token_refused(access)
         case 401:
             return errors.Unauthorized(
                 f"Authentication failed for context {context}: the server refused its credentials. Log in again."

@@ -42,8 +42,13 @@ class Plugin(_Section, frozen=True, rename="camel"):
     interactive_mode: str = "IfAvailable"
 
 
+class ProviderConfig(_Section, frozen=True):
+    id_token: str = ""
+
+
 class AuthProvider(_Section, frozen=True):
     name: str = ""
+    config: ProviderConfig = ProviderConfig()
 
 
 class User(_Section, frozen=True):

@@ -5,9 +5,9 @@ kubernetes-asyncio runs one only once, with no time limit, and deadlocks on a lo
 
 import asyncio
 import base64
+import itertools
 import os
-from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import Callable
+from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
@@ -18,12 +18,15 @@ from msgspec import Struct
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Unauthorized
 from kdtui.cluster.kube.kubeconfig_format import Access, Plugin, Server
+from kdtui.cluster.kube.login_pause import UNANSWERED_AFTER
+from kdtui.cluster.kube.plugin_process import PluginProcess
 from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
+from kdtui.model.time import Clock
 
 _VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _PATIENCE = 180  # Seconds; enough for a login in a browser.
-_KEPT_STDERR = 1000
+_SILENT_SECONDS = 3  # A plugin that says nothing and ends sooner is only renewing a token, which is no news.
 
 
 class Grant(Struct, frozen=True, rename="camel"):
@@ -45,17 +48,6 @@ class _NoGrant(Exception):
     """Its text says why, as the end of a sentence about the plugin."""
 
 
-async def run_plugin(plugin: Plugin, access: Access, authority: bytes, console: Console, *, may_prompt: bool) -> Grant:
-    cluster = _cluster_info(access.server, authority) if plugin.provide_cluster_info else None
-    try:
-        return await _Login(plugin, cluster, console).run(may_prompt=may_prompt)
-    except _NoGrant as reason:
-        raise Unauthorized(
-            f"Authentication failed for context {access.context.name}; log in again. "
-            f"Its plugin {plugin.command} did not give credentials: {reason}"
-        ) from None
-
-
 def _cluster_info(server: Server, authority: bytes) -> dict[str, Any]:
     settings = {
         "server": server.server,
@@ -70,48 +62,71 @@ def _cluster_info(server: Server, authority: bytes) -> dict[str, Any]:
     return info
 
 
-class _Login(Struct, frozen=True):
-    plugin: Plugin
-    cluster: dict[str, Any] | None  # What the plugin is told about the cluster, if it asks to be.
-    console: Console
+class PluginRunner:
+    def __init__(self, plugin: Plugin, access: Access, console: Console, clock: Clock) -> None:
+        self._plugin = plugin
+        self._access = access
+        self._console = console
+        self._clock = clock
+        # A browser dies if it writes to a closed pipe, so the pipes of a plugin that has exited are still read.
+        self._processes: list[PluginProcess] = []
 
-    async def run(self, *, may_prompt: bool) -> Grant:
-        """Most runs answer from a cache, so the terminal is lent only to a plugin that cannot do without."""
-        if self.plugin.api_version not in _VERSIONS:
-            raise _NoGrant(f'its apiVersion "{self.plugin.api_version}" is not supported')
-        if self.plugin.interactive_mode == "Always":
-            return await self._with_terminal(may_prompt=may_prompt)
+    async def run(self, authority: bytes, *, may_prompt: bool) -> Grant:
         try:
-            return await self._without_terminal()
+            return await self._log_in(authority, may_prompt=may_prompt)
+        except _NoGrant as reason:
+            raise Unauthorized(
+                f"Authentication failed for context {self._access.context.name}; log in again. "
+                f"Its plugin {self._plugin.command} did not give credentials: {reason}"
+            ) from None
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.close()
+
+    async def _log_in(self, authority: bytes, *, may_prompt: bool) -> Grant:
+        """Most runs answer from a cache, so the terminal is lent only to a plugin that cannot do without."""
+        if self._plugin.api_version not in _VERSIONS:
+            raise _NoGrant(f'its apiVersion "{self._plugin.api_version}" is not supported')
+        if self._plugin.interactive_mode == "Always":
+            return await self._with_terminal(authority, may_prompt=may_prompt)
+        began = self._clock()
+        try:
+            return await self._without_terminal(authority)
         except _NoGrant:
-            if self.plugin.interactive_mode != "Never":
+            lacked_only_a_user = self._clock() - began >= UNANSWERED_AFTER
+            if self._plugin.interactive_mode != "Never" and not lacked_only_a_user:
                 with suppress(_NoGrant):
-                    return await self._with_terminal(may_prompt=may_prompt)
+                    return await self._with_terminal(authority, may_prompt=may_prompt)
             raise  # The first failure is the one to report, since only it has what the plugin said.
 
-    async def _with_terminal(self, *, may_prompt: bool) -> Grant:
-        if not (may_prompt and self.console.lend):
+    async def _with_terminal(self, authority: bytes, *, may_prompt: bool) -> Grant:
+        if not (may_prompt and self._console.lend):
             raise _NoGrant("it needs a terminal to log in")
-        with self.console.lend():
-            process = await self._start(interactive=True)
+        with self._console.lend():
+            process = await self._start(authority, interactive=True)
             return await self._outcome(process)
 
-    async def _without_terminal(self) -> Grant:
-        process = await self._start(interactive=False)
+    async def _without_terminal(self, authority: bytes) -> Grant:
+        process = await self._start(authority, interactive=False)
+        telling = asyncio.create_task(self._tell_while_it_waits(process))
         try:
             return await self._outcome(process)
         finally:
-            self.console.say("")
+            telling.cancel()
+            self._console.say(self._access.context.name, "")
 
-    async def _start(self, *, interactive: bool) -> Process:
-        variables = {variable.name: variable.value for variable in self.plugin.env}
-        variables["KUBERNETES_EXEC_INFO"] = self._request(interactive=interactive)
+    async def _start(self, authority: bytes, *, interactive: bool) -> PluginProcess:
+        plugin = self._plugin
+        variables = {variable.name: variable.value for variable in plugin.env}
+        variables["KUBERNETES_EXEC_INFO"] = self._request(authority, interactive=interactive)
         # In a session of its own, a plugin that prompts on /dev/tty fails at once, and is run again with the terminal.
-        is_detached = not interactive and self.console.lend is not None
+        is_detached = not interactive and self._console.lend is not None
         try:
-            return await asyncio.create_subprocess_exec(
-                self.plugin.command,
-                *self.plugin.args,
+            _, process = await asyncio.get_running_loop().subprocess_exec(
+                PluginProcess,
+                plugin.command,
+                *plugin.args,
                 env=os.environ | variables,
                 stdin=None if interactive else DEVNULL,
                 stdout=PIPE,
@@ -120,54 +135,47 @@ class _Login(Struct, frozen=True):
             )
         except OSError as error:
             raise_if_shortage(error)
-            raise _NoGrant(f"it cannot be run ({error.strerror}). {self.plugin.install_hint}".strip()) from None
+            raise _NoGrant(f"it cannot be run ({error.strerror}). {plugin.install_hint}".strip()) from None
         except ValueError:
             raise _NoGrant("it cannot be run (its command, args or env has a character that is not allowed).") from None
+        self._processes = [*(earlier for earlier in self._processes if not earlier.is_gone), process]
+        return process
 
-    def _request(self, *, interactive: bool) -> str:
+    def _request(self, authority: bytes, *, interactive: bool) -> str:
         spec: dict[str, Any] = {"interactive": interactive}
-        if self.cluster is not None:
-            spec["cluster"] = self.cluster
-        request = {"kind": "ExecCredential", "apiVersion": self.plugin.api_version, "spec": spec}
+        if self._plugin.provide_cluster_info:
+            spec["cluster"] = _cluster_info(self._access.server, authority)
+        request = {"kind": "ExecCredential", "apiVersion": self._plugin.api_version, "spec": spec}
         try:
             return msgspec.json.encode(request).decode()
         except (TypeError, RecursionError):
             raise _NoGrant("the cluster's extension for it cannot be written as JSON.") from None
 
-    async def _outcome(self, process: Process) -> Grant:
-        assert process.stdout
+    async def _outcome(self, process: PluginProcess) -> Grant:
         try:
             async with asyncio.timeout(_PATIENCE):
-                output, said = await asyncio.gather(process.stdout.read(), _relay(process.stderr, self.console.say))
-                code = await process.wait()
+                code = await process.exit_code()
         except TimeoutError:
             raise _NoGrant(f"it gave no answer in {_PATIENCE} s.") from None
         finally:
-            with suppress(ProcessLookupError):
-                process.kill()
+            process.kill()
         if code:
-            raise _NoGrant(f"it exited with {code}. {said}".strip())
-        return _grant_in(output, self.plugin)
+            raise _NoGrant(f"it exited with {code}. {process.said}".strip())
+        return _grant_in(process.output, self._plugin)
 
-
-async def _relay(stderr: asyncio.StreamReader | None, say: Callable[[str], None]) -> str:
-    """Collects stderr. If the plugin then waits, as for a device code, the user is told what it said."""
-    if stderr is None:  # The plugin writes to the terminal itself.
-        return ""
-    said = ""
-    told = ""
-    while not stderr.at_eof():
-        try:
-            async with asyncio.timeout(1):
-                chunk = await stderr.read(2**16)
-        except TimeoutError:
-            if said != told:
-                told = said
-                say(said.strip())
-        else:
-            said += chunk.decode(errors="replace")
-            said = said[-_KEPT_STDERR:]
-    return said.strip()
+    async def _tell_while_it_waits(self, process: PluginProcess) -> None:
+        """What it has said, such as a device code, once it has paused for a second. Else, only that it is slow."""
+        context = self._access.context.name
+        is_slow = f"Waiting for {self._plugin.command} to log in to context {context}. It may have opened a browser."
+        told = ""
+        for seconds in itertools.count(1):
+            said_before = process.said
+            await asyncio.sleep(1)
+            has_paused = process.said == said_before
+            text = process.said or (is_slow if seconds >= _SILENT_SECONDS else "")
+            if has_paused and text != told:
+                told = text
+                self._console.say(context, text)
 
 
 def _grant_in(output: bytes, plugin: Plugin) -> Grant:

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from weakref import WeakSet
 
 import aiohttp
-from kubernetes_asyncio.client.api_client import ApiClient
 from kubernetes_asyncio.client.configuration import Configuration
+from kubernetes_asyncio.client.rest import RESTClientObject
 
 from kdtui import __version__
 from kdtui.cluster.errors import Misconfigured, Unreachable
@@ -20,9 +20,11 @@ from kdtui.cluster.kube.address import BadAddress, base_url
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Identity, certificate_authority
 from kdtui.cluster.kube.impersonation import impersonation_headers
+from kdtui.cluster.kube.keep_alive import keep_alive
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.proxy import proxy_for
 from kdtui.cluster.kube.shortage import raise_if_shortage
+from kdtui.cluster.kube.trust import needs_truststore, system_trust
 
 CONNECT_SECONDS = 6
 _SOCKS = ("socks5", "socks5h")
@@ -37,13 +39,13 @@ class Pool:
         self._headers = [("User-Agent", f"kdtui/{__version__}"), *impersonation_headers(access)]
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         proxy = _proxy(access, self._url)
-        self._client = _client(access, identity)
-        self._session: aiohttp.ClientSession = self._client.rest_client.pool_manager
+        self._client, self._tls = _client(access, identity)
+        self._session: aiohttp.ClientSession = self._client.pool_manager
         self._http_proxy = proxy or None
         if urlsplit(proxy).scheme in _SOCKS:
             from kdtui.cluster.kube.socks import through_socks  # Few need it, and it would slow every launch.
 
-            self._session = through_socks(proxy, self._session)
+            self._session = through_socks(proxy)
             self._http_proxy = None
 
     async def request(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
@@ -57,6 +59,8 @@ class Pool:
             **self._route(call, identity),
         )
         self._responses.add(response)
+        if response.connection and response.connection.transport:  # A short answer is already whole.
+            keep_alive(response.connection.transport.get_extra_info("socket"))
         return response
 
     async def upgrade(
@@ -70,6 +74,7 @@ class Pool:
             timeout=aiohttp.ClientWSTimeout(ws_close=2),
             **self._route(call, identity),
         )
+        keep_alive(socket.get_extra_info("socket"))
         return socket
 
     async def close(self) -> None:
@@ -87,6 +92,7 @@ class Pool:
             "params": call.params,
             "headers": headers,
             "proxy": self._http_proxy,
+            "ssl": self._tls,
             "server_hostname": self._server_name,
         }
 
@@ -112,7 +118,7 @@ def _proxy(access: Access, server_url: str) -> str:
     return proxy
 
 
-def _client(access: Access, identity: Identity) -> ApiClient:
+def _client(access: Access, identity: Identity) -> tuple[RESTClientObject, ssl.SSLContext]:
     name = access.context.name
     skips_verification = access.server.insecure_skip_tls_verify
     authority = certificate_authority(access)
@@ -131,10 +137,15 @@ def _client(access: Access, identity: Identity) -> ApiClient:
         settings.cert_file = files.enter_context(_as_file(identity.certificate))
         settings.key_file = files.enter_context(_as_file(identity.key))
         try:
-            return ApiClient(settings)
+            lacks_trust = not (authority or skips_verification) and needs_truststore()
+            system_tls = system_trust(settings.cert_file, settings.key_file) if lacks_trust else None
+            client = RESTClientObject(settings)
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
             raise Misconfigured(f"The certificates of context {name} cannot be used ({problem}).") from None
+    tls = system_tls or client.pool_manager.connector._ssl  # type: ignore[union-attr]  # Only here.
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As in Go, an intermediate authority needs no root above it.
+    return client, tls
 
 
 @contextmanager

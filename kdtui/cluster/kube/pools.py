@@ -9,7 +9,7 @@ from kdtui.cluster.kube.pool import Pool
 
 
 class Pools:
-    """A renewed certificate needs new connections. Streams that are open go on over the old ones, until they end."""
+    """A renewed certificate, or a timeout, needs new connections. Open streams go on over the old ones."""
 
     def __init__(self) -> None:
         self._current: Pool | None = None
@@ -24,6 +24,11 @@ class Pools:
         self._leases[pool] += 1
         try:
             yield pool
+        except TimeoutError:
+            # The pool's idle connections may be dead too, and the retry must not get one. What is in use goes on.
+            if pool is self._current:
+                self._current = None
+            raise
         finally:
             if pool in self._leases:  # It is not, if `close` came first.
                 self._leases[pool] -= 1

@@ -18,7 +18,6 @@ class _Connector(ProxyConnector):
             raise ProxyFailure("its proxy refused the connection") from None
 
 
-def through_socks(proxy: str, direct: aiohttp.ClientSession) -> aiohttp.ClientSession:
-    tls = direct.connector._ssl  # type: ignore[union-attr]  # The library's settings are right, and only here.
-    connector = _Connector.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True, ssl=tls, limit=0)
+def through_socks(proxy: str) -> aiohttp.ClientSession:
+    connector = _Connector.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True, limit=0)
     return aiohttp.ClientSession(connector=connector)

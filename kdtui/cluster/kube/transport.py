@@ -12,12 +12,13 @@ import aiohttp
 from msgspec.json import decode
 
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, Unauthorized
 from kdtui.cluster.kube import failures
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.oidc import differ_only_in_id_token
 from kdtui.cluster.kube.pool import CONNECT_SECONDS
 from kdtui.cluster.kube.pools import Pools
 from kdtui.cluster.kube.skew import corrected_skew
@@ -84,8 +85,8 @@ class Transport:
             held.push_async_callback(socket.close)
             yield socket
 
-    async def drop_connections(self) -> None:
-        """Every open stream fails, and its retry gets a new connection."""
+    async def close(self) -> None:
+        await self._credentials.close()
         await self._pools.close()
 
     def refusal(self, call: Call, status: ApiStatus) -> ClusterError:
@@ -95,9 +96,14 @@ class Transport:
         """A login takes time. If the context's entry changes meanwhile, its result is not for the new server."""
         while True:
             credentials = self._credentials
-            identity = await credentials.current(refused=refused)
-            if credentials is self._credentials:
-                return identity
+            try:
+                identity = await credentials.current(refused=refused)
+            except Unauthorized:
+                if credentials is self._credentials:
+                    raise
+            else:
+                if credentials is self._credentials:
+                    return identity
 
     async def _follow_kubeconfig(self, call: Call) -> None:
         """Starts afresh if the context's entry has changed."""
@@ -105,10 +111,14 @@ class Transport:
             access = self._latest_access()
             if access == self._access:
                 return
+            is_same_login = differ_only_in_id_token(self._access, access)
+            outdated = self._credentials
             self._access = access
             self._credentials = Credentials(access, self._console, self._clock)
-            self.epoch += 1
-            await self.drop_connections()
+            if not is_same_login:
+                self.epoch += 1
+                await self._pools.close()  # Every open stream fails, and its retry goes to the new server.
+            await outdated.close()
 
     @asynccontextmanager
     async def _send(self, call: Call, identity: Identity) -> AsyncIterator[aiohttp.ClientResponse]:

@@ -8,6 +8,7 @@ import msgspec
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
+from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
@@ -67,7 +68,7 @@ class Questions:
             if query in self._denied:
                 return None
             try:
-                document = await self._runtime.cluster.read(query, name)
+                document = await despite_throttling(self._runtime.cluster.read, query, name)
                 subject = msgspec.convert(document, query.shape)
             except NotFound:
                 return Answer(None)

@@ -8,9 +8,10 @@ from msgspec import Struct, field
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Change, Query
-from kdtui.discovery.backoff import Retry
+from kdtui.discovery.backoff import Retry, despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, list_and_watch
+from kdtui.discovery.watches.liveness import note_lasting_failure
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind, find_kind
 from kdtui.model.objects import Object, Resource, Undecodable
@@ -28,6 +29,7 @@ class _Watch(Struct, eq=False):
     is_whole: bool = False  # The store has all that there is.
     is_settled: bool = False
     is_forbidden: bool = False
+    failures: int = 0  # In a row.
     task: asyncio.Task[None] | None = None
 
 
@@ -71,7 +73,7 @@ class NeighbourWatches:
         retry = Retry()
         while True:
             try:
-                served = await self._runtime.cluster.kinds()
+                served = await despite_throttling(self._runtime.cluster.kinds)
             except ClusterError as error:
                 self._knows_kinds = True
                 self._settled()
@@ -96,12 +98,20 @@ class NeighbourWatches:
                         case Interrupted(Forbidden() | NotFound() as error):
                             watch.is_forbidden = isinstance(error, Forbidden)
                             break
-                        case Interrupted() if not watch.is_settled:
-                            self._settle(watch, is_whole=False)
+                        case Interrupted(error):
+                            self._failed(watch, error)
+                        case Change():  # A bookmark: the watch is open.
+                            watch.failures = 0
             # What is no longer followed must not go on speaking.
             self._replace_all(watch, ())
             self._settle(watch, is_whole=False)
             await asyncio.sleep(_ASK_AGAIN_SECONDS)
+
+    def _failed(self, watch: _Watch, error: ClusterError) -> None:
+        if not watch.is_settled:
+            self._settle(watch, is_whole=False)
+        watch.failures += 1
+        note_lasting_failure(self._runtime, watch.query.kind, error, watch.failures)
 
     def _replace_all(self, watch: _Watch, objects: Sequence[Object]) -> None:
         present = {subject.metadata.uid for subject in objects}

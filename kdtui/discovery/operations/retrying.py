@@ -5,10 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from kdtui.cluster.errors import ClusterError, ServerFailure, Throttled, Unauthorized, Unreachable
-from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.backoff import ATTEMPTS_WHEN_THROTTLED, Backoff
 
 _T = TypeVar("_T")
-_ATTEMPTS_WHEN_THROTTLED = 10  # As in client-go.
 _ATTEMPTS = 5  # Their pauses add up to 7 s.
 _LONGEST_SECONDS = 20  # An attempt can take long to fail, as when a webhook hangs.
 
@@ -33,7 +32,7 @@ class Retrying:
             try:
                 return await request()
             except Throttled as error:
-                if backoff.failures + 1 >= _ATTEMPTS_WHEN_THROTTLED:
+                if backoff.failures + 1 >= ATTEMPTS_WHEN_THROTTLED:
                     raise
                 await asyncio.sleep(max(error.retry_after, backoff.next()))
             except Unreachable as error:

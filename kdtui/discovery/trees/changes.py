@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import Query
+from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.model import kinds
@@ -71,7 +72,7 @@ class Changes:
     async def history(self, ref: Ref) -> History:
         """Raises `ClusterError`."""
         kind = next(kind for kind in REVISED if ref.is_a(kind))
-        workload = await self._runtime.cluster.read(Query(kind, ref.namespace, Resource), ref.name)
+        workload = await despite_throttling(self._runtime.cluster.read, Query(kind, ref.namespace, Resource), ref.name)
         if ref.uid not in ("", workload["metadata"]["uid"]):
             raise NotFound(f"{ref} has been deleted, and another has its name now.")
         ref = replace(ref, uid=workload["metadata"]["uid"])
@@ -83,7 +84,9 @@ class Changes:
     async def _stored_revisions(self, ref: Ref, workload: Document) -> list[Document]:
         kind = kinds.REPLICA_SET if ref.is_a(kinds.DEPLOYMENT) else kinds.CONTROLLER_REVISION
         labels = str(label_selector(workload["spec"].get("selector")))
-        return await self._runtime.cluster.documents(Query(kind, ref.namespace, Resource, labels=labels))
+        return await despite_throttling(
+            self._runtime.cluster.documents, Query(kind, ref.namespace, Resource, labels=labels)
+        )
 
     def _heard(self, event: Event) -> None:
         if not (isinstance(event, RolledOn) and event.subject.context == self._runtime.context.name):

@@ -10,7 +10,7 @@ import msgspec
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
-from kdtui.discovery.backoff import Retry, happens_within
+from kdtui.discovery.backoff import Retry, despite_throttling, happens_within
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
@@ -131,7 +131,9 @@ class Owners:
             if query in self._denied:
                 raise Forbidden(self._denied[query])
             try:
-                subject = msgspec.convert(await self._runtime.cluster.read(query, ref.name), query.shape)
+                subject = msgspec.convert(
+                    await despite_throttling(self._runtime.cluster.read, query, ref.name), query.shape
+                )
             except NotFound:
                 return Entry(ref, Presence.MISSING)
             except Forbidden as error:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
-from kdtui.discovery.backoff import Retry
+from kdtui.discovery.backoff import Retry, despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
@@ -73,7 +73,7 @@ class Releases:
 
     async def _kinds_with_members(self, release: str, namespace: str) -> tuple[Kind, ...]:
         cluster = self._runtime.cluster
-        served = [kind for kind in dict.fromkeys(await cluster.kinds()) if kind.namespaced]
+        served = [kind for kind in dict.fromkeys(await despite_throttling(cluster.kinds)) if kind.namespaced]
         scanned = [kind for kind in served if kind not in _NEVER_SCANNED and kind.group not in _NO_OBJECTS_OF_A_CHART]
         turns = asyncio.Semaphore(_AT_ONCE)
 
@@ -91,7 +91,7 @@ class Releases:
             try:
                 async with asyncio.timeout(_SECONDS_PER_KIND):
                     while True:
-                        page = await self._runtime.cluster.page(query, token)
+                        page = await despite_throttling(self._runtime.cluster.page, query, token)
                         is_found = any(is_member(subject, release) for subject in page.items)
                         if is_found or not (token := page.more):
                             return is_found

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from kdtui.cluster.errors import ClusterError, NotFound
-from kdtui.discovery.backoff import Backoff
+from kdtui.discovery.backoff import Backoff, despite_throttling
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model.errors import did_you_mean
@@ -53,7 +53,7 @@ class Catalog:
         await asyncio.sleep(self._next_time - loop.time())
         try:
             with contained("asking for the cluster's kinds"):
-                self._served = await self._runtime.cluster.kinds()
+                self._served = await despite_throttling(self._runtime.cluster.kinds)
             self.error = None
         except ClusterError as error:
             self.error = error

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Hashable
+from datetime import datetime
 from enum import IntEnum
 
 from msgspec import Struct, field
@@ -47,6 +48,9 @@ class Informer(Struct, eq=False):
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # It has listed, or failed to.
     overdue: bool = False  # It opened more than OPTIONAL_WAIT_SECONDS ago.
     task: asyncio.Task[None] | None = None
+    unwatched_since: datetime | None = None  # While it has no open watch: when the last one was heard from.
+    is_reconnecting: bool = False  # Its watch has failed once, which is no news yet.
+    deadline: asyncio.TimerHandle | None = None  # For the next watch to open.
 
     @property
     def is_of_pods(self) -> bool:
@@ -56,6 +60,11 @@ class Informer(Struct, eq=False):
     def is_mid_list(self) -> bool:
         """Some pages of its first list have come."""
         return bool(self.store) and not self.listed
+
+    def cancel_deadline(self) -> None:
+        if self.deadline:
+            self.deadline.cancel()
+            self.deadline = None
 
     @property
     def holds_up_sync(self) -> bool:

@@ -7,20 +7,23 @@ one of them, the object's source, passes them on.
 import asyncio
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import aclosing
+from datetime import timedelta
 from typing import Protocol
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Unreachable
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need
-from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, WatchEvent, list_and_watch
-from kdtui.discovery.watches.liveness import Liveness
+from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, Reopening, WatchEvent, list_and_watch
+from kdtui.discovery.watches.liveness import Liveness, note_lasting_failure
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Object, Undecodable
 
-_FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.
+# How long an informer may be without a watch before that counts as a failure.
+_RENEWAL_SECONDS = 15  # After a routine end. Priority and Fairness may queue a request for this long.
+_RECONNECTION_SECONDS = 5  # After a single failure.
 
 
 class Observer(Protocol):
@@ -103,6 +106,7 @@ class Informers:
                     await asyncio.sleep(after_a_bug.next())
         finally:
             timer.cancel()
+            informer.cancel_deadline()
 
     async def _list_and_watch(self, informer: Informer) -> None:
         with contained(f"watching {informer.query.kind.plural}"):
@@ -113,17 +117,47 @@ class Informers:
     def _handle(self, informer: Informer, event: WatchEvent) -> None:
         match event:
             case Change(object=None):  # A bookmark: the watch is open.
-                self._set_error(informer, None)
+                self._watch_opened(informer)
             case Change(object=Object() as subject):
                 self._store(informer, subject, deleted=event.deleted)
             case Paged(objects):
                 self._start_early(informer, objects)
             case Listed(objects):
                 self._replace_all(informer, objects)
+                self._expect_watch(informer, None)
+            case Reopening(error):
+                self._expect_watch(informer, error)
             case Interrupted(error):
                 if isinstance(error, NotFound):  # The kind is gone, and its objects with it.
                     self._replace_all(informer, ())
                 self._set_error(informer, error)
+
+    def _watch_opened(self, informer: Informer) -> None:
+        informer.cancel_deadline()
+        informer.unwatched_since = None
+        if informer.is_reconnecting:
+            informer.is_reconnecting = False
+            self.liveness.update(self._informers.values())
+        self._set_error(informer, None)
+
+    def _expect_watch(self, informer: Informer, failure: ClusterError | None) -> None:
+        """A watch that is soon open again is no news, since it goes on from where the last one ended."""
+        self._mark_unwatched(informer, failure)
+        loop = asyncio.get_running_loop()
+        if failure:
+            informer.cancel_deadline()
+            informer.deadline = loop.call_later(_RECONNECTION_SECONDS, self._set_error, informer, failure)
+            informer.is_reconnecting = True
+            self.liveness.update(self._informers.values())
+        elif not (informer.deadline or informer.error):
+            plural = informer.query.kind.plural
+            late = Unreachable(f"Still waiting for context {self._runtime.context.name} to open a watch of {plural}.")
+            informer.deadline = loop.call_later(_RENEWAL_SECONDS, self._set_error, informer, late)
+
+    def _mark_unwatched(self, informer: Informer, failure: ClusterError | None) -> None:
+        if informer.unwatched_since is None:
+            unnoticed = failure.silent_for if isinstance(failure, Unreachable) else 0
+            informer.unwatched_since = self._runtime.clock() - timedelta(seconds=unnoticed)
 
     def _start_early(self, informer: Informer, objects: Sequence[Object]) -> None:
         """Work on a first list starts while the server is making its next page. Nothing shows until it is whole."""
@@ -194,6 +228,10 @@ class Informers:
                     self._pass_on(informer, subject, deleted=False)
 
     def _set_error(self, informer: Informer, error: ClusterError | None) -> None:
+        if error:
+            informer.cancel_deadline()
+            informer.is_reconnecting = False
+            self._mark_unwatched(informer, error)
         is_news = str(error) != str(informer.error)
         informer.error = error
         informer.failures = informer.failures + 1 if error else 0
@@ -220,13 +258,10 @@ class Informers:
         """Tells of a failure that makes nothing stale, and so would otherwise pass unseen."""
         if informer.error is None or informer.stale or informer.need is Need.PRIVATE:
             return
-        plural = informer.query.kind.plural
-        fails_alone = informer.failures >= _FAILURES_BEFORE_A_NOTE and self._runtime.live.is_set()
         if isinstance(informer.error, Forbidden | InternalError):
-            self._runtime.note(plural, str(informer.error))
-        elif informer.need is Need.OPTIONAL and fails_alone:
-            message = f"Cannot watch {plural}, and still trying: {informer.error}"
-            self._runtime.note(plural, message, effect="not watched for now")
+            self._runtime.note(informer.query.kind.plural, str(informer.error))
+        elif informer.need is Need.OPTIONAL:
+            note_lasting_failure(self._runtime, informer.query.kind, informer.error, informer.failures)
 
 
 def why_undecodable(kind: Kind, subject: Undecodable) -> str:

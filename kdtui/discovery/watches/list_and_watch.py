@@ -6,9 +6,9 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
-from kdtui.cluster.errors import ClusterError, Expired, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Expired, Forbidden, NotFound, Throttled, Unreachable
 from kdtui.cluster.protocol import Change, Cluster, Query
-from kdtui.discovery.backoff import Retry
+from kdtui.discovery.backoff import Retry, despite_throttling
 from kdtui.model.objects import Object
 
 _ROUTINE_SECONDS = 1  # A watch that ends sooner is failing, however politely.
@@ -30,7 +30,13 @@ class Interrupted(Struct, frozen=True):
     error: ClusterError
 
 
-WatchEvent = Paged | Listed | Change | Interrupted
+class Reopening(Struct, frozen=True):
+    """A watch has ended, and the next is asked for. Nothing vouches for the data until that one is open."""
+
+    error: Unreachable | Throttled | None = None  # A single failure after all was well, as when a connection is cut.
+
+
+WatchEvent = Paged | Listed | Change | Reopening | Interrupted
 
 
 async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[WatchEvent]:
@@ -48,10 +54,11 @@ async def list_and_watch(cluster: Cluster, query: Query) -> AsyncGenerator[Watch
             failure = error
             if isinstance(error, Forbidden | NotFound):
                 attempts.version = ""  # A role that may list but not watch still gets fresh lists.
-            yield Interrupted(error)
         lasted = attempts.seconds_open >= _ROUTINE_SECONDS
         if lasted:
             retry.reset()
+            attempts.all_was_well = True
+        yield attempts.ended_by(failure)
         if failure or not lasted:
             await retry.wait(failure)
 
@@ -64,22 +71,33 @@ class _Attempts:
         self._query = query
         self._opened_at: float | None = None
         self.version = ""  # Empty: list first.
+        self.all_was_well = False  # Nothing has failed since a list came, or a watch lasted.
 
     @property
     def seconds_open(self) -> float:
         """For how long the latest attempt has had a watch."""
         return 0 if self._opened_at is None else asyncio.get_running_loop().time() - self._opened_at
 
+    def ended_by(self, failure: ClusterError | None) -> Reopening | Interrupted:
+        if failure is None:
+            return Reopening()
+        is_first_failure = self.all_was_well
+        self.all_was_well = False
+        if is_first_failure and isinstance(failure, Unreachable | Throttled):
+            return Reopening(failure)
+        return Interrupted(failure)
+
     async def attempt(self) -> AsyncGenerator[Paged | Listed | Change]:
         self._opened_at = None
         if not self.version:
             objects: list[Object] = []
-            page = await self._cluster.page(self._query)
+            page = await despite_throttling(self._cluster.page, self._query)
             while page.more:
                 objects += page.items
                 yield Paged(page.items)
-                page = await self._cluster.page(self._query, page.more)
+                page = await despite_throttling(self._cluster.page, self._query, page.more)
             self.version = page.version
+            self.all_was_well = True
             yield Listed([*objects, *page.items])
         async with aclosing(self._cluster.watch(self._query, self.version)) as changes:
             async for change in changes:

@@ -11,10 +11,12 @@ from aiohttp import web
 EMPTY_LIST = {"kind": "PodList", "apiVersion": "v1", "metadata": {"resourceVersion": "1"}, "items": []}
 
 
-def make_certificate(folder, name):
-    """Self-signed, so it is its own authority. It has no Authority Key Identifier, like many a cluster's."""
+def make_certificate(folder, name, issuer=None):
+    """With no issuer it is its own authority, and has no Authority Key Identifier, like many a cluster's."""
     paths = folder / f"{name}.crt", folder / f"{name}.key"
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
+    if issuer:
+        request += ["-CA", issuer[0], "-CAkey", issuer[1]]
     names = "subjectAltName=IP:127.0.0.1" if name == "server" else f"subjectAltName=DNS:{name}"
     subprocess.run([*request, "-addext", names, "-out", paths[0], "-keyout", paths[1]], check=True, capture_output=True)
     return paths

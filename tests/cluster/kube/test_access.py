@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import contextmanager
 from datetime import timedelta
@@ -20,7 +21,7 @@ from kdtui.cluster.protocol import Console
 from kdtui.model.errors import InputError
 from kdtui.model.time import rfc3339
 from tests.cluster.kube.conftest import EXEC_V1, PODS, plugin
-from tests.cluster.kube.fake_api import inline, proxying, serving
+from tests.cluster.kube.fake_api import inline, make_certificate, proxying, serving
 from tests.support.kube import LOCAL_KUBECTL
 from tests.support.waiting import eventually
 from tests.support.world import START
@@ -43,7 +44,15 @@ async def agrees_with_kubectl(api, command=("kubectl",)):
     return await process.wait() == 0 and len(api.requests) > count and identity(api.last) == ours
 
 
+def oidc(token):
+    config = {"id-token": token, "client-id": "kube", "idp-issuer-url": "https://127.0.0.1:1"}
+    return {"auth-provider": {"name": "oidc", "config": config}}
+
+
+ID_TOKEN = "e30.{}.c2ln".format(base64.urlsafe_b64encode(b'{"exp":99999999999}').decode().rstrip("="))
 USERS = {
+    "oidc": (oidc(ID_TOKEN), None, [("authorization", f"Bearer {ID_TOKEN}")]),
+    "token over oidc": ({"token": "abc", **oidc(ID_TOKEN)}, None, [("authorization", "Bearer abc")]),
     "token": ({"token": "abc"}, None, [("authorization", "Bearer abc")]),
     "token file": ({"tokenFile": "token"}, None, [("authorization", "Bearer from-file")]),
     "token and no file": ({"token": "abc", "tokenFile": "absent"}, None, [("authorization", "Bearer abc")]),
@@ -214,7 +223,9 @@ async def test_a_plugin_that_needs_a_login_is_lent_the_terminal(setup, mode, exp
         (plugin(SAY="session expired"), {}, "context c; log in again.*session expired"),
         (plugin("Always"), {}, "needs a terminal"),
         ({"exec": {"apiVersion": EXEC_V1, "command": "no-such-plugin", "installHint": "brew it"}}, {}, "brew it"),
-        ({"auth-provider": {"name": "oidc"}}, {}, 'auth-provider "oidc"'),
+        ({"auth-provider": {"name": "gcp"}}, {}, 'auth-provider "gcp"'),
+        ({"auth-provider": {"name": "oidc", "config": None}}, {}, "no id-token. Run any kubectl command"),
+        (oidc("secret"), {}, "id-token, which has most likely expired. Run any kubectl command"),
         ({"token": "refused"}, {}, "context c: the server refused its credentials. Log in again"),
         ({"token": "top\nsecret"}, {}, "line break"),
         ({"token": "t", "as-groups": ["a"]}, {}, 'needs "as" too'),
@@ -255,6 +266,58 @@ async def test_tls_is_checked_unless_the_kubeconfig_says_otherwise(setup, pki):
             async with setup.connect() as cluster:
                 await cluster.page(PODS)
             assert await agrees_with_kubectl(other)
+
+
+@pytest.fixture(scope="module")
+def company(tmp_path_factory, pki):
+    """A root, an intermediate authority under it, and a server's certificate under that."""
+    folder = tmp_path_factory.mktemp("company")
+    root = make_certificate(folder, "root")
+    intermediate = make_certificate(folder, "intermediate", issuer=root)
+    return {"root": root, "intermediate": intermediate, "server": make_certificate(folder, "server", intermediate)}
+
+
+async def test_an_intermediate_authority_needs_no_root(setup, company):
+    async with serving(company["server"]) as api:
+        setup.write(
+            server=f"https://127.0.0.1:{api.port}", **{"certificate-authority": str(company["intermediate"][0])}
+        )
+        async with setup.connect() as cluster:
+            await cluster.page(PODS)
+        assert await agrees_with_kubectl(api)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a test have a system store of its own")
+@pytest.mark.parametrize("store", ["a file", "a folder, through truststore"])
+async def test_the_systems_store_counts_only_if_the_kubeconfig_names_no_authority(
+    setup, pki, company, store, tmp_path, monkeypatch
+):
+    (folder := tmp_path / "store").mkdir()
+    shutil.copy(company["intermediate"][0], folder)
+    await (await asyncio.create_subprocess_exec("openssl", "rehash", folder)).wait()
+    monkeypatch.setenv("SSL_CERT_FILE", str(folder / ("intermediate.crt" if store == "a file" else "absent")))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "absent" if store == "a file" else folder))
+    async with serving(company["server"], [pki["alice"][0]]) as api:
+        server = f"https://127.0.0.1:{api.port}"
+        for untrusted in ({"server": server}, {"certificate-authority": None}):
+            setup.write(**untrusted)
+            with pytest.raises(errors.Unreachable, match="certificate is not trusted"):
+                await setup.request()
+        setup.write(USERS["certificate files"][0], server=server, **{"certificate-authority": None})
+        async with setup.connect() as cluster:
+            await cluster.page(PODS)
+        assert api.last["user"] == "alice"
+        assert await agrees_with_kubectl(api)
+
+
+async def test_an_id_token_that_kubectl_has_renewed_is_used_with_no_reconnection(api, setup):
+    setup.write(oidc("old"))
+    async with setup.connect() as cluster:
+        version = (await cluster.page(PODS)).version
+        setup.write(oidc("renewed"))
+        assert (await cluster.page(PODS)).version == version
+    before, after = api.requests
+    assert (after["headers"]["Authorization"], after["connection"]) == ("Bearer renewed", before["connection"])
 
 
 async def test_no_credential_goes_over_plain_http(setup):

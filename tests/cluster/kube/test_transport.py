@@ -81,26 +81,6 @@ async def test_a_name_stays_one_segment_of_the_path(api, setup):
             await cluster.read(PODS, "..")
 
 
-async def test_a_stalled_pod_watch_ends_every_other_stream(api, setup, monkeypatch):
-    async def silence(request):
-        await (response := web.StreamResponse()).prepare(request)
-        await asyncio.Event().wait()
-        return response
-
-    monkeypatch.setattr("kdtui.cluster.kube.api._POD_WATCH_SECONDS", 0)
-    monkeypatch.setattr("kdtui.cluster.kube.api._LEEWAY_SECONDS", 1)
-    api.routes |= dict.fromkeys(("/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/pods/p/log"), silence)
-    setup.write()
-    async with setup.connect() as cluster:
-        log = cluster.logs(LogRequest(namespace="default", pod="p", container="c", follow=True))
-        await anext(log)
-        with pytest.raises(errors.Unreachable, match="stopped answering"):
-            [change async for change in cluster.watch(PODS, "0/1")]
-        with pytest.raises(errors.Unreachable):
-            async with asyncio.timeout(20):
-                await anext(log)
-
-
 @pytest.mark.parametrize(("method", "body"), [("DELETE", None), ("POST", None), ("POST", b"{}"), ("PATCH", b"")])
 async def test_a_request_has_the_method_that_it_names(api, setup, method, body):
     setup.write()

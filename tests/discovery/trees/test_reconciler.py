@@ -206,7 +206,7 @@ async def test_an_expired_version_is_relisted_and_nothing_is_told_twice(world, s
     leaving = shop.running("db-0")
     await world.watch(spec(select=[""]))
     world.cluster.go_offline()
-    await world.settle()
+    await world.settle(1)
     shop.delete(leaving)
     replacement = shop.running("db-0")
     world.cluster.forget_history()
