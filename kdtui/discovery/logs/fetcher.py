@@ -11,7 +11,7 @@ from contextlib import aclosing, nullcontext
 
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, Rejected
+from kdtui.cluster.errors import ClusterError, Forbidden, Rejected, Throttled, Unauthorized
 from kdtui.cluster.protocol import Cluster, LogRequest
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.logs.bookmark import Bookmark, RunProgress
@@ -35,11 +35,12 @@ class Fetcher:
         self._cursor = bookmark.cursor
         self._status_changed = status_changed
         self._pace = Pace()
-        self.ended_quietly = False  # The last response had lain open and silent, as when a load balancer cuts it.
+        self._is_quiet = False  # The last response that opened was silent at its end, so little has been missed.
+        self.ended_quietly = False  # That was the very last request, as when a load balancer cuts an idle stream.
 
     async def new_lines(self, log: LogRequest, progress: RunProgress) -> AsyncGenerator[list[bytes]]:
         """Until a response ends. `log` names no time and no tail. Raises `TimeoutError` if the stream has stalled."""
-        may_go_by_tail = self.ended_quietly and log.follow and self._cursor.has_earlier_lines
+        may_go_by_tail = self._is_quiet and log.follow and self._cursor.has_earlier_lines
         self.ended_quietly = False
         if progress.tail == 0:  # Even with no history wanted, a cut needs a place to resume from.
             self._cursor.advance(await read_log(self._cluster, replace(log, follow=False, tail=_RESUME_LINES)))
@@ -79,6 +80,8 @@ class Fetcher:
                             lines = []
             finally:
                 self.ended_quietly = is_open and silence.silent_for >= _QUIET_SECONDS
+                if is_open:
+                    self._is_quiet = self.ended_quietly
         unterminated = splitter.finish()
         if splitter.complaint:
             self.ended_quietly = False
@@ -100,6 +103,8 @@ class Fetcher:
             async with asyncio.timeout(_CHECK_SECONDS):
                 with contained("checking a silent log"):
                     tail = await read_log(self._cluster, request, whole_lines=True)
+        except (Throttled, Unauthorized, Forbidden):
+            return True  # A new stream would be turned away too, so this one is kept.
         except (ClusterError, TimeoutError):
             return False
         return self._cursor.is_at_the_end_of(tail)

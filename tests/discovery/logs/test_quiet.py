@@ -155,3 +155,26 @@ async def test_a_check_that_fails_reopens_the_stream(world, shop):
     world.cluster.failures.clear()
     await world.settle(10)
     assert [line for line in world.log() if line != "<error>"] == [*BURST, "missed"]
+
+
+@pytest.mark.parametrize("error", [errors.Throttled("Busy.", retry_after=1), errors.Unauthorized("Log in again.")])
+async def test_a_check_that_is_turned_away_leaves_the_stream_open(world, shop, error):
+    pod = started(shop)
+    await follow(world)
+    world.cluster.failures["get", "pods/log"] = error
+    await world.settle(60)
+    shop.log(pod, "awake")
+    await world.settle()
+    assert world.log() == [*BURST, "awake"]
+
+
+async def test_an_outage_does_not_replay_a_silent_pods_burst(world, shop, monkeypatch):
+    started(shop)
+    await follow(world)
+    await world.settle(10)
+    meter = Meter(world, monkeypatch)
+    world.cluster.go_offline()
+    await world.settle(60)
+    world.cluster.go_online()
+    await world.settle(10)
+    assert (world.log(), meter.lines, world.cluster.open["logs"]) == (BURST, 11, 1)
