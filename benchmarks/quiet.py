@@ -10,8 +10,9 @@ from tests.support.kube import Kube
 from tests.support.waiting import until
 
 PODS, LINES = 20, 600
+DASHBOARD_TAIL = 500
 IDLE_SECONDS = 120
-SETTLE_SECONDS = 5  # Less than the silence after which kdtui first looks into a log.
+SETTLE_SECONDS = 2  # Less than the silence after which kdtui first looks into a log.
 RECORD = (
     '{"level":"info","logger":"bootstrap","msg":"registered a route and warmed its cache",'
     '"path":"/api/v1/catalogue/items","handler":"catalogue.ListItems","n":&}'
@@ -35,7 +36,8 @@ def downloaded(rig):
         stern = running.enter_context(subprocess.Popen([rig.stern, ".", *flags["stern"]], stdout=output, stderr=output))
         running.callback(stern.kill)
         k9s.sees(names[0])
-        kdtui.sees(f"n\\W+{LINES}")
+        kdtui.sees("warmed")
+        until(lambda: _idle([kdtui, k9s], 0.2) or meters["kdtui"].totals["down"] > PODS * DASHBOARD_TAIL * len(RECORD))
         until(lambda: Path("stern.out").read_text().count("bootstrap") == PODS * LINES)
 
         _idle([kdtui, k9s], SETTLE_SECONDS)

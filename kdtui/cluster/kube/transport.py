@@ -11,7 +11,7 @@ import aiohttp
 from msgspec.json import decode
 
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import ClusterError, Unauthorized
+from kdtui.cluster.errors import ClusterError, OddAnswer, Unauthorized
 from kdtui.cluster.kube import failures
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
@@ -116,4 +116,9 @@ class Transport:
         except DECODE_ERRORS:
             message = ""  # A proxy's page, or a 429 in plain text.
         retry_after = response.headers.get("Retry-After", "")
-        return failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        refusal = failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        if isinstance(refusal, OddAnswer) and "Upgrade" in call.headers and response.content_type == "text/plain":
+            # The server passes on a node's own answer to an upgrade.
+            reason = (await response.text(errors="replace"))[:300].partition("\n")[0]
+            return OddAnswer(f"{refusal} {reason}".strip())
+        return refusal

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from aiohttp import web
 
 from kdtui.cluster import errors
 from tests.cluster.kube.conftest import PODS, PODS_PATH, plugin
@@ -203,6 +204,15 @@ async def test_a_refused_upgrade_has_the_servers_reason(api, cluster, code, mess
 
     api.routes[FORWARD_PATH] = refuse
     with pytest.raises(error, match=words):
+        await open_only(cluster)
+
+
+async def test_a_nodes_refusal_in_plain_text_is_quoted(api, cluster):
+    async def refuse(_):
+        return web.Response(status=500, text="sandbox container is not running\n")
+
+    api.routes[FORWARD_PATH] = refuse
+    with pytest.raises(errors.Unreachable, match=r"answered 500\. sandbox container is not running$"):
         await open_only(cluster)
 
 
