@@ -31,8 +31,8 @@ class _Ranked:
     def __len__(self) -> int:
         return sum(map(len, self._tiers))
 
-    def __iter__(self) -> Iterator[PodLog]:
-        return chain.from_iterable(self._tiers)
+    def __iter__(self) -> Iterator[tuple[PodLog, int]]:
+        return chain.from_iterable(tier.items() for tier in self._tiers)
 
     def held_by(self, stream: PodLog) -> int | None:
         return next((tier[stream] for tier in self._tiers if stream in tier), None)
@@ -77,6 +77,7 @@ class Places:
         self._size_of = size_of
         self._is_in_focus = is_in_focus
         self._moved = moved
+        self._ranks_are_outdated = False
         self.placed = _Ranked()
         self.waiting = _Ranked()
 
@@ -97,14 +98,19 @@ class Places:
         self._move(stream, Standing.OUT)
         self._fill()
 
+    def focus_changed(self) -> None:
+        """Ranks decide nothing until a pod waits, so they are worked out only then."""
+        self._ranks_are_outdated = True
+        self._fill()
+
     def rank_again(self) -> None:
-        """After a change of focus."""
+        self._ranks_are_outdated = False
         placed, waiting = self.placed, self.waiting
         self.placed = _Ranked()
         self.waiting = _Ranked()
         for before, after in ((placed, self.placed), (waiting, self.waiting)):
-            for stream in before:
-                after.add(stream, self._priority(stream), self._size_of(stream))
+            for stream, size in before:
+                after.add(stream, self._priority(stream), size)
         self._fill()
 
     def _has_room_for(self, stream: PodLog) -> bool:
@@ -113,6 +119,8 @@ class Places:
         return not size or not self.placed.size or self.placed.size + size <= self._most
 
     def _fill(self) -> None:
+        if self.waiting and self._ranks_are_outdated:
+            self.rank_again()
         while self.waiting:
             stream, priority = self.waiting.most_urgent()
             if self._has_room_for(stream):

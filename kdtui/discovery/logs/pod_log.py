@@ -1,7 +1,7 @@
 """The readers of one pod's containers."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import datetime
 from functools import partial
 
@@ -43,6 +43,7 @@ class PodLog:
         self.subject = subject
         self.bookmarks = bookmarks
         self.node = ""
+        self.containers_to_follow = 0
         self.gone = False  # The pod is deleted, or no spec lists it.
         self.failing = False
         self.open = False  # It has one of the limited places, so its readers run.
@@ -50,14 +51,6 @@ class PodLog:
     @property
     def has_more(self) -> bool:
         return not self._finished.issuperset(self._wanted)
-
-    @property
-    def containers_to_follow(self) -> int:
-        """Those that run, or may run again. A log that has ended is read in one go, which costs its node nothing."""
-        if self.gone or self._pod.finished:
-            return 0
-        wanted = (status for status in self._pod.statuses if status.name in self._wanted)
-        return sum(not status.state.terminated or bool(status.state.terminated.exit_code) for status in wanted)
 
     def update(self, subject: Subject, pod: Pod, wanted: dict[str, datetime | None], *, gone: bool) -> None:
         """`wanted` has each container to read, and from when."""
@@ -69,6 +62,7 @@ class PodLog:
         self.node = pod.spec.node_name or self.node
         self._wanted = wanted
         self.gone = gone
+        self.containers_to_follow = 0 if gone else _count_live(pod, wanted)
         self._align()
         for reading in self._readings.values():
             reading.reader.update(pod, gone=gone)
@@ -107,3 +101,11 @@ class PodLog:
 
     async def _deliver(self, container: str, lines: list[bytes], mark: Mark | None) -> None:
         await self._subscription.sink(LogBatch(self.subject, container, lines, mark))
+
+
+def _count_live(pod: Pod, names: Container[str]) -> int:
+    """Those that run, or may run again. A log that has ended is read in one go, which costs its node nothing."""
+    if pod.finished:
+        return 0
+    endings = (status.state.terminated for status in pod.statuses if status.name in names)
+    return sum(ending is None or ending.exit_code != 0 for ending in endings)

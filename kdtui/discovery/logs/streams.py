@@ -77,7 +77,7 @@ class LogStreams:
         self._focus = scope
         self._places.rank_again()
         for key, node in list(self._nodes.items()):
-            node.rank_again()
+            node.focus_changed()
             self._take_stock(key)
 
     def _is_in_focus(self, stream: PodLog) -> bool:

@@ -41,7 +41,8 @@ def either_way(request, node):
 
 
 @pytest.fixture
-async def cluster(setup):
+async def cluster(setup, monkeypatch):
+    monkeypatch.setattr(pool, "_LEAST_ACCEPT_SECONDS", 10)  # A busy machine must not pass for a dead connection.
     setup.write()
     async with setup.connect() as cluster:
         yield cluster
@@ -127,6 +128,16 @@ async def test_a_client_that_does_not_read_stalls_no_other_and_loses_nothing(nod
         await asyncio.gather(receive(slow, len(FLOOD)), flooding)
 
 
+async def test_a_large_upload_keeps_its_connection_even_after_an_answer(node, cluster):
+    async with standing_by(cluster), AsyncExitStack() as held:
+        uploader = await ask(held, cluster)
+        await uploader.send(bytes(2**17))
+        await receive(uploader, 2**17)
+        uploader.done_sending()
+        await ask(held, cluster)
+        assert len(node.connections[0].tunnels) == 1
+
+
 async def test_a_late_answer_reaches_a_half_closed_client_beside_the_next_one(node, cluster):
     async with standing_by(cluster), AsyncExitStack() as held:
         earlier = await ask(held, cluster)
@@ -155,7 +166,8 @@ async def test_a_connection_is_not_used_again_after_an_abandoned_tunnel(node, cl
         await eventually(lambda: not node.connections[0].is_open)
 
 
-async def test_no_byte_goes_into_a_spare_that_has_died_unnoticed(node, cluster):
+async def test_no_byte_goes_into_a_spare_that_has_died_unnoticed(node, cluster, monkeypatch):
+    monkeypatch.setattr(pool, "_LEAST_ACCEPT_SECONDS", 0)
     async with standing_by(cluster), AsyncExitStack() as held:
         [dead] = await eventually(lambda: node.connections)
         dead.is_frozen = True

@@ -84,3 +84,15 @@ async def test_both_limits_hold_together(world, shop):
         talking(shop, name, "one" if name < "d" else "two")
     await follow(world, most_on_a_node=2, most_pods=3)
     assert state(world)[:2] == (3, (3, 6))
+
+
+async def test_a_node_that_fills_up_goes_by_the_focus_of_that_moment(world, shop):
+    talking(shop, "a", "small")
+    await follow(world, most_on_a_node=1)
+    late = shop.pod("late")
+    world.engine.set_focus(Scope(uid=uid(late)))
+    shop.update(late, spec={"nodeName": "small"})
+    shop.start(late)
+    shop.log(late, "late")
+    await world.settle()
+    assert (world.log(), state(world)) == (["a", "late"], (1, (1, 1), []))

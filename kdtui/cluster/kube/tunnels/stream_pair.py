@@ -8,6 +8,8 @@ from kdtui.cluster.errors import ClusterError, Unreachable
 from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.tunnels import reports, spdy
 
+_SMALL_REQUESTS = 2**16  # More than this may still be on its way when the pod answers, in the way of the next client.
+
 
 class _Turn(Enum):
     """Who is expected to speak next."""
@@ -31,6 +33,7 @@ class StreamPair:
         self._unfinished = {self.error_stream, self.data_stream}
         self._chunks: list[bytes] = []
         self._turn = _Turn.POD
+        self._sent = 0
         self._failure: ClusterError | None = None
         self._has_news = asyncio.Event()
         self._was_read = asyncio.Event()
@@ -64,10 +67,11 @@ class StreamPair:
     async def send(self, data: bytes) -> None:
         # Never with FIN: a second after one, containerd would cut off the pod's answer.
         self._turn = _Turn.POD
+        self._sent += len(data)
         await self._socket.send(spdy.frame(self.data_stream, data))
 
     def done_sending(self) -> None:
-        has_had_its_answer = self._turn is _Turn.CLIENT and not self.unread
+        has_had_its_answer = self._turn is _Turn.CLIENT and not self.unread and self._sent < _SMALL_REQUESTS
         self._turn = _Turn.NOBODY if has_had_its_answer else _Turn.POD_ALONE
         self._changed()
 
