@@ -57,6 +57,9 @@ class Tunnel(Protocol):
     async def send(self, data: bytes) -> None:
         """Waits while the pod is slow to read."""
 
+    def done_sending(self) -> None:
+        """The pod is not told, and may go on answering."""
+
     async def receive(self) -> bytes:
         """Empty at the end. Raises `Refused` if the connection inside the pod was never made."""
 
@@ -118,6 +121,12 @@ class Cluster(Protocol):
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]: ...
 
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        """Prepares for tunnels to this port, without connecting to it, and calls `ready` whenever that has worked.
+
+        It goes on until it is cancelled or fails. Tunnels work without it, but open more slowly.
+        """
+
     # The rest can change a cluster, so `guard.py` stands before each.
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
@@ -141,8 +150,9 @@ class Cluster(Protocol):
 class Console(Struct, frozen=True):
     """How a login plugin reaches the user. Whoever owns the terminal provides it."""
 
-    say: Callable[[str], None] = lambda text: None  # What a waiting plugin has said; empty once it has ended.
+    say: Callable[[str, str], None] = lambda context, text: None  # While a login waits; empty once it has ended.
     lend: Callable[[], AbstractContextManager[object]] | None = None  # None: there is no terminal.
+    last_key: Callable[[], datetime] | None = None  # When the user last pressed one. None: no keys are read.
 
 
 class Context(Struct, frozen=True):

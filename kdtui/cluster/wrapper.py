@@ -1,6 +1,6 @@
 """A cluster that passes every request on to another. Its subclasses stand in the way of some."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 
@@ -44,6 +44,9 @@ class Wrapper:
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]:
         return self._cluster.tunnel(namespace, pod, port)
+
+    async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
+        await self._cluster.stand_by(namespace, pod, port, ready)
 
     async def apply(self, kind: Kind, document: Document, *, dry_run: bool, force: bool) -> Written:
         return await self._cluster.apply(kind, document, dry_run=dry_run, force=force)

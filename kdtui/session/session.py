@@ -24,6 +24,7 @@ from kdtui.discovery.tasks import Tasks
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt, Tip
 from kdtui.model.place import Place
+from kdtui.model.time import Clock
 from kdtui.session import tour
 from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory
@@ -43,12 +44,14 @@ _READONLY_FLAGS = {Mode.SAVED: "--local", Mode.REPLAY: "--replay"}
 
 
 class Session:
-    def __init__(self, options: SessionOptions, lend_terminal: LendTerminal | None = None) -> None:
-        """With `lend_terminal`, a credential plugin can ask the user to log in."""
-        self.login_prompt = ""
+    def __init__(
+        self, options: SessionOptions, lend_terminal: LendTerminal | None = None, last_key: Clock | None = None
+    ) -> None:
+        """With `lend_terminal`, a credential plugin can ask the user to log in. `last_key` tells if one is there."""
+        self.login_prompts: dict[str, str] = {}  # By context, while its login waits.
         self.tip = ""
         store = _open_store(options)
-        self._clusters = open_clusters(options, Console(say=self._show_login_prompt, lend=lend_terminal))
+        self._clusters = open_clusters(options, Console(self._show_login_prompt, lend_terminal, last_key))
         clock = self._clusters.clock or options.clock
         self.events = EventBus(clock)
         self.mode = self._clusters.mode
@@ -193,8 +196,11 @@ class Session:
         self._hand_specs_to_engine()
         self.events.publish(ConfigChanged())
 
-    def _show_login_prompt(self, text: str) -> None:
-        self.login_prompt = text
+    def _show_login_prompt(self, context: str, text: str) -> None:
+        if text:
+            self.login_prompts[context] = text
+        else:
+            self.login_prompts.pop(context, None)
         self.events.publish(LoginPrompt(text))
 
     def _show_tip(self, text: str) -> None:

@@ -63,7 +63,7 @@ class Header(Vertical):
         session = self._session
         outages = (connection.problem for connection in session.connections)
         on_disk = [*session.workspace.problems, *session.workspace.store.theme_problems]
-        return list(filter(None, [session.login_prompt, *outages, *on_disk]))
+        return list(filter(None, [*session.login_prompts.values(), *outages, *on_disk]))
 
     def _describe(self, context: str) -> Text:
         namespaces = [place.namespace for place in self._session.engine.places if place.context == context]
@@ -82,6 +82,9 @@ class Header(Vertical):
         mode = self._session.mode
         if mode is Mode.REPLAY and not (connection and connection.problem):
             return Text()
+        is_logging_in = context in self._session.login_prompts
+        if is_logging_in and not (connection and connection.problem):
+            return plain("… logging in", "progressing")
         if not connection:
             return plain("… connecting", "muted")
         if connection.problem:

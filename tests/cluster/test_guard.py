@@ -9,7 +9,20 @@ from kdtui.model.errors import InputError
 from kdtui.model.kinds import POD
 from kdtui.model.objects import Ref
 
-READS = {"clock_skew", "address", "kinds", "page", "watch", "read", "documents", "allows", "logs", "tunnel", "close"}
+READS = {
+    "clock_skew",
+    "address",
+    "kinds",
+    "page",
+    "watch",
+    "read",
+    "documents",
+    "allows",
+    "logs",
+    "tunnel",
+    "stand_by",
+    "close",
+}
 DOCUMENT = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}}
 WRITES = {
     "apply": lambda guard: guard.apply(POD, DOCUMENT, dry_run=False, force=False),

@@ -1,8 +1,7 @@
 """Authenticated requests to one context. Every failure is a `ClusterError`."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from http import HTTPStatus
@@ -12,13 +11,13 @@ import aiohttp
 from msgspec.json import decode
 
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, OddAnswer, Unauthorized
 from kdtui.cluster.kube import failures
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
-from kdtui.cluster.kube.pool import CONNECT_SECONDS
+from kdtui.cluster.kube.oidc import differ_only_in_id_token
 from kdtui.cluster.kube.pools import Pools
 from kdtui.cluster.kube.skew import corrected_skew
 from kdtui.cluster.protocol import Console
@@ -66,26 +65,8 @@ class Transport:
         async with self.open(call) as response:
             return decode(await response.read(), type=shape)
 
-    @asynccontextmanager
-    async def upgrade(self, call: Call, protocols: Sequence[str]) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """An open WebSocket. What the caller raises while it has it is not translated."""
-        await self._follow_kubeconfig(call)
-        async with AsyncExitStack() as held:
-            with failures.translated(self._access, call):
-                identity = await self._identity()
-                pool = await held.enter_async_context(self._pools.lease(self._access, identity))
-                try:
-                    async with asyncio.timeout(CONNECT_SECONDS):
-                        socket = await pool.upgrade(call, identity, protocols)
-                except aiohttp.WSServerHandshakeError as error:
-                    # aiohttp drops the server's reason. A plain request raises it, and renews a refused token.
-                    async with self.open(call):
-                        raise self.refusal(call, ApiStatus(error.status)) from None
-            held.push_async_callback(socket.close)
-            yield socket
-
-    async def drop_connections(self) -> None:
-        """Every open stream fails, and its retry gets a new connection."""
+    async def close(self) -> None:
+        await self._credentials.close()
         await self._pools.close()
 
     def refusal(self, call: Call, status: ApiStatus) -> ClusterError:
@@ -95,9 +76,14 @@ class Transport:
         """A login takes time. If the context's entry changes meanwhile, its result is not for the new server."""
         while True:
             credentials = self._credentials
-            identity = await credentials.current(refused=refused)
-            if credentials is self._credentials:
-                return identity
+            try:
+                identity = await credentials.current(refused=refused)
+            except Unauthorized:
+                if credentials is self._credentials:
+                    raise
+            else:
+                if credentials is self._credentials:
+                    return identity
 
     async def _follow_kubeconfig(self, call: Call) -> None:
         """Starts afresh if the context's entry has changed."""
@@ -105,10 +91,14 @@ class Transport:
             access = self._latest_access()
             if access == self._access:
                 return
+            is_same_login = differ_only_in_id_token(self._access, access)
+            outdated = self._credentials
             self._access = access
             self._credentials = Credentials(access, self._console, self._clock)
-            self.epoch += 1
-            await self.drop_connections()
+            if not is_same_login:
+                self.epoch += 1
+                await self._pools.close()  # Every open stream fails, and its retry goes to the new server.
+            await outdated.close()
 
     @asynccontextmanager
     async def _send(self, call: Call, identity: Identity) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -126,4 +116,9 @@ class Transport:
         except DECODE_ERRORS:
             message = ""  # A proxy's page, or a 429 in plain text.
         retry_after = response.headers.get("Retry-After", "")
-        return failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        refusal = failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        if isinstance(refusal, OddAnswer) and "Upgrade" in call.headers and response.content_type == "text/plain":
+            # The server passes on a node's own answer to an upgrade.
+            reason = (await response.text(errors="replace"))[:300].partition("\n")[0]
+            return OddAnswer(f"{refusal} {reason}".strip())
+        return refusal

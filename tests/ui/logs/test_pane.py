@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from kdtui.model import kinds
+from kdtui.model.logs import MOST_ON_A_NODE
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
@@ -169,3 +170,10 @@ async def test_pods_of_one_name_are_told_apart_by_their_namespaces_even_when_the
         await zoomed(scene, "from b")
         await scene.shows("from a")
         assert [(row[:3], row[-13:]) for row in rows(scene)] == [("a/…", "name-0 from a"), ("b/…", "name-0 from b")]
+
+
+async def test_the_title_says_when_a_nodes_limit_leaves_pods_out(scene):
+    for number in range(MOST_ON_A_NODE):
+        scene.shop.running(f"more-{number}")
+    async with scene.running(NARROW):
+        await scene.shows("following 50 of 51, 50 containers a node")
