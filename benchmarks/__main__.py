@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import apply, dashboard, flood, forward, logs, quiet, scale, soak
+from benchmarks import apply, dashboard, flood, forward, logs, quiet, recording, scale, soak
 from benchmarks.rig import Rig
 from tests.support.kube import connect
 
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "forward": forward.compare,
     "forward-far": forward.from_afar,
     "apply": apply.compare,
+    "record": recording.cost,
+    "replay": recording.an_hour,
     "flood": flood.keys,
     "scale": scale.tenfold,
     "manifests": scale.manifests,

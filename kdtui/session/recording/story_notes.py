@@ -59,12 +59,14 @@ class StoryNotes:
             self._view = view
             self._keep(replace(view, time=self._now()))
 
-    def look_at(self, status: SpecStatus) -> None:
+    def look_at_health(self, status: SpecStatus) -> None:
         is_failing = status.verdict.health is Health.FAILING
         if is_failing and status.name not in self._failing:
             self._mark("failure", f"{status.name}: {status.verdict.cause}")
         self._failing = self._failing | {status.name} if is_failing else self._failing - {status.name}
-        if status.spec.automatic or status.state is SpecState.DISABLED:
+
+    def look_at_spec(self, status: SpecStatus) -> None:
+        if status.state is SpecState.DISABLED:
             return
         spec = recorded(status, self._specs.get(status.name))
         if spec != self._specs.get(status.name):

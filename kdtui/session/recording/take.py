@@ -122,8 +122,11 @@ class Take:
         self._note_skews()
         self._story.look_at_view(self._sources.workspace, self._engine.places)
         changed, self._changed = self._changed, set()
+        chosen = {spec.name for spec in self._sources.workspace.specs}
         for status in filter(None, map(self._engine.status, sorted(changed))):
-            self._story.look_at(status)
+            self._story.look_at_health(status)
+            if status.name in chosen:  # A replay makes its own automatic specs.
+                self._story.look_at_spec(status)
             if may_ask:
                 self._ask_for_revisions(status)
         self.logs.flush()
