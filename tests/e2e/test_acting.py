@@ -119,6 +119,28 @@ def test_a_failed_apply_says_what_changed_and_is_rolled_back_and_the_next_has_no
     assert (done.returncode, left) == (0, ([{"name": "OTHER", "value": "pay:80"}], None)), done.stderr
 
 
+def test_a_paused_rollout_is_rolled_back_and_another_tools_next_server_side_apply_has_no_conflict(kube):
+    def apply_as_helm(variable):
+        workload = paying(kube, "Deployment", variable, image=f"app:{variable}")
+        workload["spec"]["replicas"] = 0
+        kube.kubectl("apply", "--server-side", "--field-manager=helm", "-f", "-", stdin=json.dumps(workload))
+
+    for number, variable in enumerate(("FIRST", "SECOND"), start=1):
+        apply_as_helm(variable)
+        until(lambda number=number: len(kube.get("replicasets")["items"]) == number)
+    kube.kubectl("rollout", "pause", "deploy/pay")
+    terminal = kube.dashboard()
+    terminal.shows("revision 2")
+    act(terminal, "U")
+    terminal.shows("revision 3", ": done.")
+    apply_as_helm("THIRD")
+    spec = kube.get("deploy/pay")["spec"]
+    assert ([each["name"] for each in spec["template"]["spec"]["containers"][0]["env"]], "paused" in spec) == (
+        ["THIRD"],
+        False,
+    )
+
+
 def test_the_way_back_passes_over_a_revision_that_never_worked_and_a_changed_config_map_is_named(kube):
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "1"}}
     configured = {

@@ -1,10 +1,23 @@
+import msgspec
 import pytest
 
-from kdtui.model.redaction import masked_arguments, masked_literal
+from kdtui.model.masking import masked_arguments, masked_literal
+from kdtui.model.objects import ClusterEvent
 
 
 @pytest.mark.parametrize(
-    "name", ["DB_PASSWORD", "PGPASSWORD", "apiKey", "API_KEYS", "GITHUB_TOKEN", "DB_PASS", "client.secret", "MYSQL_PWD"]
+    "name",
+    [
+        "DB_PASSWORD",
+        "PGPASSWORD",
+        "apiKey",
+        "API_KEYS",
+        "GITHUB_TOKEN",
+        "DB_PASS",
+        "client.secret",
+        "MYSQL_PWD",
+        "SENTRY_DSN",
+    ],
 )
 def test_a_credential_s_name_hides_all_of_its_value(name):
     assert masked_literal(name, "two words") == "<hidden>"
@@ -22,6 +35,7 @@ def test_a_credential_s_name_hides_all_of_its_value(name):
         ('{"password": "a \\" b", "user": "app"}', '{"password": <hidden>, "user": "app"}'),
         ("-Xmx1g -Ddb.password=hunter2", "-Xmx1g -Ddb.password=<hidden>"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc", "<hidden>"),
+        ("curl -u admin:hunter2 db", "curl -u admin:<hidden> db"),
         ("ghp_" + "a" * 36, "<hidden>"),
         ("eyJhbGciOiJub25lIn0.e30.abc", "<hidden>"),
     ],
@@ -39,6 +53,7 @@ def test_a_credential_is_hidden_under_any_name(value, shown):
         ("AUTH_ENABLED", "true"),
         ("PASSWORD", "$(OTHER)"),
         ("PASSWORD", ""),
+        ("COMMAND", "run --user 1000:1000"),
         ("UPSTREAM", "http://auth:8080/users/a@b"),
     ],
 )
@@ -58,3 +73,9 @@ def test_what_is_no_credential_stays(name, value):
 )
 def test_arguments_are_named_by_their_flags(words, shown):
     assert masked_arguments(words) == shown
+
+
+def test_a_failed_hooks_command_is_masked_in_its_event():
+    message = "Exec lifecycle hook ([sh -c PGPASSWORD=hunter2 psql]) failed"
+    event = msgspec.convert({"reason": "FailedPostStartHook", "message": message}, ClusterEvent)
+    assert event.message == message.replace("hunter2", "<hidden>")

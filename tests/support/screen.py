@@ -43,8 +43,11 @@ class Scene:
             clock=clock or (lambda: START + timedelta(seconds=30)),
             **options,
         )
-        self.app = KdtuiApp(options)
-        self.session = self.app.session
+        self.open(KdtuiApp(options))
+
+    def open(self, app):
+        self.app = app
+        self.session = app.session
         self.engine, self.workspace = self.session.engine, self.session.workspace
         self.pilot = None
 

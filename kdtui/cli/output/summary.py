@@ -56,6 +56,8 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
     for each in ending.rolled_back:
         yield f"{code(str(each.ref))} was rolled back, and {'is ready again' if each.is_ready else 'is not ready'}."
+    if ending.rolled_back:
+        yield "What follows is from before the rollback."
     for status in ending.statuses:
         yield f"{code(status.name)} in {code(f'{status.context}, {place(status.namespace)}')}:"
         # An object with no pods, and nothing to say, is in the list of what was applied or needs no mention.

@@ -29,12 +29,12 @@ _LEAST_TIMEOUT = 60
 async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Sequence[Applied], report: Report) -> None:
     specs = []
     written: list[Applied] = []
-    for context, root in _failed_workloads(result):
+    for context, root in _unready_workloads(result):
         try:
-            if why := _why_it_stays(engine, context, root, applied):
+            if why := _why_it_is_not_to_blame(root, result) or _why_it_stays(engine, context, root, applied):
                 report.notice(f"{root.ref} is not rolled back: {why}.")
                 continue
-            proposal = await engine.operator.propose(context, root.ref, Rollback())
+            proposal = await engine.operator.propose(context, root.ref, Rollback(may_resume=False))
             written += await engine.operator.perform(proposal)
         except KdtuiError as error:
             report.failure(f"{root.ref} is not rolled back: {error}")
@@ -45,19 +45,16 @@ async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Seque
         await _follow(engine, terms, specs, written, report)
 
 
-def _failed_workloads(result: Result) -> list[tuple[str, TreeNode]]:
-    """One that was merely still on its way when another failed is left to go on."""
-    blockers = {
-        finding.blocker.ref
-        for finding in result.findings.values()
-        if finding.blocker and finding.outlook is not Outlook.OPEN
-    }
-    failed = {}
-    for context, root in result.unready:
-        is_to_blame = root.verdict.health is Health.FAILING or any(node.ref in blockers for node in root.walk())
-        if root.ref.is_a(*REVISED) and root.entry.object and (is_to_blame or result.exit_code == 124):
-            failed[context, root.ref] = root
-    return [(context, root) for (context, _), root in failed.items()]
+def _unready_workloads(result: Result) -> list[tuple[str, TreeNode]]:
+    workloads = {(context, root.ref): root for context, root in result.unready if root.ref.is_a(*REVISED)}
+    return [(context, root) for (context, _), root in workloads.items() if root.entry.object]
+
+
+def _why_it_is_not_to_blame(root: TreeNode, result: Result) -> str:
+    faults = (finding for finding in result.findings.values() if finding.outlook is not Outlook.OPEN)
+    blockers = {finding.blocker.ref for finding in faults if finding.blocker}
+    has_failed = root.verdict.health is Health.FAILING or any(node.ref in blockers for node in root.walk())
+    return "" if has_failed or result.exit_code == 124 else "it was still on its way when another failed"
 
 
 def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Sequence[Applied]) -> str:

@@ -8,8 +8,8 @@ from msgspec import Raw
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kinds import Kind
+from kdtui.model.masking import HIDDEN, masked_literal, masked_strings, masked_template
 from kdtui.model.objects import LAST_APPLIED, Document
-from kdtui.model.redaction import HIDDEN, masked_literal, masked_strings, masked_template
 from kdtui.model.relations.edges import mapping, mappings
 
 _RELEASE = "meta.helm.sh/release-name"
@@ -36,6 +36,8 @@ class Masker:
     def _part(self, kind: Kind, key: str, part: Raw) -> Any:
         if kind in (kinds.SECRET, kinds.CONFIG_MAP) and key in _VALUES:
             return dict.fromkeys(mapping(msgspec.json.decode(part)), HIDDEN)
+        if kind == kinds.EVENT and key == "message":  # It may quote a hook's command.
+            return masked_literal("", str(msgspec.json.decode(part)))
         if kind == kinds.EVENT or (key == "status" and not _is_custom(kind)):
             return part
         known_as = hash((kind, key, bytes(part)))

@@ -63,14 +63,14 @@ class Tape:
 
     def _add(self, record: Record) -> None:
         match record:
+            case records.LogLines() | records.FollowedPod() | records.LogRead():
+                _add_logs(self._of(record.context), record)
             case records.Tick():
                 pass
             case records.Synced():
                 self.begins = self.begins or record.time
             case records.Mark():
                 self.marks.append(record)
-            case records.LogLines() | records.FollowedPod() | records.LogRead():
-                _add_logs(self._of(record.context), record)
             case records.KindInUse() | records.Sighting() | records.Absence() | records.Listing():
                 self._add_objects(self._of(record.context), record)
             case _:

@@ -13,6 +13,7 @@ from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model import kinds
 from kdtui.model.acting import requests, steps
+from kdtui.model.acting.handover import handed_over
 from kdtui.model.acting.keepers import who_would_rescale, who_would_undo
 from kdtui.model.acting.steps import Step
 from kdtui.model.applied import Applied, Outcome
@@ -20,7 +21,7 @@ from kdtui.model.changes.history import History, Revision, is_of
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Acted
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Ref, Resource
+from kdtui.model.objects import ROLLBACK_MANAGER, Document, Ref, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import label_selector
 from kdtui.model.template import template_of
@@ -60,7 +61,7 @@ class Operator:
             history = await reconciler.changes.history(ref)
             live = history.workload
             target = steps.revision_to_restore(history, request.revision)
-            step = steps.roll_back(history, request.revision, await _broken_pods(cluster, history, target))
+            step = steps.roll_back(history, request, await _broken_pods(cluster, history, target))
         else:
             live = await _read(cluster, kind, ref)
             step = _step_for(request, ref, live, reconciler)
@@ -85,6 +86,8 @@ class Operator:
             words = f"run: it starts Job/{job.document['metadata']['name']}."
         if written:  # Told now, since it is done even if a pod then cannot be deleted.
             self.tell(proposal.context, proposal.ref, words)
+        if step.manager == ROLLBACK_MANAGER:
+            await _hand_over(cluster, proposal)
         if written and step.pods:
             await _observed(cluster, proposal, written[0])
         for pod in step.pods:
@@ -166,6 +169,17 @@ async def _patch(cluster: Cluster, proposal: Proposal) -> Applied:
             generation, template = after["metadata"].get("generation"), template_of(after.get("spec"))
             return Applied(proposal.ref, Outcome.CONFIGURED, generation=generation, template=template)
     raise KdtuiError(f"Another program keeps changing {proposal.ref}. Nothing was done.")
+
+
+async def _hand_over(cluster: Cluster, proposal: Proposal) -> None:
+    """The rollback is done even if this fails. The deploying tool then names the conflict, and how to force it."""
+    for _ in range(_ATTEMPTS):
+        with suppress(ClusterError):
+            live = await _read(cluster, proposal.kind, proposal.ref)
+            if entries := handed_over(live):
+                metadata = {"managedFields": entries, "resourceVersion": live["metadata"].get("resourceVersion")}
+                await cluster.patch(proposal.kind, proposal.ref, {"metadata": metadata}, dry_run=False)
+            return
 
 
 async def _broken_pods(cluster: Cluster, history: History, target: Revision) -> tuple[Ref, ...]:

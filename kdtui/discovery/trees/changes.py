@@ -16,7 +16,7 @@ from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
-from kdtui.model.changes.history import REVISED, History, history_of, identity_of
+from kdtui.model.changes.history import REVISED, History, has_just_crashed, history_of, identity_of
 from kdtui.model.events import Event, Hinted, Revised, RolledOn, Subject
 from kdtui.model.health import Difference, Health
 from kdtui.model.objects import Document, Ref, Resource
@@ -52,9 +52,10 @@ class Changes:
             return
         ready, _ = replica_counts(root.entry) or (0, 0)
         is_working = root.verdict.health is Health.HEALTHY and ready > 0 and not root.verdict.note
-        if is_working or root.verdict.health is Health.FAILING:
+        has_failed = root.verdict.health is Health.FAILING or (is_working and self._has_only_crashing_pods(root))
+        if is_working or has_failed:
             outcomes = self._outcomes.setdefault(root.ref.uid, {})
-            outcomes[identity_of(template)] = is_working
+            outcomes[identity_of(template)] = not has_failed
             keep_newest(outcomes, _MOST_OUTCOMES)
             keep_newest(self._outcomes, _MOST_REMEMBERED)
 
@@ -95,6 +96,12 @@ class Changes:
         return await despite_throttling(
             self._runtime.cluster.documents, Query(kind, ref.namespace, Resource, labels=labels)
         )
+
+    def _has_only_crashing_pods(self, root: TreeNode) -> bool:
+        """They may be ready between their crashes."""
+        now = self._runtime.clock()
+        crashes = (has_just_crashed(node.pod, now) for node in root.walk() if node.pod and node.pod.ready)
+        return next(crashes, False) and all(crashes)
 
     def _heard(self, event: Event) -> None:
         if not (isinstance(event, RolledOn) and event.subject.context == self._runtime.context.name):

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 class Rollback(Struct, frozen=True):
     revision: int | None = None  # None: the last one that worked.
+    may_resume: bool = True  # If it is paused.
 
 
 class Restart(Struct, frozen=True):

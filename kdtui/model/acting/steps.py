@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from kdtui.model import kinds
+from kdtui.model.acting.requests import Rollback
 from kdtui.model.applying.prediction import merge_patch
 from kdtui.model.changes.differences import RESTARTED_AT
 from kdtui.model.changes.history import History, Revision
@@ -37,12 +38,17 @@ class Step(Struct, frozen=True, kw_only=True):
     pods: tuple[Ref, ...] = ()  # To be deleted, after the patch.
 
 
-def roll_back(history: History, number: int | None, broken_pods: tuple[Ref, ...]) -> Step:
+def roll_back(history: History, request: Rollback, broken_pods: tuple[Ref, ...]) -> Step:
     """`broken_pods` are those that are not ready, and not of the revision to go back to."""
     ref, live = history.ref, history.workload
-    target = revision_to_restore(history, number)
-    _refuse_if_paused(ref, live)
+    target = revision_to_restore(history, request.revision)
+    if not request.may_resume:
+        _refuse_if_paused(ref, live)
     patch: Document = {"spec": {"template": merge_patch(live["spec"]["template"], target.template)}}
+    resuming = ""
+    if live["spec"].get("paused"):  # In the same change, since to resume it first would roll the bad revision out.
+        patch["spec"]["paused"] = None
+        resuming = " It is paused, and is resumed for that."
     if ref.is_a(kinds.DEPLOYMENT):
         annotations = mapping(live["metadata"].get("annotations"))
         restored = {key: value for key, value in target.annotations.items() if key not in _KEPT_ANNOTATIONS}
@@ -54,10 +60,10 @@ def roll_back(history: History, number: int | None, broken_pods: tuple[Ref, ...]
     deleting = f" It deletes {', '.join(pod.name for pod in stuck)}, which would stay broken." if stuck else ""
     return Step(
         verb="Roll back",
-        effect=f"goes back to revision {target.number}: {target.words_since(present)}.{deleting}",
+        effect=f"goes back to revision {target.number}: {target.words_since(present)}.{deleting}{resuming}",
         cautions=(
             *_doubt_about(target),
-            *_on_delete(live),
+            *_pods_that_stay(live),
             "Only the pods' template goes back, and no ConfigMap or Secret.",
         ),
         patch=patch,
@@ -88,7 +94,7 @@ def restart(ref: Ref, live: Document, now: datetime) -> Step:
         effect="stops all its pods, and then starts new ones."
         if is_recreated
         else "replaces its pods, a few at a time.",
-        cautions=_on_delete(live),
+        cautions=_pods_that_stay(live),
         patch={"spec": {"template": {"metadata": {"annotations": annotations}}}},
     )
 
@@ -131,6 +137,7 @@ def run_now(ref: Ref, live: Document) -> Step:
     cautions = {
         "It is suspended, but this runs all the same.": live["spec"].get("suspend"),
         "A Job of it is running now, and this one runs beside it.": mapping(live.get("status")).get("active"),
+        "Its concurrencyPolicy does not hold for this Job.": live["spec"].get("concurrencyPolicy", "Allow") != "Allow",
     }
     return Step(
         verb="Run",
@@ -163,6 +170,9 @@ def _doubt_about(revision: Revision) -> tuple[str, ...]:
     return () if revision.has_worked else (f"Revision {revision.number} did not work when it last ran.",)
 
 
-def _on_delete(live: Document) -> tuple[str, ...]:
-    is_on_delete = mapping(live["spec"].get("updateStrategy")).get("type") == "OnDelete"
+def _pods_that_stay(live: Document) -> tuple[str, ...]:
+    strategy = mapping(live["spec"].get("updateStrategy"))
+    if partition := mapping(strategy.get("rollingUpdate")).get("partition"):
+        return (f"Its partition is {partition}, so the pods below that number stay as they are.",)
+    is_on_delete = strategy.get("type") == "OnDelete"
     return ("Its strategy is OnDelete, so a pod is replaced only when you delete it.",) if is_on_delete else ()

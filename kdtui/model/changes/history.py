@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.changes.differences import Change, changes_between, in_words
+from kdtui.model.masking import masked_literal, masked_template
 from kdtui.model.objects import Document, Metadata, Object, Ref
 from kdtui.model.pod import Pod
-from kdtui.model.redaction import masked_template
 from kdtui.model.relations.edges import mapping
 from kdtui.model.template import Template, images_of, template_of
 
@@ -36,7 +36,7 @@ class Revision(Struct, frozen=True):
 
     @property
     def change_cause(self) -> str:
-        return self.annotations.get(_CHANGE_CAUSE, "")
+        return masked_literal("", self.annotations.get(_CHANGE_CAUSE, ""))  # It is often a whole command line.
 
     def changes_since(self, earlier: "Revision") -> list[Change]:
         shown = masked_template(earlier.template), masked_template(self.template)
@@ -54,7 +54,10 @@ class History(Struct, frozen=True):
     current: Revision | None  # None until the controller has made one of the present template.
 
     def before(self, revision: Revision) -> Revision | None:
-        return next((each for each in self.revisions if each.number < revision.number), None)
+        """One that has been rolled back to has lost its old number, so for the lowest it goes by their creation."""
+        lower = (each for each in self.revisions if each.number < revision.number)
+        older = (each for each in self.revisions if each.created < revision.created)
+        return next(lower, None) or max(older, key=lambda each: each.created, default=None)
 
     def changes_in(self, revision: Revision) -> list[Change]:
         earlier = self.before(revision)
@@ -87,8 +90,7 @@ def history_of(
     """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates this session saw working."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
     plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
-    # A number that follows a rollback belongs to a ReplicaSet that had another one before.
-    undone = {revision.number - 1 for revision in plain if revision.annotations.get(_EARLIER_NUMBERS)}
+    undone = {revision.number - 1 for revision in plain if _is_used_again(revision, plain)}
     revisions = [replace(each, has_worked=_has_worked(each, pods, now, seen, each.number in undone)) for each in plain]
     present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
     return History(ref, workload, revisions, next((each for each in revisions if each.template == present), None))
@@ -100,6 +102,12 @@ def without_hash(template: Document) -> Document:
     if "labels" in metadata:
         metadata["labels"] = {key: value for key, value in metadata["labels"].items() if key != "pod-template-hash"}
     return {"metadata": metadata, "spec": template.get("spec")}
+
+
+def _is_used_again(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
+    """A rollback gives an old revision the next number. Only a ReplicaSet says so."""
+    predecessors = (each for each in all_revisions if each.number == revision.number - 1)
+    return _EARLIER_NUMBERS in revision.annotations or any(each.created > revision.created for each in predecessors)
 
 
 def _metadata(document: Document) -> Metadata:
@@ -122,8 +130,10 @@ def _has_worked(
     revision: Revision, pods: Sequence[Pod], now: datetime, seen: Mapping[Hashable, bool], was_undone: bool
 ) -> bool | None:
     own = [pod for pod in pods if is_of(pod, revision) and not (pod.deleting or pod.finished)]
-    if any(pod.ready and not _has_just_crashed(pod, now) for pod in own):
+    if any(pod.ready and not has_just_crashed(pod, now) for pod in own):
         return True
+    if any(has_just_crashed(pod, now) for pod in own):
+        return False
     template = template_of({"template": revision.template})
     if template and identity_of(template) in seen:
         return seen[identity_of(template)]
@@ -137,7 +147,7 @@ def is_of(pod: Pod, revision: Revision) -> bool:
     return label in (revision.name, revision.name.rpartition("-")[2])
 
 
-def _has_just_crashed(pod: Pod, now: datetime) -> bool:
+def has_just_crashed(pod: Pod, now: datetime) -> bool:
     """With no probe, a pod is ready between its crashes."""
     ends = (container.crash.ended_at for container in pod.containers if container.crash)
     return any(end and now - end < _RECENTLY for end in ends)

@@ -99,6 +99,9 @@ def _is_paused_midway(facts: OwnerFacts) -> Verdict | None:
         return None
     if is_only_scaling and any(not child.old for child in facts.children):
         return None
+    # Nothing replaces a pod while it is paused, so an old revision's failure counts too.
+    if fault := next((child.verdict for child in facts.children if child.verdict.health is Health.FAILING), None):
+        return fault
     resume = kubectl("rollout resume", facts.ref)
     message = "it is paused, and a change is waiting"
     return awaiting(Diagnosis("paused", facts.ref, message, next=resume, is_final=True, is_lasting=True))

@@ -18,7 +18,7 @@ _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log l
 _MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
 _QUIET_TURNS = 4
 _QUIET_TURNS_AT_REST = 40
-_LASTING_SECONDS = 1
+_LASTING_SECONDS = 3
 
 
 class Player:

@@ -58,6 +58,8 @@ class ActCommands:
 
     def run(self, verb: str, selection: Selection) -> None:
         """`verb` is the end of an action's id."""
+        if not (selection.statuses or self._session.engine.synced.is_set()):
+            raise InputError("Nothing has been loaded yet.")
         if verb == "history":
             self._choose("History of", _likeliest(_candidates(targets.WITH_REVISIONS, selection)), self._show_history)
             return

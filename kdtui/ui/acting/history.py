@@ -14,8 +14,8 @@ from kdtui.model.changes.wording import revision_cells
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
+from kdtui.model.masking import masked_template
 from kdtui.model.objects import Ref
-from kdtui.model.redaction import masked_template
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session

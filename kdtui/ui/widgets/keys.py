@@ -14,6 +14,8 @@ from kdtui.ui.widgets.styles import joined, plain
 _BY_ID = {action.id: action for action in ACTIONS}
 _SHORT = {
     "slash": "/",
+    "minus": "-",
+    "plus": "+",
     "escape": "esc",
     "up": "↑",
     "down": "↓",

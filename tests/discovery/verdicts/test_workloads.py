@@ -32,6 +32,14 @@ async def test_a_deployment(shop, judge, spec, status, expected):
     assert await judge("deploy/web") == expected
 
 
+@pytest.mark.parametrize("updated", [0, 1])
+async def test_pausing_a_rollout_does_not_hide_its_crash(world, shop, judge, updated):
+    deployment, _, pod = scenes.ready_deployment(shop, paused=True)
+    shop.update(deployment, spec={"replicas": 2}, status={"replicas": 2, "updatedReplicas": updated})
+    shop.crash(pod, "boom")
+    assert (await judge("deploy/web"), world.status().verdict.note) == (("failing", "crash"), "paused")
+
+
 async def test_a_workload_that_is_scaled_to_zero_passes_at_once_with_its_note(shop, wait):
     scenes.deployment(shop, replicas=0)
     assert await wait("deploy/web") == (0, 0, "ready", ("Deployment/web: scaled to zero",))

@@ -15,7 +15,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
 from kdtui.model.logs import message_of, stamp_of
 from kdtui.model.objects import LAST_APPLIED
-from tests.session.recording.test_replay import FILE, LOGS, logged, replay
+from tests.session.recording.test_replay import FILE, LOGS, logged, replay, watch
 from tests.support.world import START, a_world, spec
 
 pytestmark = pytest.mark.looptime
@@ -33,7 +33,7 @@ def notes(world):
 
 async def count_to(number, world):
     *_, pod = world.shop.deployment()
-    await world.watch(spec("deploy/web"))
+    await watch(world, spec("deploy/web"))
     for count in range(number):
         world.shop.log(pod, f"line {count}")
         await world.settle(1)
@@ -59,7 +59,7 @@ async def test_it_is_private_and_holds_no_credential():
         shop.create(kinds.SECRET, "web", metadata={"annotations": {"copy": secret}}, data={"a": secret})
         shop.create(kinds.CONFIG_MAP, "web", data={"settings.ini": f"pw {secret}"})
         shop.create(Kind("db.example.com", "Database", "v1", "databases"), "web", spec={"auth": {"password": secret}})
-        await world.watch(spec(*(f"{kind}/web" for kind in ("pod", "cronjob", "secret", "cm", "database"))))
+        await watch(world, spec(*(f"{kind}/web" for kind in ("pod", "cronjob", "secret", "cm", "database"))))
         await world.settle(2)
         for root in world.status().roots:
             await world.engine.inspector.document("test", root.ref)
@@ -77,7 +77,7 @@ async def test_a_replay_still_sees_that_a_masked_value_has_changed():
         world.shop.update(first, spec=template("old"))
         for document in (deployment, world.shop.revision(deployment, 2)):
             world.shop.update(document, spec=template("new"))
-        await world.watch(spec("deploy/web"))
+        await watch(world, spec("deploy/web"))
     async with replay() as session:
         history = await session.engine.operator.history("test", session.engine.status("spec").roots[0].ref)
         assert history.words_of(history.current) == "env TOKEN changed"

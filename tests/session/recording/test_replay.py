@@ -50,6 +50,11 @@ async def replay(at="", *, may_move=False, **options):
         yield session
 
 
+async def watch(world, target):
+    world.options["targets"] = Targets(specs=(target,))
+    await world.start()
+
+
 async def meddle(world, rng):
     """One thing that a user, or bad luck, does to the demo."""
     roots = [root for status in world.engine.statuses() for root in status.roots]
@@ -104,7 +109,7 @@ async def test_a_verdict_that_time_alone_changes_is_that_of_its_moment():
         for _ in range(3):
             world.shop.crash(pod, "boom")
             world.shop.start(pod)
-        await world.watch(spec("pod/web-1-0"))
+        await watch(world, spec("pod/web-1-0"))
         await world.settle(120)
     for at, cause in (("5s", "boom"), ("110s", "")):
         async with replay(at) as session:
@@ -114,7 +119,7 @@ async def test_a_verdict_that_time_alone_changes_is_that_of_its_moment():
 async def test_it_is_stale_when_it_was():
     async with a_world(record=FILE) as world:
         world.shop.deployment()
-        await world.watch(spec("deploy/web"))
+        await watch(world, spec("deploy/web"))
         await world.settle(10)
         world.cluster.go_offline()
         await world.settle(20)
@@ -128,7 +133,7 @@ async def test_it_is_stale_when_it_was():
 async def test_what_was_never_looked_at_is_unknown_and_not_missing():
     async with a_world(record=FILE) as world:
         world.shop.deployment()
-        await world.watch(spec("deploy/web"))
+        await watch(world, spec("deploy/web"))
     async with replay(targets=Targets(words=("secret/token",))) as session:
         [root] = session.engine.statuses()[0].roots
         assert (root.entry.presence.name, root.entry.note) == ("UNREADABLE", "The recording has no secrets in shop.")

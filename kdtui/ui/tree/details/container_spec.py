@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
+from kdtui.model.masking import masked_arguments, masked_literal
 from kdtui.model.objects import Document
-from kdtui.model.redaction import masked_arguments, masked_literal
 from kdtui.model.relations.edges import mapping, mappings
 from kdtui.ui.tree.details.layout import facts, muted, pairs, text_of, texts_of
 from kdtui.ui.tree.details.volumes import mounts_of

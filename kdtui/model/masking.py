@@ -1,0 +1,114 @@
+"""Hides the literals that look like credentials. It is a guess, by their names and their shapes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+HIDDEN = "<hidden>"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
+# These count at the end of a longer word too, as in PGPASSWORD.
+_CREDENTIAL_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "authorization")
+_CREDENTIAL_WORD = re.compile(
+    r"(?:require|master)?(?:pass|auth)|pwd?|salt|dsn|(?:api|access|secret|private|master)?key"
+)
+# A name that ends in one of these tells where a credential is, or how it is used.
+_ABOUT_A_CREDENTIAL = ("file", "path", "dir", "name", "namespace", "url", "host", "port", "ttl", "type", "mode")
+_HARMLESS_VALUE = re.compile(r"true|false|\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|")
+# In each, the first group stays and the rest of the match is hidden.
+_CREDENTIAL_SHAPES = (
+    re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY.*", re.DOTALL),
+    re.compile(r"(://[^\s:/@]*:)(?!\d+/)\S{1,1000}(?=@)"),  # A URL's password.
+    re.compile(r"(://)[0-9A-Za-z_-]{20,}(?=@)"),  # A token in the place of a URL's user.
+    re.compile(
+        r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"
+    ),  # The password in an address of Go's MySQL driver.
+    re.compile(r"((?<!\S)(?:-u|--user) [^\s:]*[^\s:\d][^\s:]*:)\S+"),  # As curl takes a login.
+    re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{8,}"),
+    re.compile(r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),  # A JSON Web Token.
+    re.compile(r"()\b(?:AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_)[\w-]{16,}"),
+    re.compile(r"(hooks\.slack\.com/services/)\S+"),
+)
+# A name before its value: `name=`, `"name": `, `name: ` or `--name `. A colon before a port or `//` is an address.
+_ASSIGNMENT = re.compile(r"""(?<![\w.-])(?:[\w.-]+(?: *= *|["'] *: *|:(?!\d+\b|//) *)|-[\w.-]+ +(?![- ]))""")
+_ASSIGNED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|\S+""")
+_FLAG = re.compile(r"--?[\w.-]+")
+
+
+def masked_literal(name: str, value: str) -> str:
+    """Hides all of a value whose name is that of a credential, and else each part of it that looks like one."""
+    if _names_a_credential(name) and not _HARMLESS_VALUE.fullmatch(value):
+        return HIDDEN
+    for shape in _CREDENTIAL_SHAPES:
+        value = shape.sub(rf"\1{HIDDEN}", value)
+    return _without_assigned_credentials(value)
+
+
+def masked_arguments(words: Sequence[str]) -> list[str]:
+    """The same rule for a command line, where a value's name is before its `=`, or is the flag before it."""
+    shown = []
+    flag = ""
+    for word in words:
+        name, equals, value = word.partition("=")
+        if _names_a_credential(flag) and not word.startswith("--"):
+            shown.append(masked_literal(flag, word))
+        elif flag in ("-u", "--user"):
+            shown.append(masked_literal("", f"{flag} {word}").removeprefix(f"{flag} "))
+        elif equals and _FLAG.fullmatch(name):
+            shown.append(f"{name}={masked_literal(name, value)}")
+        else:
+            shown.append(masked_literal("", word))
+        flag = word if _FLAG.fullmatch(word) else ""
+    return shown
+
+
+def masked_template(template: dict[str, Any]) -> dict[str, Any]:
+    """A pod template with the same shape, in which each literal that looks like a credential is hidden."""
+    return {key: _masked_field(key, value, template) for key, value in template.items()}
+
+
+def masked_strings(value: Any, name: str = "") -> Any:
+    """For a custom resource, any of whose fields may hold a credential. A `key` names one, in a reference."""
+    if isinstance(value, dict):
+        return {key: masked_strings(part, "" if key == "key" else key) for key, part in value.items()}
+    if isinstance(value, list):
+        return [masked_strings(item, name) for item in value]
+    return masked_literal(name, value) if isinstance(value, str) else value
+
+
+def _masked_field(key: str, value: Any, holder: dict[str, Any]) -> Any:
+    match key, value:
+        case "value", str():  # Of a variable or a header.
+            return masked_literal(str(holder.get("name", "")), value)
+        case "command" | "args", list():
+            return masked_arguments([str(word) for word in value])
+        case "annotations", dict():
+            return {name: masked_literal(name, str(text)) for name, text in value.items()}
+        case _, dict():
+            return masked_template(value)
+        case _, list():
+            return [masked_template(item) if isinstance(item, dict) else item for item in value]
+    return value
+
+
+def _names_a_credential(name: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or words[-1] in _ABOUT_A_CREDENTIAL:
+        return False
+    forms = [*words, *(word.removesuffix("s") for word in words)]
+    return any(form.endswith(_CREDENTIAL_ENDINGS) or _CREDENTIAL_WORD.fullmatch(form) for form in forms)
+
+
+def _without_assigned_credentials(text: str) -> str:
+    """For a script, a connection string or JSON, which has names and values of its own."""
+    pieces = []
+    done = 0
+    for assignment in _ASSIGNMENT.finditer(text):
+        if assignment.start() < done or not _names_a_credential(assignment[0]):
+            continue
+        value = _ASSIGNED.match(text, assignment.end())
+        if not value or value[0].startswith(f"{HIDDEN}@") or _HARMLESS_VALUE.fullmatch(value[0].strip('"')):
+            continue
+        pieces += [text[done : value.start()], HIDDEN]
+        done = value.end()
+    return "".join([*pieces, text[done:]])

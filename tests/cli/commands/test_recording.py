@@ -1,0 +1,84 @@
+"""--record and --replay, as a script uses them."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from kdtui.cluster.recording import records
+from tests.support.command import Command, kdtui
+
+DOCS = Path(__file__).parents[3] / "docs"
+VERSION_1 = Path(__file__).with_name("recording-version-1.jsonl.gz")
+NO_CLUSTER = {"KUBECONFIG": "/nowhere"}
+
+
+def replay(*words, file=VERSION_1):
+    return kdtui(*words, "--replay", file, environment=NO_CLUSTER)
+
+
+def test_a_snapshot_tells_the_same_story_with_no_cluster_and_has_the_logs():
+    live = kdtui("why", "--demo", "deploy/worker", "--record", "snapshot")
+    again = replay("why", file="snapshot")
+    assert (again.returncode, again.stdout, again.stderr) == (1, live.stdout, "")
+    assert "msg=consuming" in replay("logs", file="snapshot").stdout
+    assert "panic: queue unreachable" in replay("logs", "--previous", file="snapshot").stdout
+
+
+def test_it_opens_after_kill_9():
+    with Command(["events", "--demo", "--record", "cut"]) as command:
+        command.until(lambda: Path("cut").exists() and "Running" in replay("tree", file="cut").stdout)
+    assert "Deployment/web" in replay("tree", file="cut").stdout
+
+
+def test_a_recording_that_cannot_be_made_changes_no_result():
+    Path("mine").write_text("mine")
+    done = kdtui("tree", "--demo", "--record", "mine")
+    assert (done.returncode, "Deployment/web" in done.stdout, Path("mine").read_text()) == (0, True, "mine")
+    assert done.stderr == "kdtui: mine exists, and is never overwritten. Nothing is recorded.\n"
+
+
+def test_version_1_opens_whole():
+    """It is of a bad deploy on a real cluster, which was rolled back."""
+    failing = replay("why", "--at", "10s")
+    assert failing.returncode == 1
+    assert "exits 2: panic: PAYMENT_ADDR is not set" in failing.stdout
+    assert "changed since revision 1: env PAYMENT_ADDR → PAYMENT_ADRR" in failing.stdout
+    assert replay("why").returncode == 0
+    revisions = json.loads(replay("history", "deploy/pay", "-o", "json").stdout)["revisions"]
+    assert [(each["revision"], each["worked"]) for each in revisions] == [(3, True), (2, False)]
+    types = {json.loads(line)["type"] for line in replay("events", "-o", "json").stdout.splitlines()}
+    assert types >= {"synced", "restart", "warning", "rollout", "change", "pod-added"}
+    assert {"serving", "panic: PAYMENT_ADDR is not set"} <= set(replay("logs", "-o", "raw").stdout.splitlines())
+
+
+def test_a_moment_is_a_time_or_an_offset():
+    start = re.search(r"runs from (\S+) to", replay("tree", "--at", "1h").stderr)[1]
+    assert "revision 1" in replay("tree", "--at", start).stdout
+    assert "revision 2" not in replay("tree", "--at", "0").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "refusal"),
+    [
+        (["wait"], "wait cannot use --replay"),
+        (["forward", "deploy/pay", "80"], "forward cannot use --replay"),
+        (["apply", "-f", "."], "apply cannot use --replay"),
+        (["tree", "--record", "x"], "A replay cannot be recorded"),
+        (["tree", "--at", "noon"], '--at cannot read "noon"'),
+        (["tree", "--at", "2020-01-01T00:00:00Z"], "is outside the recording"),
+    ],
+)
+def test_what_a_replay_refuses(words, refusal):
+    done = replay(*words)
+    assert (done.returncode, refusal in done.stderr) == (2, True), done.stderr
+
+
+def test_the_format_is_that_documented():
+    rows = re.findall(r"^\| `([a-z-]+)` \| [^|]+ \|(.*)\|$", (DOCS / "recording.md").read_text(), re.MULTILINE)
+    documented = {name: fields.replace("`", "").split() for name, fields in rows if name != "type"}
+    fields = {each.__struct_config__.tag: each.__struct_encode_fields__ for each in records.Record.__args__}
+    assert documented == {
+        name: [one for one in each if one not in ("time", "context")] for name, each in fields.items()
+    }

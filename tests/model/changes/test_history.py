@@ -1,0 +1,67 @@
+from datetime import timedelta
+
+import msgspec
+import pytest
+
+from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.model import kinds
+from kdtui.model.changes.history import history_of, identity_of
+from kdtui.model.objects import Object
+from kdtui.model.pod import Pod
+from kdtui.model.template import template_of
+from tests.support.world import START, Shop
+
+
+def template(version):
+    return {"metadata": {}, "spec": {"containers": [{"name": "app", "image": f"app:{version}"}]}}
+
+
+class Story:
+    """A StatefulSet, whose revisions are made a minute apart."""
+
+    def __init__(self, *versions, **annotations):
+        self.now = START
+        self.shop = Shop(MemoryCluster(), lambda: self.now)
+        self.workload = self.shop.create(kinds.STATEFUL_SET, "db")
+        self.stored, self.pods = {}, []
+        for number, version in enumerate(versions, start=1):
+            self.now += timedelta(minutes=1)
+            if version not in self.stored:
+                fields = {"data": {"spec": {"template": template(version)}}, "metadata": {"annotations": annotations}}
+                self.stored[version] = self.shop.create(
+                    kinds.CONTROLLER_REVISION, f"db-{version}", self.workload, **fields
+                )
+            self.stored[version]["revision"] = number
+            self.workload["spec"] = {"template": template(version)}
+
+    def pod(self, version):
+        self.pods.append(self.shop.running("db-0", labels={"controller-revision-hash": f"db-{version}"}))
+        return self.pods[-1]
+
+    def history(self, seen_working=()):
+        seen = {identity_of(template_of({"template": template(version)})): True for version in seen_working}
+        ref = msgspec.convert(self.workload, Object).ref(kinds.STATEFUL_SET)
+        return history_of(
+            ref, self.workload, [*self.stored.values()], msgspec.convert(self.pods, list[Pod]), self.now, seen
+        )
+
+
+@pytest.mark.parametrize(("has_crashed", "way_back"), [(False, "app:b"), (True, "app:a")])
+def test_a_recent_crash_counts_for_more_than_having_been_seen_well(has_crashed, way_back):
+    story = Story("a", "b", "c")
+    pod = story.pod("b")
+    if has_crashed:
+        story.shop.crash(pod)
+        story.shop.start(pod)
+    assert story.history(seen_working="ab").way_back.images == [way_back]
+
+
+def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
+    history = Story("a", "b", "a").history()
+    _, undone = history.revisions
+    assert (undone.number, undone.has_worked, history.words_of(undone)) == (2, False, "image app:a → b")
+
+
+def test_a_change_cause_is_masked():
+    history = Story("a", **{"kubernetes.io/change-cause": "kubectl set env sts/db DB_PASSWORD=hunter2"}).history()
+    assert history.current.change_cause == "kubectl set env sts/db DB_PASSWORD=<hidden>"
