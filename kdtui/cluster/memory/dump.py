@@ -8,7 +8,7 @@ import msgspec
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.dump_cluster import DumpCluster, Logs
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import EVENT, POD, WORKLOADS, Kind, group_of
+from kdtui.model.kinds import EVENT, POD, SERVICE, WORKLOADS, Kind, group_of
 from kdtui.model.objects import ClusterEvent, Document, Object, Ref, Resource
 from kdtui.model.pod import Pod
 
@@ -26,13 +26,15 @@ def restore(
 ) -> tuple[MemoryCluster, list[Ref]]:
     """The cluster, and its top-level objects.
 
-    `namespace` is for those that name none. `listed` has the apiVersion and kind of each list, even an empty one.
+    `namespace` is for those that name none. `listed` has the apiVersion and kind of each typed list, even an empty one.
     """
     documents = [_without_nulls(document) for document in documents]
     cluster = DumpCluster(logs)
     _serve_kinds(cluster, documents)
     cluster.saved_kinds.update(map(cluster.kind_of, documents))
     cluster.saved_kinds.update(kind for kind in cluster.served if (kind.api_version, kind.name) in listed)
+    if not listed:  # `kubectl get all` prints one plain List, in which a kind with no objects leaves no trace.
+        cluster.saved_kinds.update((*WORKLOADS, SERVICE))
     unsaved_workloads = [kind for kind in WORKLOADS if kind not in cluster.saved_kinds]
     uids = _place(cluster, documents, namespace)
     owners: dict[Ref, set[str]] = {}
@@ -45,7 +47,9 @@ def restore(
             owners[ref] = owner_uids
             # A dump has no StatefulSets or Jobs, but their pods name them, and belong together.
             owners |= {owner: set() for owner in _owners_of(document) if owner.is_a(*unsaved_workloads)}
-    return cluster, _top_level(owners)
+    # Pods can name two owners of one name, if it was made again. One target finds both.
+    tops = {(top.api_version, top.kind, top.namespace, top.name): top for top in _top_level(owners)}
+    return cluster, list(tops.values())
 
 
 def _serve_kinds(cluster: MemoryCluster, documents: Sequence[Document]) -> None:

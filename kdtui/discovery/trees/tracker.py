@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, NotSaved
 from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.neighbourhood import Neighbourhood
@@ -152,14 +152,19 @@ class Tracker:
         return self._changes.with_its_change(root, subject)
 
     def _idle_services(self) -> dict[str, list[Entry]]:
-        """By the UID of each that selects no pod: the workloads whose pods it would select."""
+        """By the UID of each that selects no pod: the workloads whose pods it would select, or kinds that may."""
         idle = [pair for pair in self.plan.matcher.services if not self._has_pod(pair[0].namespace, pair[1])]
         if not idle:
             return {}
-        scalable = (informer for informer in self.optional_informers if informer.query.kind in SCALABLE)
+        scalable = [informer for informer in self.optional_informers if informer.query.kind in SCALABLE]
         uids = [*(root.ref.uid for root in self.plan.roots), *(uid for informer in scalable for uid in informer.store)]
         workloads = [entry for uid in dict.fromkeys(uids) if (entry := self._graph.entries.get(uid))]
-        return {ref.uid: [each for each in workloads if _would_select(ref, selector, each)] for ref, selector in idle}
+        left_out = [informer.query.kind for informer in scalable if isinstance(informer.error, NotSaved)]
+        unknown = [Entry(Ref(kind.api_version, kind.name), Presence.UNREADABLE) for kind in left_out]
+        return {
+            ref.uid: [each for each in workloads if _would_select(ref, selector, each)] or unknown
+            for ref, selector in idle
+        }
 
     def _has_pod(self, namespace: str, selector: Selector) -> bool:
         entries = (listed.node.entry for listed in self.pods.values())

@@ -20,7 +20,7 @@ from kdtui.model.health import HEALTHY, PROGRESSING, UNKNOWN, Diagnosis, Health,
 from kdtui.model.kstatus import NOT_FOUND, State, Status, kstatus
 from kdtui.model.objects import Resource
 from kdtui.model.pod import Pod
-from kdtui.model.tree import Entry, Presence
+from kdtui.model.tree import Entry, Presence, TreeNode
 
 
 def status_of(entry: Entry, now: datetime) -> Status:
@@ -58,12 +58,22 @@ def _has_no_status(facts: OwnerFacts) -> Verdict | None:
     if not is_absent and (facts.status.state is not State.UNKNOWN or isinstance(facts.entry.object, Resource)):
         return None
     present = [child for child in facts.children if not child.old]
+    if facts.ref.is_a(kinds.JOB):
+        present = _since_last_success(present)
     children = worst_child([child for child in present if is_live(child)] or present)
     if children.health is not Health.UNKNOWN:
         return children
     message = facts.entry.note or ("not found" if is_absent else "")
     diagnosis = Diagnosis("not-found" if is_absent else "unreadable", facts.ref, message)
     return Verdict(Health.UNKNOWN, diagnosis) if message else UNKNOWN
+
+
+def _since_last_success(attempts: list[TreeNode]) -> list[TreeNode]:
+    """A Job keeps the pods that failed, also once a later one has done their work."""
+    successes = [each.entry.metadata.created for each in attempts if each.pod and each.pod.status.phase == "Succeeded"]
+    if not successes:
+        return attempts
+    return [each for each in attempts if is_live(each) or each.entry.metadata.created >= max(successes)]
 
 
 def _is_being_deleted(facts: OwnerFacts) -> Verdict | None:

@@ -4,7 +4,7 @@ from kdtui.model import kinds
 from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
 from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict
 from kdtui.model.health import HEALTHY, Diagnosis, Health, Verdict
-from kdtui.model.tree import Entry
+from kdtui.model.tree import Entry, Presence
 from kdtui.model.workload import replica_counts
 
 
@@ -24,6 +24,9 @@ def _selects_nothing(facts: OwnerFacts) -> Verdict | None:
         return None
     if not backends:  # A wait bears it, since its workload may simply not have been applied yet.
         return failing(Diagnosis("no-pods", facts.ref, "its selector matches no pod"))
+    if backends[0].presence is Presence.UNREADABLE:
+        doubt = f"a {backends[0].ref.kind} that was not saved may be scaled to zero"
+        return Verdict(Health.UNKNOWN, note=f"its selector matches no pod, but {doubt}")
     if expected := next(filter(_should_have_pods, backends), None):
         return awaiting(Diagnosis("no-pods", facts.ref, f"waits for the pods of {expected.ref}", is_lasting=True))
     return _has_no_address(facts) or at_rest(f"{backends[0].ref} is meant to have no pods now")
