@@ -6,6 +6,7 @@ import pytest
 
 from kdtui.config.settings.themes import load_themes
 from tests.support.screen import NARROW, WIDE, Scene
+from tests.ui.test_replay import replaying
 
 AVAILABLE = {"type": "Available", "status": "True"}
 OPENED = ("exits 2: panic", "search:1: manifest", "worker ended", "✗ worker-")
@@ -21,6 +22,12 @@ LOOKING = {
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
     "help": ("question_mark", "logs.expand"),
     "palette": ("escape colon", "Expand the record  (enter)"),
+}
+ACTING = {
+    "why": ("G w", "Why · worker", "changed since revision 1", "next: "),
+    "history": ("escape h", "current", "worked"),
+    "compare": ("enter", "revision 1 → 2", "QUEUE_HOST"),
+    "question": ("escape escape U", "Roll back Deployment/worker?", "any other key leaves"),
 }
 EDITING = {
     "create": ("n f r o n t tab d e p l o y slash w", "deploy/web  deploy/worker", "There is no Deployment/w "),
@@ -62,6 +69,12 @@ def test_looking_around(picture, step, size):
     assert picture(scene, size, lambda: walk(scene, LOOKING, step))
 
 
+@pytest.mark.parametrize("step", ACTING)
+def test_undoing_a_bad_deploy(picture, step):
+    scene = Scene()
+    assert picture(scene, NARROW, lambda: walk(scene, ACTING, step))
+
+
 @pytest.mark.parametrize("step", EDITING)
 def test_editing_a_spec(picture, step):
     scene = Scene()
@@ -91,6 +104,12 @@ def test_stale(picture, size, theme):
 
 
 @either_extreme
+def test_replay(picture, size, theme):
+    scene = replaying(at="10s", config=f"theme: {theme}")
+    assert picture(scene, size, lambda: scene.shows("✗ Deployment/pay", "since revision 1", "serving"))
+
+
+@either_extreme
 def test_empty(picture, size, theme):
     scene = Scene(demo=False, config=f"theme: {theme}")
     assert picture(scene, size, lambda: scene.shows("no workloads", "● live"))
@@ -115,5 +134,5 @@ def test_crowded(picture, size, theme):
             scene.shop.update(owner, spec={"replicas": 3}, status=status | {"conditions": [AVAILABLE]})
         if broken:
             scene.shop.crash(pods[0], "FATAL the ledger at ledger.internal:5432 refused the connection")
-    whole = ("✗3 177/180", "exits 3: FAT", "51-1-0 ── ✗", "following 100 of 180")
+    whole = ("✗3 177/180", "exits 3: FAT", "51-1-0 ── ✗", "following 50 of 180")
     assert picture(scene, size, lambda: scene.shows(*whole, but="exits 3 "))
