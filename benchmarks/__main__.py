@@ -11,6 +11,7 @@ from benchmarks.rig import Rig
 from tests.support.kube import connect
 
 BENCHMARKS = {
+    "launch": dashboard.near_and_far,
     "small": dashboard.small,
     "logs": logs.cpu,
     "stall": logs.stall,

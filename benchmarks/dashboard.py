@@ -47,21 +47,21 @@ def populate(rig, kube, deployments, replicas):
 
 def launch(rig, kube, tool, *flags):
     if tool == "k9s":
-        return Watched([*kube.flags(), "--splashless", "-c", "pods"], program=rig.k9s)
+        return Watched([*kube.flags(), "--splashless", "-c", "pods", *flags], program=rig.k9s)
     return Watched([*kube.flags(), *flags])
 
 
-def launch_times(rig, kube, count, rounds):
+def launch_times(rig, kube, count, rounds, *flags):
     """Medians, after one round that warms the caches. Each tool must show a pod and the whole count."""
     times = {"frame": [], "kdtui": [], "k9s": []}
     for _ in range(rounds + 1):
         start = time.monotonic()
-        with launch(rig, kube, "kdtui") as terminal:
+        with launch(rig, kube, "kdtui", *flags) as terminal:
             times["frame"].append(terminal.sees("Specs") - start)
             terminal.sees(f"All +{count}/{count}")
             times["kdtui"].append(terminal.sees(r"app00-\w+-\w+ +Running") - start)
         start = time.monotonic()
-        with launch(rig, kube, "k9s") as terminal:
+        with launch(rig, kube, "k9s", *flags) as terminal:
             times["k9s"].append(terminal.sees("app00-") - start)
             terminal.confirm(lambda screen: f"[{count}]" in screen.replace(",", ""))
     return {name: median(each[1:]) for name, each in times.items()}
@@ -88,15 +88,28 @@ def new_pod_delay(rig, kube, tool):
     return median(delays)
 
 
+def six_pods(kube):
+    """Real ones, whose quiet logs kdtui follows."""
+    for name in ("app00", "app01", "app02"):
+        kube.create(kube.workload("Deployment", name, "echo ready; sleep 9999", {"replicas": 2}))
+        kube.await_rollout(f"deploy/{name}")
+
+
+def near_and_far(rig):
+    with Kube(rig.cluster) as kube:
+        six_pods(kube)
+        times = launch_times(rig, kube, 6, 9)
+        report("Launch to first frame, beside k9s's pods", "s", times["frame"], "k9s", times["k9s"])
+        report("Launch to pods on screen, 6 pods", "s", times["kdtui"], "k9s", times["k9s"])
+        with rig.cluster.balancer("--delay", "0.15") as far:
+            times = launch_times(rig, kube, 6, 5, "--kubeconfig", far.kubeconfig)
+        report("The same, 150 ms each way", "s", times["kdtui"], "k9s", times["k9s"])
+
+
 def small(rig):
     with Kube(rig.cluster) as kube:
         kube.bare_node("nowhere")
-        for name in ("app00", "app01", "app02"):  # Real pods, whose quiet logs kdtui follows.
-            kube.create(kube.workload("Deployment", name, "echo ready; sleep 9999", {"replicas": 2}))
-            kube.await_rollout(f"deploy/{name}")
-        times = launch_times(rig, kube, 6, 5)
-        report("Launch to first frame, beside k9s's pods", "s", times["frame"], "k9s", times["k9s"])
-        report("Launch to pods on screen, 6 pods", "s", times["kdtui"], "k9s", times["k9s"])
+        six_pods(kube)
         ours, theirs = (new_pod_delay(rig, kube, tool) for tool in ("kdtui", "k9s"))
         report("A new pod appears on screen", "s", ours, "k9s", theirs)
         ours, theirs = (at_rest(rig, kube, tool, 6) for tool in ("kdtui", "k9s"))

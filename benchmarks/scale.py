@@ -1,10 +1,12 @@
 """Ten times the size, on the in-memory cluster; and a large manifest."""
 
 import asyncio
+import gc
 import os
 import subprocess
 import sys
 import time
+from statistics import median
 
 import yaml
 
@@ -20,6 +22,7 @@ from kdtui.session.options import FromContexts, SessionOptions
 from kdtui.session.session import Session
 
 EVENTS = 2000
+ROUNDS = 3
 
 
 async def measure(specs):
@@ -27,6 +30,8 @@ async def measure(specs):
     pods = fill(simulator, specs, 100)
     session = Session(SessionOptions(source=FromContexts(MemoryContexts({"load": simulator.cluster}, "load"))))
     engine, heard = session.engine, asyncio.Queue()
+    gc.collect()
+    gc.freeze()  # The server's objects are in this process only here, so the engine's collections leave them out.
     memory, start = mebibytes(os.getpid(), "VmRSS"), time.process_time()
     async with session.running():
         await engine.synced.wait()
@@ -40,12 +45,20 @@ async def measure(specs):
         print(sync, memory, 1e6 * (time.process_time() - start) / EVENTS)
 
 
+def measured(specs):
+    return list(map(float, subprocess.check_output([sys.executable, "-m", __name__, str(specs)]).split()))
+
+
 def tenfold(rig):
-    small, large = (
-        map(float, subprocess.check_output([sys.executable, "-m", __name__, specs]).split()) for specs in ("50", "500")
-    )
-    for work, unit in (("first sync", "s"), ("memory", "MiB"), ("one event", "µs")):
-        report(f"50,000 pods in 500 specs: {work}", unit, next(large), "a tenth of that", next(small))
+    """The sizes take turns, so that a change in the machine's speed meets both."""
+    small, large = [], []
+    for _ in range(ROUNDS):
+        small.append(measured(50))
+        large.append(measured(500))
+        small.append(measured(50))
+    for column, (work, unit) in enumerate((("first sync", "s"), ("memory", "MiB"), ("one event", "µs"))):
+        tenth, whole = (median(figures[column] for figures in runs) for runs in (small, large))
+        report(f"50,000 pods in 500 specs: {work}", unit, whole, "a tenth of that", tenth)
 
 
 def manifests(rig):

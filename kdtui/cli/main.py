@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from kdtui.cli.arguments import YIELD_TO_A_SPEC, parse, parse_as_dashboard
-from kdtui.cluster.kube.library import stub_generated_classes
+from kdtui.cluster.kube.library import lighten_imports
 
 _INTERRUPTED = 130
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
@@ -54,7 +54,7 @@ def launching() -> Iterator[None]:
     # Textual reads this on import. It draws only after a change, so the rate only shortens a key's wait for its frame.
     os.environ.setdefault("TEXTUAL_FPS", "240")
     _allow_many_connections()
-    stub_generated_classes()
+    lighten_imports()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.disable()
     try:

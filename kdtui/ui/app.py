@@ -49,10 +49,18 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self.session.engine.find_neighbours()
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._theme_in_css = self.theme
         self._session_worker: Worker[None] | None = None
 
     def get_default_screen(self) -> Dashboard:
         return Dashboard(self.session, self._user_keys, self._theming, self._terminal)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """The first frame already has the theme, for which Textual would parse, lay out and paint all over again."""
+        if self.theme != self._theme_in_css:
+            self._theme_in_css = self.theme
+            super().refresh_css(animate)
 
     def on_mount(self) -> None:
         self.set_keymap(self._user_keys.rebound())

@@ -70,7 +70,9 @@ class PaneUpdater:
         self._panes.events.show(scope)
 
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed | Settled | Connection | Forwarded | ConfigChanged | Noteworthy):
+        if isinstance(event, Settled):
+            self.trees.wake_at_once()
+        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Noteworthy):
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:

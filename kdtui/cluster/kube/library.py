@@ -1,21 +1,51 @@
-"""Spares a launch kubernetes-asyncio's thousand generated classes.
+"""Spares a launch what the HTTP libraries do on import, and kdtui has no use for.
 
-Its packages import them all, which is a quarter of a launch and 30 MiB, and kdtui decodes responses itself.
+This changes them for the whole process, so only `main` calls it.
 """
 
+import os
 import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 
-_PACKAGES = ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyncio.client.models")
+# kubernetes-asyncio's packages import a thousand generated classes, which is a quarter of a launch and 30 MiB, and
+# kdtui decodes responses itself. The library needs urllib3 only for basic auth, which kdtui also does itself.
+_UNUSED_PACKAGES = ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyncio.client.models", "urllib3")
+_SYSTEM_CERTIFICATES = "SSL_CERT_FILE"
 
 
-def stub_generated_classes() -> None:
-    """Registers the packages without running them. Their modules can still be imported, each by its full name.
+def lighten_imports() -> None:
+    for package in _UNUSED_PACKAGES:
+        _register_without_running(package)
+    sys.meta_path.insert(0, _ConnectorFinder())
 
-    This changes the library for the whole process, so only `main` calls it.
-    """
-    for package in _PACKAGES:
-        if package in sys.modules:
-            continue
-        if spec := find_spec(package):
-            sys.modules[package] = module_from_spec(spec)
+
+def _register_without_running(package: str) -> None:
+    """Its modules can still be imported, each by its full name."""
+    if package not in sys.modules and (spec := find_spec(package)):
+        sys.modules[package] = module_from_spec(spec)
+
+
+class _ConnectorFinder:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "aiohttp.connector" else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _WithoutSystemCertificates(name, spec.loader.path)
+        return spec
+
+
+class _WithoutSystemCertificates(SourceFileLoader):
+    """aiohttp parses them all twice, for its default TLS contexts. Every request of kdtui's brings its own context."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        chosen = os.environ.get(_SYSTEM_CERTIFICATES)
+        os.environ[_SYSTEM_CERTIFICATES] = os.devnull
+        try:
+            super().exec_module(module)
+        finally:
+            if chosen is None:
+                del os.environ[_SYSTEM_CERTIFICATES]
+            else:
+                os.environ[_SYSTEM_CERTIFICATES] = chosen

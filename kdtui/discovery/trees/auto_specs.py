@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from kdtui.model.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 
 
-class _Role(NamedTuple):
+class _Role(Struct, frozen=True, gc=False):
     is_pod: bool
     covered: bool  # By a spec that is not automatic.
 
@@ -48,7 +47,10 @@ class AutoSpecMaker:
         self.changed = True  # The specs may differ from those last given.
         scopes = [""] if self._is_everywhere else namespaces
         queries = [query_for(kind, scope) for scope in scopes for kind in (kinds.POD, *kinds.WORKLOADS)]
-        held = informers.hold(self, dict.fromkeys(queries, Need.REQUIRED)).values()
+        # The specs will want the warnings, and asking only then would cost the first sync another round trip.
+        warnings = {query_for(kinds.EVENT, scope): Need.PRIVATE for scope in scopes}
+        by_query = informers.hold(self, dict.fromkeys(queries, Need.REQUIRED) | warnings)
+        held = [by_query[query] for query in queries]
         self.pods = [informer for informer in held if informer.is_of_pods]
         self._workloads = [informer for informer in held if not informer.is_of_pods]
 

@@ -22,7 +22,7 @@ _RECENT = timedelta(hours=1)  # A crash from before launch is told for as long a
 _LAST_LINES_SECONDS = 5  # Then a restart is told without them.
 
 
-class _Told(Struct):
+class _Told(Struct, gc=False):
     """What subscribers last heard of one object."""
 
     status: tuple[Status, str] | None = None

@@ -24,6 +24,8 @@ class Hints(TextLine):
         self.update()
 
     def update(self) -> None:
+        if not self.size.width:  # The first layout is still to come, and brings a resize.
+            return
         actions = [action for action in actions_at(self._place) if action.hint]
         actions = [action for action in actions if not self._keymap.keys_of(action)[0].startswith(NO_KEY)]
         actions.sort(key=lambda action: action.group == "viewer")

@@ -10,6 +10,7 @@ All of kdtui shares one event loop, so a key waits for whatever is running. Thre
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 _FRAME_SECONDS = 0.03
 _LONGEST_STRETCH_SECONDS = 0.003
@@ -24,6 +25,7 @@ class Throttle:
         self._work = work
         self._period = period
         self._is_due = asyncio.Event()
+        self._is_urgent = asyncio.Event()
         self._is_working = False
         self._paused_until = 0.0
         self._stretch_began = 0.0
@@ -36,6 +38,11 @@ class Throttle:
 
     def wake(self) -> None:
         self._is_due.set()
+
+    def wake_at_once(self) -> None:
+        """With no rest first. It is for a rare change that the user is waiting for."""
+        self._is_urgent.set()
+        self.wake()
 
     def wake_after_frame(self) -> None:
         self._paused_until = time.monotonic() + _FRAME_SECONDS
@@ -54,10 +61,13 @@ class Throttle:
             await self._is_due.wait()
             await self.let_keys_through()
             self._is_due.clear()
+            self._is_urgent.clear()
             self._seconds_paused = 0
             start = time.monotonic()
             self._is_working = True
             await self._work()
             self._is_working = False
             seconds_worked = time.monotonic() - start - self._seconds_paused
-            await asyncio.sleep(max(self._period - seconds_worked, _REST_PER_WORK * seconds_worked))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(self._period - seconds_worked, _REST_PER_WORK * seconds_worked)):
+                    await self._is_urgent.wait()

@@ -1,8 +1,11 @@
-"""What becomes of kubernetes-asyncio, each time in a new process."""
+"""What becomes of the HTTP libraries, each time in a new process."""
 
 import asyncio
+import json
 import sys
 from asyncio.subprocess import PIPE
+
+from tests.cluster.kube.conftest import EXEC_V1
 
 LIST_PODS = """
 import asyncio
@@ -45,3 +48,12 @@ async def test_the_command_reaches_a_cluster_without_the_generated_classes(api, 
     setup.write()
     assert not await has_generated_classes_after(RUN_MAIN)
     assert api.requests
+
+
+async def test_the_command_and_its_plugin_still_have_the_systems_certificates(api, setup, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(setup.folder / "server.crt"))
+    grant = json.dumps({"apiVersion": EXEC_V1, "status": {"token": "%s"}})
+    plugin = {"apiVersion": EXEC_V1, "command": "sh", "args": ["-c", f"printf '{grant}' \"$SSL_CERT_FILE\""]}
+    setup.write({"exec": plugin}, **{"certificate-authority": None})
+    await has_generated_classes_after(RUN_MAIN)
+    assert api.last["headers"]["Authorization"] == f"Bearer {setup.folder / 'server.crt'}"

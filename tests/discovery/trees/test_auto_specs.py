@@ -132,3 +132,11 @@ async def test_a_long_list_shows_nothing_until_it_is_whole_and_a_broken_one_leav
         PAGE_SIZE,
         False,
     )
+
+
+async def test_all_that_the_first_sync_needs_is_asked_for_without_waiting_for_an_answer(world, shop):
+    shop.deployment()
+    world.cluster.hanging.add(("list", "pods"))
+    await world.watch(auto_specs=HERE)
+    asked = {resource for verb, resource in world.cluster.requests if verb == "list"}
+    assert asked >= {"deployments", "replicasets", "events"}
