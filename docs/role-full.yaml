@@ -1,4 +1,4 @@
-# Every feature but applying. Add get, list and watch for any other kind that you watch, or that owns pods.
+# Every feature that changes nothing. Add get, list and watch for any other kind that you watch, or that owns pods.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -12,10 +12,13 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [pods/portforward]
-    verbs: [get, create] # Kubernetes 1.34 checks get; later versions check create as well.
+    verbs: [get, create] # create is enough, unless a proxy lets only WebSockets through.
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get, list, watch]

@@ -20,6 +20,10 @@ class ServerFailure(Unreachable):
     """The server has answered, with a 5xx. That may be about this request alone, as when a webhook is down."""
 
 
+class OddAnswer(Unreachable):
+    """An answer that is not the API's, such as a proxy's page."""
+
+
 class Unauthorized(ClusterError):
     """There are no credentials that the server accepts."""
 
@@ -35,6 +39,12 @@ class Misconfigured(Unauthorized):
 
 class Forbidden(ClusterError):
     reason = "Forbidden"
+
+
+class NotSaved(Forbidden):
+    """Saved files leave this out. As after a denial, nothing is known of it, but no role would help."""
+
+    reason = "NotSaved"
 
 
 class Throttled(ClusterError):

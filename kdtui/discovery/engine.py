@@ -12,15 +12,17 @@ from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
+from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
 from kdtui.model.applied import Applied, Manifest
 from kdtui.model.errors import InputError
 from kdtui.model.events import Changed, Connection, Scope, Settled, Synced
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
-from kdtui.model.time import Clock
+from kdtui.model.time import Clock, Timers
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus
 
 
@@ -36,6 +38,7 @@ class Engine:
         logs: Subscription | None,
         forward_addresses: Sequence[str] | None,
         why_readonly: Callable[[str], str],
+        timers: Timers | None = None,
     ) -> None:
         """With no `logs`, none is followed. With no `forward_addresses`, no port is bound; none listed is loopback."""
         self._local_clock = clock
@@ -43,9 +46,10 @@ class Engine:
         self.events = events
         self._contexts = contexts
         self._logs = LogStreams(logs) if logs else None
-        self._connections = Connections(contexts, clock, events, self._logs, self._turn_ended, why_readonly)
+        self._connections = Connections(contexts, clock, timers, events, self._logs, self._turn_ended, why_readonly)
         self._specs: dict[str, Spec] = {}
         self._auto_specs: AutoSpecs | None = None
+        self.copies = NamespaceCopies()
         self._private = PrivateSpecs(self._status_of, self._specs_edited)
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
@@ -57,6 +61,7 @@ class Engine:
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self.inspector = Inspector(self._connections)
         self.operator = Operator(self._connections, events)
+        self.shells = Shells(self.operator)
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
     def set_specs(
@@ -105,7 +110,7 @@ class Engine:
         return next((tracker.status() for tracker in trackers if tracker), None)
 
     def statuses(self) -> list[SpecStatus]:
-        return list(filter(None, map(self.status, self.names())))
+        return self.copies.that_count(list(filter(None, map(self.status, self.names()))))
 
     def connection(self, context: str) -> Connection | None:
         """None until the cluster has given data or failed."""
@@ -125,6 +130,11 @@ class Engine:
         return reconciler.auto_specs_problem if reconciler else None
 
     @property
+    def is_busy(self) -> bool:
+        """It has changes to work through."""
+        return not self._is_distributed or any(reconciler.is_busy for reconciler in self._connections)
+
+    @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in filter(None, map(self.status, self.names())))
@@ -142,6 +152,11 @@ class Engine:
     def log_coverage(self) -> tuple[int, int]:
         """How many pods in focus have their logs followed, and how many there are."""
         return self._logs.coverage if self._logs else (0, 0)
+
+    @property
+    def crowded_nodes(self) -> list[str]:
+        """Those on which more containers run than are followed."""
+        return self._logs.crowded_nodes if self._logs else []
 
     async def logs_drained(self) -> None:
         if self._logs:
@@ -185,6 +200,13 @@ class Engine:
                         await self._connections.open(context)
                 if not self._to_distribute.is_set():  # Else a newer edit may need other clusters.
                     self._distribute()
+
+    def start_over(self) -> None:
+        """Forgets all that it has seen, so that it can be run again."""
+        self._connections.forget()
+        self._has_announced_sync = False
+        self.synced.clear()
+        self._specs_edited()
 
     def _skew(self, context: str | None) -> timedelta:
         reconciler = self._connections.get(context or (self.places[0].context if self.places else ""))

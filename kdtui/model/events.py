@@ -104,6 +104,18 @@ class LoginPrompt(Struct, frozen=True):
     text: str
 
 
+class RecorderChanged(Struct, frozen=True):
+    """A recording has begun, has ended, or has grown older."""
+
+
+class Rewound(Struct, frozen=True):
+    """A replay starts over, so what has been seen so far has not happened yet."""
+
+
+class Moved(Struct, frozen=True):
+    """A replay has come to another moment, or plays in another way."""
+
+
 class Tip(Struct, frozen=True):
     """Of the demo's tour. An action's id in braces stands for its key."""
 
@@ -130,6 +142,8 @@ class Restarted(ObjectEvent, frozen=True):
 
 class Terminated(ObjectEvent, frozen=True):
     termination: Termination
+    is_crash: bool = False  # Then a `Crashed` follows, once the run's last lines are in.
+    last_lines: tuple[str, ...] = ()  # Empty as it is published, since nothing may hold it up.
 
 
 class Crashed(ObjectEvent, frozen=True):
@@ -162,6 +176,12 @@ class Revised(ObjectEvent, frozen=True):
     difference: Difference
 
 
+class Hinted(ObjectEvent, frozen=True):
+    """What may explain a failure, such as a ConfigMap that changed just before it."""
+
+    hint: str
+
+
 class Acted(ObjectEvent, frozen=True):
     """The user has changed the cluster through kdtui, or has opened a shell."""
 
@@ -181,4 +201,18 @@ def container_of(event: ObjectEvent) -> str:
     return event.container if isinstance(event, Crashed) else ""
 
 
-Event = Changed | Settled | Synced | Connection | Forwarded | Note | ConfigChanged | LoginPrompt | Tip | ObjectEvent
+Event = (
+    Changed
+    | Settled
+    | Synced
+    | Connection
+    | Forwarded
+    | Note
+    | ConfigChanged
+    | LoginPrompt
+    | Tip
+    | ObjectEvent
+    | RecorderChanged
+    | Rewound
+    | Moved
+)

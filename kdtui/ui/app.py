@@ -17,6 +17,7 @@ from kdtui.model.logs import LogOptions
 from kdtui.model.time import LONG_AGO
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
+from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
 from kdtui.ui.widgets.keys import Keymap
@@ -88,7 +89,9 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._last_key = self._clock()
         await self._ready_for_keys()
         typed = _typed_text(event)
-        if typed and isinstance(self.focused, LineInput):
+        if isinstance(self.screen, Confirmation):
+            self.screen.answer(event)
+        elif typed and isinstance(self.focused, LineInput):
             self.focused.type_text(typed)
         else:
             await super().on_event(event)

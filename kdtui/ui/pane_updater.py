@@ -9,10 +9,9 @@ import asyncio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Scope, Settled
+from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.session.history.event_history import Noteworthy
-from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind
 from kdtui.ui.events.pane import EventsPane
@@ -70,18 +69,23 @@ class PaneUpdater:
         self._panes.events.show(scope)
 
     def _heard(self, event: Event) -> None:
+        if isinstance(event, Moved):
+            self.show_time_passing()
         if isinstance(event, Settled):
             self.trees.wake_at_once()
-        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Noteworthy):
+        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Moved | Noteworthy):
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:
+        await self._session.steady()
         statuses = []
         for status in filter(None, map(self._engine.status, self._engine.names())):
             statuses.append(status)
             if self._panes.tree.prepare(status):  # Building many at once would hold up a key.
                 await self.trees.let_keys_through()
-        self._panes.specs.show(statuses)
+        if self._session.player and not self._session.player.is_steady.is_set():  # It has set off meanwhile.
+            return
+        self._panes.specs.show(self._engine.copies.that_count(statuses))
         await self.trees.let_keys_through()
         self.follow_cursor()
         self._panes.forwards.show(self._engine.forwards.statuses, left_behind(self._engine))
@@ -91,6 +95,7 @@ class PaneUpdater:
             self._engine.set_focus(replace(self._scope, places=None))
 
     async def _fetch_logs(self) -> None:
+        await self._session.steady()
         self._show_logs()
 
     def _show_tree(self) -> None:
@@ -129,8 +134,8 @@ class PaneUpdater:
         self._panes.logs.show(self._scope, name, specs.in_view)
 
     def _why_no_lines(self, cause: str) -> str:
-        if self._session.mode is Mode.SAVED:
-            return "A saved cluster has no logs."
+        if not self._session.has_logs:
+            return "This saved cluster has no logs. One from kubectl cluster-info dump has."
         if problems := [note.message for note in self._session.events.notes if note.feature == LOGS]:
             return problems[-1]
         return f"No lines yet: {cause}" if cause else "No lines yet."

@@ -12,8 +12,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 def grant(kube, role):
     kube.kubectl("apply", "-f", DOCS / f"role-{role}.yaml")
     kube.kubectl("create", "rolebinding", role, f"--role=kdtui-{role}", "--user=developer")
-    resource = {"minimal": "pods", "full": "jobs"}[role]
-    until(lambda: kube.kubectl("auth", "can-i", "list", resource, "--as=developer", check=False).startswith("yes"))
+    right = {"minimal": "list pods", "full": "list jobs", "acting": "create jobs"}[role]
+    until(lambda: kube.kubectl("auth", "can-i", *right.split(), "--as=developer", check=False).startswith("yes"))
 
 
 def test_the_published_roles_give_what_they_promise(kube):
@@ -31,11 +31,18 @@ def test_the_published_roles_give_what_they_promise(kube):
     assert kube.run("wait", "deploy/web", context="developer").returncode == 3
     forward = kube.start("forward", "deploy/web", ":80", context="developer")
     port = ports_of(forward)["80"]
+    forward.until(lambda: "forbidden to create pods/portforward" in forward.stderr)
     with pytest.raises(ConnectionError):
         get(port)
-    forward.until(lambda: "forbidden to get pods/portforward" in forward.stderr)
+    kube.kubectl("create", "role", "spdy", "--verb=create", "--resource=pods/portforward")
+    kube.kubectl("create", "rolebinding", "spdy", "--role=spdy", "--user=developer")
+    can_forward = ["auth", "can-i", "create", "pods", "--subresource=portforward", "--as=developer"]
+    until(lambda: kube.kubectl(*can_forward, check=False).startswith("yes"))
+    assert get(port) == b"hi\n"
+    kube.kubectl("delete", "rolebinding", "spdy")
 
     grant(kube, "full")
+    port = ports_of(kube.start("forward", "deploy/web", ":80", context="developer"))["80"]
     done = kube.run("tree", context="developer")
     assert (done.returncode, done.stderr, "Deployment/web" in done.stdout, get(port)) == (0, "", True, b"hi\n")
 

@@ -17,37 +17,47 @@ from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
 from kdtui.model.log_record import Level
-from kdtui.model.logs import LogOptions
+from kdtui.model.logs import MOST_ON_A_NODE, LogOptions
 from kdtui.model.pod import Pod
 from kdtui.model.spec import parse_pattern
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 
+_MOST_PODS = 500
+
 
 def run(arguments: Namespace) -> int:
     wanted = _log_options(arguments)
     selection = _selection(arguments)
-    printer = LogPrinter(_layout(arguments), selection, follow=wanted.follow, quiet=arguments.only_log_lines)
+    options = session_options(arguments)
+    layout = _layout(arguments, namespaces=arguments.all_namespaces or bool(options.more_namespaces))
+    printer = LogPrinter(layout, selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
+        if not session.has_logs:
+            raise InputError("This saved cluster has no logs. One from kubectl cluster-info dump has.")
         return await printer.run(_Follower(session, wanted, printer).run(), session.engine.clock)
 
-    options = replace(session_options(arguments), logs=wanted, log_sink=printer.print)
+    options = replace(options, logs=wanted, log_sink=printer.print)
     return run_headless(options, command, printer.writer.notice)
 
 
 def _log_options(arguments: Namespace) -> LogOptions:
-    if arguments.tail < -1 or arguments.max_log_requests < 1:
+    has_own_limit = arguments.max_log_requests is not None
+    if arguments.tail < -1 or (has_own_limit and arguments.max_log_requests < 1):
         raise InputError("--tail takes -1 or more, and --max-log-requests 1 or more.")
+    if arguments.local and (arguments.timestamps or arguments.since):
+        raise InputError("A dump's lines have no times, so -t and --since cannot be used with --local.")
     return LogOptions(
         tail=None if arguments.tail == -1 else arguments.tail,
         since=parse_duration(arguments.since) if arguments.since else None,
-        follow=arguments.follow and not arguments.previous,
+        follow=arguments.follow and not (arguments.previous or arguments.local or arguments.replay),
         previous=arguments.previous,
         admits=pattern_filter(arguments.container, arguments.exclude_container) or (lambda name: True),
         admits_pod=pattern_filter([], arguments.exclude_pod) or (lambda name: True),
-        most_pods=arguments.max_log_requests,
+        most_pods=arguments.max_log_requests if has_own_limit else _MOST_PODS,
+        most_on_a_node=None if has_own_limit else MOST_ON_A_NODE,
     )
 
 
@@ -64,11 +74,12 @@ def _selection(arguments: Namespace) -> Selection:
     )
 
 
-def _layout(arguments: Namespace) -> LogFormat:
+def _layout(arguments: Namespace, *, namespaces: bool) -> LogFormat:
     return LogFormat(
         output=arguments.output,
         timestamps=arguments.timestamps,
-        namespaces=arguments.all_namespaces,
+        namespaces=namespaces,
+        has_times=not arguments.local,
         terminal=sys.stdout.isatty(),
         colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
         highlights=tuple(map(parse_pattern, arguments.highlight)),
@@ -119,7 +130,7 @@ class _Follower:
                 ref = event.subject.ref
                 is_excluded = ref.kind == "Pod" and not self._wanted.admits_pod(ref.name)
                 if event.time >= self._engine.launched(event.subject.context) and not is_excluded:
-                    self._printer.say(describe(event))
+                    self._printer.say(describe(event, with_namespace=bool(self._session.workspace.more_namespaces)))
             case events.Changed() | events.Synced() if is_synced and self._wanted.follow:
                 self._mention_cap()
 
@@ -127,6 +138,11 @@ class _Follower:
         followed, pods = self._engine.log_coverage
         if followed < pods and not self._is_capped:
             advice = "Narrow the target, or raise --max-log-requests."
+            if nodes := self._engine.crowded_nodes:
+                advice = (
+                    f"Following more than {MOST_ON_A_NODE} containers on node {nodes[0]} could keep pods from "
+                    f"starting there. Narrow the target, or lift that limit with --max-log-requests {pods}."
+                )
             self._printer.say(f"Following {followed:,} of {pods:,} pods. {advice}")
         self._is_capped = followed < pods
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from kdtui.cli.output.event_text import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.applied import Applied
@@ -16,7 +17,7 @@ from kdtui.model.story.story import Account, Story
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
 from kdtui.model.wording import images_of, ready_count
 
-_UNPRINTED = (events.Crashed, events.JobEnded, events.Acted)
+_UNPRINTED = (events.Crashed, events.JobEnded, events.Hinted, events.Acted)
 
 Json = dict[str, Any]
 
@@ -219,7 +220,13 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
             }
         case events.Terminated(termination=termination):
             code = termination.exit and termination.exit.exit_code
-            return "container-terminated", {"pod": ref.name, "container": termination.container, "exitCode": code}
+            return "container-terminated", {
+                "pod": ref.name,
+                "container": termination.container,
+                "exitCode": code,
+                "headline": headline_of_end(happened) or None,
+                "lastLines": happened.last_lines,
+            }
         case events.StatusChanged(status=status):
             kubectl = {"podStatus": happened.pod_status} if happened.pod_status else {}
             return "status", {**named, "status": status.state, "message": status.message, **kubectl}

@@ -19,7 +19,7 @@ _POD_COLOURS = (32, 33, 34, 35, 36, 92, 93, 94, 95, 96)
 
 
 class _JsonLine(Struct, gc=False):
-    time: str
+    time: str | None
     spec: str
     namespace: str
     pod: str
@@ -48,6 +48,7 @@ class LogFormat(Struct, frozen=True, kw_only=True):
     namespaces: bool
     terminal: bool
     colour: bool
+    has_times: bool = True  # The stamps of a dump's lines only order them.
     highlights: tuple[re.Pattern[str], ...] = ()
     zone: Zone | None = None  # None leaves the stamps in UTC.
 
@@ -59,17 +60,21 @@ class LogFormat(Struct, frozen=True, kw_only=True):
         ref = batch.subject.ref
         if self.output == "json":
             source = batch.subject.specs[0], ref.namespace, ref.name, batch.container
-            records = [_JsonLine(self._stamp(line).decode(), *source, message_of(line)) for line in lines]
+            records = [_JsonLine(self._time(line), *source, message_of(line)) for line in lines]
             return defused(_ENCODER.encode_lines(records))
         text = self._text(lines)
         if self.output == "raw":
             return text + b"\n"
-        pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
-        prefix = printable(f"{pod} {batch.container}")
+        prefix = printable(self.source_of(batch))
         if self.colour:
             prefix = f"\x1b[0;{_POD_COLOURS[crc32(ref.name.encode()) % len(_POD_COLOURS)]}m{prefix}\x1b[0m"
         head = f"{prefix} ".encode()
         return head + text.replace(b"\n", b"\n" + head) + b"\n"
+
+    def source_of(self, batch: LogBatch) -> str:
+        ref = batch.subject.ref
+        pod = f"{ref.namespace} {ref.name}" if self.namespaces else ref.name
+        return f"{pod} {batch.container}"
 
     def _text(self, lines: list[bytes]) -> bytes:
         text = b"\n".join([line[MESSAGE:] for line in lines])
@@ -80,6 +85,9 @@ class LogFormat(Struct, frozen=True, kw_only=True):
             return text
         messages = text.split(b"\n")
         return b"\n".join([self._stamp(line) + b" " + message for line, message in zip(lines, messages, strict=True)])
+
+    def _time(self, line: bytes) -> str | None:
+        return self._stamp(line).decode() if self.has_times else None
 
     def _stamp(self, line: bytes) -> bytes:
         return self.zone.stamp_of(line) if self.zone else line[:STAMP]

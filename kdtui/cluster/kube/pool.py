@@ -3,7 +3,7 @@
 import os
 import ssl
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -62,20 +62,6 @@ class Pool:
         if response.connection and response.connection.transport:  # A short answer is already whole.
             keep_alive(response.connection.transport.get_extra_info("socket"))
         return response
-
-    async def upgrade(
-        self, call: Call, identity: Identity, protocols: Sequence[str]
-    ) -> aiohttp.ClientWebSocketResponse:
-        """The library's WebSocket client ignores the proxy and the server name."""
-        socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
-            method=call.method.value,
-            protocols=protocols,
-            max_msg_size=0,
-            timeout=aiohttp.ClientWSTimeout(ws_close=2),
-            **self._route(call, identity),
-        )
-        keep_alive(socket.get_extra_info("socket"))
-        return socket
 
     async def close(self) -> None:
         for response in list(self._responses):

@@ -1,8 +1,7 @@
 """Authenticated requests to one context. Every failure is a `ClusterError`."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from http import HTTPStatus
@@ -12,14 +11,13 @@ import aiohttp
 from msgspec.json import decode
 
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import ClusterError, Unauthorized
+from kdtui.cluster.errors import ClusterError, OddAnswer, Unauthorized
 from kdtui.cluster.kube import failures
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.oidc import differ_only_in_id_token
-from kdtui.cluster.kube.pool import CONNECT_SECONDS
 from kdtui.cluster.kube.pools import Pools
 from kdtui.cluster.kube.skew import corrected_skew
 from kdtui.cluster.protocol import Console
@@ -66,24 +64,6 @@ class Transport:
         """The whole answer, decoded."""
         async with self.open(call) as response:
             return decode(await response.read(), type=shape)
-
-    @asynccontextmanager
-    async def upgrade(self, call: Call, protocols: Sequence[str]) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """An open WebSocket. What the caller raises while it has it is not translated."""
-        await self._follow_kubeconfig(call)
-        async with AsyncExitStack() as held:
-            with failures.translated(self._access, call):
-                identity = await self._identity()
-                pool = await held.enter_async_context(self._pools.lease(self._access, identity))
-                try:
-                    async with asyncio.timeout(CONNECT_SECONDS):
-                        socket = await pool.upgrade(call, identity, protocols)
-                except aiohttp.WSServerHandshakeError as error:
-                    # aiohttp drops the server's reason. A plain request raises it, and renews a refused token.
-                    async with self.open(call):
-                        raise self.refusal(call, ApiStatus(error.status)) from None
-            held.push_async_callback(socket.close)
-            yield socket
 
     async def close(self) -> None:
         await self._credentials.close()
@@ -136,4 +116,9 @@ class Transport:
         except DECODE_ERRORS:
             message = ""  # A proxy's page, or a 429 in plain text.
         retry_after = response.headers.get("Retry-After", "")
-        return failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        refusal = failures.refusal(self._access, call, ApiStatus(response.status, message), retry_after)
+        if isinstance(refusal, OddAnswer) and "Upgrade" in call.headers and response.content_type == "text/plain":
+            # The server passes on a node's own answer to an upgrade.
+            reason = (await response.text(errors="replace"))[:300].partition("\n")[0]
+            return OddAnswer(f"{refusal} {reason}".strip())
+        return refusal

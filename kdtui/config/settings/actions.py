@@ -14,6 +14,10 @@ class Action(Struct, frozen=True):
     def group(self) -> str:
         return group_of(self.id)
 
+    @property
+    def verb(self) -> str:
+        return self.id.partition(".")[2]
+
 
 def group_of(action_id: str) -> str:
     return action_id.partition(".")[0]
@@ -25,23 +29,29 @@ GROUPS = {
     "list": "Specs, pods and events",
     "spec": "Specs",
     "tree": "Pods",
+    "act": "Acting, in specs and pods",
     "events": "Events",
     "logs": "Logs",
     "text": "Logs and viewers",
     "viewer": "Viewers",
     "apply": "Before applying",
+    "confirm": "Before acting",
+    "history": "History",
     "why": "Why",
     "details": "Details",
+    "replay": "In a replay",
 }
 
 # The groups that are live at once. Within each of these, a key has one meaning.
 PLACES = {
-    "specs": ("spec", "list", "move", "app"),
-    "tree": ("tree", "list", "move", "app"),
-    "events": ("events", "list", "move", "app"),
-    "logs": ("logs", "text", "move", "app"),
+    "specs": ("spec", "act", "list", "move", "app", "replay"),
+    "tree": ("tree", "act", "list", "move", "app", "replay"),
+    "events": ("events", "list", "move", "app", "replay"),
+    "logs": ("logs", "text", "move", "app", "replay"),
     "viewer": ("viewer", "text", "move"),
     "apply": ("apply", "viewer", "text", "move"),
+    "confirm": ("confirm",),
+    "history": ("history", "viewer", "list", "move"),
     "why": ("why", "viewer", "text", "move"),
     "details": ("details", "viewer", "text", "move"),
 }
@@ -61,6 +71,7 @@ ACTIONS = (
     Action("app.full-screen", "f", "Full screen, and back", "full"),
     Action("app.back", "escape", "Leave a filter, full screen or selection"),
     Action("app.theme", "T", "Choose a theme"),
+    Action("app.record", "ctrl+r", "Start or stop a recording", yields=True),
     Action("app.palette", "colon,ctrl+p", "Command palette"),
     Action("app.help", "question_mark", "These keys", "help"),
     Action("app.quit", "q", "Quit", "quit"),
@@ -82,10 +93,12 @@ ACTIONS = (
     Action("spec.undo", "u", "Undo the last change to a spec"),
     Action("spec.apply", "a", "Apply its manifests, after showing the diff"),
     Action("spec.previous-run", "p", "Log of the run that crashed"),
+    Action("spec.shell", "s", "Shell in its best pod", yields=True),
     Action("spec.context", "C", "Switch context"),
     Action("spec.namespace", "N", "Switch namespace", "namespace"),
     Action("tree.details", "enter,d", "Details, with events", "details"),
     Action("tree.why", "w", "Why it is failing", "why", yields=True),
+    Action("tree.shell", "s", "Shell in the container", "shell", yields=True),
     Action("tree.yaml", "y", "YAML", "yaml"),
     Action("tree.previous-run", "p", "Log of the previous run", "previous"),
     Action("tree.copy-name", "c", "Copy the name"),
@@ -94,6 +107,13 @@ ACTIONS = (
     Action("tree.collapse", "left", "Close"),
     Action("tree.fold", "space", "Open or close"),
     Action("tree.owner", "J", "To the owner"),
+    Action("act.history", "h", "History of revisions", "history", yields=True),
+    Action("act.rollback", "U", "Roll back to the last revision that worked", "roll back", yields=True),
+    Action("act.restart", "r", "Restart", yields=True),
+    Action("act.pause", "P", "Pause or resume", yields=True),
+    Action("act.scale", "S", "Scale", yields=True),
+    Action("act.run-now", "t", "Run a CronJob now", yields=True),
+    Action("act.delete-pod", "ctrl+d", "Delete a pod", yields=True),
     Action("events.jump", "enter", "To that place in the log", "show in log"),
     Action("events.details", "d", "In full, with the run's last lines", "details"),
     Action("logs.expand", "enter", "Expand the record", "expand"),
@@ -115,10 +135,23 @@ ACTIONS = (
     Action("text.save", "ctrl+s", "Save to a new file in the working directory"),
     Action("apply.confirm", "y", "Apply", "apply"),
     Action("apply.force", "F", "Look again, taking over fields in conflict", "force"),
+    Action("confirm.yes", "y", "Do it; any other key leaves"),
+    Action("history.compare", "enter", "Compare with the marked one, or the one before", "compare", yields=True),
+    Action("history.mark", "space", "Mark one to compare with", "mark", yields=True),
+    Action("history.rollback", "U", "Roll back to this one", "roll back", yields=True),
     Action("why.markdown", "m", "Copy it as Markdown, for a ticket", "Markdown", yields=True),
     Action("why.next", "C", "Copy the command of the next step", "command", yields=True),
     Action("details.neighbours", "o", "Choose a neighbour to open", "neighbours", yields=True),
     *NUMBERED_NEIGHBOURS,
     Action("details.yaml", "y", "YAML of the object in view", "yaml", yields=True),
+    Action("replay.play", "R", "Play or pause", yields=True),
+    Action("replay.back", "comma", "Seek back", yields=True),
+    Action("replay.ahead", "full_stop", "Seek ahead", yields=True),
+    Action("replay.previous-mark", "left_curly_bracket", "To the previous mark", yields=True),
+    Action("replay.next-mark", "right_curly_bracket", "To the next mark", yields=True),
+    Action("replay.start", "left_parenthesis", "To the start", yields=True),
+    Action("replay.end", "right_parenthesis", "To the end", yields=True),
+    Action("replay.slower", "minus", "Play more slowly", yields=True),
+    Action("replay.faster", "plus", "Play faster", yields=True),
     Action("viewer.close", "escape,q", "Close", "close"),
 )

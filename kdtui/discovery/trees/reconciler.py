@@ -67,7 +67,7 @@ class Reconciler:
         self.evidence = Evidence(runtime, self._evidence_arrived)
         self.wants_neighbours = False
         self._turn_ended = turn_ended
-        self._queue: KeyQueue[_Key] = KeyQueue()
+        self._queue: KeyQueue[_Key] = KeyQueue(runtime.timers)
         self._graph = Graph()
         self._index = SpecIndex()
         self._informers = Informers(runtime, self)
@@ -102,6 +102,11 @@ class Reconciler:
     def tracker(self, name: str, private_id: int = 0) -> Tracker | None:
         return self._trackers.get((name, private_id))
 
+    def has_ended(self, pod: Ref) -> bool:
+        """It has finished or is deleted, whether or not a spec still lists it."""
+        entry = self._graph.entries.get(pod.uid)
+        return entry is None or entry.deleted or (isinstance(entry.object, Pod) and entry.object.finished)
+
     def subject_of(self, ref: Ref) -> Subject:
         """With the specs that show it, if it is still in a tree."""
         entry = self._graph.entries.get(ref.uid)
@@ -129,6 +134,10 @@ class Reconciler:
         if any(informer.holds_up_sync for informer in self._informers):
             return False
         return not any(tracker.problem is SYNCING for tracker in public(self._unstarted))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue) or self._queue.is_woken
 
     async def last_lines_arrived(self) -> None:
         """Returns once all are in the trees, or none has come for a while."""

@@ -10,7 +10,7 @@ from contextlib import aclosing
 from datetime import timedelta
 from typing import Protocol
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Unreachable
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved, Unreachable
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.boundary import InternalError, contained
@@ -257,6 +257,8 @@ class Informers:
     def _note_failure(self, informer: Informer) -> None:
         """Tells of a failure that makes nothing stale, and so would otherwise pass unseen."""
         if informer.error is None or informer.stale or informer.need is Need.PRIVATE:
+            return
+        if isinstance(informer.error, NotSaved):  # Each row that it concerns says so.
             return
         if isinstance(informer.error, Forbidden | InternalError):
             self._runtime.note(informer.query.kind.plural, str(informer.error))
