@@ -71,7 +71,9 @@ class PaneUpdater:
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved):
             self.show_time_passing()
-        if isinstance(event, Changed | Settled | Connection | Forwarded | ConfigChanged | Moved | Noteworthy):
+        if isinstance(event, Settled):
+            self.trees.wake_at_once()
+        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Moved | Noteworthy):
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:
