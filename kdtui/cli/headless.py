@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import nullcontext, suppress
 
 from kdtui.cli.output.streams import notice
@@ -69,10 +69,9 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
     engine = session.engine
     await session.steady()
     await engine.synced.wait()
-    for stale in (each for each in session.connections if each.problem and session.player):
-        say(f"At that moment, what kdtui had was stale since {stale.time.astimezone():%H:%M:%S}: {stale.problem}")
     statuses = engine.statuses()
     exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
+    exit_codes |= dict.fromkeys(_recorded_outages(session), 3)
     if problem := engine.auto_specs_problem:
         exit_codes[problem.message] = problem.exit_code
     elif (place := engine.auto_specs_place) and not statuses:
@@ -87,6 +86,13 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
         if message not in already_told:
             say(message)
     return max(exit_codes.values(), default=0)
+
+
+def _recorded_outages(session: Session) -> Iterator[str]:
+    for recorded in session.player.connections.values() if session.player else ():
+        if recorded.problem:
+            since = f"{recorded.time.astimezone():%H:%M:%S}"
+            yield f"At that moment, what kdtui had was stale since {since}: {recorded.problem}"
 
 
 async def mistyped_namespaces(session: Session) -> list[str]:

@@ -66,7 +66,8 @@ def _source(arguments: Namespace) -> ClusterSource:
         return FromDemo()
     if arguments.local:
         if not arguments.filename:
-            raise InputError("--local needs -f with a saved cluster, such as the output of kubectl get all -o yaml.")
+            flag = "--filename" if arguments.command == "logs" else "-f"
+            raise InputError(f"--local needs {flag} with a saved cluster, such as from kubectl cluster-info dump.")
         if arguments.command == "forward":
             raise InputError("A saved cluster has no running pods, so forward cannot use --local.")
         return FromFiles(tuple(arguments.filename))

@@ -47,14 +47,12 @@ class Workspace:
         stdin: bytes = b"",
         kustomizations: Sequence[str] = (),
         readonly: str = "",
-        adds_automatic_specs: bool = False,
         admits: Callable[[Spec], bool] = lambda spec: True,
         changed: Callable[[], None] = lambda: None,
     ) -> None:
         """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out.
 
-        `readonly` names the flag that turns off every change. With no `choices`, there are always automatic specs.
-        """
+        `readonly` names the flag that turns off every change."""
         self.store = store
         self.context = context
         self.namespace = namespace
@@ -63,7 +61,7 @@ class Workspace:
         self._readonly = readonly
         self._admits = admits
         self._changed = changed
-        self._shows_everything = adds_automatic_specs or not choices
+        self._shows_everything = not choices
         self._choices = list(choices)  # Those saved in this run join them.
         self._edits: list[_Edit] = []
         self._sources = Sources(stdin, kustomizations)
@@ -92,6 +90,17 @@ class Workspace:
     @property
     def notices(self) -> list[str]:
         return [*(notice for file in self.store.files for notice in file.notices), *self._sources.notices]
+
+    def show_instead(
+        self, choices: Sequence[Choice], context: str, namespaces: Sequence[str], *, automatic: bool
+    ) -> None:
+        """For a replay, which goes where its recording went."""
+        self.context = context
+        self.namespace, *more = namespaces
+        self.more_namespaces = tuple(more)
+        self._shows_everything = automatic or not choices
+        self._choices = [self._named_after_content(choice) for choice in choices]
+        self._update()
 
     def why_readonly(self, context: str) -> str:
         """Empty if that context may be changed."""

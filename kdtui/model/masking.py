@@ -10,7 +10,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case
 # These count at the end of a longer word too, as in PGPASSWORD.
 _CREDENTIAL_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "authorization")
 _CREDENTIAL_WORD = re.compile(
-    r"(?:require|master)?(?:pass|auth)|pwd?|salt|dsn|(?:api|access|secret|private|master)?key"
+    r"(?:require|master)?(?:pass|auth)|pwd?|salt|dsn|cookie|(?:api|access|secret|private|master)?key"
 )
 # A name that ends in one of these tells where a credential is, or how it is used.
 _ABOUT_A_CREDENTIAL = ("file", "path", "dir", "name", "namespace", "url", "host", "port", "ttl", "type", "mode")
@@ -20,18 +20,20 @@ _CREDENTIAL_SHAPES = (
     re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY.*", re.DOTALL),
     re.compile(r"(://[^\s:/@]*:)(?!\d+/)\S{1,1000}(?=@)"),  # A URL's password.
     re.compile(r"(://)[0-9A-Za-z_-]{20,}(?=@)"),  # A token in the place of a URL's user.
-    re.compile(
-        r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"
-    ),  # The password in an address of Go's MySQL driver.
+    re.compile(r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"),  # In an address of Go's MySQL driver.
+    re.compile(r"(\b(?:mysql|mariadb)[^\n;|&]{0,200}? -p)\S+"),
     re.compile(r"((?<!\S)(?:-u|--user) [^\s:]*[^\s:\d][^\s:]*:)\S+"),  # As curl takes a login.
-    re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{8,}"),
+    re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{6,}"),
     re.compile(r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),  # A JSON Web Token.
     re.compile(r"()\b(?:AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_)[\w-]{16,}"),
     re.compile(r"(hooks\.slack\.com/services/)\S+"),
 )
 # A name before its value: `name=`, `"name": `, `name: ` or `--name `. A colon before a port or `//` is an address.
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])(?:[\w.-]+(?: *= *|["'] *: *|:(?!\d+\b|//) *)|-[\w.-]+ +(?![- ]))""")
-_ASSIGNED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|\S+""")
+_ASSIGNED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?:(?i:bearer|basic|token) )?\S+""")
+# Where the kubelet quotes from a pod's spec: a hook's command, and a probe's URL.
+_QUOTATION = re.compile(r"""(?<=lifecycle hook \(\[).*?(?=\]\) for |$)|https?://[^\s"]+""", re.DOTALL)
+_SMALLEST_SECRET_NUMBER = 1000
 _FLAG = re.compile(r"--?[\w.-]+")
 
 
@@ -52,6 +54,8 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
         name, equals, value = word.partition("=")
         if _names_a_credential(flag) and not word.startswith("--"):
             shown.append(masked_literal(flag, word))
+        elif word.startswith("-p") and word != "-p" and _runs_mysql(words):
+            shown.append(f"-p{HIDDEN}")
         elif flag in ("-u", "--user"):
             shown.append(masked_literal("", f"{flag} {word}").removeprefix(f"{flag} "))
         elif equals and _FLAG.fullmatch(name):
@@ -62,24 +66,50 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
     return shown
 
 
+def masked_quotations(message: str) -> str:
+    """For what the kubelet says. The rest of it is prose, in which `secret: x not found` hides nothing."""
+    return _QUOTATION.sub(lambda quoted: masked_literal("", quoted[0]), message)
+
+
 def masked_template(template: dict[str, Any]) -> dict[str, Any]:
     """A pod template with the same shape, in which each literal that looks like a credential is hidden."""
     return {key: _masked_field(key, value, template) for key, value in template.items()}
 
 
 def masked_strings(value: Any, name: str = "") -> Any:
-    """For a custom resource, any of whose fields may hold a credential. A `key` names one, in a reference."""
+    """For a custom resource, any of whose fields may hold a credential."""
     if isinstance(value, dict):
-        return {key: masked_strings(part, "" if key == "key" else key) for key, part in value.items()}
+        return {
+            key: part if key == "message" else masked_strings(part, _name_of(key, value, name))
+            for key, part in value.items()
+        }
     if isinstance(value, list):
         return [masked_strings(item, name) for item in value]
-    return masked_literal(name, value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return masked_literal(name, value)
+    is_a_number = isinstance(value, int) and value >= _SMALLEST_SECRET_NUMBER
+    return HIDDEN if is_a_number and _names_a_credential(name) else value
+
+
+def _name_of(key: str, holder: dict[str, Any], outer_name: str) -> str:
+    """The name by which a field is judged."""
+    if outer_name in ("data", "stringData"):  # As in a Secret.
+        return "secret"
+    if key == "value":
+        return next((str(holder[label]) for label in ("name", "key") if label in holder), outer_name)
+    return "" if key == "key" else key  # In a reference, a `key` only names a credential.
+
+
+def _runs_mysql(words: Sequence[str]) -> bool:
+    return any(word.rpartition("/")[2].startswith(("mysql", "mariadb")) for word in words[:3])
 
 
 def _masked_field(key: str, value: Any, holder: dict[str, Any]) -> Any:
     match key, value:
         case "value", str():  # Of a variable or a header.
             return masked_literal(str(holder.get("name", "")), value)
+        case "path", str():  # A probe's may have a query.
+            return masked_literal("", value)
         case "command" | "args", list():
             return masked_arguments([str(word) for word in value])
         case "annotations", dict():

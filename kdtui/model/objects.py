@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
 from kdtui.model.kinds import Kind, group_of
-from kdtui.model.masking import masked_literal
+from kdtui.model.masking import masked_quotations
 from kdtui.model.template import Template, template_of
 from kdtui.model.time import LONG_AGO
 
@@ -154,9 +154,7 @@ class ClusterEvent(Object, frozen=True):
     series: Series | None = None
 
     def __post_init__(self) -> None:
-        """The kubelet quotes the command of a hook that has failed."""
-        if self.reason.endswith("Hook"):
-            force_setattr(self, "message", masked_literal("", self.message))
+        force_setattr(self, "message", masked_quotations(self.message))
 
     @property
     def is_warning(self) -> bool:

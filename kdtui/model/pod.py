@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
+from kdtui.model.masking import masked_quotations
 from kdtui.model.objects import Condition, Object, Wire
 from kdtui.model.time import brief
 
@@ -50,6 +52,10 @@ class ContainerSpec(Wire, frozen=True):
 class Waiting(Wire, frozen=True):
     reason: str = ""
     message: str = ""
+
+    def __post_init__(self) -> None:
+        if self.message:
+            force_setattr(self, "message", masked_quotations(self.message))
 
 
 class Running(Wire, frozen=True):

@@ -75,7 +75,7 @@ class Session:
             why_readonly=self.workspace.why_readonly,
             timers=recording.clock if recording else None,
         )
-        self.player = _player(recording, self.engine, options, sink) if recording else None
+        self.player = _player(recording, self.engine, self.workspace, options, sink) if recording else None
         self._hand_specs_to_engine()
         self._has_tour = options.source == FromDemo(tour=True)
         if self._has_tour:
@@ -164,10 +164,8 @@ class Session:
                 tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
 
     def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
-        recording = self._clusters.recording
-        adds_automatic_specs = recording is not None and recording.view.automatic and not options.targets
-        options = recording.as_recorded(options) if recording else options
-        choices = [*choices_of(options.targets, () if recording else store.specs), *self._clusters.own_specs]
+        saved = () if self._clusters.recording else store.specs
+        choices = [*choices_of(options.targets, saved), *self._clusters.own_specs]
         choices = choices or list(self._clusters.default_specs)
         workspace = Workspace(
             store,
@@ -178,7 +176,6 @@ class Session:
             stdin=options.stdin,
             kustomizations=options.targets.kustomizations,
             readonly=_READONLY_FLAGS.get(self.mode, "--readonly" if options.readonly else ""),
-            adds_automatic_specs=adds_automatic_specs,
             admits=self._clusters.admits,
             changed=self._workspace_changed,
         )
@@ -208,13 +205,15 @@ class Session:
         self.events.publish(Tip(text))
 
 
-def _player(recording: "Recording", engine: Engine, options: SessionOptions, sink: Sink) -> "Player":
+def _player(
+    recording: "Recording", engine: Engine, workspace: Workspace, options: SessionOptions, sink: Sink
+) -> "Player":
     from kdtui.session.recording.log_player import LogPlayer  # They would slow every launch.
     from kdtui.session.recording.player import Player
 
     wanted = options.logs
     logs = LogPlayer(recording.tape, engine, wanted, sink, shows_all=not options.targets) if wanted else None
-    return Player(recording, engine, logs)
+    return Player(recording, engine, logs, lambda view: recording.show(view, options, workspace))
 
 
 def _open_store(options: SessionOptions) -> ConfigStore:

@@ -32,6 +32,8 @@ from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import reporting, tell
 
 _AGE_SECONDS = 3
+_OF_THE_PAST = (Mode.SAVED, Mode.REPLAY)
+_OF_A_RUNNING_CLUSTER = ("act.rollback", "tree.shell", "app.forward")
 
 
 class Dashboard(Screen[None]):
@@ -65,7 +67,7 @@ class Dashboard(Screen[None]):
         self.updater = PaneUpdater(session, panes, EmptyState(engine, keymap, panes.specs, self._wake_trees))
         self._acts = ActCommands(self.app, session, keymap)
         self._timeline = Timeline(session.player, session.events, keymap) if session.player else None
-        self._hints = Hints(keymap, "specs")
+        self._hints = Hints(keymap, "specs", left_out=_OF_A_RUNNING_CLUSTER if session.mode in _OF_THE_PAST else ())
         self._pane_layout = Layout(self._hints, panes.specs, panes.forwards, panes.tree, panes.events, panes.logs)
 
     def compose(self) -> ComposeResult:

@@ -1,6 +1,6 @@
 """The line of a replay: where it is, what happened when, and the keys that move it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,8 @@ from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.text_line import TextLine
 
 if TYPE_CHECKING:
-    from kdtui.session.recording.player import Player
+    from kdtui.session.recording.player import Mark, Player
 
-# Where several fall on one cell, the last of these shows.
 _SIGNS = {"action": ("●", "key"), "rollout": ("»", "accent"), "crash": ("↻", "failing"), "failure": ("✗", "failing")}
 _KEYS = (
     "{replay.play} play  {replay.back} {replay.ahead} seek  "
@@ -100,8 +99,7 @@ class Timeline(Vertical):
         seconds_per_cell = (tape.ends or 1) / (cells - 1)
         if cells != self._cells:
             self._cells = cells
-            by_weight = sorted(tape.marks, key=lambda mark: (list(_SIGNS).index(mark.what), -mark.time))
-            self._marked = {round(mark.time / seconds_per_cell): (mark.time, mark.what) for mark in by_weight}
+            self._marked = _placed(tape.marks, seconds_per_cell)
         here = round(player.target / seconds_per_cell)
         track = Text(end="")
         for cell in range(cells):
@@ -119,6 +117,16 @@ class Timeline(Vertical):
             return keys
         ago = spelled_out(timedelta(seconds=round(self._player.target - mark.time)))
         return joined(keys, joined(plain(*_SIGNS[mark.what]), plain(f"{ago} ago", "muted"), mark.words, gap=" "))
+
+
+def _placed(marks: Sequence["Mark"], seconds_per_cell: float) -> dict[int, tuple[float, str]]:
+    """A mark whose cell has one of another kind takes the next. Crashes are the most, so they go last."""
+    placed: dict[int, tuple[float, str]] = {}
+    for mark in sorted(marks, key=lambda mark: mark.what == "crash"):
+        own = round(mark.time / seconds_per_cell)
+        cell = own + 1 if own in placed and placed[own][1] != mark.what else own
+        placed.setdefault(cell, (mark.time, mark.what))
+    return placed
 
 
 def _button(label: str, verb: str) -> Text:

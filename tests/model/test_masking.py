@@ -1,8 +1,9 @@
 import msgspec
 import pytest
 
-from kdtui.model.masking import masked_arguments, masked_literal
+from kdtui.model.masking import masked_arguments, masked_literal, masked_strings
 from kdtui.model.objects import ClusterEvent
+from kdtui.model.pod import Waiting
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,8 @@ def test_a_credential_s_name_hides_all_of_its_value(name):
         ("-Xmx1g -Ddb.password=hunter2", "-Xmx1g -Ddb.password=<hidden>"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc", "<hidden>"),
         ("curl -u admin:hunter2 db", "curl -u admin:<hidden> db"),
+        ("curl -H Authorization: Bearer abc db", "curl -H Authorization: <hidden> db"),
+        ("mysql -uroot -phunter2 shop; mkdir -p a", "mysql -uroot -p<hidden> shop; mkdir -p a"),
         ("ghp_" + "a" * 36, "<hidden>"),
         ("eyJhbGciOiJub25lIn0.e30.abc", "<hidden>"),
     ],
@@ -75,7 +78,31 @@ def test_arguments_are_named_by_their_flags(words, shown):
     assert masked_arguments(words) == shown
 
 
-def test_a_failed_hooks_command_is_masked_in_its_event():
-    message = "Exec lifecycle hook ([sh -c PGPASSWORD=hunter2 psql]) failed"
-    event = msgspec.convert({"reason": "FailedPostStartHook", "message": message}, ClusterEvent)
+@pytest.mark.parametrize("shape", [ClusterEvent, Waiting])
+@pytest.mark.parametrize(
+    "message",
+    [
+        'Exec lifecycle hook ([sh -c PGPASSWORD=hunter2 psql]) for Container "app" failed',
+        'Readiness probe failed: Get "http://10.0.0.1:80/health?token=hunter2": connection refused',
+        "failed to fetch oauth token: unexpected status",
+    ],
+)
+def test_what_the_kubelet_quotes_from_a_spec_is_masked(shape, message):
+    event = msgspec.convert({"message": message}, shape)
     assert event.message == message.replace("hunter2", "<hidden>")
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"credentials": {"value": "hunter2"}},
+        {"params": [{"key": "password", "value": "hunter2"}]},
+        {"template": {"stringData": {"anything": "hunter2"}}},
+        {"apiKeys": ["hunter2"]},
+        {"token": 123456789},
+    ],
+)
+def test_a_custom_resources_credential_is_hidden_but_no_reference_or_message(spec):
+    harmless = {"secretKeyRef": {"name": "db", "key": "password"}, "message": "secret: db not found", "tokens": 3}
+    masked = masked_strings(spec | harmless)
+    assert (repr(masked).count("<hidden>"), masked | harmless) == (1, masked)

@@ -16,7 +16,7 @@ LOOKING = {
     "launch": ("", *OPENED),
     "spec": ("j j j j", "Logs · web · following", "request served"),
     "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
-    "details": ("d", "Containers", "8080/TCP"),
+    "details": ("d", "Neighbours", "✓ Service/web", "Containers"),
     "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All · following", "worker ended"),
     "previous-run": ("tab G p", "previous run", "panic: queue"),
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
@@ -24,7 +24,7 @@ LOOKING = {
     "palette": ("escape colon", "Expand the record  (enter)"),
 }
 ACTING = {
-    "why": ("G w", "Why · worker", "changed since revision 1", "next: "),
+    "why": ("G w", "Why · worker", "changed since revision 1", "goroutine 1"),
     "history": ("escape h", "current", "worked"),
     "compare": ("enter", "revision 1 → 2", "QUEUE_HOST"),
     "question": ("escape escape U", "Roll back Deployment/worker?", "any other key leaves"),

@@ -23,8 +23,7 @@ def run(arguments: Namespace) -> int:
     return report.around(lambda: _run(arguments, report))
 
 
-def _run(arguments: Namespace, report: Report) -> int:
-    terms = terms_of(arguments)
+def _check_flags(arguments: Namespace) -> None:
     if not (arguments.filename or arguments.kustomize):
         raise InputError("Say what to apply, with -f PATH or -k DIR.")
     if arguments.rollback and not arguments.wait:
@@ -32,6 +31,10 @@ def _run(arguments: Namespace, report: Report) -> int:
     if arguments.dry_run and arguments.wait:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
 
+
+def _run(arguments: Namespace, report: Report) -> int:
+    terms = terms_of(arguments)
+    _check_flags(arguments)
     options = session_options(arguments)
     if options.more_namespaces:
         raise InputError("An apply goes to one namespace at a time.")
@@ -40,7 +43,8 @@ def _run(arguments: Namespace, report: Report) -> int:
         if not arguments.dry_run:
             session.workspace.check_writable(session.place().context)
         if not arguments.wait:
-            session.engine.set_specs([])  # A role that may apply need not be allowed to watch.
+            if not arguments.record:
+                session.engine.set_specs([])  # A role that may apply need not be allowed to watch.
             return await _apply(session, arguments, report)
         # Before the first request, or a quick Job could be gone again unseen.
         wait = Wait(session.engine, terms, report)

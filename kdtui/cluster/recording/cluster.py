@@ -1,6 +1,7 @@
 """Answers as the recorded cluster did at the moment of the replay. What was never asked then is refused, not empty."""
 
-from bisect import bisect_right
+import asyncio
+from bisect import bisect_left, bisect_right
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from operator import attrgetter
@@ -23,6 +24,8 @@ from kdtui.model.pod import Pod, Run
 from kdtui.model.time import sleep
 
 _SECONDS_TO_ANSWER = 2  # An answer is recorded a moment after its question.
+_SLOWEST_ANSWER = 5
+_SECONDS_IF_PAUSED = 1
 _TIME = attrgetter("time")
 
 
@@ -56,7 +59,16 @@ class RecordedCluster(MemoryCluster):
         return await super().page(query, token)
 
     async def documents(self, query: Query) -> list[Document]:
+        """If they were listed again just after this moment, that was the answer to this very question."""
         await self._listed(query)
+        now, relistings = self._clock.seconds, self._tape.relistings
+        soon = relistings[
+            bisect_left(relistings, now, key=_TIME) : bisect_right(relistings, now + _SLOWEST_ANSWER, key=_TIME)
+        ]
+        if answer := next((each for each in soon if each.covers(query)), None):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_IF_PAUSED):
+                    await self._wait_until(answer.time)
         return await super().documents(query)
 
     async def read(self, query: Query, name: str) -> Document:

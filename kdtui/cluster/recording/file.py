@@ -109,17 +109,21 @@ def _record(line: bytes) -> Record:
 def _unpacked(file: BinaryIO) -> Iterator[bytes]:
     """The gzip module would drop the good part of a member that was cut."""
     member = zlib.decompressobj(_GZIP)
+    is_in_a_member = False
     members = packed = unpacked = 0
     while block := file.read(_BLOCK):
         packed += len(block)
-        while block:
+        if packed > records.MOST_BYTES:
+            raise _Damaged(f"it exceeds the limit of {_LIMIT}")
+        while block and (is_in_a_member or block.strip(b"\0")):  # A power cut may leave zeros at the end.
             data = member.decompress(block)  # A block grows about a thousandfold at most.
             block = member.unused_data
+            is_in_a_member = not member.eof
             if member.eof:
                 member = zlib.decompressobj(_GZIP)
                 members += 1
             unpacked += len(data)
-            if max(packed, unpacked) > records.MOST_BYTES or members > records.MOST_RECORDS:
+            if unpacked > records.MOST_BYTES or members > records.MOST_RECORDS:
                 raise _Damaged(f"it exceeds the limit of {_LIMIT}")
             yield data
 

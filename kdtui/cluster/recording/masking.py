@@ -1,5 +1,6 @@
 """Makes an object safe to share: no Secret's values, no copy of a manifest, no literal that looks like a credential."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -8,12 +9,13 @@ from msgspec import Raw
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kinds import Kind
-from kdtui.model.masking import HIDDEN, masked_literal, masked_strings, masked_template
+from kdtui.model.masking import HIDDEN, masked_literal, masked_quotations, masked_strings, masked_template
 from kdtui.model.objects import LAST_APPLIED, Document
 from kdtui.model.relations.edges import mapping, mappings
 
 _RELEASE = "meta.helm.sh/release-name"
 _VALUES = ("data", "stringData", "binaryData")
+_QUOTES_A_SPEC = re.compile(rb"lifecycle hook|https?://")
 _MOST_REMEMBERED = 2000
 _PARTS = msgspec.json.Decoder(dict[str, Raw])
 
@@ -36,10 +38,8 @@ class Masker:
     def _part(self, kind: Kind, key: str, part: Raw) -> Any:
         if kind in (kinds.SECRET, kinds.CONFIG_MAP) and key in _VALUES:
             return dict.fromkeys(mapping(msgspec.json.decode(part)), HIDDEN)
-        if kind == kinds.EVENT and key == "message":  # It may quote a hook's command.
-            return masked_literal("", str(msgspec.json.decode(part)))
         if kind == kinds.EVENT or (key == "status" and not _is_custom(kind)):
-            return part
+            return _with_masked_messages(key, msgspec.json.decode(part)) if _QUOTES_A_SPEC.search(part) else part
         known_as = hash((kind, key, bytes(part)))
         if known_as not in self._specs:
             original = {key: msgspec.json.decode(part)}
@@ -59,6 +59,14 @@ class Masker:
             return list(map(self._told_apart, original, masked))
         number = self._numbers.setdefault(str(original), len(self._numbers) + 1)
         return masked.replace(HIDDEN, f"<hidden-{number}>")
+
+
+def _with_masked_messages(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {inner: _with_masked_messages(inner, part) for inner, part in value.items()}
+    if isinstance(value, list):
+        return [_with_masked_messages(key, item) for item in value]
+    return masked_quotations(value) if key == "message" and isinstance(value, str) else value
 
 
 def _is_custom(kind: Kind) -> bool:

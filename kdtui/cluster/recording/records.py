@@ -188,7 +188,8 @@ class View(_OfACluster, frozen=True, kw_only=True, tag="view"):
     """Where kdtui was looking."""
 
     namespaces: Annotated[tuple[str, ...], Meta(min_length=1, max_length=1000)]
-    automatic: bool  # Each workload had a spec.
+    specs: tuple[str, ...]  # Their names.
+    automatic: bool  # Each other workload had a spec too.
 
 
 Record = (

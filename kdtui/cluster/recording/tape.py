@@ -10,7 +10,15 @@ from kdtui.cluster.recording import records
 from kdtui.cluster.recording.records import Record
 from kdtui.model.kinds import Kind
 
-Step = records.Sighting | records.Listing | records.Skew | records.Connection | records.Action | records.EarlierCrash
+Step = (
+    records.Sighting
+    | records.Listing
+    | records.Skew
+    | records.Connection
+    | records.Action
+    | records.EarlierCrash
+    | records.View
+)
 """A record that must be played in its turn."""
 Name = tuple[str, str, str, str]  # Group, kind, namespace and name.
 ContainerName = tuple[str, str, str]  # Namespace, pod and container.
@@ -27,6 +35,7 @@ class Stream(Struct):
 class ClusterTape(Struct):
     kinds: dict[tuple[str, str], Kind] = field(default_factory=dict)  # By group and name.
     listings: dict[str, list[records.Listing]] = field(default_factory=dict)  # By kind. Only the first of each query.
+    relistings: list[records.Listing] = field(default_factory=list)  # All those by label, which no watch follows.
     reads: dict[Name, list[records.Sighting | records.Absence]] = field(default_factory=dict)
     pods: dict[str, records.FollowedPod] = field(default_factory=dict)  # By UID, like the next.
     sighted: set[str] = field(default_factory=set)
@@ -42,8 +51,8 @@ class Tape:
         self.skew = 0.0  # Of the first cluster, as it was last known.
         self.steps: list[Step] = []
         self.marks: list[records.Mark] = []
-        self.view: records.View | None = None
-        self.specs: dict[str, records.RecordedSpec] = {}
+        self.views: list[records.View] = []
+        self._specs: list[records.RecordedSpec] = []
         self.clusters: dict[str, ClusterTape] = {}
         self._listed: set[object] = set()
         for record in sorted(found, key=attrgetter("time")):
@@ -54,11 +63,18 @@ class Tape:
         """On the server's clock."""
         return self.started + timedelta(seconds=seconds + self.skew)
 
+    def specs_in(self, view: records.View) -> list[records.RecordedSpec]:
+        """Each as it last was before the next view."""
+        end = next((each.time for each in self.views if each.time > view.time), float("inf"))
+        latest = {spec.name: spec for spec in self._specs if spec.time < end}
+        return [latest[name] for name in view.specs if name in latest]
+
     def forget_after(self, seconds: float) -> None:
         """The questions that were first answered later."""
         for cluster in self.clusters.values():
             for kind, listings in cluster.listings.items():
                 cluster.listings[kind] = [each for each in listings if each.time <= seconds]
+            cluster.relistings = [each for each in cluster.relistings if each.time <= seconds]
             cluster.reads = {name: reads for name, reads in cluster.reads.items() if reads[0].time <= seconds}
 
     def _add(self, record: Record) -> None:
@@ -91,6 +107,8 @@ class Tape:
             if (query, record.metadata_only) not in self._listed:
                 self._listed.add((query, record.metadata_only))
                 cluster.listings.setdefault(record.kind, []).append(record)
+            if record.labels:
+                cluster.relistings.append(record)
             self.steps.append(record)
         elif isinstance(record, records.Absence) or record.asked_for:
             ref = record.ref
@@ -99,14 +117,14 @@ class Tape:
             cluster.sighted.add(record.ref.uid)
             self.steps.append(record)
 
-    def _add_surroundings(self, record: Step | records.View | records.RecordedSpec) -> None:
+    def _add_surroundings(self, record: Step | records.RecordedSpec) -> None:
         self._of(record.context)
+        if isinstance(record, records.RecordedSpec):
+            self._specs.append(record)
+            return
+        self.steps.append(record)
         if isinstance(record, records.View):
-            self.view = record
-        elif isinstance(record, records.RecordedSpec):
-            self.specs[record.name] = record
-        else:
-            self.steps.append(record)
+            self.views.append(record)
         if isinstance(record, records.Skew) and record.context == next(iter(self.clusters)):
             self.skew = record.seconds
 

@@ -10,12 +10,15 @@ from kdtui.cluster.protocol import Cluster, Context
 from kdtui.cluster.recording.clock import TapeClock
 from kdtui.cluster.recording.cluster import RecordedCluster
 from kdtui.cluster.recording.file import read_recording
+from kdtui.cluster.recording.records import View
 from kdtui.cluster.recording.tape import Tape
+from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import parse_duration, parse_time, rfc3339
 from kdtui.session.options import FromRecording, SessionOptions
 from kdtui.session.recording.specs import restored
+from kdtui.session.targets import choices_of
 
 
 class Recording:
@@ -24,13 +27,15 @@ class Recording:
     def __init__(self, source: FromRecording) -> None:
         header, found = read_recording(Path(source.path))
         tape = Tape(header.started, found)
-        if not tape.view:
+        if not tape.views:
             raise InputError(f"{source.path} has nothing to show: it ended before kdtui had looked at anything.")
-        self.view = tape.view
         self.moment = _moment(source.at, tape)
         if not source.may_move:  # Then nothing waits for an answer that lies ahead.
             tape.forget_after(self.moment)
         self.tape = tape
+        for view in tape.views:
+            for spec in tape.specs_in(view):
+                restored(spec)  # A damaged one is refused now, and not in the middle of the replay.
         self.clock = TapeClock(header.started)
         self.clusters: dict[str, RecordedCluster] = {}
         self.start_over()
@@ -39,22 +44,20 @@ class Recording:
         self.clock.start_over()
         self.clusters = {name: RecordedCluster(each, self.clock) for name, each in self.tape.clusters.items()}
 
-    def as_recorded(self, options: SessionOptions) -> SessionOptions:
-        """What the options leave open is as it was. A word may name a recorded spec."""
-        specs = {name: restored(spec) for name, spec in self.tape.specs.items()}
-        namespaces = (options.namespace, *options.more_namespaces) if options.namespace else self.view.namespaces
+    def show(self, view: View, options: SessionOptions, workspace: Workspace) -> None:
+        """What the options leave open is as it was in that view. A word may name a recorded spec."""
+        specs = {spec.name: restored(spec) for spec in self.tape.specs_in(view)}
+        namespaces = (options.namespace, *options.more_namespaces) if options.namespace else view.namespaces
         targets = options.targets
         if targets:
-            named = tuple(specs[word] for word in targets.words if word in specs)
-            targets = replace(
-                targets, words=tuple(word for word in targets.words if word not in specs), specs=named + targets.specs
-            )
+            others = replace(targets, words=tuple(word for word in targets.words if word not in specs))
+            choices = [*(specs[word] for word in targets.words if word in specs), *choices_of(others, ())]
         else:
-            in_view = not options.namespace or options.namespace == ALL_NAMESPACES
-            targets = replace(
-                targets, specs=tuple(each for each in specs.values() if in_view or each.namespace in namespaces)
-            )
-        return replace(options, targets=targets, namespace=namespaces[0], more_namespaces=tuple(namespaces[1:]))
+            is_narrowed = options.namespace not in (None, ALL_NAMESPACES)
+            choices = [each for each in specs.values() if not is_narrowed or each.namespace in namespaces]
+        workspace.show_instead(
+            choices, options.context or view.context, namespaces, automatic=view.automatic and not targets
+        )
 
     def names(self) -> Sequence[str]:
         return list(self.clusters)
@@ -62,7 +65,8 @@ class Recording:
     def find(self, name: str | None) -> Context:
         if name and name not in self.clusters:
             raise InputError(f'The recording has no context "{name}".{did_you_mean(name, self.clusters)}')
-        return Context(name or self.view.context, self.view.namespaces[0])
+        first = self.tape.views[0]
+        return Context(name or first.context, first.namespaces[0])
 
     def kubectl_command(self, context: str) -> list[str]:
         return ["kubectl", "--context", context]

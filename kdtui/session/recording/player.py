@@ -1,6 +1,7 @@
 """Plays a recording to the engine. To go back, or far ahead, it starts the engine over and winds it to that moment."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from kdtui.cluster.recording import records
@@ -12,6 +13,7 @@ from kdtui.model.pod import Exit, Run
 from kdtui.session.recording.log_player import LogPlayer
 from kdtui.session.recording.opening import Recording
 
+Mark = records.Mark
 SPEEDS = (0.5, 1, 2, 5, 10, 30, 60)
 _FRAME_SECONDS = 0.1
 _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log lines between.
@@ -22,7 +24,11 @@ _LASTING_SECONDS = 3
 
 
 class Player:
-    def __init__(self, recording: Recording, engine: Engine, logs: LogPlayer | None) -> None:
+    def __init__(
+        self, recording: Recording, engine: Engine, logs: LogPlayer | None, show: Callable[[records.View], None]
+    ) -> None:
+        """`show` gives the session the specs and the place of a view."""
+        self._show = show
         self._recording = recording
         self._clock = recording.clock
         self._engine = engine
@@ -37,6 +43,7 @@ class Player:
         self.connections: dict[str, Connection] = {}  # Of the contexts that have ever been stale.
         self.is_steady = asyncio.Event()  # Clear while it winds, when what the engine has is not worth showing.
         engine.events.subscribe(self._count)
+        show(self.tape.views[0])
 
     @property
     def time(self) -> datetime:
@@ -76,6 +83,7 @@ class Player:
                 engine.cancel()
             self._recording.start_over()
             self._engine.start_over()
+            self._show(self.tape.views[0])
             self._played = 0
             self.connections = {}
             self._engine.events.publish(Rewound())
@@ -161,6 +169,8 @@ class Player:
         match step:
             case records.Sighting() | records.Listing():
                 cluster.play(step)
+            case records.View():
+                self._show(step)
             case records.Skew():
                 cluster.clock_skew = timedelta(seconds=step.seconds)
             case records.Connection():

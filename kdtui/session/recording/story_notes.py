@@ -53,8 +53,11 @@ class StoryNotes:
         if not places:
             return
         namespaces = (workspace.namespace or places[0].namespace, *workspace.more_namespaces)
+        names = tuple(spec.name for spec in workspace.specs if not spec.disabled)
         is_automatic = workspace.auto_specs is not None
-        view = records.View(time=0, context=places[0].context, namespaces=namespaces, automatic=is_automatic)
+        view = records.View(
+            time=0, context=places[0].context, namespaces=namespaces, specs=names, automatic=is_automatic
+        )
         if view != self._view:
             self._view = view
             self._keep(replace(view, time=self._now()))

@@ -79,6 +79,7 @@ class Take:
     async def complete(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_COMPLETE):
+                await self._engine.synced.wait()
                 if self._engine.is_serving:
                     await self._engine.all_known()
                     self._take_stock()

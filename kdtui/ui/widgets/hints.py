@@ -1,5 +1,7 @@
 """The last line of a screen: the keys that work here."""
 
+from collections.abc import Container
+
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -14,10 +16,12 @@ _ALWAYS_SHOWN = 2  # The last ones are for help and for leaving.
 
 
 class Hints(TextLine):
-    def __init__(self, keymap: Keymap, place: str) -> None:
+    def __init__(self, keymap: Keymap, place: str, left_out: Container[str] = ()) -> None:
+        """`left_out` has the ids of actions that are of no use here."""
         super().__init__()
         self._keymap = keymap
         self._place = place
+        self._left_out = left_out
 
     def show_place(self, place: str) -> None:
         self._place = place
@@ -26,7 +30,7 @@ class Hints(TextLine):
     def update(self) -> None:
         if not self.size.width:  # The first layout is still to come, and brings a resize.
             return
-        actions = [action for action in actions_at(self._place) if action.hint]
+        actions = [action for action in actions_at(self._place) if action.hint and action.id not in self._left_out]
         actions = [action for action in actions if not self._keymap.keys_of(action)[0].startswith(NO_KEY)]
         actions.sort(key=lambda action: action.group == "viewer")
         shown = [self._hint(action) for action in actions]

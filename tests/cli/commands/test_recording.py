@@ -1,5 +1,6 @@
 """--record and --replay, as a script uses them."""
 
+import gzip
 import json
 import re
 from pathlib import Path
@@ -24,6 +25,25 @@ def test_a_snapshot_tells_the_same_story_with_no_cluster_and_has_the_logs():
     assert (again.returncode, again.stdout, again.stderr) == (1, live.stdout, "")
     assert "msg=consuming" in replay("logs", file="snapshot").stdout
     assert "panic: queue unreachable" in replay("logs", "--previous", file="snapshot").stdout
+
+
+def test_an_apply_that_does_not_wait_records_what_it_left():
+    Path("app.yaml").write_text("{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {}}")
+    assert kdtui("apply", "--demo", "-f", "app.yaml", "--record", "applied").returncode == 0
+    assert "✓ CronJob/nightly" in replay("tree", file="applied").stdout
+
+
+def test_a_stale_moment_is_no_all_clear():
+    outage = {
+        "type": "connection",
+        "time": 1,
+        "context": "admin",
+        "problem": "No answer.",
+        "since": "2026-03-14T12:00:00Z",
+    }
+    Path("stale").write_bytes(VERSION_1.read_bytes() + gzip.compress(f"{json.dumps(outage)}\n".encode()))
+    done = replay("why", file="stale")
+    assert (done.returncode, done.stdout, "was stale since 12:00:00: No answer." in done.stderr) == (3, "", True)
 
 
 def test_it_opens_after_kill_9():

@@ -45,7 +45,9 @@ async def test_it_is_private_and_holds_no_credential():
     container = {
         "name": "app",
         "image": "app:1",
+        "command": ["mysql", f"-p{secret}"],
         "args": [f"--password={secret}"],
+        "readinessProbe": {"httpGet": {"path": f"/health?token={secret}"}},
         "env": [{"name": "API_TOKEN", "value": secret}, {"name": "URL", "value": f"amqp://app:{secret}@queue"}],
     }
     copy = json.dumps({"spec": {"containers": [container]}})
@@ -56,6 +58,9 @@ async def test_it_is_private_and_holds_no_credential():
         shop.create(
             kinds.CRON_JOB, "web", spec={"jobTemplate": {"spec": {"template": {"spec": {"containers": [container]}}}}}
         )
+        hook = f'Exec lifecycle hook ([sh -c PGPASSWORD={secret} psql]) for Container "app" failed'
+        shop.wait(hooked := shop.pod("hooked"), "PostStartHookError", message=hook)
+        shop.warn(hooked, "FailedPostStartHook", hook)
         shop.create(kinds.SECRET, "web", metadata={"annotations": {"copy": secret}}, data={"a": secret})
         shop.create(kinds.CONFIG_MAP, "web", data={"settings.ini": f"pw {secret}"})
         shop.create(Kind("db.example.com", "Database", "v1", "databases"), "web", spec={"auth": {"password": secret}})
@@ -104,6 +109,14 @@ async def test_cut_anywhere_it_opens_up_to_there():
             counts.append(len(messages(session)))
             assert messages(session) == [f"line {count}" for count in range(counts[-1])]
     assert (counts == sorted(counts), len(set(counts)) > 10, counts[-1]) == (True, True, 20)
+
+
+async def test_zeros_that_a_power_cut_has_left_are_no_damage():
+    async with a_world(record=FILE, logs=LOGS) as world:
+        await count_to(2, world)
+    Path(FILE).write_bytes(Path(FILE).read_bytes() + bytes(100_000))
+    async with replay() as session:
+        assert messages(session) == ["line 0", "line 1"]
 
 
 async def test_at_its_limit_it_says_so_and_the_session_goes_on(monkeypatch):
@@ -156,7 +169,7 @@ def bomb(filler):
         (gzip.compress(HEADER.replace(b": 1", b": 2")), "version 2 of the format"),
         (gzip.compress(HEADER.replace(b"2026", b"9999")), "is damaged"),
         (gzip.compress(HEADER), "has nothing to show"),
-        (gzip.compress(HEADER) + b"\0" * 100, "is damaged at line 2"),
+        (gzip.compress(HEADER) + b"x" * 100, "is damaged at line 2"),
         (gzip.compress(HEADER + b'{"type": "tick", "time": 1}\nnonsense\n'), "is damaged at line 3"),
         (gzip.compress(HEADER + b'{"type": "tick", "time": 1e300}\n'), "is damaged"),
         (gzip.compress(HEADER + b'{"type": "tick", "time": 1, "a": ' + b"[" * 10**6 + b"\n"), "is damaged"),

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 
 from kdtui.cli.output import json_shapes
+from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
 from kdtui.model import kinds
 from kdtui.model.acting import requests
@@ -19,7 +20,7 @@ from kdtui.model.events import Acted, Crashed, Restarted, Warned
 from kdtui.model.logs import LogOptions
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
-from tests.support.world import a_world, spec, virtual_clock
+from tests.support.world import Shop, a_world, spec, virtual_clock
 
 pytestmark = pytest.mark.looptime
 
@@ -156,6 +157,48 @@ async def test_a_recording_that_begins_late_has_what_the_session_already_held():
     async with replay() as session:
         assert (shown(session), logged(session)) == live
         assert "panic: gone for good" in repr(live[0]["events"])
+
+
+async def test_it_follows_a_switch_of_namespace_there_and_back():
+    async with a_world(record=FILE) as world:
+        world.shop.deployment("first")
+        Shop(world.cluster, namespace="other").deployment("second")
+        await world.start()
+        await world.settle(5)
+        world.session.workspace.move(None, "other")
+        await world.settle(5)
+    async with replay(may_move=True) as session:
+        for moment, names in ((10, ["second"]), (3, ["first"]), (8, ["second"])):
+            session.player.seek(moment)
+            await asyncio.sleep(0.01)
+            assert session.engine.names() == names
+
+
+async def test_what_changed_in_a_stateful_set_is_told_though_its_revisions_came_slowly():
+    def release(number):
+        template = {"metadata": {}, "spec": {"containers": [{"name": "db", "image": f"db:{number}"}]}}
+        labelled = {"labels": {"app": "db"}}
+        revision = {"revision": number, "data": {"spec": {"template": template}}, "metadata": labelled}
+        world.shop.create(kinds.CONTROLLER_REVISION, f"db-{number}", db, **revision)
+        status = {"observedGeneration": number, "currentRevision": "db-1", "updateRevision": f"db-{number}"}
+        world.shop.update(db, metadata={"generation": number}, spec={"template": template}, status=status)
+
+    async def slowly(query):
+        await asyncio.sleep(0.3)
+        return await MemoryCluster.documents(world.cluster, query)
+
+    async with a_world(record=FILE) as world:
+        db = world.shop.create(kinds.STATEFUL_SET, "db", spec={"selector": {"matchLabels": {"app": "db"}}})
+        release(1)
+        world.cluster.documents = slowly
+        world.engine.find_neighbours()
+        await world.start()
+        await world.settle(5)
+        release(2)
+        await world.settle(5)
+        live = world.status().verdict.diagnosis.change
+    async with replay() as session:
+        assert (session.engine.status("db").verdict.diagnosis.change, live.words) == (live, "image db:1 → 2")
 
 
 async def test_a_pattern_is_recorded_as_the_pods_that_it_matched():
