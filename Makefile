@@ -1,4 +1,5 @@
 PYTHON ?= python3
+JOBS ?= 4
 BIN := .venv/bin
 READY := .venv/ready
 
@@ -8,7 +9,8 @@ demo: $(READY)
 	$(BIN)/kdtui --demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -m compileall -q kdtui
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

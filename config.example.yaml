@@ -1,9 +1,10 @@
 # kdtui works with no config. `kdtui config path` says where this file goes, and `kdtui config check` checks it.
-# A kdtui.yaml in the working directory takes the same `specs`, and is meant to be shared through git.
+# A kdtui.yaml in your repository takes the same `specs`, and is meant to be shared through git.
 version: 1
 
 theme: dark # or light, high-contrast, colour-blind, terminal, or one of your own in themes/ beside this file
 readonly: false # true turns off every change, and shells; a list such as ["prod-*"] does so for those contexts
+notify: true # a bell and a terminal notification when a rollout ends or something starts to fail
 
 # By action id; `?` in the dashboard lists the ids.
 keys:

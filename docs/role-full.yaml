@@ -35,6 +35,9 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
   # The rest matter only where the cluster has them.
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gateways, httproutes, grpcroutes]
     verbs: [get, list, watch]

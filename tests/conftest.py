@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 
@@ -11,6 +12,22 @@ settings.load_profile("seeded")
 
 os.environ["TZ"] = "UTC"
 time.tzset()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that use the cluster go to one worker, so that there is one cluster and its faults hit one test."""
+    for item in items:
+        if "real_cluster" in item.fixturenames or item.get_closest_marker("cluster"):
+            item.add_marker(pytest.mark.cluster)
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+
+
+def pytest_collection_finish():
+    """As `main` does. Else each collection would walk through all the tests' tables."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -141,7 +141,7 @@ def _wait(parser: ArgumentParser) -> None:
 def _forward(parser: ArgumentParser) -> None:
     _targets(parser)
     _address_flag(parser)
-    parser.usage = "%(prog)s TARGET [LOCAL]:REMOTE… [options]"
+    parser.usage = "%(prog)s [TARGET [LOCAL]:REMOTE…] [options]"
 
 
 def _apply(parser: ArgumentParser) -> None:
@@ -181,10 +181,12 @@ COMMANDS = {
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
     "events": Command("Print one line for each change.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
-    "forward": Command("Forward local ports to a ready pod, through redeploys.", _forward),
+    "forward": Command(
+        "Forward local ports to a ready pod, through redeploys; with no target, the saved ones.", _forward
+    ),
     "apply": Command("Apply manifests on the server's side.", _apply),
     "config": Command("Say where the config is, or whether it is valid.", _config),
-    "completion": Command("Print a script that completes commands and flags in a shell.", _completion),
+    "completion": Command("Print a script that completes commands, flags and targets in a shell.", _completion),
 }
 
 
@@ -213,13 +215,21 @@ def parse(words: Sequence[str]) -> Namespace:
     return _command_parser(name).parse_intermixed_args([*before, *after])
 
 
-def completion_parser() -> ArgumentParser:
+def cluster_flags_among(words: Sequence[str]) -> Namespace:
+    """Of a half-typed line, wherever they stand."""
+    parser = _Parser(prog="kdtui", add_help=False, allow_abbrev=False)
+    _cluster_flags(parser)
+    return parser.parse_known_args(words)[0]
+
+
+def completion_parser(target_completer: object) -> ArgumentParser:
     """All commands in one tree. It cannot parse a real line, because a target may stand where a command does."""
     root = ArgumentParser(prog="kdtui", allow_abbrev=False)
     _target_flags(root, short_file_flags=["-f"])
     _dashboard_flags(root)
     _cluster_flags(root)
-    branches = root.add_subparsers()
+    branches = root.add_subparsers(dest="command")
+    vars(branches)["completer"] = target_completer  # Where argcomplete looks for it.
     for name, command in COMMANDS.items():
         branches.add_parser(name, help=command.summary, parents=[_command_parser(name)], add_help=False)
     return root

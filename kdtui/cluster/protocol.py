@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref
+from kdtui.model.usage import PodMetrics
 
 PAGE_SIZE = 500
 
@@ -113,6 +114,9 @@ class Cluster(Protocol):
 
     async def documents(self, query: Query) -> list[Document]:
         """Whole objects, for a query that selects only a few."""
+
+    async def metrics(self, namespace: str, pod: str) -> PodMetrics | None:
+        """None until the pod has been measured. Raises `NotFound` if the cluster serves no metrics."""
 
     async def allows(self, right: Right) -> bool: ...
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from kdtui.cluster.protocol import Change, Cluster, LogRequest, Page, Query, Right, Shell, ShellRequest, Tunnel, Written
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import MANAGER, Document, Ref
+from kdtui.model.usage import PodMetrics
 
 
 class Wrapper:
@@ -35,6 +36,9 @@ class Wrapper:
 
     async def documents(self, query: Query) -> list[Document]:
         return await self._cluster.documents(query)
+
+    async def metrics(self, namespace: str, pod: str) -> PodMetrics | None:
+        return await self._cluster.metrics(namespace, pod)
 
     async def allows(self, right: Right) -> bool:
         return await self._cluster.allows(right)

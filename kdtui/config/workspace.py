@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from kdtui.config.manifests.naming import name_for
 from kdtui.config.manifests.polling import Fingerprint, fingerprint, until_changed
 from kdtui.config.manifests.sources import Source, Sources, located
+from kdtui.config.saved.file import ConfigFile
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.applied import Manifest
 from kdtui.model.errors import InputError
@@ -89,7 +90,8 @@ class Workspace:
 
     @property
     def notices(self) -> list[str]:
-        return [*(notice for file in self.store.files for notice in file.notices), *self._sources.notices]
+        of_config = (notice for file in self.store.files for notice in file.notices)
+        return [*of_config, *self.store.passed_over, *self._sources.notices]
 
     def show_instead(
         self, choices: Sequence[Choice], context: str, namespaces: Sequence[str], *, automatic: bool
@@ -159,25 +161,25 @@ class Workspace:
             return replace(spec, patterns=(parse_pattern(running.word),))
         if any(map(self._sources.is_only_for_this_run, spec.manifests)):
             return replace(spec, manifests=(), targets=tuple(target for target in running.objects if target.kind))
-        return self._rebased(spec, Path())
+        return rebased(spec, Path(), self._folder_of(None))
 
     def copied(self, spec: Spec, original: str) -> Spec:
         """A copy may be saved in another file than its original, and its manifests are relative to that."""
-        return self._rebased(spec, self._folder_of(original)) if self.saved(original) else spec
+        return rebased(spec, self._folder_of(original), self._folder_of(None)) if self.saved(original) else spec
 
-    async def read_draft(self, manifests: Sequence[str], name: str | None) -> Source:
-        """The manifests of an unsaved spec, were it saved in place of `name`."""
-        return await asyncio.to_thread(self._sources.get(manifests, self._folder_of(name)).refreshed)
+    async def read_draft(self, manifests: Sequence[str], home: ConfigFile) -> Source:
+        """The manifests of an unsaved spec, were it saved in that file."""
+        return await asyncio.to_thread(self._sources.get(manifests, home.path.parent).refreshed)
 
     def previewed(self, draft: Spec, source: Source | None) -> Spec:
         """An unsaved spec as it would run."""
         return self._placed(replace(draft, disabled=False), source)
 
-    def save(self, name: str | None, before: Spec | None, after: Spec | None) -> None:
+    def save(self, name: str | None, before: Spec | None, after: Spec | None, home: ConfigFile | None = None) -> None:
         """Replaces the running spec `name`, whose saved form is `before`. Any of the three may be None."""
         writes = bool(before or after)
         if writes:
-            self.store.save(before, after)
+            self.store.save(before, after, home)
         self._edits.append(_Edit(self._choices, writes))
         origin = self._origins.get(name or "")
         predecessors = [name, origin.written] if origin else [name]
@@ -237,13 +239,6 @@ class Workspace:
 
     def _folder_of(self, name: str | None) -> Path:
         return self.store.home_of(name).path.parent
-
-    def _rebased(self, spec: Spec, origin: Path) -> Spec:
-        """With its manifests relative to the file that new specs go to."""
-        folder = self._folder_of(None)
-        paths = (located(path, origin).absolute() for path in spec.manifests)
-        relative = (path.relative_to(folder) if path.is_relative_to(folder) else path for path in paths)
-        return replace(spec, manifests=tuple(map(str, relative)))
 
     def _saved_names(self) -> list[str]:
         return [name for name, spec in self.store.specs.items() if name in self._choices or self._is_in_view(spec)]
@@ -316,3 +311,10 @@ class Workspace:
         if source.manifests:
             return replace(spec, objects=source.manifests.targets + self._applied.get(spec.name, ()))
         return replace(spec, flaw=source.problem, loading=source.read_as is None)
+
+
+def rebased(spec: Spec, origin: Path, folder: Path) -> Spec:
+    """With its manifests, which are relative to `origin`, relative to `folder` where they are within it."""
+    paths = (located(path, origin).absolute() for path in spec.manifests)
+    relative = (path.relative_to(folder) if path.is_relative_to(folder) else path for path in paths)
+    return replace(spec, manifests=tuple(map(str, relative)))

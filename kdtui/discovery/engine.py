@@ -12,6 +12,7 @@ from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.metrics import Metrics
 from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
@@ -60,6 +61,7 @@ class Engine:
         self.places: list[Place] = []  # All that were asked for.
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self.inspector = Inspector(self._connections)
+        self.metrics = Metrics(self._connections)
         self.operator = Operator(self._connections, events)
         self.shells = Shells(self.operator)
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
 from kdtui.model.logs import message_of
+from kdtui.model.matters import is_an_echo
 from kdtui.model.pod import Container
 from kdtui.model.records.excerpt import LINE_LENGTH, excerpt_of_log
 from kdtui.model.relations.workload import claims_of
@@ -44,6 +45,7 @@ async def story_of(inspector: Inspector, context: str, faults: list[Fault], *, r
         *(link.ref for link in told.diagnosis.chain),
     ]
     warnings = [warning for ref in involved for warning in inspector.warnings(context, ref)]
+    warnings = [warning for warning in warnings if not is_an_echo(warning)] or warnings
     trace = await _trace(inspector, context, told) if reads else None
     return Story(context, faults, warnings[:_MOST_WARNINGS], trace)
 

@@ -117,9 +117,7 @@ class Moved(Struct, frozen=True):
 
 
 class Tip(Struct, frozen=True):
-    """Of the demo's tour. An action's id in braces stands for its key."""
-
-    text: str
+    """The demo's tour has another."""
 
 
 class ObjectEvent(Struct, frozen=True):

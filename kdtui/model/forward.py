@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kdtui.model.errors import InputError
 from kdtui.model.place import Place
@@ -76,3 +77,8 @@ class ForwardStatus(Struct, frozen=True, kw_only=True):
     pod_port: int = 0
     connections: int = 0
     error: str = ""  # The latest; the next connection that works clears it.
+
+    @property
+    def pinned(self) -> Forward:
+        """With the port that it has got, if it asked for any."""
+        return replace(self.forward, local=self.port or self.forward.local)

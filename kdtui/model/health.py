@@ -70,6 +70,11 @@ class Verdict(Struct, frozen=True, gc=False):
             return False
         return self.diagnosis.is_lasting or self.health in (Health.FAILING, Health.UNKNOWN)
 
+    @property
+    def needs_a_look(self) -> bool:
+        """It is failing, or has been stuck for longer than a rollout's step takes."""
+        return self.health is Health.FAILING or (self.health is Health.PROGRESSING and self.lasts)
+
 
 HEALTHY = Verdict(Health.HEALTHY)
 PROGRESSING = Verdict(Health.PROGRESSING)

@@ -12,6 +12,7 @@ from kdtui.model.objects import Condition, Object, Wire
 from kdtui.model.time import brief
 
 Role = Literal["init", "sidecar", "regular", "ephemeral"]
+Quantity = str | int | float
 
 
 class Port(Wire, frozen=True):
@@ -20,12 +21,14 @@ class Port(Wire, frozen=True):
     protocol: str = "TCP"
 
 
-class Limits(Wire, frozen=True):
-    memory: str | int | float = ""
+class Amounts(Wire, frozen=True):
+    cpu: Quantity = ""
+    memory: Quantity = ""
 
 
 class Resources(Wire, frozen=True):
-    limits: Limits = Limits()
+    requests: Amounts = Amounts()
+    limits: Amounts = Amounts()
 
 
 class Probe(Wire, frozen=True):

@@ -89,6 +89,11 @@ class Spec(Struct, frozen=True, kw_only=True):
     loading: bool = False  # Its manifests have not been read yet.
     private_id: int = 0  # Not 0 for a spec that only its holder sees, such as a form's draft.
 
+    @property
+    def is_an_application(self) -> bool:
+        """Its objects come from manifests or a release, so nobody has named or ordered its workloads."""
+        return bool(self.objects or self.release)
+
 
 class AutoSpecs(Struct, frozen=True):
     """Asks for an automatic spec for each top-level workload that no other spec covers."""

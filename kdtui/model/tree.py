@@ -121,6 +121,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     unready: frozenset[str] = frozenset()
     lacking: int = 0  # Replicas that have no pod.
     restarts: int = 0
+    only: Ref | None = None  # Set if this is the part of a spec's status that one of its workloads has.
 
     @property
     def expected(self) -> int:

@@ -81,7 +81,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     more_namespaces: tuple[str, ...] = ()
     config: str | None = None  # The one file to use, in place of the user's and the project's.
-    config_may_be_new: bool = False
+    is_dashboard: bool = False  # It may start a new config, and always finds the repository's.
     readonly: bool = False
     record: str | None = None  # The file to record to.
     logs: LogOptions | None = None  # None: no log is followed.

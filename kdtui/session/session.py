@@ -15,17 +15,17 @@ from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Console
 from kdtui.cluster.recording.tap import TappedContexts
-from kdtui.config.saved.store import ConfigStore, open_store
+from kdtui.config.saved.disks import Scratch
+from kdtui.config.saved.store import ConfigStore, open_store, open_store_for
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.reader import Sink, Subscription
 from kdtui.discovery.tasks import Tasks
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt, Tip
+from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt
 from kdtui.model.place import Place
 from kdtui.model.time import Clock
-from kdtui.session import tour
 from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory
 from kdtui.session.options import FromDemo, Mode, SessionOptions
@@ -33,6 +33,7 @@ from kdtui.session.recording.recorder import Recorder
 from kdtui.session.recording.sources import Sources
 from kdtui.session.sources import open_clusters
 from kdtui.session.targets import choices_of
+from kdtui.session.tour import Tour, set_scene
 
 if TYPE_CHECKING:
     from kdtui.session.recording.opening import Recording
@@ -49,7 +50,6 @@ class Session:
     ) -> None:
         """With `lend_terminal`, a credential plugin can ask the user to log in. `last_key` tells if one is there."""
         self.login_prompts: dict[str, str] = {}  # By context, while its login waits.
-        self.tip = ""
         store = _open_store(options)
         self._clusters = open_clusters(options, Console(self._show_login_prompt, lend_terminal, last_key))
         clock = self._clusters.clock or options.clock
@@ -77,9 +77,10 @@ class Session:
         )
         self.player = _player(recording, self.engine, self.workspace, options, sink) if recording else None
         self._hand_specs_to_engine()
-        self._has_tour = options.source == FromDemo(tour=True)
-        if self._has_tour:
-            tour.set_scene(self.workspace, self.engine, self.place())
+        demo = self._clusters.demo
+        self.tour = Tour(demo.cluster, self.events) if demo and options.source == FromDemo(tour=True) else None
+        if self.tour:
+            set_scene(self.workspace, self.engine, self.place())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
@@ -160,8 +161,8 @@ class Session:
         tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
         if demo := self._clusters.demo:
             tasks.spawn(demo.play(), "playing the demo")
-            if self._has_tour:
-                tasks.spawn(tour.guide(demo.cluster, self._show_tip), "guiding the tour")
+        if self.tour:
+            tasks.spawn(self.tour.run(), "guiding the tour")
 
     def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
         saved = () if self._clusters.recording else store.specs
@@ -200,10 +201,6 @@ class Session:
             self.login_prompts.pop(context, None)
         self.events.publish(LoginPrompt(text))
 
-    def _show_tip(self, text: str) -> None:
-        self.tip = text
-        self.events.publish(Tip(text))
-
 
 def _player(
     recording: "Recording", engine: Engine, workspace: Workspace, options: SessionOptions, sink: Sink
@@ -217,7 +214,12 @@ def _player(
 
 
 def _open_store(options: SessionOptions) -> ConfigStore:
-    store = open_store(options.config, may_be_new=options.config_may_be_new)
+    if options.is_dashboard:
+        spares_the_config = isinstance(options.source, FromDemo) and not options.config
+        disk = Scratch() if spares_the_config else None
+        store = open_store(options.config, may_be_new=True, looks_up=True, disk=disk)
+    else:
+        store = open_store_for(options.config, options.targets.words)
     if store.problems:
         raise InputError("\n".join(store.problems))
     return store

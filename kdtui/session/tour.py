@@ -1,14 +1,15 @@
-"""The demo's guided tour: a minute of tips, and the things that they need."""
+"""The demo's guided tour. Each tip stays until the user has done what it says, in whatever order."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import nullcontext
-from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.event_bus import EventBus
+from kdtui.model.events import Tip
 from kdtui.model.forward import Forward
 from kdtui.model.place import Place
 from kdtui.model.spec import Spec, Target
@@ -16,22 +17,52 @@ from kdtui.model.spec import Spec, Target
 if TYPE_CHECKING:
     from kdtui.cluster.memory.cluster import MemoryCluster
 
-_SECONDS = 5
-_OUTAGE = "The network is down. Soon the screen and the logs will catch up."
-# An action's id in braces stands for its key.
-_TIPS = (
-    "Each failure names its cause. {app.unhealthy} shows only what is unhealthy.",
-    "A deploy broke worker. {spec.why} tells why, {act.history} lists revisions, {act.rollback} rolls back.",
-    "web is rolling out, and its forwarded port follows. {app.forward} starts another.",
-    "{move.down} picks a spec, and the other panes follow. {app.back} widens them again.",
-    "search has a bad image. {spec.apply} shows its manifest's diff, and {apply.confirm} applies it.",
-    "{spec.previous-run} shows the crashed run. {app.next-pane} to the pods: {tree.details} details, {tree.yaml} YAML.",
-    "{app.logs} opens the logs: {text.search} searches, {logs.filter} filters, {logs.level} picks a level.",
-    _OUTAGE,
-    "In the events, {events.jump} jumps to that crash in the log.",
-    "{spec.new} makes a spec with a live preview, {spec.edit} edits one, {spec.undo} undoes.",
-    "{app.theme} picks a theme, {app.palette} finds a pane's actions, and {app.help} lists every key.",
+_OUTAGE_SECONDS = 3
+
+
+class Step(Struct, frozen=True):
+    """In its texts, an action's id in braces stands for its key."""
+
+    done_by: tuple[str, ...]
+    invitation: str
+    remark: str = ""  # On what the key has opened. It stays until that is left.
+
+
+_LOGS = Step(
+    ("app.logs",),
+    "{app.logs} opens the logs, and the demo then cuts its network for a moment.",
+    "No line is lost. {text.search} searches, {logs.filter} filters, {logs.level} picks a level, {app.back} goes back.",
 )
+STEPS = (
+    Step(("view.next-failure",), "Each failure names its cause. {view.next-failure} goes to the next one."),
+    Step(
+        ("spec.why", "tree.why"),
+        "{spec.why} tells why it fails, with the evidence and what has changed.",
+        "{why.markdown} copies this for a ticket. {viewer.close} goes back.",
+    ),
+    Step(
+        ("spec.previous-run", "tree.previous-run"),
+        "A deploy broke worker. Go to it, and {spec.previous-run} shows the run that crashed.",
+        "It opens at the panic, however far up that is. {viewer.close} goes back.",
+    ),
+    Step(
+        ("act.history",),
+        "{act.history} lists worker's revisions, and what changed in each.",
+        "{history.compare} compares two in full. {viewer.close} goes back.",
+    ),
+    Step(("act.rollback", "history.rollback"), "{act.rollback} rolls worker back, after asking."),
+    Step(
+        ("spec.apply",),
+        "search has a bad image. Go to it, and {spec.apply} shows its manifest's diff.",
+        "{apply.confirm} applies it, and {viewer.close} goes back.",
+    ),
+    Step(("app.forward",), "web's forwarded port follows its rollouts. {app.forward} starts or stops one."),
+    _LOGS,
+    Step(("view.table",), "{view.table} shows a table of pods with what they use, and again the trees."),
+    Step(("spec.new", "spec.edit"), "{spec.new} makes a spec with a live preview. The demo saves nothing."),
+)
+_THE_END = "That was the tour. {app.help} lists every key, and {app.quit} quits."
+_LEAVING = ("viewer.close", "app.back", "apply.confirm")
 
 
 def set_scene(workspace: Workspace, engine: Engine, place: Place) -> None:
@@ -42,12 +73,31 @@ def set_scene(workspace: Workspace, engine: Engine, place: Place) -> None:
     engine.forwards.start(web, place, Forward(remote="http"))
 
 
-async def guide(cluster: "MemoryCluster", show_tip: Callable[[str], None]) -> None:
-    for number, tip in enumerate(_TIPS, start=1):
-        show_tip(f"{number}/{len(_TIPS)} {tip}")
-        with cluster.outage("The demo has unplugged the network.") if tip is _OUTAGE else nullcontext():
-            await asyncio.sleep(_SECONDS / 2)
-        await asyncio.sleep(_SECONDS / 2)
-    for tip in cycle(tip for tip in _TIPS if tip is not _OUTAGE):
-        show_tip(tip)
-        await asyncio.sleep(2 * _SECONDS)
+class Tour:
+    def __init__(self, cluster: "MemoryCluster", events: EventBus) -> None:
+        self._cluster = cluster
+        self._events = events
+        self._to_do = list(STEPS)
+        self._remark = ""
+        self._logs_were_opened = asyncio.Event()
+
+    @property
+    def tip(self) -> str:
+        if self._remark or not self._to_do:
+            return self._remark or _THE_END
+        return f"{len(STEPS) - len(self._to_do) + 1}/{len(STEPS)} {self._to_do[0].invitation}"
+
+    def did(self, action_id: str) -> None:
+        if step := next((step for step in self._to_do if action_id in step.done_by), None):
+            if step is _LOGS and step is self._to_do[0]:  # Only when the tip has warned of the outage.
+                self._logs_were_opened.set()
+            self._to_do.remove(step)
+            self._remark = step.remark
+        elif action_id in _LEAVING:
+            self._remark = ""
+        self._events.publish(Tip())
+
+    async def run(self) -> None:
+        await self._logs_were_opened.wait()
+        with self._cluster.outage("The demo has unplugged the network."):
+            await asyncio.sleep(_OUTAGE_SECONDS)

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 from textual import events
-from textual.app import App
+from textual.app import App, ScreenStackError
 from textual.binding import Binding
+from textual.errors import NoWidget
 from textual.widget import AwaitMount
 from textual.worker import Worker, WorkerError, WorkerFailed
 
@@ -43,7 +44,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self.animation_level = "none"
         self._terminal = Terminal(self)
         addresses = options.forward_addresses or ()
-        options = replace(options, config_may_be_new=True, logs=_LOGS, forward_addresses=addresses)
+        options = replace(options, is_dashboard=True, logs=_LOGS, forward_addresses=addresses)
         self._clock = options.clock
         self._last_key = LONG_AGO
         self.session = Session(options, self._terminal.lend, last_key=lambda: self._last_key)
@@ -83,6 +84,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Each key has its whole effect before the next one is routed, however fast they come."""
+        if isinstance(event, events.MouseEvent) and self._is_over_a_removed_widget(event):
+            return
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.screen_stack:
             await super().on_event(event)
             return
@@ -94,6 +97,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         elif typed and isinstance(self.focused, LineInput):
             self.focused.type_text(typed)
         else:
+            self._tell_the_tour(event)
             await super().on_event(event)
 
     def action_interrupt(self) -> None:
@@ -116,6 +120,18 @@ class KdtuiApp(App[None], inherit_bindings=False):
             await AwaitMount(self.screen, [self.screen])
         if self.focused is None and self.app_focus:
             self.screen.focus_next(self.screen.AUTO_FOCUS or "*")
+
+    def _is_over_a_removed_widget(self, event: events.MouseEvent) -> bool:
+        """Until the next layout, Textual still finds a toast that has gone, and crashes on selecting in it."""
+        with suppress(NoWidget, ScreenStackError):
+            return not event.is_forwarded and not self.screen.get_widget_at(event.x, event.y)[0].is_attached
+        return False
+
+    def _tell_the_tour(self, event: events.Key | events.Paste) -> None:
+        tour = self.session.tour
+        active = self.active_bindings.get(event.key) if tour and isinstance(event, events.Key) else None
+        if tour and active and active.binding.id:
+            tour.did(active.binding.id)
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, ConfigChanged):

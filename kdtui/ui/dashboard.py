@@ -13,6 +13,8 @@ from kdtui.ui.forwards.picker import pick_forward
 from kdtui.ui.header import Header
 from kdtui.ui.layout import Layout
 from kdtui.ui.logs.pane import LogPane
+from kdtui.ui.notifier import Notifier
+from kdtui.ui.offers import offers
 from kdtui.ui.pane_updater import Panes, PaneUpdater
 from kdtui.ui.recording_key import start_or_stop_recording
 from kdtui.ui.shell.commands import ShellCommands
@@ -23,6 +25,7 @@ from kdtui.ui.theming import Theming
 from kdtui.ui.timeline import Timeline
 from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.tree.pane import TreePane
+from kdtui.ui.tree.rows import View
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Canvas
 from kdtui.ui.widgets.hints import Hints
@@ -32,12 +35,10 @@ from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import reporting, tell
 
 _AGE_SECONDS = 3
-_OF_THE_PAST = (Mode.SAVED, Mode.REPLAY)
-_OF_A_RUNNING_CLUSTER = ("act.rollback", "tree.shell", "app.forward")
 
 
 class Dashboard(Screen[None]):
-    BINDINGS = [*bindings("app"), *bindings_through("act"), *bindings_through("replay")]
+    BINDINGS = [*bindings("app"), *bindings_through("view"), *bindings_through("act"), *bindings_through("replay")]
     AUTO_FOCUS = "Canvas.-front"
 
     def __init__(self, session: Session, keymap: Keymap, theming: Theming, terminal: Terminal) -> None:
@@ -53,7 +54,9 @@ class Dashboard(Screen[None]):
         self._panes = panes = Panes(
             specs=SpecList(commands, objects, shells, engine.statuses, moved=self._cursor_moved),
             forwards=ForwardsPane(),
-            tree=TreePane(engine.clock, objects, shells, session.kubectl_command, moved=self._cursor_moved),
+            tree=TreePane(
+                engine.clock, engine.metrics.trends, objects, shells, session.kubectl_command, moved=self._cursor_moved
+            ),
             events=EventsPane(session.event_history, self._viewers, jump=self._show_in_log),
             logs=LogPane(
                 session.log_history,
@@ -64,10 +67,12 @@ class Dashboard(Screen[None]):
                 has_times=session.mode is not Mode.SAVED,
             ),
         )
-        self.updater = PaneUpdater(session, panes, EmptyState(engine, keymap, panes.specs, self._wake_trees))
+        self._notifier = Notifier(session, terminal)
+        empty_state = EmptyState(engine, keymap, panes.specs, self._wake_trees)
+        self.updater = PaneUpdater(session, panes, empty_state, self._notifier.look_at, self._offer_keys)
         self._acts = ActCommands(self.app, session, keymap)
         self._timeline = Timeline(session.player, session.events, keymap) if session.player else None
-        self._hints = Hints(keymap, "specs", left_out=_OF_A_RUNNING_CLUSTER if session.mode in _OF_THE_PAST else ())
+        self._hints = Hints(keymap, "specs")
         self._pane_layout = Layout(self._hints, panes.specs, panes.forwards, panes.tree, panes.events, panes.logs)
 
     def compose(self) -> ComposeResult:
@@ -83,17 +88,30 @@ class Dashboard(Screen[None]):
         self.set_interval(_AGE_SECONDS, self.updater.show_time_passing)
         self.updater.show_now()
         self.run_worker(self.updater.run())
+        self.run_worker(self._notifier.run())
+
+    def on_descendant_focus(self) -> None:
+        self._offer_keys()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "act":
+        if action in ("act", "view"):
             return self.focused in (self._panes.specs, self._panes.tree)
         return isinstance(self.focused, Canvas)  # A prompt has its own use for these keys.
 
     def action_act(self, verb: str) -> None:
-        tree = self._panes.tree
-        row = tree.current if self.focused is tree or tree.engaged else None
         with reporting(self):
-            self._acts.run(verb, Selection([row.status], row.node) if row else Selection(self._panes.specs.in_view))
+            self._acts.run(verb, self._selection)
+
+    def action_view(self, verb: str) -> None:
+        tree = self._panes.tree
+        if verb == "full-tree":
+            tree.switch_view(View.FULL)
+        elif verb == "table":
+            self._toggle_table()
+        else:
+            pane = tree if self.focused is tree else self._panes.specs
+            if not pane.go_to_failure(1 if verb == "next-failure" else -1):
+                tell(self, "Nothing is failing here.")
 
     def action_replay(self, verb: str) -> None:
         if self._timeline:
@@ -142,7 +160,12 @@ class Dashboard(Screen[None]):
     def action_back(self) -> None:
         """Undoes one step at a time, until all specs are in view."""
         specs, tree = self._panes.specs, self._panes.tree
-        if self._pane_layout.front.clear_filter() or self._pane_layout.leave():
+        if self._pane_layout.front.clear_filter():
+            return
+        if tree.view is View.TABLE and self._pane_layout.front is tree:
+            self._toggle_table()
+            return
+        if self._pane_layout.leave():
             return
         if self._pane_layout.front is not specs or tree.engaged:
             tree.disengage()
@@ -161,6 +184,25 @@ class Dashboard(Screen[None]):
 
     def action_quit(self) -> None:
         self.app.exit()
+
+    @property
+    def _selection(self) -> Selection:
+        tree = self._panes.tree
+        row = tree.current if self.focused is tree or tree.engaged else None
+        return Selection([row.status], row.node) if row else Selection(self._panes.specs.in_view)
+
+    def _offer_keys(self) -> None:
+        selection = self._selection
+        self._hints.offer(offers(self._session, selection.statuses, selection.node))
+
+    def _toggle_table(self) -> None:
+        """It needs the whole width."""
+        tree = self._panes.tree
+        tree.switch_view(View.TABLE)
+        if tree.view is View.TABLE:
+            self._pane_layout.visit(tree, full_screen=True)
+        else:
+            self._pane_layout.leave()
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, ConfigChanged):

@@ -28,7 +28,7 @@ class Header(Vertical):
         self._tip = TextLine()
         self._banner = Static(classes="banner")
         self._problems: list[str] = []
-        self._tip.display = False
+        self._tip.display = session.tour is not None
         self._banner.display = False
 
     def compose(self) -> ComposeResult:
@@ -50,8 +50,8 @@ class Header(Vertical):
         recorder = self._session.recorder
         recording = plain(f"● recording {brief(recorder.length)}" if recorder.path else "", "failing")
         self._line.show(joined(plain("kdtui", "key"), recording, *map(self._describe, contexts), gap="   "))
-        self._tip.show(self._keymap.fill_in(self._session.tip))
-        self._tip.display = bool(self._session.tip)
+        if tour := self._session.tour:
+            self._tip.show(self._keymap.fill_in(tour.tip))
         problems = self._current_problems()
         if problems != self._problems:
             self._problems = problems

@@ -27,18 +27,18 @@ class Layout(Container):
         """Brings it forward until `leave`."""
         origin = self._came_from if pane is self.front else self.front
         if full_screen:
-            self.add_class("-zoomed")
+            self.screen.add_class("-zoomed")
         self.bring(pane)
         self._came_from = origin
 
     def toggle_full_screen(self) -> None:
-        self.toggle_class("-zoomed")
+        self.screen.toggle_class("-zoomed")
 
     def leave(self) -> bool:
         """Ends a visit and the full screen. False if there was neither."""
-        if not (self.has_class("-zoomed") or self._came_from):
+        if not (self.screen.has_class("-zoomed") or self._came_from):
             return False
-        self.remove_class("-zoomed")
+        self.screen.remove_class("-zoomed")
         self.bring(self._came_from or self.front)
         return True
 

@@ -5,12 +5,15 @@ cluster only wakes a throttle, which later fetches the statuses: at most twenty 
 """
 
 import asyncio
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
+from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import Noteworthy
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind
@@ -32,12 +35,22 @@ class Panes(Struct, frozen=True, kw_only=True):
 
 
 class PaneUpdater:
-    def __init__(self, session: Session, panes: Panes, empty_state: EmptyState) -> None:
+    def __init__(
+        self,
+        session: Session,
+        panes: Panes,
+        empty_state: EmptyState,
+        look: Callable[[Sequence[SpecStatus]], None],
+        followed: Callable[[], None],
+    ) -> None:
+        """`look` is given the statuses as they change and age. `followed` is called when the panes have moved."""
+        self._look = look
+        self._followed = followed
         self._session = session
         self._engine = session.engine
         self._panes = panes
         self._empty_state = empty_state
-        self._selected_spec: str | None = None
+        self._selected_row: tuple[str, ...] = ()
         self._scope = Scope()
         self._scope_of_streams = Scope()
         self.trees = Throttle(self._fetch_trees, period=0.05)
@@ -45,7 +58,7 @@ class PaneUpdater:
         session.events.subscribe(self._heard)
 
     async def run(self) -> None:
-        await asyncio.gather(self.trees.run(), self.logs.run())
+        await asyncio.gather(self.trees.run(), self.logs.run(), self._engine.metrics.run(self._panes.tree.refresh_rows))
 
     def show_now(self) -> None:
         self._panes.specs.show(self._engine.statuses())
@@ -55,6 +68,8 @@ class PaneUpdater:
         """For what changes with no event: ages, and logs that resume while another watch is still broken."""
         self._panes.tree.refresh_rows()
         self._panes.logs.retitle()
+        self._look(self._panes.specs.statuses)
+        self._measure_what_is_in_view()
 
     def follow_cursor(self) -> None:
         self._show_tree()
@@ -66,7 +81,8 @@ class PaneUpdater:
             self._show_logs()
             self.trees.wake_after_frame()
             self.logs.wake_after_frame()
-        self._panes.events.show(scope)
+        self._panes.events.show(scope, self._panes.specs.statuses)
+        self._followed()
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved):
@@ -86,8 +102,10 @@ class PaneUpdater:
         if self._session.player and not self._session.player.is_steady.is_set():  # It has set off meanwhile.
             return
         self._panes.specs.show(self._engine.copies.that_count(statuses))
+        self._look(self._panes.specs.statuses)
         await self.trees.let_keys_through()
         self.follow_cursor()
+        self._measure_what_is_in_view()
         self._panes.forwards.show(self._engine.forwards.statuses, left_behind(self._engine))
         if self._scope_of_streams != self._scope:
             await self.trees.let_keys_through()
@@ -98,12 +116,20 @@ class PaneUpdater:
         await self._session.steady()
         self._show_logs()
 
+    def _measure_what_is_in_view(self) -> None:
+        running = {}
+        for row in self._panes.tree.visible_rows:
+            if row.node and row.node.pod and row.node.pod.status.phase == "Running" and not row.node.entry.deleted:
+                running[row.node.ref.uid] = Place(row.status.context, row.node.ref.namespace), row.node.entry.metadata
+        self._engine.metrics.set_view(running)
+
     def _show_tree(self) -> None:
         specs, tree = self._panes.specs, self._panes.tree
-        selected = specs.selected.name if specs.selected else None
-        if selected != self._selected_spec:
-            self._selected_spec = selected
+        selected = specs.current.key if specs.current else ()
+        if selected != self._selected_row:
+            self._selected_row = selected
             tree.disengage()
+            tree.forget_order()
             self._panes.events.disengage()
         namespaces = {place.namespace for place in self._engine.places}
         tree.shows_namespaces = len(namespaces) > 1 or ALL_NAMESPACES in namespaces
@@ -114,12 +140,12 @@ class PaneUpdater:
 
     def _scope_at_cursor(self) -> Scope:
         scope = self._panes.tree.scope
-        if scope is None:
-            selected = self._panes.specs.selected
-            pods = selected.pods if selected else ()
-            roots = frozenset(listed.ancestor_uid or listed.node.ref.uid for listed in pods)
-            scope = Scope(self._selected_spec, roots=roots)
-        return replace(scope, places=frozenset(self._engine.places))
+        row = self._panes.specs.current
+        shown = row.shown if row else None
+        if scope is None and shown:
+            roots = frozenset(listed.ancestor_uid or listed.node.ref.uid for listed in shown.pods)
+            scope = Scope(shown.name, shown.only.uid) if shown.only else Scope(shown.name, roots=roots)
+        return replace(scope or Scope(), places=frozenset(self._engine.places))
 
     def _show_logs(self) -> None:
         tree, specs = self._panes.tree, self._panes.specs
@@ -128,8 +154,8 @@ class PaneUpdater:
             name = "/".join(filter(None, (node.ref.name, self._scope.container)))
             cause = node.verdict.cause
         else:
-            name = self._scope.spec or "All"
-            cause = specs.selected.verdict.cause if specs.selected else ""
+            name = specs.current.name if specs.current else "All"
+            cause = specs.current.shown.verdict.cause if specs.current and specs.current.shown else ""
         self._panes.logs.empty_text = self._why_no_lines(cause)
         self._panes.logs.show(self._scope, name, specs.in_view)
 

@@ -55,7 +55,7 @@ def test_a_signal_while_the_editor_is_open_ends_it_too_and_restores_the_terminal
     Path("editor").write_text(
         "trap 'touch ended; exit' TERM; stty raw -echo; echo editing; while :; do sleep 0.1; done"
     )
-    with Terminal(["--demo"], {"EDITOR": "sh editor"}, size=(80, 24)) as terminal:
+    with Terminal(["--demo", "--config", "config.yaml"], {"EDITOR": "sh editor"}, size=(80, 24)) as terminal:
         terminal.shows("request served")
         terminal.press("E")
         terminal.shows("editing")

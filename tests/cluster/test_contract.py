@@ -117,7 +117,7 @@ class Real:
         self._kube.kubectl("exec", "pod", "--", "touch", "/state/stop", check=False)
 
 
-@pytest.fixture(params=["memory", "real"])
+@pytest.fixture(params=["memory", pytest.param("real", marks=pytest.mark.cluster)])
 def kube_if_real(request):
     return request.getfixturevalue("kube") if request.param == "real" else None
 

@@ -17,6 +17,7 @@ READS = {
     "watch",
     "read",
     "documents",
+    "metrics",
     "allows",
     "logs",
     "tunnel",

@@ -17,6 +17,7 @@ from kdtui.model.events import ITSELF, Forwarded, Note, Restarted
 from kdtui.model.forward import Forward
 from kdtui.model.place import Place
 from kdtui.model.pod import Pod
+from tests.support.seeds import SEEDS
 from tests.support.world import Shop, World, a_world, spec
 
 APPS = "abc"
@@ -139,7 +140,7 @@ async def tasks_at_rest(world):
     return len(asyncio.all_tasks())
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_after_it_all_the_state_equals_a_fresh_start_and_nothing_is_left(seed):
     rng, pods, trackers = random.Random(seed), alive(Pod), alive(Tracker)
     random.seed(seed)

@@ -20,7 +20,7 @@ APP = Spec(name="app", manifests=(str(MANIFEST),))
 @pytest.fixture
 def start(world):
     async def start(*specs, **options):
-        world.options |= {"targets": Targets(specs=specs), "config": str(CONFIG), "config_may_be_new": True, **options}
+        world.options |= {"targets": Targets(specs=specs), "config": str(CONFIG), "is_dashboard": True, **options}
         world.stream_logs()
         await world.start()
         return world.session.workspace

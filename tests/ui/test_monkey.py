@@ -1,10 +1,6 @@
-"""A seeded monkey: keys, clicks and resizes with no pause between them, while the cluster changes.
-
-KDTUI_MONKEY_SEEDS=200 lets it play for longer.
-"""
+"""A seeded monkey: keys, clicks and resizes with no pause between them, while the cluster changes."""
 
 import asyncio
-import os
 import random
 from pathlib import Path
 
@@ -15,6 +11,7 @@ from kdtui.config.settings.actions import ACTIONS
 from kdtui.model.time import system_clock
 from kdtui.ui.dashboard import Dashboard
 from tests.support.screen import Scene, key_event
+from tests.support.seeds import SEEDS
 
 BOUND = sorted({key for action in ACTIONS for key in action.keys.split(",")} - {"q"})
 KEYS = [*BOUND, *["enter", "escape"] * 10, *["tab", "j", "down"] * 4, "backspace", "ctrl+u", "left_parenthesis", "é"]
@@ -40,7 +37,7 @@ def gesture(rng, size):
     return [key_event(rng.choice(KEYS))]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_MONKEY_SEEDS", 6))))
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed, monkeypatch):
     monkeypatch.setattr(Dashboard, "action_quit", lambda _: None)  # The palette and the footer offer it.
     rng = random.Random(seed)
@@ -59,4 +56,17 @@ async def test_no_burst_of_input_crashes_the_dashboard_or_locks_it(seed, monkeyp
 
         scene.resize(150, 40)
         scene.burst("escape " * 12 + "question_mark")
-        await scene.shows("Keys", "move.up")
+        await scene.shows("Keys", "Filter; a leading")
+
+
+async def test_a_click_on_what_has_just_been_removed_is_dropped():
+    async with Scene().running() as scene:
+        scene.app.notify("a toast")
+        await scene.shows("a toast")
+        toast = scene.app.screen.query_one("Toast")
+        x, y = toast.content_region.offset
+        with scene.app.batch_update():  # The layout stays as it was.
+            await toast.remove()
+            await scene.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, shift=False, meta=False, ctrl=False))
+        await scene.press("j")
+        await scene.shows("Logs · db")

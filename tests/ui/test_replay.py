@@ -16,7 +16,7 @@ def replaying(path=VERSION_1, at="", config=""):
     scene.open(
         KdtuiApp(
             SessionOptions(
-                source=FromRecording(str(path), at, may_move=True), config=str(scene.config), config_may_be_new=True
+                source=FromRecording(str(path), at, may_move=True), config=str(scene.config), is_dashboard=True
             )
         )
     )

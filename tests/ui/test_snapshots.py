@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from kdtui.config.settings.themes import load_themes
+from tests.support.boutique import LAPTOP, Boutique
 from tests.support.screen import NARROW, WIDE, Scene
 from tests.ui.test_replay import replaying
 
@@ -67,6 +68,30 @@ async def walk(scene, steps, last):
 def test_looking_around(picture, step, size):
     scene = Scene()
     assert picture(scene, size, lambda: walk(scene, LOOKING, step))
+
+
+@pytest.mark.parametrize(
+    ("size", "theme", "keys", "last_to_come"),
+    [
+        pytest.param(NARROW, "dark", "", "Failed ×3", id="narrow"),
+        pytest.param(LAPTOP, "light", "", "95% of its memory limit", id="laptop"),
+        pytest.param(NARROW, "light", "W", "10.244.0.12", id="table-narrow"),
+        pytest.param(WIDE, "dark", "W", "121Mi  95%", id="table-wide"),
+    ],
+)
+def test_twelve_services(picture, size, theme, keys, last_to_come):
+    scene = Boutique(manifests=True, config=f"theme: {theme}")
+    scene.ship_a_bad_image("shipping")
+    if size != NARROW:
+        scene.measure(cart="121Mi")
+
+    async def journey():
+        await scene.synced()
+        await scene.shows("since revision 1", "shipping is listening")
+        await scene.press(keys)
+        await scene.shows(last_to_come)
+
+    assert picture(scene, size, journey)
 
 
 @pytest.mark.parametrize("step", ACTING)

@@ -10,13 +10,13 @@ from kdtui.model.text import counted, printable
 
 
 def run(arguments: Namespace) -> int:
-    user, project = config_paths(arguments.config)
+    user, project = config_paths(arguments.config, looks_up=True)
     if arguments.question == "path":
         show(printable(str(user)))
         if project and project.exists():
             notice(f"{project} adds specs to it.")
         return 0
-    workspace = Workspace(open_store(arguments.config))
+    workspace = Workspace(open_store(arguments.config, looks_up=True))
     for message in workspace.notices:
         notice(message)
     flaws = [f"{spec.name}: {spec.flaw}" for spec in workspace.specs if spec.flaw]

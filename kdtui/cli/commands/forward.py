@@ -13,6 +13,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.events import Event, Forwarded, Settled
 from kdtui.model.forward import Forward, ForwardStatus, bracketed, clashing_ports
 from kdtui.model.routing import route
+from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind, place_name
 
@@ -20,10 +21,10 @@ from kdtui.session.whereabouts import left_behind, place_name
 def run(arguments: Namespace) -> int:
     options = session_options(arguments)
     target_is_a_flag = options.targets.has_flags
-    if not (target_is_a_flag or arguments.targets):
-        raise InputError("Say what to forward, as in: kdtui forward deploy/web 8080:80")
     words, ports = ([], arguments.targets) if target_is_a_flag else (arguments.targets[:1], arguments.targets[1:])
     forwards = _parse(ports)
+    if not (target_is_a_flag or words):
+        words = _specs_with_forwards(options)
     targets = replace(options.targets, words=tuple(words))
     options = replace(options, targets=targets, forward_addresses=tuple(arguments.address))
     writer = Writer()
@@ -34,6 +35,17 @@ def run(arguments: Namespace) -> int:
         return await writer.run(_serve(session, writer))
 
     return run_headless(options, command, writer.notice)
+
+
+def _specs_with_forwards(options: SessionOptions) -> list[str]:
+    """Of the saved ones that the dashboard would show."""
+    workspace = Session(replace(options, is_dashboard=True, record=None)).workspace
+    names = [
+        spec.name for spec in workspace.specs if spec.forwards and not spec.disabled and workspace.saved(spec.name)
+    ]
+    if not names:
+        raise InputError("No saved spec has a forward. Say what to forward, as in: kdtui forward deploy/web 8080:80")
+    return names
 
 
 def _parse(ports: list[str]) -> tuple[Forward, ...]:

@@ -40,6 +40,7 @@ from kdtui.cluster.protocol import (
 from kdtui.model.kinds import POD, Kind
 from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
 from kdtui.model.time import rfc3339
+from kdtui.model.usage import POD_METRICS, PodMetrics
 
 if TYPE_CHECKING:
     from kdtui.cluster.kube.tunnels.pool import TunnelPool
@@ -133,6 +134,11 @@ class ApiCluster:
     async def documents(self, query: Query) -> list[Document]:
         listed = await self._transport.fetch(_reading("list", query, {}), _List[Document])
         return listed.items or []
+
+    async def metrics(self, namespace: str, pod: str) -> PodMetrics | None:
+        """By a list, because a get would answer 404 both for a new pod and for a cluster with no metrics."""
+        page = await self.page(Query(POD_METRICS, namespace, PodMetrics, fields=f"metadata.name={pod}"))
+        return next((item for item in page.items if isinstance(item, PodMetrics) and item.metadata.name == pod), None)
 
     async def allows(self, right: Right) -> bool:
         attributes = {

@@ -35,6 +35,7 @@ from kdtui.model.objects import MANAGER, ClusterEvent, Document, Object, Ref
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import BUILT_IN_KINDS
 from kdtui.model.selector import Selector
+from kdtui.model.usage import PodMetrics
 
 _HISTORY = 10_000
 
@@ -142,6 +143,7 @@ class MemoryCluster:
         self.served = list(dict.fromkeys([*BUILT_IN, *BUILT_IN_KINDS, CONTROLLER_REVISION]))
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
+        self.samples: dict[tuple[str, str], PodMetrics] | None = None  # By namespace and pod. None: none are served.
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
         self._objects: dict[Kind, dict[tuple[str, str], _Record]] = {}
         self._version = 0
@@ -262,6 +264,12 @@ class MemoryCluster:
         await asyncio.sleep(0)
         records = self._objects.get(query.kind, {}).values()
         return [msgspec.json.decode(record.data) for record in records if record.answers(query)]
+
+    async def metrics(self, namespace: str, pod: str) -> PodMetrics | None:
+        self.admit("list", "pods.metrics.k8s.io", namespace)
+        if self.samples is None:
+            raise errors.NotFound("The server has no metrics.")
+        return self.samples.get((namespace, pod))
 
     async def allows(self, right: Right) -> bool:
         self.admit("create", "selfsubjectaccessreviews")

@@ -13,7 +13,9 @@ from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
 from kdtui.model.objects import Document
+from kdtui.model.pod import Amounts
 from kdtui.model.time import Clock, rfc3339
+from kdtui.model.usage import ContainerMetrics, PodMetrics
 
 NAMESPACE = "shop"
 DATABASE = Kind("db.example.com", "Database", "v1", "databases")
@@ -24,7 +26,14 @@ _WEB: Document = {
         {"name": "migrate", "image": "migrate:1"},
         {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"},
     ],
-    "containers": [{"name": "http", "image": "web:1", "ports": [{"name": "http", "containerPort": 8080}]}],
+    "containers": [
+        {
+            "name": "http",
+            "image": "web:1",
+            "ports": [{"name": "http", "containerPort": 8080}],
+            "resources": {"requests": {"cpu": "100m"}, "limits": {"memory": "128Mi"}},
+        }
+    ],
 }
 
 
@@ -49,7 +58,7 @@ class Demo:
 
     async def play(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for storyline in (self._serve, self._release_web, self._schedule_reports, self._run_jobs):
+            for storyline in (self._serve, self._release_web, self._schedule_reports, self._run_jobs, self._measure):
                 tasks.create_task(storyline())
             controllers = (self._web, self._worker, self._search)
             for pod in (pod for controller in controllers for pod in controller.pods):
@@ -115,6 +124,17 @@ class Demo:
             if tick % 9 == 0:
                 self.simulator.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')
                 self.simulator.run_log(self._db).rotate(keep=_LONGEST_LOG)
+
+    async def _measure(self) -> None:
+        noise = random.Random(7)
+        while True:
+            now = self.simulator.clock()
+            self.cluster.samples = {}
+            for pod in self.cluster.all_of(kinds.POD):
+                usage = Amounts(f"{noise.randint(15, 85)}m", f"{noise.randint(52, 64)}Mi")
+                main = ContainerMetrics(pod["spec"]["containers"][0]["name"], usage)
+                self.cluster.samples[NAMESPACE, pod["metadata"]["name"]] = PodMetrics(timestamp=now, containers=(main,))
+            await asyncio.sleep(2)
 
     async def _release_web(self) -> None:
         for version in count(2):

@@ -18,7 +18,7 @@ from kdtui.model.spec import Spec
 
 VERSION = 1
 LARGEST = 4 * 2**20
-_SETTINGS = ("theme", "keys", "readonly")
+_SETTINGS = ("theme", "keys", "readonly", "notify")
 
 
 class ConfigFile(Struct, frozen=True, kw_only=True):
@@ -33,11 +33,8 @@ class ConfigFile(Struct, frozen=True, kw_only=True):
     theme_line: int = 0
     keys: Mapping[str, str] = field(default_factory=dict)
     readonly: tuple[str, ...] = ()  # Names of contexts, in which * stands for any text.
+    notify: bool = True
     notices: tuple[str, ...] = ()
-
-
-def read_config(path: Path, *, is_project: bool) -> ConfigFile:
-    return parse_config(read_if_there(path), path, is_project=is_project)
 
 
 def read_if_there(path: Path) -> bytes | None:
@@ -65,6 +62,7 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
         theme_line=settings["theme"].line,
         keys=read_keymap(settings["keys"]),
         readonly=_read_readonly(settings["readonly"]),
+        notify=settings["notify"].flag(default=True),
         notices=tuple(notices),
     )
     root.mistakes.check()

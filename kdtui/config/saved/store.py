@@ -1,38 +1,50 @@
 """The config files as one whole: the user's, and the project's over it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
-from platformdirs import user_config_path
 
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.saved.file import ConfigFile, parse_config, read_config, read_if_there
-from kdtui.config.saved.replacing import replace_file
+from kdtui.config.saved.disks import Disk
+from kdtui.config.saved.file import ConfigFile, parse_config
+from kdtui.config.saved.locations import project_file_here, project_file_of_repository, user_file
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import Spec
 
-PROJECT_FILE = "kdtui.yaml"
 
-
-def config_paths(flag: str | None) -> tuple[Path, Path | None]:
+def config_paths(flag: str | None, *, looks_up: bool) -> tuple[Path, Path | None]:
     """The user's file and the project's. `--config` names one to use alone."""
     if flag:
         return Path(flag).absolute(), None
-    return user_config_path("kdtui") / "config.yaml", Path(PROJECT_FILE).absolute()
+    return user_file(), project_file_of_repository() if looks_up else project_file_here()
 
 
-def open_store(flag: str | None, *, may_be_new: bool = False) -> "ConfigStore":
+def open_store(
+    flag: str | None, *, may_be_new: bool = False, looks_up: bool = False, disk: Disk | None = None
+) -> "ConfigStore":
     """The dashboard can start a new file. For any other command, a missing one is a typo."""
-    user, project = config_paths(flag)
+    user, project = config_paths(flag, looks_up=looks_up)
     must_exist = user.parent if may_be_new else user
     if flag and not must_exist.exists():
         raise InputError(f"The config {flag} does not exist. Check the path.")
-    return ConfigStore(user, project)
+    return ConfigStore(user, project, disk)
+
+
+def open_store_for(flag: str | None, words: Collection[str]) -> "ConfigStore":
+    """A project's file in a folder above counts only if a word names one of its specs, so no script's targets grow."""
+    here = open_store(flag)
+    if not words or config_paths(flag, looks_up=True) == config_paths(flag, looks_up=False):
+        return here
+    above = open_store(flag, looks_up=True)
+    if any(word in above.files[-1].lines for word in words):
+        return above
+    here.passed_over = [f"{problem} Its specs are left out." for problem in above.problems]
+    return here
 
 
 class _Save(Struct, frozen=True):
@@ -44,12 +56,14 @@ class _Save(Struct, frozen=True):
 
 
 class ConfigStore:
-    def __init__(self, user: Path, project: Path | None = None) -> None:
+    def __init__(self, user: Path, project: Path | None = None, disk: Disk | None = None) -> None:
         """Check `problems` next: a file that does not load counts as empty."""
         self.files = [ConfigFile(path=user, is_project=False)]
         if project:
             self.files.append(ConfigFile(path=project, is_project=True))
         self.problems: list[str] = []
+        self.passed_over: list[str] = []  # What is wrong with a file that was looked at, and is not in use.
+        self.disk = disk or Disk()
         self._history: list[_Save] = []
         self.reload()
 
@@ -80,7 +94,7 @@ class ConfigStore:
             if name in file.lines:
                 return file
         last_file = self.files[-1]
-        return last_file if last_file.path.is_file() else self.settings
+        return last_file if last_file.data is not None or last_file.path.is_file() else self.settings
 
     def reload(self) -> None:
         """A file that no longer loads keeps its last good contents."""
@@ -88,18 +102,20 @@ class ConfigStore:
         self.themes, self._broken_themes = load_themes(self._themes_folder)
         for index, file in enumerate(self.files):
             try:
-                data = read_if_there(file.path)
+                data = self.disk.read(file.path)
                 if data != file.data:
                     self.files[index] = parse_config(data, file.path, is_project=file.is_project)
             except InputError as error:
                 self.problems.append(str(error))
 
-    def save(self, before: Spec | None, after: Spec | None) -> None:
-        """Add, change or remove a spec. Changes that others have made to the rest of the file stay."""
+    def save(self, before: Spec | None, after: Spec | None, home: ConfigFile | None = None) -> None:
+        """Add, change or remove a spec. Changes that others have made to the rest of the file stay.
+
+        `home` is the file for a new spec, if it is not to be the usual one."""
         from kdtui.config.saved.editing import with_spec  # Most runs save nothing, and need not import ruamel.yaml.
 
         old_name = before.name if before else None
-        file = self._fresh(self.home_of(old_name))
+        file = self._fresh(home if home and not before else self.home_of(old_name))
         if before and before not in file.specs:
             raise InputError(f"{before.name} has been changed in {file.path} meanwhile, so nothing was saved.")
         if after:
@@ -128,7 +144,7 @@ class ConfigStore:
     def undo(self) -> None:
         """Put back the file as it was before the latest `save`."""
         latest = self._history[-1]
-        replace_file(latest.path, expected=latest.after, data=latest.before)
+        self.disk.replace(latest.path, expected=latest.after, data=latest.before)
         self._history.pop()
         self.reload()
 
@@ -137,7 +153,7 @@ class ConfigStore:
         return self.settings.path.parent / "themes"
 
     def _fresh(self, file: ConfigFile) -> ConfigFile:
-        return read_config(file.path, is_project=file.is_project)
+        return parse_config(self.disk.read(file.path), file.path, is_project=file.is_project)
 
     def _write(self, wanted: ConfigFile, texts: Iterable[str]) -> bytes:
         """Writes the first of `texts` that reads back as `wanted`, and returns its bytes."""
@@ -148,7 +164,7 @@ class ConfigStore:
             except InputError:
                 continue
             if _meaning(found) == _meaning(wanted):
-                replace_file(wanted.path, wanted.data, data)
+                self.disk.replace(wanted.path, wanted.data, data)
                 self.reload()
                 return data
         problem = "other specs share this part through a YAML anchor, or the layout is too unusual"
@@ -163,4 +179,4 @@ def _check_in_itself(spec: Spec, file: ConfigFile) -> None:
 
 
 def _meaning(file: ConfigFile) -> object:
-    return [fields_of(spec) for spec in file.specs], file.theme, file.keys, file.readonly
+    return [fields_of(spec) for spec in file.specs], file.theme, file.keys, file.readonly, file.notify

@@ -72,6 +72,8 @@ class Forwards:
         running = {name: place for name, place in places.items() if name in enabled}
         self._last_places = {name: place for name, place in (self._last_places | running).items() if name in enabled}
         self._stopped = {(name, forward) for name, forward in self._stopped if name not in ended}
+        for name, place in running.items():
+            self._hand_over(enabled[name], place)
         for key, entry in list(self._entries.items()):
             spec = enabled.get(key.spec)
             if entry.by_hand:  # A spec of that name in another place is another spec.
@@ -82,18 +84,31 @@ class Forwards:
                 self._remove(key)
             elif spec and running.get(key.spec) == key.place:
                 entry.forwarder.follow(replace(spec, context=key.place.context))
-        # One that runs in the spec's earlier place counts, or a second would wait to take over its port.
-        settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
-        for name, place in running.items():
-            for forward in enabled[name].forwards:
-                if (name, forward) not in settled:
-                    self._add(enabled[name], place, forward, by_hand=False)
+        self._add_declared({name: (enabled[name], place) for name, place in running.items()})
 
     def start_tasks(self) -> None:
         """The engine calls this as it runs, after each change."""
         for entry in self._entries.values():
             if not entry.task:
                 entry.task = self._connections.tasks.spawn(entry.forwarder.run(), "forwarding a port")
+
+    def _add_declared(self, running: Mapping[str, tuple[Spec, Place]]) -> None:
+        # One that runs in the spec's earlier place counts, or a second would wait to take over its port.
+        settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
+        for name, (spec, place) in running.items():
+            for forward in spec.forwards:
+                if (name, forward) not in settled:
+                    self._add(spec, place, forward, by_hand=False)
+
+    def _hand_over(self, spec: Spec, place: Place) -> None:
+        """A forward on a free port, once saved with that port, goes on as the spec's own and drops no connection."""
+        for key, entry in list(self._entries.items()) if spec.forwards else ():
+            status = entry.forwarder.status
+            saved = _Key(spec.name, place, status.pinned)
+            is_that_one = entry.by_hand and key.place == place and not key.forward.local and status.port
+            if is_that_one and saved.forward in spec.forwards and saved not in self._entries:
+                entry.forwarder.status = replace(status, spec=spec.name, forward=saved.forward)
+                self._entries[saved] = replace(self._entries.pop(key), by_hand=False)
 
     def _add(self, spec: Spec, place: Place, forward: Forward, *, by_hand: bool) -> None:
         key = _Key(spec.name, place, forward)

@@ -1,6 +1,6 @@
 """One spec's findings. Changes arrive pod by pod; the whole status is built only when someone asks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from operator import attrgetter
 
@@ -13,18 +13,16 @@ from kdtui.discovery.trees.neighbourhood import Neighbourhood
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informer import Informer
-from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
 from kdtui.model.events import Subject
-from kdtui.model.health import Health, Verdict, worst
 from kdtui.model.objects import Ref
+from kdtui.model.parts import verdict_of, wanted_replicas
 from kdtui.model.relations.explaining import explained
 from kdtui.model.selector import Selector
 from kdtui.model.spec import Spec
-from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, Related, SpecState, SpecStatus, TreeNode
-from kdtui.model.workload import replica_counts
+from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
 
 MOST_RETAINED = 20
 
@@ -129,10 +127,10 @@ class Tracker:
             roots=roots,
             word_is_a_name=bool(self.spec.word and self.plan.roots),
             pods=tuple(sorted(shown.values(), key=attrgetter("node.entry.ref.namespace", "node.entry.ref.name"))),
-            verdict=_verdict_of(roots),
+            verdict=verdict_of(roots),
             live=frozenset(pod.metadata.uid for pod in live),
             unready=frozenset(pod.metadata.uid for pod in live if not pod.ready),
-            lacking=max(0, _wanted_replicas(roots) - len(live)),
+            lacking=max(0, wanted_replicas(roots) - len(live)),
             restarts=sum(listed.node.columns.restarts for listed in shown.values() if listed.node.columns),
         )
 
@@ -175,25 +173,3 @@ def _would_select(service: Ref, selector: Selector, workload: Entry) -> bool:
     template = workload.resource.template
     is_beside_it = workload.ref.namespace == service.namespace and not workload.deleted
     return is_beside_it and template is not None and selector.matches(template.labels)
-
-
-def _verdict_of(roots: Sequence[TreeNode]) -> Verdict:
-    """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
-    broken = [_as_told_by_a_spec(related) for root in roots for related in root.related if related.is_broken]
-    if len(roots) == 1 and not broken:
-        return roots[0].verdict
-    verdicts = [*(root.verdict for root in roots), *broken]
-    verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
-    return Verdict(verdict.health, verdict.diagnosis)
-
-
-def _as_told_by_a_spec(related: Related) -> Verdict:
-    diagnosis = related.verdict.diagnosis
-    named = diagnosis and replace(diagnosis, message=f"{related.entry.ref}: {diagnosis.message}")
-    return Verdict(related.verdict.health, named)
-
-
-def _wanted_replicas(roots: Iterable[TreeNode]) -> int:
-    """A Job's completions are not pods that should be running."""
-    counts = (replica_counts(root.entry) for root in roots if not root.ref.is_a(kinds.JOB))
-    return sum(wanted for _, wanted in filter(None, counts))

@@ -42,6 +42,12 @@ def within(fit: Fit, roots: Sequence[TreeNode]) -> Iterator[TreeNode]:
     return (node for root in roots for node in root.walk() if fit.accepts(node))
 
 
+def topmost(fit: Fit, roots: Sequence[TreeNode]) -> Iterator[TreeNode]:
+    """It does not look below those that fit, so their pods cost nothing."""
+    for node in roots:
+        yield from [node] if fit.accepts(node) else topmost(fit, node.children)
+
+
 def _path_to(wanted: TreeNode, node: TreeNode) -> list[TreeNode]:
     if node is wanted:
         return [node]

@@ -9,6 +9,7 @@ from kdtui.discovery.inspector import Inspector
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped, time_of
+from kdtui.model.matters import is_an_echo
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000
@@ -55,7 +56,7 @@ class LogHistory:
     def _heard(self, event: Event) -> None:
         if isinstance(event, RolledOn):
             self._add_mark(event, event.step, Mark.ROLLOUT)
-        elif isinstance(event, Warned):
+        elif isinstance(event, Warned) and not is_an_echo(event.warning):
             self._add_warning(event)
         elif isinstance(event, Rewound):
             self._warning_lines.clear()

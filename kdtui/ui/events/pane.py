@@ -1,27 +1,14 @@
 """The pane of restarts, warnings and notes, newest first."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.events import (
-    Acted,
-    Crashed,
-    Hinted,
-    Note,
-    ObjectEvent,
-    Restarted,
-    Revised,
-    RolledOn,
-    Scope,
-    Warned,
-    container_of,
-)
-from kdtui.model.objects import Ref
-from kdtui.model.records.summary import crash_words
-from kdtui.model.wording import restart_summary, short_name
-from kdtui.session.history.event_history import EventHistory, Noteworthy, key_of
+from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, Scope, Warned, container_of
+from kdtui.model.matters import Troubles, matters_of, troubles_of
+from kdtui.model.tree import SpecStatus
+from kdtui.session.history.event_history import EventHistory, Noteworthy
+from kdtui.ui.events.rows import EventRow, name_of, row_of, row_of_matter, without_repeated_crashes
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
@@ -29,57 +16,6 @@ from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.wrapping import paragraph, wrap
 
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
-
-
-class EventRow(Struct, frozen=True):
-    event: Noteworthy
-    headline: Text
-    detail: str = ""
-
-    @property
-    def key(self) -> tuple[Hashable, ...]:
-        return (key_of(self.event),)
-
-
-def _row(event: Noteworthy) -> EventRow:
-    match event:
-        case Note():
-            return EventRow(event, plain(f"! {event.feature}: {event.effect}", "progressing"), event.message)
-        case Restarted():
-            return _crash_row(event, "↻", restart_summary(event.restart))
-        case Crashed():
-            return _crash_row(event, "✗", str(event.run.exit))
-        case Warned(warning=warning):
-            name = _name(event.subject.ref)
-            headline = joined(plain("⚠", "progressing"), name, plain(warning.headline, "progressing"), gap=" ")
-            return EventRow(event, headline, warning.message)
-    return _change_row(event)
-
-
-def _change_row(event: RolledOn | Revised | Hinted | Acted) -> EventRow:
-    name = event.subject.ref.name
-    match event:
-        case RolledOn(step=step):
-            return EventRow(event, joined(plain("»", "accent"), name, plain(step, "accent"), gap=" "))
-        case Revised():
-            headline = joined(plain("»", "accent"), name, plain(f"revision {event.revision}", "accent"), gap=" ")
-            return EventRow(event, headline, event.difference.words)
-        case Hinted(hint=hint):
-            return EventRow(event, joined(plain("?", "progressing"), name, gap=" "), hint)
-        case Acted(words=words):
-            return EventRow(event, joined(plain("● you", "key"), _name(event.subject.ref), gap=" "), words)
-
-
-def _crash_row(event: Restarted | Crashed, sign: str, summary: str) -> EventRow:
-    pod = _name(event.subject.ref)
-    container = container_of(event)
-    where = pod if pod.startswith(container) else f"{pod}/{container}"
-    last_words = crash_words(event.last_lines)
-    return EventRow(event, joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" "), last_words)
-
-
-def _name(ref: Ref) -> str:
-    return short_name(ref.name) if ref.kind == "Pod" else str(ref)
 
 
 class EventsPane(RowList[EventRow]):
@@ -95,23 +31,37 @@ class EventsPane(RowList[EventRow]):
         self._scope = Scope()
         self._shown_version = -1
         self._rows: dict[int, EventRow] = {}  # By the event's identity.
+        self._statuses: Sequence[SpecStatus] = ()
+        self._troubles = Troubles()
         self.empty_text = "None so far."
 
-    def show(self, scope: Scope) -> None:
+    def show(self, scope: Scope, statuses: Sequence[SpecStatus]) -> None:
         if self._history.version != self._shown_version or scope != self._scope:
             self._scope = scope
             self.rebuild()
+        if self.rows and statuses is not self._statuses:
+            self._statuses = statuses
+            if (troubles := troubles_of(statuses)) != self._troubles:
+                self._troubles = troubles
+                self.refresh_rows()
 
     def rebuild(self) -> None:
         self._shown_version = self._history.version
         events = [event for event in self._history if self._is_in_scope(event)]
-        events.sort(key=lambda event: (event.time, type(event).__name__), reverse=True)
-        self._rows = {id(event): self._rows.get(id(event)) or _row(event) for event in events}
-        self.set_rows([row for row in self._rows.values() if self.text_filter.passes(row.headline.plain, row.detail)])
+        events.sort(key=lambda event: event.time, reverse=True)
+        singles = (event for event in events if not isinstance(event, Warned))
+        self._rows = {id(event): self._rows.get(id(event)) or row_of(event) for event in singles}
+        crashed = {event.subject.ref.uid for event in events if isinstance(event, Crashed | Restarted)}
+        matters = matters_of((event for event in events if isinstance(event, Warned)), crashed)
+        rows = [*without_repeated_crashes(self._rows.values()), *map(row_of_matter, matters)]
+        rows.sort(key=lambda row: (row.time, type(row.event).__name__), reverse=True)
+        self.set_rows([row for row in rows if self.text_filter.passes(row.headline.plain, row.detail)])
 
     def lines_of(self, row: EventRow) -> list[Text]:
         width, height = self.size
-        first = joined(plain(f"{row.event.time.astimezone():%H:%M:%S}", "muted"), row.headline, gap=" ")
+        headline = plain(row.headline.plain, "muted") if row.has_healed(self._troubles) else row.headline
+        repeats = plain(f"×{len(row.earlier) + 1}" if row.earlier else "", "muted")
+        first = joined(plain(f"{row.time.astimezone():%H:%M:%S}", "muted"), headline, repeats, gap=" ")
         detail = plain(row.detail, "muted")
         on_one_line = joined(first, detail)
         if on_one_line.cell_len <= width or height < _ROWS_PER_DETAIL_ROW:
@@ -134,14 +84,24 @@ class EventsPane(RowList[EventRow]):
         if not (row := self.current):
             return
         event = row.event
-        when = plain(f"{event.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
+        when = plain(f"{row.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
         title = "Note" if isinstance(event, Note) else str(event.subject.ref)
         body = row.detail.splitlines()
         if isinstance(event, Restarted | Crashed):
             body = list(event.last_lines) or ["The node no longer had this run's log."]
+            for each in row.earlier:
+                assert isinstance(each.event, Restarted | Crashed)
+                body += ["", f"──── {each.time.astimezone():%H:%M:%S} {each.headline} ────", *each.event.last_lines]
+        elif len(row.warnings) > 1:
+            body += ["", *map(_one_line, row.warnings)]
         self._viewers.show(title, [row.headline, when, Text(), *map(plain, body)])
 
     def _is_in_scope(self, event: Noteworthy) -> bool:
         if isinstance(event, Note):
             return not event.context or any(place.context == event.context for place in self._scope.places or ())
         return self._scope.covers(event.subject, container_of(event))
+
+
+def _one_line(warned: Warned) -> str:
+    when = f"{warned.time.astimezone():%H:%M:%S}"
+    return f"{when} {name_of(warned.subject.ref)} {warned.warning.headline}: {warned.warning.message}"

@@ -84,7 +84,7 @@ def _new_offers(status: SpecStatus, node: TreeNode | None, running: Sequence[For
 def _offers(status: SpecStatus, node: TreeNode | None) -> Iterator[Forward]:
     yield from status.spec.forwards
     for target in [node] if node else status.roots:
-        is_the_whole_spec = len(status.roots) == 1 and target is status.roots[0]
+        is_the_whole_spec = len(status.roots) == 1 and target is status.roots[0] and not status.only
         for port in offered_ports(target):
             number = port.container_port
             local = number + _PRIVILEGED_SHIFT if number < _FIRST_UNPRIVILEGED else number
@@ -94,7 +94,7 @@ def _offers(status: SpecStatus, node: TreeNode | None) -> Iterator[Forward]:
 def _node_meant(status: SpecStatus, row: TreeRow | None) -> TreeNode | None:
     """A Deployment's pod will be replaced under another name, so its root stands for it."""
     if not (row and row.node):
-        return None
+        return status.roots[0] if status.only else None
     owners = row.node.entry.metadata.owner_references
     if row.node.pod and not any(owner.is_a(kinds.REPLICA_SET) for owner in owners):
         return row.node

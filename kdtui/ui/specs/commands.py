@@ -11,9 +11,9 @@ from kdtui.model.errors import InputError
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SpecStatus
-from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.specs.apply_review import ApplyReview
+from kdtui.ui.specs.editing import context_to_save
 from kdtui.ui.specs.editor import run_editor
 from kdtui.ui.specs.form import SpecForm
 from kdtui.ui.specs.place_pickers import context_picker, namespace_picker
@@ -40,9 +40,10 @@ class SpecCommands:
         """The forwards that were started by hand are offered too, but for any that a config cannot express."""
         spec = self._savable(status)
         running = [
-            forward.forward
+            forward.pinned
             for forward in self._session.engine.forwards.statuses
-            if forward.spec == status.name and forward.place == _place_of(status) and not forward.forward.via
+            if forward.spec == status.name and forward.place == _place_of(status)
+            if not forward.forward.via and forward.forward not in spec.forwards
         ]
         self._open_form(replace(spec, forwards=tuple(dict.fromkeys([*spec.forwards, *running]))), status.name, select)
 
@@ -67,6 +68,8 @@ class SpecCommands:
         tell(self._app, "Undone.")
 
     async def edit_file(self, status: SpecStatus | None, select: Select) -> None:
+        if not self._workspace.store.disk.keeps_saves:
+            raise InputError("The demo saves nothing, so it has no file to edit.")
         name = status.name if status else ""
         if status and not self._workspace.saved(name):
             self._save(status, self._savable(status), select)
@@ -99,20 +102,19 @@ class SpecCommands:
         return saved or self._pinned(self._workspace.savable(status), _place_of(status))
 
     def _pinned(self, spec: Spec, place: Place) -> Spec:
-        """Context names differ from one person to the next, so a team's file gets none unless it needs one."""
         namespace = place.namespace
         if namespace == ALL_NAMESPACES and len(spec.targets) == 1 and spec.targets[0].namespace:
             namespace = spec.targets[0].namespace
             spec = replace(spec, targets=(replace(spec.targets[0], namespace=None),))
-        is_shared = self._workspace.store.home_of(None).is_project
-        needs_context = bool(self._workspace.context) or self._session.mode is not Mode.REAL
-        return replace(spec, context=None if is_shared and not needs_context else place.context, namespace=namespace)
+        context = context_to_save(self._session, self._workspace.store.home_of(None), place.context)
+        return replace(spec, context=context, namespace=namespace)
 
     def _save(self, status: SpecStatus, spec: Spec, select: Select) -> None:
         before = self._workspace.saved(status.name)
         self._workspace.save(status.name, before, spec)
-        if not before:
-            tell(self._app, f"Saved {spec.name} in {self._workspace.store.home_of(spec.name).path}.")
+        store = self._workspace.store
+        if not before and store.disk.keeps_saves:
+            tell(self._app, f"Saved {spec.name} in {store.home_of(spec.name).path}.")
         select(spec.name)
 
     def _open_form(self, draft: Spec, replaces: str | None, select: Select) -> None:

@@ -109,7 +109,7 @@ LINES = (
 class Draft:
     def __init__(self, spec: Spec, *, may_expose: bool) -> None:
         self._spec = spec
-        self._may_expose = may_expose
+        self.may_expose = may_expose
         fields = fields_of(spec)
         self.opening = {line.path: _text_of(line, fields) for line in LINES}
 
@@ -127,7 +127,7 @@ class Draft:
             except ValueError as error:
                 problems[line.path] = f"{error}."
         root = Field(fields, Mistakes(""))
-        spec = read_spec(root, may_expose=self._may_expose)
+        spec = read_spec(root, may_expose=self.may_expose)
         for _, mistake in root.mistakes.found:
             where, _, message = mistake.partition(": ")
             path = where.partition("[")[0]  # A mistake in `watches[2].name` belongs to the line `watches`.

@@ -5,11 +5,20 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from kdtui.config.manifests.sources import Source
+from kdtui.config.saved.file import ConfigFile
+from kdtui.config.workspace import rebased
 from kdtui.model.errors import InputError
 from kdtui.model.place import Place
 from kdtui.model.spec import Spec
+from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.specs.draft import LINES, Draft
+
+
+def context_to_save(session: Session, file: ConfigFile, context: str) -> str | None:
+    """Context names differ from one person to the next, so a team's file gets none unless it needs one."""
+    needs_context = bool(session.workspace.context) or session.mode is not Mode.REAL
+    return None if file.is_project and not needs_context else context
 
 
 class SpecEdit:
@@ -29,6 +38,12 @@ class SpecEdit:
     @property
     def opening_texts(self) -> Mapping[str, str]:
         return self._draft.opening
+
+    @property
+    def other_file(self) -> ConfigFile | None:
+        """Where it could be saved instead. A spec that has a file stays there."""
+        others = (file for file in self._workspace.store.files if file.path != self.file.path)
+        return None if self._on_disk else next(others, None)
 
     @property
     def has_unread_manifests(self) -> bool:
@@ -54,9 +69,25 @@ class SpecEdit:
             if texts["context"] != self.opening_texts["context"]:  # A teammate's context is no mistake.
                 self.problems["context"] = str(error)
 
+    def switch_file(self, texts: dict[str, str]) -> None:
+        """Changes `texts` to mean the same in the other file."""
+        before, after = self.file, self.other_file
+        if not after:
+            return
+        spec = rebased(self._draft.read(texts)[0], before.path.parent, after.path.parent)
+        current = self._session.place().context
+        if spec.context == context_to_save(self._session, before, current):
+            spec = replace(spec, context=context_to_save(self._session, after, current))
+        moved = Draft(spec, may_expose=not after.is_project).opening
+        texts |= {path: moved[path] for path in ("manifests", "context") if path not in self.problems}
+        self.file = after
+        self._draft.may_expose = not after.is_project
+        self._read_paths = ()
+        self._source = None
+
     async def read_manifests(self) -> None:
         paths = self.spec.manifests
-        self._source = await self._workspace.read_draft(paths, self._replaces) if paths else None
+        self._source = await self._workspace.read_draft(paths, self.file) if paths else None
         self._read_paths = paths
 
     def merge_outside_change(self, texts: dict[str, str]) -> str:
@@ -81,4 +112,4 @@ class SpecEdit:
         return ". ".join([merged, *clashes, "Save again if this is right."])
 
     def save(self) -> None:
-        self._workspace.save(self._replaces, self._on_disk, self.spec)
+        self._workspace.save(self._replaces, self._on_disk, self.spec, self.file)

@@ -1,6 +1,7 @@
 """The form that creates or edits a spec. It checks and previews as the user types."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -35,6 +36,7 @@ class SpecForm(Screen[None]):
     BINDINGS = [
         Binding("escape", "app.pop_screen", priority=True),
         Binding("enter,ctrl+s", "save", priority=True),
+        Binding("ctrl+t", "switch_file", priority=True),
         Binding("shift+tab,up", "app.focus_previous", priority=True),
         Binding("tab,down", "app.focus_next", priority=True),
     ]
@@ -52,21 +54,17 @@ class SpecForm(Screen[None]):
         self._inputs = {path: LineInput(text, self._typed) for path, text in self._edit.opening_texts.items()}
         self._rows = {line.path: Horizontal(Label(line.label), self._inputs[line.path]) for line in LINES}
         self._advice = Static(id="advice")
+        self._form = Vertical(*self._rows.values(), self._advice, id="form", classes="pane")
+        self._keys = TextLine()
+        self._keeps_saves = session.workspace.store.disk.keeps_saves
         self._preview = Preview(session.engine, self._advise)
         self._shown_problems: dict[str, str] = {}
         self._refusal = ""
         self._has_tried_to_save = False
 
     def compose(self) -> ComposeResult:
-        yield self._header
-        with Vertical(id="form", classes="pane") as form:
-            form.border_title = plain(f"{self._task_name} · saves to {self._edit.file.path.name} ")
-            yield from self._rows.values()
-            yield self._advice
-        yield self._preview
-        keys = TextLine()
-        keys.show(joined(*(joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in _KEYS.items())))
-        yield keys
+        self._name_the_file()
+        yield from (self._header, self._form, self._preview, self._keys)
 
     def on_mount(self) -> None:
         self.set_focus(self._inputs["name"])
@@ -92,6 +90,26 @@ class SpecForm(Screen[None]):
                     await asyncio.shield(saving.wait())
         else:
             self._save()
+
+    def action_switch_file(self) -> None:
+        texts = self._texts
+        self._edit.switch_file(texts)
+        for path, text in texts.items():
+            self._inputs[path].value = text
+        self._name_the_file()
+        self._check()
+        if self._edit.has_unread_manifests:
+            self._read_manifests()
+
+    def _name_the_file(self) -> None:
+        file, other = self._edit.file, self._edit.other_file
+        name = os.path.relpath(file.path) if file.is_project else file.path.name
+        where = f"saves to {'a new ' if file.is_project and file.data is None else ''}{name}"
+        self._form.border_title = plain(f"{self._task_name} · {where if self._keeps_saves else 'for this demo only'} ")
+        keys = _KEYS | ({"ctrl+t": "team's file" if other.is_project else "own file"} if other else {})
+        self._keys.show(
+            joined(*(joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in keys.items()))
+        )
 
     @property
     def _texts(self) -> dict[str, str]:

@@ -1,86 +1,25 @@
 """The list of specs, under a row for all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 
-from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.errors import InputError
-from kdtui.model.health import Health
-from kdtui.model.tree import Related, SpecState, SpecStatus, TreeNode
-from kdtui.model.wording import restart_count, telling_neighbours
+from kdtui.model.tree import SpecStatus
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.commands import SpecCommands
-from kdtui.ui.status_styles import glyph
+from kdtui.ui.specs.rows import SpecPainter, SpecRow, rows_of
 from kdtui.ui.tree.containers import containers_of_specs
 from kdtui.ui.tree.object_viewers import ObjectViewers
+from kdtui.ui.widgets.failure_list import FailureList
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.row_list import RowList
-from kdtui.ui.widgets.styles import fitted, joined, plain
 from kdtui.ui.widgets.toasts import reporting
-from kdtui.ui.widgets.wrapping import paragraph
 
 _CAUSE_ROWS = 4
-_MOST_CAUSES = 5  # For one spec.
+_FEWEST_CAUSE_ROWS = 2  # In a list that scrolls anyway, for as long as all failures fit.
 
 
-class SpecRow(Struct, frozen=True):
-    status: SpecStatus | None  # None is All.
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return (self.status.name,) if self.status else ()
-
-
-def _is_troubled(status: SpecStatus) -> bool:
-    return status.state is not SpecState.DISABLED and status.verdict.health is not Health.HEALTHY
-
-
-def _lasting_causes(status: SpecStatus) -> list[str]:
-    if status.problem:
-        return [status.problem.reason] if status.problem.exit_code else []
-    unapplied = {root.ref for root in status.unapplied}
-    summary = [f"{len(unapplied):,} not applied"] if unapplied else []
-    own = _causes_of(status, [root for root in status.roots if root.ref not in unapplied])
-    neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in _broken_neighbours(status)]
-    return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
-
-
-def _broken_neighbours(status: SpecStatus) -> list[Related]:
-    telling = {each.entry.ref: each for root in status.roots for each in telling_neighbours(root) if each.is_broken}
-    own_roots = {root.ref for root in status.roots} if telling else set()
-    return [related for ref, related in telling.items() if ref not in own_roots]
-
-
-def _causes_of(status: SpecStatus, shown: Sequence[TreeNode]) -> list[str]:
-    roots = [root for root in shown if root.verdict.lasts]
-    roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
-    names = {root.verdict.cause: root.ref.name for root in roots}  # A Service repeats its workload's cause.
-    if len(names) == 1:
-        return [cause.removeprefix(f"{status.name} ") for cause in names]
-    return [f"{name}: {cause.removeprefix(f'{name} ')}" for cause, name in names.items()][:_MOST_CAUSES]
-
-
-def _failures(statuses: Sequence[SpecStatus]) -> int:
-    """An object that several specs show counts once."""
-    failing = [status for status in statuses if status.verdict.health is Health.FAILING]
-    roots = {root.ref for status in failing for root in status.roots if root.verdict.health is Health.FAILING}
-    return len(roots | {related.entry.ref for status in failing for related in _broken_neighbours(status)})
-
-
-def _readiness(statuses: Sequence[SpecStatus]) -> str:
-    """A pod that several specs list counts once. Automatic specs share none, which spares a union of thousands."""
-    in_chosen = frozenset[str]().union(*(status.live for status in statuses if not status.spec.automatic))
-    live = len(in_chosen)
-    for status in statuses:
-        if status.spec.automatic:
-            live += len(status.live - in_chosen if in_chosen else status.live)
-    unready = len(frozenset[str]().union(*(status.unready for status in statuses)))
-    expected = live + sum(status.lacking for status in statuses)
-    return f"{live - unready}/{expected}" if expected else "–"
-
-
-class SpecList(RowList[SpecRow]):
+class SpecList(FailureList[SpecRow]):
     BINDINGS = bindings("spec")
     PLACE = "specs"
 
@@ -100,56 +39,72 @@ class SpecList(RowList[SpecRow]):
         self._is_editing_file = False
         self.only_unhealthy = False
         self.statuses: Sequence[SpecStatus] = ()
-        self._several_contexts = False
-        self._causes = 1  # In all rows. They share the spare lines.
+        self._families: dict[int, list[SpecRow]] = {}  # By a status's identity: its row, and those of its workloads.
+        self._painter = SpecPainter(0, 1, shows_contexts=False)
 
     @property
     def selected(self) -> SpecStatus | None:
+        """The whole spec, even if the cursor is on one of its workloads."""
         return self.current.status if self.current else None
 
     @property
     def in_view(self) -> list[SpecStatus]:
-        """The selected spec, or all that pass the filters."""
-        return [self.selected] if self.selected else [row.status for row in self.rows if row.status]
+        """The selected spec or workload, or all the specs that pass the filters."""
+        if self.current and self.current.shown:
+            return [self.current.shown]
+        passing = {row.key for row in self.rows}
+        return [status for status in self.statuses if (status.name,) in passing]
+
+    @property
+    def holds_its_order(self) -> bool:
+        return self.selected is not None
 
     def show(self, statuses: Sequence[SpecStatus]) -> None:
         self.statuses = statuses
-        self._several_contexts = len({status.context for status in statuses}) > 1
+        self._families = {id(status): self._families.get(id(status)) or rows_of(status) for status in statuses}
         self.rebuild()
 
     def rebuild(self) -> None:
-        passing = (status for status in self.statuses if self.text_filter.passes(status.name))
-        shown = [status for status in passing if _is_troubled(status) or not self.only_unhealthy]
-        self._causes = sum(len(_lasting_causes(status)) for status in shown) or 1
-        self.set_rows([SpecRow(None), *map(SpecRow, shown)])
+        families = list(filter(None, map(self._passing, self._families.values())))
+        rows = [row for family in families for row in family]
+        self._painter = self._painter_for(rows)
+
+        def rows_with(lifted: Collection[tuple[Hashable, ...]]) -> list[SpecRow]:
+            first = {key[:1] for key in lifted}
+            ordered = [SpecRow()]
+            for own, *workloads in sorted(families, key=lambda family: family[0].key not in first):
+                ordered += [own, *sorted(workloads, key=lambda row: row.key not in lifted)]
+            return ordered
+
+        self.set_order(rows_with, frozenset(row.key for row in rows if row.is_failure))
 
     def heading(self) -> str:
         return "Unhealthy specs" if self.only_unhealthy else "Specs"
 
     def lines_of(self, row: SpecRow) -> list[Text]:
-        if not (status := row.status):
-            failing = _failures(self.statuses)
-            counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(self.statuses), gap=" ")
-            return [self._spread(plain(" "), plain("All"), counts)]
-        if status.state is SpecState.DISABLED:
-            return [self._spread(plain("○", "muted"), plain(status.name, "muted"), plain("off", "muted"))]
-        name = joined(status.name, plain(f"@{status.context}" if self._several_contexts else "", "muted"), gap=" ")
-        if status.problem:
-            sign = plain("!", "failing") if status.problem.exit_code else plain("…", "muted")
-            first = self._spread(sign, name, Text())
-        else:
-            counts = joined(plain(restart_count(status.restarts), "progressing"), _readiness([status]), gap=" ")
-            first = self._spread(glyph(status.verdict.health), name, counts)
-        share = max(1, min((self.size.height - len(self.rows)) // self._causes, _CAUSE_ROWS))
-        causes = (plain(cause, "muted") for cause in _lasting_causes(status))
-        return [first, *(line for cause in causes for line in paragraph(plain("  "), cause, self.size.width, share))]
+        return self._painter.lines(row, row.shown) if row.shown else self._painter.all_specs(self.statuses)
 
-    def _spread(self, sign: Text, name: Text, right: Text) -> Text:
-        room = max(4, self.size.width - len("✓  ") - right.cell_len)
-        if name.cell_len > room:  # Names that start alike, as in one namespace, differ at their end.
-            head = (room - 1) // 3
-            name = joined(name[:head], "…", name[len(name) - (room - 1 - head) :], gap="")
-        return joined(sign, fitted(name, room), right, gap=" ")
+    def _passing(self, family: list[SpecRow]) -> list[SpecRow]:
+        """A spec whose name passes the filter brings all its workloads, and a workload that does brings its spec."""
+        own, *workloads = family
+        if self.only_unhealthy:
+            if not own.is_troubled:
+                return []
+            workloads = [row for row in workloads if row.is_troubled]
+        if self.text_filter.passes(own.name):
+            return [own, *workloads]
+        workloads = [row for row in workloads if self.text_filter.passes(f"{own.name} {row.name}")]
+        return [own, *workloads] if workloads else []
+
+    def _painter_for(self, rows: Sequence[SpecRow]) -> SpecPainter:
+        """The causes share the spare lines."""
+        width, height = self.size
+        causes = sum(len(row.causes) for row in rows) or 1
+        spare = (height - len(rows) - 1) // causes
+        is_scrolling = spare < 1
+        has_room_for_more = causes * (1 + _FEWEST_CAUSE_ROWS) + 2 <= height
+        share = _FEWEST_CAUSE_ROWS if is_scrolling and has_room_for_more else max(1, min(spare, _CAUSE_ROWS))
+        return SpecPainter(width, share, shows_contexts=len({status.context for status in self.statuses}) > 1)
 
     def activate(self) -> None:
         self.action_open()
@@ -193,7 +148,7 @@ class SpecList(RowList[SpecRow]):
             await self._commands.apply(self.in_view)
 
     def action_why(self) -> None:
-        self._viewers.why(self.selected.name if self.selected else "All", self.in_view)
+        self._viewers.why(self.current.name if self.current else "All", self.in_view)
 
     def action_previous_run(self) -> None:
         self._viewers.previous_run(containers_of_specs(self.in_view))

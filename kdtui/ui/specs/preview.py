@@ -17,7 +17,7 @@ _TYPING_SECONDS = 0.4  # Each namespace costs lists and watches, so one that is 
 
 class Preview(TreeList, can_focus=False):
     def __init__(self, engine: Engine, changed: Callable[[], None]) -> None:
-        super().__init__("Preview", engine.clock)
+        super().__init__("Preview", engine.clock, trends={})
         self._changed = changed
         self.throttle = Throttle(self._fetch)
         self._private = engine.private_spec(self.throttle.wake)

@@ -42,6 +42,8 @@ class ObjectViewers(Struct, frozen=True):
 
     def why(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
         names = [status.name for status in statuses]
+        if len(statuses) == 1:
+            only = only or statuses[0].only
 
         def trees() -> list[tuple[str, TreeNode]]:
             roots = [

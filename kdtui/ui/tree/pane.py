@@ -6,9 +6,11 @@ from collections.abc import Callable
 from kdtui.model.events import Scope
 from kdtui.model.text import printable
 from kdtui.model.time import Clock
+from kdtui.model.usage import Trends
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.tree.containers import containers_of_row, containers_of_specs, first_running
 from kdtui.ui.tree.object_viewers import ObjectViewers
+from kdtui.ui.tree.rows import View
 from kdtui.ui.tree.tree_list import TreeList
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.toasts import tell
@@ -21,13 +23,14 @@ class TreePane(TreeList):
     def __init__(
         self,
         clock: Clock,
+        trends: Trends,
         viewers: ObjectViewers,
         shells: ShellCommands,
         kubectl_for: Callable[[str], list[str]],
         moved: Callable[[], None],
     ) -> None:
         """`kubectl_for` gives the first words of a kubectl command for a context."""
-        super().__init__("Pods", clock, moved)
+        super().__init__("Pods", clock, trends, moved)
         self._viewers = viewers
         self._shells = shells
         self._kubectl_for = kubectl_for
@@ -37,7 +40,8 @@ class TreePane(TreeList):
         return self.current.scope if self.current and self.engaged else None
 
     def heading(self) -> str:
-        return "Unhealthy pods" if self.only_unhealthy else "Pods"
+        title = "Unhealthy pods" if self.only_unhealthy else "Pods"
+        return f"{title} · full tree" if self.view is View.FULL else title
 
     def activate(self) -> None:
         self.action_details()
@@ -47,6 +51,8 @@ class TreePane(TreeList):
             self._viewers.neighbour(row.status, row.related)
         elif row and row.node:
             self._viewers.details(row.status, row.node)
+        else:
+            self.action_fold()
 
     def action_why(self) -> None:
         if (row := self.current) and row.node and self.engaged:
@@ -83,7 +89,9 @@ class TreePane(TreeList):
         self._copy(shlex.join([*self._kubectl_for(chosen.context), *arguments]))
 
     def action_fold(self) -> None:
-        if (row := self.current) and row.node and not (row.container or row.related):
+        row = self.current
+        can_fold = row and (row.node or row.folded) and not (row.container or row.related)
+        if row and can_fold and self.view is not View.TABLE:
             self.engaged = True
             self.toggle(row.key)
             self.go_to(self.index)
@@ -97,18 +105,26 @@ class TreePane(TreeList):
     def action_collapse(self) -> None:
         if self._is_open():
             self.action_fold()
-        else:
+        elif self.current and self.current.guide:
             self.action_owner()
 
     def action_owner(self) -> None:
-        if self.current:
-            owner = self.current.key[:-1]
-            self.go_to(next((index for index, row in enumerate(self.rows) if row.key == owner), self.index))
+        """The nearest that has a row."""
+        if not (row := self.current):
+            return
+        if row.owner:
+            self.unfold(row.key)
+        places = {each.key: index for index, each in enumerate(self.rows)}
+        above = (row.key[:length] for length in range(len(row.key) - 1, 0, -1))
+        self.go_to(next((places[key] for key in above if key in places), self.index))
 
     def _is_open(self) -> bool:
-        """The next row is a child of the cursor's."""
+        """It has rows below it."""
+        row = self.current
         has_next = self.index + 1 < len(self.rows)
-        return has_next and self.rows[self.index + 1].key[:-1] == self.rows[self.index].key
+        if not (row and row.is_open and has_next):
+            return False
+        return bool(row.folded) or self.rows[self.index + 1].key[: len(row.key)] == row.key
 
     def _copy(self, text: str) -> None:
         self.app.copy_to_clipboard(printable(text))

@@ -1,51 +1,40 @@
-"""Flattens specs' trees into rows, and paints one row."""
+"""Flattens a spec's trees into rows."""
 
-from collections.abc import Callable, Container, Iterator
-from datetime import datetime
+from collections.abc import Callable, Container, Iterator, Sequence
+from enum import Enum, auto
 
 from msgspec import Struct
-from rich.text import Text
 
+from kdtui.model import kinds
 from kdtui.model import pod as pods
-from kdtui.model.changes.wording import revision_and_image
-from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
 from kdtui.model.events import Scope
 from kdtui.model.health import Health
-from kdtui.model.kinds import REPLICA_SET
 from kdtui.model.tree import Related, SpecStatus, TreeNode
-from kdtui.model.wording import (
-    absence,
-    age,
-    guides,
-    is_spent,
-    nothing_found,
-    own_cause,
-    ready_count,
-    restart_count,
-    restarts_of,
-    revision_label,
-    telling_neighbours,
-)
-from kdtui.model.workload import rollout_step
-from kdtui.ui.status_styles import glyph, health_style
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.wrapping import paragraph
+from kdtui.model.wording import guides, is_spent, nothing_found, telling_neighbours
 
 Key = tuple[str, ...]
-_STATUS_WIDTH = len("ContainerCreating")
-_COLUMNS = len(" ContainerCreating 0/1 ↻10")
-_CAUSE_ROWS = 3
-_CHANGE_ROWS = 2
+Wanted = Callable[[TreeNode], bool]
+
+_FEWEST_FOLDED = 2
+_QUIET_OBJECTS = "quiet objects"  # The last step of that row's key.
+
+
+class View(Enum):
+    COMPACT = auto()
+    FULL = auto()
+    TABLE = auto()
 
 
 class TreeRow(Struct, frozen=True, gc=False):
-    key: Key  # The spec's name, then each step down.
+    key: Key  # The spec's name, then each step down. It is the same in every view, whichever owners have rows.
     status: SpecStatus
-    node: TreeNode | None = None  # None: the row says why the spec, or part of it, has no tree.
+    node: TreeNode | None = None  # None: the row is for `folded`, or says why part of the spec has no tree.
     guide: str = ""
     container: pods.Container | None = None
-    closed: bool = False
+    is_open: bool = False
     related: Related | None = None  # A neighbour of `node`.
+    owner: TreeNode | None = None  # The workload for which this one pod stands.
+    folded: tuple[TreeNode, ...] = ()
 
     @property
     def scope(self) -> Scope:
@@ -54,152 +43,123 @@ class TreeRow(Struct, frozen=True, gc=False):
         return Scope(self.status.name, uid, container)
 
 
-def flatten(status: SpecStatus, toggled: Container[Key], wanted: Callable[[TreeNode], bool] | None) -> list[TreeRow]:
+class Branch(Struct, frozen=True, gc=False):
+    """Rows that stay together: a root and all below it."""
+
+    key: Key
+    rows: list[TreeRow]
+    failures: tuple[Key, ...] = ()  # The rows that name one.
+    lone_pod: list[TreeRow] | None = None  # What a crowded pane shows in place of `rows`.
+
+
+def flatten(status: SpecStatus, view: View, toggled: Container[Key], wanted: Wanted | None) -> list[Branch]:
     """Owners start open and pods closed; `toggled` are the other way. `wanted` keeps nodes and their parents."""
+    flattener = _Flattener(status, view, toggled, wanted)
+    unapplied = {root.ref for root in status.unapplied}
+    has_remark = bool(unapplied) or (not status.roots and nothing_found(status))
+    remark = [Branch((status.name,), [TreeRow((status.name,), status)])] if has_remark else []
+    roots = flattener.kept([root for root in status.roots if root.ref not in unapplied])
+    if status.spec.is_an_application:
+        roots.sort(key=lambda root: (root.ref.name, root.ref.kind))
+    if view is View.TABLE:
+        return [*remark, *map(flattener.pods_of, roots)]
+    quiet = [root for root in roots if _is_quiet(root)]
+    if view is View.FULL or wanted or not _FEWEST_FOLDED <= len(quiet) < len(roots):
+        return [*remark, *map(flattener.branch, roots)]
+    return [*remark, *(flattener.branch(root) for root in roots if not _is_quiet(root)), flattener.fold(quiet)]
 
-    own_roots = {root.ref for root in status.roots}
 
-    def kept(nodes: tuple[TreeNode, ...]) -> list[TreeNode]:
+def _is_quiet(root: TreeNode) -> bool:
+    """It is well, runs nothing, and has nothing to say, as most Services and ConfigMaps."""
+    return _is_unremarkable(root) and not (root.children or root.pod or root.ref.is_a(*kinds.WORKLOADS))
+
+
+def _is_unremarkable(node: TreeNode) -> bool:
+    return node.verdict.health is Health.HEALTHY and not node.verdict.note and not telling_neighbours(node)
+
+
+def _step(node: TreeNode) -> str:
+    return node.ref.uid or str(node.ref)
+
+
+class _Flattener:
+    def __init__(self, status: SpecStatus, view: View, toggled: Container[Key], wanted: Wanted | None) -> None:
+        self._status = status
+        self._view = view
+        self._toggled = toggled
+        self._wanted = wanted
+        self._own_roots = {root.ref for root in status.roots}
+
+    def kept(self, nodes: Sequence[TreeNode]) -> list[TreeNode]:
+        wanted = self._wanted
         return [node for node in nodes if not is_spent(node) and (not wanted or any(map(wanted, node.walk())))]
 
-    def rows(node: TreeNode, above: Key, guide: str, indent: str) -> Iterator[TreeRow]:
-        key = (*above, node.ref.uid or str(node.ref))
+    def branch(self, root: TreeNode) -> Branch:
+        rows = list(self._rows(root, (self._status.name,), "", ""))
+        key = rows[0].key
+        own = [key] if root.verdict.needs_a_look else []
+        broken = [(*key, str(each.entry.ref)) for each in self._neighbours(root) if each.is_broken and rows[0].is_open]
+        return Branch(key, rows, (*own, *broken), self._lone_pod(root))
+
+    def fold(self, quiet: Sequence[TreeNode]) -> Branch:
+        key = (self._status.name, _QUIET_OBJECTS)
+        is_open = key in self._toggled
+        rows = [TreeRow(key, self._status, is_open=is_open, folded=tuple(quiet))]
+        if is_open:
+            rows += (row for root in quiet for row in self._rows(root, (self._status.name,), "", ""))
+        return Branch(key, rows)
+
+    def pods_of(self, root: TreeNode) -> Branch:
+        rows = list(self._pod_rows(root, (self._status.name,)))
+        failures = tuple(row.key for row in rows if row.node and row.node.verdict.needs_a_look)
+        return Branch((self._status.name, _step(root)), rows, failures)
+
+    def _pod_rows(self, node: TreeNode, above: Key) -> Iterator[TreeRow]:
+        key = (*above, _step(node))
+        if node.columns:
+            yield TreeRow(key, self._status, node)
+        for child in self.kept(node.children):
+            yield from self._pod_rows(child, key)
+
+    def _rows(
+        self, node: TreeNode, above: Key, guide: str, indent: str, owner: TreeNode | None = None
+    ) -> Iterator[TreeRow]:
+        key = (*above, _step(node))
         starts_open = bool(node.children or not node.columns)
-        is_open = starts_open != (key in toggled)
-        yield TreeRow(key, status, node, guide, closed=not is_open and bool(node.children))
+        is_open = starts_open != (key in self._toggled)
+        yield TreeRow(key, self._status, node, guide, is_open=is_open, owner=owner)
         if not is_open:
             return
-        for related in telling_neighbours(node):
-            if related.entry.ref not in own_roots:
-                yield TreeRow((*key, str(related.entry.ref)), status, node, indent + "· ", related=related)
-        below: list[TreeNode | pods.Container] = [*(node.pod.containers if node.pod else ()), *kept(node.children)]
+        for related in self._neighbours(node):
+            yield TreeRow((*key, str(related.entry.ref)), self._status, node, indent + "· ", related=related)
+        parent, children = self._children(node, key)
+        below: list[TreeNode | pods.Container] = [*(node.pod.containers if node.pod else ()), *children]
         for child in below:
             branch, trunk = guides(last=child is below[-1])
             if isinstance(child, TreeNode):
-                yield from rows(child, key, indent + branch, indent + trunk)
+                yield from self._rows(child, parent, indent + branch, indent + trunk)
             else:
-                yield TreeRow((*key, child.name), status, node, indent + branch, child)
+                yield TreeRow((*key, child.name), self._status, node, indent + branch, child)
 
-    unapplied = {root.ref for root in status.unapplied}
-    has_remark = bool(unapplied) or (not status.roots and nothing_found(status))
-    roots = kept(tuple(root for root in status.roots if root.ref not in unapplied))
-    trees = [row for root in roots for row in rows(root, (status.name,), "", "")]
-    return [TreeRow((status.name,), status), *trees] if has_remark else trees
+    def _neighbours(self, node: TreeNode) -> list[Related]:
+        return [related for related in telling_neighbours(node) if related.entry.ref not in self._own_roots]
 
+    def _children(self, node: TreeNode, key: Key) -> tuple[Key, list[TreeNode]]:
+        """With their parent's key. The ReplicaSet of a workload's only revision would repeat it, so it has no row."""
+        children = self.kept(node.children)
+        has_one_revision = len(children) == 1 and children[0].ref.is_a(kinds.REPLICA_SET) and not children[0].old
+        if has_one_revision and self._view is View.COMPACT:
+            return (*key, _step(children[0])), self.kept(children[0].children)
+        return key, children
 
-def name_width(rows: list[TreeRow]) -> int:
-    return max((len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns), default=0)
-
-
-def _cause(row: TreeRow, node: TreeNode) -> str:
-    """It stands at the top of its tree. An owner further down has one only if no child says the same."""
-    if row.guide:
-        return "" if node.columns else own_cause(node)
-    step, over = rollout_step(node.entry) or ("", True)
-    is_routine = node.verdict.health is Health.PROGRESSING and not node.verdict.lasts
-    return step if is_routine and not over else node.verdict.cause
-
-
-class RowPainter(Struct, frozen=True):
-    width: int
-    names: int  # The widest pod name, with its guide.
-    now: datetime
-    namespaces: bool
-
-    def lines(self, row: TreeRow) -> list[Text]:
-        node = row.node
-        assert node
-        if row.container:
-            return [self._container(row, row.container)]
-        if row.related:
-            return self._related(row, row.related)
-        *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
-        cause = plain(_cause(row, node), health_style(node.verdict.health)) or plain(node.verdict.note, "muted")
-        whole = joined(last, cause)
-        has_hint = not row.guide and node.verdict.note and node.verdict.health is Health.FAILING
-        hint = [joined(self._margin(row, ""), plain(node.verdict.note, "muted"), gap="")] if has_hint else []
-        if not row.guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
-            hint = [*paragraph(self._margin(row, ""), plain(str(change), "accent"), self.width, _CHANGE_ROWS), *hint]
-        if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
-            return [*above, whole, *hint]
-        return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS), *hint]
-
-    def _related(self, row: TreeRow, related: Related) -> list[Text]:
-        """A hint has no glyph, so that it reads neither as a fault nor as health."""
-        ref, verdict = related.entry.ref, related.verdict
-        name = Text.assemble(plain(f"{ref.kind}/", "muted"), plain(ref.name, "" if related.is_broken else "muted"))
-        lead = Text.assemble(
-            glyph(verdict.health) if related.is_broken else " ", " ", (row.guide, "border"), name, end=""
-        )
-        words = plain(verdict.cause, "failing") if related.is_broken else plain(verdict.note, "muted")
-        whole = joined(lead, words)
-        if whole.cell_len <= self.width or not related.is_broken:
-            return [whole]
-        return [lead, *paragraph(plain(" " * (2 + len(row.guide))), words, self.width, _CAUSE_ROWS)]
-
-    def _lead(self, row: TreeRow, health: Health, name: Text) -> Text:
-        return Text.assemble(glyph(health), " ", (row.guide, "border"), name, end="")
-
-    def _margin(self, row: TreeRow, indent: str) -> Text:
-        """For the further lines of a row."""
-        return Text(f"  {row.guide.replace('├', '│').replace('└', ' ')}{indent}", "border")
-
-    def _owner(self, row: TreeRow, node: TreeNode) -> Text:
-        is_root = not row.guide
-        name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
-        line = joined(
-            self._lead(row, node.verdict.health, name),
-            plain(f"▸ {len(node.children)}" if row.closed else "", "accent"),
-            plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
-            ready_count(node),
-            plain(absence(node), "muted"),
-            plain(revision_label(node) if node.ref.is_a(REPLICA_SET) else revision_and_image(node), "muted"),
-            plain("old" if node.old else "", "muted"),
-        )
-        if node.old:
-            line.stylize("muted", 2 + len(row.guide))
-        return line
-
-    def _pod(self, row: TreeRow, node: TreeNode) -> list[Text]:
-        assert node.columns
-        shown = node.columns
-        health = node.verdict.health
-        gone = node.entry.deleted
-        cells = [
-            plain(shown.status.ljust(_STATUS_WIDTH), "muted" if gone else health_style(health)),
-            plain("deleted ", "muted") if gone else plain(ready_count(node)),
-            plain("" if gone else restart_count(shown.restarts).ljust(4), "progressing"),
-            plain(age(node, self.now).rjust(4), "muted"),
-            plain(node.ref.namespace if not row.guide and self.namespaces else "", "muted"),
-        ]
-        name = self._lead(row, health, plain(node.ref.name, "muted" if gone else ""))
-        room = self.width - _COLUMNS - (len(cells[0]) - _STATUS_WIDTH)
-        if name.cell_len > room:  # The name stays whole, and the rest takes a line of its own.
-            margin = self._margin(row, "  ")
-            first, *rest = name.divide(range(self.width, len(name), max(8, self.width - margin.cell_len)))
-            return [first, *(Text.assemble(margin, line, end="") for line in (*rest, joined(*cells, gap=" ")))]
-        column = self.names + len("✓  ")
-        if column > self.width - _COLUMNS:  # One long name must not cost the other pods their columns.
-            column = self.width // 3
-        name.pad_right(min(column, room) - name.cell_len)
-        has_room_for_age = joined(name, *cells[:4], gap=" ").cell_len <= self.width
-        line = joined(name, *(cells if has_room_for_age else cells[:3]), gap=" ")
-        if shown.restarts and not gone:  # When it last restarted matters more than its age.
-            since = joined(name, *cells[:2], plain(restarts_of(node, self.now), "progressing"), gap=" ")
-            with_age = joined(since, *cells[3:], gap=" ")
-            line = next((fuller for fuller in (with_age, since) if fuller.cell_len <= self.width), line)
-        line.rstrip()
-        return [line]
-
-    def _container(self, row: TreeRow, container: pods.Container) -> Text:
-        state = container.status.state
-        assert row.node
-        health = judge_container(ContainerFacts(row.node.ref, container, self.now)).health
-        word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
-        return joined(
-            self._lead(row, health, plain(container.name)),
-            plain("" if container.role == "regular" else container.role, "muted"),
-            plain(word, health_style(health)),
-            plain(restart_count(container.status.restart_count), "progressing"),
-            plain(container.spec.image, "muted"),
-        )
+    def _lone_pod(self, root: TreeNode) -> list[TreeRow] | None:
+        """A workload that is well and has one pod says nothing that the pod's row cannot."""
+        key = (self._status.name, _step(root))
+        if self._view is not View.COMPACT or key in self._toggled or not root.ref.is_a(*kinds.WORKLOADS):
+            return None
+        if not _is_unremarkable(root):
+            return None
+        parent, children = self._children(root, key)
+        if len(children) != 1 or not (children[0].columns and _is_unremarkable(children[0])):
+            return None
+        return list(self._rows(children[0], parent, "", "", owner=root))

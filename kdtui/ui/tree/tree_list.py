@@ -1,6 +1,6 @@
 """Specs' trees as one list of rows, which can be filtered and folded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -9,25 +9,37 @@ from rich.text import Text
 from kdtui.model.health import Health
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.usage import Trends
 from kdtui.model.wording import not_applied, nothing_found
-from kdtui.ui.tree.rows import Key, RowPainter, TreeRow, flatten, name_width
-from kdtui.ui.widgets.row_list import RowList
+from kdtui.ui.tree import table
+from kdtui.ui.tree.painter import RowPainter, name_width
+from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten
+from kdtui.ui.widgets.failure_list import FailureList
+
+_ROOT_DEPTH = 2  # A root's key is its spec's name and its UID.
+_LINES_A_TREE = 3  # With less for each, the pane is crowded. It goes by trees, since pods come and go in a rollout.
 
 
 class _Flat(Struct, frozen=True):
     status: SpecStatus  # Kept alive, because its identity is the key.
-    rows: list[TreeRow]
+    branches: list[Branch]
     name_width: int
+    columns: table.Widths
 
 
-class TreeList(RowList[TreeRow]):
-    def __init__(self, title: str, clock: Clock, moved: Callable[[], None] = lambda: None) -> None:
+class TreeList(FailureList[TreeRow]):
+    def __init__(self, title: str, clock: Clock, trends: Trends, moved: Callable[[], None] = lambda: None) -> None:
         super().__init__(title, moved)
         self._clock = clock
+        self._trends = trends
         self._toggled: set[Key] = set()
         self._flat: dict[int, _Flat] = {}  # By the status's identity.
         self._prepared: dict[int, _Flat] = {}  # A key may need the older ones before these are shown.
+        self._kept: Sequence[SpecStatus] = ()
+        self._unfolded: set[Key] = set()  # Of the trees shown as such. While the cursor is in use, they stay so.
         self._name_width = 0
+        self._columns = table.widest(())
+        self.view = View.COMPACT
         self.statuses: Sequence[SpecStatus] = ()
         self.only_unhealthy = False
         self.shows_namespaces = False
@@ -37,8 +49,12 @@ class TreeList(RowList[TreeRow]):
         """Flattens a spec's trees ahead of `show`. False if that was done already."""
         if id(status) in self._flat or id(status) in self._prepared:
             return False
-        rows = flatten(status, self._toggled, self._is_wanted if self.text_filter or self.only_unhealthy else None)
-        self._prepared[id(status)] = _Flat(status, rows, name_width(rows))
+        wanted = self._is_wanted if self.text_filter or self.only_unhealthy else None
+        branches = flatten(status, self.view, self._toggled, wanted)
+        rows = [row for branch in branches for row in branch.rows]
+        pods = (row.node for row in rows if row.node) if self.view is View.TABLE else ()
+        columns = table.widths_of(pods, namespaces=self.shows_namespaces)
+        self._prepared[id(status)] = _Flat(status, branches, name_width(rows), columns)
         return True
 
     def show(self, statuses: Sequence[SpecStatus], keep: Sequence[SpecStatus] = ()) -> None:
@@ -51,9 +67,11 @@ class TreeList(RowList[TreeRow]):
                 still_needed[key] = flat
         self._flat = still_needed
         self.statuses = statuses
+        self._kept = keep
         shown = [self._flat[id(status)] for status in statuses]
         self._name_width = max((flat.name_width for flat in shown), default=0)
-        self.set_rows(list(chain.from_iterable(flat.rows for flat in shown)))
+        self._columns = table.widest(flat.columns for flat in shown if self.view is View.TABLE)
+        self._show_branches([branch for flat in shown for branch in flat.branches])
 
     def rebuild(self) -> None:
         self._flat = {}
@@ -64,14 +82,51 @@ class TreeList(RowList[TreeRow]):
         self._toggled ^= {key}
         self.rebuild()
 
+    def unfold(self, key: Key) -> None:
+        """Gives the workload of a lone pod its row, until the cursor is let go."""
+        self.engaged = True
+        self._unfolded.add(key[:_ROOT_DEPTH])
+        self.show(self.statuses, self._kept)
+
+    def switch_view(self, view: View) -> None:
+        """And back, if it is the present one."""
+        self.view = View.COMPACT if view is self.view else view
+        self._unfolded = set()
+        self.rebuild()
+        self.moved()
+
+    def header(self) -> list[Text]:
+        return self._table.header() if self.view is View.TABLE else []
+
     def lines_of(self, row: TreeRow) -> list[Text]:
-        if row.node:
-            return RowPainter(self.size.width, self._name_width, self._clock(), self.shows_namespaces).lines(row)
+        if row.node and self.view is View.TABLE:
+            return self._table.lines(row.node)
+        if row.node or row.folded:
+            painter = RowPainter(self.size.width, self._name_width, self._clock(), self.shows_namespaces, self._trends)
+            return painter.lines(row)
         if row.status.unapplied:
             offer = " ".join(filter(None, [not_applied(row.status), self.offer_to_apply]))
             return [line for line, _ in self.wrapped(f"{row.status.name}: {offer}", "progressing")]
         message, code = nothing_found(row.status) or ("", 0)
         return [line for line, _ in self.wrapped(f"{row.status.name}: {message}", "failing" if code else "muted")]
+
+    @property
+    def _table(self) -> table.TablePainter:
+        return table.TablePainter(self.size.width, self._columns, self._clock(), self.shows_namespaces, self._trends)
+
+    def _show_branches(self, branches: list[Branch]) -> None:
+        is_crowded = len(branches) > 1 and len(branches) * _LINES_A_TREE > self.size.height
+        held = self._unfolded if self.engaged else set()
+        lone = {branch.key: branch.lone_pod for branch in branches if is_crowded and branch.key not in held}
+        if self.view is View.COMPACT:
+            self._unfolded = {branch.key for branch in branches if not lone.get(branch.key)}
+
+        def rows_with(lifted: Collection[tuple[Hashable, ...]]) -> list[TreeRow]:
+            first = {key[:_ROOT_DEPTH] for key in lifted}
+            ordered = sorted(branches, key=lambda branch: branch.key not in first)
+            return list(chain.from_iterable(lone.get(branch.key) or branch.rows for branch in ordered))
+
+        self.set_order(rows_with, frozenset(key for branch in branches for key in branch.failures))
 
     def _is_wanted(self, node: TreeNode) -> bool:
         is_well = node.verdict.health is Health.HEALTHY and not any(related.is_broken for related in node.related)

@@ -1,6 +1,6 @@
 """The last line of a screen: the keys that work here."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 
 from rich.style import Style
 from rich.text import Text
@@ -13,15 +13,21 @@ from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.text_line import TextLine
 
 _ALWAYS_SHOWN = 2  # The last ones are for help and for leaving.
+_WITH_A_SELECTION = ("specs", "tree")
 
 
 class Hints(TextLine):
-    def __init__(self, keymap: Keymap, place: str, left_out: Container[str] = ()) -> None:
-        """`left_out` has the ids of actions that are of no use here."""
+    def __init__(self, keymap: Keymap, place: str) -> None:
         super().__init__()
         self._keymap = keymap
         self._place = place
-        self._left_out = left_out
+        self._offers: Mapping[str, bool] = {}
+
+    def offer(self, offers: Mapping[str, bool]) -> None:
+        """By an action's verb: whether it is of use now. Those that are come first, in this order."""
+        if offers != self._offers:
+            self._offers = offers
+            self.update()
 
     def show_place(self, place: str) -> None:
         self._place = place
@@ -30,9 +36,10 @@ class Hints(TextLine):
     def update(self) -> None:
         if not self.size.width:  # The first layout is still to come, and brings a resize.
             return
-        actions = [action for action in actions_at(self._place) if action.hint and action.id not in self._left_out]
+        actions = [action for action in actions_at(self._place) if action.hint and self._offers.get(action.verb, True)]
         actions = [action for action in actions if not self._keymap.keys_of(action)[0].startswith(NO_KEY)]
-        actions.sort(key=lambda action: action.group == "viewer")
+        ranks = {verb: rank for rank, verb in enumerate(self._offers)} if self._place in _WITH_A_SELECTION else {}
+        actions.sort(key=lambda action: (action.group == "viewer", ranks.get(action.verb, len(ranks))))
         shown = [self._hint(action) for action in actions]
         while len(shown) > _ALWAYS_SHOWN and joined(*shown).cell_len > self.size.width:
             del shown[-_ALWAYS_SHOWN - 1]

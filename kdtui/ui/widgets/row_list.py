@@ -19,7 +19,7 @@ _MOST_REMEMBERED = 500
 class Keyed(Protocol):
     @property
     def key(self) -> tuple[Hashable, ...]:
-        """A path. When a row goes, the cursor moves to the nearest one whose key starts this one's."""
+        """A path. When a row goes, the cursor moves to the one that shares most of it."""
 
 
 _R = TypeVar("_R", bound=Keyed)
@@ -58,6 +58,20 @@ class RowList(Canvas, Generic[_R]):
     def current(self) -> _R | None:
         return self.rows[self.index] if self.rows else None
 
+    @property
+    def room(self) -> int:
+        """In lines."""
+        return self.size.height - len(self.header())
+
+    @property
+    def visible_rows(self) -> list[_R]:
+        shown = dict.fromkeys(self._shown) if self.frame and self.size.area else ()
+        return [self.rows[index] for index in shown]
+
+    def header(self) -> list[Text]:
+        """Lines that stay above the rows."""
+        return []
+
     def set_rows(self, rows: Sequence[_R]) -> None:
         before = self.current
         offset = self.index - self._top
@@ -66,7 +80,7 @@ class RowList(Canvas, Generic[_R]):
         if before and self.engaged:
             self.index = self._nearest(before.key)
             self._top = max(0, self.index - offset) if self._top else 0
-            if 0 <= offset < self.size.height:  # Else the wheel has taken the view elsewhere.
+            if 0 <= offset < self.room:  # Else the wheel has taken the view elsewhere.
                 self._reveal()
         else:
             self.index = 0
@@ -103,7 +117,7 @@ class RowList(Canvas, Generic[_R]):
         self.repaint()
 
     def paint(self) -> Sequence[Painted]:
-        height = self.size.height
+        height = self.room
         if self._top > max(0, len(self.rows) - height):
             self._top = min(self._top, self._first_above(len(self.rows) - 1))
         painted: list[Painted] = []
@@ -117,7 +131,9 @@ class RowList(Canvas, Generic[_R]):
         hidden = len(self.rows) - self._shown[-1] - 1 if self._shown else 0
         more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
         self.caption(self.heading(), self.text_filter.label("/"), more)
-        return painted or self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
+        if not painted:
+            return self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
+        return [*((line, "") for line in self.header()), *painted]
 
     def heading(self) -> str:
         return self._title
@@ -128,8 +144,9 @@ class RowList(Canvas, Generic[_R]):
         return had
 
     def on_click(self, event: events.Click) -> None:
-        if (spot := event.get_content_offset(self)) is not None and spot.y < len(self._shown):
-            self.go_to(self._shown[spot.y])
+        spot = event.get_content_offset(self)
+        if spot is not None and 0 <= (line := spot.y - len(self.header())) < len(self._shown):
+            self.go_to(self._shown[line])
             if event.chain == 2:
                 self.activate()
 
@@ -163,13 +180,19 @@ class RowList(Canvas, Generic[_R]):
         if self.index < len(self.rows) and self.rows[self.index].key == key:
             return self.index
         places = {row.key: index for index, row in enumerate(self.rows)}
-        kin = (places[key[:length]] for length in range(len(key), 0, -1) if key[:length] in places)
-        return next(kin, max(0, min(self.index, len(self.rows) - 1)))
+        for length in range(len(key), 0, -1):
+            start = key[:length]
+            if start in places:
+                return places[start]
+            below = (index for other, index in places.items() if other[:length] == start)
+            if length > 1 and (index := next(below, None)) is not None:
+                return index
+        return max(0, min(self.index, len(self.rows) - 1))
 
     def _first_above(self, last: int) -> int:
         """The topmost item that still leaves `last` wholly in view."""
         first = last + 1
-        room = self.size.height
+        room = self.room
         while first > 0:
             room -= len(self._lines_at(first - 1))
             if room < 0:

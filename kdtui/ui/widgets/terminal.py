@@ -13,9 +13,12 @@ from typing import Any
 from msgspec import Struct
 from textual.app import App
 
+from kdtui.model.text import printable
+
 _HUNG_UP = 128 + signal.SIGHUP
 _EXIT_CODES = {signal.SIGTERM: 0, signal.SIGHUP: _HUNG_UP, signal.SIGQUIT: 128 + signal.SIGQUIT}
 _CHECK_SECONDS = 1
+_LONGEST_NOTIFICATION = 200
 
 SetAside = Callable[[], AbstractContextManager[object]]
 
@@ -66,6 +69,11 @@ class Terminal:
                 self._suspension.close()  # An exception passed to `suspend` would skip the terminal's restoration.
                 if self._exit_code is not None:
                     self._app.exit(return_code=self._exit_code)
+
+    def notify(self, text: str) -> None:
+        """By the bell and by OSC 9, for which Textual has no public call. A terminal that lacks it ignores it."""
+        if driver := self._app._driver:
+            driver.write(f"\x1b]9;{printable(text)[:_LONGEST_NOTIFICATION]}\x1b\\\a")
 
     def end_with_it(self) -> None:
         """A signal ends the app in order, or the terminal would be left in its alternate screen."""

@@ -250,7 +250,7 @@ def test_quitting_leaves_the_terminal_clean(key):
 def test_the_editor_gets_the_terminal_while_the_watches_go_on():
     Path("kdtui.yaml").write_text("specs: [{name: before, watches: deploy/worker}]")
     Path("editor").write_text('echo editing; read name; echo "specs: [{name: $name, watches: deploy/web}]" > "$1"')
-    with Terminal(["--demo"], NOWHERE | {"EDITOR": "sh editor"}) as terminal:
+    with Terminal(["--demo", "--config", "kdtui.yaml"], NOWHERE | {"EDITOR": "sh editor"}) as terminal:
         terminal.shows("before")
         terminal.press("jE")
         terminal.shows("editing")

@@ -24,19 +24,27 @@ COMPLETED = {
     "--context arn:aws:e": "--context arn:aws:eks:prod",
     "deploy/web --kubec": "deploy/web --kubeconfig",
     "logs deploy/web -n sta": "logs deploy/web -n staging",
+    "shopf": "shopfront",
+    "why shopf": "why shopfront",
+    "wait dep": "wait deploy/",
+    "deploy/sta": "deploy/staging",
+    "-n shop logs sts/d": "-n shop logs sts/db-of-shop",
+    "tree --context b -n a sts/d": "tree --context b -n a sts/db-of-b",
 }
 # Like gcloud, it does no work when it thinks that a shell is asking it to complete a word.
 KUBECTL = """#!/bin/sh
 [ -n "$_ARGCOMPLETE" ] && exit
+case "$*" in "get sts"*--context=b) echo db-of-b;; "get sts --namespace=shop"*) echo db-of-shop;; esac
 printf '%s\\n' staging arn:aws:eks:prod '$(touch ran)' 'odd$(touch ran)'
 """
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_commands_flags_files_and_contexts_complete(shell):
+def test_commands_flags_files_contexts_and_targets_complete(shell):
     if not (program := shutil.which(shell)):
         pytest.skip(f"{shell} is not installed")
     Path("manifest.yaml").touch()
+    Path("kdtui.yaml").write_text("specs: [{name: shopfront, watches: [deploy/web]}]")
     Path("kubectl").write_text(KUBECTL)
     Path("kubectl").chmod(0o755)
     flags, set_up = SHELLS[shell]

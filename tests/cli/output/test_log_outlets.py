@@ -12,6 +12,8 @@ from kdtui.cli.output.log_merge import Merge
 from kdtui.cli.output.log_outlets import LiveOutlet, MergedOutlet
 from kdtui.cli.output.spool import Spool
 
+pytestmark = pytest.mark.looptime
+
 
 class Pipe:
     """In place of a `Writer`. It takes nothing while it is paused."""

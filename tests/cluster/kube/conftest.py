@@ -1,7 +1,6 @@
 """A fake API server, and a kubeconfig that leads to it."""
 
 import json
-import os
 import shutil
 import sys
 from contextlib import asynccontextmanager
@@ -34,11 +33,9 @@ print(json.dumps({{"apiVersion": "{EXEC_V1}", "kind": "ExecCredential", "status"
 
 
 @pytest.fixture(scope="module")
-def pki(tmp_path_factory, request):
+def pki(tmp_path_factory):
     if not shutil.which("openssl"):
         pytest.skip("needs openssl to make certificates")
-    if os.environ.get("KDTUI_TEST_CLUSTER") == "local":
-        request.getfixturevalue("real_cluster")  # It installs kubectl.
     folder = tmp_path_factory.mktemp("pki")
     return {name: make_certificate(folder, name) for name in ("server", "inner.example", "alice", "bob")}
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kdtui.config.saved.file import parse_config, read_config
+from kdtui.config.saved.file import parse_config, read_if_there
+from kdtui.config.saved.store import ConfigStore
 from kdtui.config.settings.actions import ACTIONS, PLACES
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
@@ -24,7 +25,7 @@ def mistakes(text, **options):
 
 
 def test_the_example_loads():
-    config = read_config(Path(__file__).parents[3] / "config.example.yaml", is_project=False)
+    config = ConfigStore(Path(__file__).parents[3] / "config.example.yaml").settings
     assert ([spec.name for spec in config.specs], config.keys["spec.new"]) == (["worker", "web"], "ctrl+n")
     assert config.specs[1].targets[1] == Target(kind="job", name="migrate", namespace="jobs")
 
@@ -121,7 +122,7 @@ def test_bad_files_name_the_cause(text, words):
 def test_a_huge_file_is_refused(tmp_path):
     (path := tmp_path / "c.yaml").write_bytes(b"#" * (4 * 2**20 + 1))
     with pytest.raises(InputError, match="limit of 4 MiB"):
-        read_config(path, is_project=False)
+        read_if_there(path)
 
 
 def test_a_projects_file_only_adds_specs_and_cannot_expose_a_port():

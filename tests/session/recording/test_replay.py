@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import random
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from kdtui.model.events import Acted, Crashed, Restarted, Warned
 from kdtui.model.logs import LogOptions
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
+from tests.support.seeds import SEEDS
 from tests.support.world import Shop, a_world, spec, virtual_clock
 
 pytestmark = pytest.mark.looptime
@@ -75,7 +75,7 @@ async def meddle(world, rng):
         world.shop.create(kinds.SERVICE, f"stray-{rng.random()}", spec={"selector": {"app": "wbe"}})
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KDTUI_REPLAY_SEEDS", 4))))
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_a_replay_at_any_moment_equals_what_the_live_engine_showed_then(seed):
     rng = random.Random(seed)
     live = {}

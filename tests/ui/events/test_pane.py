@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from tests.support.screen import Scene
 from tests.support.world import spec
 
@@ -24,3 +26,18 @@ async def test_a_crash_before_launch_is_listed_and_outlives_its_pod():
         await scene.shows("✗ pod/app exit 7")
         scene.shop.delete(pod)
         await scene.shows("No pod matches", "✗ pod/app exit 7")
+
+
+async def test_crashes_that_end_alike_are_one_row_which_keeps_the_evidence_of_each():
+    scene = Scene(spec(select=[""]), demo=False)
+    pod = scene.shop.running("pod")
+    async with scene.running():
+        for number, words in enumerate(("no disk", "no queue", "no queue"), start=1):
+            scene.now += timedelta(seconds=5)
+            scene.shop.crash(pod, f"try {number}", f"FATAL {words}")
+            scene.now += timedelta(seconds=5)
+            scene.shop.start(pod)
+            await scene.shows(f"restart {number}")
+        await scene.shows("restart 3 ×2", "restart 1", but="restart 2")
+        await scene.press("tab tab d")
+        await scene.shows("try 3", "try 2", but="try 1")

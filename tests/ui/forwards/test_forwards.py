@@ -1,5 +1,7 @@
 import socket
 
+import pytest
+
 from tests.support.screen import Scene
 from tests.support.world import Shop, spec
 
@@ -34,13 +36,22 @@ async def test_a_key_starts_and_stops_a_forward():
         assert scene.engine.forwards.statuses == []
 
 
-async def test_saving_a_spec_keeps_the_forward_that_was_started_by_hand():
+@pytest.mark.parametrize("renaming", ["", "end 2"], ids=["same name", "another name"])
+async def test_a_saved_forward_keeps_its_local_port_and_its_connections(renaming):
     async with Scene(spec("deploy/web")).running() as scene:
-        await scene.type("jF:9000")
+        await scene.type("jF:http")
         await scene.press("enter")
         await scene.shows("→ web-")
-        await scene.press("e")
-        await scene.shows("Edit spec", ":9000")
-        await scene.press("enter")
-        await scene.shows("Specs")
-        assert 'forwards: [":9000"]' in scene.config.read_text()
+        port = scene.engine.forwards.statuses[0].port
+        with socket.create_connection(("127.0.0.1", port)):
+            await scene.shows("Forwards · ×1")
+            await scene.press("e")
+            await scene.shows("Edit spec", f"{port}:http")
+            await scene.press(f"{renaming} enter")
+            await scene.shows("Specs")
+            await scene.at_rest()
+            [running] = scene.engine.forwards.statuses
+            assert (running.port, running.connections, running.error) == (port, 1, "")
+        assert f'forwards: ["{port}:http"]' in scene.config.read_text()
+        await scene.press("x")
+        await scene.shows(but="Forwards")

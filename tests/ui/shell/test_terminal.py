@@ -33,7 +33,7 @@ def test_a_cut_resets_the_modes_and_keeps_the_rest_of_a_command_from_the_dashboa
     terminal.press("qq\rqq")
     terminal.shows("shell ended")
     terminal.press("?")
-    terminal.shows("Everywhere")
+    terminal.shows("Keys", "spec.open")
 
 
 def test_ctrl_c_gets_through_a_flood(terminal):

@@ -3,11 +3,12 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.boutique import LAPTOP, Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
 
-async def test_the_cursor_stays_on_its_pod_and_falls_back_to_its_owner():
+async def test_the_cursor_stays_on_its_pod_and_falls_back_to_its_sibling():
     scene = Scene(spec("deploy/web"), demo=False)
     _, replica_set, pod = scene.shop.deployment()
     async with scene.running():
@@ -15,7 +16,7 @@ async def test_the_cursor_stays_on_its_pod_and_falls_back_to_its_owner():
         scene.shop.running("aaa", replica_set)
         await scene.shows("aaa", "Logs · web-1-0")
         scene.shop.delete(pod)
-        await scene.shows("Logs · web-1 ", but="web-1-0")
+        await scene.shows("Logs · aaa ", but="web-1-0")
 
 
 async def test_copying_a_name_and_an_exec_line():
@@ -50,7 +51,7 @@ async def test_a_cause_too_long_for_its_row_is_shown_whole_at_80_columns():
     scene.shop.crash(scene.shop.deployment()[2], "FATAL " + "the queue is away, " * 4 + "giving up")
     async with scene.running(NARROW):
         await scene.shows("exits 3: FATAL", "giving up")
-        assert scene.row_of("giving up") < scene.row_of("ReplicaSet/web-1")
+        assert scene.row_of("giving up") < scene.row_of("└ web-1-0")
 
 
 async def test_one_key_from_launch_shows_the_crashed_run():
@@ -79,3 +80,15 @@ async def test_one_long_name_costs_the_other_pods_no_column():
     scene.shop.wait(scene.shop.pod("short"), "CreateContainerConfigError")
     async with scene.running():
         await scene.until(lambda screen: re.search(r"short +CreateContainerConfigError 0/1 +\d+s", screen))
+
+
+async def test_usage_shows_in_the_tree_the_table_and_the_details_for_the_pods_in_view():
+    scene = Boutique()
+    scene.measure(cart="121Mi")
+    async with scene.running(LAPTOP):
+        await scene.press("j j j")
+        await scene.shows("mem", "121Mi  95%", "server uses 95% of its memory limit, 128Mi")
+        await scene.press("W")
+        await scene.shows("MEMORY/LIMIT", "40m  40%", "121Mi  95%")
+        await scene.press("d")
+        await scene.shows("121Mi, 189% of its request, 95% of its limit")

@@ -10,10 +10,12 @@ from kdtui.model.objects import Document, Ref
 from kdtui.model.pod import Container
 from kdtui.model.relations.edges import mapping, mappings
 from kdtui.model.time import brief
+from kdtui.model.usage import CPU, MEMORY, gauge
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.tree.details.container_spec import settings_of
 from kdtui.ui.tree.details.layout import facts, indented, muted, section, text_of
 from kdtui.ui.tree.details.subject import Subject
+from kdtui.ui.tree.usage_text import usage_in_full
 from kdtui.ui.widgets.styles import joined
 
 _LISTS = ("initContainers", "containers", "ephemeralContainers")
@@ -28,6 +30,8 @@ def containers(subject: Subject) -> Iterator[Text]:
     lines = []
     for container in pod.containers:
         lines += _as_it_runs(subject.node.ref, container, subject.now)
+        cpu, memory = (usage_in_full(gauge(each, pod, subject.samples, container.name)) for each in (CPU, MEMORY))
+        lines += indented(facts(CPU=cpu, Memory=memory))
         lines += indented(settings_of(written.get(container.name, {}), spec))
     return section("Containers", lines)
 

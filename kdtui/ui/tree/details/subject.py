@@ -1,5 +1,6 @@
 """All that is known of the object in view."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from kdtui.model.endpoints import EndpointSlice
 from kdtui.model.objects import ClusterEvent, Document, Resource
 from kdtui.model.tree import Related, TreeNode
+from kdtui.model.usage import PodMetrics
 
 
 class Sighting(Struct, frozen=True):
@@ -33,6 +35,7 @@ class Subject(Struct, frozen=True):
     warnings: list[ClusterEvent]  # Its own, and those of all below it.
     answers: Answers
     now: datetime
+    samples: Sequence[PodMetrics] = ()
 
     @property
     def resource(self) -> Resource:

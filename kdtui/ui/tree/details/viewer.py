@@ -22,6 +22,8 @@ from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.toasts import tell
 
+_USAGE_SECONDS = 5
+
 
 class DetailsViewer(Viewer):
     BINDINGS = bindings("details")
@@ -40,6 +42,8 @@ class DetailsViewer(Viewer):
 
     def on_mount(self) -> None:
         self._read()
+        if self._sighting.node.ref.uid in self._engine.metrics.trends:
+            self.set_interval(_USAGE_SECONDS, self.reload)
 
     def action_yaml(self) -> None:
         viewers = Viewers(self.app, self._session, self._keymap)
@@ -93,7 +97,8 @@ class DetailsViewer(Viewer):
         node = completed(self._sighting.node, answers.document)
         inspector = self._engine.inspector
         warnings = [warning for below in node.walk() for warning in inspector.warnings(self._status.context, below.ref)]
-        subject = Subject(node, self._sighting.pods, warnings, answers, self._engine.clock())
+        samples = self._engine.metrics.trends.get(node.ref.uid, ())
+        subject = Subject(node, self._sighting.pods, warnings, answers, self._engine.clock(), samples)
         keys = [self._keymap.key_for(action.id) for action in NUMBERED_NEIGHBOURS]
         lines = describe(subject, neighbours(self._sighting.neighbours, keys))
         if latest:

@@ -1,0 +1,28 @@
+"""Where the config files are."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+PROJECT_FILE = "kdtui.yaml"
+
+
+def user_file() -> Path:
+    return user_config_path("kdtui") / "config.yaml"
+
+
+def project_file_here() -> Path:
+    return Path(PROJECT_FILE).absolute()
+
+
+def project_file_of_repository() -> Path:
+    """The nearest one up to the repository's root, or else where a new one belongs. Outside one, it looks only here."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    depth = next((index for index, folder in enumerate(folders) if _exists(folder / ".git")), 0)
+    candidates = [folder / PROJECT_FILE for folder in folders[: depth + 1]]
+    return next(filter(_exists, candidates), candidates[-1])
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists can raise.

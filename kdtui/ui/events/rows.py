@@ -1,0 +1,108 @@
+"""What each row of the events pane says."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+from rich.text import Text
+
+from kdtui.model.events import Acted, Crashed, Hinted, Note, Restarted, Revised, RolledOn, Subject, Warned, container_of
+from kdtui.model.matters import Matter, Troubles
+from kdtui.model.objects import Ref
+from kdtui.model.records.summary import crash_words
+from kdtui.model.wording import restart_summary, short_name
+from kdtui.session.history.event_history import Noteworthy, key_of
+from kdtui.ui.widgets.styles import joined, plain
+
+Single = Crashed | Restarted | RolledOn | Revised | Hinted | Acted | Note
+"""What has a row to itself."""
+
+
+class EventRow(Struct, frozen=True):
+    key: tuple[Hashable, ...]
+    event: Noteworthy
+    time: datetime
+    headline: Text
+    detail: str = ""
+    warnings: Sequence[Warned] = ()  # All that the row stands for.
+    earlier: Sequence["EventRow"] = ()  # The crashes that it repeats.
+
+    def has_healed(self, troubles: Troubles) -> bool:
+        subjects: list[Subject] = [warned.subject for warned in self.warnings]
+        if isinstance(self.event, Crashed | Restarted | Hinted):
+            subjects.append(self.event.subject)
+        return bool(subjects) and not any(map(troubles.include, subjects))
+
+
+def row_of(event: Single) -> EventRow:
+    return EventRow((key_of(event),), event, event.time, *_words(event))
+
+
+def without_repeated_crashes(rows: Iterable[EventRow]) -> list[EventRow]:
+    """`rows` come newest first. Of a container's crashes that ended alike, the latest stands for all."""
+    latest: dict[Hashable, EventRow] = {}
+    for row in rows:
+        ending = _ending(row)
+        first = latest.setdefault(ending or row.key, replace(row, key=(ending,)) if ending else row)
+        if first.event is not row.event:
+            latest[ending] = replace(first, earlier=(*first.earlier, row))
+    return list(latest.values())
+
+
+def _ending(row: EventRow) -> Hashable:
+    if not isinstance(row.event, Restarted | Crashed):
+        return None
+    run = row.event.run if isinstance(row.event, Crashed) else row.event.restart.ended
+    exit_code = run.exit.exit_code if run and run.exit else None
+    return row.event.subject.ref.uid, container_of(row.event), exit_code, row.detail
+
+
+def row_of_matter(matter: Matter) -> EventRow:
+    warning = matter.telling.warning
+    others = len(matter.uids) - 1
+    headline = joined(
+        plain("⚠", "progressing"),
+        name_of(matter.telling.subject.ref),
+        plain(f"+{others}" if others else "", "muted"),
+        plain(f"{warning.reason} ×{matter.repeats}" if matter.repeats > 1 else warning.reason, "progressing"),
+        gap=" ",
+    )
+    return EventRow((matter.key,), matter.telling, matter.warnings[0].time, headline, warning.message, matter.warnings)
+
+
+def name_of(ref: Ref) -> str:
+    return short_name(ref.name) if ref.kind == "Pod" else str(ref)
+
+
+def _words(event: Single) -> tuple[Text, str]:
+    """The headline and the detail."""
+    match event:
+        case Note():
+            return plain(f"! {event.feature}: {event.effect}", "progressing"), event.message
+        case Restarted():
+            return _crash_words(event, "↻", restart_summary(event.restart))
+        case Crashed():
+            return _crash_words(event, "✗", str(event.run.exit))
+    return _change_words(event)
+
+
+def _change_words(event: RolledOn | Revised | Hinted | Acted) -> tuple[Text, str]:
+    name = event.subject.ref.name
+    match event:
+        case RolledOn(step=step):
+            return joined(plain("»", "accent"), name, plain(step, "accent"), gap=" "), ""
+        case Revised():
+            headline = joined(plain("»", "accent"), name, plain(f"revision {event.revision}", "accent"), gap=" ")
+            return headline, event.difference.words
+        case Hinted(hint=hint):
+            return joined(plain("?", "progressing"), name, gap=" "), hint
+        case Acted(words=words):
+            return joined(plain("● you", "key"), name_of(event.subject.ref), gap=" "), words
+
+
+def _crash_words(event: Restarted | Crashed, sign: str, summary: str) -> tuple[Text, str]:
+    pod = name_of(event.subject.ref)
+    container = container_of(event)
+    where = pod if pod.startswith(container) else f"{pod}/{container}"
+    return joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" "), crash_words(event.last_lines)

@@ -1,0 +1,126 @@
+"""The rows of the spec list, and what each says."""
+
+from collections.abc import Container, Sequence
+
+from msgspec import Struct
+from rich.text import Text
+
+from kdtui.model.health import Health
+from kdtui.model.objects import Ref
+from kdtui.model.parts import broken_neighbours, failing_refs, workload_parts
+from kdtui.model.tree import SpecState, SpecStatus, TreeNode
+from kdtui.model.wording import restart_count
+from kdtui.ui.status_styles import glyph
+from kdtui.ui.widgets.styles import fitted, joined, plain
+from kdtui.ui.widgets.wrapping import paragraph
+
+_MOST_CAUSES = 5  # For one spec.
+
+
+class SpecRow(Struct, frozen=True):
+    status: SpecStatus | None = None  # None is All.
+    part: SpecStatus | None = None  # Of the workload that this row is for.
+    causes: Sequence[str] = ()
+    is_failure: bool = False  # Of its own. A spec is none if its workloads' rows tell all that fails.
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        if not self.status:
+            return ()
+        return (self.status.name, str(self.part.only)) if self.part else (self.status.name,)
+
+    @property
+    def name(self) -> str:
+        if self.part and self.part.only:
+            return self.part.only.name
+        return self.status.name if self.status else "All"
+
+    @property
+    def shown(self) -> SpecStatus | None:
+        return self.part or self.status
+
+    @property
+    def is_troubled(self) -> bool:
+        shown = self.shown
+        return bool(shown and shown.state is not SpecState.DISABLED and shown.verdict.health is not Health.HEALTHY)
+
+
+def rows_of(status: SpecStatus) -> list[SpecRow]:
+    """The spec's own row, then one for each workload that it lists."""
+    parts = workload_parts(status)
+    workloads = [SpecRow(status, part, _causes(part, ()), part.verdict.needs_a_look) for part in parts]
+    told = {ref for part in parts for ref in (part.only, *failing_refs(part))}
+    said = {root.verdict.cause for part in parts for root in part.roots}  # A Service repeats its workload's cause.
+    told |= {root.ref for root in status.roots if root.verdict.cause in said}
+    stuck = (root.ref for root in status.roots if root.verdict.needs_a_look)
+    has_own_failure = any(ref not in told for ref in (*failing_refs(status), *stuck))
+    cannot_run = bool(status.problem and status.problem.exit_code)
+    return [SpecRow(status, None, _causes(status, told), has_own_failure or cannot_run), *workloads]
+
+
+def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None]) -> list[str]:
+    """Only those that last."""
+    if status.problem:
+        return [status.problem.reason] if status.problem.exit_code else []
+    unapplied = {root.ref for root in status.unapplied}
+    summary = [f"{len(unapplied):,} not applied"] if unapplied else []
+    roots = [root for root in status.roots if root.ref not in unapplied and root.ref not in told_elsewhere]
+    own = _causes_of(status.only.name if status.only else status.name, roots)
+    broken = (each for each in broken_neighbours(status) if each.entry.ref not in told_elsewhere)
+    neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in broken]
+    return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
+
+
+def _causes_of(row_name: str, shown: Sequence[TreeNode]) -> list[str]:
+    roots = [root for root in shown if root.verdict.lasts]
+    roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
+    names = {root.verdict.cause: root.ref.name for root in roots}  # A Service repeats its workload's cause.
+    if len(names) == 1:
+        return [cause.removeprefix(f"{row_name} ") for cause in names]
+    return [f"{name}: {cause.removeprefix(f'{name} ')}" for cause, name in names.items()][:_MOST_CAUSES]
+
+
+def _readiness(statuses: Sequence[SpecStatus]) -> str:
+    """A pod that several specs list counts once. Automatic specs share none, which spares a union of thousands."""
+    in_chosen = frozenset[str]().union(*(status.live for status in statuses if not status.spec.automatic))
+    live = len(in_chosen)
+    for status in statuses:
+        if status.spec.automatic:
+            live += len(status.live - in_chosen if in_chosen else status.live)
+    unready = len(frozenset[str]().union(*(status.unready for status in statuses)))
+    expected = live + sum(status.lacking for status in statuses)
+    return f"{live - unready}/{expected}" if expected else "–"
+
+
+class SpecPainter(Struct, frozen=True):
+    width: int
+    cause_rows: int  # For each cause.
+    shows_contexts: bool
+
+    def all_specs(self, statuses: Sequence[SpecStatus]) -> list[Text]:
+        failing = len({ref for status in statuses for ref in failing_refs(status)})
+        counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(statuses), gap=" ")
+        return [self._spread(plain(" "), plain("All"), counts)]
+
+    def lines(self, row: SpecRow, status: SpecStatus) -> list[Text]:
+        if status.state is SpecState.DISABLED:
+            return [self._spread(plain("○", "muted"), plain(row.name, "muted"), plain("off", "muted"))]
+        indent = " " if row.part else ""
+        context = f"@{status.context}" if self.shows_contexts and not row.part else ""
+        name = joined(row.name, plain(context, "muted"), gap=" ")
+        if status.problem:
+            sign = plain("!", "failing") if status.problem.exit_code else plain("…", "muted")
+            first = self._spread(sign, name, Text())
+        else:
+            counts = joined(plain(restart_count(status.restarts), "progressing"), _readiness([status]), gap=" ")
+            first = self._spread(joined(indent, glyph(status.verdict.health), gap=""), name, counts)
+        margin = plain(f"{indent}  ")
+        causes = (paragraph(margin, plain(cause, "muted"), self.width, self.cause_rows) for cause in row.causes)
+        return [first, *(line for lines in causes for line in lines)]
+
+    def _spread(self, sign: Text, name: Text, right: Text) -> Text:
+        room = max(4, self.width - sign.cell_len - len("  ") - right.cell_len)
+        if name.cell_len > room:  # Names that start alike, as in one namespace, differ at their end.
+            head = (room - 1) // 3
+            name = joined(name[:head], "…", name[len(name) - (room - 1 - head) :], gap="")
+        return joined(sign, fitted(name, room), right, gap=" ")

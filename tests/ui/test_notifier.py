@@ -1,0 +1,66 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from tests.support.boutique import LAPTOP, Boutique
+from tests.support.world import START
+
+
+class Listening(Boutique):
+    def __init__(self, **options):
+        self.time = START + timedelta(seconds=30)
+        super().__init__(clock=lambda: self.time, **options)
+        self.written = []
+
+    async def listen(self):
+        await self.at_rest()
+        self.time += timedelta(seconds=10)
+        self.app._driver.write = self.written.append
+
+    async def let_it_last(self, text):
+        await self.shows(text)
+        self.time += timedelta(seconds=5)
+        self.app.screen.updater.show_time_passing()
+
+    @property
+    def notifications(self):
+        return re.findall("\x1b]9;([^\x1b\a]*)\x1b\\\\\a", "".join(self.written))
+
+
+async def test_a_new_failure_and_the_end_of_a_rollout_ring_but_not_what_failed_before_launch():
+    scene = Listening()
+    scene.ship_a_bad_image("email")
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.finish("ads", scene.ship("ads", 2))
+        await scene.until(lambda _: scene.notifications)
+        scene.ship_a_bad_image("cart")
+        await scene.let_it_last("✗ cart")
+        await scene.until(lambda _: len(scene.notifications) > 1)
+    rollout, failure = scene.notifications
+    assert rollout == "kdtui: Deployment/ads: revision 2 rolled out"
+    assert failure.startswith("kdtui: Deployment/cart is failing: cannot pull")
+
+
+async def test_a_crash_cannot_put_an_escape_into_the_notification():
+    scene = Listening()
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.shop.wait(scene.pods["cart"], "CreateContainerConfigError", message="a\x1b\\\x1b]52;c;x\a\x9cb")
+        await scene.let_it_last("✗ cart")
+        await scene.until(lambda _: scene.written)
+    [notification] = scene.notifications
+    assert notification.isprintable()
+    assert "".join(scene.written).count("\x1b") == 2
+
+
+@pytest.mark.parametrize(("config", "rings"), [("notify: false", False), ("notify: true", True)])
+async def test_a_setting_turns_it_off(config, rings):
+    scene = Listening(config=config)
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.ship_a_bad_image("cart")
+        await scene.let_it_last("✗ cart")
+        await scene.at_rest()
+        assert bool(scene.notifications) == rings

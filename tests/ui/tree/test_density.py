@@ -1,0 +1,157 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from tests.support.boutique import LAPTOP, NAMES, Boutique
+from tests.support.screen import NARROW, Scene
+from tests.support.world import spec
+
+EITHER_WAY = pytest.mark.parametrize("manifests", [False, True], ids=["automatic", "manifests"])
+
+
+@EITHER_WAY
+async def test_twelve_pods_fit_a_laptop_and_are_listed_on_the_left(manifests):
+    scene = Boutique(manifests=manifests)
+    async with scene.running(LAPTOP):
+        await scene.shows(*scene.pod_names, *(f"✓ {name}" for name in NAMES), but=["ReplicaSet/", "↓"])
+
+
+async def test_one_key_unfolds_the_full_tree_and_folds_it_again():
+    scene = Boutique(manifests=True)
+    async with scene.running(LAPTOP):
+        await scene.shows("Service ×12", but="Deployment/")
+        await scene.press("X")
+        await scene.shows("Deployment/accounts", "ReplicaSet/accounts-", "Service/accounts", "full tree")
+        await scene.press("X")
+        await scene.shows(*scene.pod_names, but="ReplicaSet/")
+
+
+async def test_the_quiet_objects_and_a_lone_pods_owner_are_a_key_away():
+    scene = Boutique(manifests=True)
+    async with scene.running(LAPTOP):
+        await scene.press("tab j J")
+        await scene.shows("Deployment/ads", "Logs · ads ·")
+        await scene.press("G enter G d")
+        await scene.shows("Service/shipping · details")
+
+
+@pytest.mark.parametrize("size", [NARROW, LAPTOP])
+async def test_the_table_has_node_ip_and_image_and_keeps_the_cursor(size):
+    scene = Boutique()
+    async with scene.running(size):
+        await scene.press("tab j j W")
+        await scene.until(lambda screen: re.search(r"node-1 +10\.244\.0\.12 +cart:1", screen))
+        await scene.shows("NODE", but="Specs")
+        await scene.press("escape")
+        await scene.shows("Specs", f"Logs · {scene.pods['cart']['metadata']['name']}", but="NODE")
+
+
+@EITHER_WAY
+@pytest.mark.parametrize("size", [NARROW, LAPTOP])
+async def test_what_fails_comes_into_view_with_no_key(manifests, size):
+    scene = Boutique(manifests=manifests)
+    async with scene.running(size):
+        scene.ship_a_bad_image("shipping")
+        await scene.shows("✗ shipping", "✗ Deployment/shipping", "cannot pull")
+
+
+async def test_no_row_overtakes_the_cursor_in_the_tree():
+    scene = Boutique()
+    async with scene.running(NARROW):
+        await scene.press("tab j j")
+        cart = scene.pods["cart"]["metadata"]["name"]
+        await scene.shows(f"Logs · {cart}")
+        line = scene.row_of(f"✓ {cart}")
+        scene.ship_a_bad_image("shipping")
+        await scene.shows("✗ shipping")
+        await scene.at_rest()
+        assert scene.row_of(f"✓ {cart}") == line
+        await scene.press("escape")
+        await scene.shows("✗ Deployment/shipping")
+
+
+async def test_no_row_overtakes_the_selected_spec():
+    scene = Boutique()
+    async with scene.running(NARROW):
+        await scene.press("j j j")
+        line = scene.row_of("✓ cart   ")
+        scene.ship_a_bad_image("shipping")
+        await scene.shows("✗1")
+        assert scene.row_of("✓ cart   ") == line
+
+
+async def test_a_workload_under_the_cursor_keeps_its_row_when_it_heals():
+    scene = Boutique()
+    shipped = scene.ship("ads", 2)
+    async with scene.running(LAPTOP):
+        await scene.press("tab j")
+        await scene.shows("◐ Deployment/ads", "Logs · ads ·")
+        scene.finish("ads", shipped)
+        await scene.shows("✓ Deployment/ads", "Logs · ads ·")
+        await scene.press("escape")
+        await scene.shows("✓ ads-", but="Deployment/ads")
+
+
+@EITHER_WAY
+@pytest.mark.parametrize("pane", ["", "tab"], ids=["specs", "pods"])
+async def test_brackets_go_from_failure_to_failure_and_around(manifests, pane):
+    scene = Boutique(manifests=manifests)
+    for name in ("cart", "email", "shipping"):
+        scene.ship_a_bad_image(name)
+    async with scene.running(LAPTOP):
+        await scene.shows("✗3")
+        await scene.press(pane)
+        for key, name in zip("]]]][", ("cart", "email", "shipping", "cart", "shipping"), strict=True):
+            await scene.type(key)
+            await scene.shows(f"Logs · {name} ·")
+
+
+async def test_a_rollout_that_is_stuck_counts_as_a_failure_but_not_one_that_has_just_begun():
+    scene = Boutique()
+    scene.now -= timedelta(seconds=20)
+    _, stuck = scene.ship("shipping", 2)
+    scene.shop.start(stuck, ready=False)
+    scene.shop.warn(stuck, "Unhealthy", "Readiness probe failed: 404")
+    scene.now += timedelta(seconds=49)
+    scene.ship("ads", 2)
+    async with scene.running(NARROW):
+        await scene.shows("◐ Deployment/shipping", "Readiness probe failed")
+        await scene.type("]]")
+        await scene.shows("Logs · shipping ·")
+
+
+async def test_with_no_failure_a_bracket_says_so():
+    async with Boutique().running(LAPTOP) as scene:
+        await scene.type("]")
+        await scene.shows("Nothing is failing here.")
+
+
+async def test_a_listed_workload_narrows_the_panes_and_the_keys():
+    scene = Boutique(manifests=True)
+    for name in ("cart", "email"):
+        scene.ship_a_bad_image(name)
+    async with scene.running(LAPTOP):
+        await scene.shows("✗2")
+        await scene.type("]")
+        await scene.shows("Deployment/cart", "cart is listening", but=["Deployment/email", "email is listening"])
+        await scene.press("w")
+        await scene.shows("Why · cart", "cart:2", but="email")
+        await scene.press("escape r")
+        await scene.shows("Restart Deployment/cart?")
+
+
+async def test_a_forward_from_a_listed_workload_leads_to_that_workload():
+    async with Boutique(manifests=True).running(LAPTOP) as scene:
+        await scene.type("jjjjF:80")
+        await scene.press("enter")
+        await scene.shows("→ cart-")
+
+
+async def test_a_rollout_gives_each_revision_its_row():
+    scene = Scene(spec("deploy/web"), demo=False)
+    deployment, *_ = scene.shop.deployment()
+    async with scene.running():
+        await scene.shows("web-1-0", but="ReplicaSet/")
+        scene.shop.pod("web-2-0", scene.shop.revision(deployment, 2))
+        await scene.shows("ReplicaSet/web-1", "ReplicaSet/web-2")
