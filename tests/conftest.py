@@ -65,6 +65,7 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.hookimpl(wrapper=True)
 def pytest_sessionfinish():
     """The snapshot report lists the whole environment, which may hold credentials."""
+    gc.freeze()  # Or the collections at the end would outlast what xdist gives a worker to exit.
     saved = dict(os.environ)
     for name in saved.keys() - {"TEXTUAL_SNAPSHOT_TEMPDIR", "PYTEST_XDIST_WORKER"}:
         del os.environ[name]

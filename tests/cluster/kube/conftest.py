@@ -32,7 +32,7 @@ print(json.dumps({{"apiVersion": "{EXEC_V1}", "kind": "ExecCredential", "status"
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def pki(tmp_path_factory):
     if not shutil.which("openssl"):
         pytest.skip("needs openssl to make certificates")
