@@ -1,6 +1,7 @@
 """The specs of this run: the command line's targets or the saved ones, with their manifests read."""
 
 import asyncio
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -315,6 +316,6 @@ class Workspace:
 
 def rebased(spec: Spec, origin: Path, folder: Path) -> Spec:
     """With its manifests, which are relative to `origin`, relative to `folder` where they are within it."""
-    paths = (located(path, origin).absolute() for path in spec.manifests)
+    paths = (Path(os.path.normpath(located(path, origin).absolute())) for path in spec.manifests)
     relative = (path.relative_to(folder) if path.is_relative_to(folder) else path for path in paths)
     return replace(spec, manifests=tuple(map(str, relative)))

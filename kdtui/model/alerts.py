@@ -1,22 +1,40 @@
 """What is worth a bell: a rollout that has ended, and something that has begun to fail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+
+from msgspec import Struct
 
 from kdtui.model.acting import targets
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health import Health
+from kdtui.model.health import Diagnosis, Health
 from kdtui.model.objects import Ref
-from kdtui.model.parts import failing_refs
+from kdtui.model.parts import failures_of
 from kdtui.model.tree import SpecStatus
 from kdtui.model.workload import rollout_step
 
-_LASTING = timedelta(seconds=4)  # An apply makes a Service before its pods, and that is no news.
+# An apply makes a Service before its pods, and a pod with no probe is ready until it crashes. Neither is news.
+_LASTING = timedelta(seconds=4)
 _RELAPSE = timedelta(minutes=5)  # What fails again within this time is flapping, and has been told.
 _MOST_REMEMBERED = 10_000
 
 _Failure = tuple[Ref, int | None]
 """An object and its generation, so that a mend that fails too is news."""
+
+
+class Alert(Struct, frozen=True):
+    words: str
+    is_failure: bool
+
+
+def summary(alerts: Sequence[Alert]) -> str:
+    """Good news never hides a failure."""
+    first, *others = sorted(alerts, key=lambda alert: not alert.is_failure)
+    failing = sum(alert.is_failure for alert in others)
+    counts = [
+        f"{count} more {what}" for count, what in ((failing, "failing"), (len(others) - failing, "rolled out")) if count
+    ]
+    return f"{first.words} ({', '.join(counts)})" if counts else first.words
 
 
 class Alerts:
@@ -26,43 +44,55 @@ class Alerts:
         self._statuses: dict[str, SpecStatus] = {}
         self._suspected: dict[_Failure, datetime] = {}  # Since when.
         self._known: dict[_Failure, datetime] = {}  # When it was last seen.
-        self._rolled_out: dict[Ref, str] = {}  # The last rollout that ended. Empty while the first goes on.
+        self._ending: dict[Ref, tuple[str, datetime]] = {}  # A rollout's last step, and since when all is well.
+        self._ended: dict[Ref, str] = {}  # The last that was told, or was over at first sight.
 
-    def look(self, statuses: Sequence[SpecStatus], now: datetime, *, is_loading: bool) -> list[str]:
+    def look(self, statuses: Sequence[SpecStatus], now: datetime, *, is_loading: bool) -> list[Alert]:
         """What comes into sight while loading was already so, and is no news."""
-        changed = [status for status in statuses if status is not self._statuses.get(status.name)]
+        for status in statuses:
+            if status is not self._statuses.get(status.name):
+                self._follow_rollouts(status, now)
         self._statuses = {status.name: status for status in statuses}
-        failures = {key: cause for status in statuses for key, cause in _failures(status).items()}
+        failures = {key: diagnosis for status in statuses for key, diagnosis in _failures(status).items()}
         if is_loading:
             self._known |= dict.fromkeys(failures, now)
-        alerts = self._new_failures(failures, now)
-        alerts += (alert for status in changed for alert in self._ended_rollouts(status))
+        alerts = [*self._new_failures(failures, now), *self._ended_rollouts(now)]
         keep_newest(self._known, _MOST_REMEMBERED)
-        keep_newest(self._rolled_out, _MOST_REMEMBERED)
+        keep_newest(self._ended, _MOST_REMEMBERED)
         return alerts
 
-    def _new_failures(self, failures: dict[_Failure, str], now: datetime) -> list[str]:
+    def _new_failures(self, failures: dict[_Failure, Diagnosis], now: datetime) -> list[Alert]:
         known = {key for key in failures if key in self._known and now - self._known[key] <= _RELAPSE}
         self._suspected = {key: self._suspected.get(key, now) for key in failures if key not in known}
         new = [key for key, since in self._suspected.items() if now - since >= _LASTING]
         self._known |= dict.fromkeys([*known, *new], now)
-        by_cause: dict[str, Ref] = {}  # A Service repeats its workload's cause.
+        told = {failures[key].subject for key in known}  # A Service repeats its workload's fault.
+        alerts = []
         for ref, generation in new:
-            by_cause.setdefault(failures[ref, generation], ref)
-        return [f"{ref} is failing: {cause}" for cause, ref in by_cause.items()]
+            diagnosis = failures[ref, generation]
+            if diagnosis.subject not in told:
+                told.add(diagnosis.subject)
+                alerts.append(Alert(f"{ref} is failing: {diagnosis.message}", is_failure=True))
+        return alerts
 
-    def _ended_rollouts(self, status: SpecStatus) -> Iterator[str]:
+    def _follow_rollouts(self, status: SpecStatus, now: datetime) -> None:
         for workload in targets.topmost(targets.WITH_REVISIONS, status.roots):
             step, is_over = rollout_step(workload.entry) or ("", False)
-            last = self._rolled_out.get(workload.ref)
-            if last is None:
-                self._rolled_out[workload.ref] = step if is_over else ""
-            elif is_over and step != last and workload.verdict.health is Health.HEALTHY:
-                self._rolled_out[workload.ref] = step
-                yield f"{workload.ref}: {step}"
+            last = self._ended.setdefault(workload.ref, step if is_over else "")
+            if is_over and step != last and workload.verdict.health is Health.HEALTHY:
+                self._ending.setdefault(workload.ref, (step, now))
+            else:
+                self._ending.pop(workload.ref, None)
+
+    def _ended_rollouts(self, now: datetime) -> list[Alert]:
+        ended = {ref: step for ref, (step, since) in self._ending.items() if now - since >= _LASTING}
+        self._ended |= ended
+        for ref in ended:
+            del self._ending[ref]
+        return [Alert(f"{ref}: {step}", is_failure=False) for ref, step in ended.items()]
 
 
-def _failures(status: SpecStatus) -> dict[_Failure, str]:
-    failing = failing_refs(status)
+def _failures(status: SpecStatus) -> dict[_Failure, Diagnosis]:
+    failing = failures_of(status)
     generations = {root.ref: root.entry.metadata.generation for root in status.roots} if failing else {}
-    return {(ref, generations.get(ref)): cause for ref, cause in failing.items()}
+    return {(ref, generations.get(ref)): diagnosis for ref, diagnosis in failing.items()}

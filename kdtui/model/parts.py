@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from kdtui.model import kinds
-from kdtui.model.health import Health, Verdict, worst
+from kdtui.model.health import Diagnosis, Health, Verdict, worst
 from kdtui.model.objects import Ref
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
 from kdtui.model.wording import telling_neighbours
@@ -43,12 +43,13 @@ def workload_parts(status: SpecStatus) -> list[SpecStatus]:
     return [_part(status, root, pods[root.ref.uid]) for root in sorted(workloads, key=lambda root: root.ref.name)]
 
 
-def failing_refs(status: SpecStatus) -> dict[Ref, str]:
-    """Its failing roots and their broken neighbours, each with its cause."""
+def failures_of(status: SpecStatus) -> dict[Ref, Diagnosis]:
+    """Its failing roots and their broken neighbours. Two with one subject, such as a pod, have one fault."""
     if status.verdict.health is not Health.FAILING:
         return {}
-    roots = {root.ref: root.verdict.cause for root in status.roots if root.verdict.health is Health.FAILING}
-    return roots | {related.entry.ref: related.verdict.cause for related in broken_neighbours(status)}
+    verdicts = {root.ref: root.verdict for root in status.roots if root.verdict.health is Health.FAILING}
+    verdicts |= {related.entry.ref: related.verdict for related in broken_neighbours(status)}
+    return {ref: verdict.diagnosis or Diagnosis("", ref, "") for ref, verdict in verdicts.items()}
 
 
 def broken_neighbours(status: SpecStatus) -> list[Related]:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.kinds import group_of
+from kdtui.model.kinds import BUILT_IN, find_kind, group_of
 from kdtui.model.selector import Selector
 from kdtui.model.template import Images
 from kdtui.model.text import has_controls
@@ -38,6 +38,12 @@ class Target(Struct, frozen=True, kw_only=True):
         if not found or not _is_object_name(found[2]):
             raise InputError(f'"{text}" is not a KIND/NAME. Write it like deploy/web.')
         return cls(kind=found[1], name=found[2])
+
+    @classmethod
+    def of(cls, kind: str, group: str, name: str) -> Self:
+        """As a user would write it."""
+        is_built_in = find_kind(f"{kind}.{group}", BUILT_IN)
+        return cls(kind=kind.lower() if is_built_in else f"{kind.lower()}.{group}", name=name)
 
     @property
     def kind_word(self) -> str:

@@ -78,7 +78,7 @@ class Session:
         self.player = _player(recording, self.engine, self.workspace, options, sink) if recording else None
         self._hand_specs_to_engine()
         demo = self._clusters.demo
-        self.tour = Tour(demo.cluster, self.events) if demo and options.source == FromDemo(tour=True) else None
+        self.tour = Tour(demo.cluster, self.events) if demo and self._clusters.is_a_tour else None
         if self.tour:
             set_scene(self.workspace, self.engine, self.place())
 

@@ -27,12 +27,15 @@ class Clusters(Struct, frozen=True):
     notices: tuple[str, ...] = ()
     clock: Clock | None = None  # In place of the options' own.
     has_logs: bool = True
+    is_a_tour: bool = False
     recording: "Recording | None" = None
 
     def admits(self, saved: Spec) -> bool:
         """Specs saved for the demo stay in the demo, and the others stay out of it."""
         if self.mode is Mode.REPLAY:  # It has its own.
             return False
+        if self.is_a_tour:  # A team's specs would spoil it, and bind the team's ports.
+            return saved.context in self.contexts.names()
         if saved.context is None or saved.context in self.contexts.names():
             return True
         return self.mode is not Mode.DEMO and saved.context not in _MADE_UP_CONTEXTS
@@ -42,8 +45,8 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
     match options.source:
         case FromContexts(contexts, mode):
             return Clusters(contexts, mode)
-        case FromDemo():
-            return _open_demo(options)
+        case FromDemo(tour):
+            return _open_demo(options, is_a_tour=tour)
         case FromFiles(paths):
             return _open_saved(options, paths)
         case FromRecording() as source:
@@ -60,12 +63,12 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             return Clusters(contexts, Mode.REAL)
 
 
-def _open_demo(options: SessionOptions) -> Clusters:
+def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
     from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
     from kdtui.cluster.memory.demo import NAMESPACE, Demo
 
     demo = Demo(options.clock, MemoryCluster())
-    return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo)
+    return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo, is_a_tour=is_a_tour)
 
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:

@@ -67,7 +67,7 @@ _LEAVING = ("viewer.close", "app.back", "apply.confirm")
 
 def set_scene(workspace: Workspace, engine: Engine, place: Place) -> None:
     """Adds the manifest to apply, and the forward to watch."""
-    if "search" not in workspace.store.specs:
+    if not workspace.saved("search"):
         workspace.add(Spec(name="search", manifests=(str(Path(__file__).with_suffix(".yaml")),)))
     web = Spec(name="web", targets=(Target.parse("deploy/web"),))
     engine.forwards.start(web, place, Forward(remote="http"))

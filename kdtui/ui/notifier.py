@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from kdtui.model.alerts import Alerts
+from kdtui.model.alerts import Alert, Alerts, summary
 from kdtui.model.events import Event, Settled
 from kdtui.model.tree import SpecStatus
 from kdtui.session.options import Mode
@@ -22,7 +22,7 @@ class Notifier:
         self._alerts = Alerts()
         self._places = list(session.engine.places)
         self._loaded_at: datetime | None = None
-        self._untold: list[str] = []
+        self._untold: list[Alert] = []
         self._has_news = asyncio.Event()
         session.events.subscribe(self._heard)
 
@@ -42,9 +42,8 @@ class Notifier:
             await self._has_news.wait()
             await self._terminal.free()
             self._has_news.clear()
-            first, *others = self._untold
+            self._terminal.notify(f"kdtui: {summary(self._untold)}")
             self._untold = []
-            self._terminal.notify(f"kdtui: {first}" + (f", and {len(others)} more" if others else ""))
             await asyncio.sleep(_APART_SECONDS)
 
     def _heard(self, event: Event) -> None:

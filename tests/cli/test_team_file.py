@@ -72,8 +72,8 @@ async def test_the_dashboard_finds_it(repository):
 
 
 async def test_the_form_starts_one_at_the_root_with_no_context_and_with_paths_that_hold_for_all(repository):
-    Path("web.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
-    async with dashboard(targets=Targets(manifests=("web.yaml",))).running() as scene:
+    Path("../web.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
+    async with dashboard(targets=Targets(manifests=("../web.yaml",))).running() as scene:
         await scene.press("j e")
         await scene.shows("saves to config.yaml", "ctrl+t team's file")
         await scene.press("ctrl+t")
@@ -81,7 +81,7 @@ async def test_the_form_starts_one_at_the_root_with_no_context_and_with_paths_th
         await scene.press("enter")
         await scene.shows("Specs", "✓ web")
     written = (repository / "kdtui.yaml").read_text()
-    assert "manifests: [services/web/web.yaml]" in written
+    assert "manifests: [services/web.yaml]" in written
     assert "context" not in written
     assert not Path(os.environ["XDG_CONFIG_HOME"]).exists()
 

@@ -31,8 +31,10 @@ def test_the_demo_writes_nothing_to_the_real_config():
     config = Path(os.environ["XDG_CONFIG_HOME"], "kdtui/config.yaml")
     config.parent.mkdir(parents=True)
     config.write_text(before := "specs: [{name: earlier, context: demo, watches: [sts/db]}]\n")
+    Path("kdtui.yaml").write_text(team := "specs: [{name: ours, watches: [deploy/web], forwards: [':http']}]\n")
     with Terminal(["--demo"]) as terminal:
         terminal.shows("✓ earlier", "✗ worker")
+        assert "ours" not in terminal.text
         terminal.press("Gx")
         terminal.shows("○ worker")
         terminal.press("Tlight\rE")
@@ -41,7 +43,10 @@ def test_the_demo_writes_nothing_to_the_real_config():
         terminal.shows("for this demo only")
         terminal.press("\r")
         terminal.shows("Logs · mine")
-    assert [(path.name, path.read_text()) for path in Path().rglob("*.yaml")] == [("config.yaml", before)]
+    assert {path.name: path.read_text() for path in Path().rglob("*.yaml")} == {
+        "config.yaml": before,
+        "kdtui.yaml": team,
+    }
 
 
 @pytest.mark.looptime

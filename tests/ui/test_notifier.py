@@ -34,6 +34,7 @@ async def test_a_new_failure_and_the_end_of_a_rollout_ring_but_not_what_failed_b
     async with scene.running(LAPTOP):
         await scene.listen()
         scene.finish("ads", scene.ship("ads", 2))
+        await scene.let_it_last("✓ ads-7f9c8d6b55")
         await scene.until(lambda _: scene.notifications)
         scene.ship_a_bad_image("cart")
         await scene.let_it_last("✗ cart")
@@ -41,6 +42,33 @@ async def test_a_new_failure_and_the_end_of_a_rollout_ring_but_not_what_failed_b
     rollout, failure = scene.notifications
     assert rollout == "kdtui: Deployment/ads: revision 2 rolled out"
     assert failure.startswith("kdtui: Deployment/cart is failing: cannot pull")
+
+
+async def test_a_failure_leads_the_news_that_comes_with_it():
+    scene = Listening()
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.finish("ads", scene.ship("ads", 2))
+        for name in ("redis", "shipping"):
+            scene.ship_a_bad_image(name)
+        await scene.shows("✗2")
+        await scene.at_rest()
+        await scene.let_it_last("✗2")
+        [notification] = await scene.until(lambda _: scene.notifications)
+    assert re.fullmatch(r"kdtui: Deployment/redis is failing: .* \(1 more failing, 1 more rolled out\)", notification)
+
+
+async def test_a_rollout_that_crashes_at_once_is_never_told_as_a_success():
+    scene = Listening()
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.finish("ads", scene.ship("ads", 2))
+        await scene.shows("✓ ads-7f9c8d6b55")
+        scene.shop.crash(scene.pods["ads"])
+        await scene.let_it_last("✗ ads ")
+        [notification] = await scene.until(lambda _: scene.notifications)
+    assert "is failing" in notification
+    assert "rolled out" not in notification
 
 
 async def test_a_crash_cannot_put_an_escape_into_the_notification():

@@ -90,6 +90,8 @@ def test_twelve_services(picture, size, theme, keys, last_to_come):
         await scene.shows("since revision 1", "shipping is listening")
         await scene.press(keys)
         await scene.shows(last_to_come)
+        if scene.cluster.samples:
+            await scene.until(lambda screen: all("Mi" in line for line in screen.splitlines() if "Running" in line))
 
     assert picture(scene, size, journey)
 

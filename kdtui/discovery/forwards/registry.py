@@ -30,6 +30,7 @@ class _Key(Struct, frozen=True):
 
 class _Entry(Struct):
     forwarder: Forwarder
+    started_for: Spec
     by_hand: bool
     task: asyncio.Task[None] | None = None
 
@@ -101,12 +102,12 @@ class Forwards:
                     self._add(spec, place, forward, by_hand=False)
 
     def _hand_over(self, spec: Spec, place: Place) -> None:
-        """A forward on a free port, once saved with that port, goes on as the spec's own and drops no connection."""
+        """A forward that was started by hand, once saved, goes on as the spec's own and drops no connection."""
         for key, entry in list(self._entries.items()) if spec.forwards else ():
             status = entry.forwarder.status
-            saved = _Key(spec.name, place, status.pinned)
-            is_that_one = entry.by_hand and key.place == place and not key.forward.local and status.port
-            if is_that_one and saved.forward in spec.forwards and saved not in self._entries:
+            saved = _Key(spec.name, place, replace(status.pinned, via=""))
+            is_declared = key.place == place and saved.forward in spec.forwards and saved not in self._entries
+            if entry.by_hand and is_declared and _leads_to(spec, entry.started_for, key.forward):
                 entry.forwarder.status = replace(status, spec=spec.name, forward=saved.forward)
                 self._entries[saved] = replace(self._entries.pop(key), by_hand=False)
 
@@ -117,7 +118,7 @@ class Forwards:
         status = ForwardStatus(spec=spec.name, place=place, forward=forward)
         forwarder = Forwarder(status, self._addresses, self._connections, self._private, self._report)
         forwarder.follow(replace(spec, context=place.context))
-        self._entries[key] = _Entry(forwarder, by_hand)
+        self._entries[key] = _Entry(forwarder, spec, by_hand)
 
     def _remove(self, key: _Key) -> None:
         if entry := self._entries.pop(key, None):
@@ -128,3 +129,14 @@ class Forwards:
 
     def _report(self, status: ForwardStatus) -> None:
         self._events.publish(Forwarded(status))
+
+
+def _leads_to(spec: Spec, started_for: Spec, forward: Forward) -> bool:
+    """Another spec that wants the same ports must not get the forward, or its clients would reach other pods."""
+    if forward.via:
+        named = [f"{target.kind.partition('.')[0]}/{target.name}" for target in spec.targets]
+        return named == [forward.via.lower()]
+    finds_the_same = replace(spec, name="", context=None, namespace=None, forwards=()) == replace(
+        started_for, name="", context=None, namespace=None, forwards=(), automatic=False
+    )
+    return spec.name == started_for.name or finds_the_same

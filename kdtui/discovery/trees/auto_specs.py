@@ -112,11 +112,9 @@ class AutoSpecMaker:
         return f"{top.namespace}/{top.name}" if spans_namespaces and top.namespace else top.name
 
     def _spec(self, name: str, top: Ref) -> Spec:
-        built_in = kinds.find_kind(f"{top.kind}.{top.group}", kinds.BUILT_IN)
-        word = top.kind.lower() if built_in else f"{top.kind.lower()}.{top.group}"
         own_namespace = top.namespace if self._is_everywhere else ""
         namespace = top.namespace if top.namespace in self.namespaces else self.namespaces[0]
-        target = Target(kind=word, name=top.name, namespace=own_namespace or None)
+        target = replace(Target.of(top.kind, top.group, top.name), namespace=own_namespace or None)
         return Spec(name=name, context=self._context, namespace=namespace, targets=(target,), automatic=True)
 
     def _update(self, top: Ref, uid: str, role: _Role | None) -> None:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from textual.app import App
 
 from kdtui.model.errors import InputError
+from kdtui.model.forward import ForwardStatus
 from kdtui.model.place import Place
-from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 from kdtui.ui.specs.apply_review import ApplyReview
@@ -39,13 +40,21 @@ class SpecCommands:
     def edit(self, status: SpecStatus, select: Select) -> None:
         """The forwards that were started by hand are offered too, but for any that a config cannot express."""
         spec = self._savable(status)
-        running = [
-            forward.pinned
-            for forward in self._session.engine.forwards.statuses
-            if forward.spec == status.name and forward.place == _place_of(status)
-            if not forward.forward.via and forward.forward not in spec.forwards
-        ]
+        by_hand = [each for each in self._running_for(status) if each.forward not in spec.forwards]
+        if left_out := [each.forward.via for each in by_hand if each.forward.via]:
+            tell(self._app, f"The forward to {left_out[0]} can be saved only in a spec of that object alone.")
+        running = [each.pinned for each in by_hand if not each.forward.via]
         self._open_form(replace(spec, forwards=tuple(dict.fromkeys([*spec.forwards, *running]))), status.name, select)
+
+    def save_workload(self, part: SpecStatus, select: Select) -> None:
+        """As a spec of its own, with its forwards."""
+        [root] = part.roots
+        own = (each for each in self._running_for(part) if each.forward.via == str(root.ref))
+        forwards = tuple(replace(each.pinned, via="") for each in own)
+        spec = Spec(
+            name=root.ref.name, targets=(Target.of(root.ref.kind, root.ref.group, root.ref.name),), forwards=forwards
+        )
+        self._open_form(self._pinned(spec, Place(part.context, root.ref.namespace or part.namespace)), None, select)
 
     def duplicate(self, status: SpecStatus, select: Select) -> None:
         spec = self._savable(status)
@@ -96,6 +105,10 @@ class SpecCommands:
 
     def pick_namespace(self) -> None:
         self._app.push_screen(namespace_picker(self._session))
+
+    def _running_for(self, status: SpecStatus) -> list[ForwardStatus]:
+        running = self._session.engine.forwards.statuses
+        return [each for each in running if each.spec == status.name and each.place == _place_of(status)]
 
     def _savable(self, status: SpecStatus) -> Spec:
         saved = self._workspace.saved(status.name)

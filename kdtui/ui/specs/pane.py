@@ -118,7 +118,10 @@ class SpecList(FailureList[SpecRow]):
 
     def action_edit(self) -> None:
         with reporting(self):
-            self._commands.edit(self._selected_now(), self._select)
+            if self.current and self.current.part:
+                self._commands.save_workload(self.current.part, self._select)
+            else:
+                self._commands.edit(self._selected_now(), self._select)
 
     def action_edit_file(self) -> None:
         if not self._is_editing_file:  # Keys typed ahead must not open a second editor on top of the first.
@@ -172,6 +175,8 @@ class SpecList(FailureList[SpecRow]):
     def _selected_now(self) -> SpecStatus:
         if not self.selected:
             raise InputError("Select a spec first.")
+        if self.current and self.current.part:
+            raise InputError(f"That key is for a whole spec, and this is one workload of {self.selected.name}.")
         return self.selected
 
     def _catch_up(self) -> None:

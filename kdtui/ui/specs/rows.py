@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kdtui.model.health import Health
 from kdtui.model.objects import Ref
-from kdtui.model.parts import broken_neighbours, failing_refs, workload_parts
+from kdtui.model.parts import broken_neighbours, failures_of, workload_parts
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.wording import restart_count
 from kdtui.ui.status_styles import glyph
@@ -49,11 +49,11 @@ def rows_of(status: SpecStatus) -> list[SpecRow]:
     """The spec's own row, then one for each workload that it lists."""
     parts = workload_parts(status)
     workloads = [SpecRow(status, part, _causes(part, ()), part.verdict.needs_a_look) for part in parts]
-    told = {ref for part in parts for ref in (part.only, *failing_refs(part))}
+    told = {ref for part in parts for ref in (part.only, *failures_of(part))}
     said = {root.verdict.cause for part in parts for root in part.roots}  # A Service repeats its workload's cause.
     told |= {root.ref for root in status.roots if root.verdict.cause in said}
     stuck = (root.ref for root in status.roots if root.verdict.needs_a_look)
-    has_own_failure = any(ref not in told for ref in (*failing_refs(status), *stuck))
+    has_own_failure = any(ref not in told for ref in (*failures_of(status), *stuck))
     cannot_run = bool(status.problem and status.problem.exit_code)
     return [SpecRow(status, None, _causes(status, told), has_own_failure or cannot_run), *workloads]
 
@@ -98,7 +98,7 @@ class SpecPainter(Struct, frozen=True):
     shows_contexts: bool
 
     def all_specs(self, statuses: Sequence[SpecStatus]) -> list[Text]:
-        failing = len({ref for status in statuses for ref in failing_refs(status)})
+        failing = len({failure.subject for status in statuses for failure in failures_of(status).values()})
         counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(statuses), gap=" ")
         return [self._spread(plain(" "), plain("All"), counts)]
 

@@ -22,6 +22,7 @@ from kdtui.ui.tree.usage_text import usage_forms
 from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.wrapping import paragraph
 
+WIDEST_NAME_COLUMN = 48  # A longer name pushes its own row to the right, and no other.
 _LONG_STATUS = "ContainerCreating"
 _SHORT_STATUS = "Completed"
 _ROOM_FOR_AN_IMAGE = 16
@@ -31,7 +32,8 @@ _CHANGE_ROWS = 2
 
 
 def name_width(rows: Iterable[TreeRow]) -> int:
-    return max((len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns), default=0)
+    widths = (len(row.guide) + len(row.node.ref.name) for row in rows if row.node and row.node.columns)
+    return max((width for width in widths if width <= WIDEST_NAME_COLUMN), default=0)
 
 
 def _cause(row: TreeRow, node: TreeNode) -> str:
@@ -146,7 +148,7 @@ class RowPainter(Struct, frozen=True):
     def _columns(self) -> tuple[int, int]:
         """The widths for a pod's name and its status."""
         names = len("✓  ") + self.names
-        if names + len(" Running 1/1") > self.width:  # One long name must not cost the other pods their columns.
+        if names + len(" Running 1/1") > self.width:
             names = self.width // 3
         is_roomy = names + len(f" {_LONG_STATUS} 0/1 ↻10") <= self.width and not self.trends
         return names, len(_LONG_STATUS if is_roomy else _SHORT_STATUS)

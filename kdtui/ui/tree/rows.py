@@ -49,7 +49,7 @@ class Branch(Struct, frozen=True, gc=False):
     key: Key
     rows: list[TreeRow]
     failures: tuple[Key, ...] = ()  # The rows that name one.
-    lone_pod: list[TreeRow] | None = None  # What a crowded pane shows in place of `rows`.
+    dense: list[TreeRow] | None = None  # What a crowded pane shows in place of `rows`.
 
 
 def flatten(status: SpecStatus, view: View, toggled: Container[Key], wanted: Wanted | None) -> list[Branch]:
@@ -99,7 +99,7 @@ class _Flattener:
         key = rows[0].key
         own = [key] if root.verdict.needs_a_look else []
         broken = [(*key, str(each.entry.ref)) for each in self._neighbours(root) if each.is_broken and rows[0].is_open]
-        return Branch(key, rows, (*own, *broken), self._lone_pod(root))
+        return Branch(key, rows, (*own, *broken), self._dense(root, rows[0]))
 
     def fold(self, quiet: Sequence[TreeNode]) -> Branch:
         key = (self._status.name, _QUIET_OBJECTS)
@@ -152,13 +152,23 @@ class _Flattener:
             return (*key, _step(children[0])), self.kept(children[0].children)
         return key, children
 
-    def _lone_pod(self, root: TreeNode) -> list[TreeRow] | None:
+    def _dense(self, root: TreeNode, own_row: TreeRow) -> list[TreeRow] | None:
+        is_plain = own_row.is_open and root.ref.is_a(*kinds.WORKLOADS) and _is_unremarkable(root)
+        if self._view is not View.COMPACT or not is_plain:
+            return None
+        if root.ref.is_a(kinds.CRON_JOB):
+            return self._latest_run(root, own_row)
+        return self._lone_pod(root, own_row.key)
+
+    def _latest_run(self, cron_job: TreeNode, own_row: TreeRow) -> list[TreeRow] | None:
+        runs = self.kept(cron_job.children)
+        pods_of_latest = self.kept(runs[0].children) if runs else []
+        if len(pods_of_latest) != 1:
+            return None
+        return [own_row, *self._rows(pods_of_latest[0], (*own_row.key, _step(runs[0])), *guides(last=True))]
+
+    def _lone_pod(self, root: TreeNode, key: Key) -> list[TreeRow] | None:
         """A workload that is well and has one pod says nothing that the pod's row cannot."""
-        key = (self._status.name, _step(root))
-        if self._view is not View.COMPACT or key in self._toggled or not root.ref.is_a(*kinds.WORKLOADS):
-            return None
-        if not _is_unremarkable(root):
-            return None
         parent, children = self._children(root, key)
         if len(children) != 1 or not (children[0].columns and _is_unremarkable(children[0])):
             return None

@@ -11,6 +11,7 @@ from kdtui.model.tree import TreeNode
 from kdtui.model.usage import Trends
 from kdtui.model.wording import age, ready_count
 from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN
 from kdtui.ui.tree.usage_text import CELL_WIDTH, usage_cells
 from kdtui.ui.widgets.styles import fitted, joined, plain
 
@@ -39,7 +40,8 @@ def _texts(node: TreeNode, *, namespaces: bool) -> tuple[str, ...]:
 
 
 def widths_of(pods: Iterable[TreeNode], *, namespaces: bool) -> Widths:
-    return widest(tuple(map(len, _texts(node, namespaces=namespaces))) for node in pods)
+    lengths = (map(len, _texts(node, namespaces=namespaces)) for node in pods)
+    return widest(tuple(length if length <= WIDEST_NAME_COLUMN else 0 for length in row) for row in lengths)
 
 
 def widest(widths: Iterable[Widths]) -> Widths:
@@ -68,11 +70,11 @@ class TablePainter(Struct, frozen=True):
         return self._laid_out(glyph(node.verdict.health), cells, plain(age(node, self.now), "muted"), usage)
 
     def _laid_out(self, sign: Text, cells: Sequence[Text], age_cell: Text, usage: Sequence[Text]) -> list[Text]:
-        padded = list(map(fitted, cells, self.widths))
+        padded = [fitted(cell, max(width, cell.cell_len)) for cell, width in zip(cells, self.widths, strict=True)]
         state = joined(sign, *padded[:_STATE_COLUMNS], fitted(age_cell, _AGE_WIDTH), gap=" ")
         place = joined(*padded[_STATE_COLUMNS:])
         used = joined(*(fitted(cell, CELL_WIDTH) for cell in usage)) if self.trends else Text()
-        may_be_cut = max(0, self.widths[-1] - _LEAST_OF_AN_IMAGE)
+        may_be_cut = max(0, padded[-1].cell_len - _LEAST_OF_AN_IMAGE)
         if (whole := joined(state, used, place, gap=" ")).cell_len - may_be_cut <= self.width:
             whole.rstrip()
             return [whole]

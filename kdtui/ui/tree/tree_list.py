@@ -117,14 +117,14 @@ class TreeList(FailureList[TreeRow]):
     def _show_branches(self, branches: list[Branch]) -> None:
         is_crowded = len(branches) > 1 and len(branches) * _LINES_A_TREE > self.size.height
         held = self._unfolded if self.engaged else set()
-        lone = {branch.key: branch.lone_pod for branch in branches if is_crowded and branch.key not in held}
+        dense = {branch.key: branch.dense for branch in branches if is_crowded and branch.key not in held}
         if self.view is View.COMPACT:
-            self._unfolded = {branch.key for branch in branches if not lone.get(branch.key)}
+            self._unfolded = {branch.key for branch in branches if not dense.get(branch.key)}
 
         def rows_with(lifted: Collection[tuple[Hashable, ...]]) -> list[TreeRow]:
             first = {key[:_ROOT_DEPTH] for key in lifted}
             ordered = sorted(branches, key=lambda branch: branch.key not in first)
-            return list(chain.from_iterable(lone.get(branch.key) or branch.rows for branch in ordered))
+            return list(chain.from_iterable(dense.get(branch.key) or branch.rows for branch in ordered))
 
         self.set_order(rows_with, frozenset(key for branch in branches for key in branch.failures))
 

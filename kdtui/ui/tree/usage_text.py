@@ -46,7 +46,8 @@ def _cell(found: Gauge) -> Text:
 
 
 def _figures(found: Gauge) -> Text:
-    share = f"{min(found.used / found.yardstick, 9.99):.0%}" if found.yardstick else ""
+    ratio = found.used / found.yardstick if found.yardstick else None
+    share = "" if ratio is None else f"{ratio:.0%}" if ratio < 9.99 else f"{ratio:.0f}×"
     return joined(
         f"{found.amount:>5}", plain(f"{share:>4}", "progressing" if found.is_near_its_end else "muted"), gap=" "
     )

@@ -18,7 +18,7 @@ from kdtui.model.text import printable
 _HUNG_UP = 128 + signal.SIGHUP
 _EXIT_CODES = {signal.SIGTERM: 0, signal.SIGHUP: _HUNG_UP, signal.SIGQUIT: 128 + signal.SIGQUIT}
 _CHECK_SECONDS = 1
-_LONGEST_NOTIFICATION = 200
+_LONGEST_NOTIFICATION = 500
 
 SetAside = Callable[[], AbstractContextManager[object]]
 

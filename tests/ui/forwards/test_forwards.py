@@ -55,3 +55,14 @@ async def test_a_saved_forward_keeps_its_local_port_and_its_connections(renaming
         assert f'forwards: ["{port}:http"]' in scene.config.read_text()
         await scene.press("x")
         await scene.shows(but="Forwards")
+
+
+async def test_another_spec_that_declares_the_same_ports_does_not_take_a_forward_over():
+    async with Scene().running() as scene:
+        await scene.type("jjjjF:http")
+        await scene.press("enter")
+        await scene.shows("→ web-")
+        port = scene.engine.forwards.statuses[0].port
+        scene.config.write_text(f'specs: [{{name: other, watches: sts/db, forwards: ["{port}:http"]}}]')
+        await scene.until(lambda _: len(scene.engine.forwards.statuses) == 2)
+        assert [(each.spec, each.port) for each in scene.engine.forwards.statuses] == [("web", port), ("other", 0)]

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from kdtui.model import kinds
 from tests.support.boutique import LAPTOP, NAMES, Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
@@ -141,11 +142,55 @@ async def test_a_listed_workload_narrows_the_panes_and_the_keys():
         await scene.shows("Restart Deployment/cart?")
 
 
-async def test_a_forward_from_a_listed_workload_leads_to_that_workload():
+async def test_a_listed_workload_is_saved_as_a_spec_of_its_own_and_keeps_its_forward():
     async with Boutique(manifests=True).running(LAPTOP) as scene:
         await scene.type("jjjjF:80")
         await scene.press("enter")
         await scene.shows("→ cart-")
+        [before] = scene.engine.forwards.statuses
+        await scene.press("k k k e")
+        await scene.shows("The forward to Deployment/cart can be saved only")
+        await scene.press("escape j j j e")
+        await scene.shows("New spec", "deployment/cart", f"{before.port}:80")
+        await scene.press("enter")
+        await scene.shows("Specs")
+        await scene.at_rest()
+        [after] = scene.engine.forwards.statuses
+        assert (after.spec, after.port, after.pod, after.error) == ("cart", before.port, before.pod, "")
+
+
+@pytest.mark.parametrize("key", "Dx")
+async def test_a_key_for_a_whole_spec_is_refused_on_one_of_its_workloads(key):
+    async with Boutique(manifests=True).running(LAPTOP) as scene:
+        await scene.type(f"jj{key}")
+        await scene.shows("one workload of boutique", "✓ boutique")
+        assert not scene.config.exists()
+
+
+async def test_a_service_and_its_workload_count_as_one_failure():
+    scene = Boutique(config="specs: [{name: by-service, watches: svc/cart}, {name: own, watches: deploy/cart}]")
+    scene.ship_a_bad_image("cart")
+    async with scene.running(LAPTOP):
+        await scene.shows("✗ by-service", "✗ own", "✗1")
+
+
+async def test_a_healthy_cron_job_takes_two_rows_of_a_crowded_pane():
+    scene = Boutique()
+    cron_job = scene.shop.create(kinds.CRON_JOB, "backup", spec={"schedule": "* * * * *"})
+    for number in range(3):
+        done = {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}
+        job = scene.shop.create(kinds.JOB, f"backup-{number}", cron_job, status=done)
+        scene.shop.exit(scene.shop.running(f"backup-{number}-run", job), 0, final=True)
+    async with scene.running(LAPTOP):
+        await scene.shows("CronJob/backup", "└ backup-2-run", *scene.pod_names, but="└ backup-1-run")
+
+
+async def test_one_long_name_hides_nobody_elses_usage():
+    scene = Boutique()
+    scene.shop.running("x" * 62)
+    scene.measure()
+    async with scene.running(LAPTOP):
+        await scene.until(lambda screen: screen.count("50Mi") == len(NAMES))
 
 
 async def test_a_rollout_gives_each_revision_its_row():
