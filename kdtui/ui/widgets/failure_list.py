@@ -47,8 +47,11 @@ class FailureList(RowList[_R]):
         return True
 
     def on_resize(self) -> None:
+        before = self.current
         self.forget_order()
         self.rebuild()
+        if before and self.current and self.current.key != before.key:
+            self.moved()
 
     def _has_room_for_failures(self, rows: Sequence[_R]) -> bool:
         if not self.size.area:  # The first layout is still to come, and brings a resize.
