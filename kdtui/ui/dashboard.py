@@ -215,7 +215,7 @@ class Dashboard(Screen[None]):
         return is_there
 
     def _cursor_moved(self) -> None:
-        self.updater.follow_cursor()
+        self.updater.cursor_moved()
 
     def _wake_trees(self) -> None:
         self.updater.trees.wake()

@@ -63,6 +63,12 @@ class PaneUpdater:
     def show_now(self) -> None:
         self._panes.specs.show(self._engine.statuses())
         self.follow_cursor()
+        self._followed()
+
+    def cursor_moved(self) -> None:
+        """The footer and the polling of metrics follow after the key's frame."""
+        self.follow_cursor()
+        self.trees.wake_after_frame()
 
     def show_time_passing(self) -> None:
         """For what changes with no event: ages, and logs that resume while another watch is still broken."""
@@ -82,7 +88,6 @@ class PaneUpdater:
             self.trees.wake_after_frame()
             self.logs.wake_after_frame()
         self._panes.events.show(scope, self._panes.specs.statuses)
-        self._followed()
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved):
@@ -105,6 +110,8 @@ class PaneUpdater:
         self._look(self._panes.specs.statuses)
         await self.trees.let_keys_through()
         self.follow_cursor()
+        await self.trees.let_keys_through()
+        self._followed()
         self._measure_what_is_in_view()
         self._panes.forwards.show(self._engine.forwards.statuses, left_behind(self._engine))
         if self._scope_of_streams != self._scope:

@@ -6,6 +6,7 @@ from itertools import chain
 from msgspec import Struct
 from rich.text import Text
 
+from kdtui.model.bounds import keep_newest
 from kdtui.model.health import Health
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
@@ -16,6 +17,7 @@ from kdtui.ui.tree.painter import RowPainter, name_width
 from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten
 from kdtui.ui.widgets.failure_list import FailureList
 
+_MOST_PAINTED = 200
 _ROOT_DEPTH = 2  # A root's key is its spec's name and its UID.
 _LINES_A_TREE = 3  # With less for each, the pane is crowded. It goes by trees, since pods come and go in a rollout.
 
@@ -25,6 +27,12 @@ class _Flat(Struct, frozen=True):
     branches: list[Branch]
     name_width: int
     columns: table.Widths
+
+
+class _Painted(Struct, frozen=True):
+    node: TreeNode
+    setting: object  # All else that its lines depend on, but for the time and the metrics.
+    lines: list[Text]
 
 
 class TreeList(FailureList[TreeRow]):
@@ -37,6 +45,7 @@ class TreeList(FailureList[TreeRow]):
         self._prepared: dict[int, _Flat] = {}  # A key may need the older ones before these are shown.
         self._kept: Sequence[SpecStatus] = ()
         self._unfolded: set[Key] = set()  # Of the trees shown as such. While the cursor is in use, they stay so.
+        self._painted: dict[Key, _Painted] = {}  # Most rows are the same after a change, or in another spec's view.
         self._name_width = 0
         self._columns = table.widest(())
         self.view = View.COMPACT
@@ -98,7 +107,29 @@ class TreeList(FailureList[TreeRow]):
     def header(self) -> list[Text]:
         return self._table.header() if self.view is View.TABLE else []
 
+    def refresh_rows(self) -> None:
+        self._painted = {}
+        super().refresh_rows()
+
     def lines_of(self, row: TreeRow) -> list[Text]:
+        if not (row.node and row.node.pod) or row.container or row.related:
+            return self._paint(row)
+        setting = (
+            row.guide,
+            row.owner,
+            self.view,
+            self.size.width,
+            self._name_width,
+            self._columns,
+            self.shows_namespaces,
+        )
+        known = self._painted.get(row.key)
+        if not (known and known.node is row.node and known.setting == setting):
+            known = self._painted[row.key] = _Painted(row.node, setting, self._paint(row))
+            keep_newest(self._painted, _MOST_PAINTED)
+        return known.lines
+
+    def _paint(self, row: TreeRow) -> list[Text]:
         if row.node and self.view is View.TABLE:
             return self._table.lines(row.node)
         if row.node or row.folded:

@@ -41,7 +41,7 @@ class Hints(TextLine):
         ranks = {verb: rank for rank, verb in enumerate(self._offers)} if self._place in _WITH_A_SELECTION else {}
         actions.sort(key=lambda action: (action.group == "viewer", ranks.get(action.verb, len(ranks))))
         shown = [self._hint(action) for action in actions]
-        while len(shown) > _ALWAYS_SHOWN and joined(*shown).cell_len > self.size.width:
+        while len(shown) > _ALWAYS_SHOWN and sum(hint.cell_len + 2 for hint in shown) - 2 > self.size.width:
             del shown[-_ALWAYS_SHOWN - 1]
         self.show(joined(*shown))
 

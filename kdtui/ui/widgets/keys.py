@@ -63,9 +63,14 @@ class Keymap:
 
     def __init__(self, rebound: Callable[[], Mapping[str, str]]) -> None:
         self._configured = rebound
+        self._as_configured: Mapping[str, str] | None = None
+        self._rebound: Mapping[str, str] = {}
 
     def rebound(self) -> Mapping[str, str]:
-        return with_yielded_keys(self._configured())
+        if (configured := self._configured()) != self._as_configured:
+            self._as_configured = configured
+            self._rebound = with_yielded_keys(configured)
+        return self._rebound
 
     def keys_of(self, action: Action) -> list[str]:
         return self.rebound().get(action.id, action.keys).split(",")
