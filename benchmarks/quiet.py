@@ -38,6 +38,7 @@ def downloaded(rig):
         k9s.sees(names[0])
         kdtui.sees("warmed")
         until(lambda: _idle([kdtui, k9s], 0.2) or meters["kdtui"].totals["down"] > PODS * DASHBOARD_TAIL * len(RECORD))
+        until(lambda: _nudge(kube, names[0]) or Path("stern.out").read_text())
         until(lambda: Path("stern.out").read_text().count("bootstrap") == PODS * LINES)
 
         _idle([kdtui, k9s], SETTLE_SECONDS)
@@ -52,6 +53,11 @@ def downloaded(rig):
             work = f"Downloaded in two idle minutes, {PODS} silent pods"
             report(work, "MiB", mebibytes["kdtui"], peer, mebibytes[peer])
         report("Connections opened in them", "", after["kdtui"]["connections"] - before["kdtui"]["connections"])
+
+
+def _nudge(kube, pod):
+    """stern's watch asks for the most recent state, which with this etcd it gets only once some pod changes."""
+    kube.kubectl("annotate", "--overwrite", f"pod/{pod}", f"nudged={time.monotonic()}")
 
 
 def _idle(terminals, seconds):
