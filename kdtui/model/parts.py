@@ -49,7 +49,7 @@ def failures_of(status: SpecStatus) -> dict[Ref, Diagnosis]:
         return {}
     verdicts = {root.ref: root.verdict for root in status.roots if root.verdict.health is Health.FAILING}
     verdicts |= {related.entry.ref: related.verdict for related in broken_neighbours(status)}
-    return {ref: verdict.diagnosis or Diagnosis("", ref, "") for ref, verdict in verdicts.items()}
+    return {ref: verdict.diagnosis for ref, verdict in verdicts.items() if verdict.diagnosis}
 
 
 def broken_neighbours(status: SpecStatus) -> list[Related]:

@@ -62,6 +62,9 @@ class RecordedCluster(MemoryCluster):
         """If they were listed again just after this moment, that was the answer to this very question."""
         await self._listed(query)
         now, relistings = self._clock.seconds, self._tape.relistings
+        watched = self._first_listing(replace(query, labels=""))
+        if watched and watched.time <= now and not watched.metadata_only:  # Then no later answer is any fresher.
+            return await super().documents(query)
         soon = relistings[
             bisect_left(relistings, now, key=_TIME) : bisect_right(relistings, now + _SLOWEST_ANSWER, key=_TIME)
         ]
