@@ -87,7 +87,7 @@ def history_of(
     now: datetime,
     seen: Mapping[Hashable, bool],
 ) -> History:
-    """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates this session saw working."""
+    """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates kdtui has seen working."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
     plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
     undone = {revision.number - 1 for revision in plain if _is_used_again(revision, plain)}
