@@ -20,6 +20,7 @@ HOW_TO_RUN = "Tests on a real cluster were skipped: set KDTUI_TEST_CLUSTER to `l
 NODE = Path(__file__).parents[1] / "node"
 LOCAL_KUBECTL = Path(os.environ.get("KUBE_TOOLS", Path.home() / ".cache/kdtui-cluster"), "bin/kubectl")
 LOCAL_IMAGE = "localhost/busybox:1"
+_OWN_ENVIRONMENT = dict(os.environ)  # A test has a HOME of its own, where the cluster's programs must not go.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Balancer:
 
 
 def _node(action, state):
-    subprocess.run([sys.executable, NODE / "cluster", action, "--dir", state], check=True, stdout=subprocess.DEVNULL)
+    command = [sys.executable, NODE / "cluster", action, "--dir", state]
+    subprocess.run(command, env=_OWN_ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
 
 
 @contextmanager
