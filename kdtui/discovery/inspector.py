@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
@@ -27,6 +28,11 @@ class Inspector:
         """Those that the informers have seen, newest first."""
         reconciler = self._connections.get(context)
         return reconciler.evidence.warnings(ref.uid) if reconciler else []
+
+    async def now(self, context: str) -> datetime:
+        """By the server's clock."""
+        reconciler = await self._connections.open(context)
+        return reconciler.runtime.clock()
 
     async def document(self, context: str | None, ref: Ref) -> Document:
         """The object as it is now, without a Secret's values."""

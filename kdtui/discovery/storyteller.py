@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
@@ -10,8 +11,8 @@ from kdtui.model.logs import message_of
 from kdtui.model.matters import is_an_echo
 from kdtui.model.pod import Container
 from kdtui.model.records.excerpt import LINE_LENGTH, excerpt_of_log
-from kdtui.model.relations.workload import claims_of
 from kdtui.model.story.faults import Fault, Remark, faults_in, remarks_in
+from kdtui.model.story.log_hints import hints_in_log, pods_to_read
 from kdtui.model.story.story import Account, Story, Trace
 from kdtui.model.tree import TreeNode
 
@@ -20,9 +21,8 @@ LAST_LINES = 10
 _WITH_LAST_LINES = ("crash", "probe-kill", "oom-killed")
 _LINES_SEARCHED = 200
 _MOST_WARNINGS = 5
-_MOST_READ = 20  # Stories whose logs are read, and likewise workloads with claims.
+_MOST_READ = 20  # Stories whose logs are read, and likewise pods that are ready.
 _SECONDS = 5
-_DISK_IS_FULL = b"no space left on device"
 
 
 async def account_of(inspector: Inspector, trees: Sequence[tuple[str, TreeNode]]) -> Account:
@@ -34,7 +34,7 @@ async def account_of(inspector: Inspector, trees: Sequence[tuple[str, TreeNode]]
         groups = faults_in(roots)
         told = (story_of(inspector, context, faults, reads=index < _MOST_READ) for index, faults in enumerate(groups))
         stories += await asyncio.gather(*told)
-        remarks += [*remarks_in(roots), *await _full_volumes(inspector, context, roots)]
+        remarks += [*remarks_in(roots), *await _hints_from_logs(inspector, context, roots)]
     return Account(stories, remarks, judged=len({(context, root.ref) for context, root in trees}))
 
 
@@ -74,24 +74,21 @@ def _most_to_blame(containers: Sequence[Container]) -> Container | None:
     return max(suspects, key=lambda container: (container.crash is not None, not container.status.ready), default=None)
 
 
-async def _full_volumes(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[Remark]:
-    """A pod may stay ready on a full volume, and then only its log says so."""
-    with_claims = [(root, node) for root in roots for node in root.walk() if _is_ready_on_a_claim(node)]
+async def _hints_from_logs(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[Remark]:
+    """A pod may stay ready on a full volume or without a right that it needs, and then only its log says so."""
 
-    async def remark_on(root: TreeNode, node: TreeNode) -> Remark | None:
+    async def remarks_on(root: TreeNode, node: TreeNode) -> list[Remark]:
         assert node.pod
-        for container in node.pod.spec.containers:
-            lines = await _lines(inspector, context, node, container.name, previous=False, tail=_LINES_SEARCHED)
-            if any(_DISK_IS_FULL in line.lower() for line in lines):
-                claims = ", ".join(claims_of(node.entry))
-                return Remark(root.ref, f"{node.ref.name} logs that no space is left, so claim {claims} may be full")
-        return None
+        logs = (
+            _lines(inspector, context, node, container.name, previous=False, tail=_LINES_SEARCHED)
+            for container in node.pod.spec.containers
+        )
+        lines = [line[:LINE_LENGTH] for log in await asyncio.gather(*logs) for line in log]
+        hints = hints_in_log(node.entry, lines, await inspector.now(context)) if lines else ()
+        return [Remark(root.ref, hint) for hint in hints]
 
-    return list(filter(None, await asyncio.gather(*(remark_on(*pair) for pair in with_claims[:_MOST_READ]))))
-
-
-def _is_ready_on_a_claim(node: TreeNode) -> bool:
-    return node.pod is not None and node.pod.ready and bool(claims_of(node.entry))
+    remarks = await asyncio.gather(*(remarks_on(*pair) for pair in pods_to_read(roots)[:_MOST_READ]))
+    return list(chain.from_iterable(remarks))
 
 
 async def _lines(

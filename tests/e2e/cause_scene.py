@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from kdtui.model.time import rfc3339
 from tests.support.waiting import until
@@ -37,7 +37,11 @@ def as_list(documents):
 
 
 def now():
-    return rfc3339(datetime.now(UTC).replace(microsecond=0))
+    return ago(0)
+
+
+def ago(seconds):
+    return rfc3339(datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=seconds))
 
 
 def define_custom_kinds(kube):

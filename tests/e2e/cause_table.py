@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.e2e.cause_scene import IDLE, now
+from tests.e2e.cause_scene import IDLE, ago, now
 from tests.support.waiting import until
 
 NOTE = ""  # In the place of a code: it is only a hint.
@@ -466,6 +466,20 @@ def its_service_account_lacks_a_right(scene):
     return logs_and_exits(scene, f'pods is forbidden: User "{user}" cannot list resource "pods" in API group ""')
 
 
+@cause("refused", NOTE, "logs that ServiceAccount default may not list pods")
+def it_stays_ready_without_a_right(scene):
+    user = f"system:serviceaccount:{scene.kube.namespace}:default"
+    line = scene.pick(f'pods is forbidden: User "{user}" cannot list resource "pods"', "listed")
+    return scene.pod(f"echo '{line}'; {IDLE}")
+
+
+@cause("restless", NOTE, "has restarted 6 times")
+def it_restarts_every_few_minutes(scene):
+    crash = {"exitCode": 2, "startedAt": ago(600), "finishedAt": ago(420)}
+    history = {"restartCount": 6, "lastState": {"terminated": crash}, "state": {"running": {"startedAt": ago(420)}}}
+    return scene.fake_pod(history, {"conditions": [{"type": "Ready", "status": "True"}]})
+
+
 @cause("sandbox", "no-sandbox", "no IP addresses")
 def it_gets_no_address(scene):
     return setup_fails(scene, "FailedCreatePodSandBox", "Failed to create pod sandbox: no IP addresses available")
@@ -580,6 +594,19 @@ def an_autoscaler_has_no_target(scene):
     scene.workload(spec={"replicas": 0})
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": scene.pick("absent", scene.name)}
     return scene.add("HorizontalPodAutoscaler", spec={"scaleTargetRef": target, "maxReplicas": 2})
+
+
+@cause("maximum", NOTE, "it is at its maximum of 2")
+def an_autoscaler_is_at_its_maximum(scene):
+    """Its controller leaves this condition alone while the target is at zero."""
+    scene.workload(spec={"replicas": 0})
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": scene.name}
+    target = scene.add("HorizontalPodAutoscaler", spec={"scaleTargetRef": scaled, "maxReplicas": 2})
+    reason = scene.pick("TooManyReplicas", "DesiredWithinRange")
+    limited = {"type": "ScalingLimited", "status": str(scene.is_broken), "reason": reason}
+    scene.later(lambda: until(lambda: scene.kube.get(target)["status"].get("conditions")))
+    scene.patch_status(target, {"conditions": [limited]})
+    return target
 
 
 @cause("budget", NOTE, "allows no eviction")

@@ -52,7 +52,8 @@ class Demo:
         self._worker = self._deploy("worker", {"containers": [_worker("10.96.4.71")]})
         self._search = self._deploy("search", {"containers": [{"name": "search", "image": "search:1"}]})
         self._create_database()
-        self._report = self.simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"})
+        on_time = {"lastScheduleTime": rfc3339(clock())}
+        self._report = self.simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"}, status=on_time)
         self._ship_the_bad_worker()
         self._seconds_ago = 0
 

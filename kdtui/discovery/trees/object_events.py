@@ -9,8 +9,19 @@ from msgspec import Struct, field
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.model.diagnosis.jobs import ending_of
+from kdtui.model.diagnosis.pod_notes import note_on_a_kill
 from kdtui.model.diagnosis.rules import says
-from kdtui.model.events import Crashed, JobEnded, Restarted, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.events import (
+    Crashed,
+    Hinted,
+    JobEnded,
+    Restarted,
+    RolledOn,
+    StatusChanged,
+    Subject,
+    Terminated,
+    Warned,
+)
 from kdtui.model.kinds import JOB
 from kdtui.model.kstatus import Status
 from kdtui.model.pod import Pod, Run
@@ -111,6 +122,8 @@ class ObjectEvents:
         # A deleting pod's exit code is only that of its shutdown.
         is_crash = bool(run and run.exit and run.exit.exit_code and not pod.deleting)
         self._terminated(subject, transition, is_crash=is_crash)
+        if note := note_on_a_kill(pod, transition.container, transition.exit):  # As an event it outlives the pod.
+            self._publish(Hinted(self._runtime.clock(), subject, note))
         if run and is_crash:
             self._runtime.tasks.spawn(self._crashed(subject, pod, transition.container, run), "reporting a crash")
 

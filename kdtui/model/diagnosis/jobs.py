@@ -1,22 +1,24 @@
 """The rules for Jobs and CronJobs."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.diagnosis.commands import kubectl
 from kdtui.model.diagnosis.facts import OwnerFacts, is_live, worst_child
-from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, latest, says, silent_until
+from kdtui.model.diagnosis.rules import at_rest, awaiting, failing, first_verdict, latest, says, silent_until, sooner
 from kdtui.model.diagnosis.workloads import cannot_create_pods
 from kdtui.model.health import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 from kdtui.model.kstatus import conditions_of
 from kdtui.model.objects import Condition, Resource
-from kdtui.model.time import LONG_AGO, parse_time
+from kdtui.model.schedule import possible_next_runs
+from kdtui.model.time import LONG_AGO, NEVER, parse_time
 
 SUSPENDED = "suspended"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _A_LONG_RUN = timedelta(minutes=1)
+_A_LATE_START = timedelta(minutes=5)
 _WHY_NO_RUN = ("FailedCreate", "MissSchedule", "TooManyMissedTimes", "UnknownTimeZone", "UnparseableSchedule")
 
 
@@ -42,24 +44,38 @@ def judge_cron_job(facts: OwnerFacts) -> Verdict | None:
     last = facts.children[0] if facts.children else None
     if facts.resource.get("spec.suspend"):
         return replace(verdict, note=SUSPENDED)
-    if why := _why_it_does_not_run(facts):
+    overdue_at = _overdue_at(facts)
+    if why := _why_it_does_not_run(facts, is_overdue=overdue_at is None):
         return replace(verdict, note=why)
     if last and last.old and last.verdict.health is Health.FAILING:
-        return at_rest("its last run failed, but it has been changed since")
-    return verdict
+        verdict = at_rest("its last run failed, but it has been changed since")
+    return verdict if overdue_at == NEVER else replace(verdict, expires=sooner(verdict.expires, overdue_at))
 
 
-def _why_it_does_not_run(facts: OwnerFacts) -> str:
-    """Its controller says so only in events. They lapse once a run has begun since."""
+def _why_it_does_not_run(facts: OwnerFacts, *, is_overdue: bool) -> str:
+    """Its controller says why only in events, which Kubernetes keeps for an hour. A later run outdates them."""
     word = latest(facts.events, "JobAlreadyActive", *_WHY_NO_RUN)
-    runs = [child.entry.metadata.created for child in facts.children]
-    last_run = max([parse_time(facts.resource.get("status.lastScheduleTime")) or LONG_AGO, *runs])
-    if not word or word.time <= last_run:
-        return ""
-    if word.reason != "JobAlreadyActive":
+    reason = word.reason if word and word.time > _last_run(facts) else ""
+    if word and reason in _WHY_NO_RUN:
         return f"it has missed a run: {word.message}"
-    is_blocked = bool(facts.resource.get("status.active"))
-    return "it skips its runs while an earlier one is active (concurrencyPolicy: Forbid)" if is_blocked else ""
+    is_blocked = facts.resource.get("status.active") and facts.resource.get("spec.concurrencyPolicy") == "Forbid"
+    if is_blocked and (reason or is_overdue):
+        return "it skips its runs while an earlier one is active (concurrencyPolicy: Forbid)"
+    return "it has missed a run: its schedule called for one, and none has begun" if is_overdue else ""
+
+
+def _last_run(facts: OwnerFacts) -> datetime:
+    scheduled = parse_time(facts.resource.get("status.lastScheduleTime")) or LONG_AGO
+    return max([scheduled, *(child.entry.metadata.created for child in facts.children)])
+
+
+def _overdue_at(facts: OwnerFacts) -> datetime | None:
+    """The next time at which a run may be overdue. None once one is, in whichever zone it runs."""
+    since = max(_last_run(facts), facts.entry.metadata.created)
+    if since == LONG_AGO:  # It is only a manifest.
+        return NEVER
+    limits = (min(due + _A_LATE_START, NEVER) for due in possible_next_runs(facts.resource, since))
+    return next((limit for limit in limits if facts.now < limit), None)
 
 
 def _runs_long(facts: OwnerFacts) -> Verdict | None:

@@ -40,7 +40,7 @@ def judge_owner(facts: OwnerFacts) -> Verdict:
 
 def changes_with_time(entry: Entry) -> bool:
     """Only these have rules that go by the clock."""
-    return entry.metadata.deletion_timestamp is not None or entry.ref.is_a(kinds.JOB, kinds.CLAIM)
+    return entry.metadata.deletion_timestamp is not None or entry.ref.is_a(kinds.JOB, kinds.CRON_JOB, kinds.CLAIM)
 
 
 def _is_an_absent_hook(facts: OwnerFacts) -> Verdict | None:

@@ -1,8 +1,10 @@
 """Hints about a pod. Each is only likely, or does no harm yet, so none changes a verdict's health."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.diagnosis.commands import kubectl
@@ -11,6 +13,7 @@ from kdtui.model.diagnosis.pod_facts import PodFacts
 from kdtui.model.diagnosis.rules import latest, sooner
 from kdtui.model.health import Health, Verdict
 from kdtui.model.objects import Ref
+from kdtui.model.pod import Exit, Pod
 
 _MANY_RESTARTS = 3
 _PAST_ITS_START = timedelta(minutes=1)  # Shorter runs are those of a start that waited for something.
@@ -23,20 +26,42 @@ _PROBED_PORT = re.compile(r':(\d+): connect: connection refused|strconv\.Atoi: p
 _OF_PROBES = ("not-ready", "probe-kill", "starting")
 
 
+class Refusal(Struct, frozen=True):
+    account: str
+    verb: str
+    resource: str
+
+    def __str__(self) -> str:
+        return f"ServiceAccount {self.account} may not {self.verb} {self.resource}"
+
+
 def with_note(verdict: Verdict, facts: PodFacts) -> Verdict:
     return next(filter(None, (rule(verdict, facts) for rule in _RULES)), verdict)
 
 
+def refusal_in(lines: Iterable[str]) -> Refusal | None:
+    """Client libraries log the API server's refusal word for word."""
+    found = next(filter(None, map(_FORBIDDEN.search, lines)), None)
+    return Refusal(*found.groups()) if found else None
+
+
+def note_on_a_kill(pod: Pod, container: str, ended: Exit | None) -> str:
+    """Empty unless it outlasted the grace period of its pod's deletion."""
+    due = pod.metadata.deletion_timestamp
+    was_killed = ended is not None and ended.exit_code == _SIGKILL and ended.reason != "OOMKilled"
+    if was_killed and due and ended and ended.finished_at and ended.finished_at >= due:
+        return f"{container} was killed at the end of its grace period, so it may ignore SIGTERM"
+    return ""
+
+
 def _lacks_a_right(verdict: Verdict, facts: PodFacts) -> Verdict | None:
     diagnosis = verdict.diagnosis
-    refusal = next(filter(None, map(_FORBIDDEN.search, _words_of(verdict))), None)
+    refusal = refusal_in(_words_of(verdict))
     if not (diagnosis and refusal):
         return None
-    account, verb, resource = refusal.groups()
     bindings = Ref("v1", "RoleBinding", facts.ref.namespace)
-    step = f"Bind a Role with that right to {account}: {kubectl('get', bindings, '-o', 'wide')}"
-    note = f"its ServiceAccount {account} may not {verb} {resource}"
-    return replace(verdict, diagnosis=replace(diagnosis, next=step), note=note)
+    step = f"Bind a Role with that right to {refusal.account}: {kubectl('get', bindings, '-o', 'wide')}"
+    return replace(verdict, diagnosis=replace(diagnosis, next=step), note=f"its {refusal}")
 
 
 def _is_for_another_platform(verdict: Verdict, facts: PodFacts) -> Verdict | None:
@@ -84,18 +109,13 @@ def _lacks_its_pull_secret(verdict: Verdict, facts: PodFacts) -> Verdict | None:
 
 
 def _ends_badly(verdict: Verdict, facts: PodFacts) -> Verdict | None:
-    due = facts.pod.metadata.deletion_timestamp
-    if not due:
+    if not facts.pod.deleting:
         return None
     if latest(facts.events, "FailedPreStopHook"):
         return replace(verdict, note="its preStop hook failed")
-    for container in facts.containers:
-        ended = container.status.state.terminated
-        was_killed = ended is not None and ended.exit_code == _SIGKILL and ended.reason != "OOMKilled"
-        if was_killed and ended and ended.finished_at and ended.finished_at >= due:
-            note = f"{container.name} was killed at the end of its grace period, so it may ignore SIGTERM"
-            return replace(verdict, note=note)
-    return None
+    notes = (note_on_a_kill(facts.pod, each.name, each.status.state.terminated) for each in facts.containers)
+    note = next(filter(None, notes), "")
+    return replace(verdict, note=note) if note else None
 
 
 def _words_of(verdict: Verdict) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, Rewound, RolledOn, Warned
+from kdtui.model.kinds import POD
 
 Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Hinted | Acted | Note
 
@@ -19,8 +20,9 @@ def key_of(event: Noteworthy) -> Hashable:
     match event:
         case Revised():
             return event.subject.ref.uid, event.revision
-        case Hinted():
-            return event.subject.ref.uid, "hint"
+        case Hinted(subject=subject):
+            replicas = subject.above if subject.ref.is_a(POD) else None  # They behave alike.
+            return replicas or subject.ref.uid, "hint"
         case Note() | Acted():
             return event
         case Restarted():

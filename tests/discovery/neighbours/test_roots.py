@@ -139,3 +139,15 @@ async def test_a_full_volume_under_a_ready_pod_is_a_hint(world, shop, deploy, sa
     shop.log(deploy(volumes=[DATA]), line)
     await said()
     assert ["claim data may be full" in each.note for each in (await account(world)).remarks] == [True] * is_told
+
+
+@pytest.mark.parametrize(
+    ("namespace", "seconds_ago", "is_told"), [("shop", 60, True), ("shop", 700, False), ("other", 60, False)]
+)
+async def test_a_refusal_in_a_ready_pod_s_log_is_a_hint(world, shop, deploy, said, namespace, seconds_ago, is_told):
+    user = f"system:serviceaccount:{namespace}:default"
+    shop.log(deploy(), f'E0101 failed to list: pods is forbidden: User "{user}" cannot list resource "pods"')
+    await said()
+    await world.settle(seconds_ago)
+    notes = [each.note.partition(" ")[2] for each in (await account(world)).remarks]
+    assert notes == ["logs that ServiceAccount default may not list pods"] * is_told

@@ -1,8 +1,11 @@
 """Causes that take minutes to show, and notes. Each has a twin of which nothing is said."""
 
+from datetime import timedelta
+
 import pytest
 
 from kdtui.model import kinds
+from kdtui.model.events import Hinted
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
 
@@ -110,6 +113,63 @@ async def test_a_pod_that_ends_badly(world, shop, judge, code, warning, words):
     await judge("pod/pod")
     note = world.status().verdict.note
     assert (words in note, bool(note)) == (True, bool(words))
+
+
+@pytest.mark.parametrize(("code", "hints"), [(137, 1), (143, 0)])
+async def test_replicas_that_had_to_be_killed_leave_one_hint(world, shop, judge, code, hints):
+    _, _, *pods = shop.deployment(pods=3)
+    await judge("deploy/web")
+    for pod in pods:
+        shop.begin_deleting(pod)
+        shop.exit(pod, code)
+        shop.delete(pod)
+    await world.settle()
+    kept = [event.hint for event in world.session.event_history if isinstance(event, Hinted)]
+    assert kept == ["app was killed at the end of its grace period, so it may ignore SIGTERM"] * hints
+
+
+HOUR = 3600
+MISSED = "it has missed a run: its schedule called for one, and none has begun"
+
+
+@pytest.mark.parametrize(
+    ("spec", "last_run", "note"),
+    [
+        ({"schedule": "* * * * *"}, 60, ""),
+        ({"schedule": "* * * * *"}, 400, MISSED),
+        ({"schedule": "@hourly"}, HOUR - 60, ""),
+        ({"schedule": "@hourly"}, HOUR + 400, MISSED),
+        ({"schedule": "0 3 ? * *"}, 23 * HOUR, ""),
+        ({"schedule": "0 3 ? * *"}, 25 * HOUR, MISSED),
+        ({"schedule": "0 3 * * mon-sun"}, 23 * HOUR, ""),
+        ({"schedule": "0 3 * * *", "timeZone": "Asia/Tokyo"}, 26 * HOUR, MISSED),
+        ({"schedule": "0 3 * * *", "timeZone": "Mars/Olympus"}, 26 * HOUR, ""),
+        ({"schedule": "@every 1m"}, HOUR, ""),
+        ({"schedule": "0 0 30 2 *"}, 900 * HOUR, ""),
+        ({"schedule": "* * * * *", "suspend": True}, HOUR, "suspended"),
+    ],
+)
+async def test_a_cron_job_whose_events_are_gone_is_overdue_by_its_schedule(shop, judge, spec, last_run, note):
+    status = {"lastScheduleTime": ago(last_run)}
+    shop.create(kinds.CRON_JOB, "nightly", metadata={"creationTimestamp": ago(999 * HOUR)}, spec=spec, status=status)
+    assert await judge("cronjob/nightly") == ("healthy", note)
+
+
+@pytest.mark.parametrize(("zone", "note"), [({"timeZone": "Etc/UTC"}, MISSED), ({}, "")])
+async def test_a_cron_job_with_no_zone_may_run_in_any(shop, judge, zone, note):
+    due = shop.clock() - timedelta(hours=1)
+    spec = {"schedule": f"{due.minute} {due.hour} * * *"} | zone
+    shop.create(kinds.CRON_JOB, "nightly", metadata={"creationTimestamp": ago(2 * HOUR)}, spec=spec)
+    assert await judge("cronjob/nightly") == ("healthy", note)
+
+
+@pytest.mark.parametrize(("policy", "words"), [("Forbid", "skips its runs"), ("Allow", MISSED)])
+async def test_a_cron_job_becomes_overdue_with_no_change_of_its_own(world, shop, judge, policy, words):
+    spec = {"schedule": "* * * * *", "concurrencyPolicy": policy}
+    shop.create(kinds.CRON_JOB, "nightly", spec=spec, status={"active": [{"name": "run"}]})
+    assert await judge("cronjob/nightly") == WELL
+    await world.settle(400)
+    assert words in (await judge())[1]
 
 
 @pytest.mark.parametrize("reason", ["MissSchedule", "FailedCreate"])
