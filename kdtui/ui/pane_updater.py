@@ -53,8 +53,9 @@ class PaneUpdater:
         self._selected_row: tuple[str, ...] = ()
         self._scope = Scope()
         self._scope_of_streams = Scope()
-        self.trees = Throttle(self._fetch_trees, period=0.05)
-        self.logs = Throttle(self._fetch_logs, period=0.1)
+        self._is_steady = session.player.is_steady if session.player else None
+        self.trees = Throttle(self._fetch_trees, period=0.05, may_work=self._is_steady)
+        self.logs = Throttle(self._fetch_logs, period=0.1, may_work=self._is_steady)
         session.events.subscribe(self._heard)
 
     async def run(self) -> None:
@@ -89,8 +90,13 @@ class PaneUpdater:
             self.logs.wake_after_frame()
         self._panes.events.show(scope, self._panes.specs.statuses)
 
+    @property
+    def _is_winding(self) -> bool:
+        """A replay is on its way to another moment, and what the engine has is not worth showing."""
+        return self._is_steady is not None and not self._is_steady.is_set()
+
     def _heard(self, event: Event) -> None:
-        if isinstance(event, Moved):
+        if isinstance(event, Moved) and not self._is_winding:
             self.show_time_passing()
         if isinstance(event, Settled):
             self.trees.wake_at_once()
@@ -98,13 +104,12 @@ class PaneUpdater:
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:
-        await self._session.steady()
         statuses = []
         for status in filter(None, map(self._engine.status, self._engine.names())):
             statuses.append(status)
             if self._panes.tree.prepare(status):  # Building many at once would hold up a key.
                 await self.trees.let_keys_through()
-        if self._session.player and not self._session.player.is_steady.is_set():  # It has set off meanwhile.
+        if self._is_winding:  # It has set off meanwhile.
             return
         self._panes.specs.show(self._engine.copies.that_count(statuses))
         self._look(self._panes.specs.statuses)
@@ -120,7 +125,6 @@ class PaneUpdater:
             self._engine.set_focus(replace(self._scope, places=None))
 
     async def _fetch_logs(self) -> None:
-        await self._session.steady()
         self._show_logs()
 
     def _measure_what_is_in_view(self) -> None:

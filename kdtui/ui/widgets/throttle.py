@@ -21,8 +21,12 @@ _REST_PER_WORK = 3
 class Throttle:
     """Its owner runs it as a worker."""
 
-    def __init__(self, work: Callable[[], Awaitable[None]], period: float = 0.05) -> None:
+    def __init__(
+        self, work: Callable[[], Awaitable[None]], period: float = 0.05, may_work: asyncio.Event | None = None
+    ) -> None:
+        """Waiting for `may_work` is no work, so it earns no rest."""
         self._work = work
+        self._may_work = may_work
         self._period = period
         self._is_due = asyncio.Event()
         self._is_urgent = asyncio.Event()
@@ -60,6 +64,8 @@ class Throttle:
         while True:
             await self._is_due.wait()
             await self.let_keys_through()
+            if self._may_work:
+                await self._may_work.wait()
             self._is_due.clear()
             self._is_urgent.clear()
             self._seconds_paused = 0
