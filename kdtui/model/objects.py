@@ -43,7 +43,10 @@ class Ref(Wire, frozen=True):
         return group_of(self.api_version)
 
     def is_a(self, *kinds: Kind) -> bool:
-        return any(self.kind == kind.name and self.group == kind.group for kind in kinds)
+        for kind in kinds:  # noqa: SIM110 - It is asked all the time, and `any` takes three times as long.
+            if self.kind == kind.name and self.group == kind.group:
+                return True
+        return False
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"

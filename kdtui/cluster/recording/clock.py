@@ -22,10 +22,11 @@ class TapeClock:
         self._started = started
         self._alarms: list[_Alarm] = []
         self._serials = count()
+        self._now = started
         self.seconds = 0.0  # Since the start of the recording.
 
     def __call__(self) -> datetime:
-        return self._started + timedelta(seconds=self.seconds)
+        return self._now
 
     def call_later(self, seconds: float, ring: Callable[[], object]) -> _Alarm:
         alarm = _Alarm(self.seconds + max(0, seconds), next(self._serials), ring)
@@ -40,6 +41,7 @@ class TapeClock:
 
     def move_to(self, seconds: float) -> None:
         self.seconds = seconds
+        self._now = self._started + timedelta(seconds=seconds)
         due = []
         while self.next_alarm <= seconds:
             due.append(heapq.heappop(self._alarms))
@@ -48,5 +50,5 @@ class TapeClock:
                 alarm.ring()
 
     def start_over(self) -> None:
-        self.seconds = 0
         self._alarms = []
+        self.move_to(0)

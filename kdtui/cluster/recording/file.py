@@ -2,8 +2,10 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,10 +72,10 @@ def read_recording(path: Path) -> tuple[Header, list[Record]]:
     found: list[Record] = []
     try:
         with path.open("rb") as file:
-            lines = _lines(_unpacked(file))
-            header = _header(path, lines)
-            for line in lines:
-                found.append(_record(line))
+            blocks = _whole_lines(_unpacked(file))
+            header, after_header = _header(path, blocks)
+            for block in chain([after_header], blocks):
+                found += _records(block)
                 if len(found) > records.MOST_RECORDS:
                     raise _Damaged(f"it exceeds the limit of {_LIMIT}")
     except OSError as error:
@@ -83,9 +85,10 @@ def read_recording(path: Path) -> tuple[Header, list[Record]]:
     return header, found
 
 
-def _header(path: Path, lines: Iterator[bytes]) -> Header:
+def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
+    """With the rest of its block."""
     try:
-        line = next(lines, b"")
+        line, _, rest = next(blocks, b"").partition(b"\n")
         stated = msgspec.json.decode(line, type=_Version)
     except (_Damaged, zlib.error, *DECODE_ERRORS):
         stated = None
@@ -96,7 +99,15 @@ def _header(path: Path, lines: Iterator[bytes]) -> Header:
     header = msgspec.json.decode(line, type=Header)
     if not 2000 <= header.started.year < 3000:
         raise _Damaged("its start is no likely time")
-    return header
+    return header, rest
+
+
+def _records(block: bytes) -> Iterable[Record]:
+    """All at once is much quicker. One by one tells which line is damaged, or too large."""
+    if len(block) <= records.LARGEST_OBJECT:
+        with suppress(RecursionError, *DECODE_ERRORS):
+            return _DECODER.decode_lines(block)
+    return map(_record, filter(bytes.strip, block.split(b"\n")))
 
 
 def _record(line: bytes) -> Record:
@@ -128,15 +139,14 @@ def _unpacked(file: BinaryIO) -> Iterator[bytes]:
             yield data
 
 
-def _lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """A last one with no newline was cut, and is left out."""
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks that end with a newline. A last line with none was cut, and is left out."""
     unfinished = bytearray()
     for block in blocks:
-        *lines, rest = block.split(b"\n")
-        if lines:
-            lines[0] = bytes(unfinished + lines[0])
+        end = block.rfind(b"\n") + 1
+        if end:
+            yield bytes(unfinished) + block[:end]
             unfinished.clear()
-        unfinished += rest
+        unfinished += block[end:]
         if len(unfinished) > records.LONGEST_RECORD:
             raise _Damaged("a line is too long")
-        yield from lines

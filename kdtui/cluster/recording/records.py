@@ -18,6 +18,8 @@ MOST_RECORDS = 2_000_000
 LONGEST_RECORD = 32 * 2**20
 LARGEST_OBJECT = 4 * 2**20  # etcd takes 1.5 MiB by default.
 
+LOG_SECONDS = 3  # The lines of one `log` record have come within so long.
+
 _TEN_YEARS = 10 * 366 * 86400
 Seconds = Annotated[float, Meta(ge=0, le=_TEN_YEARS)]
 MarkKind = Literal["rollout", "crash", "failure", "action"]

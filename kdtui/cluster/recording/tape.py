@@ -42,6 +42,16 @@ class ClusterTape(Struct):
     streams: dict[tuple[str, str], Stream] = field(default_factory=dict)  # By UID and container.
     log_reads: dict[ContainerName, list[records.LogRead]] = field(default_factory=dict)
 
+    def add_lines(self, part: records.LogLines) -> None:
+        key = (part.uid, part.container)
+        if stream := self.streams.get(key):
+            stream.parts.append(part)
+        elif pod := self.pods.get(part.uid):
+            self.streams[key] = Stream(pod, part.container, [part])
+
+    def add_log_read(self, read: records.LogRead) -> None:
+        self.log_reads.setdefault((read.namespace, read.pod, read.container), []).append(read)
+
 
 class Tape:
     def __init__(self, started: datetime, found: Iterable[Record]) -> None:
@@ -79,8 +89,12 @@ class Tape:
 
     def _add(self, record: Record) -> None:
         match record:
-            case records.LogLines() | records.FollowedPod() | records.LogRead():
-                _add_logs(self._of(record.context), record)
+            case records.LogLines():  # First, since nearly all are.
+                self._of(record.context).add_lines(record)
+            case records.FollowedPod():
+                self._of(record.context).pods[record.ref.uid] = record
+            case records.LogRead():
+                self._of(record.context).add_log_read(record)
             case records.Tick():
                 pass
             case records.Synced():
@@ -127,15 +141,3 @@ class Tape:
             self.views.append(record)
         if isinstance(record, records.Skew) and record.context == next(iter(self.clusters)):
             self.skew = record.seconds
-
-
-def _add_logs(cluster: ClusterTape, record: records.LogLines | records.FollowedPod | records.LogRead) -> None:
-    if isinstance(record, records.FollowedPod):
-        cluster.pods[record.ref.uid] = record
-    elif isinstance(record, records.LogRead):
-        cluster.log_reads.setdefault((record.namespace, record.pod, record.container), []).append(record)
-    elif record.uid in cluster.pods:
-        key = (record.uid, record.container)
-        if key not in cluster.streams:
-            cluster.streams[key] = Stream(cluster.pods[record.uid], record.container)
-        cluster.streams[key].parts.append(record)

@@ -1,4 +1,4 @@
-"""Gathers each container's lines, so that a second of them is one record."""
+"""Gathers each container's lines, so that a few seconds of them are one record."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -17,7 +17,8 @@ _Key = tuple[str, str, str]  # Context, UID and container.
 
 class _Gathered(Struct):
     lines: list[bytes]
-    time: float  # At which the last of them came.
+    began: float  # When the first of them came.
+    time: float  # And the last.
 
 
 class LogNotes:
@@ -44,23 +45,24 @@ class LogNotes:
             self._keep(records.FollowedPod(time=now, context=subject.context, ref=subject.ref, specs=subject.specs))
         key = (subject.context, subject.ref.uid, batch.container)
         if batch.mark:
-            self._write(key, self._gathered.pop(key, None))
-            self._write(key, _Gathered(batch.lines, now), batch.mark.value)
+            if key in self._gathered:
+                self._write(key, self._gathered.pop(key))
+            self._write(key, _Gathered(batch.lines, now, now), batch.mark.value)
         elif gathered := self._gathered.get(key):
             gathered.lines += batch.lines
             gathered.time = now
         else:
-            self._gathered[key] = _Gathered([*batch.lines], now)
+            self._gathered[key] = _Gathered([*batch.lines], now, now)
 
-    def flush(self) -> None:
-        for key, gathered in self._gathered.items():
-            self._write(key, gathered)
-        self._gathered = {}
+    def flush(self, next_in: float) -> None:
+        """Writes the lines that cannot wait for the next flush, in so many seconds."""
+        too_early = self._now() + next_in - records.LOG_SECONDS
+        for key in [key for key, gathered in self._gathered.items() if gathered.began < too_early]:
+            self._write(key, self._gathered.pop(key))
 
-    def _write(self, key: _Key, gathered: _Gathered | None, mark: Any = None) -> None:
+    def _write(self, key: _Key, gathered: _Gathered, mark: Any = None) -> None:
         context, uid, container = key
-        for fields in as_fields(gathered.lines) if gathered else ():
-            assert gathered
+        for fields in as_fields(gathered.lines):
             self._keep(
                 records.LogLines(time=gathered.time, context=context, uid=uid, container=container, mark=mark, **fields)
             )

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from kdtui.cluster.recording.lines import lines_of
-from kdtui.cluster.recording.records import LogLines
+from kdtui.cluster.recording.records import LOG_SECONDS, LogLines
 from kdtui.cluster.recording.tape import Stream, Tape
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.logs.reader import Sink
@@ -16,7 +16,6 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Event, Rewound, StatusChanged, Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark, stamp_of
 
-_SECONDS_IN_A_PART = 1.1
 _Piece = tuple[list[bytes], Mark | None]
 
 
@@ -88,7 +87,7 @@ class LogPlayer:
 def _place_at(parts: Sequence[LogLines], seconds: float, now: datetime) -> _Place:
     """A part bears the time of its last line. Its earlier lines go by their stamps."""
     index = bisect_right(parts, seconds, key=attrgetter("time"))
-    has_begun = index < len(parts) and parts[index].time - seconds <= _SECONDS_IN_A_PART and not parts[index].mark
+    has_begun = index < len(parts) and parts[index].time - seconds <= LOG_SECONDS and not parts[index].mark
     return _Place(index, bisect_left(lines_of(parts[index])[:-1], stamp_of(now)) if has_begun else 0)
 
 

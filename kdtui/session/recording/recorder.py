@@ -89,7 +89,7 @@ class Recorder:
                 take.catch_up()
                 while self._take is take:
                     await asyncio.sleep(_WRITE_SECONDS)
-                    await take.write()
+                    await take.write(next_in=_WRITE_SECONDS)
                     if shown != (shown := brief(self.length)):
                         self._events.publish(RecorderChanged())
         except* KdtuiError as errors:

@@ -1,6 +1,7 @@
 """One recording, from its start to its end: gathers the records, and writes them once a second."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -69,10 +70,12 @@ class Take:
         if self._begins_late:
             self._look_up(self._ask_again())
 
-    async def write(self) -> None:
+    async def write(self, next_in: float) -> None:
         """In a thread, since compressing a flood takes a while. Raises `KdtuiError` if it cannot."""
         if self._writer:
             self._take_stock()
+            self.logs.flush(next_in)
+            self._tick()
             self._ask_for_what_is_lacking()
             await asyncio.to_thread(self._write_out)
 
@@ -91,6 +94,7 @@ class Take:
         for tap in self._taps.values():
             tap.scribe = None
         self._take_stock(may_ask=False)
+        self.logs.flush(next_in=math.inf)
         self._keep(records.Tick(time=self.now()))
         self._write_out()
         with self._writing:
@@ -130,7 +134,8 @@ class Take:
                 self._story.look_at_spec(status)
             if may_ask:
                 self._ask_for_revisions(status)
-        self.logs.flush()
+
+    def _tick(self) -> None:
         if not self._unwritten and self.now() - self._written_at >= _TICK_SECONDS:
             self._keep(records.Tick(time=self.now()))
         if self._unwritten:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.cluster.recording import records
+from kdtui.cluster.recording.file import read_recording
 from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.kinds import Kind
@@ -36,7 +37,7 @@ async def count_to(number, world):
     await watch(world, spec("deploy/web"))
     for count in range(number):
         world.shop.log(pod, f"line {count}")
-        await world.settle(1)
+        await world.settle(records.LOG_SECONDS)  # So that each line is a record.
     return pod
 
 
@@ -103,12 +104,23 @@ async def test_cut_anywhere_it_opens_up_to_there():
         await count_to(20, world)
     whole = Path(FILE).read_bytes()
     counts = []
-    for size in range(len(whole) // 2, len(whole) + 1, 97):
+    for size in [*range(len(whole) // 2, len(whole), 97), len(whole)]:
         Path(FILE).write_bytes(whole[:size])
         async with replay() as session:
             counts.append(len(messages(session)))
             assert messages(session) == [f"line {count}" for count in range(counts[-1])]
     assert (counts == sorted(counts), len(set(counts)) > 10, counts[-1]) == (True, True, 20)
+
+
+async def test_the_lines_of_a_container_that_never_pauses_are_on_disk_within_seconds():
+    async with a_world(record=FILE, logs=LOGS) as world:
+        pod = await count_to(0, world)
+        for count in range(100):
+            world.shop.log(pod, f"line {count}")
+            await world.settle(0.25)
+            _, found = read_recording(Path(FILE))
+            written = sum(record.text.count(" line ") for record in found if isinstance(record, records.LogLines))
+            assert written >= count - 4 * records.LOG_SECONDS
 
 
 async def test_zeros_that_a_power_cut_has_left_are_no_damage():
