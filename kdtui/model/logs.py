@@ -213,16 +213,15 @@ class Cursor:
             return
         delivered_before = self._delivered
         self._delivered += len(lines)
-        stamps = [line[:STAMP] for line in lines]
-        highest = max(stamps)
+        highest = max(lines)[:STAMP]  # A line begins with its stamp, so lines compare as their stamps do.
         if highest < self._high:
-            self._trailing += len(stamps)
+            self._trailing += len(lines)
             return
+        ties = [index for index, line in enumerate(lines) if line >= highest]
         if highest > self._high:
-            first_tie = stamps.index(highest)
-            self._before_ties = delivered_before + first_tie
-            self._first_tie = hash(lines[first_tie])
+            self._before_ties = delivered_before + ties[0]
+            self._first_tie = hash(lines[ties[0]])
             self._high = highest
             self._ties = 0
-        self._ties += stamps.count(highest)
-        self._trailing = stamps[::-1].index(highest)
+        self._ties += len(ties)
+        self._trailing = len(lines) - 1 - ties[-1]
