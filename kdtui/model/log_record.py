@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from kdtui.model.lazy_pattern import lazy_pattern
+
 _LEVEL_KEYS = (
     "level",
     "severity",
@@ -24,8 +26,8 @@ TIME_KEYS = frozenset(("time", "ts", "timestamp", "@timestamp", "@t", "asctime",
 _LONGEST = 2**18
 
 _PAIR = r'([\w.@/-]++)=("(?:[^"\\]|\\.)*+"|[^\s"]*+)'
-_PAIRS = re.compile(_PAIR)
-_LOGFMT = re.compile(rf"{_PAIR}(?: ++{_PAIR})++ *+")
+_PAIRS = lazy_pattern(_PAIR)
+_LOGFMT = lazy_pattern(rf"{_PAIR}(?: ++{_PAIR})++ *+")
 _LOWER_CASE = "trace|debug|info|notice|warn|warning|error|crit|critical|alert|emerg|fatal|panic|dpanic"
 # Each has one group, for the level. The match that is nearest to the start of the line counts.
 _PLAIN_FORMS = (
@@ -40,13 +42,13 @@ _PLAIN_FORMS = (
     r"\[(Verbose|Debug|Information|Warning|Error|Fatal|Critical)\]",  # Serilog in full, and MySQL.
     r"\bPHP (Fatal|Warning|Notice)\b",
 )
-_PLAIN_LEVEL = re.compile("|".join(_PLAIN_FORMS))
+_PLAIN_LEVEL = lazy_pattern("|".join(_PLAIN_FORMS))
 # A client chooses these words: a URL, a request's path, and in an access log all that follows the opening quote.
 _METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)"
-_REQUEST = re.compile(rf'"{_METHOD} .*|\b{_METHOD} ++"?/\S*+|https?://\S*+')
-_REDIS_MARK = re.compile(r"\d++:[MCSX] \d\d \w{3} (?:\d{4} )?[\d:.]++ ([-.*#]) ")
-_REDIS_FAILURE = re.compile(r"(?!warning).*?\b(?:fatal|error|fail|can't|cannot|could not|unable)", re.IGNORECASE)
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_REQUEST = lazy_pattern(rf'"{_METHOD} .*|\b{_METHOD} ++"?/\S*+|https?://\S*+')
+_REDIS_MARK = lazy_pattern(r"\d++:[MCSX] \d\d \w{3} (?:\d{4} )?[\d:.]++ ([-.*#]) ")
+_REDIS_FAILURE = lazy_pattern(r"(?!warning).*?\b(?:fatal|error|fail|can't|cannot|could not|unable)", re.IGNORECASE)
+_COLOURS = lazy_pattern(r"\x1b\[[0-9;]*m")
 
 
 class Level(IntEnum):

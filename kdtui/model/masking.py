@@ -4,37 +4,39 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from kdtui.model.lazy_pattern import lazy_pattern
+
 HIDDEN = "<hidden>"
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
+_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
 # These count at the end of a longer word too, as in PGPASSWORD.
 _CREDENTIAL_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "authorization")
-_CREDENTIAL_WORD = re.compile(
+_CREDENTIAL_WORD = lazy_pattern(
     r"(?:require|master)?(?:pass|auth)|pwd?|salt|dsn|cookie|(?:api|access|secret|private|master)?key"
 )
 # A name that ends in one of these tells where a credential is, or how it is used.
 _ABOUT_A_CREDENTIAL = ("file", "path", "dir", "name", "namespace", "url", "host", "port", "ttl", "type", "mode")
-_HARMLESS_VALUE = re.compile(r"true|false|\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|")
+_HARMLESS_VALUE = lazy_pattern(r"true|false|\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|")
 # In each, the first group stays and the rest of the match is hidden.
 _CREDENTIAL_SHAPES = (
-    re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY.*", re.DOTALL),
-    re.compile(r"(://[^\s:/@]*:)(?!\d+/)\S{1,1000}(?=@)"),  # A URL's password.
-    re.compile(r"(://)[0-9A-Za-z_-]{20,}(?=@)"),  # A token in the place of a URL's user.
-    re.compile(r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"),  # In an address of Go's MySQL driver.
-    re.compile(r"(\b(?:mysql|mariadb)[^\n;|&]{0,200}? -p)\S+"),
-    re.compile(r"((?<!\S)(?:-u|--user) [^\s:]*[^\s:\d][^\s:]*:)\S+"),  # As curl takes a login.
-    re.compile(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{6,}"),
-    re.compile(r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),  # A JSON Web Token.
-    re.compile(r"()\b(?:AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_)[\w-]{16,}"),
-    re.compile(r"(hooks\.slack\.com/services/)\S+"),
+    lazy_pattern(r"()-----BEGIN [A-Z ]*PRIVATE KEY.*", re.DOTALL),
+    lazy_pattern(r"(://[^\s:/@]*:)(?!\d+/)\S{1,1000}(?=@)"),  # A URL's password.
+    lazy_pattern(r"(://)[0-9A-Za-z_-]{20,}(?=@)"),  # A token in the place of a URL's user.
+    lazy_pattern(r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"),  # In an address of Go's MySQL driver.
+    lazy_pattern(r"(\b(?:mysql|mariadb)[^\n;|&]{0,200}? -p)\S+"),
+    lazy_pattern(r"((?<!\S)(?:-u|--user) [^\s:]*[^\s:\d][^\s:]*:)\S+"),  # As curl takes a login.
+    lazy_pattern(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{6,}"),
+    lazy_pattern(r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),  # A JSON Web Token.
+    lazy_pattern(r"()\b(?:AKIA|ASIA|AIza|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_)[\w-]{16,}"),
+    lazy_pattern(r"(hooks\.slack\.com/services/)\S+"),
 )
 # A name before its value: `name=`, `"name": `, `name: ` or `--name `. A colon before a port or `//` is an address.
-_ASSIGNMENT = re.compile(r"""(?<![\w.-])(?:[\w.-]+(?: *= *|["'] *: *|:(?!\d+\b|//) *)|-[\w.-]+ +(?![- ]))""")
-_ASSIGNED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?:(?i:bearer|basic|token) )?\S+""")
+_ASSIGNMENT = lazy_pattern(r"""(?<![\w.-])(?:[\w.-]+(?: *= *|["'] *: *|:(?!\d+\b|//) *)|-[\w.-]+ +(?![- ]))""")
+_ASSIGNED = lazy_pattern(r""""(?:\\.|[^"\\])*"|'[^']*'|(?:(?i:bearer|basic|token) )?\S+""")
 # Where the kubelet quotes from a pod's spec: a hook's command, and a probe's URL.
-_QUOTATION = re.compile(r"""(?<=lifecycle hook \(\[).*?(?=\]\) for |$)|https?://[^\s"]+""", re.DOTALL)
+_QUOTATION = lazy_pattern(r"""(?<=lifecycle hook \(\[).*?(?=\]\) for |$)|https?://[^\s"]+""", re.DOTALL)
 _SMALLEST_SECRET_NUMBER = 1000
-_FLAG = re.compile(r"--?[\w.-]+")
+_FLAG = lazy_pattern(r"--?[\w.-]+")
 
 
 def masked_literal(name: str, value: str) -> str:

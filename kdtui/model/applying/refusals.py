@@ -4,23 +4,24 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.objects import Ref
 
 _LONGEST_LINE = 300
 _LONGEST_POLICY = 4000
 _MOST_CONFLICTS = 10
 _MOST_LINES = 10
-_IMMUTABLE = re.compile(
+_IMMUTABLE = lazy_pattern(
     r"is immutable|may not change|cannot change roleRef|updates to statefulset spec|may not be updated"
     r"|updates to \w+ are forbidden|can ?not be (changed|updated|less than)",
     re.IGNORECASE,
 )
-_PREAMBLE = re.compile(r'^failed to create typed patch object \(.*?\): (errors:\s*)?|^[\w.]+ "[^"]*" is invalid: ')
-_GO_VALUE = re.compile(r"expected (\w+)[^,\n]*, got .*")
-_GO_STRUCT = re.compile(r"Invalid value: (?:[\w.&\[\]]*\{.{80,}\}|\[.{80,}\])(?=: )")
-_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)": (?:failed to call webhook: )?(.*)', re.DOTALL)
-_CONFLICT = re.compile(r'conflicts? with "([^"]*)"[^\n]*?:(?: (\..*)|((?:\n- .*)+))')
-_NO_NAMESPACE = re.compile(r'^namespaces "[^"]+" not found')
+_PREAMBLE = lazy_pattern(r'^failed to create typed patch object \(.*?\): (errors:\s*)?|^[\w.]+ "[^"]*" is invalid: ')
+_GO_VALUE = lazy_pattern(r"expected (\w+)[^,\n]*, got .*")
+_GO_STRUCT = lazy_pattern(r"Invalid value: (?:[\w.&\[\]]*\{.{80,}\}|\[.{80,}\])(?=: )")
+_WEBHOOK = lazy_pattern(r'failed calling webhook "([^"]+)": (?:failed to call webhook: )?(.*)', re.DOTALL)
+_CONFLICT = lazy_pattern(r'conflicts? with "([^"]*)"[^\n]*?:(?: (\..*)|((?:\n- .*)+))')
+_NO_NAMESPACE = lazy_pattern(r'^namespaces "[^"]+" not found')
 
 
 def conflicts_in(message: str) -> dict[str, list[str]]:

@@ -1,10 +1,10 @@
 """Tells which lines of one container go on with the record before them."""
 
-import re
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import compress, count, repeat
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.logs import MESSAGE, message_of, time_of
 from kdtui.model.records.openers import LOGGED, POSTGRES_DETAIL
 from kdtui.model.records.reader import NOTABLE, PREFIX, Reader, visible
@@ -19,7 +19,7 @@ _COLOUR = r"\x1b\[[\d;]*+m"
 _DISGUISED = r"[^\x1b\r]*+[\x1b\r]"  # A colour or a terminal's line ending can hide what a line is.
 _OF_A_REQUEST = rf"\[[\da-f-]{{32,}}+\] (?!{RAILS_TAGS}(?:{RAILS_EXCEPTION}|\x1b))"
 _ORDINARY = rf"{LOGGED}|{_COLOUR}(?:{LOGGED})|{_OF_A_REQUEST}"
-_NEEDS_RULES = re.compile(rf"{POSTGRES_DETAIL}|(?!{_ORDINARY})(?:{NOTABLE}|{_DISGUISED})".encode())
+_NEEDS_RULES = lazy_pattern(rf"{POSTGRES_DETAIL}|(?!{_ORDINARY})(?:{NOTABLE}|{_DISGUISED})".encode())
 
 
 class Grouper:

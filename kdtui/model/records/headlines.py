@@ -5,32 +5,33 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.records import shapes
 
 Lines = Sequence[str]
 
-_RUST_PANIC = re.compile(rf"{shapes.RUST_PANIC}\S++(?<=:)$")
-_ANYHOW_CAUSE = re.compile(r" {3,4}\d++: | {4}(?=\S)")
-_TERMINATE = re.compile(r"terminate called after throwing an instance of '([^']*+)'")
-_SANITIZER = re.compile(shapes.SANITIZER_REPORT)
-_GO_PANIC = re.compile(r"panic: |fatal error: ")
-_PHP_ERROR = re.compile(r"(?:PHP )?Fatal error: ")
-_RUBY_ERROR = re.compile(rf"{shapes.RUBY_FRAME}: ")
-_PYTHON_FRAME = re.compile(r'((?: *+\| )?)  File "[^"]*+", line \d++(?:,|$)')
-_PYTHON_LINK = re.compile(shapes.PYTHON_LINK)
-_GROUP_MEMBER = re.compile(r" {4,}+\| (?!Traceback |Exception Group |\w*ExceptionGroup: )(?=[\w.]++(?::|$))")
+_RUST_PANIC = lazy_pattern(rf"{shapes.RUST_PANIC}\S++(?<=:)$")
+_ANYHOW_CAUSE = lazy_pattern(r" {3,4}\d++: | {4}(?=\S)")
+_TERMINATE = lazy_pattern(r"terminate called after throwing an instance of '([^']*+)'")
+_SANITIZER = lazy_pattern(shapes.SANITIZER_REPORT)
+_GO_PANIC = lazy_pattern(r"panic: |fatal error: ")
+_PHP_ERROR = lazy_pattern(r"(?:PHP )?Fatal error: ")
+_RUBY_ERROR = lazy_pattern(rf"{shapes.RUBY_FRAME}: ")
+_PYTHON_FRAME = lazy_pattern(r'((?: *+\| )?)  File "[^"]*+", line \d++(?:,|$)')
+_PYTHON_LINK = lazy_pattern(shapes.PYTHON_LINK)
+_GROUP_MEMBER = lazy_pattern(r" {4,}+\| (?!Traceback |Exception Group |\w*ExceptionGroup: )(?=[\w.]++(?::|$))")
 # An indented "Caused by" is the cause of a suppressed exception, not of this one.
-_CAUSE = re.compile(r"Caused by: | *+---> | ++\[cause\]: (?=\S)")
-_EXCEPTION = re.compile(
+_CAUSE = lazy_pattern(r"Caused by: | *+---> | ++\[cause\]: (?=\S)")
+_EXCEPTION = lazy_pattern(
     r'Exception in thread "[^"]*+" |Unhandled [Ee]xception[.:] '
     rf"|\s*+(?={shapes.QUALIFIED_EXCEPTION}|{shapes.BARE_EXCEPTION})"
 )
-_RUBY_BUG = re.compile(shapes.RUBY_BUG)
-_VM_REPORT = re.compile(shapes.VM_REPORT)
-_FATAL_BANNER = re.compile(shapes.FATAL_BANNER)
-_RAILS_EXCEPTION = re.compile(rf"{shapes.RAILS_TAGS}(?={shapes.RAILS_EXCEPTION})")
-_CARETS = re.compile(r"\s*+\^++$")
-_DOTNET_CATEGORY = re.compile(r"(?:trce|dbug|info|warn|fail|crit): \S++(?<=\])$")
+_RUBY_BUG = lazy_pattern(shapes.RUBY_BUG)
+_VM_REPORT = lazy_pattern(shapes.VM_REPORT)
+_FATAL_BANNER = lazy_pattern(shapes.FATAL_BANNER)
+_RAILS_EXCEPTION = lazy_pattern(rf"{shapes.RAILS_TAGS}(?={shapes.RAILS_EXCEPTION})")
+_CARETS = lazy_pattern(r"\s*+\^++$")
+_DOTNET_CATEGORY = lazy_pattern(r"(?:trce|dbug|info|warn|fail|crit): \S++(?<=\])$")
 
 
 class Headline(Struct, frozen=True):

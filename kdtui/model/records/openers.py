@@ -1,10 +1,10 @@
 """The lines by which a trace is first known, and whether each belongs to the record above it."""
 
-import re
 from collections.abc import Callable
 
 from msgspec import Struct
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.log_record import Level, level_of
 from kdtui.model.records import shapes
 from kdtui.model.records.phrases import speaks_of_failure
@@ -17,15 +17,15 @@ LOGGED = (
     r"|[a-z_]++=[^\s=]|[IWEF]\d{4} |[DIWEF], \[|(?:trce|dbug|info|warn|fail|crit): |[A-Z][a-z]{2} [ \d]\d \d\d:"
     r"|\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b(?! ERROR: |: \w++(?<=Sanitizer))"
 )
-_LOGGED = re.compile(LOGGED)
+_LOGGED = lazy_pattern(LOGGED)
 
 # Postgres gives each part of a message the same prefix: a time, a zone, and the process or the client.
 # The part's name ends at the first colon that two spaces follow.
 _POSTGRES_PREFIX = r"2...-..-.. [^ ]++ [A-Z+-][A-Z\d]++(?: \[\d++\]|:)(?:[^:]*+:(?!  ))*+[^:]*+"
 _POSTGRES_PARTS = ("DETAIL", "HINT", "QUERY", "CONTEXT", "LOCATION", "STATEMENT")
 POSTGRES_DETAIL = rf"{_POSTGRES_PREFIX}(?:{'|'.join(f'(?<={part})' for part in _POSTGRES_PARTS)}):  "
-_POSTGRES_DETAIL = re.compile(POSTGRES_DETAIL)
-_POSTGRES_LINE = re.compile(rf"{_POSTGRES_PREFIX}:  ")
+_POSTGRES_DETAIL = lazy_pattern(POSTGRES_DETAIL)
+_POSTGRES_LINE = lazy_pattern(rf"{_POSTGRES_PREFIX}:  ")
 
 
 def is_logged(line: str) -> bool:
@@ -123,8 +123,8 @@ _OPENERS = (
 )
 
 ANY_OPENER = "|".join(opener.pattern for opener in _OPENERS)
-_ANY_OPENER = re.compile(ANY_OPENER)
-_WHICH_OPENER = re.compile("|".join(f"({opener.pattern})" for opener in _OPENERS))
+_ANY_OPENER = lazy_pattern(ANY_OPENER)
+_WHICH_OPENER = lazy_pattern("|".join(f"({opener.pattern})" for opener in _OPENERS))
 
 
 def opener_of(line: str) -> Opener | None:

@@ -2,20 +2,22 @@
 
 import re
 
-_FAILURE = re.compile(
+from kdtui.model.lazy_pattern import lazy_pattern
+
+_FAILURE = lazy_pattern(
     r"\b(?:error|exception|fatal|fail|cannot|can't|could not|unable|invalid|missing|denied|refused|retry"
     r"|not found|not set|no such)",
     re.IGNORECASE,
 )
-_BAD_ARGUMENTS = re.compile(
+_BAD_ARGUMENTS = lazy_pattern(
     r"\b(?:unknown|unrecogni[sz]ed|unexpected|unsupported|illegal|improper|bad |not defined|require|must |expect"
     r"|needs an arg|too (?:few|many))",
     re.IGNORECASE,
 )
-_USAGE = re.compile(r"usage(?: of \S++(?<=:)|:(?!\s*+\d))", re.IGNORECASE)
+_USAGE = lazy_pattern(r"usage(?: of \S++(?<=:)|:(?!\s*+\d))", re.IGNORECASE)
 
 # What a program, or the one that started it, says on its way out.
-_FAREWELL = re.compile(
+_FAREWELL = lazy_pattern(
     r"\b(?:shut|stop|clos(?:e|ing)|exit|drain|flush|terminat|destroy|dispos|clean|releas|disconnect|[ud][ne]regist"
     r"|graceful|waiting for|bye|goodbye|aborted|core dumped|failed to boot|npm err|elifecycle)",
     re.IGNORECASE,
@@ -33,7 +35,7 @@ _ECHOES = (
     # Postgres turns its clients away while it is in trouble.
     r"the database system is (?:starting up|shutting down|in recovery mode|not (?:yet )?accepting)",
 )
-_ECHO = re.compile(rf"\b(?:{'|'.join(_ECHOES)})", re.IGNORECASE)
+_ECHO = lazy_pattern(rf"\b(?:{'|'.join(_ECHOES)})", re.IGNORECASE)
 
 
 def speaks_of_failure(line: str) -> bool:

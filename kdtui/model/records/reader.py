@@ -1,8 +1,8 @@
 """Decides for one line after another whether it goes on with the record before it. It never sees ahead."""
 
-import re
 from collections.abc import Sequence
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.log_record import without_colours
 from kdtui.model.records import shapes
 from kdtui.model.records.openers import ANY_OPENER, is_detail_of, is_logged, opener_of
@@ -12,9 +12,9 @@ PREFIX = 400  # No rule sees more of a line.
 
 # The end of a pretty-printed value, and the frame of Spring Boot's report.
 _TRAILER = r"[}\])]++[,;]?$|\*{27}$"
-_TRAILER_LINE = re.compile(_TRAILER)
-_GO_FUNCTION = re.compile(shapes.GO_FUNCTION)
-_ZAP_LINE = re.compile(r"(?:[^\t]++\t)?(?i:debug|info|warn|error|d?panic|fatal)\t")
+_TRAILER_LINE = lazy_pattern(_TRAILER)
+_GO_FUNCTION = lazy_pattern(shapes.GO_FUNCTION)
+_ZAP_LINE = lazy_pattern(r"(?:[^\t]++\t)?(?i:debug|info|warn|error|d?panic|fatal)\t")
 
 # Outside a trace, a line that does not match this begins a record that is no trace.
 NOTABLE = rf"\s|$|{_TRAILER}|{shapes.GO_FUNCTION}|{ANY_OPENER}"

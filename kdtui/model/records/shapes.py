@@ -4,6 +4,8 @@ import re
 
 from msgspec import Struct
 
+from kdtui.model.lazy_pattern import lazy_pattern
+
 
 class Shape(Struct, frozen=True):
     own_lines: re.Pattern[str]  # The unindented lines that the runtime writes itself.
@@ -18,8 +20,8 @@ _REPORT_LINES = 60
 
 
 def _shape(own_lines: str, *message_room: tuple[str, int], last_line: str = _NOTHING) -> Shape:
-    rooms = tuple((re.compile(pattern), lines) for pattern, lines in message_room)
-    return Shape(re.compile(own_lines), rooms, re.compile(last_line))
+    rooms = tuple((lazy_pattern(pattern), lines) for pattern, lines in message_room)
+    return Shape(lazy_pattern(own_lines), rooms, lazy_pattern(last_line))
 
 
 # A class in a package, as the JVM and .NET name an exception.

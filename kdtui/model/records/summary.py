@@ -1,9 +1,9 @@
 """What a whole record says, from the messages of its lines."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.log_record import parse_record
 from kdtui.model.records.cause import cause_of_crash
 from kdtui.model.records.fields import headline_of_fields
@@ -16,7 +16,7 @@ __all__ = ["Headline", "crash_words", "headline_of_crash", "headline_of_record",
 
 _MOST_LINES_ANNOUNCED = 3
 # The legend of a diff, a bracket that opens a value, a row of signs, or the note of lines that an excerpt lacks.
-_NO_REASON = re.compile(r"\+ actual - expected|\W*+$|\[lines left out\]")
+_NO_REASON = lazy_pattern(r"\+ actual - expected|\W*+$|\[lines left out\]")
 
 
 def headline_of_record(messages: Sequence[str]) -> Headline:

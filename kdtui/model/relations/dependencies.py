@@ -7,6 +7,7 @@ from kdtui.model import kinds
 from kdtui.model.diagnosis.commands import kubectl
 from kdtui.model.errors import did_you_mean
 from kdtui.model.health import Diagnosis, Health, Link, worst
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.objects import Ref
 from kdtui.model.pod import Pod
 from kdtui.model.relations.configuration import Trail
@@ -16,17 +17,17 @@ from kdtui.model.relations.surroundings import Surroundings
 from kdtui.model.relations.workload import Workload
 from kdtui.model.tree import Entry
 
-CANNOT_REACH = re.compile(
+CANNOT_REACH = lazy_pattern(
     r"refused|ECONN|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ETIMEDOUT|no such host|timed? ?out|unreachable|no route to host"
     r"|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach|resolve|translate host)|UnknownHost|bad address"
     r"|Name or service not known|name resolution|waiting for|dial tcp|deadline exceeded|ConnectException",
     re.IGNORECASE,
 )
-_UNRESOLVED = re.compile(
+_UNRESOLVED = lazy_pattern(
     r"(?:lookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address|translate host name|resolve host:?) ['\"]?"
     r"([a-z][a-z0-9.-]{0,252})"
 )
-_WORD = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|[A-Za-z0-9][\w.-]*")
+_WORD = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}|[A-Za-z0-9][\w.-]*")
 _NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in")  # As in "lookup failed".
 _MOST_PODS_JUDGED = 20
 
