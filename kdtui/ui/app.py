@@ -28,6 +28,8 @@ from kdtui.ui.widgets.terminal import Terminal
 
 _LOGS = LogOptions(tail=500)
 _CLOSING_SECONDS = 2
+_WIDTHS = [(0, "-narrow"), (130, "-wide")]
+_HEIGHTS = [(0, "-short"), (30, "-tall")]
 
 
 class KdtuiApp(App[None], inherit_bindings=False):
@@ -35,8 +37,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
     TITLE = "kdtui"
     ENABLE_COMMAND_PALETTE = False  # Ours is a picker like the others.
     BINDINGS = [Binding("ctrl+c,ctrl+q", "interrupt", priority=True)]
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+    HORIZONTAL_BREAKPOINTS = _WIDTHS
+    VERTICAL_BREAKPOINTS = _HEIGHTS
 
     def __init__(self, options: SessionOptions) -> None:
         """Raises `InputError` for bad options or files."""
@@ -56,7 +58,10 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._session_worker: Worker[None] | None = None
 
     def get_default_screen(self) -> Dashboard:
-        return Dashboard(self.session, self._user_keys, self._theming, self._terminal)
+        """Textual sets the classes for the terminal's size after the first frame, so the panes would jump."""
+        dashboard = Dashboard(self.session, self._user_keys, self._theming, self._terminal)
+        width, height = self.size
+        return dashboard.add_class(_class_for(width, _WIDTHS), _class_for(height, _HEIGHTS))
 
     def refresh_css(self, animate: bool = True) -> None:
         """The first frame already has the theme, for which Textual would parse, lay out and paint all over again."""
@@ -148,6 +153,10 @@ class KdtuiApp(App[None], inherit_bindings=False):
         error = self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
         assert error
         self.panic(Traceback.from_exception(type(error), error, error.__traceback__, show_locals=False))
+
+
+def _class_for(cells: int, breakpoints: list[tuple[int, str]]) -> str:
+    return next(name for least, name in reversed(breakpoints) if cells >= least)
 
 
 def _typed_text(event: events.Key | events.Paste) -> str:

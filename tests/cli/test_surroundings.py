@@ -1,6 +1,7 @@
 """Terminals that go away, streams that are closed or blocked, and folders that are deleted."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
+import pyte
 import pytest
 
 from tests.support.command import KDTUI, Command
@@ -39,6 +41,19 @@ def test_a_closed_stdout_is_named(words):
 def test_a_closed_stderr_or_stdin_changes_no_result(redirection, words, code):
     done = shell(f"$K tree --demo {words} {redirection}")
     assert (done.returncode, "Deployment/" in done.stdout) == (code, True)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 35), (160, 45)])
+def test_no_pane_moves_after_the_first_frame(size):
+    with Terminal(["--demo"], size=size) as terminal:
+        terminal.shows("request served")
+    screen = pyte.Screen(*size)
+    stream = pyte.ByteStream(screen)
+    places = set()
+    for piece in re.split(rb"(?<= Logs)", terminal.raw):
+        stream.feed(piece)
+        places |= {(screen.cursor.x, screen.cursor.y)} if piece.endswith(b" Logs") else set()
+    assert len(places) == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGQUIT])
