@@ -8,7 +8,7 @@ from aiohttp import WSMsgType, web
 
 from kdtui.cluster import errors
 from kdtui.cluster.kube import heartbeat
-from kdtui.cluster.kube.tunnels import pool
+from kdtui.cluster.kube.tunnels import carrier, pool, stream_pair
 from kdtui.cluster.protocol import ShellRequest
 from tests.cluster.kube.conftest import PODS_PATH
 from tests.cluster.kube.echo_node import EchoNode
@@ -43,9 +43,16 @@ def either_way(request, node):
 @pytest.fixture
 async def cluster(setup, monkeypatch):
     monkeypatch.setattr(pool, "_LEAST_ACCEPT_SECONDS", 10)  # A busy machine must not pass for a dead connection.
+    monkeypatch.setattr(stream_pair, "_SPENT_SECONDS", 60)
     setup.write()
     async with setup.connect() as cluster:
         yield cluster
+
+
+@pytest.fixture
+def a_rush(monkeypatch):
+    """Clients come before the spare has been replaced."""
+    monkeypatch.setattr(pool, "_SPARE_PAUSE_SECONDS", 60)
 
 
 @pytest.fixture
@@ -88,7 +95,7 @@ async def test_a_spare_connects_to_no_port_until_a_client_takes_it_and_is_then_r
     await eventually(lambda: not node.open)
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("either_way", "a_rush")
 @pytest.mark.parametrize("who_ends", ["client", "pod"])
 async def test_one_client_after_another_use_one_connection(node, cluster, who_ends):
     async with standing_by(cluster), AsyncExitStack() as lingering:
@@ -138,6 +145,43 @@ async def test_a_large_upload_keeps_its_connection_even_after_an_answer(node, cl
         assert len(node.connections[0].tunnels) == 1
 
 
+async def test_a_client_takes_a_spare_rather_than_share_with_one_that_may_yet_be_answered(node, cluster):
+    spares = []
+    async with AsyncExitStack() as held:
+        standby = asyncio.create_task(cluster.stand_by("default", "p", 8080, lambda: spares.append(1)))
+        held.callback(standby.cancel)
+        for number in range(1, 4):
+            await eventually(lambda number=number: len(spares) == number)
+            (await ask(held, cluster)).done_sending()
+        assert [len(connection.tunnels) for connection in node.connections[:3]] == [1, 1, 1]
+
+
+async def test_a_client_that_hung_up_is_soon_ended_but_not_one_that_is_still_answered(node, cluster, monkeypatch):
+    monkeypatch.setattr(stream_pair, "_SPENT_SECONDS", 0)
+    async with AsyncExitStack() as held:
+        waiting, answered = await ask(held, cluster), await ask(held, cluster)
+        node.connections[0].echoes = False
+        await waiting.send(b"more")
+        waiting.done_sending()
+        answered.done_sending()
+        assert await answered.receive() == b""
+        await node.connections[0].say(0, b"late")
+        assert await waiting.receive() == b"late"
+
+
+@pytest.mark.usefixtures("a_rush")
+async def test_a_late_flood_that_is_read_slowly_arrives_whole_beside_the_next_client(node, cluster):
+    async with standing_by(cluster), AsyncExitStack() as held:
+        earlier = await ask(held, cluster)
+        earlier.done_sending()
+        await ask(held, cluster)
+        flooding = asyncio.create_task(node.connections[0].say(0, FLOOD))
+        await eventually(lambda: earlier.unread > 2**22)
+        await asyncio.gather(receive(earlier, len(FLOOD)), flooding)
+        assert len(node.connections[0].tunnels) == 2
+
+
+@pytest.mark.usefixtures("a_rush")
 async def test_a_late_answer_reaches_a_half_closed_client_beside_the_next_one(node, cluster):
     async with standing_by(cluster), AsyncExitStack() as held:
         earlier = await ask(held, cluster)
@@ -147,7 +191,9 @@ async def test_a_late_answer_reaches_a_half_closed_client_beside_the_next_one(no
         assert (await earlier.receive(), len(node.connections[0].tunnels)) == (b"late", 2)
 
 
-async def test_a_late_flood_that_is_not_read_ends_its_own_tunnel_and_not_the_next(node, cluster):
+@pytest.mark.usefixtures("a_rush")
+async def test_a_late_flood_that_is_not_read_ends_its_own_tunnel_and_not_the_next(node, cluster, monkeypatch):
+    monkeypatch.setattr(carrier, "_PATIENCE_BESIDE_ANOTHER", 0.01)
     async with standing_by(cluster), AsyncExitStack() as held:
         earlier = await ask(held, cluster)
         earlier.done_sending()

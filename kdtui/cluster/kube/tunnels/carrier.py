@@ -14,8 +14,10 @@ from kdtui.cluster.kube.tunnels import spdy
 from kdtui.cluster.kube.tunnels.stream_pair import StreamPair
 
 _READ_AHEAD = 2**18
-# A spent tunnel that comes back to life must not hold up the client after it, so it gets this much slack and no more.
-_MOST_UNREAD_BESIDE_ANOTHER = 2**22
+# A spent tunnel that comes back to life should not hold up the client after it, so it gets more slack.
+# Past that, it is waited for only as long as it keeps reading.
+_READ_AHEAD_BESIDE_ANOTHER = 2**22
+_PATIENCE_BESIDE_ANOTHER = 10
 _TOO_SLOW = "A client that had finished sending read a late answer too slowly, and was cut off."
 _MOST_TUNNELS = 64
 
@@ -37,6 +39,10 @@ class Carrier:
     def is_free(self) -> bool:
         has_room = not self._is_retired and len(self._tunnels) < _MOST_TUNNELS
         return has_room and all(tunnel.is_spent for tunnel in self._tunnels)
+
+    @property
+    def has_tunnels(self) -> bool:
+        return bool(self._tunnels)
 
     def open_tunnel(self, port: int) -> StreamPair:
         tunnel = StreamPair(self._socket, next(self._error_streams), port, self._changed)
@@ -91,5 +97,9 @@ class Carrier:
         later = self._tunnels[self._tunnels.index(tunnel) + 1 :]
         if all(other.is_spent for other in later):
             await tunnel.until_read()
-        elif tunnel.unread > _MOST_UNREAD_BESIDE_ANOTHER:
-            tunnel.end(Unreachable(_TOO_SLOW))
+        elif tunnel.unread > _READ_AHEAD_BESIDE_ANOTHER:
+            try:
+                async with asyncio.timeout(_PATIENCE_BESIDE_ANOTHER):
+                    await tunnel.until_read()
+            except TimeoutError:
+                tunnel.end(Unreachable(_TOO_SLOW))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from operator import attrgetter
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Unreachable
 from kdtui.cluster.kube import upgrade
@@ -32,7 +33,13 @@ class _Carriers:
 
     @property
     def free(self) -> list[Carrier]:
-        return [carrier for carrier in self.all if carrier.is_free]
+        """Those with no spent tunnel come first, since one may yet come back to life."""
+        return sorted((carrier for carrier in self.all if carrier.is_free), key=attrgetter("has_tunnels"))
+
+    @property
+    def lacks_a_spare(self) -> bool:
+        free = self.free
+        return len(free) < MOST_FREE and all(carrier.has_tunnels for carrier in free)
 
     def changed(self) -> None:
         self.keep_free(MOST_FREE if self.standbys else 0)
@@ -65,17 +72,17 @@ class TunnelPool:
             yield await _reuse(held, carriers, port) or await self._dial(held, carriers, destination)
 
     async def stand_by(self, namespace: str, pod: str, port: int, ready: Callable[[], None]) -> None:
-        """Keeps one carrier free, until it is cancelled or cannot open one."""
+        """Keeps a spare carrier, until it is cancelled or cannot open one."""
         destination = Destination(namespace, pod, port)
         with self._using(destination) as carriers:
             carriers.standbys += 1
             try:
                 while True:
-                    if not carriers.free:
+                    if carriers.lacks_a_spare:
                         await self._open_spare(carriers, destination)
                     ready()
                     await asyncio.sleep(_SPARE_PAUSE_SECONDS)  # A server may close each one as it opens.
-                    await _until_none_is_free(carriers)
+                    await _until_a_spare_is_lacking(carriers)
             finally:
                 carriers.standbys -= 1
                 carriers.changed()
@@ -187,8 +194,8 @@ async def _begin(held: AsyncExitStack, carriers: _Carriers, carrier: Carrier, po
     return tunnel
 
 
-async def _until_none_is_free(carriers: _Carriers) -> None:
-    while carriers.free:
+async def _until_a_spare_is_lacking(carriers: _Carriers) -> None:
+    while not carriers.lacks_a_spare:
         carriers.has_changed.clear()
         try:
             async with asyncio.timeout(_SURPLUS_SECONDS):

@@ -9,6 +9,7 @@ from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.tunnels import reports, spdy
 
 _SMALL_REQUESTS = 2**16  # More than this may still be on its way when the pod answers, in the way of the next client.
+_SPENT_SECONDS = 5  # Then its connection in the pod is closed. A debugger, for one, takes no other client until it is.
 
 
 class _Turn(Enum):
@@ -73,6 +74,8 @@ class StreamPair:
     def done_sending(self) -> None:
         has_had_its_answer = self._turn is _Turn.CLIENT and not self.unread and self._sent < _SMALL_REQUESTS
         self._turn = _Turn.NOBODY if has_had_its_answer else _Turn.POD_ALONE
+        if self.is_spent:
+            asyncio.get_running_loop().call_later(_SPENT_SECONDS, self._end_if_spent)
         self._changed()
 
     async def receive(self) -> bytes:
@@ -112,6 +115,10 @@ class StreamPair:
             self._failure = None if self.is_spent else failure
             self._has_news.set()
             self._was_read.set()
+
+    def _end_if_spent(self) -> None:
+        if self.is_spent:
+            self.end()
 
     def _take_data(self, frame: spdy.Frame) -> None:
         if frame.body:
