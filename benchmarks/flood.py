@@ -11,7 +11,8 @@ from statistics import quantiles
 
 from benchmarks.rig import Watched, report
 from kdtui.cli.main import launching
-from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.cluster.memory.contexts import MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model import kinds
 from kdtui.model.events import Synced
@@ -56,7 +57,7 @@ async def pour(simulator, pods, lines, changes, *, replace):
                 container["ready"] ^= True
                 simulator.update(pod, status={"conditions": [{"type": "Ready", "status": str(container["ready"])}]})
         if tick % 25 == 0:
-            backlog = sum(queue.qsize() for queue in simulator.cluster._watchers)
+            backlog = sum(queue.qsize() for queues in simulator.cluster._watchers.values() for queue in queues)
             Path("progress.new").write_text(json.dumps([(sent or changed) / elapsed, sent, backlog]))
             Path("progress.new").replace("progress")
 

@@ -64,7 +64,8 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
 
 
 def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
-    from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+    from kdtui.cluster.memory.cluster import MemoryCluster
+    from kdtui.cluster.memory.contexts import MemoryContexts
     from kdtui.cluster.memory.demo import NAMESPACE, Demo
 
     demo = Demo(options.clock, MemoryCluster())
@@ -72,7 +73,7 @@ def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
 
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
-    from kdtui.cluster.memory.cluster import MemoryContexts
+    from kdtui.cluster.memory.contexts import MemoryContexts
     from kdtui.cluster.memory.dump import check, restore
     from kdtui.cluster.memory.dump_time import latest_time
     from kdtui.config.manifests.saved_cluster import SavedFiles

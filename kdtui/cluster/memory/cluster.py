@@ -3,9 +3,10 @@
 import asyncio
 import uuid
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Container, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -14,11 +15,11 @@ from msgspec import Struct, field
 from kdtui.cluster import errors
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.memory.run_log import RunLog
+from kdtui.cluster.memory.stored import StoredObject, selectable_fields
 from kdtui.cluster.protocol import (
     PAGE_SIZE,
     Change,
-    Cluster,
-    Context,
     LogRequest,
     Page,
     Query,
@@ -28,80 +29,14 @@ from kdtui.cluster.protocol import (
     Tunnel,
     Written,
 )
-from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.kinds import BUILT_IN, CONTROLLER_REVISION, EVENT, POD, Kind, group_of
+from kdtui.model.kinds import BUILT_IN, CONTROLLER_REVISION, POD, Kind, group_of
 from kdtui.model.logs import stamp_of
-from kdtui.model.objects import MANAGER, ClusterEvent, Document, Object, Ref
+from kdtui.model.objects import MANAGER, Document, Object, Ref
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import BUILT_IN_KINDS
-from kdtui.model.selector import Selector
 from kdtui.model.usage import PodMetrics
 
 _HISTORY = 10_000
-
-
-class RunLog(Struct):
-    """The log file of one run of a container."""
-
-    lines: list[bytes] = field(default_factory=list)
-    rotated: int = 0  # How many earlier lines are gone.
-    ended: bool = False
-    grown: asyncio.Event = field(default_factory=asyncio.Event)
-
-    @property
-    def written(self) -> int:
-        """How many lines there have ever been."""
-        return self.rotated + len(self.lines)
-
-    def lines_after(self, count: int) -> list[bytes]:
-        """Those after the first `count` that were written, as far as they are still there."""
-        return self.lines[max(0, count - self.rotated) :]
-
-    def write(self, lines: Sequence[bytes], *, end: bool = False) -> None:
-        self.lines += lines
-        self.ended |= end
-        self.grown.set()
-        self.grown = asyncio.Event()
-
-    def rotate(self, keep: int) -> None:
-        gone = max(0, len(self.lines) - keep)
-        del self.lines[:gone]
-        self.rotated += gone
-
-
-class _Record(Struct, frozen=True):
-    version: int
-    kind: Kind
-    data: bytes  # As JSON, so that nobody can change a stored object.
-    namespace: str
-    fields: Mapping[str, object]  # Those that a field selector can name.
-    deleted: bool = False
-
-    def answers(self, query: Query) -> bool:
-        in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
-        if not (in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))):
-            return False
-        return not query.labels or Selector.parse(query.labels).matches(
-            decode_object(self.data, Object).metadata.labels
-        )
-
-    def _satisfies(self, term: str) -> bool:
-        name, _, value = term.partition("=")
-        return (self.fields.get(name.removesuffix("!")) == value) != name.endswith("!")
-
-    def change(self, query: Query) -> Change:
-        return Change(str(self.version), decode_object(self.data, query.shape), self.deleted, self.data)
-
-
-_NO_FIELDS: Mapping[str, object] = {}
-
-
-def _event_fields(data: bytes) -> Mapping[str, object]:
-    event = decode_object(data, ClusterEvent)
-    if not isinstance(event, ClusterEvent):
-        return _NO_FIELDS
-    involved = {f"involvedObject.{key}": getattr(event.involved_object, key) for key in ("kind", "name", "uid")}
-    return {"type": event.type, "reason": event.reason, **involved}
 
 
 def _patched(value: Any, change: Any) -> Any:
@@ -145,11 +80,11 @@ class MemoryCluster:
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
         self.samples: dict[tuple[str, str], PodMetrics] | None = None  # By namespace and pod. None: none are served.
         self.requests: Counter[tuple[str, str]] = Counter()  # By verb and resource.
-        self._objects: dict[Kind, dict[tuple[str, str], _Record]] = {}
+        self._objects: dict[Kind, dict[tuple[str, str], StoredObject]] = {}
         self._version = 0
-        self._listings: dict[str, list[_Record]] = {}  # What is left of each paged list, last first.
-        self._history: deque[_Record] = deque(maxlen=_HISTORY)
-        self._watchers: dict[asyncio.Queue[_Record | ClusterError], Query] = {}
+        self._listings: dict[str, list[StoredObject]] = {}  # What is left of each paged list, last first.
+        self._history: deque[StoredObject] = deque(maxlen=_HISTORY)
+        self._watchers: dict[Kind, dict[asyncio.Queue[StoredObject | ClusterError], Query]] = {}
         self._outage: ClusterError | None = None
 
     def serve(self, kind: Kind) -> None:
@@ -186,16 +121,16 @@ class MemoryCluster:
                 self.put_encoded(query.kind, namespace, name, record.data, deleted=True)
 
     def put_encoded(self, kind: Kind, namespace: str, name: str, data: bytes, *, deleted: bool) -> None:
-        fields = _event_fields(data) if kind == EVENT else _NO_FIELDS
+        fields = selectable_fields(kind, data)
         self._version += 1
-        record = _Record(self._version, kind, data, namespace, fields, deleted)
+        record = StoredObject(self._version, kind, data, namespace, fields, deleted)
         objects = self._objects.setdefault(kind, {})
         if deleted:
             objects.pop((namespace, name), None)
         else:
             objects[namespace, name] = record
         self._history.append(record)
-        for queue, query in self._watchers.items():
+        for queue, query in self._watchers.get(kind, {}).items():
             if record.answers(query):
                 queue.put_nowait(record)
 
@@ -203,7 +138,7 @@ class MemoryCluster:
     def outage(self, why: str) -> Iterator[None]:
         """Streams break and requests fail, while life in the cluster goes on."""
         self._outage = errors.Unreachable(why)
-        for queue in self._watchers:
+        for queue in chain(*self._watchers.values()):
             queue.put_nowait(self._outage)
         try:
             yield
@@ -238,11 +173,11 @@ class MemoryCluster:
         missed = self._version - int(version)
         if missed > len(self._history):
             raise errors.Expired("too old resource version")
-        queue: asyncio.Queue[_Record | ClusterError] = asyncio.Queue()
+        queue: asyncio.Queue[StoredObject | ClusterError] = asyncio.Queue()
         for record in self._history:
             if record.version > int(version) and record.answers(query):
                 queue.put_nowait(record)
-        self._watchers[queue] = query
+        self._watchers.setdefault(query.kind, {})[queue] = query
         try:
             yield Change(version)
             while True:
@@ -251,7 +186,7 @@ class MemoryCluster:
                     raise news
                 yield news.change(query)
         finally:
-            del self._watchers[queue]
+            del self._watchers[query.kind][queue]
 
     async def read(self, query: Query, name: str) -> Document:
         self._admit("get", query)
@@ -385,25 +320,3 @@ class MemoryCluster:
         if len(runs) < runs_back:
             raise errors.Rejected(f'container "{request.container}" has no such log')
         return runs[-runs_back]
-
-
-class MemoryContexts:
-    """The first cluster is the current one."""
-
-    def __init__(self, clusters: Mapping[str, Cluster], namespace: str = "default") -> None:
-        self._clusters = clusters
-        self._namespace = namespace
-
-    def names(self) -> Sequence[str]:
-        return list(self._clusters)
-
-    def find(self, name: str | None) -> Context:
-        if name and name not in self._clusters:
-            raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
-        return Context(name or next(iter(self._clusters)), self._namespace)
-
-    def kubectl_command(self, context: str) -> list[str]:
-        return ["kubectl", "--context", context]
-
-    async def open(self, context: Context) -> Cluster:
-        return self._clusters[context.name]

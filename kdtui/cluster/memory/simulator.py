@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
-from kdtui.cluster.memory.cluster import MemoryCluster, RunLog
+from kdtui.cluster.memory.cluster import MemoryCluster
+from kdtui.cluster.memory.run_log import RunLog
 from kdtui.model.kinds import EVENT, POD, Kind
 from kdtui.model.logs import stamped
 from kdtui.model.objects import Document

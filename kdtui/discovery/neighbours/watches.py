@@ -40,7 +40,7 @@ class NeighbourWatches:
         self._seen = seen
         self._settled = settled
         self._kinds: Sequence[Kind] = BUILT_IN_KINDS
-        self._namespaces: Collection[str] = ()
+        self._namespaces: set[str] = set()
         self._watches: dict[tuple[str, str], _Watch] = {}  # By the name of a kind, and a namespace.
         self._asking: asyncio.Task[None] | None = None
         self._knows_kinds = False
@@ -55,7 +55,12 @@ class NeighbourWatches:
 
     def cover(self, namespaces: Collection[str]) -> None:
         """An empty name is every namespace."""
-        self._namespaces = [""] if "" in namespaces else namespaces
+        covered = {""} if "" in namespaces else set(namespaces)
+        if covered != self._namespaces:
+            self._namespaces = covered
+            self._open_and_close()
+
+    def _open_and_close(self) -> None:
         wanted = {(kind.name, namespace): kind for kind in self._kinds for namespace in self._namespaces}
         for key in self._watches.keys() - wanted.keys():
             watch = self._watches.pop(key)
@@ -81,7 +86,7 @@ class NeighbourWatches:
             else:
                 self._kinds = [*BUILT_IN_KINDS, *filter(None, (find_kind(word, served) for word in CUSTOM_KINDS))]
                 self._knows_kinds = True
-                self.cover(self._namespaces)
+                self._open_and_close()
                 self._settled()
                 return
 
