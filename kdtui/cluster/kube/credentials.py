@@ -63,12 +63,16 @@ class Credentials:
         if self._plugin:
             self._plugin.close()
 
+    @property
+    def _last_key(self) -> datetime | None:
+        return self._console.last_key() if self._console.last_key else None
+
     def _is_spent(self, refused: Identity | None) -> bool:
         now = self._clock()
         if self._latest is None:
             return True
         if self._failed_login:
-            return self._failed_login.may_retry(now, self._console.last_key() if self._console.last_key else None)
+            return self._failed_login.may_retry(now, self._last_key)
         if now < self._obtained + PAUSE:
             return False
         if isinstance(self._latest, Unauthorized) or self._latest is refused:
@@ -123,15 +127,15 @@ class Credentials:
 
     async def _of_plugin(self, plugin: PluginRunner) -> Identity:
         failed = self._failed_login
-        # A login prompt comes once for each outage, not at every retry. One that nobody saw does not count.
-        may_prompt = failed is None or (failed.was_unanswered and self._console.last_key is not None)
+        may_prompt = failed is None or failed.may_prompt_again(self._last_key)
         authority = certificate_authority(self._access)
         began = self._clock()
         try:
             grant = await plugin.run(authority, may_prompt=may_prompt)
         except Unauthorized as error:
-            self._failed_login = FailedLogin(began, self._clock(), in_a_row=failed.in_a_row + 1 if failed else 1)
-            if self._failed_login.was_unanswered and self._console.last_key:
+            in_a_row, prompts = (failed.in_a_row, failed.prompts) if failed else (0, 0)
+            self._failed_login = FailedLogin(began, self._clock(), in_a_row + 1, prompts + may_prompt)
+            if self._console.last_key:
                 raise Unauthorized(f"{error}\nPress any key to try again.") from None
             raise
         self._failed_login = None

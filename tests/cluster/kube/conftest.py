@@ -62,8 +62,8 @@ class Setup:
         (self.folder / "config").write_text(json.dumps({"current-context": "c", **document}))
 
     @asynccontextmanager
-    async def connect(self):
-        self.contexts = KubeContexts(None, self.console, lambda: self.now)
+    async def connect(self, clock=None):
+        self.contexts = KubeContexts(None, self.console, clock or (lambda: self.now))
         cluster = await self.contexts.open(self.contexts.find(None))
         try:
             yield cluster

@@ -133,6 +133,33 @@ async def test_a_plugin_that_fails_at_once_is_run_ever_less_often(setup):
         await cluster.page(PODS)
 
 
+async def test_a_plugin_that_is_slow_to_fail_ends_up_running_four_times_an_hour(setup):
+    def takes_five_seconds():
+        return setup.now + timedelta(seconds=5 * len(runs()))
+
+    setup.write(login("exit 1"))
+    async with setup.connect(clock=takes_five_seconds) as cluster:
+        for _ in range(60):
+            await fail_after(setup, cluster, minutes=1)
+        before = len(runs())
+        for _ in range(60):
+            await fail_after(setup, cluster, minutes=1)
+    assert len(runs()) - before == 4
+
+
+async def test_a_key_brings_back_the_prompt_after_a_wrong_password_but_not_for_ever(setup):
+    keys = [LONG_AGO]
+    setup.console = Console(lend=nullcontext, last_key=lambda: keys[-1])
+    setup.write(plugin("IfAvailable"))
+    prompts = []
+    async with setup.connect() as cluster:
+        for presses_a_key in (False, False, True, False, True, True):
+            keys += [setup.now + timedelta(seconds=1)] * presses_a_key
+            await fail_after(setup, cluster, minutes=1)
+            prompts.append(sum(run["spec"]["interactive"] for run in setup.runs()))
+    assert prompts == [1, 1, 2, 2, 3, 3]
+
+
 async def test_the_header_tells_of_a_login_and_a_key_repeats_one_that_nobody_answered(setup):
     setup.write(login(f"echo Enter the code >&2; {UNTIL_DONE}; [ -e back ] && {GRANT}"))
     app = KdtuiApp(SessionOptions(clock=lambda: setup.now))
