@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -73,6 +74,8 @@ def _other_refusal(context: str, status: ApiStatus) -> errors.ClusterError:
     is_bad_request = 400 <= status.code < 500 and bool(status.message)
     # A manifest that breaks its schema gets a 500. Only the server's wording tells it from an outage.
     breaks_schema = "typed patch object" in status.message or "failed to convert new object" in status.message
+    if status.message == "Upgrade request required":  # kdtui did ask for one.
+        return errors.Rejected(f"{status.message}: a proxy on the way to context {context} removes such requests.")
     if is_bad_request or breaks_schema:
         return errors.Rejected(status.message)
     failure = errors.ServerFailure if status.code >= 500 and status.message else errors.OddAnswer
@@ -98,6 +101,8 @@ def _explained(access: Access, error: Exception) -> errors.Unreachable:
         return _unreachable(access, cause, _CHECK_KUBECONFIG)
     if isinstance(error, BadAddress | aiohttp.InvalidURL):
         return _unreachable(access, "its address, or its proxy's, is not a URL", _CHECK_KUBECONFIG)
+    if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+        return _unreachable(access, "the proxy answered 407", "Check the login in proxy-url or HTTPS_PROXY.")
     if cause := _network_fault(error):
         return _unreachable(access, cause, _CHECK_NETWORK)
     return _unreachable(access, f"its request failed with a {type(error).__name__}", _CHECK_KUBECONFIG)

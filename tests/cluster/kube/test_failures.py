@@ -120,6 +120,15 @@ async def test_a_refusal_that_is_not_utf_8_keeps_its_code(api, setup):
     await assert_all_fail(setup, errors.Forbidden, "forbidden to list pods", names=["page"])
 
 
+async def test_a_proxy_that_wants_a_login_is_not_blamed_on_the_network(setup):
+    def refuse(_, writer):
+        writer.write(b"HTTP/1.1 407 Proxy Authentication Required\r\nContent-Length: 0\r\n\r\n")
+
+    async with await asyncio.start_server(refuse, "127.0.0.1") as proxy:
+        setup.write(**{"proxy-url": f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"})
+        await assert_all_fail(setup, errors.Unreachable, "407.*Check the login in proxy-url", names=["page"])
+
+
 async def test_a_failure_that_nobody_foresaw_is_named_but_not_quoted(setup, monkeypatch):
     def fail(*_, **__):
         raise LookupError("hunter2")

@@ -263,6 +263,12 @@ async def test_with_no_right_at_all_a_standby_and_a_client_both_name_it(node, cl
             await attempt
 
 
+async def test_a_proxy_that_removes_every_upgrade_is_named(node, cluster):
+    node.refusals = dict.fromkeys(("websocket", "SPDY/3.1"), lambda: refusal(400, "Upgrade request required"))
+    with pytest.raises(errors.Rejected, match="a proxy on the way"):
+        await open_only(cluster)
+
+
 async def test_a_standby_misses_no_right_where_channels_may_work(api, node, cluster):
     node.refusals = {"websocket": lambda: refusal(400, "port is required"), "SPDY/3.1": forbidden("create")}
     with pytest.raises(errors.Rejected):
