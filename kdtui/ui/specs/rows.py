@@ -120,7 +120,16 @@ class SpecPainter(Struct, frozen=True):
 
     def _spread(self, sign: Text, name: Text, right: Text) -> Text:
         room = max(4, self.width - sign.cell_len - len("  ") - right.cell_len)
-        if name.cell_len > room:  # Names that start alike, as in one namespace, differ at their end.
-            head = (room - 1) // 3
-            name = joined(name[:head], "…", name[len(name) - (room - 1 - head) :], gap="")
-        return joined(sign, fitted(name, room), right, gap=" ")
+        return joined(sign, fitted(_shortened(name, room), room), right, gap=" ")
+
+
+def _shortened(name: Text, room: int) -> Text:
+    """A kind in brackets gives way first. Then the middle does, since names that start alike differ at their end."""
+    if name.cell_len <= room:
+        return name
+    before_kind = name[: len(name.plain.partition(" (")[0])]
+    if before_kind.cell_len <= room:
+        has_room_for_a_letter = before_kind.cell_len + len(" (K…") <= room
+        return name if has_room_for_a_letter else before_kind
+    head = (room - 1) // 3
+    return joined(before_kind[:head], "…", before_kind[len(before_kind) - (room - 1 - head) :], gap="")

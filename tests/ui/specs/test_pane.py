@@ -44,6 +44,12 @@ async def test_in_a_crowd_all_counts_the_failures_and_long_names_keep_their_ends
         await scene.shows("✗1 40/41", "✓ paym…urope-03 1/1")
 
 
+async def test_a_kind_in_brackets_gives_way_before_the_name_does():
+    names = ("api (HorizontalPodAutoscaler)", "checkout-api (Service)")
+    async with Scene(*(spec("deploy/web", name=name) for name in names)).running(NARROW) as scene:
+        await scene.shows("✓ api (Horizon… 2/2", "✓ checkout-api  2/2")
+
+
 async def test_a_misspelt_namespace_is_called_so():
     scene = Scene(namespace="shpo")
     scene.shop.create(kinds.NAMESPACE, "shop")
