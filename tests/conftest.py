@@ -23,6 +23,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """By default, a virtual clock idles 42 turns before each step, which is most of such a test's time."""
+    if item.get_closest_marker("looptime"):
+        item.add_marker(pytest.mark.looptime(noop_cycles=0))
+
+
 def pytest_collection_finish():
     """As `main` does. Else each collection would walk through all the tests' tables."""
     gc.collect()

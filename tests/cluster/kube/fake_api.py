@@ -14,7 +14,8 @@ EMPTY_LIST = {"kind": "PodList", "apiVersion": "v1", "metadata": {"resourceVersi
 def make_certificate(folder, name, issuer=None):
     """With no issuer it is its own authority, and has no Authority Key Identifier, like many a cluster's."""
     paths = folder / f"{name}.crt", folder / f"{name}.key"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
+    new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    request = ["openssl", "req", "-x509", *new_key, "-subj", f"/CN={name}"]
     if issuer:
         request += ["-CA", issuer[0], "-CAkey", issuer[1]]
     names = "subjectAltName=IP:127.0.0.1" if name == "server" else f"subjectAltName=DNS:{name}"

@@ -31,7 +31,7 @@ def test_a_container_keeps_its_order_even_where_its_stamps_step_back():
 def test_a_noisy_pod_evicts_only_its_own_oldest_lines_and_200_000_stay():
     view = LogView(buffer := LogBuffer())
     buffer.add(batch("quiet", (0, "precious")))
-    noise = batch("noisy", *[(1, "x" * 200)] * 10_000)
+    noise = batch("noisy", *[(1, "x " * 100)] * 10_000)
     for _ in range(50):
         buffer.add(noise)
         view.pull()
