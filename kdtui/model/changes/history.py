@@ -31,6 +31,12 @@ class Revision(Struct, frozen=True):
     has_worked: bool | None = None  # None: that cannot be known.
 
     @property
+    def numbers(self) -> list[int]:
+        """All that it has had. A rollback gives an old revision the next one, and only a ReplicaSet says so."""
+        earlier = self.annotations.get(_EARLIER_NUMBERS, "").split(",")
+        return [*(int(number) for number in earlier if number.isdecimal() and len(number) < 20), self.number]
+
+    @property
     def images(self) -> list[str]:
         return list(dict.fromkeys(image for _, image in images_of(self.template.get("spec"))))
 
@@ -54,10 +60,11 @@ class History(Struct, frozen=True):
     current: Revision | None  # None until the controller has made one of the present template.
 
     def before(self, revision: Revision) -> Revision | None:
-        """One that has been rolled back to has lost its old number, so for the lowest it goes by their creation."""
-        lower = (each for each in self.revisions if each.number < revision.number)
-        older = (each for each in self.revisions if each.created < revision.created)
-        return next(lower, None) or max(older, key=lambda each: each.created, default=None)
+        """The one that it replaced. Where a rollback has erased that one's number, it goes by their creation."""
+        others = [each for each in self.revisions if each is not revision]
+        lower = {number: each for each in others for number in each.numbers if number < revision.number}
+        older = (each for each in others if each.created < revision.created)
+        return lower[max(lower)] if lower else max(older, key=lambda each: each.created, default=None)
 
     def changes_in(self, revision: Revision) -> list[Change]:
         earlier = self.before(revision)
@@ -90,7 +97,7 @@ def history_of(
     """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates kdtui has seen working."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
     plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
-    undone = {revision.number - 1 for revision in plain if _is_used_again(revision, plain)}
+    undone = {number - 1 for revision in plain for number in _numbers_of_rollbacks(revision, plain)}
     revisions = [replace(each, has_worked=_has_worked(each, pods, now, seen, each.number in undone)) for each in plain]
     present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
     return History(ref, workload, revisions, next((each for each in revisions if each.template == present), None))
@@ -104,10 +111,11 @@ def without_hash(template: Document) -> Document:
     return {"metadata": metadata, "spec": template.get("spec")}
 
 
-def _is_used_again(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
-    """A rollback gives an old revision the next number. Only a ReplicaSet says so."""
+def _numbers_of_rollbacks(revision: Revision, all_revisions: Sequence[Revision]) -> list[int]:
+    """Those that it got by being used again."""
     predecessors = (each for each in all_revisions if each.number == revision.number - 1)
-    return _EARLIER_NUMBERS in revision.annotations or any(each.created > revision.created for each in predecessors)
+    follows_a_younger_one = any(each.created > revision.created for each in predecessors)
+    return revision.numbers[1:] or ([revision.number] if follows_a_younger_one else [])
 
 
 def _metadata(document: Document) -> Metadata:

@@ -62,6 +62,18 @@ def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
     assert (undone.number, undone.has_worked, history.words_of(undone)) == (2, False, "image app:a → b")
 
 
+def test_after_two_rollbacks_each_revision_is_still_compared_with_the_one_that_it_replaced():
+    story = Story("good", "bad", "good", "worse", "good")
+    story.stored["good"]["metadata"]["annotations"] = {"deployment.kubernetes.io/revision-history": "1,3"}
+    history = story.history()
+    assert [(each.number, each.has_worked, history.words_of(each)) for each in history.revisions] == [
+        (5, None, "image app:worse → good"),
+        (4, False, "image app:good → worse"),
+        (2, False, "image app:good → bad"),
+    ]
+    assert history.way_back.number == 4
+
+
 def test_a_change_cause_is_masked():
     history = Story("a", **{"kubernetes.io/change-cause": "kubectl set env sts/db DB_PASSWORD=hunter2"}).history()
     assert history.current.change_cause == "kubectl set env sts/db DB_PASSWORD=<hidden>"
