@@ -24,6 +24,8 @@ _CREDENTIAL_SHAPES = (
     lazy_pattern(r"(://)[0-9A-Za-z_-]{20,}(?=@)"),  # A token in the place of a URL's user.
     lazy_pattern(r"((?<![\w.-])[\w.-]+:)\S{1,1000}(?=@(?:tcp|unix)\()"),  # In an address of Go's MySQL driver.
     lazy_pattern(r"(\b(?:mysql|mariadb)[^\n;|&]{0,200}? -p)\S+"),
+    lazy_pattern(r"(\b(?:redis|valkey)-cli[^\n;|&]{0,200}? -a )(?![\"']?\$)\S+"),
+    lazy_pattern(r"(\b\w+_header [\w-]*(?i:key|token|secret|authorization) )(?![\"']?\$)[^;\n]+"),  # For nginx.
     lazy_pattern(r"((?<!\S)(?:-u|--user) [^\s:]*[^\s:\d][^\s:]*:)\S+"),  # As curl takes a login.
     lazy_pattern(r"(\b(?:Bearer|Basic) )[\w.~+/=-]{6,}"),
     lazy_pattern(r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),  # A JSON Web Token.
@@ -35,6 +37,9 @@ _ASSIGNMENT = lazy_pattern(r"""(?<![\w.-])(?:[\w.-]+(?: *= *|["'] *: *|:(?!\d+\b
 _ASSIGNED = lazy_pattern(r""""(?:\\.|[^"\\])*"|'[^']*'|(?:(?i:bearer|basic|token) )?\S+""")
 # Where the kubelet quotes from a pod's spec: a hook's command, and a probe's URL.
 _QUOTATION = lazy_pattern(r"""(?<=lifecycle hook \(\[).*?(?=\]\) for |$)|https?://[^\s"]+""", re.DOTALL)
+# All that is under such a field is a credential, unless it says where one is.
+_HOLDS_CREDENTIALS = lazy_pattern(r"(?i).*(?:credentials|passwords|secrets|tokens|keys|secret_?data)")
+_LONGEST_PLAIN_ANNOTATION = 500
 _SMALLEST_SECRET_NUMBER = 1000
 _FLAG = lazy_pattern(r"--?[\w.-]+")
 
@@ -48,6 +53,12 @@ def masked_literal(name: str, value: str) -> str:
     return _without_assigned_credentials(value)
 
 
+def masked_annotation(name: str, value: str) -> str:
+    """Tools copy a whole object or a config file into an annotation, each under a name of its own."""
+    is_a_document = value.lstrip().startswith(("{", "[")) or "\n" in value or len(value) > _LONGEST_PLAIN_ANNOTATION
+    return HIDDEN if is_a_document else masked_literal(name, value)
+
+
 def masked_arguments(words: Sequence[str]) -> list[str]:
     """The same rule for a command line, where a value's name is before its `=`, or is the flag before it."""
     shown = []
@@ -56,8 +67,10 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
         name, equals, value = word.partition("=")
         if _names_a_credential(flag) and not word.startswith("--"):
             shown.append(masked_literal(flag, word))
-        elif word.startswith("-p") and word != "-p" and _runs_mysql(words):
+        elif word.startswith("-p") and word != "-p" and _runs(words, "mysql", "mariadb"):
             shown.append(f"-p{HIDDEN}")
+        elif flag == "-a" and _runs(words, "redis-cli", "valkey-cli"):
+            shown.append(masked_literal("password", word))
         elif flag in ("-u", "--user"):
             shown.append(masked_literal("", f"{flag} {word}").removeprefix(f"{flag} "))
         elif equals and _FLAG.fullmatch(name):
@@ -97,13 +110,15 @@ def _name_of(key: str, holder: dict[str, Any], outer_name: str) -> str:
     """The name by which a field is judged."""
     if outer_name in ("data", "stringData"):  # As in a Secret.
         return "secret"
+    if _HOLDS_CREDENTIALS.fullmatch(outer_name) and key not in (*_ABOUT_A_CREDENTIAL, "key", "kind", "secretName"):
+        return outer_name
     if key == "value":
         return next((str(holder[label]) for label in ("name", "key") if label in holder), outer_name)
     return "" if key == "key" else key  # In a reference, a `key` only names a credential.
 
 
-def _runs_mysql(words: Sequence[str]) -> bool:
-    return any(word.rpartition("/")[2].startswith(("mysql", "mariadb")) for word in words[:3])
+def _runs(words: Sequence[str], *programs: str) -> bool:
+    return any(word.rpartition("/")[2].startswith(programs) for word in words[:3])
 
 
 def _masked_field(key: str, value: Any, holder: dict[str, Any]) -> Any:
@@ -115,7 +130,7 @@ def _masked_field(key: str, value: Any, holder: dict[str, Any]) -> Any:
         case "command" | "args", list():
             return masked_arguments([str(word) for word in value])
         case "annotations", dict():
-            return {name: masked_literal(name, str(text)) for name, text in value.items()}
+            return {name: masked_annotation(name, str(text)) for name, text in value.items()}
         case _, dict():
             return masked_template(value)
         case _, list():

@@ -39,6 +39,8 @@ def test_a_credential_s_name_hides_all_of_its_value(name):
         ("curl -u admin:hunter2 db", "curl -u admin:<hidden> db"),
         ("curl -H Authorization: Bearer abc db", "curl -H Authorization: <hidden> db"),
         ("mysql -uroot -phunter2 shop; mkdir -p a", "mysql -uroot -p<hidden> shop; mkdir -p a"),
+        ("redis-cli -h cache -a hunter2 ping; ls -a b", "redis-cli -h cache -a <hidden> ping; ls -a b"),
+        ("proxy_set_header X-Api-Key hunter2; gzip on;", "proxy_set_header X-Api-Key <hidden>; gzip on;"),
         ("ghp_" + "a" * 36, "<hidden>"),
         ("eyJhbGciOiJub25lIn0.e30.abc", "<hidden>"),
     ],
@@ -106,3 +108,16 @@ def test_a_custom_resources_credential_is_hidden_but_no_reference_or_message(spe
     harmless = {"secretKeyRef": {"name": "db", "key": "password"}, "message": "secret: db not found", "tokens": 3}
     masked = masked_strings(spec | harmless)
     assert (repr(masked).count("<hidden>"), masked | harmless) == (1, masked)
+
+
+def test_the_password_of_redis_is_hidden_in_a_command():
+    assert masked_arguments(["redis-cli", "-a", "hunter2", "ping"]) == ["redis-cli", "-a", "<hidden>", "ping"]
+
+
+def test_all_that_a_map_of_credentials_holds_is_hidden_but_for_references():
+    reference = {"name": "db", "key": "pw"}
+    spec = {"credentials": {"a": "x", "more": {"b": "y"}, "secretRef": reference}, "secretData": {"db": "z"}}
+    assert masked_strings(spec) == {
+        "credentials": {"a": "<hidden>", "more": {"b": "<hidden>"}, "secretRef": reference},
+        "secretData": {"db": "<hidden>"},
+    }

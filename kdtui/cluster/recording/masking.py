@@ -9,7 +9,7 @@ from msgspec import Raw
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kinds import Kind
-from kdtui.model.masking import HIDDEN, masked_literal, masked_quotations, masked_strings, masked_template
+from kdtui.model.masking import HIDDEN, masked_annotation, masked_quotations, masked_strings, masked_template
 from kdtui.model.objects import LAST_APPLIED, Document
 from kdtui.model.relations.edges import mapping, mappings
 
@@ -87,6 +87,4 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
 
 
 def _annotation(kind: Kind, key: str, value: str) -> str:
-    """Deploy tools copy a whole object into an annotation, each under a name of its own."""
-    may_be_a_copy = kind == kinds.SECRET or value.lstrip().startswith(("{", "[")) or "\n" in value or len(value) > 500
-    return HIDDEN if may_be_a_copy and key != _RELEASE else masked_literal(key, value)
+    return HIDDEN if kind == kinds.SECRET and key != _RELEASE else masked_annotation(key, value)
