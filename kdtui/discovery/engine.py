@@ -18,9 +18,9 @@ from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
-from kdtui.model.applied import Applied, Manifest
+from kdtui.model.applied import Applied, Manifest, Outcome, worth_telling
 from kdtui.model.errors import InputError
-from kdtui.model.events import Changed, Connection, Scope, Settled, Synced
+from kdtui.model.events import Acted, Changed, Connection, Scope, Settled, Synced
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock, Timers
@@ -188,8 +188,13 @@ class Engine:
         reconciler = await self._connections.open(spec.context)
         runtime = reconciler.runtime
         namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else runtime.context.namespace
+        results = []
         async for applied in Applier(runtime.cluster, namespace, dry_run=dry_run, force=force).apply(manifests):
+            results.append(applied)
             yield applied
+        for applied, words in () if dry_run else worth_telling(results):
+            failed = applied.outcome is Outcome.FAILED
+            self.events.publish(Acted(runtime.clock(), reconciler.subject_of(applied.ref), words, failed))
 
     async def run(self) -> None:
         """Runs until cancelled, then ends every task and connection."""

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from kdtui.model.masking import masked_literal
 from kdtui.model.objects import Document, Ref
 from kdtui.model.template import Template
 from kdtui.model.text import counted
@@ -42,6 +43,17 @@ class Applied(Struct, frozen=True):
 def tally(results: Sequence[Applied]) -> str:
     counts = Counter(applied.outcome for applied in results)
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
+
+
+def worth_telling(results: Sequence[Applied]) -> list[tuple[Applied, str]]:
+    """For the events and a recording: one line for all that went through, and one for each cause of a failure."""
+    changed = [applied for applied in results if applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED)]
+    told = [(changed[0], f"applied: {tally(results)}")] if changed else []
+    failures = {applied.error: applied for applied in reversed(results) if applied.outcome is Outcome.FAILED}
+    for error, applied in reversed(failures.items()):
+        first_line = error.partition("\n")[0]
+        told.append((applied, f"not applied: {masked_literal('', first_line)}"))
+    return told
 
 
 def by_shared_error(results: Sequence[Applied]) -> dict[str, list[Applied]]:

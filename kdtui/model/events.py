@@ -184,6 +184,7 @@ class Acted(ObjectEvent, frozen=True):
     """The user has changed the cluster through kdtui, or has opened a shell."""
 
     words: str
+    failed: bool = False  # The server refused an apply.
 
 
 class Warned(ObjectEvent, frozen=True):

@@ -53,7 +53,8 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             from kdtui.session.recording.opening import Recording
 
             recording = Recording(source)
-            return Clusters(recording, Mode.REPLAY, recording=recording, clock=recording.clock)
+            notices = tuple(recording.notices)
+            return Clusters(recording, Mode.REPLAY, notices=notices, recording=recording, clock=recording.clock)
         case FromKubeconfig(path, as_user, as_groups):
             from kdtui.cluster.kube.contexts import KubeContexts
 

@@ -109,12 +109,26 @@ class _Follower:
         await self._engine.logs_drained()
         if self._logs_have_failed:
             return 3
-        if self._wanted.previous and not self._printer.has_had_lines and not code:
+        lacks_previous = self._wanted.previous and not self._printer.has_had_lines and not code
+        if unrecorded := self._unrecorded():
+            self._printer.say(f"The recording has no lines of {', '.join(unrecorded)}: none came, or none were read.")
+        elif lacks_previous:
             self._printer.say(
                 "No container has a previous run with any lines. Leave out --previous for the current one."
             )
-            return 1
-        return code
+        return 1 if lacks_previous else code
+
+    def _unrecorded(self) -> list[str]:
+        """The specs whose pods may well have logged, though a replay shows nothing."""
+        player = self._session.player
+        if not player:
+            return []
+        return [
+            status.name
+            for status in self._engine.statuses()
+            if any(map(_has_run, _pods(status)))
+            and not any(player.tape.has_lines(status.context, listed.node.ref) for listed in status.pods)
+        ]
 
     @property
     def _logs_have_failed(self) -> bool:
@@ -158,11 +172,14 @@ class _Follower:
             self._printer.say(f"No container matches. There are: {', '.join(sorted(names))}.")
             return 1
         for status in statuses:
-            has_run = any(container.runs for pod in _pods(status) for container in pod.statuses)
-            if status.verdict.cause and status.pods and not has_run:
+            if status.verdict.cause and status.pods and not any(map(_has_run, _pods(status))):
                 self._printer.say(f"{status.name} has no logs yet: {status.verdict.cause}")
         return 0
 
 
 def _pods(status: SpecStatus) -> list[Pod]:
     return [listed.node.pod for listed in status.pods if listed.node.pod]
+
+
+def _has_run(pod: Pod) -> bool:
+    return any(container.runs for container in pod.statuses)

@@ -67,7 +67,17 @@ class _Damaged(Exception):
     pass
 
 
-def read_recording(path: Path) -> tuple[Header, list[Record]]:
+class _Cut(Exception):
+    """The file ends in the middle of a member."""
+
+
+class Contents(Struct, frozen=True):
+    header: Header
+    records: list[Record]
+    is_cut: bool
+
+
+def read_recording(path: Path) -> Contents:
     """Raises `InputError` for a file that is no recording, is damaged, or is past a limit."""
     found: list[Record] = []
     try:
@@ -78,11 +88,13 @@ def read_recording(path: Path) -> tuple[Header, list[Record]]:
                 found += _records(block)
                 if len(found) > records.MOST_RECORDS:
                     raise _Damaged(f"it exceeds the limit of {_LIMIT}")
+    except _Cut:
+        return Contents(header, found, is_cut=True)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (_Damaged, zlib.error, RecursionError, *DECODE_ERRORS) as error:
         raise InputError(f"{path} is damaged at line {len(found) + 2}: {str(error)[:200]}.") from None
-    return header, found
+    return Contents(header, found, is_cut=False)
 
 
 def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
@@ -90,7 +102,7 @@ def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
     try:
         line, _, rest = next(blocks, b"").partition(b"\n")
         stated = msgspec.json.decode(line, type=_Version)
-    except (_Damaged, zlib.error, *DECODE_ERRORS):
+    except (_Damaged, _Cut, zlib.error, *DECODE_ERRORS):
         stated = None
     if not stated or stated.format != FORMAT:
         raise InputError(f"{path} is not a recording of kdtui's. --record makes one.")
@@ -137,6 +149,8 @@ def _unpacked(file: BinaryIO) -> Iterator[bytes]:
             if unpacked > records.MOST_BYTES or members > records.MOST_RECORDS:
                 raise _Damaged(f"it exceeds the limit of {_LIMIT}")
             yield data
+    if is_in_a_member:
+        raise _Cut
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

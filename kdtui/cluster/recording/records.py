@@ -151,6 +151,7 @@ class _OfAnObject(_OfACluster, frozen=True, kw_only=True):
 
 class Action(_OfAnObject, frozen=True, kw_only=True, tag="action"):
     words: str
+    failed: bool = False
 
 
 class EarlierCrash(_OfAnObject, frozen=True, kw_only=True, tag="crash"):

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.records import Record
 from kdtui.model.kinds import Kind
+from kdtui.model.objects import Ref
 
 Step = (
     records.Sighting
@@ -78,6 +79,10 @@ class Tape:
         end = next((each.time for each in self.views if each.time > view.time), float("inf"))
         latest = {spec.name: spec for spec in self._specs if spec.time < end}
         return [latest[name] for name in view.specs if name in latest]
+
+    def has_lines(self, context: str, pod: Ref) -> bool:
+        cluster = self.clusters[context]
+        return pod.uid in cluster.pods or any(name[:2] == (pod.namespace, pod.name) for name in cluster.log_reads)
 
     def forget_after(self, seconds: float) -> None:
         """The questions that were first answered later."""

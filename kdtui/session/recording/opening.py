@@ -10,7 +10,7 @@ from kdtui.cluster.protocol import Cluster, Context
 from kdtui.cluster.recording.clock import TapeClock
 from kdtui.cluster.recording.cluster import RecordedCluster
 from kdtui.cluster.recording.file import read_recording
-from kdtui.cluster.recording.records import View
+from kdtui.cluster.recording.records import Action, View
 from kdtui.cluster.recording.tape import Tape
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError, did_you_mean
@@ -20,23 +20,29 @@ from kdtui.session.options import FromRecording, SessionOptions
 from kdtui.session.recording.specs import restored
 from kdtui.session.targets import choices_of
 
+_MOST_FAILURES = 5
+
 
 class Recording:
     """Also the `Contexts` of its replay."""
 
     def __init__(self, source: FromRecording) -> None:
-        header, found = read_recording(Path(source.path))
-        tape = Tape(header.started, found)
+        contents = read_recording(Path(source.path))
+        tape = Tape(contents.header.started, contents.records)
         if not tape.views:
             raise InputError(f"{source.path} has nothing to show: it ended before kdtui had looked at anything.")
         self.moment = _moment(source.at, tape)
         if not source.may_move:  # Then nothing waits for an answer that lies ahead.
             tape.forget_after(self.moment)
         self.tape = tape
+        self.notices = _failed_actions(tape, self.moment)
+        if contents.is_cut:
+            end = _to_the_second(tape.time_at(tape.ends))
+            self.notices.append(f"{source.path} is cut short. It has nothing of what happened after {end}.")
         for view in tape.views:
             for spec in tape.specs_in(view):
                 restored(spec)  # A damaged one is refused now, and not in the middle of the replay.
-        self.clock = TapeClock(header.started)
+        self.clock = TapeClock(tape.started)
         self.clusters: dict[str, RecordedCluster] = {}
         self.start_over()
 
@@ -73,6 +79,12 @@ class Recording:
 
     async def open(self, context: Context) -> Cluster:
         return self.clusters[context.name]
+
+
+def _failed_actions(tape: Tape, moment: float) -> list[str]:
+    """No object shows these, and they may be why the recording was kept."""
+    failed = [step for step in tape.steps if isinstance(step, Action) and step.failed and step.time <= moment]
+    return [f"At {_to_the_second(each.at)}, {each.ref} was {each.words}" for each in failed[-_MOST_FAILURES:]]
 
 
 def _moment(at: str, tape: Tape) -> float:

@@ -184,6 +184,6 @@ class Player:
 def _as_event(step: records.Action | records.EarlierCrash) -> Event:
     subject = Subject(step.context, step.ref, step.specs, frozenset(step.above))
     if isinstance(step, records.Action):
-        return Acted(step.at, subject, step.words)
+        return Acted(step.at, subject, step.words, step.failed)
     run = Run(step.run, "", None, Exit(exit_code=step.exit_code, reason=step.reason, finished_at=step.at))
     return Crashed(step.at, subject, step.container, run, step.last_lines)

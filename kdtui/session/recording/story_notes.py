@@ -31,7 +31,7 @@ class StoryNotes:
         for event in history:
             match event:
                 case Acted():
-                    self._keep(records.Action(**self._about(event), words=event.words))
+                    self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
                 case Crashed():
                     self._earlier_crash(event, event.container, event.run)
                 case Restarted(restart=restart) if restart.ended:
@@ -42,7 +42,7 @@ class StoryNotes:
             case Connection():
                 self._connection(event)
             case Acted():
-                self._keep(records.Action(**self._about(event), words=event.words))
+                self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
                 self._mark("action", f"{event.subject.ref}: {event.words}")
             case Revised():
                 self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")

@@ -33,6 +33,28 @@ def test_an_apply_that_does_not_wait_records_what_it_left():
     assert "✓ CronJob/nightly" in replay("tree", file="applied").stdout
 
 
+def test_a_refused_apply_is_told_by_every_replay():
+    known = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
+    unknown = "{apiVersion: x.io/v1, kind: Odd, metadata: {name: b}}"
+    Path("app.yaml").write_text(f"{known}\n---\n{unknown}")
+    assert kdtui("apply", "--demo", "-f", "app.yaml", "--record", "refused").returncode
+    assert re.search(r"At \S+, Odd/b was not applied: .*Odd", replay("why", file="refused").stderr)
+    assert "ConfigMap/a: applied: 1 created, 1 failed" in gzip.decompress(Path("refused").read_bytes()).decode()
+
+
+def test_a_log_that_was_not_recorded_is_not_taken_for_an_empty_one():
+    kdtui("why", "--demo", "deploy/web", "--record", "snapshot")
+    for flags in ([], ["--previous"]):
+        said = replay("logs", "deploy/worker", *flags, file="snapshot").stderr
+        assert said == "kdtui: The recording has no lines of worker: none came, or none were read.\n"
+    assert replay("logs", "deploy/web", file="snapshot").stderr == ""
+
+
+def test_a_file_that_is_cut_short_says_so():
+    Path("half").write_bytes(VERSION_1.read_bytes()[:-20])
+    assert ("is cut short" in replay("tree", file="half").stderr, replay("tree").stderr) == (True, "")
+
+
 def test_a_stale_moment_is_no_all_clear():
     outage = {
         "type": "connection",

@@ -56,9 +56,9 @@ async def test_it_is_private_and_holds_no_credential():
     async with a_world(record=FILE) as world:
         shop = world.shop
         shop.update(shop.running("web", containers=[container]), metadata=metadata)
-        shop.create(
-            kinds.CRON_JOB, "web", spec={"jobTemplate": {"spec": {"template": {"spec": {"containers": [container]}}}}}
-        )
+        documents = {"checks": f'[{{"community": "{secret}"}}]', "lines": f"a\n{secret}", "long": secret * 99}
+        template = {"metadata": {"annotations": documents}, "spec": {"containers": [container]}}
+        shop.create(kinds.CRON_JOB, "web", spec={"jobTemplate": {"spec": {"template": template}}})
         hook = f'Exec lifecycle hook ([sh -c PGPASSWORD={secret} psql]) for Container "app" failed'
         shop.wait(hooked := shop.pod("hooked"), "PostStartHookError", message=hook)
         shop.warn(hooked, "FailedPostStartHook", hook)
@@ -118,7 +118,7 @@ async def test_the_lines_of_a_container_that_never_pauses_are_on_disk_within_sec
         for count in range(100):
             world.shop.log(pod, f"line {count}")
             await world.settle(0.25)
-            _, found = read_recording(Path(FILE))
+            found = read_recording(Path(FILE)).records
             written = sum(record.text.count(" line ") for record in found if isinstance(record, records.LogLines))
             assert written >= count - 4 * records.LOG_SECONDS
 
