@@ -23,6 +23,7 @@ from kdtui.cluster.errors import Expired, Rejected
 from kdtui.cluster.kube.api_kinds import served_kinds
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
+from kdtui.cluster.kube.gathering import gathered, gathered_whole
 from kdtui.cluster.kube.streams import Streams
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.protocol import (
@@ -50,8 +51,6 @@ if TYPE_CHECKING:
 _POD_WATCH_SECONDS = 10
 _OTHER_WATCH_SECONDS = (30, 45)  # Chosen at random in this range, so that watches do not all end together.
 _LEEWAY_SECONDS = 3
-_LARGE_CHUNK = 2**16
-_GATHER_SECONDS = 0.03
 _STAGGER_SECONDS = 0.01  # Each followed log needs a TLS handshake, and a hundred at once would freeze the keys.
 _REVIEW = Kind("authorization.k8s.io", "SelfSubjectAccessReview", "v1", "selfsubjectaccessreviews", namespaced=False)
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')  # RFC 7234's form.
@@ -173,11 +172,8 @@ class ApiCluster:
             if response.status == HTTPStatus.NO_CONTENT:
                 raise Rejected(f"Pod {request.pod} is not on a node yet.")
             yield b""
-            async for chunk in self._streams.chunks(response) if request.follow else response.content.iter_any():
+            async for chunk in gathered(self._streams.chunks(response)) if request.follow else gathered_whole(response):
                 yield chunk
-                # The kubelet flushes every line, and a chunk of one line costs as much as a chunk of a hundred.
-                if len(chunk) < _LARGE_CHUNK:
-                    await asyncio.sleep(_GATHER_SECONDS)
 
     def tunnel(self, namespace: str, pod: str, port: int) -> AbstractAsyncContextManager[Tunnel]:
         return self._tunnel_pool().tunnel(namespace, pod, port)

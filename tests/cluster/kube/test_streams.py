@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 
 import pytest
 from aiohttp import web
@@ -125,3 +125,28 @@ async def test_a_stream_has_tcp_keep_alive(api, cluster, monkeypatch):
         [connection] = made
         assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 30
+
+
+@pytest.mark.parametrize("ending", ["kept alive", "closed", "cut"])
+async def test_a_log_that_comes_line_by_line_is_whole_or_fails_however_its_connection_ends(api, setup, ending):
+    lines = [b"line %d\n" % number for number in range(2000)]
+
+    async def serve(request):
+        response = web.StreamResponse()
+        if ending == "closed":
+            response.force_close()
+        await response.prepare(request)
+        for line in lines:
+            await response.write(line)
+            await asyncio.sleep(0)
+        if ending == "cut":
+            request.transport.abort()
+        return response
+
+    api.routes[f"{PODS_PATH}/p/log"] = serve
+    setup.write()
+    request = LogRequest(namespace="default", pod="p", container="c", follow=False)
+    async with setup.connect() as cluster:
+        for _ in range(2):  # The second may get the connection of the first.
+            with pytest.raises(errors.Unreachable) if ending == "cut" else nullcontext():
+                assert b"".join(await drain(cluster.logs(request))) == b"".join(lines)
