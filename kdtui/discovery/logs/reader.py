@@ -120,6 +120,9 @@ class ContainerReader:
     def _begin(self, run: Run) -> None:
         is_history = run.started_at is None or run.started_at <= self._launched
         self._bookmark.progress = RunProgress(run, tail=self._options.tail if is_history else None)
+        # When a pod is deleted, the kubelet reports an end even for a container that never started.
+        if self._pod.deleting and not (run.started_at or run.container_id):
+            self._bookmark.progress.state = RunState.DONE
         self._fetcher = Fetcher(self._runtime.cluster, self._bookmark, self._status_changed)
         self._pauses.reset()
 

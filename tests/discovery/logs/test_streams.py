@@ -327,3 +327,16 @@ async def test_failing_pods_take_half_of_the_places_at_most_and_what_that_costs_
         shop.delete(pod)
     await world.settle(10)
     assert sorted([world.log("a"), world.log("b")]) == [["<gap>"], ["served"]]
+
+
+async def test_a_deleted_pod_that_never_started_has_no_gap(world, shop):
+    pod = shop.pod("pod")
+    shop.wait(pod, "ImagePullBackOff")
+    await follow(world)
+    shop.begin_deleting(pod)
+    ended = {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}
+    shop.update(pod, status={"phase": "Failed", "containerStatuses": [{"name": "app", "state": ended}]})
+    await world.settle()
+    shop.delete(pod)
+    await world.settle(10)
+    assert world.batches == []
