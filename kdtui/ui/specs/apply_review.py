@@ -24,7 +24,6 @@ _OUTCOME_STYLES = {
     Outcome.UNCHANGED: "muted",
     Outcome.FAILED: "failing",
 }
-_ORDER = {Outcome.FAILED: -1, Outcome.UNCHANGED: 1}
 
 
 class ApplyReview(Viewer):
@@ -86,19 +85,28 @@ def _labelled(label: str, value: str) -> Text:
 
 
 def _report(results: Sequence[Applied]) -> Iterator[Text]:
-    """A list of the objects, and then the diffs. Failures come first, and what stays the same last."""
-    ordered = sorted(results, key=lambda applied: _ORDER.get(applied.outcome, 0))
+    """The objects that fail or change, then their diffs, and last those that stay the same."""
+    same = [applied for applied in results if applied.outcome is Outcome.UNCHANGED and not applied.warnings]
+    notable = [applied for applied in results if applied.outcome is not Outcome.UNCHANGED or applied.warnings]
+    notable.sort(key=lambda applied: applied.outcome is not Outcome.FAILED)
     for error, failed in by_shared_error(results).items():
         yield plain(f"{some_of(failed)} refused: {error}", "failing")
-    for applied in ordered:
+    yield from _listed(notable)
+    for applied in notable:
+        if changes := diff_lines(applied.before, applied.after)[1:]:
+            yield Text()
+            yield plain(str(applied.ref), "bold")
+            yield from map(diff_line, changes)
+    if notable and same:
+        yield Text()
+    yield from _listed(same)
+
+
+def _listed(results: Sequence[Applied]) -> Iterator[Text]:
+    for applied in results:
         outcome = plain(f"{applied.outcome:<10}", _OUTCOME_STYLES[applied.outcome])
         yield joined(outcome, plain(str(applied.ref), "bold"), plain(applied.origin, "muted"))
         own_error = "" if applied.is_error_shared else applied.error
         yield from (plain(f"  {line}", "failing") for line in own_error.splitlines())
         remarks = [applied.unchecked and f"Not checked, because {applied.unchecked}.", *applied.warnings]
         yield from (plain(f"  {remark}", "progressing") for remark in remarks if remark)
-    for applied in ordered:
-        if changes := diff_lines(applied.before, applied.after)[1:]:
-            yield Text()
-            yield plain(str(applied.ref), "bold")
-            yield from map(diff_line, changes)

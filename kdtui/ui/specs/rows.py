@@ -65,16 +65,28 @@ def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None]) -> list[s
     unapplied = {root.ref for root in status.unapplied}
     summary = [f"{len(unapplied):,} not applied"] if unapplied else []
     roots = [root for root in status.roots if root.ref not in unapplied and root.ref not in told_elsewhere]
-    own = _causes_of(status.only.name if status.only else status.name, roots)
+    is_one_of_many = status.spec.is_an_application and not status.only
+    own = (
+        _named_causes(roots) if is_one_of_many else _causes_of(status.only.name if status.only else status.name, roots)
+    )
     broken = (each for each in broken_neighbours(status) if each.entry.ref not in told_elsewhere)
     neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in broken]
     return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
 
 
-def _causes_of(row_name: str, shown: Sequence[TreeNode]) -> list[str]:
+def _lasting(shown: Sequence[TreeNode]) -> dict[str, Ref]:
+    """By cause, since a Service repeats its workload's. Failures come first."""
     roots = [root for root in shown if root.verdict.lasts]
     roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
-    names = {root.verdict.cause: root.ref.name for root in roots}  # A Service repeats its workload's cause.
+    return {root.verdict.cause: root.ref for root in roots}
+
+
+def _named_causes(shown: Sequence[TreeNode]) -> list[str]:
+    return [f"{ref}: {cause.removeprefix(f'{ref.name} ')}" for cause, ref in _lasting(shown).items()]
+
+
+def _causes_of(row_name: str, shown: Sequence[TreeNode]) -> list[str]:
+    names = {cause: ref.name for cause, ref in _lasting(shown).items()}
     if len(names) == 1:
         return [cause.removeprefix(f"{row_name} ") for cause in names]
     return [f"{name}: {cause.removeprefix(f'{name} ')}" for cause, name in names.items()][:_MOST_CAUSES]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
@@ -29,6 +30,14 @@ def _headline_among(lines: Sequence[Text]) -> int:
     return headline.index if headline else len(lines) - 1
 
 
+def _with_change_of(root: TreeNode, node: TreeNode) -> TreeNode:
+    """What changed in a workload is also the story of a pod that fails in the same way."""
+    above, own = root.verdict.diagnosis, node.verdict.diagnosis
+    if not (above and own and above.code == own.code):
+        return node
+    return replace(node, verdict=replace(node.verdict, diagnosis=replace(own, change=above.change)))
+
+
 class ObjectViewers(Struct, frozen=True):
     _viewers: Viewers
     _engine: Engine
@@ -51,11 +60,14 @@ class ObjectViewers(Struct, frozen=True):
                 for status in filter(None, map(self._engine.status, names))
                 for root in status.roots
             ]
-            return (
-                [(context, node) for context, root in roots for node in root.walk() if node.ref == only]
-                if only
-                else roots
-            )
+            if not only:
+                return roots
+            return [
+                (context, _with_change_of(root, node))
+                for context, root in roots
+                for node in root.walk()
+                if node.ref == only
+            ]
 
         self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, trees))
 

@@ -37,9 +37,11 @@ def name_width(rows: Iterable[TreeRow]) -> int:
 
 
 def _cause(row: TreeRow, node: TreeNode) -> str:
-    """It stands at the top of its tree. An owner further down has one only if no child says the same."""
+    """It stands at the top of its tree. An owner further down has one only if neither that nor a child says it."""
     if row.guide:
-        return "" if node.columns else own_cause(node)
+        cause = "" if node.columns else own_cause(node)
+        tops = (root for root in row.status.roots if root.ref.uid in row.key)
+        return "" if cause and any(cause in top.verdict.cause for top in tops) else cause
     step, over = rollout_step(node.entry) or ("", True)
     is_routine = node.verdict.health is Health.PROGRESSING and not node.verdict.lasts
     return step.removeprefix(f"{revision_label(node)} ") if is_routine and not over else node.verdict.cause

@@ -61,3 +61,16 @@ async def test_what_is_not_applied_is_one_line_and_the_review_opens_with_a_list(
         assert scene.text.index("app.yaml:5") < scene.text.index("+  a: b")
         await scene.press("y")
         await scene.shows("✓ ConfigMap/c", but="not applied")
+
+
+async def test_the_diff_comes_before_the_objects_that_stay_the_same():
+    text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d}, data: {a: %s}}"
+    Path("app.yaml").write_text(
+        "\n---\n".join(text % (number, "old" if number < 50 else "new") for number in range(51))
+    )
+    scene = Scene(Spec(name="app", manifests=("app.yaml",)), demo=False)
+    for number in range(51):
+        scene.shop.create(kinds.CONFIG_MAP, f"c{number}", data={"a": "old"})
+    async with scene.running():
+        await scene.press("a")
+        await scene.shows("1 configured, 50 unchanged", "+  a: new", "unchanged   ConfigMap/c0")

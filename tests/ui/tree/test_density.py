@@ -8,6 +8,7 @@ from tests.support.boutique import LAPTOP, NAMES, Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
+LONG_AGO = "2020-01-01T00:00:00Z"
 EITHER_WAY = pytest.mark.parametrize("manifests", [False, True], ids=["automatic", "manifests"])
 
 
@@ -200,3 +201,17 @@ async def test_a_rollout_gives_each_revision_its_row():
         await scene.shows("web-1-0", but="ReplicaSet/")
         scene.shop.pod("web-2-0", scene.shop.revision(deployment, 2))
         await scene.shows("ReplicaSet/web-1", "ReplicaSet/web-2")
+
+
+async def test_a_cause_in_an_application_names_its_object_once():
+    scene = Boutique(manifests=True)
+    replica_set, pod = scene.ship("cart", 2)
+    scene.shop.delete(pod)
+    refusal = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "over quota"}
+    for document in (replica_set, scene.deployments["cart"]):
+        scene.shop.update(document, status={"conditions": [refusal]})
+    scene.shop.create(kinds.SERVICE, "ads", spec={"selector": {"app": "adz"}, "ports": [{"port": 80}]})
+    scene.shop.update(scene.cluster.document(kinds.SERVICE, "shop", "ads"), metadata={"creationTimestamp": LONG_AGO})
+    async with scene.running((200, 50)):
+        await scene.shows("Service/ads: ", "ReplicaSet/cart-")
+        assert scene.text.count("over quota") == 2  # On the left, and at the top of its tree.

@@ -1,4 +1,5 @@
 from kdtui.model import kinds
+from tests.support.boutique import Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
@@ -44,3 +45,12 @@ async def test_the_previous_run_opens_at_the_crash_s_headline():
     async with scene.running(NARROW):
         await scene.press("p")
         await scene.shows("previous run", "INFO step 59", "panic: no map", "goroutine 0 ", but="goroutine 59")
+
+
+async def test_a_pod_is_told_with_the_change_in_its_workload():
+    scene = Boutique()
+    pod = scene.ship_a_bad_image("cart")
+    async with scene.running():
+        await scene.shows("since revision 1")
+        await scene.press("tab g j j j j w")
+        await scene.shows(f"Why · Pod/{pod['metadata']['name']}", "changed since revision 1: image")
