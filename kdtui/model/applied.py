@@ -48,7 +48,8 @@ def tally(results: Sequence[Applied]) -> str:
 def worth_telling(results: Sequence[Applied]) -> list[tuple[Applied, str]]:
     """For the events and a recording: one line for all that went through, and one for each cause of a failure."""
     changed = [applied for applied in results if applied.outcome in (Outcome.CREATED, Outcome.CONFIGURED)]
-    told = [(changed[0], f"applied: {tally(results)}")] if changed else []
+    others = f" with {len(results) - 1:,} more" if len(results) > 1 else ""
+    told = [(changed[0], f"applied{others}: {tally(results)}")] if changed else []
     failures = {applied.error: applied for applied in reversed(results) if applied.outcome is Outcome.FAILED}
     for error, applied in reversed(failures.items()):
         first_line = error.partition("\n")[0]

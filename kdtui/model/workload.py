@@ -32,7 +32,9 @@ def rollout_step(entry: Entry) -> tuple[str, bool] | None:
     if entry.ref.is_a(kinds.DEPLOYMENT):
         subject = f"revision {workload.metadata.revision}"
         updated = workload.count("status.updatedReplicas")
-        is_over = any(condition.reason == "NewReplicaSetAvailable" for condition in conditions_of(workload))
+        says_so = any(condition.reason == "NewReplicaSetAvailable" for condition in conditions_of(workload))
+        # When an old ReplicaSet is used again, the condition is for a moment still that of the rollout before.
+        is_over = says_so and updated >= workload.count("status.replicas")
     elif entry.ref.is_a(kinds.STATEFUL_SET):
         revision_hash = str(workload.get("status.updateRevision", "")).rpartition("-")[2]
         subject = f"revision {revision_hash}"

@@ -139,7 +139,8 @@ class Changes:
             return
         now = self._runtime.clock()
         # A rollback uses an old revision again, whose age says nothing of when that was.
-        made = current.created if current.created >= earlier.created else now
+        is_used_again = len(current.numbers) > 1 or current.created < earlier.created
+        made = now if is_used_again else current.created
         age = f", {brief(now - made)} ago" if now - made > _WORTH_AN_AGE else ""
         difference = Difference(f"since revision {earlier.number}{age}", current.words_since(earlier))
         self._differences[ref.uid] = identity, difference

@@ -12,6 +12,7 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 _KEYS_OF_ITEMS = ("mountPath", "name", "containerPort")
 _CONTAINERS = ("containers", "initContainers")
+_ALIAS = ("spec", "serviceAccount")  # The server keeps it equal to serviceAccountName.
 _LONGEST_VALUE = 60
 _MOST_TOLD = 4
 _ORDER = ("image", "env", "command", "args", "resources")  # The likeliest to break a deploy come first.
@@ -29,7 +30,8 @@ class Change(Struct, frozen=True):
 
 def changes_between(before: Document, after: Document, shown: tuple[Document, Document]) -> list[Change]:
     """The values are those of `shown`, which are the same two templates with their credentials masked."""
-    return [Change(steps, *(_at(each, steps) for each in shown)) for steps in _differing(before, after, ())]
+    differing = (steps for steps in _differing(before, after, ()) if steps != _ALIAS)
+    return [Change(steps, *(_at(each, steps) for each in shown)) for steps in differing]
 
 
 def in_words(changes: Sequence[Change], *, names_containers: bool) -> str:

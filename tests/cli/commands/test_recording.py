@@ -39,7 +39,10 @@ def test_a_refused_apply_is_told_by_every_replay():
     Path("app.yaml").write_text(f"{known}\n---\n{unknown}")
     assert kdtui("apply", "--demo", "-f", "app.yaml", "--record", "refused").returncode
     assert re.search(r"At \S+, Odd/b was not applied: .*Odd", replay("why", file="refused").stderr)
-    assert "ConfigMap/a: applied: 1 created, 1 failed" in gzip.decompress(Path("refused").read_bytes()).decode()
+    assert (
+        "ConfigMap/a: applied with 1 more: 1 created, 1 failed"
+        in gzip.decompress(Path("refused").read_bytes()).decode()
+    )
 
 
 def test_a_log_that_was_not_recorded_is_not_taken_for_an_empty_one():

@@ -215,3 +215,15 @@ async def test_a_cron_job_is_healthy_while_its_job_runs_well(world, shop):
     shop.crash(pod)
     await world.settle()
     assert verdict(world) == ("failing", "app exits 3")
+
+
+async def test_the_condition_of_the_rollout_before_does_not_end_a_reused_revision(world, shop):
+    deployment, *_ = shop.deployment()
+    done = {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}
+    status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "conditions": [done]}
+    shop.update(deployment, metadata={"generation": 1, "annotations": {REVISION: "1"}}, status=status)
+    await world.watch(spec("deploy/web"))
+    reused = {"generation": 2, "annotations": {REVISION: "2"}}
+    shop.update(deployment, metadata=reused, status={"observedGeneration": 2, "updatedReplicas": 0})
+    await world.settle()
+    assert [event.step for event in world.heard(RolledOn)] == ["revision 2 rolling out, 0 of 1 updated"]

@@ -84,3 +84,11 @@ def test_a_change_has_its_path_and_both_values():
     before, after = revisions("~ env 2 value", "slow")
     [change] = after.changes_since(before)
     assert (change.path, change.before, change.after) == ("spec.containers[pay].env[MODE].value", "fast", "slow")
+
+
+def test_the_old_name_of_a_service_account_is_no_second_change():
+    before, after = (
+        Revision(1, "pay", START, {"spec": dict.fromkeys(("serviceAccount", "serviceAccountName"), name)}, {})
+        for name in ("pay", "ghost")
+    )
+    assert after.words_since(before) == "serviceAccountName pay → ghost"
