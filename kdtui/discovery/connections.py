@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
 from kdtui.cluster.guard import Guard
 from kdtui.cluster.protocol import Cluster, Context, Contexts
@@ -10,9 +11,11 @@ from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.tasks import Tasks
-from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.spec import Spec
 from kdtui.model.time import Clock, Timers
+
+if TYPE_CHECKING:
+    from kdtui.discovery.trees.reconciler import Reconciler
 
 
 class Connections:
@@ -39,10 +42,10 @@ class Connections:
         self._is_running = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
 
-    def __iter__(self) -> Iterator[Reconciler]:
+    def __iter__(self) -> "Iterator[Reconciler]":
         return iter(self._reconcilers.values())
 
-    def get(self, context: str) -> Reconciler | None:
+    def get(self, context: str) -> "Reconciler | None":
         return self._reconcilers.get(context)
 
     @asynccontextmanager
@@ -58,7 +61,7 @@ class Connections:
     def forget(self) -> None:
         self._reconcilers = {}
 
-    async def open(self, context: str | None) -> Reconciler:
+    async def open(self, context: str | None) -> "Reconciler":
         """None is the current context. Makes no request. Raises `InputError` for an unknown one."""
         if context in self._reconcilers:  # Even if the kubeconfig no longer has it.
             return self._reconcilers[context]
@@ -70,6 +73,8 @@ class Connections:
         return self._reconcilers[found.name]
 
     def _start(self, context: Context, cluster: Cluster) -> None:
+        from kdtui.discovery.trees.reconciler import Reconciler  # It would hold up the first frame.
+
         self._closing.push_async_callback(cluster.close)
         guard = Guard(cluster, lambda: self.why_readonly(context.name))
         timers = self._timers or asyncio.get_running_loop()

@@ -4,7 +4,7 @@ import asyncio
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -17,13 +17,15 @@ from kdtui.discovery.forwards.bind import bind
 from kdtui.discovery.forwards.relay import CHUNK, ClientFailed, Relay
 from kdtui.discovery.forwards.standby import Standby
 from kdtui.discovery.private_spec import PrivateSpecs
-from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.forward import ForwardStatus
 from kdtui.model.objects import Ref
 from kdtui.model.routing import Route, route
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING
+
+if TYPE_CHECKING:
+    from kdtui.discovery.trees.reconciler import Reconciler
 
 POD_WAIT_SECONDS = 30
 _NEWS_SECONDS = 0.5  # By then the watch has told whether a pod that refused was shutting down.
@@ -87,7 +89,7 @@ class Forwarder:
                 self._update(addresses=addresses, port=sockets[0].getsockname()[1], error=self._lasting_error)
                 return sockets
 
-    async def _follow_pods(self, reconciler: Reconciler) -> None:
+    async def _follow_pods(self, reconciler: "Reconciler") -> None:
         while True:
             self._spec_changed.clear()
             self._reroute()

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +11,6 @@ from kdtui.cluster.errors import ClusterError, Conflict, NotFound, forbidden
 from kdtui.cluster.protocol import Cluster, Query, Right
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.event_bus import EventBus
-from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model import kinds
 from kdtui.model.acting import requests, steps
 from kdtui.model.acting.handover import handed_over
@@ -25,6 +25,9 @@ from kdtui.model.objects import ROLLBACK_MANAGER, Document, Ref, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import label_selector
 from kdtui.model.template import template_of
+
+if TYPE_CHECKING:
+    from kdtui.discovery.trees.reconciler import Reconciler
 
 _ATTEMPTS = 10  # A controller may write the object's status between the read and the patch.
 _SECONDS_TO_BE_OBSERVED = 10
@@ -96,7 +99,7 @@ class Operator:
             self.tell(proposal.context, proposal.ref, words)
         return written
 
-    async def ready_to_act(self, context: str) -> Reconciler:
+    async def ready_to_act(self, context: str) -> "Reconciler":
         if why := self._connections.why_readonly(context):
             raise InputError(why)
         reconciler = await self._connections.open(context)
@@ -119,7 +122,7 @@ class Operator:
         self._events.publish(Acted(reconciler.runtime.clock(), reconciler.subject_of(ref), words))
 
 
-def _step_for(request: requests.Request, ref: Ref, live: Document, reconciler: Reconciler) -> Step:
+def _step_for(request: requests.Request, ref: Ref, live: Document, reconciler: "Reconciler") -> Step:
     match request:
         case requests.Restart():
             return steps.restart(ref, live, reconciler.runtime.clock())

@@ -14,7 +14,6 @@ from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.wording import GLYPHS
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question
-from kdtui.ui.acting.history import HistoryScreen
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.toasts import tell
@@ -88,6 +87,8 @@ class ActCommands:
         self._app.push_screen(Picker(f"{title} which?", labels, lambda key: chosen(offered[int(key[1:])])))
 
     def _show_history(self, chosen: _Candidate) -> None:
+        from kdtui.ui.acting.history import HistoryScreen  # It would slow every launch.
+
         def roll_back_to(revision: int) -> None:
             self._propose(chosen, requests.Rollback(revision))
 

@@ -13,10 +13,8 @@ from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
-from kdtui.ui.specs.apply_review import ApplyReview
 from kdtui.ui.specs.editing import context_to_save
 from kdtui.ui.specs.editor import run_editor
-from kdtui.ui.specs.form import SpecForm
 from kdtui.ui.specs.place_pickers import context_picker, namespace_picker
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.terminal import Terminal
@@ -87,6 +85,8 @@ class SpecCommands:
         self._workspace.reload_config()
 
     async def apply(self, in_view: Sequence[SpecStatus]) -> None:
+        from kdtui.ui.specs.apply_review import ApplyReview  # It would slow every launch.
+
         for context in {status.context for status in in_view if status.spec.manifests} or {
             self._session.place().context
         }:
@@ -131,6 +131,8 @@ class SpecCommands:
         select(spec.name)
 
     def _open_form(self, draft: Spec, replaces: str | None, select: Select) -> None:
+        from kdtui.ui.specs.form import SpecForm  # It would slow every launch.
+
         self._app.push_screen(SpecForm(self._session, self._keymap, draft, replaces, select))
 
 

@@ -13,9 +13,6 @@ from kdtui.model.records.summary import headline_of_crash
 from kdtui.model.tree import Related, SpecStatus, TreeNode
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
-from kdtui.ui.tree.details.sightings import node_of
-from kdtui.ui.tree.details.viewer import DetailsViewer
-from kdtui.ui.tree.why import WhyViewer
 from kdtui.ui.tree.yaml_viewer import open_yaml
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.styles import plain
@@ -43,13 +40,20 @@ class ObjectViewers(Struct, frozen=True):
     _engine: Engine
 
     def details(self, status: SpecStatus, node: TreeNode) -> None:
+        from kdtui.ui.tree.details.viewer import DetailsViewer  # It would slow every launch.
+
         self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node))
 
     def neighbour(self, status: SpecStatus, related: Related) -> None:
+        from kdtui.ui.tree.details.sightings import node_of
+        from kdtui.ui.tree.details.viewer import DetailsViewer  # It would slow every launch.
+
         node = node_of(related, self._engine.clock)
         self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node, is_neighbour=True))
 
     def why(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
+        from kdtui.ui.tree.why import WhyViewer  # It would slow every launch.
+
         names = [status.name for status in statuses]
         if len(statuses) == 1:
             only = only or statuses[0].only
