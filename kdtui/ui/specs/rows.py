@@ -55,20 +55,18 @@ def rows_of(status: SpecStatus) -> list[SpecRow]:
     stuck = (root.ref for root in status.roots if root.verdict.needs_a_look)
     has_own_failure = any(ref not in told for ref in (*failures_of(status), *stuck))
     cannot_run = bool(status.problem and status.problem.exit_code)
-    return [SpecRow(status, None, _causes(status, told), has_own_failure or cannot_run), *workloads]
+    causes = _causes(status, told, has_parts=bool(parts))
+    return [SpecRow(status, None, causes, has_own_failure or cannot_run), *workloads]
 
 
-def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None]) -> list[str]:
-    """Only those that last."""
+def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None], *, has_parts: bool = False) -> list[str]:
+    """Only those that last. Among the rows of several workloads, each names its object."""
     if status.problem:
         return [status.problem.reason] if status.problem.exit_code else []
     unapplied = {root.ref for root in status.unapplied}
     summary = [f"{len(unapplied):,} not applied"] if unapplied else []
     roots = [root for root in status.roots if root.ref not in unapplied and root.ref not in told_elsewhere]
-    is_one_of_many = status.spec.is_an_application and not status.only
-    own = (
-        _named_causes(roots) if is_one_of_many else _causes_of(status.only.name if status.only else status.name, roots)
-    )
+    own = _named_causes(roots) if has_parts else _causes_of(status.only.name if status.only else status.name, roots)
     broken = (each for each in broken_neighbours(status) if each.entry.ref not in told_elsewhere)
     neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in broken]
     return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
