@@ -27,7 +27,10 @@ screenshot: $(READY)
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --extra dev pyproject.toml -o requirements-dev.txt
 
+# An old pip takes twice as long to read the index, and every pip compiles on one core.
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements-dev.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --upgrade pip
+	$(BIN)/pip install --quiet --no-compile -c requirements-dev.txt -e '.[dev]'
+	$(BIN)/python -m compileall -qq -j0 -x '/(mypyc?|pip|setuptools)/' .venv/lib
 	touch $@

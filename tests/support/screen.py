@@ -94,7 +94,7 @@ class Scene:
         deadline = asyncio.get_running_loop().time() + 20
         while not (value := condition(self.text)):
             assert asyncio.get_running_loop().time() < deadline, f"never came true\n{self.text}"
-            await self.pilot.pause(0.01)
+            await self.pilot.pause(0.03)
         return value
 
     async def shows(self, *texts, but=()):
