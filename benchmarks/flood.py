@@ -103,7 +103,7 @@ def keys(rig):
             terminal.idle(6)
             delays, rng = [], random.Random(1)
             # Keys that redraw a whole pane: its title shows that they have taken effect.
-            steps = cycle([("j", "Logs · app00"), ("k", "Logs · All")])
+            steps = cycle([("j", r"Logs · app\d\d"), ("k", "Logs · All")])
             for (key, text), _ in zip(steps, range(200), strict=False):
                 terminal.idle(0.1 + rng.random() / 10)
                 start = time.monotonic()
