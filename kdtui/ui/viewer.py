@@ -130,6 +130,7 @@ class Viewer(Screen[None]):
 
     @work(exclusive=True)
     async def _fill(self) -> None:
+        await self._session.steady()
         try:
             with contained("filling a viewer"):
                 lines = list(await self._load())

@@ -49,6 +49,18 @@ async def test_it_opens_at_the_end_and_keys_go_from_mark_to_mark_with_the_cursor
         await scene.shows("goroutine 1", but="Specs")
 
 
+async def test_a_viewer_that_is_opened_during_a_seek_waits_for_its_end():
+    async with replaying().running() as scene:
+        await scene.shows("◆ replay", "● you")
+        row = scene.row_of("━")
+        await scene.pilot.click(offset=(scene.text.splitlines()[row].rindex("↻"), row))
+        await scene.shows("↻2", BROKEN)
+        await scene.press("right_curly_bracket")
+        await scene.at_rest()
+        scene.burst("left_curly_bracket p")
+        await scene.shows("goroutine 1", but="Specs")
+
+
 async def test_it_plays_to_the_end_and_stops_there():
     async with replaying(at="10s").running() as scene:
         await scene.shows(BROKEN)
