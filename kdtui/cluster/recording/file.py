@@ -1,7 +1,6 @@
 """A recording on disk: JSON lines, in gzip members that follow one another. A cut loses only the last member."""
 
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -11,6 +10,7 @@ from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
+from zlib_ng import zlib_ng
 
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.recording import records
@@ -18,7 +18,7 @@ from kdtui.cluster.recording.records import FORMAT, VERSION, Header, Record
 from kdtui.model.errors import InputError, KdtuiError
 
 _GZIP = 31  # zlib's name for that wrapping.
-_QUICKEST = 1
+_LEVEL = 2  # The quickest that packs logs well.
 _BLOCK = 2**14
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(Record)
@@ -48,7 +48,7 @@ class RecordingWriter:
             self.close()
             raise KdtuiError(f"{self._path} has reached the limit of {_LIMIT}.")
         try:
-            self._file.write(zlib.compress(data, _QUICKEST, _GZIP))
+            self._file.write(zlib_ng.compress(data, _LEVEL, _GZIP))
             self._file.flush()
         except OSError as error:
             self.close()
@@ -92,7 +92,7 @@ def read_recording(path: Path) -> Contents:
         return Contents(header, found, is_cut=True)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (_Damaged, zlib.error, RecursionError, *DECODE_ERRORS) as error:
+    except (_Damaged, zlib_ng.error, RecursionError, *DECODE_ERRORS) as error:
         raise InputError(f"{path} is damaged at line {len(found) + 2}: {str(error)[:200]}.") from None
     return Contents(header, found, is_cut=False)
 
@@ -102,7 +102,7 @@ def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
     try:
         line, _, rest = next(blocks, b"").partition(b"\n")
         stated = msgspec.json.decode(line, type=_Version)
-    except (_Damaged, _Cut, zlib.error, *DECODE_ERRORS):
+    except (_Damaged, _Cut, zlib_ng.error, *DECODE_ERRORS):
         stated = None
     if not stated or stated.format != FORMAT:
         raise InputError(f"{path} is not a recording of kdtui's. --record makes one.")
@@ -131,7 +131,7 @@ def _record(line: bytes) -> Record:
 
 def _unpacked(file: BinaryIO) -> Iterator[bytes]:
     """The gzip module would drop the good part of a member that was cut."""
-    member = zlib.decompressobj(_GZIP)
+    member = zlib_ng.decompressobj(_GZIP)
     is_in_a_member = False
     members = packed = unpacked = 0
     while block := file.read(_BLOCK):
@@ -143,7 +143,7 @@ def _unpacked(file: BinaryIO) -> Iterator[bytes]:
             block = member.unused_data
             is_in_a_member = not member.eof
             if member.eof:
-                member = zlib.decompressobj(_GZIP)
+                member = zlib_ng.decompressobj(_GZIP)
                 members += 1
             unpacked += len(data)
             if unpacked > records.MOST_BYTES or members > records.MOST_RECORDS:
