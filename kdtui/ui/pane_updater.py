@@ -53,9 +53,9 @@ class PaneUpdater:
         self._selected_row: tuple[str, ...] = ()
         self._scope = Scope()
         self._scope_of_streams = Scope()
-        self._is_steady = session.player.is_steady if session.player else None
-        self.trees = Throttle(self._fetch_trees, period=0.05, may_work=self._is_steady)
-        self.logs = Throttle(self._fetch_logs, period=0.1, may_work=self._is_steady)
+        self._is_worth_showing = session.player.is_worth_showing if session.player else None
+        self.trees = Throttle(self._fetch_trees, period=0.05, may_work=self._is_worth_showing)
+        self.logs = Throttle(self._fetch_logs, period=0.1, may_work=self._is_worth_showing)
         session.events.subscribe(self._heard)
 
     async def run(self) -> None:
@@ -93,7 +93,7 @@ class PaneUpdater:
     @property
     def _is_winding(self) -> bool:
         """A replay is on its way to another moment, and what the engine has is not worth showing."""
-        return self._is_steady is not None and not self._is_steady.is_set()
+        return self._is_worth_showing is not None and not self._is_worth_showing.is_set()
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved) and not self._is_winding:

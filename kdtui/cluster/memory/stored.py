@@ -1,6 +1,7 @@
 """One version of an object in the in-memory cluster, and the queries that it answers."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from kdtui.model.objects import ClusterEvent, Object
 from kdtui.model.selector import Selector
 
 _NO_FIELDS: Mapping[str, object] = {}
+_selector = lru_cache(Selector.parse)
 
 
 class StoredObject(Struct, frozen=True):
@@ -25,9 +27,7 @@ class StoredObject(Struct, frozen=True):
         in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
         if not (in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))):
             return False
-        return not query.labels or Selector.parse(query.labels).matches(
-            decode_object(self.data, Object).metadata.labels
-        )
+        return not query.labels or _selector(query.labels).matches(decode_object(self.data, Object).metadata.labels)
 
     def _satisfies(self, term: str) -> bool:
         name, _, value = term.partition("=")

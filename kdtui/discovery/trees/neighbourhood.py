@@ -29,7 +29,7 @@ _ANYTHING = Key("", "", "")  # Everyone asks this, and is told when a watch has 
 
 
 def _pods_key(selecting: Key) -> Key:
-    return selecting._replace(kind=kinds.POD.name)
+    return Key(kinds.POD.name, selecting.namespace, selecting.name)
 
 
 def _events_key(uid: str) -> Key:

@@ -1,5 +1,6 @@
 """Hands recorded log lines to a session's sink. No reader runs, so they arrive as they did, gaps and all."""
 
+import asyncio
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from kdtui.cluster.recording.tape import Stream, Tape
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.logs.reader import Sink
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Event, Rewound, StatusChanged, Subject
+from kdtui.model.events import Event, PodAdded, PodRemoved, Rewound, StatusChanged, Subject
 from kdtui.model.logs import LogBatch, LogOptions, Mark, stamp_of
 
 _Piece = tuple[list[bytes], Mark | None]
@@ -40,18 +41,32 @@ class LogPlayer:
         pods = (each.pod for each in streams if each.pod.ref.uid not in tape.clusters[each.pod.context].sighted)
         self._gone = {pod.ref.uid: Subject(pod.context, pod.ref, pod.specs) for pod in pods if shows_all}
         self._subjects = dict(self._gone)
+        self._unlisted = set(self._gone)  # UIDs.
         self._delivered: dict[int, _Place] = {}  # By a stream's identity.
         engine.events.subscribe(self._heard)
 
-    async def deliver(self, until: float) -> None:
-        """For the pods that a spec lists, or has listed."""
+    async def deliver_listed(self, until: float) -> None:
+        """For the pods that a spec lists."""
         for stream in self._streams:
-            subject = self._subjects.get(stream.pod.ref.uid)
-            if subject and self._options.previous:
-                await self._deliver_previous(subject, stream.container)
-            elif subject:
-                for lines, mark in self._pieces(stream, until):
-                    await self._sink(LogBatch(subject, stream.container, lines, mark))
+            if stream.pod.ref.uid not in self._unlisted:
+                await self._deliver(stream, until)
+
+    async def deliver_unlisted(self, until: float) -> None:
+        """For the pods that have left. They may be thousands, so the screen and the keys get turns in between."""
+        for stream in self._streams:
+            if stream.pod.ref.uid in self._unlisted:
+                before = self._delivered.get(id(stream))
+                await self._deliver(stream, until)
+                if self._delivered.get(id(stream)) != before:
+                    await asyncio.sleep(0)
+
+    async def _deliver(self, stream: Stream, until: float) -> None:
+        subject = self._subjects.get(stream.pod.ref.uid)
+        if subject and self._options.previous:
+            await self._deliver_previous(subject, stream.container)
+        elif subject:
+            for lines, mark in self._pieces(stream, until):
+                await self._sink(LogBatch(subject, stream.container, lines, mark))
 
     def _pieces(self, stream: Stream, until: float) -> Iterator[_Piece]:
         now = self._engine.clock(stream.pod.context)
@@ -79,7 +94,12 @@ class LogPlayer:
     def _heard(self, event: Event) -> None:
         if isinstance(event, StatusChanged):
             self._subjects[event.subject.ref.uid] = event.subject
+        elif isinstance(event, PodRemoved):
+            self._unlisted.add(event.subject.ref.uid)
+        elif isinstance(event, PodAdded):
+            self._unlisted.discard(event.subject.ref.uid)
         elif isinstance(event, Rewound):
+            self._unlisted = set(self._gone)
             self._subjects = dict(self._gone)
             self._delivered = {}
 

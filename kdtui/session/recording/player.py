@@ -41,7 +41,8 @@ class Player:
         self.speed: float = 1
         self.is_playing = False
         self.connections: dict[str, Connection] = {}  # Of the contexts that have ever been stale.
-        self.is_steady = asyncio.Event()  # Clear while it winds, when what the engine has is not worth showing.
+        self.is_worth_showing = asyncio.Event()  # Clear while it winds far.
+        self.is_steady = asyncio.Event()  # Set a moment later, when the lines of pods that have left are in too.
         engine.events.subscribe(self._count)
         show(self.tape.views[0])
 
@@ -56,6 +57,7 @@ class Player:
     def seek(self, seconds: float) -> None:
         self.target = min(max(seconds, self.tape.begins), self.tape.ends)
         if not self._is_near:
+            self.is_worth_showing.clear()
             self.is_steady.clear()
         self._changed()
 
@@ -108,13 +110,20 @@ class Player:
             if self.target < self._clock.seconds:
                 return
             if self._logs:
-                await self._logs.deliver(self._clock.seconds)
-            if self.target == self._clock.seconds:
+                await self._logs.deliver_listed(self._clock.seconds)
+            self._show_if_arrived()
+            if self._logs:
+                await self._logs.deliver_unlisted(self._clock.seconds)
+            if self.target == self._clock.seconds and self.is_worth_showing.is_set():
                 self.is_steady.set()
-                self._engine.events.publish(Moved())
                 await self._rest()
             if not self._is_near:
                 return
+
+    def _show_if_arrived(self) -> None:
+        if self.target == self._clock.seconds:
+            self.is_worth_showing.set()
+            self._engine.events.publish(Moved())
 
     async def _rest(self) -> None:
         self.is_playing = self.is_playing and self.target < self.tape.ends
@@ -154,11 +163,11 @@ class Player:
 
     async def _settle(self, turns: int) -> None:
         """A replay waits for no network, so the engine is done once some turns of the loop bring nothing."""
-        quiet = 0
+        quiet, activity = 0, self._activity
         while quiet < turns:
-            before = self._activity
             await asyncio.sleep(0)
-            quiet = 0 if self._engine.is_busy or self._activity != before else quiet + 1
+            before, activity = activity, self._activity
+            quiet = 0 if activity != before or self._engine.is_busy else quiet + 1
 
     @property
     def _activity(self) -> int:
