@@ -92,7 +92,7 @@ def read_recording(path: Path) -> Contents:
         return Contents(header, found, is_cut=True)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (_Damaged, zlib_ng.error, RecursionError, *DECODE_ERRORS) as error:
+    except (_Damaged, RecursionError, *DECODE_ERRORS) as error:
         raise InputError(f"{path} is damaged at line {len(found) + 2}: {str(error)[:200]}.") from None
     return Contents(header, found, is_cut=False)
 
@@ -102,7 +102,7 @@ def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
     try:
         line, _, rest = next(blocks, b"").partition(b"\n")
         stated = msgspec.json.decode(line, type=_Version)
-    except (_Damaged, _Cut, zlib_ng.error, *DECODE_ERRORS):
+    except (_Damaged, _Cut, *DECODE_ERRORS):
         stated = None
     if not stated or stated.format != FORMAT:
         raise InputError(f"{path} is not a recording of kdtui's. --record makes one.")
@@ -139,7 +139,10 @@ def _unpacked(file: BinaryIO) -> Iterator[bytes]:
         if packed > records.MOST_BYTES:
             raise _Damaged(f"it exceeds the limit of {_LIMIT}")
         while block and (is_in_a_member or block.strip(b"\0")):  # A power cut may leave zeros at the end.
-            data = member.decompress(block)  # A block grows about a thousandfold at most.
+            try:
+                data = member.decompress(block)  # A block grows about a thousandfold at most.
+            except zlib_ng.error as error:  # type: ignore[misc]  # Its stub has it as an instance.
+                raise _Damaged(error) from None
             block = member.unused_data
             is_in_a_member = not member.eof
             if member.eof:
