@@ -14,7 +14,6 @@ from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.metrics import Metrics
 from kdtui.discovery.namespace_copies import NamespaceCopies
-from kdtui.discovery.operations.applier import Applier
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
@@ -185,6 +184,8 @@ class Engine:
     async def apply(
         self, spec: Spec, manifests: Sequence[Manifest], *, dry_run: bool, force: bool = False
     ) -> AsyncIterator[Applied]:
+        from kdtui.discovery.operations.applier import Applier  # It would slow every launch.
+
         reconciler = await self._connections.open(spec.context)
         runtime = reconciler.runtime
         namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else runtime.context.namespace

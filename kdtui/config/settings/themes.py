@@ -1,6 +1,5 @@
 """Themes: YAML files that give each role on the screen a colour."""
 
-import importlib.resources
 import re
 from pathlib import Path
 
@@ -42,8 +41,8 @@ def load_themes(user_folder: Path | None = None) -> tuple[dict[str, Theme], list
 
 def _shipped_folder() -> Path:
     """A wheel has the themes inside the package. A checkout has them beside it."""
-    packaged = Path(str(importlib.resources.files("kdtui") / "themes"))
-    return packaged if packaged.is_dir() else Path(__file__).parents[3] / "themes"
+    package = Path(__file__).parents[2]
+    return package / "themes" if (package / "themes").is_dir() else package.parent / "themes"
 
 
 def _load(path: Path, bases: dict[str, Theme]) -> Theme:

@@ -1,9 +1,9 @@
 """Opens shells, and adds debug containers. All that can be refused is, before the caller gives up its screen."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
@@ -68,6 +68,9 @@ class OpenShell:
             return False
 
 
+Opening = AbstractAsyncContextManager[OpenShell]
+
+
 class Shells:
     def __init__(self, operator: Operator) -> None:
         self._operator = operator
@@ -92,7 +95,7 @@ class Shells:
         pod = target.pod
         await self._operator.check_rights(target.context, [Right("patch", POD, pod.namespace, pod.name, _EPHEMERAL)])
         await self._check_stream_rights(target, "attach")
-        name = f"debugger-{secrets.token_hex(3)}"
+        name = f"debugger-{uuid4().hex[:6]}"
         usual, restricted = debugging.debuggers_for(target, await _read(cluster, pod), name, image)
         try:
             return await _add(cluster, usual, dry_run=True)

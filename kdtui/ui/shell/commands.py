@@ -5,12 +5,12 @@ from typing import Any
 
 from textual.app import App
 
+from kdtui.discovery.operations.shells import Opening
 from kdtui.model.acting.debugging import Debugger
 from kdtui.model.acting.shells import Site, Workload, best_pod, pods_by_workload
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question
-from kdtui.ui.shell.screen import Opening, ShellScreen
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.terminal import Terminal
@@ -60,6 +60,8 @@ class ShellCommands:
         self._run(f"Opening a shell in {pod}…", self._shells.open(Site(context, pod, container)))
 
     def _run(self, doing: str, opening: Opening) -> None:
+        from kdtui.ui.shell.screen import ShellScreen  # It would slow every launch.
+
         self._app.push_screen(ShellScreen(doing, opening, self._terminal, self._offer_debugger))
 
     def _offer_debugger(self, target: Site) -> None:

@@ -1,7 +1,6 @@
 """Covers the dashboard from the key until the shell has ended, so that keys meant for the shell reach nothing else."""
 
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -10,15 +9,13 @@ from textual.widgets import Static
 from textual.worker import Worker
 
 from kdtui.discovery.boundary import contained
-from kdtui.discovery.operations.shells import OpenShell
+from kdtui.discovery.operations.shells import Opening
 from kdtui.model.acting.shells import NoShell, Site
 from kdtui.model.errors import KdtuiError
 from kdtui.ui.shell.relay import relay
 from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import tell
-
-Opening = AbstractAsyncContextManager[OpenShell]
 
 
 class ShellScreen(ModalScreen[None]):
