@@ -1,6 +1,7 @@
 import gc
 import os
 import time
+from zlib import crc32
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,12 @@ def pytest_collection_modifyitems(items):
         if "real_cluster" in item.fixturenames or item.get_closest_marker("cluster"):
             item.add_marker(pytest.mark.cluster)
             item.add_marker(pytest.mark.xdist_group("cluster"))
+    items.sort(key=_place_in_the_mix)
+
+
+def _place_in_the_mix(item):
+    """Tests that wait then run beside tests that compute. Those of the cluster share fixtures, and keep their order."""
+    return 0 if item.get_closest_marker("cluster") else 1 + crc32(item.nodeid.encode())
 
 
 @pytest.hookimpl(tryfirst=True)

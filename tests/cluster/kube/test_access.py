@@ -268,7 +268,7 @@ async def test_tls_is_checked_unless_the_kubeconfig_says_otherwise(setup, pki):
             assert await agrees_with_kubectl(other)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def company(tmp_path_factory, pki):
     """A root, an intermediate authority under it, and a server's certificate under that."""
     folder = tmp_path_factory.mktemp("company")
