@@ -39,6 +39,7 @@ class Changes:
         self._graph = graph
         self._arrived = arrived
         self._outcomes: dict[str, dict[Hashable, bool]] = {}  # By a workload's UID: whether each template worked.
+        self._is_failing: dict[str, bool] = {}  # By a workload's UID.
         self._differences: dict[str, tuple[Hashable, Difference | None]] = {}  # With the template that each is for.
         self._hints: dict[str, str] = {}
         self._few_at_a_time = asyncio.Semaphore(4)
@@ -50,6 +51,8 @@ class Changes:
         template = root.entry.resource.template
         if not (template and root.ref.is_a(*REVISED) and is_observed(root.entry.resource)):
             return
+        self._is_failing[root.ref.uid] = root.verdict.health is Health.FAILING
+        keep_newest(self._is_failing, _MOST_REMEMBERED)
         ready, _ = replica_counts(root.entry) or (0, 0)
         is_working = root.verdict.health is Health.HEALTHY and ready > 0 and not root.verdict.note
         has_failed = root.verdict.health is Health.FAILING or (is_working and self._has_only_crashing_pods(root))
@@ -88,7 +91,8 @@ class Changes:
         stored = await self._stored_revisions(ref, workload)
         entries = (self._graph.entries[uid] for uid in self._graph.descendants(ref.uid))
         pods = [entry.object for entry in entries if isinstance(entry.object, Pod) and not entry.deleted]
-        return history_of(ref, workload, stored, pods, self._runtime.clock(), self._outcomes.get(ref.uid, {}))
+        history = history_of(ref, workload, stored, pods, self._runtime.clock(), self._outcomes.get(ref.uid, {}))
+        return replace(history, is_failing=self._is_failing.get(ref.uid, False))
 
     async def _stored_revisions(self, ref: Ref, workload: Document) -> list[Document]:
         kind = kinds.REPLICA_SET if ref.is_a(kinds.DEPLOYMENT) else kinds.CONTROLLER_REVISION

@@ -58,6 +58,7 @@ class History(Struct, frozen=True):
     workload: Document  # As it was read.
     revisions: list[Revision]  # Newest first.
     current: Revision | None  # None until the controller has made one of the present template.
+    is_failing: bool = False
 
     def before(self, revision: Revision) -> Revision | None:
         """The one that it replaced. Where a rollback has erased that one's number, it goes by their creation."""

@@ -13,10 +13,14 @@ _STATES = {True: "worked", False: "failed", None: ""}
 
 def revision_cells(history: History, revision: Revision, now: datetime) -> list[str]:
     """Its number, state, age, images, change-cause and changes."""
+    state_if_current = "current, failing" if history.is_failing else "current"
+    first_number = revision.numbers[0]
+    # A template that is used again keeps its first age.
+    whose_age = f" (as {first_number})" if first_number != revision.number else ""
     return [
         str(revision.number),
-        "current" if revision is history.current else _STATES[revision.has_worked],
-        brief(now - revision.created),
+        state_if_current if revision is history.current else _STATES[revision.has_worked],
+        brief(now - revision.created) + whose_age,
         ", ".join(map(short_image, revision.images)),
         revision.change_cause,
         history.words_of(revision),

@@ -31,7 +31,7 @@ from kdtui.ui.widgets.wrapping import paragraph
 
 _RELOAD_SECONDS = 2
 _CHANGE_ROWS = 3
-_STATE_STYLES = {"current": "accent", "worked": "healthy", "failed": "failing"}
+_STATE_STYLES = {"current": "accent", "worked": "healthy", "failed": "failing", "current, failing": "failing"}
 
 
 class _Row(Struct, frozen=True):
@@ -53,6 +53,8 @@ class RevisionList(RowList[_Row]):
         self._viewers = viewers
         self._roll_back_to = roll_back_to
         self._marked = ""  # A revision's name.
+        self._state_width = 0
+        self._age_width = 0
         self.history: History | None = None
         self.empty_text = "Loading…"
 
@@ -61,6 +63,8 @@ class RevisionList(RowList[_Row]):
         rows = (
             [_Row(each, revision_cells(history, each, self._clock())) for each in history.revisions] if history else []
         )
+        self._state_width = max((len(row.cells[1]) for row in rows), default=0)
+        self._age_width = max((len(row.cells[2]) for row in rows), default=0)
         self.set_rows([row for row in rows if self.text_filter.passes(" ".join(row.cells))])
 
     def lines_of(self, row: _Row) -> list[Text]:
@@ -68,8 +72,8 @@ class RevisionList(RowList[_Row]):
         first = joined(
             plain("●" if row.revision.name == self._marked else " ", "key"),
             plain(f"{number:>3}", "bold"),
-            plain(f"{state:<7}", _STATE_STYLES.get(state, "")),
-            plain(f"{age:>4}", "muted"),
+            plain(state.ljust(self._state_width), _STATE_STYLES.get(state, "")),
+            plain(age.ljust(self._age_width), "muted"),
             images,
             plain(change_cause, "muted"),
         )

@@ -98,6 +98,11 @@ def test_version_1_opens_whole():
     assert {"serving", "panic: PAYMENT_ADDR is not set"} <= set(replay("logs", "-o", "raw").stdout.splitlines())
 
 
+def test_a_history_says_that_the_current_revision_fails_and_whose_age_a_reused_one_has():
+    assert re.search(r"^2 +current, failing +9s ", replay("history", "deploy/pay", "--at", "10s").stdout, re.M)
+    assert re.search(r"^3 +current +23s \(as 1\) ", replay("history", "deploy/pay").stdout, re.M)
+
+
 def test_a_moment_is_a_time_or_an_offset():
     start = re.search(r"runs from (\S+) to", replay("tree", "--at", "1h").stderr)[1]
     assert "revision 1" in replay("tree", "--at", start).stdout
