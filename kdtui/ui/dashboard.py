@@ -108,10 +108,8 @@ class Dashboard(Screen[None]):
             tree.switch_view(View.FULL)
         elif verb == "table":
             self._toggle_table()
-        else:
-            pane = tree if self.focused is tree else self._panes.specs
-            if not pane.go_to_failure(1 if verb == "next-failure" else -1):
-                tell(self, "Nothing is failing here.")
+        elif not self._list_of_failures.go_to_failure(1 if verb == "next-failure" else -1):
+            tell(self, "Nothing is failing here.")
 
     def action_replay(self, verb: str) -> None:
         if self._timeline:
@@ -191,9 +189,16 @@ class Dashboard(Screen[None]):
         row = tree.current if self.focused is tree or tree.engaged else None
         return Selection([row.status], row.node) if row else Selection(self._panes.specs.in_view)
 
+    @property
+    def _list_of_failures(self) -> SpecList | TreePane:
+        return self._panes.tree if self.focused is self._panes.tree else self._panes.specs
+
     def _offer_keys(self) -> None:
         selection = self._selection
-        self._hints.offer(offers(self._session, selection.statuses, selection.node))
+        has_failure_ahead = self._list_of_failures.has_a_failure_elsewhere
+        self._hints.offer(
+            offers(self._session, selection.statuses, selection.node, has_failure_ahead=has_failure_ahead)
+        )
 
     def _toggle_table(self) -> None:
         """It needs the whole width."""

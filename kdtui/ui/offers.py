@@ -9,7 +9,9 @@ from kdtui.session.options import Mode
 from kdtui.session.session import Session
 
 
-def offers(session: Session, statuses: Sequence[SpecStatus], node: TreeNode | None) -> dict[str, bool]:
+def offers(
+    session: Session, statuses: Sequence[SpecStatus], node: TreeNode | None, *, has_failure_ahead: bool
+) -> dict[str, bool]:
     """By an action's verb, most pressing first: whether it is of use. `node` is the one under the tree's cursor."""
     is_live = session.mode in (Mode.REAL, Mode.DEMO)
     contexts = {status.context for status in statuses}
@@ -24,7 +26,6 @@ def offers(session: Session, statuses: Sequence[SpecStatus], node: TreeNode | No
         is_troubled = any(status.roots and status.verdict.health is not Health.HEALTHY for status in statuses)
         has_restarted = any(status.restarts for status in statuses)
     diagnoses = (workload.verdict.diagnosis for workload in revised)
-    has_failure_ahead = len(roots) > 1 and any(status.verdict.needs_a_look for status in statuses)
     has_pods = any(status.live for status in statuses)
     return {
         "why": is_troubled,

@@ -22,6 +22,12 @@ class FailureList(RowList[_R]):
         """While the cursor is in use, no row may overtake another."""
         return self.engaged
 
+    @property
+    def has_a_failure_elsewhere(self) -> bool:
+        """In a row that is neither the cursor's nor above it in its tree."""
+        here = self.current.key if self.current else ()
+        return any(here[: len(key)] != key for key in self._failures)
+
     def set_order(self, rows_with: Callable[[Collection[_Key]], Sequence[_R]], failures: frozenset[_Key]) -> None:
         """`rows_with` gives the rows, with those of the given keys put first."""
         self._failures = failures
@@ -44,6 +50,7 @@ class FailureList(RowList[_R]):
             self.go_to(next((place for place in places if place > here), places[0]))
         else:
             self.go_to(next((place for place in reversed(places) if place < here), places[-1]))
+        self.reveal_rows_below()
         return True
 
     def on_resize(self) -> None:

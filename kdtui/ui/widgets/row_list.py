@@ -102,6 +102,15 @@ class RowList(Canvas, Generic[_R]):
         self.repaint()
         self.moved()
 
+    def reveal_rows_below(self) -> None:
+        """As many as fit of those that belong to the cursor's row."""
+        key = self.rows[self.index].key
+        last = self.index
+        while last + 1 < len(self.rows) and self.rows[last + 1].key[: len(key)] == key:
+            last += 1
+        self._top = min(max(self._top, self._first_above(last)), self.index)
+        self.repaint()
+
     def disengage(self) -> None:
         if self.engaged or self._top:
             self.index = 0

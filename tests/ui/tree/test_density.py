@@ -109,6 +109,17 @@ async def test_brackets_go_from_failure_to_failure_and_around(manifests, pane):
             await scene.shows(f"Logs · {name} ·")
 
 
+async def test_a_bracket_is_offered_on_a_healthy_pod_and_brings_a_failure_into_view_with_its_pod():
+    scene = Boutique()
+    async with scene.running(NARROW):
+        await scene.press("tab j j")
+        await scene.shows("Logs · cart-", but="] next failure")
+        scene.ship_a_bad_image("shipping")
+        await scene.shows("] next failure", but="ImagePullBackOff")
+        await scene.type("]")
+        await scene.shows("✗ Deployment/shipping", "ImagePullBackOff", but="] next failure")
+
+
 async def test_a_rollout_that_is_stuck_counts_as_a_failure_but_not_one_that_has_just_begun():
     scene = Boutique()
     scene.now -= timedelta(seconds=20)
