@@ -1,6 +1,7 @@
 """Runs a session for a command with no screen, and tells of what befalls it on stderr."""
 
 import asyncio
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import nullcontext, suppress
@@ -24,10 +25,19 @@ def run_headless(options: SessionOptions, command: Command, say: Callable[[str],
         notice(f"The saved cluster is judged {as_of(session.saved_at)}.")
 
     async def run() -> int:
+        if options.record:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _terminate, session)
         async with session.running():
             return await command(session)
 
     return asyncio.run(run())
+
+
+def _terminate(session: Session) -> None:
+    """A pipeline ends a job this way, and its last seconds may be what the recording is kept for."""
+    asyncio.get_running_loop().remove_signal_handler(signal.SIGTERM)
+    session.recorder.stop()
+    signal.raise_signal(signal.SIGTERM)
 
 
 class _Narrator:

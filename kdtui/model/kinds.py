@@ -71,6 +71,7 @@ STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "v1", "storageclasses", (
 
 WORKLOADS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB)
 CHILD_KIND = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
+ROUTES = ("HTTPRoute", "GRPCRoute")  # Of the Gateway API, which only some clusters serve.
 
 # Every cluster has these, so naming one costs no round trip.
 BUILT_IN = (POD, EVENT, SERVICE, SECRET, NAMESPACE, *WORKLOADS, CONFIG_MAP, NODE, CLAIM)

@@ -12,7 +12,7 @@ _WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-ca
 # These count at the end of a longer word too, as in PGPASSWORD.
 _CREDENTIAL_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "authorization")
 _CREDENTIAL_WORD = lazy_pattern(
-    r"(?:require|master)?(?:pass|auth)|pwd?|salt|dsn|cookie|(?:api|access|secret|private|master)?key"
+    r"(?!by|com|sur)\w*pass|\w*pwd|pw|(?:require|master)?auth|salt|dsn|cookie|(?:api|access|secret|private|master)?key"
 )
 # A name that ends in one of these tells where a credential is, or how it is used.
 _ABOUT_A_CREDENTIAL = ("file", "path", "dir", "name", "namespace", "url", "host", "port", "ttl", "type", "mode")

@@ -5,9 +5,10 @@ from datetime import datetime
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kdtui.model.columns import Columns
-from kdtui.model.health import UNKNOWN, Health, Verdict
+from kdtui.model.health import UNKNOWN, Difference, Health, Verdict
 from kdtui.model.kstatus import Status
 from kdtui.model.objects import Metadata, Object, Ref, Resource
 from kdtui.model.pod import Pod
@@ -79,6 +80,15 @@ class TreeNode(Struct, frozen=True, gc=False):
         for child in self.children:
             yield from child.walk()
 
+    def with_change(self, change: Difference | None) -> "TreeNode":
+        diagnosis = self.verdict.diagnosis and replace(self.verdict.diagnosis, change=change)
+        return replace(self, verdict=replace(self.verdict, diagnosis=diagnosis))
+
+    def with_change_of(self, other: "TreeNode") -> "TreeNode":
+        """What changed in a workload is also the story of a pod or a Service that fails in the same way."""
+        own, its = self.verdict.diagnosis, other.verdict.diagnosis
+        return self.with_change(its.change) if own and its and its.change and own.code == its.code else self
+
 
 class ListedPod(Struct, frozen=True, gc=False):
     """A pod as one spec lists it."""
@@ -140,6 +150,6 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def unapplied(self) -> tuple[TreeNode, ...]:
         """The objects that its manifests have and the cluster lacks. A hook that is absent on purpose has a note."""
-        declared = {(target.kind, target.name) for target in self.spec.objects} if self.spec.manifests else set()
+        declared = {(target.kind, target.name) for target in self.spec.objects}
         absent = (root for root in self.roots if root.entry.presence is Presence.MISSING and not root.verdict.note)
         return tuple(root for root in absent if (root.ref.kind, root.ref.name) in declared and not root.children)

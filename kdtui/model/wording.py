@@ -8,7 +8,7 @@ from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief
 from kdtui.model.transitions import Restart
 from kdtui.model.tree import Presence, Related, SpecState, SpecStatus, TreeNode
-from kdtui.model.workload import replica_counts
+from kdtui.model.workload import awaits_its_revision, replica_counts
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
 _TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
@@ -102,7 +102,7 @@ def images_of(node: TreeNode) -> list[str]:
 
 def revision_label(node: TreeNode) -> str:
     number = node.entry.metadata.revision
-    return f"revision {number}" if number else ""
+    return f"revision {number}" if number and not awaits_its_revision(node.entry.resource) else ""
 
 
 def restart_count(count: int) -> str:

@@ -28,6 +28,7 @@ from kdtui.ui.widgets.terminal import Terminal
 
 _LOGS = LogOptions(tail=500)
 _CLOSING_SECONDS = 2
+_LONGEST_SEEK_SECONDS = 5
 _WIDTHS = [(0, "-narrow"), (130, "-wide")]
 _HEIGHTS = [(0, "-short"), (30, "-tall")]
 
@@ -59,9 +60,9 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> Dashboard:
         """Textual sets the classes for the terminal's size after the first frame, so the panes would jump."""
-        dashboard = Dashboard(self.session, self._user_keys, self._theming, self._terminal)
+        self._dashboard = Dashboard(self.session, self._user_keys, self._theming, self._terminal)
         width, height = self.size
-        return dashboard.add_class(_class_for(width, _WIDTHS), _class_for(height, _HEIGHTS))
+        return self._dashboard.add_class(_class_for(width, _WIDTHS), _class_for(height, _HEIGHTS))
 
     def refresh_css(self, animate: bool = True) -> None:
         """The first frame already has the theme, for which Textual would parse, lay out and paint all over again."""
@@ -96,6 +97,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
             return
         self._last_key = self._clock()
         await self._ready_for_keys()
+        await self._finish_a_seek(event)
         typed = _typed_text(event)
         if isinstance(self.screen, Confirmation):
             self.screen.answer(event)
@@ -126,6 +128,17 @@ class KdtuiApp(App[None], inherit_bindings=False):
         if self.focused is None and self.app_focus:
             self.screen.focus_next(self.screen.AUTO_FOCUS or "*")
 
+    async def _finish_a_seek(self, event: events.Key | events.Paste) -> None:
+        """A key that follows a seek means the moment sought. Only one that seeks further, or quits, goes ahead."""
+        player = self.session.player
+        if not (player and self._session_worker) or player.is_steady.is_set():
+            return
+        if not self._action_of(event).startswith(("replay.", "app.quit")):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_SEEK_SECONDS):
+                    await player.is_steady.wait()
+                self._dashboard.updater.show_now()
+
     def _is_over_a_removed_widget(self, event: events.MouseEvent) -> bool:
         """Until the next layout, Textual still finds a toast that has gone, and crashes on selecting in it."""
         with suppress(NoWidget, ScreenStackError):
@@ -133,10 +146,12 @@ class KdtuiApp(App[None], inherit_bindings=False):
         return False
 
     def _tell_the_tour(self, event: events.Key | events.Paste) -> None:
-        tour = self.session.tour
-        active = self.active_bindings.get(event.key) if tour and isinstance(event, events.Key) else None
-        if tour and active and active.binding.id:
-            tour.did(active.binding.id)
+        if self.session.tour and (action := self._action_of(event)):
+            self.session.tour.did(action)
+
+    def _action_of(self, event: events.Key | events.Paste) -> str:
+        active = self.active_bindings.get(event.key) if isinstance(event, events.Key) else None
+        return (active.binding.id or "") if active else ""
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, ConfigChanged):

@@ -191,7 +191,9 @@ class Dashboard(Screen[None]):
 
     @property
     def _list_of_failures(self) -> SpecList | TreePane:
-        return self._panes.tree if self.focused is self._panes.tree else self._panes.specs
+        """From a tree in which all is well, the way to a failure is through the specs."""
+        tree = self._panes.tree
+        return tree if self.focused is tree and tree.has_failures else self._panes.specs
 
     def _offer_keys(self) -> None:
         selection = self._selection

@@ -11,6 +11,9 @@ from kdtui.model.pod import Waiting
     [
         "DB_PASSWORD",
         "PGPASSWORD",
+        "PGPASS",
+        "SSHPASS",
+        "DBPWD",
         "apiKey",
         "API_KEYS",
         "GITHUB_TOKEN",

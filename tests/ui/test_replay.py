@@ -6,6 +6,7 @@ from pathlib import Path
 from kdtui.session.options import FromRecording, SessionOptions
 from kdtui.ui.app import KdtuiApp
 from tests.cli.commands.test_recording import VERSION_1
+from tests.support.command import kdtui
 from tests.support.screen import Scene
 
 BROKEN = "✗ Deployment/pay"
@@ -59,6 +60,22 @@ async def test_a_viewer_that_is_opened_during_a_seek_waits_for_its_end():
         await scene.at_rest()
         scene.burst("left_curly_bracket p")
         await scene.shows("goroutine 1", but="Specs")
+
+
+async def test_a_key_that_follows_a_seek_means_the_moment_sought():
+    async with replaying(at="0").running() as scene:
+        await scene.shows("◆ replay", "revision 1", but="↻1")
+        scene.burst("right_curly_bracket " * 6 + "p")
+        await scene.shows("goroutine 1", but=["Specs", "Nothing here has restarted"])
+
+
+async def test_manifests_that_were_not_applied_are_one_line_as_they_were():
+    Path("app.yaml").write_text(
+        "---\n".join(f"{{apiVersion: v1, kind: Secret, metadata: {{name: {n}}}}}\n" for n in "ab")
+    )
+    kdtui("tree", "--demo", "-f", "app.yaml", "--record", "snapshot")
+    async with replaying("snapshot").running() as scene:
+        await scene.shows("Secret/a and 1 more are not applied yet.", but=["NotFound", "review and apply"])
 
 
 async def test_it_plays_to_the_end_and_stops_there():

@@ -29,7 +29,10 @@ _LEAST_TIMEOUT = 60
 async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Sequence[Applied], report: Report) -> None:
     specs = []
     written: list[Applied] = []
-    for context, root in _unready_workloads(result):
+    workloads = _unready_workloads(result)
+    if not workloads:
+        report.notice("Nothing is rolled back: no Deployment, StatefulSet or DaemonSet that was given has failed.")
+    for context, root in workloads:
         try:
             if why := _why_it_is_not_to_blame(root, result) or _why_it_stays(engine, context, root, applied):
                 report.notice(f"{root.ref} is not rolled back: {why}.")

@@ -54,7 +54,7 @@ class Wait:
             self._report.notice(message)
         for message in await explain(self._engine, result) if result.exit_code else ():
             self._report.failure(message)
-        self._report.statuses = self._engine.statuses()
+        self._report.statuses = self._engine.statuses() if result.exit_code else result.statuses
         if self._terms.rolls_back and result.exit_code in (1, 124):
             await roll_back(self._engine, self._terms, result, applied, self._report)
         if result.exit_code:

@@ -70,16 +70,11 @@ class Changes:
             self._runtime.events.publish(Hinted(self._runtime.clock(), subject, hint))
 
     def with_its_change(self, root: TreeNode, subject: Subject) -> TreeNode:
-        diagnosis = root.verdict.diagnosis
-        if not (diagnosis and root.ref.is_a(*REVISED)):
+        if not (root.verdict.diagnosis and root.ref.is_a(*REVISED)):
             return root
         _, is_over = rollout_step(root.entry) or ("", True)
         change = self._difference(root.entry, subject) if root.verdict.health is Health.FAILING or not is_over else None
-        return (
-            replace(root, verdict=replace(root.verdict, diagnosis=replace(diagnosis, change=change)))
-            if change
-            else root
-        )
+        return root.with_change(change) if change else root
 
     async def history(self, ref: Ref) -> History:
         """Raises `ClusterError`."""
@@ -119,7 +114,8 @@ class Changes:
         has_only_ever_had_one = workload.metadata.generation == 1 or workload.metadata.revision == 1
         if not workload.template or has_only_ever_had_one or not is_observed(workload):
             return None
-        identity = identity_of(workload.template)
+        # Recreate numbers a revision only once the old pods are gone, and before that there is none to read.
+        identity = identity_of(workload.template), workload.metadata.revision
         known_for, difference = self._differences.get(entry.ref.uid, (None, None))
         if known_for == identity:
             return difference

@@ -1,6 +1,6 @@
 """Decides which specs list an object, judges it, and tells subscribers and log streams what changed."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
@@ -21,11 +21,19 @@ from kdtui.model.pod import Pod
 from kdtui.model.tree import Entry, ListedPod, TreeNode
 
 _SECONDS_TO_ASK_AGAIN = 60  # For room among the init containers whose logs are read.
+_SECONDS_TO_LOOK_AT_A_ROLLOUT = 2
 
 
 def public(trackers: Iterable[Tracker]) -> list[Tracker]:
     """A private spec gets its trees, and causes no event, log stream or automatic spec."""
     return [tracker for tracker in trackers if not tracker.is_private]
+
+
+def _pods_of(owner: Entry, trackers: Iterable[Tracker]) -> Iterator[TreeNode]:
+    for tracker in trackers:
+        for listed in tracker.pods.values():
+            if any(ref.uid == owner.ref.uid for ref in listed.owners):
+                yield listed.node
 
 
 class Listings:
@@ -56,7 +64,10 @@ class Listings:
         """Gives the specs that show it."""
         trackers = self._index.targeting(lineage) | self._index.showing(entry.ref.uid)
         if audience := public(trackers):
-            self._events.announce(self._subject(lineage, audience), entry, status_of(entry, self._runtime.clock()))
+            subject = self._subject(lineage, audience)
+            if not self._events.announce_rollout(subject, entry, _pods_of(entry, audience)):
+                self._look_again(entry.ref.uid, _SECONDS_TO_LOOK_AT_A_ROLLOUT)
+            self._events.announce(subject, entry, status_of(entry, self._runtime.clock()))
         if trackers and changes_with_time(entry) and not entry.deleted:
             self._index.touch(trackers)  # It may be here because it is due, with no change of its own.
             self._look_again_when_due(entry)

@@ -1,6 +1,8 @@
 """Tells subscribers, once each, what has happened to the objects that specs list."""
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -26,8 +28,8 @@ from kdtui.model.kinds import JOB
 from kdtui.model.kstatus import Status
 from kdtui.model.pod import Pod, Run
 from kdtui.model.transitions import Restart, Termination, cut_short, transitions
-from kdtui.model.tree import Entry, Presence
-from kdtui.model.workload import rollout_step
+from kdtui.model.tree import Entry, Presence, TreeNode
+from kdtui.model.workload import has_proved_itself, rollout_step
 
 _RECENT = timedelta(hours=1)  # A crash from before launch is told for as long as Kubernetes keeps its events.
 _LAST_LINES_SECONDS = 5  # Then a restart is told without them.
@@ -49,7 +51,7 @@ class ObjectEvents:
         self._runtime = runtime
         self._evidence = evidence
         self._publish = runtime.events.publish
-        self._told: dict[str, _Told] = {}
+        self._told: dict[str, _Told] = defaultdict(_Told)
 
     def sighted(self, pod: Pod) -> None:
         """Every sighting is kept until it is announced, so that no restart collapses away in the queue."""
@@ -59,13 +61,10 @@ class ObjectEvents:
     def announce(self, subject: Subject, entry: Entry, status: Status, pod_status: str = "") -> None:
         if entry.presence is Presence.PENDING:
             return
-        told = self._told.get(entry.ref.uid)
-        if told is None:
-            told = self._told[entry.ref.uid] = _Told()
+        told = self._told[entry.ref.uid]
         if isinstance(entry.object, Pod):
             self._containers(subject, told, entry.object, gone=entry.deleted)
         else:
-            self._rollout(subject, told, entry)
             self._job_ending(subject, told, entry)
         if told.status != (status, pod_status):
             told.status = status, pod_status
@@ -76,15 +75,22 @@ class ObjectEvents:
                 self._publish(Warned(warning.time, subject, warning))
         told.repeats = {warning.metadata.uid: warning.repeats for warning in warnings}
 
+    def announce_rollout(self, subject: Subject, entry: Entry, pods: Iterable[TreeNode]) -> bool:
+        """False while its end is held back, until its pods have proved themselves."""
+        if not (found := rollout_step(entry)):
+            return True
+        step, is_over = found
+        told = self._told[entry.ref.uid]
+        if told.step not in (None, step):
+            now = self._runtime.clock()
+            if is_over and not has_proved_itself(entry, pods, now):
+                return False
+            self._publish(RolledOn(now, subject, step))
+        told.step = step
+        return True
+
     def forget(self, uid: str) -> None:
         self._told.pop(uid, None)
-
-    def _rollout(self, subject: Subject, told: _Told, entry: Entry) -> None:
-        if found := rollout_step(entry):
-            step, _ = found
-            if told.step not in (None, step):
-                self._publish(RolledOn(self._runtime.clock(), subject, step))
-            told.step = step
 
     def _job_ending(self, subject: Subject, told: _Told, entry: Entry) -> None:
         ending = ending_of(entry.resource) if entry.ref.is_a(JOB) and not told.has_ended else None

@@ -13,6 +13,7 @@ from kdtui.discovery.trees.neighbourhood import Neighbourhood
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informer import Informer
+from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
@@ -138,7 +139,8 @@ class Tracker:
         if self.is_private:
             return roots
         for root in roots:
-            self._changes.observe(root)
+            for node in (root, *_backends(root)):
+                self._changes.observe(node)
         with self._neighbourhood.asked_by(self) as around:
             if not self._neighbourhood.is_open:
                 return roots
@@ -147,6 +149,8 @@ class Tracker:
     def _with_its_change(self, root: TreeNode) -> TreeNode:
         subject = Subject(self._runtime.context.name, root.ref, (self.spec.name,))
         self._changes.tell_of_hint(root, subject)
+        for backend in _backends(root):
+            root = root.with_change_of(self._changes.with_its_change(backend, replace(subject, ref=backend.ref)))
         return self._changes.with_its_change(root, subject)
 
     def _idle_services(self) -> dict[str, list[Entry]]:
@@ -167,6 +171,10 @@ class Tracker:
     def _has_pod(self, namespace: str, selector: Selector) -> bool:
         entries = (listed.node.entry for listed in self.pods.values())
         return any(entry.ref.namespace == namespace and selector.matches(entry.metadata.labels) for entry in entries)
+
+
+def _backends(root: TreeNode) -> tuple[TreeNode, ...]:
+    return root.children if root.ref.is_a(kinds.SERVICE) else ()
 
 
 def _would_select(service: Ref, selector: Selector, workload: Entry) -> bool:

@@ -16,7 +16,7 @@ from kdtui.model.declared import Declared
 from kdtui.model.diagnosis import goals
 from kdtui.model.diagnosis.custom_resources import is_custom
 from kdtui.model.diagnosis.findings import Finding, Name, Outlook, Skip, WaitFacts, name_of, skips_of, worst_finding
-from kdtui.model.diagnosis.readiness import judge_readiness
+from kdtui.model.diagnosis.readiness import judge_readiness, judge_traffic, leads_traffic
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.objects import Ref, Undecodable
 from kdtui.model.revisions import latest_deploy
@@ -47,6 +47,7 @@ class Result(Struct, frozen=True):
     findings: dict[str, Finding]  # The one that matters most for each spec.
     notices: tuple[str, ...] = ()
     unready: tuple[tuple[str, TreeNode], ...] = ()  # The roots that were not, each with its context.
+    statuses: tuple[SpecStatus, ...] = ()  # As they were when all was met.
 
 
 class Waiter:
@@ -78,7 +79,22 @@ class Waiter:
             code = await self._wait()
         finally:
             self._witness.close()
-        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready))
+        statuses = tuple(self._engine.statuses())
+        if code == 0 and self._terms.settles and (dead_ends := await self._dead_ends(statuses)):
+            self._findings |= dead_ends
+            code = 1
+        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready), statuses)
+
+    async def _dead_ends(self, statuses: Sequence[SpecStatus]) -> dict[str, Finding]:
+        """Only once all else is ready, since a deploy or an operator makes what a route leads to in its own time."""
+        if not any(leads_traffic(root) for status in statuses for root in status.named_roots):
+            return {}
+        await self._engine.all_known()
+        return {
+            status.name: finding
+            for status in self._engine.statuses()
+            for finding in filter(None, map(judge_traffic, goals.judged_roots(status, self._facts(status))))
+        }
 
     async def _wait(self) -> int:
         with suppress(TimeoutError):

@@ -27,6 +27,17 @@ def judge_readiness(root: TreeNode, facts: WaitFacts) -> Finding:
     return finding
 
 
+def leads_traffic(root: TreeNode) -> bool:
+    return root.ref.is_a(kinds.SERVICE, kinds.INGRESS) or root.ref.kind in kinds.ROUTES
+
+
+def judge_traffic(root: TreeNode) -> Finding | None:
+    """For a tree whose surroundings are known: a Service, an Ingress or a route that leads nowhere."""
+    diagnosis = root.verdict.diagnosis
+    is_a_dead_end = diagnosis is not None and diagnosis.code in ("wrong-port", "no-backend")
+    return _lost(root, root.verdict.cause, root) if is_a_dead_end else None
+
+
 def stuck(root: TreeNode, matter: str, message: str, facts: WaitFacts) -> Finding:
     patience = NO_CURE if facts.patience is None else facts.patience
     return Finding(Outlook.STUCK, f"{root.ref}: {message}", root, (*name_of(root.ref), matter), patience)

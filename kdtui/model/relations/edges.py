@@ -10,13 +10,12 @@ from kdtui.model.objects import Document
 from kdtui.model.selector import Requirement, Selector
 from kdtui.model.tree import Entry
 
-ROUTES = ("HTTPRoute", "GRPCRoute")
 GATEWAY = "Gateway"
 PRODUCERS = ("ExternalSecret", "SealedSecret", "Certificate")
 
 # These are watched where the cluster serves them.
 CUSTOM_KINDS = (
-    *(f"{name}.gateway.networking.k8s.io" for name in (*ROUTES, GATEWAY)),
+    *(f"{name}.gateway.networking.k8s.io" for name in (*kinds.ROUTES, GATEWAY)),
     "ExternalSecret.external-secrets.io",
     "SealedSecret.bitnami.com",
     "Certificate.cert-manager.io",
@@ -165,7 +164,7 @@ def _services(entry: Entry) -> list[tuple[str, str]]:
 
 
 _NAMING: dict[str, Callable[[Entry], list[tuple[str, str]]]] = {
-    **dict.fromkeys((kinds.INGRESS.name, *ROUTES), _services),
+    **dict.fromkeys((kinds.INGRESS.name, *kinds.ROUTES), _services),
     **dict.fromkeys(PRODUCERS, lambda producer: [(kinds.SECRET.name, secret_made_by(producer))]),
     kinds.AUTOSCALER.name: lambda autoscaler: [scale_target_of(autoscaler)],
 }

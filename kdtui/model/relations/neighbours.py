@@ -48,7 +48,7 @@ def routes_to(service: Entry, around: Surroundings) -> Iterator[Related]:
     for entry in around.pointing_at(Key(kinds.SERVICE.name, namespace, service.ref.name)):
         if entry.ref.is_a(kinds.INGRESS):
             yield Related(entry, "ingress", judge_ingress(entry, around))
-        elif entry.ref.kind in edges.ROUTES:
+        elif entry.ref.kind in kinds.ROUTES:
             yield Related(entry, "route", judge_route(entry, around))
             gateways = (around.get(Key(edges.GATEWAY, namespace, name)) for name in edges.gateways_of(entry))
             yield from (Related(gateway, "gateway", judge_custom(gateway)) for gateway in gateways if gateway)
@@ -74,7 +74,7 @@ def judge_leader(entry: Entry, around: Surroundings) -> Verdict | None:
         return judge_ingress(entry, around)
     if entry.ref.is_a(kinds.AUTOSCALER):
         return judge_autoscaler(entry, around)
-    return judge_route(entry, around) if entry.ref.kind in edges.ROUTES else None
+    return judge_route(entry, around) if entry.ref.kind in kinds.ROUTES else None
 
 
 def _judge_named_service(root: TreeNode, around: Surroundings) -> Verdict | None:

@@ -59,7 +59,8 @@ def _misses_its_ports(service: Entry, pods: Sequence[Entry]) -> Verdict | None:
     there_are = ", ".join(sorted(map(str, declared))) or "none"
     if pods and unknown_names:
         message = f"no pod has a port named {unknown_names[0]}; they declare {there_are}"
-        if len(unknown_names) < len(wanted):  # Charts often list a port for metrics that are turned off.
+        # Charts often list a port for metrics that are turned off. A headless Service gives addresses with no port.
+        if len(unknown_names) < len(wanted) or service.resource.get("spec.clusterIP") == "None":
             return at_rest(message)
         fix = f"Correct targetPort, or name the container's port: {kubectl('edit', service.ref)}"
         return failing(Diagnosis("wrong-port", service.ref, message, next=fix))

@@ -27,7 +27,7 @@ def strays_in(namespace: str, around: Surroundings) -> Iterator[Ref]:
             yield service.ref
     homes = {Key(kinds.SERVICE.name, namespace, name) for name in served}
     homes |= {Key(workload.ref.kind, namespace, workload.ref.name) for workload in workloads}
-    for kind in (kinds.INGRESS.name, kinds.AUTOSCALER.name, *edges.ROUTES):
+    for kind in (kinds.INGRESS.name, kinds.AUTOSCALER.name, *kinds.ROUTES):
         for entry in around.all(kind, namespace):
             verdict = judge_leader(entry, around) if homes.isdisjoint(edges.targets_of(entry)) else None
             if verdict and verdict.health is Health.FAILING:

@@ -42,7 +42,7 @@ class Player:
         self.is_playing = False
         self.connections: dict[str, Connection] = {}  # Of the contexts that have ever been stale.
         self.is_worth_showing = asyncio.Event()  # Clear while it winds far.
-        self.is_steady = asyncio.Event()  # Set a moment later, when the lines of pods that have left are in too.
+        self.is_steady = asyncio.Event()  # Clear during any seek, until the lines of pods that have left are in too.
         engine.events.subscribe(self._count)
         show(self.tape.views[0])
 
@@ -56,9 +56,9 @@ class Player:
 
     def seek(self, seconds: float) -> None:
         self.target = min(max(seconds, self.tape.begins), self.tape.ends)
+        self.is_steady.clear()
         if not self._is_near:
             self.is_worth_showing.clear()
-            self.is_steady.clear()
         self._changed()
 
     def jump(self, direction: int) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
@@ -25,14 +24,6 @@ def _headline_among(lines: Sequence[Text]) -> int:
     """The last line says how the run ended, and is kdtui's own."""
     headline = headline_of_crash([line.plain for line in lines[:-1]])
     return headline.index if headline else len(lines) - 1
-
-
-def _with_change_of(root: TreeNode, node: TreeNode) -> TreeNode:
-    """What changed in a workload is also the story of a pod that fails in the same way."""
-    above, own = root.verdict.diagnosis, node.verdict.diagnosis
-    if not (above and own and above.code == own.code):
-        return node
-    return replace(node, verdict=replace(node.verdict, diagnosis=replace(own, change=above.change)))
 
 
 class ObjectViewers(Struct, frozen=True):
@@ -67,7 +58,7 @@ class ObjectViewers(Struct, frozen=True):
             if not only:
                 return roots
             return [
-                (context, _with_change_of(root, node))
+                (context, node.with_change_of(root))
                 for context, root in roots
                 for node in root.walk()
                 if node.ref == only

@@ -23,6 +23,10 @@ class FailureList(RowList[_R]):
         return self.engaged
 
     @property
+    def has_failures(self) -> bool:
+        return bool(self._failures)
+
+    @property
     def has_a_failure_elsewhere(self) -> bool:
         """In a row that is neither the cursor's nor above it in its tree."""
         here = self.current.key if self.current else ()

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,14 @@ def test_it_opens_after_kill_9():
     with Command(["events", "--demo", "--record", "cut"]) as command:
         command.until(lambda: Path("cut").exists() and "Running" in replay("tree", file="cut").stdout)
     assert "Deployment/web" in replay("tree", file="cut").stdout
+
+
+def test_it_has_every_printed_line_after_sigterm():
+    with Command(["logs", "--demo", "deploy/web", "-o", "raw", "--record", "ended"]) as command:
+        command.until(lambda: command.lines)
+        command.process.terminate()
+        assert command.exit_code() == -signal.SIGTERM
+        assert set(command.lines) <= set(replay("logs", "-o", "raw", file="ended").stdout.splitlines())
 
 
 def test_a_recording_that_cannot_be_made_changes_no_result():

@@ -334,7 +334,8 @@ async def test_a_proxy_is_used(api, setup, scheme):
         setup.write(**{"proxy-url": url})
         await setup.request()
         assert len(uses) == 1
-        assert (await agrees_with_kubectl(api), len(uses)) == (True, 2)
+        assert await agrees_with_kubectl(api)
+        assert len(uses) > 1  # Google's build of kubectl connects once more, to ask for the server's version.
     with pytest.raises(errors.Unreachable, match="its proxy does not answer"):
         await setup.request()
 

@@ -2,9 +2,12 @@
 
 import pytest
 
+from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.model import kinds
 from kdtui.model.kinds import Kind
+from kdtui.model.spec import Target
 from tests.discovery.verdicts.scenes import condition, conditions
+from tests.support.world import spec
 
 ROUTE = Kind("gateway.networking.k8s.io", "HTTPRoute", "v1", "httproutes")
 GATEWAY = Kind("gateway.networking.k8s.io", "Gateway", "v1", "gateways")
@@ -30,6 +33,12 @@ async def test_a_wrong_port_name_is_certain_and_a_wrong_number_is_a_hint(world, 
         is_broken,
         "healthy",
     )
+
+
+async def test_a_headless_service_gives_addresses_whatever_its_port(deploy, service, said):
+    deploy()
+    service(ports=["web"], clusterIP="None")
+    assert await said() == ["Service/web note: no pod has a port named web; they declare 8080, http"]
 
 
 async def test_pods_that_declare_no_port_or_share_a_service_raise_no_doubt(shop, deploy, service, said):
@@ -176,3 +185,28 @@ async def test_a_budget_that_allows_no_eviction_is_a_hint(shop, deploy, said, he
     status = {"expectedPods": 1, "currentHealthy": healthy, "disruptionsAllowed": allowed}
     shop.create(kinds.DISRUPTION_BUDGET, "b", spec={"selector": {"matchLabels": {"app": "web"}}}, status=status)
     assert ["allows no eviction" in line for line in await said()] == [True] * is_told
+
+
+@pytest.mark.parametrize(
+    ("given", "skipped", "code", "message"),
+    [
+        (["deploy/web"], [], 0, "ready"),
+        (["svc/web"], [], 0, "ready"),
+        (["svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare 8080, http"),
+        (["deploy/web", "svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare 8080, http"),
+        (["deploy/web", "svc/typo"], ["svc/typo"], 0, "ready"),
+        (["deploy/web", "ingress/in"], [], 1, "Ingress/in: it leads to Service/elsewhere, which does not exist"),
+    ],
+    ids=str,
+)
+async def test_a_wait_fails_for_a_dead_end_only_if_it_was_given_that(
+    world, shop, deploy, service, given, skipped, code, message
+):
+    deploy()
+    service()
+    service("typo", app="web", ports=["htp"])
+    ingress(shop, "elsewhere")
+    waiter = Waiter(world.engine, Terms(skip=tuple(map(Target.parse, skipped))), lambda findings: None)
+    await world.watch(spec(*given))
+    result = await waiter.run()
+    assert (result.exit_code, result.findings["spec"].message) == (code, message)

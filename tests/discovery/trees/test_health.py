@@ -133,6 +133,7 @@ async def test_rollout_steps_are_told_and_flapping_pods_are_not_steps(world, sho
         (2, 1, 1, "NewReplicaSetAvailable"),
     ):
         await report(*step)
+    await world.settle(10)
     steps = [event.step for event in world.heard(RolledOn)]
     assert steps == [*(f"revision 2 rolling out, {count} of 1 updated" for count in (0, 1)), "revision 2 rolled out"]
 

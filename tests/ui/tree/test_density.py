@@ -226,3 +226,14 @@ async def test_a_cause_in_an_application_names_its_object_once():
     async with scene.running((200, 50)):
         await scene.shows("Service/ads: ", "ReplicaSet/cart-")
         assert scene.text.count("over quota") == 2  # On the left, and at the top of its tree.
+
+
+async def test_a_bracket_leaves_a_healthy_tree_for_the_spec_that_fails():
+    scene = Boutique()
+    scene.ship_a_bad_image("shipping")
+    async with scene.running(NARROW):
+        await scene.shows("ImagePullBackOff")
+        await scene.press("j j tab")
+        await scene.shows("] next failure", but="ImagePullBackOff")
+        await scene.type("]")
+        await scene.shows("✗ Deployment/shipping", "ImagePullBackOff")

@@ -6,7 +6,6 @@ from rich.text import Text
 
 from kdtui.model import kinds
 from kdtui.model.objects import Ref
-from kdtui.model.relations.edges import ROUTES
 from kdtui.ui.tree.details import nodes, routes, scaling, schedules, services, storage
 from kdtui.ui.tree.details.containers import containers
 from kdtui.ui.tree.details.events import events
@@ -48,6 +47,6 @@ def describe(subject: Subject, neighbours: Iterable[Text]) -> Iterator[Text]:
 
 
 def _family_of(ref: Ref) -> Family | None:
-    if ref.kind in ROUTES:
+    if ref.kind in kinds.ROUTES:
         return routes.route
     return next((family for kind, family in _FAMILIES.items() if ref.is_a(kind)), None)
