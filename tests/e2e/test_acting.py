@@ -119,6 +119,19 @@ def test_a_failed_apply_says_what_changed_and_is_rolled_back_and_the_next_has_no
     assert (done.returncode, left) == (0, ([{"name": "OTHER", "value": "pay:80"}], None)), done.stderr
 
 
+def test_a_service_tells_what_changed_behind_it_and_is_no_way_to_a_rollback(kube):
+    workload = paying(kube, "Deployment")
+    spec = {"selector": workload["spec"]["selector"]["matchLabels"], "ports": [{"port": 80}]}
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "pay"}, "spec": spec}
+    assert deploy(kube, workload, service)[0].returncode == 0
+    assert deploy(kube, paying(kube, "Deployment", "PAYMENT_ADRR"), service)[0].returncode == 1
+
+    for words in (["why", "svc/pay"], ["why", "-f", "app.json"], ["tree", "-f", "app.json"]):
+        assert kube.run(*words).stdout.count("env PAYMENT_ADDR → PAYMENT_ADRR") == 1, words
+    done = kube.run("wait", "svc/pay", "--crashes", "1", "--rollback")
+    assert (done.returncode, "Nothing is rolled back" in done.stderr) == (1, True), done.stderr
+
+
 def test_a_paused_rollout_is_rolled_back_and_another_tools_next_server_side_apply_has_no_conflict(kube):
     def apply_as_helm(variable):
         workload = paying(kube, "Deployment", variable, image=f"app:{variable}")
