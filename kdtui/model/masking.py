@@ -11,6 +11,7 @@ HIDDEN = "<hidden>"
 _WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
 # These count at the end of a longer word too, as in PGPASSWORD.
 _CREDENTIAL_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "authorization")
+# Of the words that end in "pass", bypass, compass and surpass are plain English.
 _CREDENTIAL_WORD = lazy_pattern(
     r"(?!by|com|sur)\w*pass|\w*pwd|pw|(?:require|master)?auth|salt|dsn|cookie|(?:api|access|secret|private|master)?key"
 )
