@@ -15,6 +15,8 @@ from credentials import API_PORT
 from relay import Relay
 
 NODE_IP = "10.250.0.1"  # exists only inside this network namespace, which has no way out
+SERVICE_RANGE = "10.251.0.0/16"
+POD_RANGE = "10.252.0.0/16"
 CRI_SOCKET = "/run/containerd/containerd.sock"
 KUBECONFIG = "--kubeconfig=kubeconfig-inside"
 
@@ -30,7 +32,7 @@ KERNEL_TUNABLES = {
 
 ETCD = "etcd --data-dir=/run/etcd --quota-backend-bytes=4000000000"
 APISERVER = f"""kube-apiserver --etcd-servers=http://127.0.0.1:2379 --secure-port={API_PORT}
-    --advertise-address={NODE_IP} --service-cluster-ip-range=10.251.0.0/16
+    --advertise-address={NODE_IP} --service-cluster-ip-range={SERVICE_RANGE}
     --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
     --token-auth-file=tokens.csv --authorization-mode=RBAC --disable-admission-plugins=TaintNodesByCondition
     --service-account-issuer=https://kubernetes --service-account-key-file=server.crt
@@ -42,6 +44,24 @@ CONTROLLERS = f"""kube-controller-manager {KUBECONFIG} --leader-elect=false --se
     --service-account-private-key-file=server.key --kube-api-qps=500 --kube-api-burst=1000"""
 SCHEDULER = f"kube-scheduler {KUBECONFIG} --leader-elect=false --secure-port=0"
 KUBELET = f"kubelet {KUBECONFIG} --config=kubelet.json --node-ip={NODE_IP}"
+# The zeros leave the machine's connection tracking as it is.
+PROXY = f"""kube-proxy {KUBECONFIG} --proxy-mode=nftables --cluster-cidr={POD_RANGE} --oom-score-adj=0
+    --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0"""
+DNS = "coredns -conf Corefile"
+COREFILE = f"""
+cluster.local in-addr.arpa {{
+    bind {NODE_IP}
+    kubernetes cluster.local in-addr.arpa {{
+        kubeconfig kubeconfig-inside
+    }}
+}}
+. {{
+    bind {NODE_IP}
+    template ANY ANY {{
+        rcode NXDOMAIN
+    }}
+}}
+"""
 
 KUBELET_CONFIG = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -57,7 +77,8 @@ KUBELET_CONFIG = {
     "evictionHard": {"memory.available": "0%"},
     "imageGCHighThresholdPercent": 100,
     "resolvConf": "",
-    "clusterDNS": ["10.251.0.10"],  # nothing answers there; naming one spares every pod a warning
+    "clusterDNS": [NODE_IP],
+    "clusterDomain": "cluster.local",
     "maxPods": 250,
     "staticPodPath": "static-pods",
     "featureGates": {"KubeletCrashLoopBackOffMax": True},
@@ -84,8 +105,9 @@ POD_NETWORK = {
         {
             "type": "bridge",
             "bridge": "pods",
-            "isGateway": True,
-            "ipam": {"type": "host-local", "subnet": "10.252.0.0/16"},
+            "isDefaultGateway": True,
+            "hairpinMode": True,
+            "ipam": {"type": "host-local", "subnet": POD_RANGE},
         }
     ],
 }
@@ -127,11 +149,13 @@ def isolate() -> None:
     run("ip link add node0 type bridge")
     run(f"ip address add {NODE_IP}/24 dev node0")
     run("ip link set node0 up")
+    run(f"ip route add {SERVICE_RANGE} dev node0")
 
 
 def configure() -> None:
     Path("static-pods").mkdir()
     Path("kubelet.json").write_text(json.dumps(KUBELET_CONFIG))
+    Path("Corefile").write_text(COREFILE)
     Path("containerd.toml").write_text(CONTAINERD_CONFIG)
     Path("/run/cni-config").mkdir()
     Path("/run/cni-config/pods.conflist").write_text(json.dumps(POD_NETWORK))
@@ -147,7 +171,7 @@ def boot() -> subprocess.Popen[bytes]:
     apiserver = start(APISERVER)
     retry("ctr --namespace=k8s.io images import images.tar")
     retry(f"kubectl {KUBECONFIG} get --raw=/readyz")
-    for command in [CONTROLLERS, SCHEDULER, KUBELET]:
+    for command in [CONTROLLERS, SCHEDULER, KUBELET, PROXY, DNS]:
         start(command)
     retry(f"kubectl {KUBECONFIG} wait node/node --for=condition=Ready")
     retry(f"kubectl {KUBECONFIG} get serviceaccount/default")
