@@ -6,6 +6,7 @@ from zlib import crc32
 import pytest
 from hypothesis import settings
 
+from kdtui.model.masking.known import known_credentials
 from tests.support.kube import HOW_TO_RUN, Kube, connect
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -47,13 +48,22 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _own_surroundings(monkeypatch, tmp_path):
     """No test sees the developer's colours, config or working directory."""
-    for name in ("NO_COLOR", "TEXTUAL_THEME", "KUBERNETES_SERVICE_HOST", "VISUAL", "EDITOR"):
+    for name in (
+        "NO_COLOR",
+        "TEXTUAL_THEME",
+        "KUBERNETES_SERVICE_HOST",
+        "VISUAL",
+        "EDITOR",
+        "KUBERC",
+        "KUBECTL_KUBERC",
+    ):
         monkeypatch.delenv(name, raising=False)
     if os.environ.get("KDTUI_TEST_CLUSTER", "local") == "local":  # Another cluster's credentials may live there.
         monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.chdir(tmp_path)
+    known_credentials.forget()
 
 
 @pytest.fixture(scope="session")

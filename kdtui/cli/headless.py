@@ -3,11 +3,13 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import nullcontext, suppress
 
 from kdtui.cli.output.streams import notice
+from kdtui.model import kinds
 from kdtui.model.events import ITSELF, ConfigChanged, Event, LoginPrompt, Note
+from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.wording import as_of, no_workloads, nothing_found
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
@@ -19,10 +21,7 @@ _SECONDS_TO_LIST_NAMESPACES = 3
 
 def run_headless(options: SessionOptions, command: Command, say: Callable[[str], None] = notice) -> int:
     """`command` starts before the engine has done anything, so it misses no event. `say` writes a notice."""
-    session = Session(options, nullcontext if sys.stdin.isatty() else None)  # Nothing else uses the terminal.
-    session.events.subscribe(_Narrator(session, say).heard)
-    if session.saved_at:
-        notice(f"The saved cluster is judged {as_of(session.saved_at)}.")
+    session = open_session(options, say)
 
     async def run() -> int:
         if options.record:
@@ -31,6 +30,14 @@ def run_headless(options: SessionOptions, command: Command, say: Callable[[str],
             return await command(session)
 
     return asyncio.run(run())
+
+
+def open_session(options: SessionOptions, say: Callable[[str], None] = notice) -> Session:
+    session = Session(options, nullcontext if sys.stdin.isatty() else None)  # Nothing else uses the terminal.
+    session.events.subscribe(_Narrator(session, say).heard)
+    if session.saved_at:
+        notice(f"The saved cluster is judged {as_of(session.saved_at)}.")
+    return session
 
 
 def _terminate(session: Session) -> None:
@@ -88,9 +95,9 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
         no_namespace = await engine.inspector.why_no_namespace(place)
         why = no_namespace or no_workloads(place.context, place.namespace)
         exit_codes[f"{why} Pick another with -n, or all with -A."] = 1 if no_namespace else 0
-    for message in await mistyped_namespaces(session):
+    for message in await missing_namespaces(session):
         if not any(told.startswith(message) for told in exit_codes):
-            exit_codes[message] = 0 if statuses else 1
+            exit_codes[message] = 1
     already_told = {note.message for note in session.events.notes}
     for message in exit_codes:
         if message not in already_told:
@@ -105,13 +112,18 @@ def _recorded_outages(session: Session) -> Iterator[str]:
             yield f"At that moment, what kdtui had was stale since {since}: {recorded.problem}"
 
 
-async def mistyped_namespaces(session: Session) -> list[str]:
-    """Among several, one that does not exist would pass for one that only lacks the target."""
+async def missing_namespaces(session: Session, known: Collection[str] = ()) -> list[str]:
+    """A list in a namespace that does not exist succeeds, so a mistyped one would pass for an empty one."""
     engine = session.engine
-    if not session.workspace.more_namespaces or any(connection.problem for connection in engine.connections):
+    if any(connection.problem for connection in engine.connections):
         return []
-    in_use = {status.namespace for status in engine.statuses() if status.pods}
-    idle = [place for place in engine.places if place.namespace not in in_use]
+    statuses = engine.statuses()
+    roots = [root for status in statuses for root in status.roots]
+    if statuses and all(status.roots for status in statuses) and not any(root.ref.namespace for root in roots):
+        return []  # Only cluster-scoped objects were asked for.
+    accounted_for = {root.ref.namespace for root in roots if root.entry.object and not root.entry.deleted}
+    accounted_for |= {root.ref.name for root in roots if root.ref.is_a(kinds.NAMESPACE)}
+    idle = [place for place in engine.places if place.namespace not in (*known, *accounted_for, ALL_NAMESPACES)]
     with suppress(TimeoutError):
         async with asyncio.timeout(_SECONDS_TO_LIST_NAMESPACES):
             return list(filter(None, await asyncio.gather(*map(engine.inspector.why_no_namespace, idle))))

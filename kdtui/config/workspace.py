@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -52,7 +51,8 @@ class Workspace:
         admits: Callable[[Spec], bool] = lambda spec: True,
         changed: Callable[[], None] = lambda: None,
     ) -> None:
-        """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out.
+        """`context` and `namespace` narrow the saved specs, and fill in what a spec leaves out. For a saved spec among
+        the `choices`, they take the place of its own.
 
         `readonly` names the flag that turns off every change."""
         self.store = store
@@ -65,6 +65,9 @@ class Workspace:
         self._changed = changed
         self._shows_everything = not choices
         self._choices = list(choices)  # Those saved in this run join them.
+        named = {choice for choice in choices if isinstance(choice, str)}
+        self._sent_to_context = named if context else set()
+        self._sent_to_namespace = named if namespace else set()
         self._edits: list[_Edit] = []
         self._sources = Sources(stdin, kustomizations)
         self._config_read_as = fingerprint(store.paths)
@@ -107,12 +110,24 @@ class Workspace:
 
     def why_readonly(self, context: str) -> str:
         """Empty if that context may be changed."""
-        settings = self.store.settings
         if self._readonly:
             return f"Changes and shells are turned off by {self._readonly}."
-        if any(re.fullmatch(".*".join(map(re.escape, name.split("*"))), context) for name in settings.readonly):
-            return f"Changes and shells in context {context} are turned off by readonly in {settings.path}."
-        return ""
+        return next(filter(None, (rule.why_readonly(context) for rule in self.store.readonly_rules)), "")
+
+    def check_namespaces(self) -> None:
+        """`-n staging` must not lead to a verdict on production. A chart may still put a Role or the like elsewhere."""
+        if self._shows_everything or self.namespace in (None, ALL_NAMESPACES):
+            return
+        for spec in self.specs:
+            targets = [*spec.targets, *spec.objects]
+            elsewhere = [target for target in targets if target.namespace not in (None, *self._namespaces)]
+            decisive = [target for target in elsewhere if target.images or target in spec.targets]
+            if strays := decisive or (elsewhere if len(elsewhere) == len(targets) else []):
+                flagged = ",".join(filter(None, self._namespaces))
+                raise InputError(
+                    f"{spec.copy_of or spec.name} has {strays[0]} in namespace {strays[0].namespace}, "
+                    f"but -n says {flagged}. Correct one of the two, or leave -n out."
+                )
 
     def check_writable(self, context: str) -> None:
         """For saying so before a question is asked. The engine's guard is what enforces it."""
@@ -185,6 +200,9 @@ class Workspace:
         origin = self._origins.get(name or "")
         predecessors = [name, origin.written] if origin else [name]
         successor = after.name if after else None
+        for sent in (self._sent_to_context, self._sent_to_namespace):
+            if successor and name in sent:
+                sent.add(successor)
         choices = [successor if choice in predecessors else choice for choice in self._choices]
         self._choices = list(dict.fromkeys(filter(None, [*choices, successor])))
         self._update()
@@ -267,7 +285,8 @@ class Workspace:
             if written.manifests and not written.disabled:
                 source = self._sources.get(written.manifests, folder)
                 sources.append(source)
-            for spec in (each for copy in self._in_each_namespace(written) for each in self._expanded(copy, source)):
+            copies = self._in_each_namespace(self._where_it_was_sent(written))
+            for spec in (each for copy in copies for each in self._expanded(copy, source)):
                 uses[spec.name] += 1
                 name = spec.name if uses[spec.name] == 1 else f"{spec.name} ({uses[spec.name]})"
                 self._origins[name] = _Origin(written, source if spec.manifests else None)
@@ -277,6 +296,18 @@ class Workspace:
     @property
     def _namespaces(self) -> list[str | None]:
         return [self.namespace, *self.more_namespaces]
+
+    def _where_it_was_sent(self, saved: Spec) -> Spec:
+        """A flag on the command line wins over a file."""
+        if saved in self._choices:
+            return saved
+        if saved.name in self._sent_to_context:
+            saved = replace(saved, context=self.context)
+        if saved.name not in self._sent_to_namespace:
+            return saved
+        if self.namespace == ALL_NAMESPACES:  # A forward needs one namespace to lead to.
+            return saved if saved.forwards else replace(saved, namespace=ALL_NAMESPACES)
+        return replace(saved, namespace=None)
 
     def _in_each_namespace(self, spec: Spec) -> list[Spec]:
         """Several namespaces widen what is typed with them. Only the first copy forwards, as a port is bound once."""

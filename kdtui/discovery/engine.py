@@ -10,6 +10,7 @@ from kdtui.discovery.connections import Connections
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
+from kdtui.discovery.interruption import Interruption
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.metrics import Metrics
@@ -17,7 +18,7 @@ from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
-from kdtui.model.applied import Applied, Manifest, Outcome, worth_telling
+from kdtui.model.applied import Applied, Manifest, Mode, Outcome, worth_telling
 from kdtui.model.errors import InputError
 from kdtui.model.events import Acted, Changed, Connection, Scope, Settled, Synced
 from kdtui.model.place import Place
@@ -61,7 +62,8 @@ class Engine:
         self.synced = asyncio.Event()  # Set once the specs, as last set, all have their whole status.
         self.inspector = Inspector(self._connections)
         self.metrics = Metrics(self._connections)
-        self.operator = Operator(self._connections, events)
+        self.interruption = Interruption()
+        self.operator = Operator(self._connections, events, self.interruption)
         self.shells = Shells(self.operator)
         self.forwards = Forwards(self._connections, events, self._private, forward_addresses)
 
@@ -181,19 +183,17 @@ class Engine:
             await reconciler.last_lines_arrived()
             await reconciler.surroundings_known()
 
-    async def apply(
-        self, spec: Spec, manifests: Sequence[Manifest], *, dry_run: bool, force: bool = False
-    ) -> AsyncIterator[Applied]:
+    async def apply(self, spec: Spec, manifests: Sequence[Manifest], mode: Mode) -> AsyncIterator[Applied]:
         from kdtui.discovery.operations.applier import Applier  # It would slow every launch.
 
         reconciler = await self._connections.open(spec.context)
         runtime = reconciler.runtime
         namespace = spec.namespace if spec.namespace and spec.namespace != ALL_NAMESPACES else runtime.context.namespace
         results = []
-        async for applied in Applier(runtime.cluster, namespace, dry_run=dry_run, force=force).apply(manifests):
+        async for applied in Applier(runtime.cluster, namespace, mode, self.interruption).apply(manifests):
             results.append(applied)
             yield applied
-        for applied, words in () if dry_run else worth_telling(results):
+        for applied, words in () if mode.dry_run else worth_telling(results):
             failed = applied.outcome is Outcome.FAILED
             self.events.publish(Acted(runtime.clock(), reconciler.subject_of(applied.ref), words, failed))
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.informer import query_for
+from kdtui.model.documents import for_display
 from kdtui.model.endpoints import ENDPOINT_SLICE, SERVICE_LABEL, EndpointSlice
 from kdtui.model.errors import did_you_mean
 from kdtui.model.kinds import EVENT, NAMESPACE, NODE, POD, Kind
 from kdtui.model.objects import ClusterEvent, Document, Object, Ref
 from kdtui.model.place import Place
 from kdtui.model.pod import Pod
-from kdtui.model.redaction import for_display
 from kdtui.model.spec import ALL_NAMESPACES
 
 
@@ -80,12 +80,24 @@ class Inspector:
 
     async def why_no_namespace(self, place: Place) -> str:
         """Empty unless it is known not to exist. A list in such a namespace succeeds, and has nothing."""
-        with suppress(ClusterError):  # Many users may not read namespaces.
+        names = None
+        with suppress(ClusterError):  # Many users may not list namespaces.
             names = await self.namespaces(place.context)
-            has_them_all = 0 < len(names) < PAGE_SIZE
-            if has_them_all and place.namespace not in (*names, ALL_NAMESPACES):
-                return f"There is no namespace {place.namespace}.{did_you_mean(place.namespace, names)}"
-        return ""
+        if names == []:  # A saved cluster may not have them.
+            return ""
+        names = names or []
+        has_them_all = 0 < len(names) < PAGE_SIZE
+        if place.namespace in (*names, ALL_NAMESPACES) or not (has_them_all or await self._is_absent(place)):
+            return ""
+        return f"There is no namespace {place.namespace}.{did_you_mean(place.namespace, names)}"
+
+    async def _is_absent(self, place: Place) -> bool:
+        cluster = await self._cluster(place.context)
+        try:
+            await cluster.read(Query(NAMESPACE, "", Object), place.namespace)
+        except ClusterError as error:
+            return isinstance(error, NotFound)
+        return False
 
     async def _first_page(self, place: Place, kind: Kind, shape: type[Object]) -> Sequence[Object]:
         """Enough for completion, and cheap however large the cluster is."""

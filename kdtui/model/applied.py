@@ -1,12 +1,12 @@
 """An object to apply, and what applying did, or would do, to it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kdtui.model.masking import masked_literal
 from kdtui.model.objects import Document, Ref
 from kdtui.model.template import Template
 from kdtui.model.text import counted
@@ -15,6 +15,17 @@ from kdtui.model.text import counted
 class Manifest(Struct, frozen=True):
     document: Document
     origin: str  # Its file and line.
+    file: str = ""
+    folder: str = ""  # The one that was named, if the file was only found in it.
+
+
+class Mode(Struct, frozen=True, kw_only=True):
+    """How to apply."""
+
+    dry_run: bool = False
+    force: bool = False  # Take over the fields that another manager owns.
+    only_in: str = ""  # A manifest of any other namespace is refused.
+    reviewed: Mapping[Ref, int] = {}  # From `reviewed`. An object that has changed since then is refused.
 
 
 class Outcome(StrEnum):
@@ -22,12 +33,13 @@ class Outcome(StrEnum):
     CONFIGURED = "configured"
     UNCHANGED = "unchanged"
     FAILED = "failed"
+    SKIPPED = "skipped"  # It is a hook for another occasion than a deploy.
 
 
 class Applied(Struct, frozen=True):
     ref: Ref
     outcome: Outcome
-    before: Document | None = None  # Both are fit to show: a Secret's values are masked.
+    before: Document | None = None  # Both are masked, and fit to show.
     after: Document | None = None
     origin: str = ""
     warnings: tuple[str, ...] = ()
@@ -38,6 +50,21 @@ class Applied(Struct, frozen=True):
     conflict: bool = False  # Another manager owns a field, so forcing would help.
     generation: int | None = None  # This and the template are as the apply left them.
     template: Template | None = None
+    changes_pods: bool = False
+    is_unconfirmed: bool = False  # It has failed, but the server may have made the change all the same.
+    fingerprint: int | None = None  # Of the object before the apply.
+
+    @property
+    def went_through(self) -> bool:
+        return self.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
+
+    @property
+    def failure(self) -> str:
+        return "sent, but not confirmed" if self.is_unconfirmed else "not applied"
+
+
+def reviewed(dry_run: Sequence[Applied]) -> dict[Ref, int]:
+    return {replace(each.ref, uid=""): each.fingerprint for each in dry_run if each.fingerprint is not None}
 
 
 def tally(results: Sequence[Applied]) -> str:
@@ -53,7 +80,7 @@ def worth_telling(results: Sequence[Applied]) -> list[tuple[Applied, str]]:
     failures = {applied.error: applied for applied in reversed(results) if applied.outcome is Outcome.FAILED}
     for error, applied in reversed(failures.items()):
         first_line = error.partition("\n")[0]
-        told.append((applied, f"not applied: {masked_literal('', first_line)}"))
+        told.append((applied, f"{applied.failure}: {first_line}"))
     return told
 
 

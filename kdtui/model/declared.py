@@ -7,7 +7,7 @@ from kdtui.model.spec import Spec, Target
 _HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 # A deploy makes the hooks of these moments. All others, such as tests, belong to some other occasion.
 _DEPLOY_HOOKS = frozenset(
-    {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install", "PreSync", "Sync", "PostSync"}
+    {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install", "presync", "sync", "postsync"}
 )
 
 
@@ -31,4 +31,4 @@ def hooks_of(manifest: Document) -> tuple[str, ...]:
 
 
 def is_no_part_of_a_deploy(target: Target) -> bool:
-    return bool(target.hooks) and _DEPLOY_HOOKS.isdisjoint(target.hooks)
+    return bool(target.hooks) and _DEPLOY_HOOKS.isdisjoint(map(str.lower, target.hooks))

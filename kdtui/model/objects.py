@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
 from kdtui.model.kinds import Kind, group_of
-from kdtui.model.masking import masked_quotations
+from kdtui.model.masking.text import masked_text
 from kdtui.model.template import Template, template_of
 from kdtui.model.time import LONG_AGO
 
@@ -157,7 +157,7 @@ class ClusterEvent(Object, frozen=True):
     series: Series | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "message", masked_quotations(self.message))
+        force_setattr(self, "message", masked_text(self.message))
 
     @property
     def is_warning(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
-from kdtui.model.masking import masked_quotations
+from kdtui.model.masking.text import masked_text
 from kdtui.model.objects import Condition, Object, Wire
 from kdtui.model.time import brief
 
@@ -58,7 +58,7 @@ class Waiting(Wire, frozen=True):
 
     def __post_init__(self) -> None:
         if self.message:
-            force_setattr(self, "message", masked_quotations(self.message))
+            force_setattr(self, "message", masked_text(self.message))
 
 
 class Running(Wire, frozen=True):
@@ -73,6 +73,10 @@ class Exit(Wire, frozen=True):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     container_id: str = field(default="", name="containerID")
+
+    def __post_init__(self) -> None:
+        if self.message:  # It is often the end of the log.
+            force_setattr(self, "message", masked_text(self.message))
 
     @property
     def began_at(self) -> datetime | None:

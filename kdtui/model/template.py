@@ -6,13 +6,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from kdtui.model.masking.literals import credentials_of
+
 Images = tuple[tuple[str, str], ...]
 """Each container's name, with its image."""
 
 # Stakater's Reloader restarts a workload by adding such a variable, often just after a deploy. That is no new intent.
-_RESTART_VARIABLE = "STAKATER_"
+RESTART_VARIABLE = "STAKATER_"
 # kubectl and Reloader set these anew at each restart.
-_RESTART_ANNOTATIONS = ("kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/last-reloaded-from")
+RESTART_ANNOTATIONS = ("kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/last-reloaded-from")
 
 
 # Wherever a pod's spec names a ConfigMap or a Secret: the key of the reference, its kind, and the key of the name.
@@ -27,6 +29,7 @@ _REFERENCES = {
 }
 # A name before a port or a domain, or a whole value. What stands before an @ is a user or a password.
 _HOST = re.compile(r"(?:^|//|[@=,\s])([a-z][a-z0-9-]{0,62})(?=[.:][\w.:-]{1,200}(?:[/,?\s]|$)|/|$)")
+_LONGEST_VALUE = 1000  # Of a variable, as far as it is searched.
 
 
 class Need(Struct, frozen=True, gc=False):
@@ -45,10 +48,11 @@ class Template(Struct, frozen=True, gc=False):
     main_image: str = ""  # That of its first regular container.
     needs: tuple[Need, ...] = ()
     hosts: frozenset[str] = frozenset()  # The words in its variables that could name a Service.
+    credentials: tuple[str, ...] = ()  # Those that its variables spell out.
 
     def is_kept_by(self, later: "Template") -> bool:
         """A restart only adds an annotation, or renews that of an earlier restart, so it keeps a template."""
-        intended = {key: value for key, value in self.annotations.items() if key not in _RESTART_ANNOTATIONS}
+        intended = {key: value for key, value in self.annotations.items() if key not in RESTART_ANNOTATIONS}
         has_annotations = intended.items() <= later.annotations.items()
         has_labels = self.labels.items() <= later.labels.items()
         return has_annotations and has_labels and later.digest == self.digest
@@ -61,13 +65,21 @@ def template_of(spec: object) -> Template | None:
     if not _containers(pod_spec):
         return None
     encoded = msgspec.json.encode(pod_spec, order="sorted")
-    if _RESTART_VARIABLE.encode() in encoded:
+    if RESTART_VARIABLE.encode() in encoded:
         encoded = msgspec.json.encode(_without_restart_variables(pod_spec), order="sorted")
     labels = _at(template, "metadata", "labels")
     annotations = _at(template, "metadata", "annotations")
     main_image = next((str(each.get("image", "")) for each in _items(pod_spec.get("containers"))), "")
+    literals = _literal_variables(pod_spec)
     return Template(
-        labels, annotations, images_of(pod_spec), hash(encoded), main_image, _needs(pod_spec), _hosts(pod_spec)
+        labels=labels,
+        annotations=annotations,
+        images=images_of(pod_spec),
+        digest=hash(encoded),
+        main_image=main_image,
+        needs=_needs(pod_spec),
+        hosts=frozenset(host for _, value in literals for host in _HOST.findall(value)),
+        credentials=tuple(found for name, value in literals for found in credentials_of(name, value)),
     )
 
 
@@ -92,9 +104,10 @@ def _needs(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
     return tuple(dict.fromkeys(needs))
 
 
-def _hosts(pod_spec: dict[str, Any]) -> frozenset[str]:
-    values = (variable.get("value") for container in _containers(pod_spec) for variable in _items(container.get("env")))
-    return frozenset(host for value in values if isinstance(value, str) for host in _HOST.findall(value[:1000]))
+def _literal_variables(pod_spec: dict[str, Any]) -> list[tuple[str, str]]:
+    variables = (variable for container in _containers(pod_spec) for variable in _items(container.get("env")))
+    literals = (variable for variable in variables if isinstance(variable.get("value"), str))
+    return [(str(variable.get("name")), variable["value"][:_LONGEST_VALUE]) for variable in literals]
 
 
 def _items(value: object) -> list[dict[str, Any]]:
@@ -118,6 +131,6 @@ def _without_restart_variables(pod_spec: dict[str, Any]) -> dict[str, Any]:
         variables = container.pop("env", None)
         if not isinstance(variables, list):
             continue
-        if kept := [each for each in variables if not str(_at(each).get("name")).startswith(_RESTART_VARIABLE)]:
+        if kept := [each for each in variables if not str(_at(each).get("name")).startswith(RESTART_VARIABLE)]:
             container["env"] = kept
     return copy

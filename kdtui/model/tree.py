@@ -131,6 +131,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     unready: frozenset[str] = frozenset()
     lacking: int = 0  # Replicas that have no pod.
     restarts: int = 0
+    consulted: frozenset[Ref] = frozenset()  # The objects outside its trees on which its verdicts rest.
     only: Ref | None = None  # Set if this is the part of a spec's status that one of its workloads has.
 
     @property
@@ -140,6 +141,12 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def used_objects(self) -> Iterator[Ref]:
+        yield from (node.ref for root in self.roots for node in root.walk())
+        yield from (ref for listed in self.pods for ref in (listed.node.ref, *listed.owners))
+        yield from self.consulted
 
     @property
     def named_roots(self) -> tuple[TreeNode, ...]:

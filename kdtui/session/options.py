@@ -82,6 +82,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True):
     more_namespaces: tuple[str, ...] = ()
     config: str | None = None  # The one file to use, in place of the user's and the project's.
     is_dashboard: bool = False  # It may start a new config, and always finds the repository's.
+    checks_namespaces: bool = True  # Targets that name another namespace than `namespace` are refused.
     readonly: bool = False
     record: str | None = None  # The file to record to.
     logs: LogOptions | None = None  # None: no log is followed.

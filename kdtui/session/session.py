@@ -6,7 +6,7 @@ async with session.running():
 """
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +20,7 @@ from kdtui.config.saved.store import ConfigStore, open_store, open_store_for
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.logs.reader import Sink, Subscription
 from kdtui.discovery.tasks import Tasks
 from kdtui.model.errors import InputError, KdtuiError
@@ -95,7 +96,9 @@ class Session:
                 self._start_optional_tasks(tasks)
                 try:
                     yield self
-                    await self.recorder.complete()
+                    with suppress(Interrupted):
+                        async with self.engine.interruption.cuts_short():
+                            await self.recorder.complete()
                 except Exception as error:
                     failure = error
                 finally:
@@ -183,6 +186,8 @@ class Session:
         flaws = [spec.flaw for spec in workspace.specs if spec.flaw]
         if choices and flaws:  # Among all the saved specs, a broken one only waits.
             raise InputError("\n".join(flaws))
+        if options.checks_namespaces:
+            workspace.check_namespaces()
         if workspace.auto_specs or any(spec.context in (None, options.context) for spec in workspace.specs):
             self._clusters.contexts.find(options.context)  # Refuses an unknown one.
         return workspace

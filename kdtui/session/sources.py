@@ -53,6 +53,7 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             from kdtui.session.recording.opening import Recording
 
             recording = Recording(source)
+            recording.check_has(options.targets.words)
             notices = tuple(recording.notices)
             return Clusters(recording, Mode.REPLAY, notices=notices, recording=recording, clock=recording.clock)
         case FromKubeconfig(path, as_user, as_groups):

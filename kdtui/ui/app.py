@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
+from kdtui.ui.widgets.export import copy_locally
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.line_input import LineInput
 from kdtui.ui.widgets.styles import plain
@@ -70,6 +72,10 @@ class KdtuiApp(App[None], inherit_bindings=False):
             self._theme_in_css = self.theme
             super().refresh_css(animate)
 
+    def on_load(self) -> None:
+        """From Python 3.12, Textual makes tasks start at once. The engine relies on each starting in a later turn."""
+        asyncio.get_running_loop().set_task_factory(None)
+
     def on_mount(self) -> None:
         self.set_keymap(self._user_keys.rebound())
         self.session.events.subscribe(self._heard)
@@ -106,6 +112,11 @@ class KdtuiApp(App[None], inherit_bindings=False):
         else:
             self._tell_the_tour(event)
             await super().on_event(event)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(text)
+        if not self.is_headless:
+            threading.Thread(target=copy_locally, args=[text], daemon=True).start()
 
     def action_interrupt(self) -> None:
         if text := self.screen.get_selected_text():

@@ -1,4 +1,4 @@
-"""A full screen of text: details, YAML, a previous run, a record, or help."""
+"""A full screen of text: details, YAML, a previous run, a record, or help. It masks what it shows, copies and saves."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
@@ -12,6 +12,7 @@ from textual.screen import Screen
 from kdtui.discovery.boundary import contained
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
+from kdtui.model.masking.text import masked_lines
 from kdtui.session.session import Session
 from kdtui.ui.header import Header
 from kdtui.ui.widgets.canvas import Painted
@@ -37,6 +38,13 @@ def _pieces(line: Text) -> list[Piece]:
     return [*((part, True) for part in parts), (last, False)]
 
 
+def _masked(lines: Sequence[Text]) -> list[Text]:
+    texts = masked_lines([line.plain for line in lines])
+    return [
+        line if line.plain == text else plain(text, str(line.style)) for line, text in zip(lines, texts, strict=True)
+    ]
+
+
 class TextPager(Pager[Piece]):
     PLACE = "viewer"
 
@@ -44,6 +52,7 @@ class TextPager(Pager[Piece]):
         super().__init__(title)
         self._title = title
         self.wrap = True
+        self.is_revealed = False
 
     def show(self, lines: Iterable[Text]) -> None:
         self.items = [piece for line in lines for piece in _pieces(line)]
@@ -67,7 +76,7 @@ class TextPager(Pager[Piece]):
     def paint(self) -> Sequence[Painted]:
         painted = super().paint()
         below = len(self.items) - max(self.shown, default=0) - 1
-        modes = [self.search.label("/"), f"↓{below:,}" if below > 0 else ""]
+        modes = ["revealed" if self.is_revealed else "", self.search.label("/"), f"↓{below:,}" if below > 0 else ""]
         self.caption(self._title, *modes)
         return painted
 
@@ -128,12 +137,15 @@ class Viewer(Screen[None]):
             self._reload_is_due = True
             self.set_timer(self._period, self.reload)
 
+    async def _lines(self) -> list[Text]:
+        return _masked(list(await self._load()))
+
     @work(exclusive=True)
     async def _fill(self) -> None:
         await self._session.steady()
         try:
             with contained("filling a viewer"):
-                lines = list(await self._load())
+                lines = await self._lines()
         except KdtuiError as error:
             lines = [plain(line, "failing") for line in str(error).splitlines()]
         if not self._pager.is_attached:  # The viewer was closed before its first frame.
@@ -143,6 +155,27 @@ class Viewer(Screen[None]):
             self._pager.open_at(self._start(lines))
 
 
+class RevealingViewer(Viewer):
+    """For an object's YAML and for logs, where the hidden value may be just what the user is looking for."""
+
+    BINDINGS = bindings("masked")
+    PLACE = "masked"
+
+    def __init__(
+        self, session: Session, keymap: Keymap, title: str, load: Load, load_revealed: Load, start: Start | None
+    ) -> None:
+        super().__init__(session, keymap, title, load, start=start)
+        self._load_revealed = load_revealed
+
+    def action_reveal(self) -> None:
+        self._pager.is_revealed = not self._pager.is_revealed
+        self._start = None  # The view stays where it is.
+        self.reload()
+
+    async def _lines(self) -> list[Text]:
+        return list(await self._load_revealed()) if self._pager.is_revealed else await super()._lines()
+
+
 class Viewers(Struct, frozen=True):
     """All that a pane needs to open one."""
 
@@ -150,15 +183,21 @@ class Viewers(Struct, frozen=True):
     _session: Session
     _keymap: Keymap
 
-    def show(self, title: str, lines: Iterable[Text]) -> None:
-        async def load() -> Iterable[Text]:
-            return lines
+    def show(self, title: str, lines: Iterable[Text], *, may_reveal: bool = False) -> None:
+        kept = list(lines)
 
-        self.load(title, load)
+        async def load() -> Iterable[Text]:
+            return kept
+
+        if may_reveal:
+            self.load(title, load)
+        else:
+            self.app.push_screen(Viewer(self._session, self._keymap, title, load))
 
     def open(self, make: Callable[[Session, Keymap], Viewer]) -> None:
         """For a viewer with keys of its own."""
         self.app.push_screen(make(self._session, self._keymap))
 
-    def load(self, title: str, load: Load, *, specs: Sequence[str] = (), start: Start | None = None) -> None:
-        self.app.push_screen(Viewer(self._session, self._keymap, title, load, specs=specs, start=start))
+    def load(self, title: str, load: Load, *, revealed: Load | None = None, start: Start | None = None) -> None:
+        """`revealed` gives the text once the user has asked to see it all, if `load` hides some itself."""
+        self.app.push_screen(RevealingViewer(self._session, self._keymap, title, load, revealed or load, start))

@@ -1,7 +1,8 @@
 import msgspec
 import pytest
 
-from kdtui.model.masking import masked_arguments, masked_literal, masked_strings
+from kdtui.model.masking.literals import masked_arguments, masked_literal
+from kdtui.model.masking.objects import masked_part
 from kdtui.model.objects import ClusterEvent
 from kdtui.model.pod import Waiting
 
@@ -109,7 +110,7 @@ def test_what_the_kubelet_quotes_from_a_spec_is_masked(shape, message):
 )
 def test_a_custom_resources_credential_is_hidden_but_no_reference_or_message(spec):
     harmless = {"secretKeyRef": {"name": "db", "key": "password"}, "message": "secret: db not found", "tokens": 3}
-    masked = masked_strings(spec | harmless)
+    masked = masked_part("spec", spec | harmless, is_custom=True)
     assert (repr(masked).count("<hidden>"), masked | harmless) == (1, masked)
 
 
@@ -120,7 +121,7 @@ def test_the_password_of_redis_is_hidden_in_a_command():
 def test_all_that_a_map_of_credentials_holds_is_hidden_but_for_references():
     reference = {"name": "db", "key": "pw"}
     spec = {"credentials": {"a": "x", "more": {"b": "y"}, "secretRef": reference}, "secretData": {"db": "z"}}
-    assert masked_strings(spec) == {
+    assert masked_part("spec", spec, is_custom=True) == {
         "credentials": {"a": "<hidden>", "more": {"b": "<hidden>"}, "secretRef": reference},
         "secretData": {"db": "<hidden>"},
     }

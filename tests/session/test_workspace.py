@@ -7,6 +7,7 @@ import pytest
 from kdtui.cluster import errors
 from kdtui.discovery.trees.normal_events import LINGER_SECONDS
 from kdtui.model import kinds
+from kdtui.model.applied import Mode
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Spec
 from kdtui.session.options import Targets
@@ -129,7 +130,7 @@ async def test_applying_drives_discovery_and_a_failure_or_deletion_harms_nothing
 
     async def apply():
         documents = await workspace.manifests("app")
-        return [it async for it in world.engine.apply(workspace.specs[0], documents, dry_run=False)]
+        return [it async for it in world.engine.apply(workspace.specs[0], documents, Mode())]
 
     [applied] = await apply()
     workspace.record_applied("app", [applied.ref])

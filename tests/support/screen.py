@@ -24,6 +24,27 @@ def key_event(key):
     return events.Key(key, "/" if key == "slash" else key_to_character(key))
 
 
+@asynccontextmanager
+async def as_it_really_runs(app, size):
+    """Through `run_async`, as for users. Textual's `run_test` sets the event loop up in another way."""
+    started = asyncio.get_running_loop().create_future()
+
+    async def hand_over(pilot):
+        started.set_result(pilot)
+
+    running = asyncio.create_task(app.run_async(headless=True, size=size, auto_pilot=hand_over))
+    await asyncio.wait([started, running], return_when=asyncio.FIRST_COMPLETED)
+    try:
+        with app._context():
+            await started.result()._wait_for_screen()
+            yield started.result()
+    finally:
+        app.exit()
+        await running
+        if app._exception:
+            raise app._exception
+
+
 class Scene:
     def __init__(self, *targets, demo=True, config="", clock=None, **options):
         self.now, self.cluster = START - timedelta(minutes=3), FlakyCluster()
@@ -58,7 +79,7 @@ class Scene:
 
     @asynccontextmanager
     async def running(self, size=WIDE):
-        async with self.app.run_test(size=size, notifications=True) as self.pilot:
+        async with as_it_really_runs(self.app, size) as self.pilot:
             await self.synced()
             yield self
             assert [note.message for note in self.session.events.notes if "internal error" in note.message] == []

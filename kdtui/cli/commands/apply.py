@@ -4,14 +4,17 @@ import asyncio
 from argparse import Namespace
 from contextlib import suppress
 
-from kdtui.cli.headless import run_headless
-from kdtui.cli.output.report import Report
+from msgspec.structs import replace
+
 from kdtui.cli.session_options import session_options
+from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.wait import Wait, terms_of
-from kdtui.model.applied import Applied, Manifest, Outcome, by_shared_error, some_of
+from kdtui.discovery.interruption import Interrupted
+from kdtui.model.applied import Applied, Manifest, Mode, Outcome, by_shared_error, some_of
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import InputError
-from kdtui.model.spec import Spec
+from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
 _SYNC_SECONDS = 30  # A watch that hangs must not keep the deploy from going out.
@@ -20,41 +23,48 @@ _SYNC_SECONDS = 30  # A watch that hangs must not keep the deploy from going out
 def run(arguments: Namespace) -> int:
     command = "apply --dry-run" if arguments.dry_run else "apply"
     report = Report(command, arguments.output, arguments.summary, with_diff=arguments.diff)
-    return report.around(lambda: _run(arguments, report))
+    return report.around(lambda: _options(arguments), lambda session: _run(session, arguments, report))
 
 
-def _check_flags(arguments: Namespace) -> None:
+def _options(arguments: Namespace) -> SessionOptions:
+    terms_of(arguments)  # A mistake in a flag is told before any in a file.
     if not (arguments.filename or arguments.kustomize):
         raise InputError("Say what to apply, with -f PATH or -k DIR.")
     if arguments.rollback and not arguments.wait:
         raise InputError("--rollback goes with --wait.")
     if arguments.dry_run and arguments.wait:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
-
-
-def _run(arguments: Namespace, report: Report) -> int:
-    terms = terms_of(arguments)
-    _check_flags(arguments)
     options = session_options(arguments)
     if options.more_namespaces:
         raise InputError("An apply goes to one namespace at a time.")
+    return replace(options, checks_namespaces=False)  # The apply does, knowing which kinds have one.
 
-    async def command(session: Session) -> int:
-        if not arguments.dry_run:
-            session.workspace.check_writable(session.place().context)
-        if not arguments.wait:
-            if not arguments.record:
-                session.engine.set_specs([])  # A role that may apply need not be allowed to watch.
-            return await _apply(session, arguments, report)
-        # Before the first request, or a quick Job could be gone again unseen.
-        wait = Wait(session.engine, terms, report)
+
+async def _run(session: Session, arguments: Namespace, report: Report) -> int:
+    engine = session.engine
+    if not arguments.dry_run:
+        session.workspace.check_writable(session.place().context)
+    if not arguments.wait:
+        if not arguments.record:
+            engine.set_specs([])  # A role that may apply need not be allowed to watch.
+        return await _apply(session, arguments, report)
+    # Before the first request, or a quick Job could be gone again unseen.
+    wait = Wait(engine, terms_of(arguments), report)
+    try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SYNC_SECONDS):
-                await session.engine.synced.wait()
-                session.engine.statuses()  # So that it is known which revisions work, should one be rolled back.
-        return await _apply(session, arguments, report) or await wait.run(report.applied)
-
-    return run_headless(options, command)
+            async with engine.interruption.cuts_short(), asyncio.timeout(_SYNC_SECONDS):
+                await engine.synced.wait()
+                engine.statuses()  # So that it is known which revisions work, should one be rolled back.
+        refusal_code = await _apply(session, arguments, report)
+    except Interrupted:
+        report.statuses = engine.statuses()
+        raise
+    if not any(applied.went_through for applied in report.applied):
+        return refusal_code
+    code = await wait.run(report.applied)
+    if not code:
+        wait.tell_of_success()
+    return refusal_code or code
 
 
 async def _manifests(session: Session) -> list[Manifest]:
@@ -67,17 +77,24 @@ async def _manifests(session: Session) -> list[Manifest]:
 
 
 async def _apply(session: Session, arguments: Namespace, report: Report) -> int:
-    where = Spec(name="", context=session.workspace.context, namespace=session.workspace.namespace)
-    manifests = await _manifests(session)
-    results = session.engine.apply(where, manifests, dry_run=arguments.dry_run, force=arguments.force_conflicts)
-    async for applied in results:
+    namespace = session.workspace.namespace
+    where = Spec(name="", context=session.workspace.context, namespace=namespace)
+    only_in = namespace if namespace and namespace != ALL_NAMESPACES else ""
+    mode = Mode(dry_run=arguments.dry_run, force=arguments.force_conflicts, only_in=only_in)
+    async for applied in session.engine.apply(where, await _manifests(session), mode):
+        if applied.outcome is Outcome.SKIPPED:
+            report.notice(f"{applied.origin}: {applied.ref} is skipped. {applied.warnings[0]}")
+            continue
         report.applied.append(applied)
         _tell(applied, report, dry_run=arguments.dry_run)
         if arguments.diff:
             report.show(*diff_lines(applied.before, applied.after))
     for error, failed in by_shared_error(report.applied).items():
         report.failure(f"{some_of(failed)} not applied: {error}")
-    return max(applied.exit_code for applied in report.applied)
+    code = max((applied.exit_code for applied in report.applied), default=0)
+    if code:
+        session.engine.interruption.check()
+    return code
 
 
 def _tell(applied: Applied, report: Report, *, dry_run: bool) -> None:
@@ -85,8 +102,10 @@ def _tell(applied: Applied, report: Report, *, dry_run: bool) -> None:
         where = f" in {applied.ref.namespace}" if applied.ref.namespace else ""
         report.show(f"{applied.ref} {applied.outcome}{where}{' (dry run)' if dry_run else ''}")
     elif not applied.is_error_shared:
-        advice = "\nDrop these fields from the manifest, or pass --force-conflicts to take them over."
-        report.failure(f"{applied.origin}: {applied.ref} was not applied: {applied.error}{advice * applied.conflict}")
+        message = f"{applied.origin}: {applied.ref} was {applied.failure}: {applied.error}"
+        if applied.conflict:
+            message += "\nDrop these fields from the manifest, or pass --force-conflicts to take them over."
+        report.failure(message)
     if applied.unchecked:
         report.notice(f"{applied.origin}: {applied.ref} was not checked by the server, because {applied.unchecked}.")
     for warning in applied.warnings:

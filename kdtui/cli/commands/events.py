@@ -1,13 +1,11 @@
 """`kdtui events`: one line for each change."""
 
-import sys
 from argparse import Namespace
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.event_order import EventOrder
 from kdtui.cli.output.event_text import describe
-from kdtui.cli.output.streams import as_json
 from kdtui.cli.output.writer import Writer, until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.model.events import Event
@@ -22,10 +20,9 @@ def run(arguments: Namespace) -> int:
     def report(event: Event) -> None:
         if document := json_shapes.event(event):
             if arguments.output == "json":
-                line = as_json(document)
+                writer.show_json(document)
             else:
-                line = _as_text(document, describe(event, with_namespace=bool(options.more_namespaces))).encode()
-            writer.offer(sys.stdout, line + b"\n")
+                writer.show(_as_text(document, describe(event, with_namespace=bool(options.more_namespaces))))
 
     async def command(session: Session) -> int:
         tell_of_missing_features(session, writer.notice)

@@ -1,6 +1,5 @@
 """`kdtui forward`: port-forwards that survive redeploys."""
 
-import sys
 from argparse import Namespace
 
 from msgspec.structs import replace
@@ -20,6 +19,8 @@ from kdtui.session.whereabouts import left_behind, place_name
 
 def run(arguments: Namespace) -> int:
     options = session_options(arguments)
+    if options.more_namespaces:
+        raise InputError("A port leads to one namespace. Name just one with -n.")
     target_is_a_flag = options.targets.has_flags
     words, ports = ([], arguments.targets) if target_is_a_flag else (arguments.targets[:1], arguments.targets[1:])
     forwards = _parse(ports)
@@ -130,8 +131,8 @@ class _Reporter:
         self._reported[key] = now
         has_just_bound = now.addresses and not before.addresses
         for address in now.addresses if has_just_bound else ():
-            line = f"Forwarding from {bracketed(address)}:{now.port} -> {now.forward.remote or 'the default port'}\n"
-            self._writer.offer(sys.stdout, line.encode())
+            remote = now.forward.remote or "the default port"
+            self._writer.show(f"Forwarding from {bracketed(address)}:{now.port} -> {remote}")
         name = now.port or now.forward.local or now.forward
         if now.error and now.error != before.error:
             self._writer.notice(f"{name}: {now.error}")

@@ -1,15 +1,12 @@
 """`kdtui history`: a workload's revisions, newest first."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import datetime
 
-import msgspec
-
 from kdtui.cli.headless import first_sync, run_headless
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import as_json, show, write
+from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.model.changes.history import REVISED, History
 from kdtui.model.changes.wording import revision_cells
@@ -42,7 +39,7 @@ async def _print(session: Session, output: str) -> int:
     [(context, ref)] = workloads
     history = await session.engine.operator.history(context, ref)
     if output == "json":
-        write(sys.stdout, msgspec.json.format(as_json(json_shapes.history(history))) + b"\n")
+        show_json(json_shapes.history(history))
     else:
         show(*_table(history, session.engine.clock(context)))
     return 0

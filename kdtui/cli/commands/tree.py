@@ -1,15 +1,12 @@
 """`kdtui tree`: the trees, once."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import datetime
 
-import msgspec
-
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import as_json, painted, show, write
+from kdtui.cli.output.streams import painted, show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.model.changes.wording import revision_and_image
 from kdtui.model.health import Health
@@ -46,8 +43,7 @@ async def _print(session: Session, output: str) -> int:
         await session.engine.all_known()
     statuses = session.engine.statuses()
     if output == "json":
-        document = as_json({"specs": [json_shapes.spec(status) for status in statuses]})
-        write(sys.stdout, msgspec.json.format(document) + b"\n")
+        show_json({"specs": [json_shapes.spec(status) for status in statuses]})
     else:
         show(*as_text(statuses, session.engine.clock()))
     return code

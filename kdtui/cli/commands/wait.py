@@ -2,36 +2,43 @@
 
 from argparse import Namespace
 
-from kdtui.cli.headless import mistyped_namespaces, run_headless, tell_of_missing_features
-from kdtui.cli.output.report import Report
+from kdtui.cli.headless import missing_namespaces, tell_of_missing_features
 from kdtui.cli.session_options import session_options
+from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.wait import Wait, terms_of
 from kdtui.model.errors import InputError
+from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
     report = Report("wait", arguments.output, arguments.summary)
-    return report.around(lambda: _run(arguments, report))
+    return report.around(lambda: _options(arguments), lambda session: _wait(session, arguments, report))
 
 
-def _run(arguments: Namespace, report: Report) -> int:
-    terms = terms_of(arguments)
+def _options(arguments: Namespace) -> SessionOptions:
+    terms_of(arguments)  # A mistake in a flag is told before any in a file.
     options = session_options(arguments)
     if not (options.targets or arguments.filename):
         raise InputError("Say what to wait for, as in: kdtui wait deploy/web")
+    return options
 
-    async def command(session: Session) -> int:
-        specs = session.workspace.specs
-        if terms.goal == "applied" and not any(spec.objects for spec in specs):
-            raise InputError("--for applied compares with manifests. Name them with -f or -k.")
-        for place in session.engine.places if terms.rolls_back else ():
-            session.workspace.check_writable(place.context)
-        if any(spec.release for spec in specs):  # A kind that cannot be listed may hide part of it.
-            tell_of_missing_features(session, report.notice)
-        code = await Wait(session.engine, terms, report).run()
-        for message in await mistyped_namespaces(session):  # Only now, since the deploy may be what makes one.
-            report.notice(message)
-        return code
 
-    return run_headless(options, command)
+async def _wait(session: Session, arguments: Namespace, report: Report) -> int:
+    terms = terms_of(arguments)
+    specs = session.workspace.specs
+    if terms.goal == "applied" and not any(spec.objects for spec in specs):
+        raise InputError("--for applied compares with manifests. Name them with -f or -k.")
+    for place in session.engine.places if terms.rolls_back else ():
+        session.workspace.check_writable(place.context)
+    if any(spec.release for spec in specs):  # A kind that cannot be listed may hide part of it.
+        tell_of_missing_features(session, report.notice)
+    wait = Wait(session.engine, terms, report)
+    code = await wait.run()
+    # Only now, since the deploy may be what makes a namespace. One that went during the wait was no typo.
+    missing = await missing_namespaces(session, known=wait.namespaces_seen)
+    for message in missing:
+        report.failure(message)
+    if not (code or missing):
+        wait.tell_of_success()
+    return code or int(bool(missing))

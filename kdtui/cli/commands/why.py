@@ -1,13 +1,10 @@
 """`kdtui why`: the story of each fault, once."""
 
-import sys
 from argparse import Namespace
-
-import msgspec
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import as_json, show, write
+from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.discovery.storyteller import account_of
 from kdtui.model.story.telling import as_markdown, as_text
@@ -27,7 +24,7 @@ async def _tell(session: Session, output: str) -> int:
     trees = [(status.context, root) for status in statuses for root in status.roots]
     account = await account_of(session.engine.inspector, trees)
     if output == "json":
-        write(sys.stdout, msgspec.json.format(as_json(json_shapes.account(account, statuses))) + b"\n")
+        show_json(json_shapes.account(account, statuses))
     elif account.stories or not code:  # To say that nothing fails would mislead, where not all could be seen.
         lines = as_markdown(account).splitlines() if output == "markdown" else as_text(account)
         show(*lines)

@@ -41,6 +41,7 @@ def ending(end: Ending, with_diff: bool) -> Json:
     return {
         "outcome": end.outcome,
         "exitCode": end.exit_code,
+        "cancelled": end.is_cancelled,
         "errors": end.failures,
         "notices": end.notices,
         "applied": [_applied(applied, with_diff) for applied in end.applied],
@@ -58,6 +59,7 @@ def _applied(applied: Applied, with_diff: bool) -> Json:
         "warnings": applied.warnings,
         "source": applied.origin,
         "error": applied.error or None,
+        "unconfirmed": applied.is_unconfirmed,
         "notChecked": applied.unchecked or None,
         "diff": "\n".join(diff_lines(applied.before, applied.after)) if with_diff else None,
     }

@@ -95,7 +95,7 @@ class LiveOutlet:
             self._has_room.set()
             for destination, group in groupby(items, key=lambda item: item[:1]):
                 stream = sys.stdout if destination == _TO_STDOUT else sys.stderr
-                await self._writer.write(stream, b"".join([item[1:] for item in group]))
+                await self._writer.write_log(stream, b"".join([item[1:] for item in group]))
 
     def _take_some(self) -> list[bytes]:
         items = []
@@ -156,6 +156,6 @@ class MergedOutlet:
     async def _write(self, rows: list[Any]) -> None:
         for kind, group in groupby(rows, key=type):
             if kind is bytes:
-                await self._writer.write(sys.stdout, b"\n".join(group) + b"\n")
+                await self._writer.write_log(sys.stdout, b"\n".join(group) + b"\n")
             else:
-                await self._writer.write(sys.stderr, b"".join(map(as_notice, group)))
+                await self._writer.write_log(sys.stderr, b"".join(map(as_notice, group)))

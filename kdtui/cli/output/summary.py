@@ -1,5 +1,6 @@
 """The Markdown report of `--summary`."""
 
+import signal
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -14,11 +15,12 @@ from kdtui.model.wording import GLYPHS, place, ready_count
 
 _LARGEST = 900_000  # Bytes. GitHub drops a step's whole summary past 1 MiB.
 _HEADLINES = {"met": "✓ kdtui {} succeeded", "failed": "✗ kdtui {} failed", "timeout": "✗ kdtui {} timed out"}
+_CANCELLED = (128 + signal.SIGINT, 128 + signal.SIGTERM)
 
 
 class RolledBack(Struct, frozen=True):
     ref: Ref
-    is_ready: bool
+    is_ready: bool = False  # It has been seen to be.
 
 
 class Ending(Struct, frozen=True):
@@ -31,6 +33,10 @@ class Ending(Struct, frozen=True):
     failures: Sequence[str]
     notices: Sequence[str]
     rolled_back: Sequence[RolledBack]
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.exit_code in _CANCELLED
 
     @property
     def outcome(self) -> str:
@@ -52,10 +58,12 @@ def summary_of(ending: Ending, *, with_diff: bool) -> str:
 
 
 def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
-    yield f"### {_HEADLINES[ending.outcome].format(ending.command)}"
+    headline = "✗ kdtui {} was cancelled" if ending.is_cancelled else _HEADLINES[ending.outcome]
+    yield f"### {headline.format(ending.command)}"
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
     for each in ending.rolled_back:
-        yield f"{code(str(each.ref))} was rolled back, and {'is ready again' if each.is_ready else 'is not ready'}."
+        state = "is ready again" if each.is_ready else "was not seen to be ready"
+        yield f"{code(str(each.ref))} was rolled back, and {state}."
     if ending.rolled_back:
         yield "What follows is from before the rollback."
     for status in ending.statuses:
@@ -70,7 +78,7 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     if ending.applied:
         yield f"Applied: {tally(ending.applied)}."
         changed = [applied for applied in ending.applied if applied.outcome is not Outcome.UNCHANGED]
-        yield "\n".join(f"- {code(str(applied.ref))} {applied.outcome}" for applied in changed)
+        yield "\n".join(map(_item_of_applied, changed))
         for applied in changed if with_diff else ():
             if applied.outcome is not Outcome.FAILED:
                 yield code_block([f"+++ {applied.ref}", *diff_lines(applied.before, applied.after)], "diff")
@@ -78,6 +86,10 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
 
 def _has_something_to_tell(root: TreeNode) -> bool:
     return bool(root.children or root.pod or root.verdict.note) or root.verdict.health is not Health.HEALTHY
+
+
+def _item_of_applied(applied: Applied) -> str:
+    return f"- {code(str(applied.ref))} {applied.failure if applied.is_unconfirmed else applied.outcome}"
 
 
 def _item_of_root(root: TreeNode) -> str:

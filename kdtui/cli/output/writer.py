@@ -10,8 +10,9 @@ from typing import NoReturn, TextIO
 
 from msgspec import Struct
 
-from kdtui.cli.output.streams import as_notice, write
+from kdtui.cli.output.streams import as_json, as_notice, write_raw  # noqa: TID251
 from kdtui.model.errors import KdtuiError
+from kdtui.model.masking.text import masked_text
 from kdtui.model.text import counted
 
 MOST_WAITING_LINES = 50_000
@@ -36,22 +37,20 @@ class Writer:
         # A daemon, or ctrl+c would wait for whoever has stopped reading the pipe.
         threading.Thread(target=self._work, daemon=True).start()
 
-    async def write(self, stream: TextIO, data: bytes) -> None:
-        """Returns once it is written, so a slow reader holds the caller back and loses nothing."""
+    async def write_log(self, stream: TextIO, data: bytes) -> None:
+        """Unmasked. Returns once it is written, so a slow reader holds the caller back and loses nothing."""
         written = asyncio.Event()
         self._jobs.put(_Job(stream, data, asyncio.get_running_loop(), written))
         await written.wait()
 
-    def offer(self, stream: TextIO, line: bytes) -> None:
-        """For a caller that cannot wait. Past a limit, lines are dropped until the reader has caught up."""
-        if self._dropped_lines or self._waiting_lines >= MOST_WAITING_LINES:
-            self._dropped_lines += 1
-            return
-        self._waiting_lines += 1
-        self._jobs.put(_Job(stream, line, asyncio.get_running_loop(), None))
+    def show(self, line: str) -> None:
+        self._offer(sys.stdout, f"{masked_text(line)}\n".encode())
+
+    def show_json(self, document: object) -> None:
+        self._offer(sys.stdout, as_json(document) + b"\n")
 
     def notice(self, message: str) -> None:
-        self.offer(sys.stderr, as_notice(message))
+        self._offer(sys.stderr, as_notice(message))
 
     async def run(self, command: Awaitable[int]) -> int:
         """Gives the command's exit code once its output is written. A failure to write ends it, and is raised."""
@@ -64,13 +63,21 @@ class Writer:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
+    def _offer(self, stream: TextIO, line: bytes) -> None:
+        """For a caller that cannot wait. Past a limit, lines are dropped until the reader has caught up."""
+        if self._dropped_lines or self._waiting_lines >= MOST_WAITING_LINES:
+            self._dropped_lines += 1
+            return
+        self._waiting_lines += 1
+        self._jobs.put(_Job(stream, line, asyncio.get_running_loop(), None))
+
     async def _flushed(self, command: Awaitable[int]) -> int:
         try:
             code = await command
         except KdtuiError:
-            await self.write(sys.stdout, b"")
+            await self.write_log(sys.stdout, b"")
             raise
-        await self.write(sys.stdout, b"")
+        await self.write_log(sys.stdout, b"")
         return code
 
     async def _raise_failure(self) -> NoReturn:
@@ -89,7 +96,7 @@ class Writer:
             while True:
                 job = self._jobs.get()
                 try:
-                    write(job.stream, job.data)
+                    write_raw(job.stream, job.data)
                 except (BrokenPipeError, KdtuiError) as error:
                     self._failure = error
                     job.loop.call_soon_threadsafe(self._has_failed.set)

@@ -8,9 +8,11 @@ from datetime import timedelta
 from rich.cells import set_cell_size
 
 from kdtui.cli.output.streams import write
+from kdtui.cli.waiting.report import unheard
 from kdtui.discovery.waiting.waiter import Terms
 from kdtui.model.diagnosis.findings import Finding, Outlook
 from kdtui.model.diagnosis.rules import NO_CURE
+from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 from kdtui.model.time import spelled_out
 
@@ -41,21 +43,21 @@ class Progress:
         if self._is_terminal:
             self._redraw([f"{seconds} {line}" for line in lines])
         else:
-            write(sys.stderr, "".join(f"{seconds} {line}\n" for line in lines if line not in self._said).encode())
+            _write("".join(f"{seconds} {line}\n" for line in lines if line not in self._said))
             self._said = set(lines)
 
     def erase(self) -> None:
-        write(sys.stderr, b"\x1b[F\x1b[K" * len(self._drawn))
+        _write("\x1b[F\x1b[K" * len(self._drawn))
         self._drawn = []
 
     def _redraw(self, lines: list[str]) -> None:
         columns, rows = shutil.get_terminal_size()
         room = max(2, rows - 1)
         shown = lines if len(lines) <= room else [*lines[: room - 1], f"     …and {len(lines) - room + 1} more"]
-        fitted = [set_cell_size(line, columns - 1).rstrip() for line in shown]
+        fitted = [set_cell_size(masked_text(line), columns - 1).rstrip() for line in shown]
         if fitted != self._drawn:
             self.erase()
-            write(sys.stderr, "".join(f"{line}\n" for line in fitted).encode())
+            _write("".join(f"{line}\n" for line in fitted))
             self._drawn = fitted
 
     def _line(self, name: str, finding: Finding) -> str:
@@ -64,3 +66,8 @@ class Progress:
         if finding.outlook is Outlook.STUCK and finding.patience > NO_CURE:
             return printable(f"◐ {name}: {words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")
         return printable(f"{_GLYPHS[finding.outlook]} {name}: {words}")
+
+
+def _write(text: str) -> None:
+    with unheard():
+        write(sys.stderr, text)

@@ -5,19 +5,20 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from kdtui.cli.output.report import Report
 from kdtui.cli.output.summary import RolledBack
 from kdtui.cli.waiting.postmortem import explain
 from kdtui.cli.waiting.progress import Progress
+from kdtui.cli.waiting.report import Report
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.waiting.waiter import Result, Terms, Waiter
+from kdtui.discovery.operations.writer import Unconfirmed
+from kdtui.discovery.waiting.waiter import Result, Terms, Unready, Waiter
 from kdtui.model.acting.requests import Rollback
 from kdtui.model.applied import Applied, Outcome
 from kdtui.model.changes.history import REVISED
 from kdtui.model.diagnosis.findings import Outlook
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health import Health
-from kdtui.model.objects import Document, Ref
+from kdtui.model.objects import Ref
 from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import TreeNode
 from kdtui.model.workload import rollout_step
@@ -27,37 +28,57 @@ _LEAST_TIMEOUT = 60
 
 
 async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Sequence[Applied], report: Report) -> None:
-    specs = []
-    written: list[Applied] = []
     workloads = _unready_workloads(result)
     if not workloads:
         report.notice("Nothing is rolled back: no Deployment, StatefulSet or DaemonSet that was given has failed.")
-    for context, root in workloads:
-        try:
-            if why := _why_it_is_not_to_blame(root, result) or _why_it_stays(engine, context, root, applied):
-                report.notice(f"{root.ref} is not rolled back: {why}.")
-                continue
-            proposal = await engine.operator.propose(context, root.ref, Rollback(may_resume=False))
-            written += await engine.operator.perform(proposal)
-        except KdtuiError as error:
-            report.failure(f"{root.ref} is not rolled back: {error}")
-        else:
-            report.notice("\n".join([f"{root.ref}: {proposal.effect}", *proposal.warnings]))
-            specs.append((root.ref, _spec_of(context, root.ref)))
-    if specs:
-        await _follow(engine, terms, specs, written, report)
+    patched: dict[Spec, Applied] = {}
+    for workload in workloads:
+        context, root = workload.context, workload.root
+        if why := _why_it_is_not_to_blame(workload, result, applied) or _why_it_stays(engine, context, root, applied):
+            report.notice(f"{root.ref} is not rolled back: {why}.")
+        elif left_as := await _roll_one_back(engine, context, root, report):
+            patched[_spec_of(context, root.ref)] = left_as
+    engine.interruption.check()
+    if patched:
+        async with engine.interruption.cuts_short():
+            await _follow(engine, terms, patched, report)
 
 
-def _unready_workloads(result: Result) -> list[tuple[str, TreeNode]]:
-    workloads = {(context, root.ref): root for context, root in result.unready if root.ref.is_a(*REVISED)}
-    return [(context, root) for (context, _), root in workloads.items() if root.entry.object]
+async def _roll_one_back(engine: Engine, context: str, root: TreeNode, report: Report) -> Applied | None:
+    """Gives the workload as the rollback left it."""
+    try:
+        engine.interruption.check()
+        async with engine.interruption.cuts_short():
+            proposal = await engine.operator.propose(context, root.ref, Rollback(failed=root.entry.resource))
+        performed = await engine.operator.perform(proposal)
+    except Unconfirmed as error:
+        report.failure(f"{root.ref} may or may not be rolled back. {error}")
+        return None
+    except KdtuiError as error:
+        report.failure(f"{root.ref} is not rolled back: {error}")
+        return None
+    report.rolled_back.append(RolledBack(root.ref))
+    report.notice("\n".join([f"{root.ref}: {proposal.effect}", *proposal.warnings]))
+    if performed.left_undone:
+        report.failure(f"{root.ref} is rolled back, but {performed.left_undone}")
+    return performed.patched
 
 
-def _why_it_is_not_to_blame(root: TreeNode, result: Result) -> str:
+def _unready_workloads(result: Result) -> list[Unready]:
+    workloads = {(each.context, each.root.ref): each for each in result.unready if each.root.ref.is_a(*REVISED)}
+    return [workload for workload in workloads.values() if workload.root.entry.object]
+
+
+def _why_it_is_not_to_blame(workload: Unready, result: Result, applied: Sequence[Applied]) -> str:
+    root = workload.root
     faults = (finding for finding in result.findings.values() if finding.outlook is not Outlook.OPEN)
     blockers = {finding.blocker.ref for finding in faults if finding.blocker}
-    has_failed = root.verdict.health is Health.FAILING or any(node.ref in blockers for node in root.walk())
-    return "" if has_failed or result.exit_code == 124 else "it was still on its way when another failed"
+    if root.verdict.health is Health.FAILING or any(node.ref in blockers for node in root.walk()):
+        return ""
+    if result.exit_code != 124:
+        return "it was still on its way when another failed"
+    # After an apply, the revision is known to be this deploy's own.
+    return "another revision came during the wait, and has not failed" if workload.may_be_a_fix and not applied else ""
 
 
 def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Sequence[Applied]) -> str:
@@ -70,15 +91,11 @@ def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Sequenc
     own = next((each for each in applied if each.ref.uid == root.ref.uid), None)
     if own and own.outcome is Outcome.CREATED:
         return "it is new"
-    if not own or _template(own.before) == _template(own.after):
+    if not (own and own.changes_pods):
         return "this apply did not change its pods"
     template = root.entry.resource.template
     is_replaced = own.template and template and not own.template.is_kept_by(template)
     return "another revision has already taken the place of this one" if is_replaced else ""
-
-
-def _template(document: Document | None) -> object:
-    return (document or {}).get("spec", {}).get("template")
 
 
 def _spec_of(context: str, ref: Ref) -> Spec:
@@ -88,22 +105,19 @@ def _spec_of(context: str, ref: Ref) -> Spec:
     )
 
 
-async def _follow(
-    engine: Engine, terms: Terms, specs: list[tuple[Ref, Spec]], written: list[Applied], report: Report
-) -> None:
-    """`written` keeps the wait from judging a workload before its watch has shown the rollback."""
-    engine.set_specs([spec for _, spec in specs])
+async def _follow(engine: Engine, terms: Terms, patched: dict[Spec, Applied], report: Report) -> None:
+    """The wait goes by what was patched, so it does not judge a workload before its watch has shown the rollback."""
+    engine.set_specs(list(patched))
     terms = replace(terms, goal="ready", skip=(), timeout=max(terms.timeout, _LEAST_TIMEOUT))
     progress = Progress(terms)
     try:
-        result = await Waiter(engine, terms, progress.show).run(written)
+        result = await Waiter(engine, terms, progress.show).run(list(patched.values()))
     finally:
         progress.erase()
-    for ref, spec in specs:
+    for spec, workload in patched.items():
         finding = result.findings.get(spec.name)
-        is_ready = finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1)
-        report.rolled_back.append(RolledBack(ref, is_ready))
-        if is_ready:
-            report.notice(f"{ref} is ready again.")
+        if finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1):
+            report.rolled_back[report.rolled_back.index(RolledBack(workload.ref))] = RolledBack(workload.ref, True)
+            report.notice(f"{workload.ref} is ready again.")
     for message in await explain(engine, result) if result.exit_code else ():
         report.failure(message)

@@ -3,12 +3,13 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from kdtui.cli.output.report import Report
 from kdtui.cli.waiting.postmortem import explain
 from kdtui.cli.waiting.progress import Progress
+from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.rollback import roll_back
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.interruption import Interrupted
+from kdtui.discovery.waiting.waiter import Result, Terms, Waiter
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
 from kdtui.model.spec import Target
@@ -44,8 +45,31 @@ class Wait:
         self._report = report
         self._progress = Progress(terms)
         self._waiter = Waiter(engine, terms, self._progress.show)
+        self._result: Result | None = None
+
+    @property
+    def namespaces_seen(self) -> set[str]:
+        return self._waiter.namespaces_seen
 
     async def run(self, applied: Sequence[Applied] = ()) -> int:
+        """Raises `Interrupted`, with the report holding the objects as they are then."""
+        try:
+            async with self._engine.interruption.cuts_short():
+                result = self._result = await self._verdict(applied)
+        except Interrupted:
+            self._report.statuses = self._engine.statuses()
+            raise
+        if self._terms.rolls_back and result.exit_code in (1, 124):
+            await roll_back(self._engine, self._terms, result, applied, self._report)
+        return result.exit_code
+
+    def tell_of_success(self) -> None:
+        assert self._result
+        if self._terms.goal == "deleted" and not self._progress.had_to_wait:
+            self._report.notice(_NOTHING_WAS_THERE)
+        self._report.show(*(f"{name}: {finding.message}" for name, finding in self._result.findings.items()))
+
+    async def _verdict(self, applied: Sequence[Applied]) -> Result:
         try:
             result = await self._waiter.run(applied)
         finally:
@@ -55,11 +79,4 @@ class Wait:
         for message in await explain(self._engine, result) if result.exit_code else ():
             self._report.failure(message)
         self._report.statuses = self._engine.statuses() if result.exit_code else result.statuses
-        if self._terms.rolls_back and result.exit_code in (1, 124):
-            await roll_back(self._engine, self._terms, result, applied, self._report)
-        if result.exit_code:
-            return result.exit_code
-        if self._terms.goal == "deleted" and not self._progress.had_to_wait:
-            self._report.notice(_NOTHING_WAS_THERE)
-        self._report.show(*(f"{name}: {finding.message}" for name, finding in result.findings.items()))
-        return 0
+        return result

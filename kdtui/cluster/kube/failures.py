@@ -23,6 +23,7 @@ from kdtui.cluster.kube.shortage import raise_if_shortage
 _CHECK_NETWORK = "Check the network or VPN, or pick another with --context."
 _CHECK_KUBECONFIG = "Check its entry in the kubeconfig."
 _LONGEST_RETRY_AFTER = 60
+_ABOUT_THE_USER = re.compile(r'User "[^"]*" cannot |is attempting to grant RBAC')
 
 
 class ApiStatus(Struct):
@@ -60,6 +61,9 @@ def _forbidden(context: str, call: Call, message: str) -> errors.Forbidden:
     lacks_a_role = not message or f'cannot {call.verb} resource "' in message
     if lacks_a_role:
         return errors.forbidden(call.verb, call.resource, call.namespace, context)
+    is_by_admission = call.verb in ("patch", "create", "delete") and not _ABOUT_THE_USER.search(message)
+    if is_by_admission:  # A quota or a policy would refuse anyone.
+        return errors.Forbidden(f"A rule of the cluster refuses it: {message}")
     return errors.Forbidden(f"Context {context} is forbidden: {message}")
 
 

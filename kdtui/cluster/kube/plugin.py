@@ -16,8 +16,9 @@ import msgspec
 from msgspec import Struct
 
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import Unauthorized
+from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.kubeconfig_format import Access, Plugin, Server
+from kdtui.cluster.kube.kuberc import why_it_may_not_run
 from kdtui.cluster.kube.login_pause import UNANSWERED_AFTER
 from kdtui.cluster.kube.plugin_process import PluginProcess
 from kdtui.cluster.kube.shortage import raise_if_shortage
@@ -72,6 +73,9 @@ class PluginRunner:
         self._processes: list[PluginProcess] = []
 
     async def run(self, authority: bytes, *, may_prompt: bool) -> Grant:
+        if why := why_it_may_not_run(self._plugin.command):
+            context = self._access.context.name
+            raise Misconfigured(f"Context {context} logs in with {self._plugin.command}, which is not run: {why}")
         try:
             return await self._log_in(authority, may_prompt=may_prompt)
         except _NoGrant as reason:

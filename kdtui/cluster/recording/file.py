@@ -14,6 +14,7 @@ from zlib_ng import zlib_ng
 
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.recording import records
+from kdtui.cluster.recording.masking import with_masked_text
 from kdtui.cluster.recording.records import FORMAT, VERSION, Header, Record
 from kdtui.model.errors import InputError, KdtuiError
 
@@ -41,7 +42,7 @@ class RecordingWriter:
         self.write([Header(format=FORMAT, version=VERSION, started=started)])
 
     def write(self, batch: Sequence[Header | Record]) -> None:
-        data = _ENCODER.encode_lines(batch)
+        data = _ENCODER.encode_lines(map(with_masked_text, batch))
         self._bytes += len(data)
         self._records += len(batch)
         if self._bytes > records.MOST_BYTES or self._records > records.MOST_RECORDS:

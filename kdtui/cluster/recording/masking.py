@@ -1,23 +1,44 @@
-"""Makes an object safe to share: no Secret's values, no copy of a manifest, no literal that looks like a credential."""
+"""Makes a recording safe to share: no Secret's values, no copy of a manifest, no credential in an object or a line."""
 
-import re
 from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
+from kdtui.cluster.recording import records
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kinds import Kind
-from kdtui.model.masking import HIDDEN, masked_annotation, masked_quotations, masked_strings, masked_template
+from kdtui.model.masking.guesses import HIDDEN
+from kdtui.model.masking.known import known_credentials
+from kdtui.model.masking.literals import masked_annotation
+from kdtui.model.masking.objects import credentials_in_object, is_custom_api, masked_part
+from kdtui.model.masking.text import masked_lines, masked_text
 from kdtui.model.objects import LAST_APPLIED, Document
 from kdtui.model.relations.edges import mapping, mappings
 
 _RELEASE = "meta.helm.sh/release-name"
 _VALUES = ("data", "stringData", "binaryData")
-_QUOTES_A_SPEC = re.compile(rb"lifecycle hook|https?://")
 _MOST_REMEMBERED = 2000
 _PARTS = msgspec.json.Decoder(dict[str, Raw])
+
+
+def with_masked_text(record: records.Header | records.Record) -> records.Header | records.Record:
+    """For the records that hold free text. An object is masked by `Masker`, which knows its kind."""
+    match record:
+        case records.LogLines() | records.LogRead() if record.base64:
+            text = masked_text(record.base64.decode(errors="surrogateescape"))
+            return replace(record, base64=text.encode(errors="surrogateescape"))
+        case records.LogLines() | records.LogRead():
+            return replace(record, text=masked_text(record.text))
+        case records.Mark() | records.Action():
+            return replace(record, words=masked_text(record.words))
+        case records.EarlierCrash():
+            return replace(record, last_lines=tuple(masked_lines(record.last_lines)))
+        case records.Connection():
+            return replace(record, problem=masked_text(record.problem))
+    return record
 
 
 class Masker:
@@ -38,14 +59,16 @@ class Masker:
     def _part(self, kind: Kind, key: str, part: Raw) -> Any:
         if kind in (kinds.SECRET, kinds.CONFIG_MAP) and key in _VALUES:
             return dict.fromkeys(mapping(msgspec.json.decode(part)), HIDDEN)
-        if kind == kinds.EVENT or (key == "status" and not _is_custom(kind)):
-            return _with_masked_messages(key, msgspec.json.decode(part)) if _QUOTES_A_SPEC.search(part) else part
+        is_custom = is_custom_api(kind.api_version)
+        if kind == kinds.EVENT or (key == "status" and not is_custom):
+            has_messages = key in ("message", "note") or b'"message"' in bytes(part)
+            return _with_masked_messages(key, msgspec.json.decode(part)) if has_messages else part
         known_as = hash((kind, key, bytes(part)))
         if known_as not in self._specs:
-            original = {key: msgspec.json.decode(part)}
-            masked = masked_template(original)
-            masked = masked_strings(masked) if _is_custom(kind) else masked
-            self._specs[known_as] = Raw(msgspec.json.encode(self._told_apart(original, masked)[key]))
+            original = msgspec.json.decode(part)
+            known_credentials.learn(credentials_in_object(original))
+            masked = masked_part(key, original, is_custom=is_custom)
+            self._specs[known_as] = Raw(msgspec.json.encode(self._told_apart(original, masked)))
             keep_newest(self._specs, _MOST_REMEMBERED)
         return self._specs[known_as]
 
@@ -66,12 +89,7 @@ def _with_masked_messages(key: str, value: Any) -> Any:
         return {inner: _with_masked_messages(inner, part) for inner, part in value.items()}
     if isinstance(value, list):
         return [_with_masked_messages(key, item) for item in value]
-    return masked_quotations(value) if key == "message" and isinstance(value, str) else value
-
-
-def _is_custom(kind: Kind) -> bool:
-    """Its fields may have any meaning."""
-    return "." in kind.group and not kind.group.endswith(".k8s.io")
+    return masked_text(value) if key in ("message", "note") and isinstance(value, str) else value
 
 
 def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:

@@ -90,7 +90,7 @@ class Absence(_OfACluster, frozen=True, kw_only=True, tag="absent"):
 
 
 class Listing(_OfACluster, frozen=True, kw_only=True, tag="list"):
-    """These are all the objects that match. Each has been sighted before this."""
+    """These are all the objects that match. Those that a spec uses have been sighted by this time."""
 
     api_version: str
     kind: str

@@ -1,6 +1,6 @@
-"""Turns one cluster's answers into records, masked, and without those that say nothing new."""
+"""Turns one cluster's answers into records, masked, and without those that no spec uses or that say nothing new."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -11,10 +11,11 @@ from kdtui.cluster.protocol import Change, LogRequest, Page, Query
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
 from kdtui.cluster.recording.masking import Masker
+from kdtui.cluster.recording.scope import Scope, Seen
 from kdtui.model.bounds import keep_newest
-from kdtui.model.kinds import Kind
+from kdtui.model.kinds import EVENT, Kind
 from kdtui.model.logs import Splitter
-from kdtui.model.objects import Document, Object, Ref
+from kdtui.model.objects import ClusterEvent, Document, Object, Ref
 
 _MOST_REMEMBERED = 100_000
 
@@ -34,6 +35,7 @@ class Scribe:
         self._now = now
         self._keep = keep
         self._masker = Masker()
+        self._scope = Scope()
         self._kinds: set[Kind] = set()
         self._listed: set[Query] = set()
         self._open_lists: dict[Query, _OpenList] = {}
@@ -42,6 +44,10 @@ class Scribe:
     def has_listed(self, query: Query) -> bool:
         return query in self._listed
 
+    def keep_what_is_used(self, refs: Iterable[Ref]) -> None:
+        for seen in self._scope.widen(refs):
+            self._write(seen)
+
     def begin_list(self, query: Query) -> None:
         self._open_lists[query] = _OpenList()
 
@@ -49,10 +55,10 @@ class Scribe:
         if not (listing := self._open_lists.get(query)):
             return
         for item in msgspec.json.decode(page.raw, type=_Items).items or ():
-            ref = decode_object(item, Object).ref(query.kind)
-            if ref.uid not in listing.overtaken:
-                listing.uids[ref.uid] = None
-                self._sighted(query, ref, item)
+            decoded = decode_object(item, ClusterEvent if query.kind == EVENT else Object)
+            if decoded.metadata.uid not in listing.overtaken:
+                listing.uids[decoded.metadata.uid] = None
+                self._sighted(query, decoded, item)
         if not page.more:
             self._end_list(query)
 
@@ -63,11 +69,11 @@ class Scribe:
         if listing := self._open_lists.get(query):
             listing.overtaken.add(ref.uid)
             listing.uids[ref.uid] = None
-        self._sighted(query, ref, change.raw, deleted=change.deleted)
+        self._sighted(query, change.object, change.raw, deleted=change.deleted)
 
     def read(self, query: Query, document: Document) -> None:
         data = msgspec.json.encode(document)
-        self._sighted(query, decode_object(data, Object).ref(query.kind), data, asked_for=True)
+        self._sighted(query, decode_object(data, Object), data, asked_for=True)
 
     def absent(self, query: Query, name: str) -> None:
         ref = Ref(query.kind.api_version, query.kind.name, query.namespace, name)
@@ -108,17 +114,28 @@ class Scribe:
         self._keep(listing)
 
     def _sighted(
-        self, query: Query, ref: Ref, data: bytes | Raw, *, deleted: bool = False, asked_for: bool = False
+        self, query: Query, decoded: Object, data: bytes | Raw, *, deleted: bool = False, asked_for: bool = False
     ) -> None:
+        seen = Seen(self._now(), query, decoded.ref(query.kind), bytes(data), deleted, asked_for)
+        for admitted in self._scope.admit(seen, decoded):
+            self._write(admitted)
+
+    def _write(self, seen: Seen) -> None:
         """An object that cannot be decoded is left out, as it is on screen."""
+        kind, ref = seen.query.kind, seen.ref
         with suppress(*DECODE_ERRORS, RecursionError):
-            masked = self._masker.masked(query.kind, data)
-            state = hash((bytes(masked), deleted))
-            is_news = self._is_news((query.kind, ref.namespace, ref.name, asked_for), state)
+            masked = self._masker.masked(kind, seen.data)
+            is_news = self._is_news(
+                (kind, ref.namespace, ref.name, seen.asked_for), hash((bytes(masked), seen.deleted))
+            )
             if is_news and ref.uid and len(masked) <= records.LARGEST_OBJECT:
-                self._introduce(query.kind)
-                how = {"metadata_only": query.shape is Object, "deleted": deleted, "asked_for": asked_for}
-                self._keep(records.Sighting(time=self._now(), context=self._context, ref=ref, object=masked, **how))
+                self._introduce(kind)
+                how = {
+                    "metadata_only": seen.query.shape is Object,
+                    "deleted": seen.deleted,
+                    "asked_for": seen.asked_for,
+                }
+                self._keep(records.Sighting(time=seen.time, context=self._context, ref=ref, object=masked, **how))
 
     def _is_news(self, key: object, state: int) -> bool:
         before = self._written.pop(key, None)

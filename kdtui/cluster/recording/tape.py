@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.records import Record
-from kdtui.model.kinds import Kind
+from kdtui.model.kinds import EVENT, Kind
 from kdtui.model.objects import Ref
 
 Step = (
@@ -83,6 +83,15 @@ class Tape:
     def has_lines(self, context: str, pod: Ref) -> bool:
         cluster = self.clusters[context]
         return pod.uid in cluster.pods or any(name[:2] == (pod.namespace, pod.name) for name in cluster.log_reads)
+
+    def has_left_out(self, name: str) -> bool:
+        """The recording has no object with this in its name, but it skipped objects that no spec used."""
+        sightings = [step.ref for step in self.steps if isinstance(step, records.Sighting)]
+        listings = (step for step in self.steps if isinstance(step, records.Listing) and step.kind != EVENT.name)
+        is_partial = not {uid for listing in listings for uid in listing.uids} <= {ref.uid for ref in sightings}
+        targets = (target for spec in self._specs for target in (*spec.targets, *spec.manifest_objects))
+        names = [*(ref.name for ref in sightings), *(target.name for target in targets)]
+        return is_partial and not any(name in known for known in names)
 
     def forget_after(self, seconds: float) -> None:
         """The questions that were first answered later."""

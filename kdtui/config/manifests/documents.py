@@ -4,13 +4,39 @@ from collections.abc import Iterator
 
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.yaml_reader import UNRENDERED
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.spec import check_namespace
 
 _NOT_TEXT = "It must be text. Put it in quotes."
+# These tools borrow the form of a manifest for their own config, which no cluster serves.
+_CONFIG_OF_A_TOOL = lazy_pattern(
+    r"(?:kind\.x-k8s\.io|kind\.sigs\.k8s\.io|k3d\.io|ctlptl\.dev|eksctl\.io|kubeadm\.k8s\.io|kpt\.dev|skaffold"
+    r"|backstage\.io|audit\.k8s\.io|(?:[\w.-]+\.)?config\.k8s\.io)/.*"
+)
+_FROM_A_REGISTRY = lazy_pattern(r"(?:(?:Pulled|Digest): \S+\r?\n)+")
+_BEFORE_A_TEMPLATE = lazy_pattern(r"(?:(?!---)[^\n]*\n){1,1000}(?=---\r?\n# Source: )")
+_TOP_LEVEL_KEY = lazy_pattern(r"(?m)^\W*(?:apiVersion|kind)\W?:")
+
+
+def without_helms_preamble(text: str) -> tuple[str, bool]:
+    """Helm tells on stdout where it pulled a chart from, and what it updated. The lines keep their numbers."""
+    found = _BEFORE_A_TEMPLATE.match(text) or _FROM_A_REGISTRY.match(text)
+    said = [line for line in found[0].splitlines() if line.strip() and not line.startswith("#")] if found else []
+    if not (found and said) or _TOP_LEVEL_KEY.search(found[0]):
+        return text, False
+    return "\n" * found[0].count("\n") + text[found.end() :], True
+
+
+def is_another_tool_s(file_name: str, text: str) -> bool:
+    """For a file that is not valid YAML, such as a helmfile or JSON with comments. A broken manifest must be told."""
+    return file_name.startswith("helmfile") or not _TOP_LEVEL_KEY.search(text)
 
 
 def is_meant_for_kubernetes(document: Field) -> bool:
-    """False for other YAML, such as a chart's values."""
+    """False for other YAML, such as a chart's values, a kubeconfig or the config of kind."""
+    version, kind = str(document["apiVersion"].value), document["kind"].value
+    if _CONFIG_OF_A_TOOL.fullmatch(version) or (version, kind) == ("v1", "Config"):
+        return False
     return bool(document["apiVersion"] or (document["kind"] and document["metadata"]))
 
 

@@ -5,12 +5,19 @@ import shlex
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kdtui.config.manifests import tilt
-from kdtui.config.manifests.documents import is_meant_for_kubernetes, listed_kind, objects_in
+from kdtui.config.manifests.documents import (
+    is_another_tool_s,
+    is_meant_for_kubernetes,
+    listed_kind,
+    objects_in,
+    without_helms_preamble,
+)
 from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode, read_file
@@ -19,6 +26,7 @@ from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.parsing.yaml_reader import read_documents
 from kdtui.model.applied import Manifest
+from kdtui.model.applying.preconditions import check_definitions
 from kdtui.model.declared import hooks_of
 from kdtui.model.errors import InputError
 from kdtui.model.objects import Document
@@ -125,6 +133,7 @@ def load_manifests(sources: Sequence[Input]) -> Manifests:
             break
     if problems:
         raise InputError("\n".join(problems[:_MOST_PROBLEMS_SHOWN]))
+    check_definitions((_target(manifest.document), manifest) for manifest in manifests.objects)
     drop_repeats(manifests)
     return manifests
 
@@ -161,6 +170,7 @@ def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
     if problem := why_unrendered(files):
         return [problem]
     problems = []
+    count_before = len(into.objects)
     for file in files:
         budget_was_used = budget.values > 0
         try:
@@ -170,6 +180,8 @@ def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
             problems.append(f"{error} Those of the files before it count too." if is_shared_blame else str(error))
         if budget.is_exceeded:  # Any later file with an alias would be blamed for it.
             break
+    if files != [source]:
+        into.objects[count_before:] = [replace(each, folder=str(source)) for each in into.objects[count_before:]]
     return problems
 
 
@@ -200,22 +212,34 @@ def name_of(file: Input) -> str:
 def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, is_in_folder: bool) -> None:
     """A folder may hold YAML that is not meant for Kubernetes, so there it is skipped and is no mistake."""
     name = name_of(file)
-    text, _ = decode(content, name)
     mistakes = Mistakes(name)
+    text, had_a_preamble = without_helms_preamble(decode(content, name)[0])
+    if had_a_preamble:
+        into.notices.append(f"Skipped what Helm printed before the first document in {name}.")
     templates = _helm_templates(text)
-    skipped = False
-    for number, value in read_documents(text, name, as_kubectl, budget, into.notices):
-        document = Field(value, mistakes, f"document {number}", getattr(value, "line", 1))
-        if is_in_folder and not is_meant_for_kubernetes(document):
-            skipped = True
-            continue
+    values = _read(text, name, budget, into.notices, is_in_folder=is_in_folder)
+    documents = [Field(value, mistakes, f"document {number}", getattr(value, "line", 1)) for number, value in values]
+    wanted = [document for document in documents if not is_in_folder or is_meant_for_kubernetes(document)]
+    for document in wanted:
         if kind := listed_kind(document):
             into.listed.add((str(document["apiVersion"].value), kind))
         for item in objects_in(document):
             if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
                 into.discoveries.append(tilt.read_discovery(item))
             else:
-                into.objects.append(Manifest(item.value, _origin(file, item.value.line, templates)))
+                into.objects.append(Manifest(item.value, _origin(file, item.value.line, templates), name))
     mistakes.check()
-    if skipped:
+    if len(wanted) < len(documents):
         into.notices.append(f"Skipped what is not a Kubernetes object in {name}.")
+
+
+def _read(
+    text: str, name: str, budget: AliasBudget, notices: list[str], *, is_in_folder: bool
+) -> list[tuple[int, Any]]:
+    """Another tool's file that is not even YAML counts as one document with nothing for Kubernetes."""
+    try:
+        return read_documents(text, name, as_kubectl, budget, notices)
+    except InputError:
+        if is_in_folder and is_another_tool_s(Path(name).name, text) and not budget.is_exceeded:
+            return [(1, None)]
+        raise

@@ -14,6 +14,8 @@ from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.manifests.loader import Input, Manifests, load_manifests
 from kdtui.config.manifests.polling import Fingerprint, fingerprint
 from kdtui.model.errors import InputError
+from kdtui.model.masking.known import known_credentials
+from kdtui.model.masking.objects import credentials_in_object
 
 Inputs = tuple[Input, ...]
 
@@ -41,9 +43,11 @@ class Source(Struct, frozen=True):
         if now == self.read_as and not must_render:
             return self
         try:
-            return Source(self.inputs, load_manifests(self.inputs), read_as=now)
+            manifests = load_manifests(self.inputs)
         except InputError as error:
             return Source(self.inputs, self.manifests, str(error), now)
+        known_credentials.learn(credentials_in_object(manifests.documents))
+        return Source(self.inputs, manifests, read_as=now)
 
 
 class Sources:

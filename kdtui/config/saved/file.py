@@ -23,7 +23,7 @@ _SETTINGS = ("theme", "keys", "readonly", "notify")
 
 class ConfigFile(Struct, frozen=True, kw_only=True):
     path: Path
-    is_project: bool  # Anyone may have written it, so it can only add specs.
+    is_project: bool  # Anyone may have written it, so it can only add specs and turn changes off.
     data: bytes | None = None  # None: there is no such file.
     text: str = ""
     encoding: Encoding = field(default_factory=Encoding)
@@ -43,12 +43,12 @@ def read_if_there(path: Path) -> bytes | None:
 
 def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigFile:
     text, encoding = decode(data or b"", str(path))
-    root = _root_of(text, path)
+    root = root_of(text, path)
     _check_version(root["version"])
     given = root.keys(("specs", "version", *_SETTINGS))
     specs, lines = _read_specs(root["specs"], may_expose=not is_project)
     settings = Field(None, root.mistakes) if is_project else root
-    ignored = [key for key in given if is_project and key in _SETTINGS]
+    ignored = [key for key in given if is_project and key in _SETTINGS and key != "readonly"]
     notices = [f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in ignored]
     config = ConfigFile(
         path=path,
@@ -61,7 +61,7 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
         theme=settings["theme"].text(),
         theme_line=settings["theme"].line,
         keys=read_keymap(settings["keys"]),
-        readonly=_read_readonly(settings["readonly"]),
+        readonly=read_readonly(settings["readonly"]),
         notify=settings["notify"].flag(default=True),
         notices=tuple(notices),
     )
@@ -69,14 +69,14 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
     return config
 
 
-def _read_readonly(field: Field) -> tuple[str, ...]:
+def read_readonly(field: Field) -> tuple[str, ...]:
     """Only a list names contexts, so that a misspelt `true` is an error and not the name of none."""
     if isinstance(field.value, list):
         return field.read_items(Field.text)
     return ("*",) if field.flag() else ()
 
 
-def _root_of(text: str, path: Path) -> Field:
+def root_of(text: str, path: Path) -> Field:
     values = [value for _, value in read_documents(text, str(path), as_written)]
     if len(values) > 1:
         raise InputError(f"{path}: A config is one YAML document, and this file has {len(values)}.")

@@ -18,10 +18,15 @@ def project_file_here() -> Path:
 
 def project_file_of_repository() -> Path:
     """The nearest one up to the repository's root, or else where a new one belongs. Outside one, it looks only here."""
+    candidates = project_files_of_repository()
+    return next(filter(_exists, candidates), candidates[-1])
+
+
+def project_files_of_repository() -> list[Path]:
+    """Each place where there may be one, the nearest first."""
     folders = [Path.cwd(), *Path.cwd().parents]
     depth = next((index for index, folder in enumerate(folders) if _exists(folder / ".git")), 0)
-    candidates = [folder / PROJECT_FILE for folder in folders[: depth + 1]]
-    return next(filter(_exists, candidates), candidates[-1])
+    return [folder / PROJECT_FILE for folder in folders[: depth + 1]]
 
 
 def _exists(path: Path) -> bool:

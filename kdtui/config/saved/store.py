@@ -1,6 +1,6 @@
 """The config files as one whole: the user's, and the project's over it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,7 +10,13 @@ from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.saved.disks import Disk
 from kdtui.config.saved.file import ConfigFile, parse_config
-from kdtui.config.saved.locations import project_file_here, project_file_of_repository, user_file
+from kdtui.config.saved.locations import (
+    project_file_here,
+    project_file_of_repository,
+    project_files_of_repository,
+    user_file,
+)
+from kdtui.config.saved.readonly import ReadonlyRule, readonly_rule_in
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError, did_you_mean
@@ -32,7 +38,7 @@ def open_store(
     must_exist = user.parent if may_be_new else user
     if flag and not must_exist.exists():
         raise InputError(f"The config {flag} does not exist. Check the path.")
-    return ConfigStore(user, project, disk)
+    return ConfigStore(user, project, disk, also_readonly=[user_file(), *project_files_of_repository()])
 
 
 def open_store_for(flag: str | None, words: Collection[str]) -> "ConfigStore":
@@ -56,8 +62,13 @@ class _Save(Struct, frozen=True):
 
 
 class ConfigStore:
-    def __init__(self, user: Path, project: Path | None = None, disk: Disk | None = None) -> None:
-        """Check `problems` next: a file that does not load counts as empty."""
+    def __init__(
+        self, user: Path, project: Path | None = None, disk: Disk | None = None, also_readonly: Sequence[Path] = ()
+    ) -> None:
+        """Check `problems` next: a file that does not load counts as empty.
+
+        Of the files in `also_readonly`, nothing but `readonly` counts."""
+        self._other_files = [path for path in dict.fromkeys([project, *also_readonly]) if path and path != user]
         self.files = [ConfigFile(path=user, is_project=False)]
         if project:
             self.files.append(ConfigFile(path=project, is_project=True))
@@ -77,7 +88,11 @@ class ConfigStore:
 
     @property
     def paths(self) -> list[Path]:
-        return [*(file.path for file in self.files), self._themes_folder]
+        return [self.settings.path, *self._other_files, self._themes_folder]
+
+    @property
+    def readonly_rules(self) -> list[ReadonlyRule]:
+        return [ReadonlyRule(self.settings.path, self.settings.readonly), *self._other_rules]
 
     @property
     def theme_problems(self) -> list[str]:
@@ -99,6 +114,7 @@ class ConfigStore:
     def reload(self) -> None:
         """A file that no longer loads keeps its last good contents."""
         self.problems = []
+        self._other_rules = list(map(readonly_rule_in, self._other_files))
         self.themes, self._broken_themes = load_themes(self._themes_folder)
         for index, file in enumerate(self.files):
             try:

@@ -2,18 +2,23 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
 
-from kdtui.cluster.errors import ClusterError, Conflict, NotFound, forbidden
+from kdtui.cluster.errors import ClusterError, NotFound, forbidden
 from kdtui.cluster.protocol import Cluster, Query, Right
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.interruption import Interruption
+from kdtui.discovery.operations import writes
+from kdtui.discovery.operations.retrying import UNATTENDED, USUAL, Retrying
+from kdtui.discovery.operations.writer import Unconfirmed, Writer
 from kdtui.model import kinds
 from kdtui.model.acting import requests, steps
-from kdtui.model.acting.handover import handed_over
 from kdtui.model.acting.keepers import who_would_rescale, who_would_undo
 from kdtui.model.acting.steps import Step
 from kdtui.model.applied import Applied, Outcome
@@ -25,11 +30,11 @@ from kdtui.model.objects import ROLLBACK_MANAGER, Document, Ref, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import label_selector
 from kdtui.model.template import template_of
+from kdtui.model.text import counted
 
 if TYPE_CHECKING:
     from kdtui.discovery.trees.reconciler import Reconciler
 
-_ATTEMPTS = 10  # A controller may write the object's status between the read and the patch.
 _SECONDS_TO_BE_OBSERVED = 10
 
 
@@ -37,19 +42,33 @@ class Proposal(Struct, frozen=True):
     context: str
     ref: Ref
     kind: Kind
-    generation: int | None  # As it was when this was worked out.
+    shown: Resource  # The object as it was when this was worked out.
     step: Step
     warnings: tuple[str, ...]
+    is_unattended: bool = False
 
     @property
     def effect(self) -> str:
         return f"It {self.step.effect}"
 
+    def check(self, live: Document | None) -> Document:
+        """Raises unless the object is as it was shown."""
+        live = writes.the_same_object(self.ref, live)
+        if not steps.is_as_it_was(self.shown, steps.resource_of(live), may_be_scaled=self.step.subresource != "scale"):
+            raise _changed(self.ref, is_unattended=self.is_unattended)
+        return live
+
+
+class Performed(Struct, frozen=True):
+    patched: Applied | None = None  # The object as the patch left it.
+    left_undone: str = ""  # What could not be done after the patch had been made.
+
 
 class Operator:
-    def __init__(self, connections: Connections, events: EventBus) -> None:
+    def __init__(self, connections: Connections, events: EventBus, interruption: Interruption) -> None:
         self._connections = connections
         self._events = events
+        self._interruption = interruption
 
     async def history(self, context: str, ref: Ref) -> History:
         reconciler = await self._connections.open(context)
@@ -57,52 +76,45 @@ class Operator:
 
     async def propose(self, context: str, ref: Ref, request: requests.Request) -> Proposal:
         """Changes nothing. Raises `KdtuiError` with the reason if it cannot or may not be done."""
-        reconciler = await self.ready_to_act(context)
-        cluster = reconciler.runtime.cluster
-        kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
-        if isinstance(request, requests.Rollback):
-            history = await reconciler.changes.history(ref)
-            live = history.workload
-            target = steps.revision_to_restore(history, request.revision)
-            step = steps.roll_back(history, request, await _broken_pods(cluster, history, target))
-        else:
-            live = await _read(cluster, kind, ref)
-            step = _step_for(request, ref, live, reconciler)
-        await self.check_rights(context, _rights_for(step, kind, ref))
-        warnings = [*who_would_undo(live)] if step.patch else []
-        if isinstance(request, requests.Scale):
-            with suppress(ClusterError):
-                warnings += who_would_rescale(
-                    ref, await cluster.documents(Query(kinds.AUTOSCALER, ref.namespace, Resource))
-                )
-        return Proposal(context, ref, kind, live["metadata"].get("generation"), step, (*warnings, *step.cautions))
+        if isinstance(request, requests.Rollback) and request.failed:
+            reconciler = await self._writable(context)  # A stale watch is no obstacle, since all is read afresh.
+            return await Retrying(UNATTENDED).run(partial(self._work_out, reconciler, ref, request))
+        return await self._work_out(await self.ready_to_act(context), ref, request)
 
-    async def perform(self, proposal: Proposal) -> list[Applied]:
-        """Gives the object as it was left, if it was patched."""
-        reconciler = await self.ready_to_act(proposal.context)
-        cluster, step = reconciler.runtime.cluster, proposal.step
-        written = [await _patch(cluster, proposal)] if step.patch else []
+    async def perform(self, proposal: Proposal) -> Performed:
+        """Raises `Unconfirmed` if it may have been done, and any other `KdtuiError` only if nothing was."""
+        context, step = proposal.context, proposal.step
+        reconciler = await (self._writable(context) if proposal.is_unattended else self.ready_to_act(context))
+        cluster = reconciler.runtime.cluster
+        writer = self.writer(cluster, is_unattended=proposal.is_unattended)
+        patch = writes.Patch(proposal.kind, proposal.ref, step, proposal.check)
         words = f"{step.verb.lower()}: it {step.effect}"
-        if step.job:
-            await _read_as_shown(cluster, proposal)
-            job = await cluster.create(kinds.JOB, step.job, manager=step.manager)
-            words = f"run: it starts Job/{job.document['metadata']['name']}."
-        if written:  # Told now, since it is done even if a pod then cannot be deleted.
-            self.tell(proposal.context, proposal.ref, words)
-        if step.manager == ROLLBACK_MANAGER:
-            await _hand_over(cluster, proposal)
-        if written and step.pods:
-            await _observed(cluster, proposal, written[0])
-        for pod in step.pods:
-            await _delete(cluster, pod, must_exist=not written)
-        if not written:
-            self.tell(proposal.context, proposal.ref, words)
-        return written
+        try:
+            if step.patch:
+                after = (await writer.write(patch)).after.document
+            elif step.job:
+                proposal.check(await writer.read(patch))
+                await writer.write(writes.CreateJob(step.job))
+                words = f"run: it starts Job/{step.job['metadata']['name']}."
+            else:
+                await _delete(writer, proposal.ref)
+        except Unconfirmed as error:
+            self.tell(context, proposal.ref, f"{step.verb.lower()}: sent, but not confirmed. {error}", failed=True)
+            raise Unconfirmed(f"The change to {proposal.ref} was sent, but is not confirmed. {error}") from None
+        self.tell(context, proposal.ref, words)
+        if not step.patch:
+            return Performed()
+        generation, template = after["metadata"].get("generation"), template_of(after.get("spec"))
+        patched = Applied(proposal.ref, Outcome.CONFIGURED, generation=generation, template=template)
+        if left_undone := await self._follow_up(cluster, writer, proposal, patched):
+            self.tell(context, proposal.ref, left_undone, failed=True)
+        return Performed(patched, left_undone)
+
+    def writer(self, cluster: Cluster, *, is_unattended: bool = False) -> Writer:
+        return Writer(cluster, Retrying(UNATTENDED if is_unattended else USUAL), self._interruption)
 
     async def ready_to_act(self, context: str) -> "Reconciler":
-        if why := self._connections.why_readonly(context):
-            raise InputError(why)
-        reconciler = await self._connections.open(context)
+        reconciler = await self._writable(context)
         if reconciler.connection and reconciler.connection.problem:
             raise KdtuiError(f"Nothing is done while the screen is stale. {reconciler.connection.problem}")
         return reconciler
@@ -116,10 +128,66 @@ class Operator:
                 resource = "/".join(filter(None, [right.kind.plural, right.subresource]))
                 raise forbidden(right.verb, resource, right.namespace, context)
 
-    def tell(self, context: str, ref: Ref, words: str) -> None:
+    def tell(self, context: str, ref: Ref, words: str, *, failed: bool = False) -> None:
         reconciler = self._connections.get(context)
         assert reconciler
-        self._events.publish(Acted(reconciler.runtime.clock(), reconciler.subject_of(ref), words))
+        self._events.publish(Acted(reconciler.runtime.clock(), reconciler.subject_of(ref), words, failed))
+
+    async def _writable(self, context: str) -> "Reconciler":
+        if why := self._connections.why_readonly(context):
+            raise InputError(why)
+        return await self._connections.open(context)
+
+    async def _work_out(self, reconciler: "Reconciler", ref: Ref, request: requests.Request) -> Proposal:
+        cluster, context = reconciler.runtime.cluster, reconciler.runtime.context.name
+        kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
+        failed = request.failed if isinstance(request, requests.Rollback) else None
+        if isinstance(request, requests.Rollback):
+            history = await reconciler.changes.history(ref)
+            live = history.workload
+            if failed and not steps.is_as_it_was(failed, steps.resource_of(live)):
+                raise _changed(ref, is_unattended=True)
+            target = steps.revision_to_restore(history, request.revision)
+            step = steps.roll_back(history, request, await _broken_pods(cluster, history, target))
+        else:
+            live = await _read(cluster, kind, ref)
+            step = _step_for(request, ref, live, reconciler)
+        await self.check_rights(context, _rights_for(step, kind, ref))
+        warnings = [*who_would_undo(live)] if step.patch else []
+        if isinstance(request, requests.Scale):
+            with suppress(ClusterError):
+                autoscalers = await cluster.documents(Query(kinds.AUTOSCALER, ref.namespace, Resource))
+                warnings += who_would_rescale(ref, autoscalers)
+        return Proposal(context, ref, kind, steps.resource_of(live), step, (*warnings, *step.cautions), bool(failed))
+
+    async def _follow_up(self, cluster: Cluster, writer: Writer, proposal: Proposal, patched: Applied) -> str:
+        """The action is done by now, so no failure here is raised. Gives what is left undone."""
+        step = proposal.step
+        if step.manager == ROLLBACK_MANAGER:
+            with suppress(KdtuiError):  # The deploying tool then names the conflict, and how to force it.
+                await writer.write(writes.HandOver(proposal.kind, proposal.ref))
+        if step.pods:
+            with suppress(KdtuiError, TimeoutError):
+                async with self._interruption.cuts_short(), asyncio.timeout(_SECONDS_TO_BE_OBSERVED):
+                    await _observed(cluster, proposal, patched)
+        failures = {}
+        for pod in step.pods:
+            try:
+                with suppress(NotFound):
+                    await writer.write(writes.DeletePod(pod))
+            except KdtuiError as error:
+                failures[pod] = error
+        if not failures:
+            return ""
+        first, why = next(iter(failures.items()))
+        which = f"{first} and {counted(len(failures) - 1, 'more pod')}" if len(failures) > 1 else str(first)
+        return f"{which} may not have been deleted, and would then stay broken: {why}"
+
+
+def _changed(ref: Ref, *, is_unattended: bool) -> KdtuiError:
+    if is_unattended:
+        return KdtuiError("Someone has changed it since it failed, and their change stays.")
+    return KdtuiError(f"{ref} has changed since it was shown. Nothing was done, so look again.")
 
 
 def _step_for(request: requests.Request, ref: Ref, live: Document, reconciler: "Reconciler") -> Step:
@@ -131,7 +199,7 @@ def _step_for(request: requests.Request, ref: Ref, live: Document, reconciler: "
         case requests.Scale(replicas):
             return steps.scale(ref, live, replicas)
         case requests.RunNow():
-            return steps.run_now(ref, live)
+            return steps.run_now(ref, live, uuid4().hex[:5])
         case _:
             return steps.delete_pod(ref, live)
 
@@ -143,46 +211,7 @@ def _rights_for(step: Step, kind: Kind, ref: Ref) -> list[Right]:
 
 
 async def _read(cluster: Cluster, kind: Kind, ref: Ref) -> Document:
-    live = await cluster.read(Query(kind, ref.namespace, Resource), ref.name)
-    if live["metadata"].get("uid") != ref.uid:
-        raise NotFound(f"{ref} has been deleted, and another has its name now. Nothing was done.")
-    return live
-
-
-async def _read_as_shown(cluster: Cluster, proposal: Proposal) -> Document:
-    live = await _read(cluster, proposal.kind, proposal.ref)
-    if live["metadata"].get("generation") != proposal.generation:
-        raise KdtuiError(f"{proposal.ref} has changed since it was shown. Nothing was done, so look again.")
-    return live
-
-
-async def _patch(cluster: Cluster, proposal: Proposal) -> Applied:
-    """The patch carries the version that was read, so nothing can come between the check and the change."""
-    step = proposal.step
-    assert step.patch
-    for _ in range(_ATTEMPTS):
-        live = await _read_as_shown(cluster, proposal)
-        metadata = {**step.patch.get("metadata", {}), "resourceVersion": live["metadata"].get("resourceVersion")}
-        change = {**step.patch, "metadata": metadata}
-        with suppress(Conflict):
-            written = await cluster.patch(
-                proposal.kind, proposal.ref, change, dry_run=False, manager=step.manager, subresource=step.subresource
-            )
-            after = written.document
-            generation, template = after["metadata"].get("generation"), template_of(after.get("spec"))
-            return Applied(proposal.ref, Outcome.CONFIGURED, generation=generation, template=template)
-    raise KdtuiError(f"Another program keeps changing {proposal.ref}. Nothing was done.")
-
-
-async def _hand_over(cluster: Cluster, proposal: Proposal) -> None:
-    """The rollback is done even if this fails. The deploying tool then names the conflict, and how to force it."""
-    for _ in range(_ATTEMPTS):
-        with suppress(ClusterError):
-            live = await _read(cluster, proposal.kind, proposal.ref)
-            if entries := handed_over(live):
-                metadata = {"managedFields": entries, "resourceVersion": live["metadata"].get("resourceVersion")}
-                await cluster.patch(proposal.kind, proposal.ref, {"metadata": metadata}, dry_run=False)
-            return
+    return writes.the_same_object(ref, await cluster.read(Query(kind, ref.namespace, Resource), ref.name))
 
 
 async def _broken_pods(cluster: Cluster, history: History, target: Revision) -> tuple[Ref, ...]:
@@ -195,20 +224,18 @@ async def _broken_pods(cluster: Cluster, history: History, target: Revision) -> 
     return tuple(pod.ref(kinds.POD) for pod in own if not (pod.ready or pod.deleting or is_of(pod, target)))
 
 
-async def _observed(cluster: Cluster, proposal: Proposal, written: Applied) -> None:
+async def _observed(cluster: Cluster, proposal: Proposal, patched: Applied) -> None:
     """A pod that is deleted before its controller has seen the rollback would be made again as it was."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_SECONDS_TO_BE_OBSERVED):
-            while True:
-                live = await _read(cluster, proposal.kind, proposal.ref)
-                if Resource(status=live.get("status")).count("status.observedGeneration") >= (written.generation or 0):
-                    return
-                await asyncio.sleep(0.2)
+    while True:
+        with suppress(ClusterError):
+            live = await _read(cluster, proposal.kind, proposal.ref)
+            if Resource(status=live.get("status")).count("status.observedGeneration") >= (patched.generation or 0):
+                return
+        await asyncio.sleep(0.2)
 
 
-async def _delete(cluster: Cluster, pod: Ref, *, must_exist: bool) -> None:
+async def _delete(writer: Writer, pod: Ref) -> None:
     try:
-        await cluster.delete(kinds.POD, pod)
-    except (NotFound, Conflict):
-        if must_exist:
-            raise NotFound(f"{pod} is gone already. Nothing was done.") from None
+        await writer.write(writes.DeletePod(pod))
+    except NotFound:
+        raise NotFound(f"{pod} is gone already. Nothing was done.") from None

@@ -8,9 +8,11 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Rejected
-from kdtui.cluster.protocol import Cluster, Query, Right, Shell, ShellRequest
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
+from kdtui.cluster.protocol import Cluster, Query, Right, Shell, ShellRequest, Written
 from kdtui.discovery.operations.operator import Operator
+from kdtui.discovery.operations.writer import Fate, Write
+from kdtui.discovery.operations.writes import at_version_of, the_same_object
 from kdtui.model.acting import debugging, shells
 from kdtui.model.acting.debugging import Debugger
 from kdtui.model.acting.shells import Site
@@ -20,16 +22,16 @@ from kdtui.model.objects import ACTION_MANAGER, Document, Ref
 from kdtui.model.pod import Pod
 
 _EPHEMERAL = "ephemeralcontainers"
-_ATTEMPTS = 10  # The kubelet may write the pod's status between the read and the patch.
 _SECONDS_TO_START_SHELL = 30
 _SECONDS_TO_START_DEBUGGER = 300
+_SECONDS_TO_END_DEBUGGER = 2
 _SECONDS_TO_EXPLAIN = 2
 _POLL_SECONDS = 0.5
 _MOST_BYTES_BEFORE_START = 4096
 
 
 class OpenShell:
-    def __init__(self, site: Site, cluster: Cluster, shell: Shell, first_output: bytes = b"") -> None:
+    def __init__(self, site: Site, cluster: Cluster, shell: Shell, first_output: bytes) -> None:
         self.site = site
         self.interruption = ""  # Why it ended, if the user did not end it.
         self._cluster = cluster
@@ -94,31 +96,35 @@ class Shells:
         cluster = await self._cluster_of(target)
         pod = target.pod
         await self._operator.check_rights(target.context, [Right("patch", POD, pod.namespace, pod.name, _EPHEMERAL)])
-        await self._check_stream_rights(target, "attach")
+        await self._check_stream_rights(target, "exec")
         name = f"debugger-{uuid4().hex[:6]}"
         usual, restricted = debugging.debuggers_for(target, await _read(cluster, pod), name, image)
         try:
-            return await _add(cluster, usual, dry_run=True)
+            return await self._add(usual, dry_run=True)
         except (Forbidden, Rejected):
-            return await _add(cluster, restricted, dry_run=True)
+            return await self._add(restricted, dry_run=True)
 
     @asynccontextmanager
     async def debug(self, debugger: Debugger) -> AsyncIterator[OpenShell]:
-        """Adds it, waits for it to start, and attaches."""
+        """Adds it, and waits for it to start. The shell is an exec, since the container's own output is its log."""
         await asyncio.shield(self._add_and_tell(debugger))  # The events tell of it even if the user gives up now.
-        site = debugger.site
-        cluster = await self._cluster_of(site)
+        cluster = await self._cluster_of(debugger.site)
         await _running(cluster, debugger)
-        async with cluster.shell(_request(site)) as shell:
-            opened = OpenShell(site, cluster, shell)
-            await opened.send(b"\n")  # Its first prompt was printed before anyone listened.
-            self._tell(site, f"shell in container {site.container}")
-            yield opened
-        self._tell_interruption(opened)
+        try:
+            async with self.open(debugger.site) as opened:
+                yield opened
+        finally:
+            await _end(cluster, debugger)
 
     async def _add_and_tell(self, debugger: Debugger) -> None:
-        await _add(await self._cluster_of(debugger.target), debugger, dry_run=False)
+        await self._add(debugger, dry_run=False)
         self._tell(debugger.target, f"debug: it {debugger.effect}")
+
+    async def _add(self, debugger: Debugger, *, dry_run: bool) -> Debugger:
+        """Gives it with the server's warnings."""
+        writer = self._operator.writer(await self._cluster_of(debugger.target))
+        receipt = await writer.write(_AddDebugger(debugger, dry_run=dry_run))
+        return replace(debugger, warnings=debugger.warnings + receipt.after.warnings)
 
     async def _cluster_of(self, site: Site) -> Cluster:
         return (await self._operator.ready_to_act(site.context)).runtime.cluster
@@ -170,19 +176,32 @@ async def _started(site: Site, shell: Shell) -> bytes:
     raise shells.failure_to_start(site, said.decode(errors="replace"), received)
 
 
-async def _add(cluster: Cluster, debugger: Debugger, *, dry_run: bool) -> Debugger:
-    """Gives it with the server's warnings."""
-    pod = debugger.target.pod
-    for _ in range(_ATTEMPTS):
-        live = await _read(cluster, pod)
-        shells.check_running(_decoded(live), debugger.target.container)
-        change = debugging.patch_that_adds(debugger, live)
-        with suppress(Conflict):
-            written = await cluster.patch(
-                POD, pod, change, dry_run=dry_run, manager=ACTION_MANAGER, subresource=_EPHEMERAL
-            )
-            return replace(debugger, warnings=debugger.warnings + written.warnings)
-    raise KdtuiError(f"Another program keeps changing {pod}. Nothing was done.")
+class _AddDebugger(Write):
+    def __init__(self, debugger: Debugger, *, dry_run: bool) -> None:
+        super().__init__(POD, debugger.target.pod)
+        self.is_a_dry_run = dry_run
+        self._debugger = debugger
+
+    async def send(self, cluster: Cluster, live: Document | None) -> Written:
+        live = the_same_object(self.ref, live)
+        shells.check_running(_decoded(live), self._debugger.target.container)
+        change = at_version_of(live, debugging.patch_that_adds(self._debugger, live))
+        return await cluster.patch(
+            POD, self.ref, change, dry_run=self.is_a_dry_run, manager=ACTION_MANAGER, subresource=_EPHEMERAL
+        )
+
+    async def fate(self, cluster: Cluster, before: Document | None, now: Document | None) -> Fate:
+        names = [container["name"] for container in now["spec"].get("ephemeralContainers", ())] if now else []
+        return Fate.MADE if self._debugger.name in names else Fate.NOT_MADE
+
+
+async def _end(cluster: Cluster, debugger: Debugger) -> None:
+    """It waits for one line on its input. If that cannot be sent, it idles until its pod is deleted."""
+    with suppress(KdtuiError, TimeoutError):
+        async with asyncio.timeout(_SECONDS_TO_END_DEBUGGER), cluster.shell(_request(debugger.site)) as attached:
+            await attached.send(b"\n")
+            while isinstance(await attached.receive(), bytes):
+                pass
 
 
 async def _running(cluster: Cluster, debugger: Debugger) -> None:

@@ -5,21 +5,25 @@ Watches keep no template, so only the one line that tells the difference stays i
 
 import asyncio
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import timedelta
 
+import msgspec
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.decoding import decode_object
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
-from kdtui.model.changes.history import REVISED, History, has_just_crashed, history_of, identity_of
+from kdtui.model.changes.history import REVISED, History, history_of, identity_of, what_pods_show
+from kdtui.model.changes.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
 from kdtui.model.events import Event, Hinted, Revised, RolledOn, Subject
 from kdtui.model.health import Difference, Health
-from kdtui.model.objects import Document, Ref, Resource
+from kdtui.model.objects import ClusterEvent, Document, Ref, Resource
 from kdtui.model.pod import Pod
 from kdtui.model.relations.edges import label_selector, mapping
 from kdtui.model.revisions import is_observed
@@ -28,6 +32,7 @@ from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.workload import replica_counts, rollout_step
 
 _MOST_REMEMBERED = 5000
+_SECONDS_FRESH = 3
 _MOST_OUTCOMES = 20  # For one workload.
 _WORTH_AN_AGE = timedelta(hours=1)  # A change that old may have nothing to do with a failure, so its age is told.
 
@@ -38,11 +43,15 @@ class Changes:
         self._runtime = runtime
         self._graph = graph
         self._arrived = arrived
-        self._outcomes: dict[str, dict[Hashable, bool]] = {}  # By a workload's UID: whether each template worked.
+        self._outcomes: dict[
+            str, dict[Hashable, bool | None]
+        ] = {}  # By a workload's UID: whether each template worked.
         self._is_failing: dict[str, bool] = {}  # By a workload's UID.
         self._differences: dict[str, tuple[Hashable, Difference | None]] = {}  # With the template that each is for.
         self._hints: dict[str, str] = {}
         self._few_at_a_time = asyncio.Semaphore(4)
+        self._reading_events = asyncio.Lock()
+        self._recent_events: dict[Query, tuple[float, list[ClusterEvent]]] = {}  # With the time when each expires.
         self.unanswered = 0
         self.close = runtime.events.subscribe(self._heard)
 
@@ -55,10 +64,9 @@ class Changes:
         keep_newest(self._is_failing, _MOST_REMEMBERED)
         ready, _ = replica_counts(root.entry) or (0, 0)
         is_working = root.verdict.health is Health.HEALTHY and ready > 0 and not root.verdict.note
-        has_failed = root.verdict.health is Health.FAILING or (is_working and self._has_only_crashing_pods(root))
-        if is_working or has_failed:
+        if is_working or root.verdict.health is Health.FAILING:
             outcomes = self._outcomes.setdefault(root.ref.uid, {})
-            outcomes[identity_of(template)] = not has_failed
+            outcomes[identity_of(template)] = self._what_its_pods_show(root) if is_working else False
             keep_newest(outcomes, _MOST_OUTCOMES)
             keep_newest(self._outcomes, _MOST_REMEMBERED)
 
@@ -87,6 +95,7 @@ class Changes:
         entries = (self._graph.entries[uid] for uid in self._graph.descendants(ref.uid))
         pods = [entry.object for entry in entries if isinstance(entry.object, Pod) and not entry.deleted]
         history = history_of(ref, workload, stored, pods, self._runtime.clock(), self._outcomes.get(ref.uid, {}))
+        history = await self._with_past_failures(history)
         return replace(history, is_failing=self._is_failing.get(ref.uid, False))
 
     async def _stored_revisions(self, ref: Ref, workload: Document) -> list[Document]:
@@ -96,11 +105,32 @@ class Changes:
             self._runtime.cluster.documents, Query(kind, ref.namespace, Resource, labels=labels)
         )
 
-    def _has_only_crashing_pods(self, root: TreeNode) -> bool:
-        """They may be ready between their crashes."""
-        now = self._runtime.clock()
-        crashes = (has_just_crashed(node.pod, now) for node in root.walk() if node.pod and node.pod.ready)
-        return next(crashes, False) and all(crashes)
+    async def _with_past_failures(self, history: History) -> History:
+        if not has_unknown_outcomes(history):
+            return history
+        warnings = await self._events(history.ref.namespace, "type=Warning")
+        if not is_suspected(history, warnings):
+            return history
+        starts = await self._events(history.ref.namespace, "reason=Started")
+        return with_past_failures(history, [*warnings, *starts], self._runtime.clock())
+
+    async def _events(self, namespace: str, fields: str) -> list[ClusterEvent]:
+        """One answer serves for a moment, since a deploy may roll out hundreds of workloads at once."""
+        query = Query(kinds.EVENT, namespace, ClusterEvent, fields=fields)
+        async with self._reading_events:
+            now = asyncio.get_running_loop().time()
+            self._recent_events = {key: kept for key, kept in self._recent_events.items() if kept[0] > now}
+            if query not in self._recent_events:
+                documents = []
+                with suppress(Forbidden, NotFound, Rejected):  # Then the outcomes stay unknown.
+                    documents = await despite_throttling(self._runtime.cluster.documents, query)
+                events = (decode_object(msgspec.json.encode(each), ClusterEvent) for each in documents)
+                self._recent_events[query] = now + _SECONDS_FRESH, [e for e in events if isinstance(e, ClusterEvent)]
+            return self._recent_events[query][1]
+
+    def _what_its_pods_show(self, root: TreeNode) -> bool | None:
+        ready = [node.pod for node in root.walk() if node.pod and node.pod.ready]
+        return what_pods_show(ready, self._runtime.clock()) if ready else True
 
     def _heard(self, event: Event) -> None:
         if not (isinstance(event, RolledOn) and event.subject.context == self._runtime.context.name):

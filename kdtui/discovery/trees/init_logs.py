@@ -10,6 +10,7 @@ from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.model.diagnosis.containers import LastLines
+from kdtui.model.masking.text import masked_lines
 from kdtui.model.pod import Container, Pod
 from kdtui.model.records.reader import visible
 from kdtui.model.time import sleep
@@ -83,5 +84,5 @@ class InitLogs:
 
 
 def _worded(stamped: list[bytes]) -> tuple[str, ...]:
-    messages = (line.partition(b" ")[2][:_LONGEST_LINE].decode(errors="replace") for line in stamped)
-    return tuple(text for message in messages if (text := visible(message).strip()))
+    messages = masked_lines([line.partition(b" ")[2].decode(errors="replace") for line in stamped])
+    return tuple(text for message in messages if (text := visible(message[:_LONGEST_LINE]).strip()))

@@ -144,33 +144,40 @@ class View:
         self._of = neighbourhood
         self.now = neighbourhood.runtime.clock()
         self.keys = {_ANYTHING}
+        self.consulted: set[Ref] = set()
         self.expires: datetime | None = None
 
     def get(self, key: Key) -> Entry | None:
         self.keys.add(key)
-        return self._of.index.get(key)
+        entry = self._of.index.get(key)
+        self.rely_on([entry] if entry else [])
+        return entry
 
     def lacks(self, key: Key) -> bool:
         return self.get(key) is None and self._of.watches.knows_all(key.kind, key.namespace)
 
     def all(self, kind: str, namespace: str) -> Sequence[Entry]:
         self.keys.add(all_of(kind, namespace))
-        return self._of.index.all(kind, namespace)
+        return self.rely_on(self._of.index.all(kind, namespace))
 
     def pointing_at(self, key: Key) -> Sequence[Entry]:
         self.keys.add(key)
-        return self._of.index.pointing_at(key)
+        return self.rely_on(self._of.index.pointing_at(key))
 
     def pods(self, namespace: str, selector: Selector) -> Sequence[Entry]:
         self.keys.update(map(_pods_key, selector_keys(namespace, selector)))
         graph = self._of.graph
         pods = (graph.entries[uid] for uid in graph.pods.get(namespace, ()))
         selected = [pod for pod in pods if not pod.deleted and selector.matches(pod.metadata.labels)]
-        return sorted(selected, key=lambda pod: pod.ref.name)
+        return self.rely_on(sorted(selected, key=lambda pod: pod.ref.name))
 
     def workloads(self, namespace: str) -> Sequence[Entry]:
         self.keys.add(_workloads_key(namespace))
         return list(self._of.workloads.get(namespace, {}).values())
+
+    def rely_on(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        self.consulted.update(entry.ref for entry in entries)
+        return entries
 
     def judge_pod(self, pod: Entry) -> Verdict:
         if not isinstance(pod.object, Pod):

@@ -44,7 +44,8 @@ from kdtui.discovery.watches.informers import Informers, why_undecodable
 from kdtui.model import kinds
 from kdtui.model.events import ITSELF, Connection, Subject
 from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Object, Ref, Undecodable
+from kdtui.model.masking.known import known_credentials
+from kdtui.model.objects import ClusterEvent, Object, Ref, Resource, Undecodable
 from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem
@@ -233,6 +234,8 @@ class Reconciler:
         self._strays.look_in(maker.namespaces if maker and maker.knows_all_workloads else ())
 
     def _store(self, entry: Entry) -> None:
+        if isinstance(entry.object, Resource) and entry.object.template:
+            known_credentials.learn(entry.object.template.credentials)
         self._queue_altered(self._graph.put(entry))
 
     def _queue_altered(self, uids: list[str]) -> None:

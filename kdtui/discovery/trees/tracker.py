@@ -118,7 +118,7 @@ class Tracker:
         idle = self._idle_services()
         self.has_idle_service = bool(idle)
         builder = TreeBuilder(self._graph, self._evidence, self._runtime.clock(), shown, idle, Declared(self.spec))
-        roots = self._explained(builder.build(self.plan))
+        roots, consulted = self._explained(builder.build(self.plan))
         pods = (listed.node.pod for listed in self.pods.values())
         live = [pod for pod in pods if pod and not (pod.finished or pod.deleting)]
         return replace(
@@ -133,18 +133,20 @@ class Tracker:
             unready=frozenset(pod.metadata.uid for pod in live if not pod.ready),
             lacking=max(0, wanted_replicas(roots) - len(live)),
             restarts=sum(listed.node.columns.restarts for listed in shown.values() if listed.node.columns),
+            consulted=consulted,
         )
 
-    def _explained(self, roots: tuple[TreeNode, ...]) -> tuple[TreeNode, ...]:
+    def _explained(self, roots: tuple[TreeNode, ...]) -> tuple[tuple[TreeNode, ...], frozenset[Ref]]:
+        """With the neighbours that were consulted."""
         if self.is_private:
-            return roots
+            return roots, frozenset()
         for root in roots:
             for node in (root, *_backends(root)):
                 self._changes.observe(node)
         with self._neighbourhood.asked_by(self) as around:
-            if not self._neighbourhood.is_open:
-                return roots
-            return tuple(self._with_its_change(explained(root, around)) for root in roots)
+            if self._neighbourhood.is_open:
+                roots = tuple(self._with_its_change(explained(root, around)) for root in roots)
+            return roots, frozenset(around.consulted)
 
     def _with_its_change(self, root: TreeNode) -> TreeNode:
         subject = Subject(self._runtime.context.name, root.ref, (self.spec.name,))

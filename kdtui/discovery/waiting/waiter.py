@@ -21,6 +21,7 @@ from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.objects import Ref, Undecodable
 from kdtui.model.revisions import latest_deploy
 from kdtui.model.spec import Target
+from kdtui.model.template import Template
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
@@ -42,11 +43,19 @@ class Terms(Struct, frozen=True, kw_only=True):
         return self.goal in ("ready", "applied")
 
 
+class Unready(Struct, frozen=True):
+    """A root that had not met the goal when the wait ended."""
+
+    context: str
+    root: TreeNode
+    may_be_a_fix: bool  # Its template came during the wait, in place of one that was not ready either.
+
+
 class Result(Struct, frozen=True):
     exit_code: int
     findings: dict[str, Finding]  # The one that matters most for each spec.
     notices: tuple[str, ...] = ()
-    unready: tuple[tuple[str, TreeNode], ...] = ()  # The roots that were not, each with its context.
+    unready: tuple[Unready, ...] = ()
     statuses: tuple[SpecStatus, ...] = ()  # As they were when all was met.
 
 
@@ -67,10 +76,15 @@ class Waiter:
         self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
         self._findings: dict[str, Finding] = {}
         self._notices: list[str] = []
-        self._unready: list[tuple[str, TreeNode]] = []
+        self._unready: list[Unready] = []
+        self._first_unready: dict[str, Template | None] = {}  # By UID: its template when it was first not ready.
+        self._refused: set[Skip] = set()
+        self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
 
     async def run(self, applied: Sequence[Applied] = ()) -> Result:
-        """What was `applied` must become ready as it is, and not be replaced first."""
+        """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out."""
+        self._refused = {skips_of(each.ref)[0] for each in applied if not each.went_through}
+        applied = [each for each in applied if each.went_through]
         self._pins = {name_of(each.ref): each for each in applied}
         self._applied_uids = {each.ref.uid for each in applied}
         changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
@@ -127,6 +141,7 @@ class Waiter:
         statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
         facts = {status.name: self._facts(status) for status in statuses}
         for status in statuses:
+            self.namespaces_seen.update(root.ref.namespace for root in status.roots if root.entry.object)
             if obstacle := _why_it_cannot_be_checked(status, facts[status.name]):
                 message, code = obstacle
                 self._findings = {status.name: Finding(Outlook.LOST, message)}
@@ -155,7 +170,7 @@ class Waiter:
             pins=self._pins,
             seen=self._applied_uids & self._witness.seen,
             job_outcomes=self._witness.job_outcomes,
-            skipped=self._skips.keys(),
+            skipped=self._skips.keys() | self._refused,
         )
 
     def _judge(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
@@ -178,7 +193,11 @@ class Waiter:
             finding = judge_readiness(root, facts)
             findings.append(finding)
             if finding.outlook is not Outlook.MET:
-                self._unready.append((status.context, root))
+                template = root.entry.resource.template
+                is_another = self._first_unready.setdefault(root.ref.uid, template) != template
+                self._unready.append(Unready(status.context, root, may_be_a_fix=is_another))
+            else:
+                self._first_unready.pop(root.ref.uid, None)
             has_restarted = status.name in self._witness.restarted_specs
             self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
         return findings

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from kdtui.model.acting.shells import START_SHELL, Site, container_named
+from kdtui.model.acting.shells import Site, container_named
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.objects import Document
 from kdtui.model.pod import Pod
@@ -52,20 +52,17 @@ def debuggers_for(target: Site, live: Document, name: str, image: str) -> tuple[
 
 
 def patch_that_adds(debugger: Debugger, live: Document) -> Document:
-    """A merge patch replaces a list, so it has those that are there, and the version that they were read at."""
+    """A merge patch replaces a list, so it has those that are there."""
     container = {
         "name": debugger.name,
         "image": debugger.image,
-        "command": ["sh", "-c", START_SHELL],
+        "command": ["sh", "-c", "read line"],
         "stdin": True,
         "tty": True,
         "targetContainerName": debugger.target.container,
         "securityContext": debugger.security,
     }
-    return {
-        "metadata": {"resourceVersion": live["metadata"].get("resourceVersion")},
-        "spec": {"ephemeralContainers": [*live["spec"].get("ephemeralContainers", ()), container]},
-    }
+    return {"spec": {"ephemeralContainers": [*live["spec"].get("ephemeralContainers", ()), container]}}
 
 
 def has_started(debugger: Debugger, pod: Pod) -> bool:

@@ -2,10 +2,13 @@
 
 from msgspec import Struct
 
+from kdtui.model.objects import Resource
+
 
 class Rollback(Struct, frozen=True):
     revision: int | None = None  # None: the last one that worked.
-    may_resume: bool = True  # If it is paused.
+    # Set when nobody is asked first: the workload as it was when it failed. Then only what is safe is done.
+    failed: Resource | None = None
 
 
 class Restart(Struct, frozen=True):

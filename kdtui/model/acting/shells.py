@@ -13,10 +13,10 @@ from kdtui.model.tree import SpecStatus, TreeNode
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 # Not the user's own TERM, since few images know such terminals as kitty's.
-START_SHELL = "export TERM=xterm-256color; command -v bash >/dev/null 2>&1 && exec bash; exec sh"
+_START_SHELL = "export TERM=xterm-256color; command -v bash >/dev/null 2>&1 && exec bash; exec sh"
 # Some runtimes report a missing program as its output and exit code. This word tells them from a shell that ran.
 STARTED = "kdtui-shell-started"
-COMMAND = ("sh", "-c", f"echo {STARTED}; {START_SHELL}")
+COMMAND = ("sh", "-c", f"echo {STARTED}; {_START_SHELL}")
 _NOT_THERE = re.compile(r"executable file .*not found|\bsh\W.*no such file", re.IGNORECASE)
 _COMMAND_NOT_FOUND = 127
 _KILLED = 137

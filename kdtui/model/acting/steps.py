@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from kdtui.model import kinds
@@ -10,7 +11,7 @@ from kdtui.model.applying.prediction import merge_patch
 from kdtui.model.changes.differences import RESTARTED_AT
 from kdtui.model.changes.history import History, Revision
 from kdtui.model.errors import InputError
-from kdtui.model.objects import ACTION_MANAGER, LAST_APPLIED, ROLLBACK_MANAGER, Document, Ref
+from kdtui.model.objects import ACTION_MANAGER, LAST_APPLIED, ROLLBACK_MANAGER, Document, Ref, Resource
 from kdtui.model.relations.edges import mapping
 from kdtui.model.text import counted
 from kdtui.model.time import rfc3339
@@ -25,6 +26,7 @@ _KEPT_ANNOTATIONS = (
     ),
 )
 _LONGEST_JOB_PREFIX = 42
+_MOST_PODS_NAMED = 3
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -38,12 +40,25 @@ class Step(Struct, frozen=True, kw_only=True):
     pods: tuple[Ref, ...] = ()  # To be deleted, after the patch.
 
 
+def resource_of(live: Document) -> Resource:
+    return msgspec.json.decode(msgspec.json.encode(live), type=Resource)  # A copy, since decoding cuts the spec down.
+
+
+def is_as_it_was(then: Resource, now: Resource, *, may_be_scaled: bool = True) -> bool:
+    """It is the same generation. An autoscaler makes new ones too, which nobody meant as a change."""
+    if then.metadata.generation == now.metadata.generation:
+        return True
+    was_scaled = then.get("spec.replicas") != now.get("spec.replicas")
+    return may_be_scaled and was_scaled and mapping(then.spec) | {"replicas": 0} == mapping(now.spec) | {"replicas": 0}
+
+
 def roll_back(history: History, request: Rollback, broken_pods: tuple[Ref, ...]) -> Step:
     """`broken_pods` are those that are not ready, and not of the revision to go back to."""
     ref, live = history.ref, history.workload
     target = revision_to_restore(history, request.revision)
-    if not request.may_resume:
+    if request.failed:
         _refuse_if_paused(ref, live)
+        _refuse_if_unsafe(history, target)
     patch: Document = {"spec": {"template": merge_patch(live["spec"]["template"], target.template)}}
     resuming = ""
     if live["spec"].get("paused"):  # In the same change, since to resume it first would roll the bad revision out.
@@ -57,7 +72,8 @@ def roll_back(history: History, request: Rollback, broken_pods: tuple[Ref, ...])
     present = Revision(0, "", target.created, live["spec"]["template"], {}) if not history.current else history.current
     # A StatefulSet never replaces a pod that is not ready.
     stuck = broken_pods if ref.is_a(kinds.STATEFUL_SET) else ()
-    deleting = f" It deletes {', '.join(pod.name for pod in stuck)}, which would stay broken." if stuck else ""
+    names = counted(len(stuck), "pod") if len(stuck) > _MOST_PODS_NAMED else ", ".join(pod.name for pod in stuck)
+    deleting = f" It deletes {names}, which would stay broken." if stuck else ""
     return Step(
         verb="Roll back",
         effect=f"goes back to revision {target.number}: {target.words_since(present)}.{deleting}{resuming}",
@@ -122,13 +138,14 @@ def scale(ref: Ref, live: Document, replicas: int) -> Step:
     )
 
 
-def run_now(ref: Ref, live: Document) -> Step:
+def run_now(ref: Ref, live: Document, suffix: str) -> Step:
+    """`suffix` makes the Job's name unique."""
     template = mapping(live["spec"].get("jobTemplate"))
     inherited = mapping(template.get("metadata"))
     # Without blockOwnerDeletion, which would need a right on the CronJob's finalizers.
     owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": ref.uid, "controller": True}
     metadata = {
-        "generateName": f"{ref.name[:_LONGEST_JOB_PREFIX]}-manual-",
+        "name": f"{ref.name[:_LONGEST_JOB_PREFIX].rstrip('.')}-manual-{suffix}",
         "namespace": ref.namespace,
         "labels": mapping(inherited.get("labels")),
         "annotations": {"cronjob.kubernetes.io/instantiate": "manual", **mapping(inherited.get("annotations"))},
@@ -162,6 +179,14 @@ def delete_pod(ref: Ref, live: Document) -> Step:
 def _refuse_if_paused(ref: Ref, live: Document) -> None:
     if live["spec"].get("paused"):
         raise InputError(f"{ref} is paused. Resume it first.")
+
+
+def _refuse_if_unsafe(history: History, target: Revision) -> None:
+    if target.has_worked is False:
+        raise InputError(f"Every earlier revision is known to have failed, the newest being {target.number}.")
+    # Else two pipelines could go on rolling a workload back, each time further into its past.
+    if target.has_worked is None and history.is_rolled_back:
+        raise InputError("It has been rolled back already, and no other revision is known to have worked.")
 
 
 def _doubt_about(revision: Revision) -> tuple[str, ...]:

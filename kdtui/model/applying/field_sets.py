@@ -21,6 +21,10 @@ def path_to(*keys: str) -> Path:
     return tuple(f"f:{key}" for key in keys)
 
 
+def ancestors(path: Path) -> Iterator[Path]:
+    return (path[:length] for length in range(1, len(path)))
+
+
 def fields_of(manager: Document) -> Fields:
     return frozenset(_paths(manager.get("fieldsV1") or {}, ()))
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from kdtui.model.applying.field_sets import ABSENT, Fields, Path, as_tree, fields_of, path_to, spelled, value_at
+from kdtui.model.applying.field_sets import ABSENT, Fields, Path, ancestors, as_tree, fields_of, path_to, value_at
 from kdtui.model.changes.differences import RESTARTED_AT
 from kdtui.model.objects import ACTION_MANAGER, LAST_APPLIED, MANAGER, ROLLBACK_MANAGER, Document
 
+REPLICAS = path_to("spec", "replicas")
 _LAST_APPLIED_PATH = path_to("metadata", "annotations", LAST_APPLIED)
 _APPLIERS = {
     ("kubectl-client-side-apply", "Update"),
@@ -51,6 +52,8 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
             others.append(entry)
         elif fields - yielded:
             others.append({**entry, "fieldsV1": as_tree(fields - yielded)})
+    if not _has(manifest, REPLICAS):  # If nobody owns them they stay. Else they would fall back to one.
+        mine -= {REPLICAS}
     is_needed = mine != _union(own) or others != [entry for entry in entries if not _is_own(entry)]
     # An entry's paths are those of the API version in which it was written.
     version = inherited[0].get("apiVersion") if inherited else manifest["apiVersion"]
@@ -58,26 +61,35 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
     return Takeover([head | {"fieldsV1": as_tree(mine)}, *others], mine, _by_manager(others), is_needed)
 
 
-def lingering(live: Document, manifest: Document, after: Document) -> list[str]:
-    """A sentence for each manager whose claim keeps what has left the manifest, or what someone has added by hand."""
-    if not _entries(live):
-        return []
+def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
+    """By manager, the fields that may outlive the apply though the manifest does not have them."""
     takeover = plan_takeover(live, manifest)
-    sentences = []
+    left: dict[str, Fields] = {}
     for entry in takeover.managed_fields:
         # The replicas that an autoscaler has taken, through its subresource, are meant to stay.
         if _is_own(entry) or entry.get("subresource"):
             continue
         fields = fields_of(entry)
-        suspects = _declared_among(fields, takeover.mine, _earlier_manifest(live), manifest)
+        suspects = _declared_among(fields, takeover.mine, _earlier_manifest(live), manifest) - {REPLICAS}
         suspects |= set(filter(_is_content, fields)) if _is_by_hand(entry) else set()
-        kept = {path for path in suspects if _has(after, path) and not _has(manifest, path)}
-        if outermost := sorted(spelled(path) for path in kept if kept.isdisjoint(_ancestors(path))):
-            sentences.append(
-                f"The manifest does not have {', '.join(outermost)}, which stays in the object because "
-                f'"{entry.get("manager")}" has set it. To remove it, use kubectl edit.'
-            )
-    return sentences
+        leaves = fields - {above for path in fields for above in ancestors(path)}
+        suspects |= {path for path in fields if _is_of_the_pods(path) and (path in leaves or _is_content(path))}
+        manager = str(entry.get("manager"))
+        left[manager] = left.get(manager, frozenset()) | {path for path in suspects if not _has(manifest, path)}
+    return left
+
+
+def lets_go_of_replicas(live: Document, manifest: Document) -> bool:
+    """An earlier manifest set them, and this one does not."""
+    appliers = [entry for entry in _entries(live) if _has_applied(entry)]
+    was_declared = any(REPLICAS in _declared_by(entry, _earlier_manifest(live), manifest) for entry in appliers)
+    return was_declared and not _has(manifest, REPLICAS)
+
+
+def was_made_by_another(created: Document) -> bool:
+    """For the answer to an apply that expected to make the object."""
+    has_other_managers = any(not (_is_own(entry) or entry.get("subresource")) for entry in _entries(created))
+    return has_other_managers or (created["metadata"].get("generation") or 1) > 1
 
 
 def is_managed(live: Document) -> bool:
@@ -103,10 +115,6 @@ def _by_manager(entries: list[Document]) -> dict[str, Fields]:
     return {name: _union([entry for entry in entries if entry.get("manager", "") == name]) for name in names}
 
 
-def _ancestors(path: Path) -> Iterator[Path]:
-    return (path[:length] for length in range(1, len(path)))
-
-
 def _is_own(entry: Document) -> bool:
     return (entry.get("manager"), entry.get("operation")) == (MANAGER, "Apply") and not entry.get("subresource")
 
@@ -128,6 +136,10 @@ def _is_by_hand(entry: Document) -> bool:
 
 def _has(document: Document, path: Path) -> bool:
     return value_at(document, path) is not ABSENT
+
+
+def _is_of_the_pods(path: Path) -> bool:
+    return path[:2] in (path_to("spec", "template"), path_to("spec", "jobTemplate"))
 
 
 def _is_content(path: Path) -> bool:
@@ -161,11 +173,11 @@ def _declared_among(fields: Fields, mine: Fields, earlier: Document, manifest: D
     """Those that an earlier manifest set too."""
     dropped = {path for path in fields if _has(earlier, path) and not _has(manifest, path)}
     # What the manifest no longer has at all goes whole, with the defaults inside it. Labels and annotations are shared.
-    named = {above for path in mine | dropped for above in (*_ancestors(path), path)}
+    named = {above for path in mine | dropped for above in (*ancestors(path), path)}
     gone = {path for path in named if path[-1] not in _SHARED_MAPPINGS and not _has(manifest, path)}
-    dropped |= {path for path in fields if not gone.isdisjoint(_ancestors(path))}
+    dropped |= {path for path in fields if not gone.isdisjoint(ancestors(path))}
     # A mapping that others have added to is not the manifest's alone.
-    mappings = {above for path in fields - mine - dropped for above in _ancestors(path)}
+    mappings = {above for path in fields - mine - dropped for above in ancestors(path)}
     return ((fields & (mine | gone)) | dropped) - mappings
 
 

@@ -25,6 +25,14 @@ def merge_patch(before: Any, after: Any) -> Any:
     return dict.fromkeys(before.keys() - after.keys()) | changed
 
 
+def has_patch(value: Any, patch: Any) -> bool:
+    """That merge patch would change nothing."""
+    if not isinstance(patch, dict):
+        return bool(value == patch)
+    present = value if isinstance(value, dict) else {}
+    return all(has_patch(present.get(key), part) for key, part in patch.items())
+
+
 def _merged(live: Any, wanted: Any, mine: Document | None, theirs: Document | None) -> Any:
     """`mine` and `theirs` are the trees of owned fields at this place, or None if nothing here is owned."""
     steps = (mine or {}) | (theirs or {})

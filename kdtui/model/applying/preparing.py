@@ -11,6 +11,13 @@ from kdtui.model.objects import LAST_APPLIED, Document
 from kdtui.model.spec import Target
 
 _LARGEST_ANNOTATIONS = 256 * 2**10
+# The server merges these lists by a key, and refuses an apply that has one key twice. In others, such as a command's
+# arguments, a repeat has a meaning.
+_KEYED_LISTS = (
+    *("imagePullSecrets", "secrets", "env", "ports", "volumes", "volumeMounts", "volumeDevices", "hostAliases"),
+    *("topologySpreadConstraints", "schedulingGates", "resourceClaims", "claims", "finalizers", "ownerReferences"),
+    *("containers", "initContainers"),
+)
 
 
 def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:
@@ -26,14 +33,18 @@ def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:
     if namespace:
         metadata["namespace"] = namespace
     _drop_what_kubectl_would(manifest)
+    warnings = [f"{name} has the same item twice, so it is sent once." for name in _drop_exact_repeats(manifest)]
     repeated = _drop_repeated_variables(manifest.get("spec"))
-    warnings = [f"The variable {name} is set more than once, and the last one counts." for name in repeated]
-    hooks = hooks_of(manifest)
-    if is_no_part_of_a_deploy(Target(hooks=hooks)):
-        warnings.append(
-            f"It is a {', '.join(hooks)} hook, which helm install would not make. See helm template --help."
-        )
-    return manifest, warnings
+    warnings += [f"The variable {name} is set more than once, and the last one counts." for name in repeated]
+    return manifest, list(dict.fromkeys(warnings))
+
+
+def why_skipped(document: Document) -> str:
+    """`helm template` prints every hook, even one that wipes the data when the release is deleted."""
+    hooks = hooks_of(document)
+    if not is_no_part_of_a_deploy(Target(hooks=hooks)):
+        return ""
+    return f"It is a {', '.join(hooks)} hook, which an install or an upgrade does not run."
 
 
 def as_sent(manifest: Document, live: Document | None) -> Document:
@@ -82,6 +93,37 @@ def _drop_what_kubectl_would(manifest: Document) -> None:
                 holder[key] = {name: value for name, value in holder[key].items() if value is not None}
     if manifest["kind"] == "ClusterRole" and manifest.get("aggregationRule") and not manifest.get("rules"):
         manifest.pop("rules", None)
+    if isinstance(manifest.get("spec"), dict) and manifest["spec"].get("replicas", 0) is None:
+        del manifest["spec"]["replicas"]  # A chart renders it so where an autoscaler is meant to decide.
+
+
+def _drop_exact_repeats(value: Any) -> list[str]:
+    """Gives the names of their lists. A chart may add one item from its global values and again from its own."""
+    if isinstance(value, list):
+        return [name for item in value for name in _drop_exact_repeats(item)]
+    if not isinstance(value, dict):
+        return []
+    names = []
+    for name in _KEYED_LISTS:
+        items = value.get(name)
+        if isinstance(items, list) and len(distinct := _without_repeats(items, are_variables=name == "env")) < len(
+            items
+        ):
+            value[name] = distinct
+            names.append(name)
+    return names + _drop_exact_repeats(list(value.values()))
+
+
+def _without_repeats(items: list[Any], *, are_variables: bool) -> list[Any]:
+    """In variables A=1, A=2, A=1 the last counts, so only a repeat with no other value between the two goes."""
+    distinct: list[Any] = []
+    for item in items:
+        namesakes = [
+            each for each in distinct if _is_variable(each) and _is_variable(item) and each["name"] == item["name"]
+        ]
+        if item not in (namesakes[-1:] if are_variables else distinct):
+            distinct.append(item)
+    return distinct
 
 
 def _drop_repeated_variables(value: Any) -> list[str]:

@@ -71,8 +71,6 @@ def explained(message: str, ref: Ref) -> str:
         return f"{message[:_LONGEST_POLICY]}\nChange the manifest to meet that policy."
     if _IMMUTABLE.search(message):
         return _about_immutable(message, ref)
-    if "the object has been modified" in message:
-        return "It has changed since the manifest was exported. Remove metadata.resourceVersion from the manifest."
     reason = _GO_STRUCT.sub("Invalid value", _PREAMBLE.sub("", message))
     lines = [_shortened(_GO_VALUE.sub(_expectation, line)) for line in reason.splitlines()]
     return "\n".join([*lines[:_MOST_LINES], "Correct the manifest, and apply again."])

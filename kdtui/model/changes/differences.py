@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from kdtui.model.masking.guesses import HIDDEN
 from kdtui.model.objects import Document
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -149,7 +150,7 @@ def _told(what: str, change: Change) -> str:
     if change.steps[-1].startswith("[") and None in (change.before, change.after):
         return f"{what} {'removed' if change.after is None else 'added'}"
     before, after = _value(change.before), _value(change.after)
-    is_unfit = before == after or max(len(before), len(after)) > _LONGEST_VALUE
+    is_unfit = before == after or HIDDEN in (before, after) or max(len(before), len(after)) > _LONGEST_VALUE
     return f"{what} changed" if is_unfit else f"{what} {before} → {after}"
 
 

@@ -1,6 +1,6 @@
 """The revisions of a Deployment, StatefulSet or DaemonSet, and which of them worked."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import msgspec
@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.changes.differences import Change, changes_between, in_words
-from kdtui.model.masking import masked_literal, masked_template
+from kdtui.model.masking.objects import masked_part
+from kdtui.model.masking.text import masked_text
 from kdtui.model.objects import Document, Metadata, Object, Ref
-from kdtui.model.pod import Pod
+from kdtui.model.pod import Container, Pod
 from kdtui.model.relations.edges import mapping
 from kdtui.model.template import Template, images_of, template_of
 
 REVISED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
-_RECENTLY = timedelta(minutes=10)
+_SHORT_RUN = timedelta(seconds=30)
+_LONG_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
 _EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
 
@@ -42,11 +44,15 @@ class Revision(Struct, frozen=True):
 
     @property
     def change_cause(self) -> str:
-        return masked_literal("", self.annotations.get(_CHANGE_CAUSE, ""))  # It is often a whole command line.
+        return masked_text(self.annotations.get(_CHANGE_CAUSE, ""))  # It is often a whole command line.
+
+    @property
+    def masked_template(self) -> Document:
+        masked: Document = masked_part("template", self.template)
+        return masked
 
     def changes_since(self, earlier: "Revision") -> list[Change]:
-        shown = masked_template(earlier.template), masked_template(self.template)
-        return changes_between(earlier.template, self.template, shown)
+        return changes_between(earlier.template, self.template, (earlier.masked_template, self.masked_template))
 
     def words_since(self, earlier: "Revision") -> str:
         has_several = len(mapping(self.template.get("spec")).get("containers") or ()) > 1
@@ -75,6 +81,18 @@ class History(Struct, frozen=True):
         earlier = self.before(revision)
         return revision.words_since(earlier) if earlier else ""
 
+    def replaced_at(self, revision: Revision) -> datetime | None:
+        """None if its successor is an old revision used again, whose age says nothing of that."""
+        later = [each for each in self.revisions if each.number > revision.number]
+        return later[-1].created if later and later[-1].created >= revision.created else None
+
+    @property
+    def is_rolled_back(self) -> bool:
+        """The current revision is older than the one that it replaced."""
+        current = self.current
+        replaced = current and self.before(current)
+        return bool(current and replaced and current.created < replaced.created)
+
     @property
     def way_back(self) -> Revision | None:
         """The newest that is known to have worked. Else the newest not known to have failed. Else the newest."""
@@ -93,13 +111,14 @@ def history_of(
     stored: Sequence[Document],
     pods: Sequence[Pod],
     now: datetime,
-    seen: Mapping[Hashable, bool],
+    seen: Mapping[Hashable, bool | None],
 ) -> History:
     """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates kdtui has seen working."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
     plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
-    undone = {number - 1 for revision in plain for number in _numbers_of_rollbacks(revision, plain)}
-    revisions = [replace(each, has_worked=_has_worked(each, pods, now, seen, each.number in undone)) for each in plain]
+    revisions = [
+        replace(each, has_worked=_has_worked(each, pods, now, seen, _was_undone(each, plain))) for each in plain
+    ]
     present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
     return History(ref, workload, revisions, next((each for each in revisions if each.template == present), None))
 
@@ -112,11 +131,10 @@ def without_hash(template: Document) -> Document:
     return {"metadata": metadata, "spec": template.get("spec")}
 
 
-def _numbers_of_rollbacks(revision: Revision, all_revisions: Sequence[Revision]) -> list[int]:
-    """Those that it got by being used again."""
-    predecessors = (each for each in all_revisions if each.number == revision.number - 1)
-    follows_a_younger_one = any(each.created > revision.created for each in predecessors)
-    return revision.numbers[1:] or ([revision.number] if follows_a_younger_one else [])
+def _was_undone(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
+    """An older revision took its place. To deploy a newer one for the second time undoes nothing."""
+    successors = (each for each in all_revisions if revision.number + 1 in each.numbers)
+    return any((each.created, each.numbers[0]) < (revision.created, revision.numbers[0]) for each in successors)
 
 
 def _metadata(document: Document) -> Metadata:
@@ -136,12 +154,14 @@ def _revision(stored: Document) -> Revision:
 
 
 def _has_worked(
-    revision: Revision, pods: Sequence[Pod], now: datetime, seen: Mapping[Hashable, bool], was_undone: bool
+    revision: Revision, pods: Sequence[Pod], now: datetime, seen: Mapping[Hashable, bool | None], was_undone: bool
 ) -> bool | None:
     own = [pod for pod in pods if is_of(pod, revision) and not (pod.deleting or pod.finished)]
-    if any(pod.ready and not has_just_crashed(pod, now) for pod in own):
-        return True
-    if any(has_just_crashed(pod, now) for pod in own):
+    if (told := what_pods_show([pod for pod in own if pod.ready], now)) is not None:
+        return told
+    if any(pod.ready for pod in own):
+        return None
+    if any(container.crash for pod in own for container in pod.containers):
         return False
     template = template_of({"template": revision.template})
     if template and identity_of(template) in seen:
@@ -156,7 +176,24 @@ def is_of(pod: Pod, revision: Revision) -> bool:
     return label in (revision.name, revision.name.rpartition("-")[2])
 
 
-def has_just_crashed(pod: Pod, now: datetime) -> bool:
-    """With no probe, a pod is ready between its crashes."""
-    ends = (container.crash.ended_at for container in pod.containers if container.crash)
-    return any(end and now - end < _RECENTLY for end in ends)
+def what_pods_show(ready_pods: Iterable[Pod], now: datetime) -> bool | None:
+    """Whether their revision works. With no probe a pod is ready between its crashes, but one crash is no loop."""
+    restarts = []
+    for pod in ready_pods:
+        shaky = [container for container in pod.containers if _may_crash_again(container, now)]
+        if not shaky:
+            return True
+        restarts += [container.status.restart_count for container in shaky]
+    return False if any(count > 1 for count in restarts) else None
+
+
+def _may_crash_again(container: Container, now: datetime) -> bool:
+    """It has crashed soon after a start, and has not yet run for much longer than it did then."""
+    crash = container.crash
+    if not (crash and crash.ended_at):
+        return False
+    began = crash.exit.began_at if crash.exit else None
+    lasted = crash.ended_at - began if began and began.year > 1970 else timedelta()
+    running = container.status.state.running
+    since = running.started_at if running and running.started_at else now
+    return lasted < _LONG_RUN and now - since < min(max(3 * lasted, _SHORT_RUN), _LONG_RUN)

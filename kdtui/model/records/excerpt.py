@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from kdtui.model.logs import message_of, stamp_of, time_of
+from kdtui.model.masking.text import masked_lines
 from kdtui.model.records.cause import cause_of_crash, shows_cause
 from kdtui.model.records.summary import crash_words, headline_of_crash
 
@@ -71,4 +72,5 @@ def _with_gaps_noted(messages: Sequence[str], indexes: list[int], headline: int)
 
 
 def _messages(lines: Sequence[bytes]) -> list[str]:
-    return [message_of(line[:_HEADLINE_LINE_LENGTH]) for line in lines]
+    """Masked before any line is cut or picked, since half a credential is no longer recognised."""
+    return masked_lines([message_of(line[:_HEADLINE_LINE_LENGTH]) for line in lines])

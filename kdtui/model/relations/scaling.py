@@ -1,6 +1,7 @@
 """The rules for autoscalers and disruption budgets as neighbours."""
 
 from datetime import timedelta
+from difflib import get_close_matches
 
 from kdtui.model import kinds
 from kdtui.model.diagnosis.commands import kubectl
@@ -33,7 +34,10 @@ def judge_budget(budget: Entry) -> Verdict:
 def _has_no_target(autoscaler: Entry, around: Surroundings) -> Verdict | None:
     kind, name = scale_target_of(autoscaler)
     namespace = autoscaler.ref.namespace
-    names = [workload.ref.name for workload in around.workloads(namespace) if workload.ref.kind == kind]
+    candidates = [workload for workload in around.workloads(namespace) if workload.ref.kind == kind]
+    names = [workload.ref.name for workload in candidates]
+    meant = get_close_matches(name, names, n=1)
+    around.rely_on([workload for workload in candidates if workload.ref.name in meant])
     answer = around.ask(_SCALABLE[kind], namespace, name) if kind in _SCALABLE and name not in names else None
     if not answer or answer.entry:
         return None

@@ -97,6 +97,7 @@ def _near_miss(service: Entry, selector: Selector, around: Surroundings) -> str:
     if not likeness or is_a_tie or likeness[0][0] < _NEAR_ENOUGH:
         return ""
     _, workload, labels = likeness[0]
+    around.rely_on([workload])
     unmet = (term.key for term in selector.requirements if not term.matches(labels))
     return f"; {workload.ref} has " + ", ".join(
         f"{key}={labels[key]}" if key in labels else f"no {key}" for key in unmet

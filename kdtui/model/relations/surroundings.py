@@ -37,7 +37,10 @@ class Surroundings(Protocol):
     def pods(self, namespace: str, selector: Selector) -> Sequence[Entry]: ...
 
     def workloads(self, namespace: str) -> Sequence[Entry]:
-        """Those that some spec watches."""
+        """Those that some spec watches. A rule that cites one says so with `rely_on`."""
+
+    def rely_on(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        """A recording then keeps them, as it does what the other questions give."""
 
     def judge_pod(self, pod: Entry) -> Verdict: ...
 

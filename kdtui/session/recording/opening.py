@@ -1,5 +1,6 @@
 """Opens a recording as a session's clusters, with the specs and the place that it had."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +22,7 @@ from kdtui.session.recording.specs import restored
 from kdtui.session.targets import choices_of
 
 _MOST_FAILURES = 5
+_PLAIN_NAME = re.compile(r"[a-z0-9-]+")  # Any other word may be a pattern.
 
 
 class Recording:
@@ -64,6 +66,14 @@ class Recording:
         workspace.show_instead(
             choices, options.context or view.context, namespaces, automatic=view.automatic and not targets
         )
+
+    def check_has(self, words: Sequence[str]) -> None:
+        """An object that the recording skipped would otherwise be reported as missing."""
+        specs = {name for view in self.tape.views for name in view.specs}
+        for word in words:
+            name = word.rpartition("/")[2]
+            if word not in specs and _PLAIN_NAME.fullmatch(name) and self.tape.has_left_out(name):
+                raise InputError(f"The recording has only what its specs used, and nothing about {word}.")
 
     def names(self) -> Sequence[str]:
         return list(self.clusters)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,7 +16,7 @@ from kdtui.cluster.recording.tap import Tap
 from kdtui.discovery.tasks import Tasks
 from kdtui.model import kinds
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Changed, Event, Settled
+from kdtui.model.events import Changed, Event, ObjectEvent, Settled
 from kdtui.model.objects import Ref
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
@@ -91,9 +91,9 @@ class Take:
 
     def end(self) -> None:
         self._unsubscribe()
+        self._take_stock(may_ask=False)
         for tap in self._taps.values():
             tap.scribe = None
-        self._take_stock(may_ask=False)
         self.logs.flush(next_in=math.inf)
         self._keep(records.Tick(time=self.now()))
         self._write_out()
@@ -122,6 +122,12 @@ class Take:
             self._note_sync()
         else:
             self._story.heard(event)
+        if isinstance(event, ObjectEvent):  # Its object may be gone again before the next look at the specs.
+            self._keep_what_is_used(event.subject.context, [event.subject.ref])
+
+    def _keep_what_is_used(self, context: str, refs: Iterable[Ref]) -> None:
+        if (tap := self._taps.get(context)) and tap.scribe:
+            tap.scribe.keep_what_is_used(refs)
 
     def _take_stock(self, *, may_ask: bool = True) -> None:
         self._note_skews()
@@ -129,6 +135,7 @@ class Take:
         changed, self._changed = self._changed, set()
         chosen = {spec.name for spec in self._sources.workspace.specs}
         for status in filter(None, map(self._engine.status, sorted(changed))):
+            self._keep_what_is_used(status.context, status.used_objects)
             self._story.look_at_health(status)
             if status.name in chosen:  # A replay makes its own automatic specs.
                 self._story.look_at_spec(status)

@@ -116,8 +116,8 @@ class ActCommands:
         verb = proposal.step.verb
 
         async def perform() -> None:
-            await operator.perform(proposal)
-            tell(self._app, f"{verb} {ref}: done.")
+            left_undone = (await operator.perform(proposal)).left_undone
+            tell(self._app, f"{verb} {ref}: done. {left_undone}".strip(), bad=bool(left_undone))
 
         effect, warnings = proposal.effect, proposal.warnings
         return Question(verb=verb, context=context, ref=ref, effect=effect, warnings=warnings, confirmed=perform)

@@ -14,7 +14,7 @@ from kdtui.model.changes.wording import revision_cells
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
-from kdtui.model.masking import masked_template
+from kdtui.model.masking.objects import with_changes_marked
 from kdtui.model.objects import Ref
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
@@ -109,10 +109,9 @@ class RevisionList(RowList[_Row]):
 def _comparison(earlier: Revision, later: Revision) -> Iterator[Text]:
     yield plain(later.words_since(earlier), "accent")
     yield Text()
-    diff = diff_lines(masked_template(earlier.template), masked_template(later.template), whole=True)
-    yield from map(diff_line, diff[1:])
-    if not diff:
-        yield plain("They differ only in values that look like credentials.", "muted")
+    before = earlier.masked_template
+    after = with_changes_marked(later.masked_template, before, later.template, earlier.template)
+    yield from map(diff_line, diff_lines(before, after, whole=True)[1:])
 
 
 class HistoryScreen(Screen[None]):

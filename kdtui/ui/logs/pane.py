@@ -217,7 +217,7 @@ class LogPane(Pager[Record]):
             record = self.items[-1 if self.cursor is None else self.cursor]
             source = "/".join(filter(None, (record.track.subject.ref.name, record.track.container)))
             time = f" · {record.raw[:STAMP].decode()}" if self._has_times else ""
-            self._viewers.show(source + time, whole_record(record))
+            self._viewers.show(source + time, whole_record(record), may_reveal=True)
 
     async def action_filter(self) -> None:
         await Prompt(self, "filter", self._filter.text_filter, self._set_text_filter).open()
@@ -315,6 +315,7 @@ class LogPane(Pager[Record]):
         if self.cursor is None or not self.items:
             self._held = None
         else:
+            self.cursor = min(self.cursor, len(self.items) - 1)  # The rows last painted may be of a longer log.
             last = self._held.last if self._held else self.items[-1]
             self._held = _Hold(self.items[min(self.top[0], self.cursor)], self.items[self.cursor], last)
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import App
 
 from kdtui.discovery.boundary import contained
-from kdtui.model.applied import Applied, Manifest, Outcome, by_shared_error, some_of, tally
+from kdtui.model.applied import Applied, Manifest, Mode, Outcome, by_shared_error, reviewed, some_of, tally
 from kdtui.model.documents import diff_lines
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
@@ -23,11 +23,12 @@ _OUTCOME_STYLES = {
     Outcome.CONFIGURED: "progressing",
     Outcome.UNCHANGED: "muted",
     Outcome.FAILED: "failing",
+    Outcome.SKIPPED: "muted",
 }
 
 
 class ApplyReview(Viewer):
-    """It holds the manifests that it showed, so a file that changes meanwhile is not applied unseen."""
+    """It applies the manifests that it showed, to the objects as it showed them, or nothing."""
 
     BINDINGS = bindings("apply")
     PLACE = "apply"
@@ -37,6 +38,7 @@ class ApplyReview(Viewer):
         self._status = status
         self._manifests = manifests
         self._force = False
+        self._shown: Sequence[Applied] = ()
         self._may_apply = False
 
     def action_force(self) -> None:
@@ -52,12 +54,11 @@ class ApplyReview(Viewer):
         self.app.run_worker(self._apply(self.app))  # It must outlive this screen.
         self.app.pop_screen()
 
-    async def _send(self, *, dry_run: bool) -> list[Applied]:
-        results = self._session.engine.apply(self._status.spec, self._manifests, dry_run=dry_run, force=self._force)
-        return [applied async for applied in results]
+    async def _send(self, mode: Mode) -> list[Applied]:
+        return [applied async for applied in self._session.engine.apply(self._status.spec, self._manifests, mode)]
 
     async def _dry_run(self) -> Iterable[Text]:
-        results = await self._send(dry_run=True)
+        results = self._shown = await self._send(Mode(dry_run=True, force=self._force))
         lines = await asyncio.to_thread(list, _report(results))
         self._may_apply = all(applied.outcome is not Outcome.FAILED for applied in results)
         namespaces = ", ".join(sorted({applied.ref.namespace for applied in results} - {""})) or "none"
@@ -72,11 +73,13 @@ class ApplyReview(Viewer):
         workspace = self._session.workspace
         with reporting(app), contained("applying"):
             workspace.check_writable(self._status.context)
-            results = await self._send(dry_run=False)
+            results = await self._send(Mode(force=self._force, reviewed=reviewed(self._shown)))
             if failed := [applied for applied in results if applied.outcome is Outcome.FAILED]:
                 Viewers(app, self._session, self._keymap).show(f"Applied in part: {tally(results)}", _report(failed))
             else:
-                workspace.record_applied(self._status.name, [applied.ref for applied in results])
+                workspace.record_applied(
+                    self._status.name, [applied.ref for applied in results if applied.went_through]
+                )
                 tell(app, f"Applied {self._status.name}: {tally(results)}.")
 
 

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from kdtui.discovery.storyteller import account_of
 from kdtui.model.health import Health
+from kdtui.model.masking.text import masked_text
 from kdtui.model.story.story import Account
 from kdtui.model.story.telling import as_markdown, as_text
 from kdtui.model.tree import TreeNode
@@ -42,7 +43,7 @@ class WhyViewer(Viewer):
 
     def action_markdown(self) -> None:
         if self._account:
-            copy(self, as_markdown(self._account), "it as Markdown")
+            copy(self, masked_text(as_markdown(self._account)), "it as Markdown")
         else:
             tell(self, "It is still being put together.")
 

@@ -1,7 +1,9 @@
 """Takes text out of the dashboard: to the clipboard, or to a file."""
 
+import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from textual.widget import Widget
 from kdtui.ui.widgets.toasts import tell
 
 _LARGEST_COPY = 2**20  # Terminals drop a longer OSC 52 sequence without a word.
+_OWNER_ONLY = 0o600
 
 
 def copy(pane: Widget, text: str, what: str) -> None:
@@ -18,6 +21,14 @@ def copy(pane: Widget, text: str, what: str) -> None:
     else:
         pane.app.copy_to_clipboard(text)
         tell(pane, f"Copied {what}.")
+
+
+def copy_locally(text: str) -> None:
+    """For terminals that ignore OSC 52, such as macOS's. Over SSH there is no clipboard here. It blocks."""
+    import pyperclip  # It would slow every launch.
+
+    with suppress(pyperclip.PyperclipException, OSError):
+        pyperclip.copy(text)
 
 
 def unused_path(suffix: str) -> Path:
@@ -30,7 +41,7 @@ def unused_path(suffix: str) -> Path:
 def save(pane: Widget, lines: Iterable[bytes], what: str) -> None:
     path = unused_path(".txt")
     try:
-        with path.open("xb") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _OWNER_ONLY), "wb") as file:
             file.writelines(lines)
     except OSError as error:
         tell(pane, f"Cannot save {path}: {error.strerror}.", bad=True)

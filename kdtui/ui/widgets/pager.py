@@ -246,7 +246,9 @@ class Pager(Canvas, Generic[_T]):
             self.go_to(self.shown[spot.y])
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        return selection.extract("\n".join(text.plain for text, _ in self.frame)), "\n"
+        """A drag may begin or end outside the rows, where Textual's own `extract` would raise."""
+        rows = ((text.plain, selection.get_span(y)) for y, (text, _) in enumerate(self.frame))
+        return "\n".join(row[span[0] : None if span[1] == -1 else span[1]] for row, span in rows if span), "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.redraw()

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct
 from textual.app import App
 
+from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 
 _HUNG_UP = 128 + signal.SIGHUP
@@ -73,7 +74,7 @@ class Terminal:
     def notify(self, text: str) -> None:
         """By the bell and by OSC 9, for which Textual has no public call. A terminal that lacks it ignores it."""
         if driver := self._app._driver:
-            driver.write(f"\x1b]9;{printable(text)[:_LONGEST_NOTIFICATION]}\x1b\\\a")
+            driver.write(f"\x1b]9;{printable(masked_text(text))[:_LONGEST_NOTIFICATION]}\x1b\\\a")
 
     def end_with_it(self) -> None:
         """A signal ends the app in order, or the terminal would be left in its alternate screen."""

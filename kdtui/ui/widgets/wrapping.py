@@ -9,12 +9,13 @@ _HANG = 2
 def spans(line: str, width: int) -> list[tuple[int, int, int]]:
     """Each row's indentation, start and end. Later rows hang under an indented line."""
     indent = len(line) - len(line.lstrip(" "))
-    hang = min(indent + _HANG, width // 2) if indent else 0
+    hang = min(indent + _HANG, max(0, width // 2)) if indent else 0
     rows: list[tuple[int, int, int]] = []
     start = 0
     while not rows or start < len(line):
         margin = hang if rows else 0
-        end = start + _fitting(line[start : start + 2 * width], max(2, width - margin))
+        room = max(2, width - margin)  # The widest character takes two cells, so each row has at least one.
+        end = start + _fitting(line[start : start + 2 * room], room)
         rows.append((margin, start, end))
         start = end
     return rows
@@ -33,6 +34,6 @@ def paragraph(lead: Text, text: Text, width: int, most: int) -> list[Text]:
 def _fitting(rest: str, room: int) -> int:
     if cell_len(rest) <= room:
         return len(rest)
-    most = len(chop_cells(rest, room)[0])
+    most = max(1, len(chop_cells(rest, room)[0]))
     word = rest.rfind(" ", 0, most) + 1
     return word if word > most // 2 else most  # A long word would leave too short a row.

@@ -15,6 +15,7 @@ from kdtui.model.time import LONG_AGO
 from kdtui.session.options import SessionOptions
 from kdtui.ui.app import KdtuiApp
 from tests.cluster.kube.conftest import EXEC_V1, PODS, plugin
+from tests.support.screen import as_it_really_runs
 from tests.support.waiting import eventually
 
 GRANT = "echo '{}'".format(json.dumps({"apiVersion": EXEC_V1, "status": {"token": "granted"}}))
@@ -170,7 +171,7 @@ async def test_the_header_tells_of_a_login_and_a_key_repeats_one_that_nobody_ans
 
         await eventually(lambda: all(text in screen() for text in texts))
 
-    async with app.run_test(size=(200, 40)) as pilot:
+    async with as_it_really_runs(app, (200, 40)) as pilot:
         await shows("… logging in", "Enter the code")
         setup.now += timedelta(minutes=3)
         Path("done").touch()

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from kdtui.model.masking import masked_arguments, masked_literal
+from kdtui.model.masking.literals import masked_arguments, masked_literal
 from kdtui.model.objects import Document
 from kdtui.model.relations.edges import mapping, mappings
 from kdtui.ui.tree.details.layout import facts, muted, pairs, text_of, texts_of

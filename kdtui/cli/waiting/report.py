@@ -1,0 +1,105 @@
+"""What `apply` and `wait` tell: as text while they run, and as JSON and Markdown at their end."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from kdtui.cli.headless import Command, open_session
+from kdtui.cli.output import json_shapes
+from kdtui.cli.output.streams import notice, show, show_json
+from kdtui.cli.output.summary import Ending, RolledBack, summary_of
+from kdtui.cli.waiting.cancellation import Cancellation
+from kdtui.discovery.boundary import contained
+from kdtui.discovery.interruption import Interrupted
+from kdtui.model.applied import Applied
+from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.masking.text import masked_text
+from kdtui.model.text import printable
+from kdtui.model.tree import SpecStatus
+from kdtui.session.options import SessionOptions
+from kdtui.session.session import Session
+
+_SECONDS_TO_END = 4  # After a signal. A write that is under way gets three of them.
+
+
+def unheard() -> suppress:
+    """A reader that goes away, such as `head`, must not stop a deploy halfway or turn its failure into exit 0."""
+    return suppress(BrokenPipeError)
+
+
+class Report:
+    def __init__(self, command: str, output: str, summary: str | None, *, with_diff: bool = False) -> None:
+        """Raises `InputError` now if the summary cannot be written, and not once a deploy has gone out."""
+        self._command = command
+        self._is_json = output == "json"
+        self._summary = Path(summary) if summary else None
+        self._with_diff = with_diff
+        self._notices: list[str] = []
+        self._failures: list[str] = []
+        self.applied: list[Applied] = []
+        self.rolled_back: list[RolledBack] = []
+        self.statuses: Sequence[SpecStatus] = ()
+        self._cancellation = Cancellation()
+        self._append("")
+
+    def show(self, *lines: str) -> None:
+        """With `-o json`, stdout has only the one document."""
+        if not self._is_json:
+            with unheard():
+                show(*map(printable, lines))
+
+    def notice(self, message: str) -> None:
+        self._notices.append(message)
+        with unheard():
+            notice(message)
+
+    def failure(self, message: str) -> None:
+        self._failures.append(message)
+        with unheard():
+            notice(message)
+
+    def around(self, options: Callable[[], SessionOptions], command: Command) -> int:
+        """Runs the command, and writes the documents however it ends."""
+        try:
+            with self._cancellation.at_once():
+                session = open_session(options())
+            code = asyncio.run(self._run(session, command))
+        except Interrupted:
+            number = self._cancellation.signal
+            assert number
+            code = 128 + number
+            self.failure(f"It was cancelled by {number.name}. What has been applied or rolled back stays so.")
+        except KdtuiError as error:
+            code = error.exit_code
+            self.failure(str(error))
+        self._write_documents(code)
+        return code
+
+    async def _run(self, session: Session, command: Command) -> int:
+        interruption = session.engine.interruption
+        with self._cancellation.through(interruption), contained(f"running {self._command}"):
+            async with session.running(), interruption.cuts_short(_SECONDS_TO_END):
+                return await command(session)
+
+    def _write_documents(self, code: int) -> None:
+        ending = Ending(
+            self._command, code, self.applied, self.statuses, self._failures, self._notices, self.rolled_back
+        )
+        try:
+            self._append(masked_text(summary_of(ending, with_diff=self._with_diff)))
+        except InputError as error:  # The exit code is the deploy's.
+            with suppress(KdtuiError):
+                self.notice(str(error))
+        if self._is_json:
+            with unheard():
+                show_json(json_shapes.ending(ending, self._with_diff))
+
+    def _append(self, text: str) -> None:
+        if not self._summary:
+            return
+        try:
+            with self._summary.open("a", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise InputError(f"Cannot write the summary to {self._summary}: {error.strerror}.") from None

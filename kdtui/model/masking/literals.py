@@ -1,0 +1,214 @@
+"""Masks the values that a manifest spells out: variables, arguments and settings.
+
+No list of credentials' forms is ever whole, so the guess is turned around here: only what is plainly harmless shows.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.masking.guesses import (
+    ALREADY_HIDDEN,
+    HIDDEN,
+    is_a_word,
+    is_no_value,
+    is_plain,
+    may_name_a_credential,
+    names_a_credential,
+    words_of,
+)
+from kdtui.model.masking.text import credentials_in, masked_text
+
+_URL = lazy_pattern(r"(?P<scheme>[a-z][\w+.:-]*://)(?P<login>\S*@)?(?P<host>[\w.,:$(){}\[\]-]*)(?P<rest>[/?;#]\S*)?")
+_SETTING = lazy_pattern(r"(?P<name>-{0,2}[A-Za-z_][\w.:+-]*)=(?P<value>(?!=*$).*|)", re.DOTALL)
+_BETWEEN_SETTINGS = lazy_pattern(r"([?&;,](?=[A-Za-z_][\w.-]*=))")
+_FLAG = lazy_pattern(r"--?[A-Za-z][\w.-]*")
+_SHORT_FLAGS = lazy_pattern(r"-[A-Za-z]{1,4}")
+# Many programs take a password or a key after one of these. Others take a port or a path.
+_RISKY_FLAGS = ("-p", "-P", "-a", "-w", "-k", "-pw")
+_PORT_OR_PATH = lazy_pattern(r"\d{1,5}(?::\d{1,5})?|\.{0,2}/.*")
+_TAKES_A_PASSWORD = ("add_user", "change_password", "authenticate_user", "htpasswd", "chpasswd")
+_LOGIN = lazy_pattern(r"[\w.-]+:(?!\d{1,5}\b|v?\d+\.\d|latest\b|/)\S+")  # As in `app:hunter2`, and not `db:5432`.
+_IDENTIFIES_A_BUILD = ("sha", "commit", "version", "revision", "tag", "image", "digest", "release", "build", "checksum")
+_BUILD = lazy_pattern(r"[\w.:/@+-]+")
+_MAIL_ADDRESS = lazy_pattern(r"[a-z][a-z.+-]*@(?:[a-z0-9-]+\.)+[a-z]{2,}")
+_SCRIPT_TOKEN = lazy_pattern(r"""\n|(?:"(?:\\.|[^"\\])*"|'[^']*'|\S)+""")
+_PUNCTUATED = lazy_pattern(r"(?P<before>\d?[<>]+&?|[\[({!]*)(?P<core>.*?)(?P<after>[;,:!?]*|[\])}]+[;,.]?)", re.DOTALL)
+_STARTS_A_COMMAND = ("\n", ";", "&&", "||", "|", "&", "then", "do", "else", "exec", "until", "while", "if", "--")
+_JSON_TEXT = lazy_pattern(r'(?:"(?P<name>[^"\\]*)"\s*:\s*)?"(?P<value>(?:\\.|[^"\\])*)"(?P<is_a_key>\s*:)?')
+_LINE_OF_SETTINGS = lazy_pattern(
+    r"""(?m)^[ \t-]*(?:export |set )?["']?(?P<name>[\w.-]+)["']?(?:[ \t]*[:=][ \t]*|[ \t]+)(?P<value>[^\s{\[|>].*)$"""
+)
+_LONG_TOKEN = lazy_pattern(r"(?<![\w+/=-])(?=[\w+/=-]*\d)[\w+/=-]{20,}")
+_HIDDEN_PART = lazy_pattern(ALREADY_HIDDEN)
+_LONGEST_PLAIN_ANNOTATION = 500
+_DEEPEST = 8  # Of values within values.
+
+
+def masked_literal(name: str, value: str) -> str:
+    """A variable's value, or that of a flag or a header."""
+    return _masked(name, masked_text(value), 0)
+
+
+def masked_arguments(words: Sequence[str]) -> list[str]:
+    """The words of a command line. Each is named by the flag before it, if any."""
+    command = _Command()
+    return [command.masked(masked_text(word), 0) for word in words]
+
+
+def masked_setting(name: str, value: str) -> str:
+    """A ConfigMap's value, which may be a whole config file. Too little of a file is plain words to show only those."""
+    if "\n" not in value.strip() or (names_a_credential(name) and "." not in name):
+        return masked_literal(name, value)
+    without_settings = _LINE_OF_SETTINGS.sub(_masked_line, masked_text(value))
+    return _LONG_TOKEN.sub(lambda token: token[0] if is_plain(token[0]) else HIDDEN, without_settings)
+
+
+def masked_annotation(name: str, value: str) -> str:
+    """Tools copy a whole object or a config file into an annotation, each under a name of its own."""
+    is_a_document = value.lstrip().startswith(("{", "[")) or "\n" in value or len(value) > _LONGEST_PLAIN_ANNOTATION
+    return HIDDEN if is_a_document else masked_field(name.rpartition("/")[2], value)
+
+
+def masked_field(name: str, value: str) -> str:
+    """Any other text in an object. Most of that is names and IDs, which must stay."""
+    return HIDDEN if may_name_a_credential(name) and not is_no_value(value) else masked_text(value)
+
+
+def credentials_of(name: str, value: str) -> Iterator[str]:
+    """The parts of a value that are surely credentials, so that they can be hidden wherever else they turn up."""
+    may_name_a_secret = words_of(name)[-1:] == ["secret"] and is_plain(value)  # As in TLS_SECRET=web-tls-2.
+    if names_a_credential(name) and "://" not in value and not may_name_a_secret:
+        yield value.strip()
+    elif ":" in value or "=" in value:
+        yield from credentials_in(value)
+
+
+def _masked(name: str, value: str, depth: int) -> str:
+    if is_no_value(value):
+        return value
+    if depth > _DEEPEST:
+        return HIDDEN
+    if url := _URL.fullmatch(value):
+        return _masked_url(name, url, depth)
+    if may_name_a_credential(name):
+        return HIDDEN
+    if value.startswith(('{"', '["', "[{", "{ ", "{\n")):
+        return _JSON_TEXT.sub(lambda found: _masked_json_text(found, depth), value)
+    if len(value.split()) != 1 or value != value.strip():
+        return _masked_script(value, depth)
+    return _masked_word(name, value, depth)
+
+
+def _masked_word(name: str, word: str, depth: int) -> str:
+    if len(parts := _BETWEEN_SETTINGS.split(word)) > 1:
+        parts[::2] = [_masked("", part, depth + 1) for part in parts[::2]]  # The separators are at the odd places.
+        return "".join(parts)
+    if (setting := _SETTING.fullmatch(word)) and is_plain(setting["name"].removeprefix("-D")):
+        return f"{setting['name']}={_masked_within_quotes(setting['name'], setting['value'], depth + 1)}"
+    is_a_build = any(each in _IDENTIFIES_A_BUILD for each in words_of(name)[-1:]) and _BUILD.fullmatch(word)
+    is_harmless = is_plain(_HIDDEN_PART.sub("", word)) and not _LOGIN.fullmatch(word)
+    return word if is_a_build or is_harmless or _MAIL_ADDRESS.fullmatch(word) else HIDDEN
+
+
+def _masked_url(name: str, url: re.Match[str], depth: int) -> str:
+    """Its host always shows, since a wrong host is the commonest mistake in one."""
+    user, colon, password = (url["login"] or "").removesuffix("@").partition(":")
+    shown_user = user if is_plain(user) and (colon or is_a_word(user)) else HIDDEN
+    login = f"{shown_user}{colon}{password if is_no_value(password) else HIDDEN}@" if url["login"] else ""
+    rest = url["rest"] or ""
+    is_a_hook = "hook" in f"{name} {url['host']} {rest}".lower()
+    if len(rest) > 1:
+        rest = rest[0] + (HIDDEN if is_a_hook or may_name_a_credential(name) else _masked_word("", rest[1:], depth))
+    return f"{url['scheme']}{login}{url['host']}{rest}"
+
+
+def _masked_within_quotes(name: str, value: str, depth: int) -> str:
+    quote = value[0] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else ""
+    inner = value[len(quote) : len(value) - len(quote)]
+    return f"{quote}{_masked(name, inner, depth)}{quote}"
+
+
+def _masked_json_text(found: re.Match[str], depth: int) -> str:
+    if found["is_a_key"]:
+        return found[0]
+    before = found.string[found.start() : found.start("value")]
+    return f'{before}{_masked(found["name"] or "", found["value"], depth + 1)}"'
+
+
+def _masked_line(line: re.Match[str]) -> str:
+    value = line["value"].strip("\"',; \r")
+    is_a_secret = may_name_a_credential(line["name"]) and "<hidden" not in value and not is_no_value(value)
+    # A line such as `key: value` or `proxy_set_header Host $host` is harmless, unless its name leaves no doubt.
+    if is_a_secret and (names_a_credential(line["name"]) or not all(map(is_a_word, value.replace("$", "").split()))):
+        return line.string[line.start() : line.start("value")] + HIDDEN
+    return line[0]
+
+
+def _masked_script(script: str, depth: int) -> str:
+    command = _Command()
+
+    def masked_token(token: re.Match[str]) -> str:
+        if not any(map(str.isalnum, token[0])) or _HIDDEN_PART.fullmatch(token[0].rstrip(";,")):
+            command.passed(token[0])
+            return token[0]
+        parts = _PUNCTUATED.fullmatch(token[0])
+        assert parts
+        before, core, after = parts.groups()
+        if core.count("(") + core.count("{") > core.count(")") + core.count("}") or core.startswith("hidden"):
+            before, core, after = "", token[0].rstrip(";"), ";" * token[0].endswith(";")
+        shown = command.masked(core, depth + 1)
+        if after.endswith(";"):
+            command.passed(";")
+        return f"{before}{shown}{after}"
+
+    return _SCRIPT_TOKEN.sub(masked_token, script)
+
+
+class _Command:
+    """Goes through a command's words in order, since what a word is depends on those before it."""
+
+    def __init__(self) -> None:
+        self._before: list[str] = []
+
+    def passed(self, word: str) -> None:
+        self._before = [] if word in _STARTS_A_COMMAND else [*self._before[-20:], word]
+
+    def masked(self, word: str, depth: int) -> str:
+        shown = self._shown(word, depth)
+        self.passed(word)
+        return shown
+
+    def _shown(self, word: str, depth: int) -> str:
+        previous = self._before[-1] if self._before else ""
+        bare = word.strip("\"'")
+        if is_no_value(bare):
+            return word
+        if word.startswith("-") and not (may_name_a_credential(previous) and not word.startswith("--")):
+            return self._shown_flag(word, depth)
+        if self._expects_a_secret(previous, bare):
+            return HIDDEN
+        if _FLAG.fullmatch(previous) and not _SHORT_FLAGS.fullmatch(previous):
+            return _masked_within_quotes(previous, word, depth)
+        # With no name to go by, words that are strung together may be a passphrase. A program's name is none.
+        is_strung_together = any(mark in bare for mark in "-_") and not any(mark in bare for mark in "/.:=$ \n")
+        is_a_command = not self._before or (len(self._before) == 1 and previous not in ("echo", "printf"))
+        is_named = is_a_command or _FLAG.fullmatch(previous)
+        return HIDDEN if is_strung_together and not is_named else _masked_within_quotes("", word, depth)
+
+    def _shown_flag(self, word: str, depth: int) -> str:
+        if (
+            word.startswith("-p")
+            and len(word) > 2
+            and any("mysql" in each or "mariadb" in each for each in self._before)
+        ):
+            return f"-p{HIDDEN}"
+        return word if _SHORT_FLAGS.fullmatch(word) else _masked("", word, depth)
+
+    def _expects_a_secret(self, previous: str, word: str) -> bool:
+        if previous in _RISKY_FLAGS:
+            return not (_PORT_OR_PATH.fullmatch(word) or word.startswith("$")) and self._before[0] != "mkdir"
+        if _FLAG.fullmatch(previous):
+            return may_name_a_credential(previous) and not previous.startswith("--no-")
+        is_a_setting = is_a_word(previous) and names_a_credential(previous)  # As in `requirepass X` or `AUTH X`.
+        return is_a_setting or any(each.rpartition("/")[2] in _TAKES_A_PASSWORD for each in self._before)

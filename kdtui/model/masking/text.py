@@ -1,0 +1,180 @@
+"""Hides what looks like a credential in free text: a log line, a message, or a whole report.
+
+Every exit passes its text through here. So the rules leave ordinary sentences alone, never join or split lines, keep
+the quotes of JSON, and change nothing the second time.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.masking.guesses import (
+    ALREADY_HIDDEN,
+    HIDDEN,
+    is_a_word,
+    is_no_value,
+    is_plain,
+    names_a_credential,
+    names_a_password,
+)
+from kdtui.model.masking.known import known_credentials
+
+_COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,4}"
+# As a shell, JSON, or JSON inside JSON would have it.
+_QUOTED = r"""\\"[^"\n]{0,2000}?\\"|"(?:\\.|[^"\\\n]){0,2000}"|'[^'\n]{0,2000}'"""
+_BARE = r"""(?:[^\s"'`\\\x1b]|\\(?!["nrt]))+"""
+_VALUE = rf"(?P<value>{ALREADY_HIDDEN}|{_QUOTED}|{_BARE})"
+_COMMAND = r"[^\n;|&]{0,200}?"
+_IN_A_URL = r"""[^\s"'`\\\x1b]"""
+_ENDS_A_VALUE = lazy_pattern(rf"""{_COLOUR}(?:[ \t]*(?:$|\r?\n|\\n|#)|[,;}}\]"'])""")
+_NEXT_PARAMETER = lazy_pattern(r"[&;,](?=[A-Za-z][\w .-]{0,40}=)|[,;)}\]]+$")
+_KEY_MATERIAL = lazy_pattern(r"(?<![\w+/=:.-])(?:[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,}={1,2})(?![\w+/:.-])")
+
+
+class _Shape(Struct, frozen=True):
+    """A form that credentials take. The group `value` of its pattern is hidden."""
+
+    clues: tuple[str, ...]  # In lower case. Text with none of them is not searched, which keeps a flood of logs cheap.
+    pattern: re.Pattern[str]
+    is_secret: Callable[[re.Match[str]], bool] = lambda found: True
+
+
+def _shape(clues: str, pattern: str) -> _Shape:
+    return _Shape(tuple(clues.split("|")), lazy_pattern(pattern))
+
+
+def _is_assigned_a_secret(found: re.Match[str]) -> bool:
+    name, separator, value = found["name"], found["separator"], found["value"]
+    if not names_a_credential(name):
+        return False
+    if "=" in separator or value.startswith(('"', "'", '\\"')):
+        return True
+    if found["quote"]:  # A number in JSON, or the kubelet's `volume "token" : secret not found`.
+        return value.rstrip(",}").isdecimal() and names_a_password(name)
+    # A colon is also how sentences go on, as in `cannot read token: file not found` or `auth: auth-5d4f8 crashed`.
+    ends_here = bool(_ENDS_A_VALUE.match(found.string, found.end()) or value.endswith((",", ";", "}")))
+    value = value.rstrip(",;.:)}")
+    if value.startswith((name, "{", "[", "|", ">", "/", "(")) or "://" in value:
+        return False
+    if names_a_password(name):
+        return ends_here or not (is_a_word(value) or "/" in value)
+    return not is_plain(value) or (ends_here and not is_a_word(value) and "/" not in value and len(value) > 6)
+
+
+def _is_a_flag_s_secret(found: re.Match[str]) -> bool:
+    return names_a_credential(found["name"]) and not found["name"].startswith("--no-")
+
+
+def _is_no_word(found: re.Match[str]) -> bool:
+    value = found["value"].rstrip(",;.:)")
+    return len(value) >= 6 and not is_a_word(value) and "/" not in value
+
+
+_NAME_CLUES = ("pass", "pw", "secret", "token", "cred", "auth", "key", "salt", "pepper", "dsn", "cookie", "sig", "psk")
+# A clue comes first, so that a name is looked for only where there may be one.
+_NAME = rf"(?<![\w./-])(?P<name>[\w.-]{{0,80}}(?i:{'|'.join(_NAME_CLUES)})[\w-]{{0,12}})"
+_SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|[ \t]?:(?!//|\d{1,5}\b|:)[ \t]*)"""
+_SCHEME = r"(?:(?i:bearer|basic|token|digest|apikey)[ ])?"
+
+_SHAPES = (
+    _shape("://", rf"://[^\s:/@]*:(?!\d+/)(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}})(?=@)"),  # A URL's password.
+    _shape("://", r"://(?P<value>[0-9A-Za-z_-]{20,})(?=@)"),  # A token in the place of a URL's user.
+    _shape("@tcp(|@unix(", r"(?<![\w.-])[\w.-]+:(?P<value>\S{1,1000})(?=@(?:tcp|unix)\()"),  # Go's MySQL driver.
+    _shape("jdbc:oracle", r"jdbc:oracle:\w+:\w+/(?P<value>\S{1,1000})(?=@)"),
+    # Whoever has a webhook's URL may post to it.
+    _shape(
+        "hooks.|webhook",
+        rf"(?:hooks\.(?:slack|zapier)\.com|webhook\.office\.com|discord(?:app)?\.com/api/webhooks)/"
+        rf"(?P<value>{_IN_A_URL}+)",
+    ),
+    _shape("telegram.org/bot", r"telegram\.org/bot(?P<value>\d+:[\w-]+)"),
+    _shape("key=|code=", rf"[?&](?:key|code)=(?P<value>(?:(?!&){_IN_A_URL}){{16,}})"),
+    _shape("eyj", r"(?<![\w-])(?P<value>eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)"),  # A JSON Web Token.
+    _shape(
+        "akia|asia|aiza|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|xox|k_live_|k_test_|whsec_|npm_|hvs.|dckr_pat_|sg.",
+        r"(?<![\w-])(?P<value>A[KS]IA[A-Z0-9]{16}\b|(?:AIza|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|"
+        r"[sr]k_(?:live|test)_|whsec_|hvs\.|dckr_pat_)[\w-]{16,}|npm_[A-Za-z0-9]{36}|SG\.[\w-]{16,}\.[\w-]{16,})",
+    ),
+    _shape("sk-", r"(?<![\w-])(?P<value>sk-(?=[\w-]*[A-Z])[\w-]{20,})"),  # With no capital, it may be a pod's name.
+    _shape("$2a$|$2b$|$2y$|$apr1$", r"(?P<value>\$(?:2[aby]|apr1)\$[\w$./]{20,})"),  # A password's hash.
+    _shape("mysql|mariadb", rf"\b(?:mysql|mariadb)[a-z]*(?= ){_COMMAND} -p{_VALUE}"),
+    _shape("redis-cli|valkey-cli", rf"\b(?:redis|valkey)-cli{_COMMAND} -a +{_VALUE}"),
+    _shape(
+        "mongo|sshpass| login", rf"\b(?:mongo[a-z]*|sshpass|(?:docker|podman|az|oc) login)(?= ){_COMMAND} -p +{_VALUE}"
+    ),
+    _shape("sqlcmd|bcp ", rf"\b(?:sqlcmd|bcp){_COMMAND} -P *{_VALUE}"),
+    _shape("rabbitmqctl", rf"\b(?:add_user|change_password|authenticate_user) +\S+ +{_VALUE}"),
+    _shape("-u |--user ", rf"""(?<!\S)(?:-u|--user) +["']?[^\s:]*[^\s:\d][^\s:]*:{_VALUE}"""),  # As curl takes a login.
+    _shape("_header ", r"\b\w+_header [\w-]*(?i:key|token|secret|authorization) (?![\"']?\$)(?P<value>[^;\n]+)"),
+    _shape("password|identified", r"(?i:\bpassword|\bidentified (?:with \w+ )?by) +(?P<value>''[^'\n]+''|'[^'\n]+')"),
+    _shape("password", r"(?i)<[\w:-]*password>(?P<value>[^<\n]+)</"),
+    _Shape(
+        _NAME_CLUES,
+        lazy_pattern(rf"""{_NAME}(?P<quote>\\?["']\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}"""),
+        _is_assigned_a_secret,
+    ),
+    _Shape(_NAME_CLUES, lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME} +(?!-){_VALUE}"), _is_a_flag_s_secret),
+    _Shape(
+        ("password ", "passphrase ", "requirepass ", "masterauth ", "api key ", "bearer ", "basic "),
+        lazy_pattern(
+            rf"(?<![\w/-])(?:(?i:password|passphrase|requirepass|masterauth|api key)(?: is)?|[Bb]earer|Basic) "
+            rf"(?![-(=:]){_VALUE}"
+        ),
+        _is_no_word,
+    ),
+)
+_PRIVATE_KEY = lazy_pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.{0,20000}?)(?:-----END |\Z)")
+_END_OF_A_PRIVATE_KEY = lazy_pattern(r"\A(?s:.{0,10000}?)-----END [A-Z ]*PRIVATE KEY")
+
+
+def masked_text(text: str) -> str:
+    lowered = text.lower()
+    if "private key" in lowered:
+        text = _END_OF_A_PRIVATE_KEY.sub(_without_key_material, _PRIVATE_KEY.sub(_without_key_material, text))
+    for shape in _SHAPES:
+        if any(map(lowered.__contains__, shape.clues)):
+            text = _without(shape, text)
+    return known_credentials.hidden_in(text)
+
+
+def masked_lines(lines: Sequence[str]) -> list[str]:
+    """Together, because a private key spans many. None may have a newline."""
+    return masked_text("\n".join(lines)).split("\n") if lines else []
+
+
+def credentials_in(text: str) -> list[str]:
+    """The values that `masked_text` would hide for their shapes."""
+    lowered = text.lower()
+    shapes = (shape for shape in _SHAPES if any(map(lowered.__contains__, shape.clues)))
+    found = (each for shape in shapes for each in shape.pattern.finditer(text) if shape.is_secret(each))
+    return [text[slice(*_span_of_value(each))] for each in found]
+
+
+def _without(shape: _Shape, text: str) -> str:
+    pieces = []
+    done = position = 0
+    while found := shape.pattern.search(text, position):
+        start, end = _span_of_value(found)
+        if shape.is_secret(found) and not is_no_value(text[start:end]) and not text.startswith("<hidden", start):
+            pieces += [text[done:start], HIDDEN]
+            done = position = end
+        else:
+            position = max(found.start("value"), found.start() + 1)  # The value may itself hold a name and a value.
+    return "".join([*pieces, text[done:]])
+
+
+def _span_of_value(found: re.Match[str]) -> tuple[int, int]:
+    """Without its quotes, and without the parameters that follow it in a URL or a connection string."""
+    start, end = found.span("value")
+    value = found["value"]
+    for quote in ('\\"', "''", '"', "'"):
+        if value.startswith(quote) and value.endswith(quote) and len(value) >= 2 * len(quote):
+            return start + len(quote), end - len(quote)
+    following = _NEXT_PARAMETER.search(value) if "name" in found.re.groupindex else None
+    return start, start + following.start() if following else end
+
+
+def _without_key_material(block: re.Match[str]) -> str:
+    return _KEY_MATERIAL.sub(HIDDEN, block[0].replace("\\n", "\\n ")).replace("\\n ", "\\n")
