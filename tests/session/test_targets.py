@@ -92,10 +92,10 @@ async def test_a_namespace_counts_from_when_it_has_the_target_and_still_when_tha
         assert ((await waiting).exit_code != 0, world.specs()) == (True, ["a/db", "shop/db"])
 
 
-async def test_a_namespace_that_does_not_exist_is_warned_of():
+async def test_a_namespace_that_does_not_exist_is_no_success():
     async with in_two_namespaces(words=("db",)) as world:
         world.shop.create(kinds.NAMESPACE, "shop")
         world.shop.running("db")
         await world.start()
         said = []
-        assert (await first_sync(world.session, said.append), said) == (0, ["There is no namespace a."])
+        assert (await first_sync(world.session, said.append), said) == (1, ["There is no namespace a."])

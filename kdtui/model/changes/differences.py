@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from kdtui.model.masking.guesses import HIDDEN
+from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.masking.guesses import ALREADY_HIDDEN, HIDDEN
 from kdtui.model.objects import Document
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -14,6 +15,7 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _KEYS_OF_ITEMS = ("mountPath", "name", "containerPort")
 _CONTAINERS = ("containers", "initContainers")
 _ALIAS = ("spec", "serviceAccount")  # The server keeps it equal to serviceAccountName.
+_HIDDEN = lazy_pattern(ALREADY_HIDDEN)
 _LONGEST_VALUE = 60
 _MOST_TOLD = 4
 _ORDER = ("image", "env", "command", "args", "resources")  # The likeliest to break a deploy come first.
@@ -150,7 +152,10 @@ def _told(what: str, change: Change) -> str:
     if change.steps[-1].startswith("[") and None in (change.before, change.after):
         return f"{what} {'removed' if change.after is None else 'added'}"
     before, after = _value(change.before), _value(change.after)
-    is_unfit = before == after or HIDDEN in (before, after) or max(len(before), len(after)) > _LONGEST_VALUE
+    # A recording numbers its hidden values, which is no help to a reader.
+    before, after = _HIDDEN.sub(HIDDEN, before), _HIDDEN.sub(HIDDEN, after)
+    is_hidden = before == after or HIDDEN in (before, after)
+    is_unfit = is_hidden or max(len(before), len(after)) > _LONGEST_VALUE
     return f"{what} changed" if is_unfit else f"{what} {before} → {after}"
 
 

@@ -17,6 +17,7 @@ _CREDENTIAL_WORD = lazy_pattern(
 # In a variable's name these usually mean a credential. In a sentence or a log line they usually do not.
 _SUSPECT_WORDS = (
     "key",
+    "login",
     "license",
     "licence",
     "header",
@@ -42,10 +43,11 @@ _NO_VALUE = lazy_pattern(
     rf"(?i:true|false|null|none|nil|yes|no|\**|\[?redacted\]?|{ALREADY_HIDDEN})|\$\(\w+\)|\$\{{\w+\}}|\$[A-Z_]+"
 )
 _HOST = lazy_pattern(r"(?:[a-z0-9][a-z0-9-]{0,62}\.){2,}[a-z]{2,12}\b")
-_SEPARATORS = lazy_pattern(r"[-_.,:/=+*]+")
+_SEPARATORS = lazy_pattern(r"[-_.,:;/=+*()\[\]]+")
 _NUMBER = lazy_pattern(r"v?\d{1,12}(?:[A-Za-z]{1,3}|%)?|(?:\d{1,3}[hms]){2,3}|\d{2}T\d{2}")
-_NUMBERED_WORD = lazy_pattern(r"(?:[a-z]{1,12}|[A-Z]{1,8})\d{1,3}(?:[a-z]{1,2}\d?)?|X[a-z]{2}\d+[kmgKMG]?")
+_NUMBERED_WORD = lazy_pattern(r"(?i:[a-z]{1,3}\d{1,3}|[a-z]{4,5}\d)(?:[a-z]{1,2}\d?)?|X[a-z]{2}\d+[kmgKMG]?")
 _CAMEL_CASE = lazy_pattern(r"(?:[a-z]{2,}|[A-Z][a-z]+|[A-Z]\d)(?:[A-Z][a-z]{2,}|[A-Z]{2,4}(?![a-z]))+")
+_LICENCE_KEY = lazy_pattern(r"[A-Z0-9]{4,6}(?:-[A-Z0-9]{4,6}){2,}")
 _UNPRONOUNCEABLE = lazy_pattern(r"(?i)[bcdfghjklmnpqrstvwxz]{7}")
 _LONGEST_WORD = 20
 
@@ -85,7 +87,7 @@ def is_no_value(value: str) -> bool:
 def is_plain(value: str) -> bool:
     """It is made of numbers, words and hosts, as a quantity, an address or a path is."""
     pieces = _SEPARATORS.split(_HOST.sub("", _REFERENCE.sub("", value)))
-    return all(map(_is_a_plain_piece, pieces))
+    return all(map(_is_a_plain_piece, pieces)) and not _LICENCE_KEY.fullmatch(value)
 
 
 def is_a_word(text: str) -> bool:

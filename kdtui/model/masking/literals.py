@@ -19,11 +19,13 @@ from kdtui.model.masking.guesses import (
 )
 from kdtui.model.masking.text import credentials_in, masked_text
 
-_URL = lazy_pattern(r"(?P<scheme>[a-z][\w+.:-]*://)(?P<login>\S*@)?(?P<host>[\w.,:$(){}\[\]-]*)(?P<rest>[/?;#]\S*)?")
+_URL = lazy_pattern(
+    r"(?P<scheme>[a-z][\w+.:-]*://)(?P<login>(?![\w.-]+(?::\d+)?/)\S*@)?(?P<host>[\w.,:$(){}\[\]-]*)(?P<rest>[/?;#]\S*)?"
+)
 _SETTING = lazy_pattern(r"(?P<name>-{0,2}[A-Za-z_][\w.:+-]*)=(?P<value>(?!=*$).*|)", re.DOTALL)
 _BETWEEN_SETTINGS = lazy_pattern(r"([?&;,](?=[A-Za-z_][\w.-]*=))")
 _FLAG = lazy_pattern(r"--?[A-Za-z][\w.-]*")
-_SHORT_FLAGS = lazy_pattern(r"-[A-Za-z]{1,4}")
+_SHORT_FLAGS = lazy_pattern(r"-[A-Za-z]{1,4}|-XX:[+-]\w+")  # Or one of the JVM's switches.
 # Many programs take a password or a key after one of these. Others take a port or a path.
 _RISKY_FLAGS = ("-p", "-P", "-a", "-w", "-k", "-pw")
 _PORT_OR_PATH = lazy_pattern(r"\d{1,5}(?::\d{1,5})?|\.{0,2}/.*")
@@ -40,20 +42,20 @@ _LINE_OF_SETTINGS = lazy_pattern(
     r"""(?m)^[ \t-]*(?:export |set )?["']?(?P<name>[\w.-]+)["']?(?:[ \t]*[:=][ \t]*|[ \t]+)(?P<value>[^\s{\[|>].*)$"""
 )
 _LONG_TOKEN = lazy_pattern(r"(?<![\w+/=-])(?=[\w+/=-]*\d)[\w+/=-]{20,}")
-_HIDDEN_PART = lazy_pattern(ALREADY_HIDDEN)
+_HIDDEN_PART = lazy_pattern(f"{ALREADY_HIDDEN}@?")
 _LONGEST_PLAIN_ANNOTATION = 500
 _DEEPEST = 8  # Of values within values.
 
 
 def masked_literal(name: str, value: str) -> str:
     """A variable's value, or that of a flag or a header."""
-    return _masked(name, masked_text(value), 0)
+    return HIDDEN if "PRIVATE KEY" in value else _masked(name, masked_text(value), 0)
 
 
 def masked_arguments(words: Sequence[str]) -> list[str]:
     """The words of a command line. Each is named by the flag before it, if any."""
     command = _Command()
-    return [command.masked(masked_text(word), 0) for word in words]
+    return [command.masked(_without_known_shapes(word), 0) for word in words]
 
 
 def masked_setting(name: str, value: str) -> str:
@@ -84,6 +86,14 @@ def credentials_of(name: str, value: str) -> Iterator[str]:
         yield from credentials_in(value)
 
 
+def _without_known_shapes(argument: str) -> str:
+    """All that follows `--password=` is its value, spaces too, since the shell has split the words already."""
+    flag, equals, value = argument.partition("=")
+    if equals and _FLAG.fullmatch(flag):
+        return f"{flag}={masked_literal(flag, value)}"
+    return masked_text(argument)
+
+
 def _masked(name: str, value: str, depth: int) -> str:
     if is_no_value(value):
         return value
@@ -107,7 +117,8 @@ def _masked_word(name: str, word: str, depth: int) -> str:
     if (setting := _SETTING.fullmatch(word)) and is_plain(setting["name"].removeprefix("-D")):
         return f"{setting['name']}={_masked_within_quotes(setting['name'], setting['value'], depth + 1)}"
     is_a_build = any(each in _IDENTIFIES_A_BUILD for each in words_of(name)[-1:]) and _BUILD.fullmatch(word)
-    is_harmless = is_plain(_HIDDEN_PART.sub("", word)) and not _LOGIN.fullmatch(word)
+    rest = _HIDDEN_PART.sub("/", word)
+    is_harmless = is_plain(rest) and not _LOGIN.fullmatch(rest)
     return word if is_a_build or is_harmless or _MAIL_ADDRESS.fullmatch(word) else HIDDEN
 
 
@@ -182,9 +193,10 @@ class _Command:
     def _shown(self, word: str, depth: int) -> str:
         previous = self._before[-1] if self._before else ""
         bare = word.strip("\"'")
-        if is_no_value(bare):
+        if is_no_value(bare) or bare in ("Bearer", "Basic"):
             return word
-        if word.startswith("-") and not (may_name_a_credential(previous) and not word.startswith("--")):
+        is_a_value = _FLAG.fullmatch(previous) and may_name_a_credential(previous) and not word.startswith("--")
+        if word.startswith("-") and not is_a_value:
             return self._shown_flag(word, depth)
         if self._expects_a_secret(previous, bare):
             return HIDDEN
@@ -210,5 +222,8 @@ class _Command:
             return not (_PORT_OR_PATH.fullmatch(word) or word.startswith("$")) and self._before[0] != "mkdir"
         if _FLAG.fullmatch(previous):
             return may_name_a_credential(previous) and not previous.startswith("--no-")
-        is_a_setting = is_a_word(previous) and names_a_credential(previous)  # As in `requirepass X` or `AUTH X`.
+        # As in `requirepass X` or `AUTH X`.
+        is_a_setting = previous in ("Bearer", "Basic") or (
+            names_a_credential(previous) and previous.replace("-", "").replace("_", "").isalpha()
+        )
         return is_a_setting or any(each.rpartition("/")[2] in _TAKES_A_PASSWORD for each in self._before)

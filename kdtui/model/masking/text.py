@@ -49,7 +49,11 @@ def _is_assigned_a_secret(found: re.Match[str]) -> bool:
     name, separator, value = found["name"], found["separator"], found["value"]
     if not names_a_credential(name):
         return False
-    if "=" in separator or value.startswith(('"', "'", '\\"')):
+    if (
+        "=" in separator
+        or (found["scheme"] and name.lower().endswith("authorization"))
+        or value.startswith(('"', "'", '\\"'))
+    ):
         return True
     if found["quote"]:  # A number in JSON, or the kubelet's `volume "token" : secret not found`.
         return value.rstrip(",}").isdecimal() and names_a_password(name)
@@ -58,7 +62,7 @@ def _is_assigned_a_secret(found: re.Match[str]) -> bool:
     value = value.rstrip(",;.:)}")
     if value.startswith((name, "{", "[", "|", ">", "/", "(")) or "://" in value:
         return False
-    if names_a_password(name):
+    if names_a_password(name) or name.lower().endswith("key"):
         return ends_here or not (is_a_word(value) or "/" in value)
     return not is_plain(value) or (ends_here and not is_a_word(value) and "/" not in value and len(value) > 6)
 
@@ -76,12 +80,12 @@ _NAME_CLUES = ("pass", "pw", "secret", "token", "cred", "auth", "key", "salt", "
 # A clue comes first, so that a name is looked for only where there may be one.
 _NAME = rf"(?<![\w./-])(?P<name>[\w.-]{{0,80}}(?i:{'|'.join(_NAME_CLUES)})[\w-]{{0,12}})"
 _SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|[ \t]?:(?!//|\d{1,5}\b|:)[ \t]*)"""
-_SCHEME = r"(?:(?i:bearer|basic|token|digest|apikey)[ ])?"
+_SCHEME = r"(?P<scheme>(?i:bearer|basic|token|digest|apikey)[ ])?"
 
 _SHAPES = (
     _shape("://", rf"://[^\s:/@]*:(?!\d+/)(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}})(?=@)"),  # A URL's password.
     _shape("://", r"://(?P<value>[0-9A-Za-z_-]{20,})(?=@)"),  # A token in the place of a URL's user.
-    _shape("@tcp(|@unix(", r"(?<![\w.-])[\w.-]+:(?P<value>\S{1,1000})(?=@(?:tcp|unix)\()"),  # Go's MySQL driver.
+    _shape("@tcp(|@unix(", r"(?<![\w.-])[\w.-]+:(?P<value>\S{1,200})(?=@(?:tcp|unix)\()"),  # Go's MySQL driver.
     _shape("jdbc:oracle", r"jdbc:oracle:\w+:\w+/(?P<value>\S{1,1000})(?=@)"),
     # Whoever has a webhook's URL may post to it.
     _shape(
@@ -109,13 +113,14 @@ _SHAPES = (
     _shape("-u |--user ", rf"""(?<!\S)(?:-u|--user) +["']?[^\s:]*[^\s:\d][^\s:]*:{_VALUE}"""),  # As curl takes a login.
     _shape("_header ", r"\b\w+_header [\w-]*(?i:key|token|secret|authorization) (?![\"']?\$)(?P<value>[^;\n]+)"),
     _shape("password|identified", r"(?i:\bpassword|\bidentified (?:with \w+ )?by) +(?P<value>''[^'\n]+''|'[^'\n]+')"),
+    _shape("password=|pwd=", r"""(?i);(?:password|pwd)=(?P<value>[^;\n"'\\]{1,200})(?=;)"""),  # A connection string.
     _shape("password", r"(?i)<[\w:-]*password>(?P<value>[^<\n]+)</"),
     _Shape(
         _NAME_CLUES,
         lazy_pattern(rf"""{_NAME}(?P<quote>\\?["']\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}"""),
         _is_assigned_a_secret,
     ),
-    _Shape(_NAME_CLUES, lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME} +(?!-){_VALUE}"), _is_a_flag_s_secret),
+    _Shape((" -", "--"), lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME} +(?!-){_VALUE}"), _is_a_flag_s_secret),
     _Shape(
         ("password ", "passphrase ", "requirepass ", "masterauth ", "api key ", "bearer ", "basic "),
         lazy_pattern(
@@ -125,18 +130,23 @@ _SHAPES = (
         _is_no_word,
     ),
 )
-_PRIVATE_KEY = lazy_pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.{0,20000}?)(?:-----END |\Z)")
+_ANY_CLUE = lazy_pattern("|".join(re.escape(clue) for shape in _SHAPES for clue in shape.clues))
+_SHORT_TEXT = 200  # In a longer one, it is quicker to look for each clue by itself.
+_PRIVATE_KEY = lazy_pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END |\Z)")
 _END_OF_A_PRIVATE_KEY = lazy_pattern(r"\A(?s:.{0,10000}?)-----END [A-Z ]*PRIVATE KEY")
 
 
 def masked_text(text: str) -> str:
     lowered = text.lower()
+    if len(text) < _SHORT_TEXT and not _ANY_CLUE.search(lowered):  # Most names and messages end here.
+        return known_credentials.hidden_in(text)
     if "private key" in lowered:
         text = _END_OF_A_PRIVATE_KEY.sub(_without_key_material, _PRIVATE_KEY.sub(_without_key_material, text))
+    lines = text.split("\n")
     for shape in _SHAPES:
-        if any(map(lowered.__contains__, shape.clues)):
-            text = _without(shape, text)
-    return known_credentials.hidden_in(text)
+        for number in _lines_with(shape.clues, lowered):
+            lines[number] = _without(shape, lines[number])
+    return known_credentials.hidden_in("\n".join(lines))
 
 
 def masked_lines(lines: Sequence[str]) -> list[str]:
@@ -150,6 +160,19 @@ def credentials_in(text: str) -> list[str]:
     shapes = (shape for shape in _SHAPES if any(map(lowered.__contains__, shape.clues)))
     found = (each for shape in shapes for each in shape.pattern.finditer(text) if shape.is_secret(each))
     return [text[slice(*_span_of_value(each))] for each in found]
+
+
+def _lines_with(clues: Sequence[str], text: str) -> set[int]:
+    """Their numbers, from 0."""
+    found = set()
+    for clue in filter(text.__contains__, clues):
+        number = start = 0
+        while (position := text.find(clue, start)) >= 0:
+            number += text.count("\n", start, position)
+            found.add(number)
+            start = text.find("\n", position) + 1 or len(text)
+            number += 1
+    return found
 
 
 def _without(shape: _Shape, text: str) -> str:

@@ -47,11 +47,18 @@ def test_a_refused_apply_is_told_by_every_replay():
 
 
 def test_a_log_that_was_not_recorded_is_not_taken_for_an_empty_one():
-    kdtui("why", "--demo", "deploy/web", "--record", "snapshot")
-    for flags in ([], ["--previous"]):
-        said = replay("logs", "deploy/worker", *flags, file="snapshot").stderr
-        assert said == "kdtui: The recording has no lines of worker: none came, or none were read.\n"
+    kdtui("why", "--demo", "deploy/web", "svc/web", "--record", "snapshot")
     assert replay("logs", "deploy/web", file="snapshot").stderr == ""
+    said = replay("logs", "deploy/web", "--previous", file="snapshot").stderr
+    assert said == "kdtui: The recording has no lines of web: none came, or none were read.\n"
+
+
+def test_a_recording_keeps_only_what_its_specs_use_and_does_not_call_the_rest_missing():
+    kdtui("why", "--demo", "deploy/web", "--record", "snapshot")
+    assert b"worker" not in gzip.decompress(Path("snapshot").read_bytes())
+    for command in ("logs", "tree"):
+        done = replay(command, "deploy/worker", file="snapshot")
+        assert (done.returncode, "only what its specs used" in done.stderr) == (2, True)
 
 
 def test_a_file_that_is_cut_short_says_so():

@@ -23,7 +23,7 @@ class Pipe:
         self.lines = []
         self.notices = []
 
-    async def write(self, stream, data):
+    async def write_log(self, stream, data):
         await self.flows.wait()
         self.lines += [line if stream is sys.stdout else f"<{line}>" for line in data.decode().splitlines()]
 

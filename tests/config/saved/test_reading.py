@@ -126,8 +126,8 @@ def test_a_huge_file_is_refused(tmp_path):
 
 
 def test_a_projects_file_only_adds_specs_and_cannot_expose_a_port():
-    config = parse("theme: light\nreadonly: true\nkeys: {app.quit: Q}\n", is_project=True)
-    assert (config.theme, config.readonly, config.keys, len(config.notices)) == ("", (), {}, 3)
+    config = parse("theme: light\nnotify: false\nkeys: {app.quit: Q}\n", is_project=True)
+    assert (config.theme, config.notify, config.keys, len(config.notices)) == ("", True, {}, 3)
     exposing = "specs: [{name: a, watches: a/b, forwards: '0.0.0.0:80:80'}]"
     assert "cannot listen on 0.0.0.0" in mistakes(exposing, is_project=True)[0]
     assert parse(exposing).specs[0].forwards[0].address == "0.0.0.0"

@@ -174,9 +174,9 @@ async def test_an_end_that_the_user_did_not_ask_for_is_explained(world, end, is_
     assert (shell.interruption, told(world)[-1], scripted.is_open) == (words, f"shell ended: {words}", False)
 
 
-async def test_a_debug_container_is_added_beside_earlier_ones_and_attached_once_it_runs(world):
+async def test_a_debug_container_is_added_beside_earlier_ones_and_its_shell_stays_out_of_its_log(world):
     pod = await watched_pod(world)
-    shells, shell = world.engine.shells, ScriptedShell(0).serve(world.cluster)
+    shells, shell = world.engine.shells, ScriptedShell(GREETING, 0).serve(world.cluster)
     debugger = await shells.propose_debugger(site(pod, "app"), "busybox")
     assert (debuggers(world), "can never be removed" in debugger.warnings[0]) == ([], True)
     world.shop.update(pod, spec={"ephemeralContainers": [{"name": "earlier"}]})
@@ -185,7 +185,10 @@ async def test_a_debug_container_is_added_beside_earlier_ones_and_attached_once_
         assert asyncio.get_running_loop().time() > 60
     earlier, added = debuggers(world)
     assert (earlier["name"], added["image"], added["targetContainerName"]) == ("earlier", "busybox", "app")
-    assert [(request.container, request.command) for request in shell.requests] == [(debugger.name, ())]
+    # The shell is an exec. The container itself only waits for the line that ends it.
+    requests = [(request.container, bool(request.command)) for request in shell.requests]
+    assert (added["command"][-1], shell.keys) == ("read line", b"\n")
+    assert requests == [(debugger.name, True), (debugger.name, False)]
     assert told(world) == [f"debug: it {debugger.effect}", f"shell in container {debugger.name}"]
 
 
@@ -232,7 +235,7 @@ def forbid_by_policy(world, pod):
     ("arrange", "image", "words"),
     [
         (deny("patch", "ephemeralcontainers"), "busybox", "forbidden to patch pods/ephemeralcontainers"),
-        (deny("get", "attach"), "busybox", "forbidden to get pods/attach"),
+        (deny("get", "exec"), "busybox", "forbidden to get pods/exec"),
         (forbid_by_policy, "busybox", "policy: no debug containers"),
         (lambda world, pod: None, "busy box", "no name of an image"),
     ],

@@ -105,12 +105,12 @@ async def test_manifests_are_read_off_the_loop_and_only_once_their_line_is_left(
         await scene.press("n a down down down down")
         await scene.type(str(Path("k8s").absolute()))
         await scene.at_rest()
-        assert {name for name, _ in looks} <= {"config.yaml", "themes"}
+        assert {name for name, _ in looks} <= {"config.yaml", "kdtui.yaml", "themes"}
         await scene.press("down")
         await scene.shows("Preview · 2 pods")
         await scene.press("enter")
         await scene.shows("Logs · a · following", "Deployment/web")
-        assert {look for look in looks if look[0] not in ("config.yaml", "themes")} == {("k8s", False)}
+        assert {look for look in looks if look[0] not in ("config.yaml", "kdtui.yaml", "themes")} == {("k8s", False)}
 
 
 async def test_saving_refuses_manifests_that_do_not_load():
