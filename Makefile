@@ -1,7 +1,8 @@
 PYTHON ?= python3
 JOBS ?= 4
-BIN := .venv/bin
-READY := .venv/ready
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
 
 .PHONY: demo test lint bench screenshot lock
 
@@ -29,8 +30,8 @@ lock:
 
 # An old pip takes twice as long to read the index, and every pip compiles on one core.
 $(READY): pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --upgrade pip
 	$(BIN)/pip install --quiet --no-compile -c requirements-dev.txt -e '.[dev]'
-	$(BIN)/python -m compileall -qq -j0 -x '/(mypyc?|pip|setuptools)/' .venv/lib
+	$(BIN)/python -m compileall -qq -j0 -x '/(mypyc?|pip|setuptools)/' $(VENV)/lib
 	touch $@

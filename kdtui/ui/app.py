@@ -22,7 +22,7 @@ from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
-from kdtui.ui.widgets.export import copy_locally
+from kdtui.ui.widgets.export import copy_locally, selected_text
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.line_input import LineInput
 from kdtui.ui.widgets.styles import plain
@@ -119,7 +119,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
             threading.Thread(target=copy_locally, args=[text], daemon=True).start()
 
     def action_interrupt(self) -> None:
-        if text := self.screen.get_selected_text():
+        if text := selected_text(self.screen):
             self.copy_to_clipboard(text)
             self.screen.clear_selection()
         else:

@@ -95,3 +95,32 @@ def test_forward_with_no_target_starts_all_the_saved_ones(repository):
         assert len(ports) == 2
         for port in ports:
             assert urllib.request.urlopen(f"http://127.0.0.1:{port}").read().startswith(b"Hello from web-")
+
+
+@pytest.mark.parametrize(
+    ("flags", "places"),
+    [([], ["other"]), (["-n", "shop"], ["shop"]), (["-A"], ["*"]), (["-n", "other,shop"], ["shop"])],
+)
+def test_a_flag_wins_over_the_namespace_of_a_saved_spec(flags, places):
+    Path("kdtui.yaml").write_text("specs: [{name: api, namespace: other, watches: [deploy/web]}]")
+    specs = json.loads(kdtui("tree", "api", "--demo", "-o", "json", *flags).stdout)["specs"]
+    assert [spec["namespace"] for spec in specs] == places
+
+
+def test_a_flag_wins_over_the_context_of_a_saved_spec():
+    Path("kdtui.yaml").write_text("specs: [{name: api, context: prod, watches: [deploy/web]}]")
+    [spec] = json.loads(kdtui("tree", "api", "--demo", "--context", "demo", "-o", "json").stdout)["specs"]
+    assert (spec["context"], spec["health"]) == ("demo", "healthy")
+
+
+@pytest.mark.parametrize("words", [["wait", "api"], ["logs", "api"], ["wait", "-f", "web.yaml"], ["forward", "api"]])
+def test_a_workload_that_names_another_namespace_than_the_flag_is_refused(words):
+    Path("kdtui.yaml").write_text("specs: [{name: api, watches: [{kind: deploy, name: web, namespace: shop}]}]")
+    Path("web.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}}")
+    done = kdtui(*words, "--demo", "-n", "staging")
+    assert (done.returncode, "in namespace shop, but -n says staging" in done.stderr) == (2, True)
+
+
+def test_a_forward_goes_to_one_namespace():
+    done = kdtui("forward", "deploy/web", ":80", "--demo", "-n", "other,shop")
+    assert (done.returncode, "one namespace" in done.stderr) == (2, True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support.waiting import until
 
-KDTUI = str(Path(sys.executable).parent / "kdtui")
+KDTUI = os.environ.get("KDTUI_COMMAND") or str(Path(sys.executable).parent / "kdtui")
 
 
 def kdtui(*words, environment=None, stdin=None):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import Command, kdtui
+from tests.support.command import KDTUI, Command, kdtui
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -171,6 +171,17 @@ class Kube(ExitStack):
 
     def run(self, *words, context=None, stdin=None):
         return kdtui(*words, *self.flags(context), environment=self.environment, stdin=stdin)
+
+    def run_tripped(self, tripwire, *words):
+        """Through a front that spoils one request, as the `tripwire` flags say."""
+        self.cluster.need_local()
+        environment = (
+            os.environ | self.environment | {"PATH": f"{LOCAL_KUBECTL.parent}{os.pathsep}{os.environ['PATH']}"}
+        )
+        command = [sys.executable, NODE / "tripwire", *tripwire, "--", KDTUI, *words, "-n", self.namespace]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=110)
+        assert "no request matched" not in done.stderr
+        return done
 
     def start(self, *words, context=None):
         return self.enter_context(Command([*words, *self.flags(context)], self.environment))

@@ -1,4 +1,4 @@
-"""A seeded monkey: keys, clicks and resizes with no pause between them, while the cluster changes."""
+"""A seeded monkey: keys, clicks, drags and resizes with no pause between them, while the cluster changes."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ from tests.support.seeds import SEEDS
 BOUND = sorted({key for action in ACTIONS for key in action.keys.split(",")} - {"q"})
 KEYS = [*BOUND, *["enter", "escape"] * 10, *["tab", "j", "down"] * 4, "backspace", "ctrl+u", "left_parenthesis", "é"]
 TEXTS = ["deploy/web", "app=web", ":80", "shop", "other", "[b]", "app.yaml", "two\nlines", ""]
-SIZES = [(150, 40), (80, 24), (130, 30), (40, 10), (12, 4), (1, 1), (300, 90)]
+SIZES = [(150, 40), (80, 24), (130, 30), (40, 10), (80, 4), (12, 4), (4, 24), (2, 8), (1, 1), (300, 90)]
 CONFIG = "specs: [{name: front, watches: deploy/web, forwards: [':http']}, {name: app, manifests: app.yaml}]"
 
 
@@ -24,12 +24,12 @@ def gesture(rng, size):
     """What a terminal would send for one."""
     spot = {"x": rng.randrange(size.width), "y": rng.randrange(size.height), "delta_x": 0, "delta_y": 0}
     mouse = {"widget": None, "button": 1, "shift": False, "meta": False, "ctrl": False, **spot}
-    match rng.choices(["key", "click", "drag", "wheel", "paste"], [80, 8, 2, 4, 3])[0]:
+    match rng.choices(["key", "click", "drag", "wheel", "paste"], [80, 8, 8, 4, 3])[0]:
         case "click":
             return [events.MouseDown(**mouse), events.MouseUp(**mouse)] * rng.randint(1, 2)
         case "drag":
             there = mouse | {"x": rng.randrange(size.width), "y": rng.randrange(size.height)}
-            return [events.MouseDown(**mouse), events.MouseMove(**there), events.MouseUp(**there)]
+            return [events.MouseDown(**mouse), events.MouseMove(**there), events.MouseUp(**there), key_event("c")]
         case "wheel":
             return [rng.choice([events.MouseScrollUp, events.MouseScrollDown])(**mouse | {"button": 0})]
         case "paste":
@@ -70,3 +70,19 @@ async def test_a_click_on_what_has_just_been_removed_is_dropped():
             await scene.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, shift=False, meta=False, ctrl=False))
         await scene.press("j")
         await scene.shows("Logs · db")
+
+
+@pytest.mark.parametrize("size", [(150, 40), (80, 4)])
+async def test_a_drag_from_the_log_to_anywhere_can_be_copied(size):
+    async with Scene().running() as scene:
+        await scene.shows("request served")
+        await scene.press("l")
+        scene.resize(*size)
+        await scene.at_rest()
+        scene.app.notify("a toast")
+        for y in range(size[1]):
+            for kind, row in ((events.MouseDown, size[1] // 2), (events.MouseMove, y), (events.MouseUp, y)):
+                x = 5 if kind is events.MouseDown else size[0] - 10
+                await scene.app.on_event(kind(None, x, row, 0, 0, 1, shift=False, meta=False, ctrl=False))
+            await scene.press("c")
+        assert scene.app.clipboard

@@ -35,12 +35,11 @@ class Report:
         self._is_json = output == "json"
         self._summary = Path(summary) if summary else None
         self._with_diff = with_diff
-        self._notices: list[str] = []
-        self._failures: list[str] = []
+        self.notices: list[str] = []
+        self.failures: list[str] = []
         self.applied: list[Applied] = []
         self.rolled_back: list[RolledBack] = []
         self.statuses: Sequence[SpecStatus] = ()
-        self._cancellation = Cancellation()
         self._append("")
 
     def show(self, *lines: str) -> None:
@@ -50,23 +49,24 @@ class Report:
                 show(*map(printable, lines))
 
     def notice(self, message: str) -> None:
-        self._notices.append(message)
+        self.notices.append(message)
         with unheard():
             notice(message)
 
     def failure(self, message: str) -> None:
-        self._failures.append(message)
+        self.failures.append(message)
         with unheard():
             notice(message)
 
     def around(self, options: Callable[[], SessionOptions], command: Command) -> int:
         """Runs the command, and writes the documents however it ends."""
+        cancellation = Cancellation()
         try:
-            with self._cancellation.at_once():
+            with cancellation.at_once():
                 session = open_session(options())
-            code = asyncio.run(self._run(session, command))
+            code = asyncio.run(self._run(session, command, cancellation))
         except Interrupted:
-            number = self._cancellation.signal
+            number = cancellation.signal
             assert number
             code = 128 + number
             self.failure(f"It was cancelled by {number.name}. What has been applied or rolled back stays so.")
@@ -76,16 +76,14 @@ class Report:
         self._write_documents(code)
         return code
 
-    async def _run(self, session: Session, command: Command) -> int:
+    async def _run(self, session: Session, command: Command, cancellation: Cancellation) -> int:
         interruption = session.engine.interruption
-        with self._cancellation.through(interruption), contained(f"running {self._command}"):
+        with cancellation.through(interruption), contained(f"running {self._command}"):
             async with session.running(), interruption.cuts_short(_SECONDS_TO_END):
                 return await command(session)
 
     def _write_documents(self, code: int) -> None:
-        ending = Ending(
-            self._command, code, self.applied, self.statuses, self._failures, self._notices, self.rolled_back
-        )
+        ending = Ending(self._command, code, self.applied, self.statuses, self.failures, self.notices, self.rolled_back)
         try:
             self._append(masked_text(summary_of(ending, with_diff=self._with_diff)))
         except InputError as error:  # The exit code is the deploy's.

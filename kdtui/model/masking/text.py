@@ -21,7 +21,7 @@ from kdtui.model.masking.guesses import (
 )
 from kdtui.model.masking.known import known_credentials
 
-_COLOUR = r"(?:\x1b\[[0-9;]{0,20}m){0,4}"
+_COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]{0,20}m){0,4}"
 # As a shell, JSON, or JSON inside JSON would have it.
 _QUOTED = r"""\\"[^"\n]{0,2000}?\\"|"(?:\\.|[^"\\\n]){0,2000}"|'[^'\n]{0,2000}'"""
 _BARE = r"""(?:[^\s"'`\\\x1b]|\\(?!["nrt]))+"""

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
+from textual.screen import Screen
 from textual.widget import Widget
 
 from kdtui.ui.widgets.toasts import tell
@@ -21,6 +23,15 @@ def copy(pane: Widget, text: str, what: str) -> None:
     else:
         pane.app.copy_to_clipboard(text)
         tell(pane, f"Copied {what}.")
+
+
+def selected_text(screen: Screen[Any]) -> str:
+    """In place of Textual's own, which raises if a drag has ended past the last line of a widget such as a toast."""
+    parts: list[str] = []
+    for widget, selection in screen.selections.items():
+        with suppress(IndexError):
+            parts += (widget.is_attached and widget.get_selection(selection)) or []
+    return "".join(parts).rstrip("\n")
 
 
 def copy_locally(text: str) -> None:

@@ -13,7 +13,7 @@ from textual.selection import Selection
 from kdtui.model.patterns import spans_in
 from kdtui.model.text import counted
 from kdtui.ui.widgets.canvas import Canvas, Painted
-from kdtui.ui.widgets.export import copy, save
+from kdtui.ui.widgets.export import copy, save, selected_text
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.prompt import Prompt
 from kdtui.ui.widgets.text_filter import TextFilter
@@ -229,7 +229,7 @@ class Pager(Canvas, Generic[_T]):
         return ""
 
     def action_copy(self) -> None:
-        if text := self.screen.get_selected_text():
+        if text := selected_text(self.screen):
             what = "the selection"
         else:
             items = self.items if self.cursor is None else self.items[self.cursor : self.cursor + 1]

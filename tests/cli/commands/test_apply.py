@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import re
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,8 @@ from aiohttp import web
 from markdown_it import MarkdownIt
 
 from tests.cluster.kube.fake_api import refusal, serving
-from tests.support.command import kdtui
+from tests.support.command import KDTUI, Command, kdtui
+from tests.support.waiting import eventually
 
 CONFIG_MAPS = "/api/v1/namespaces/shop/configmaps"
 NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}
@@ -48,6 +51,7 @@ class Server:
         self.refusals = {}
         self.passing_refusals = []
         self.together = None
+        self.unanswered = set()
         self.warning = ""
         api.routes["/api"] = {"items": [group("", ("ConfigMap", "Namespaced"), ("Namespace", "Cluster"))]}
         api.routes["/apis"] = self._groups
@@ -76,6 +80,8 @@ class Server:
     async def _apply(self, request):
         if self.together:
             await self.together.wait()
+        if request.path in self.unanswered:
+            await eventually(lambda: request.transport is None)
         if self.passing_refusals:
             return refusal(*self.passing_refusals.pop())
         if request.path in self.refusals:
@@ -150,7 +156,7 @@ async def test_a_conflict_fails_until_it_is_forced(server):
         pytest.param(422, "data: Invalid value", "data: Invalid value", 2, id="invalid"),
         pytest.param(500, "failed to create typed patch object", "typed patch object", 2, id="breaks its schema"),
         pytest.param(403, 'cannot patch resource "configmaps"', "forbidden to patch configmaps in", 3, id="no role"),
-        pytest.param(403, "exceeded quota", "exceeded quota", 3, id="admission"),
+        pytest.param(403, "exceeded quota", "A rule of the cluster refuses it: exceeded quota", 3, id="admission"),
     ],
 )
 async def test_a_rejected_object_does_not_stop_the_others(server, code, message, words, exit_code):
@@ -278,3 +284,76 @@ async def test_a_kind_that_the_cluster_lacks_is_a_bad_manifest(server):
     done = await apply([WIDGET])
     assert (done.returncode, server.patches) == (2, [])
     assert "no kind Widget in example.com/v1" in done.stderr
+
+
+def placed(document, namespace):
+    return document | {"metadata": document["metadata"] | {"namespace": namespace}}
+
+
+async def test_a_manifest_of_another_namespace_than_the_flag_s_stops_the_apply_before_it_begins(server):
+    done = await apply([config_map("a"), placed(config_map("b"), "prod")], "-n", "shop")
+    assert (done.returncode, server.patches) == (2, [])
+    assert "app.yaml:3: ConfigMap/b is in namespace prod, but -n says shop" in done.stderr
+    done = await apply([placed(config_map("a"), "shop"), placed(NAMESPACE, "meaningless")], "-n", "shop")
+    assert done.returncode == 0
+
+
+async def test_two_definitions_in_a_folder_are_refused_even_if_only_one_names_the_namespace(server):
+    Path("k8s/prod").mkdir(parents=True)
+    Path("k8s/a.yaml").write_text(json.dumps(config_map("a", db="dev")))
+    Path("k8s/prod/a.yaml").write_text(json.dumps(placed(config_map("a", db="prod"), "shop")))
+    done = await asyncio.to_thread(kdtui, "apply", "-f", "k8s")
+    assert (done.returncode, server.patches) == (2, [])
+    assert "ConfigMap/a is defined in k8s/a.yaml:1, and differently in k8s/prod/a.yaml:1" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("hook", "is_applied"),
+    [("test", False), ("test-success", False), ("pre-delete,post-rollback", False), ("pre-rollback,pre-upgrade", True)],
+)
+async def test_only_the_hooks_of_an_install_or_an_upgrade_are_applied(server, hook, is_applied):
+    hooked = config_map("b") | {"metadata": {"name": "b", "annotations": {"helm.sh/hook": hook}}}
+    done = await apply([config_map("a"), hooked], "-o", "json")
+    names = [applied["name"] for applied in json.loads(done.stdout)["applied"]]
+    assert (done.returncode, len(server.stored), names) == (0, 1 + is_applied, ["a", "b"][: 1 + is_applied])
+    assert ("ConfigMap/b is skipped" in done.stderr) != is_applied
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+async def test_a_cancelled_apply_reports_what_was_applied_what_was_not_and_what_it_cannot_know(server, number):
+    Path("app.yaml").write_text("\n".join(map(json.dumps, [NAMESPACE, DEFINITION, config_map("a")])))
+    server.unanswered.add(DEFINITION_PATH)
+    with Command(["apply", "-f", "app.yaml", "-o", "json", "--summary", "summary.md"]) as command:
+        await eventually(lambda: len(server.patches) == 2)
+        command.process.send_signal(number)
+        command.process.send_signal(signal.SIGTERM)
+        code = await asyncio.to_thread(command.exit_code)
+        report = json.loads(command.stdout)
+    assert (code, report["exitCode"], report["cancelled"], len(server.patches)) == (128 + number, code, True, 2)
+    results = [(applied["result"], applied["unconfirmed"]) for applied in report["applied"]]
+    assert results == [("created", False), ("failed", True), ("failed", False)]
+    assert "was cancelled" in Path("summary.md").read_text()
+
+
+async def test_a_reader_that_has_gone_neither_stops_an_apply_nor_hides_its_failure(server):
+    Path("app.yaml").write_text("\n".join(map(json.dumps, [NAMESPACE, config_map("a"), config_map("b")])))
+    server.refusals[f"{CONFIG_MAPS}/b"] = (422, "Invalid value")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = await asyncio.to_thread(subprocess.run, [KDTUI, "apply", "-f", "app.yaml"], stdout=writer, stderr=writer)
+    os.close(writer)
+    assert (done.returncode, len(server.stored)) == (2, 2)
+
+
+@pytest.mark.parametrize("holder", ["xdg-config/kdtui/config.yaml", "kdtui.yaml", "../kdtui.yaml"])
+@pytest.mark.parametrize("text", ["readonly: true", "readonly: [c]\nspecs: 5", "readonly: [c"])
+async def test_read_only_holds_from_any_config_file(server, holder, text, monkeypatch):
+    for folder in (".git", "inner/xdg-config/kdtui"):
+        Path(folder).mkdir(parents=True)
+    monkeypatch.setenv("KUBECONFIG", str(Path("kubeconfig").absolute()))
+    monkeypatch.chdir("inner")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(Path("xdg-config").absolute()))
+    Path(holder).write_text(text)
+    Path("team.yaml").write_text("specs: []")
+    done = await apply([config_map("a")], "--config", "team.yaml")
+    assert (done.returncode, server.patches, "turned off" in done.stderr) == (2, [], True)

@@ -47,10 +47,13 @@ def test_a_refused_apply_is_told_by_every_replay():
 
 
 def test_a_log_that_was_not_recorded_is_not_taken_for_an_empty_one():
-    kdtui("why", "--demo", "deploy/web", "svc/web", "--record", "snapshot")
+    kdtui("why", "--demo", "deploy/web", "--record", "snapshot")
     assert replay("logs", "deploy/web", file="snapshot").stderr == ""
-    said = replay("logs", "deploy/web", "--previous", file="snapshot").stderr
-    assert said == "kdtui: The recording has no lines of web: none came, or none were read.\n"
+    lines = gzip.decompress(Path("snapshot").read_bytes()).splitlines(keepends=True)
+    Path("no-logs").write_bytes(gzip.compress(b"".join(line for line in lines if b'"type":"pod"' not in line)))
+    for flags in ([], ["--previous"]):
+        said = replay("logs", "deploy/web", *flags, file="no-logs").stderr
+        assert said == "kdtui: The recording has no lines of web: none came, or none were read.\n"
 
 
 def test_a_recording_keeps_only_what_its_specs_use_and_does_not_call_the_rest_missing():

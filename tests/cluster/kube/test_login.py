@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 from contextlib import nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -181,3 +182,35 @@ async def test_the_header_tells_of_a_login_and_a_key_repeats_one_that_nobody_ans
         await pilot.press("j")
         await shows("● live")
     assert len(runs()) == 2
+
+
+@pytest.mark.parametrize(
+    ("preference", "variables", "may_run"),
+    [
+        ("credentialPluginPolicy: DenyAll", {}, False),
+        ("credentialPluginPolicy: DenyAll", {"KUBERC": "off"}, True),
+        ("credentialPluginPolicy: DenyAll", {"KUBECTL_KUBERC": "false"}, True),
+        ("credentialPluginPolicy: AllowAll", {}, True),
+        ("credentialPluginPolicy: AllowAll", {"KUBERC": "absent"}, False),
+        ("aliases: []", {}, True),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: sh}]", {}, True),
+        (
+            f"credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{command: {shutil.which('sh')}}}]",
+            {},
+            True,
+        ),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: aws}]", {}, False),
+        ("credentialPluginPolicy: denyall", {}, False),
+        ("credentialPluginPolicy: [", {}, False),
+    ],
+)
+async def test_kuberc_decides_whether_a_plugin_runs(api, setup, monkeypatch, preference, variables, may_run):
+    Path(".kube").mkdir()
+    Path(".kube/kuberc").write_text(f"apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n{preference}")
+    for name, value in (variables | {"HOME": str(Path.cwd())}).items():
+        monkeypatch.setenv(name, value)
+    setup.write(login(GRANT))
+    async with setup.connect() as cluster:
+        with nullcontext() if may_run else pytest.raises(errors.Misconfigured, match="which is not run"):
+            await cluster.page(PODS)
+    assert len(runs()) == may_run

@@ -215,3 +215,44 @@ def test_a_password_that_looks_like_an_alias_is_not_quoted():
     with pytest.raises(InputError, match="needs quotes") as refused:
         load_manifests([b"stringData: {password: *hunter2}"])
     assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "Pulled: registry.example/web:1.2.3\nDigest: sha256:07\n---\n",
+        "Saving 1 charts\nDownloading db from repo oci://registry.example\n---\n# Source: web/templates/a.yaml\n",
+    ],
+)
+def test_what_helm_prints_before_its_first_document_is_skipped(preamble):
+    manifests = load_manifests([(preamble + config_map("a")).encode()])
+    [manifest] = manifests.objects
+    assert manifests.notices == ["Skipped what Helm printed before the first document in standard input."]
+    assert manifest.origin.startswith(f"standard input:{preamble.count(chr(10)) + 1}")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("kind.yaml", "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\nnodes: [{role: worker}]"),
+        ("skaffold.yaml", "apiVersion: skaffold/v4beta6\nkind: Config\nmetadata: {name: shop}"),
+        ("helmfile.yaml", "releases:\n{{ range .Values.apps }}\n- name: {{ . }}\n  kind: x\n{{ end }}"),
+        ("tsconfig.json", '{\n  // A comment.\n  "strict": true, /* "a": [ */\n}'),
+    ],
+)
+def test_another_tool_s_file_in_a_folder_is_skipped_but_a_broken_manifest_is_not(name, text):
+    Path("a.yaml").write_text(config_map("a"))
+    Path(name).write_text(text)
+    manifests = load_manifests([Path()])
+    assert (len(manifests.objects), manifests.notices) == (1, [f"Skipped what is not a Kubernetes object in {name}."])
+    Path("b.yaml").write_text(config_map("{b"))
+    assert refusal(Path()).startswith("b.yaml:")
+
+
+def test_the_files_of_a_folder_may_repeat_an_object_but_not_disagree_on_it():
+    for name in ("a.yaml", "b.yaml"):
+        Path(name).write_text(config_map("a"))
+    assert names(Path()) == ["a"]
+    Path("b.yaml").write_text(config_map("a") + "data: {db: prod}")
+    assert "ConfigMap/a is defined in a.yaml:1, and differently in b.yaml:1." in refusal(Path())
+    assert names(Path("a.yaml"), Path("b.yaml")) == ["a"]

@@ -56,6 +56,22 @@ def test_a_recent_crash_counts_for_more_than_having_been_seen_well(has_crashed, 
     assert story.history(seen_working="ab").way_back.images == [way_back]
 
 
+@pytest.mark.parametrize(("crashes", "seconds_since", "has_worked"), [(1, 5, None), (3, 5, False), (3, 60, True)])
+def test_a_ready_pod_counts_against_its_revision_only_between_the_crashes_of_a_loop(crashes, seconds_since, has_worked):
+    story = Story("a", "b")
+    pod = story.pod("a")
+    for _ in range(crashes):
+        story.shop.crash(pod)
+        story.shop.start(pod)
+    story.now += timedelta(seconds=seconds_since)
+    assert story.history().way_back.has_worked is has_worked
+
+
+def test_to_deploy_a_bad_revision_again_does_not_mark_the_good_one_as_undone():
+    history = Story("good", "bad", "good", "bad").history()
+    assert (history.way_back.images, history.way_back.has_worked, history.is_rolled_back) == (["app:good"], None, False)
+
+
 def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
     history = Story("a", "b", "a").history()
     _, undone = history.revisions

@@ -74,3 +74,19 @@ async def test_the_diff_comes_before_the_objects_that_stay_the_same():
     async with scene.running():
         await scene.press("a")
         await scene.shows("1 configured, 50 unchanged", "+  a: new", "unchanged   ConfigMap/c0")
+
+
+@pytest.mark.parametrize("existed", [True, False])
+async def test_nothing_is_applied_over_a_change_that_the_diff_did_not_show(existed):
+    text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {owner: me}}"
+    Path("app.yaml").write_text("\n---\n".join(text % name for name in "ab"))
+    scene = Scene(Spec(name="app", manifests=("app.yaml",)), demo=False)
+    if existed:
+        scene.shop.create(kinds.CONFIG_MAP, "b", data={"owner": "nobody"})
+    async with scene.running():
+        await scene.press("a")
+        await scene.shows("+  owner: me")
+        scene.shop.create(kinds.CONFIG_MAP, "b", data={"owner": "a colleague"})
+        await scene.press("y")
+        await scene.shows("Nothing was applied. ConfigMap/b has")
+        assert [each["data"] for each in scene.cluster.all_of(kinds.CONFIG_MAP)] == [{"owner": "a colleague"}]

@@ -15,7 +15,7 @@ CONTAINER = {
     "command": ["serve", "--token"],
     "args": ["hunter2", "--port=80"],
     "env": [
-        {"name": "MOTD", "value": "[bold]hi[/]\x1b[2J"},
+        {"name": "MOTD\x1b[2J", "value": "[bold]hi[/]"},
         {"name": "DB", "value": "postgres://app:hunter2@db/shop"},
         {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "api"}}},
     ],

@@ -26,6 +26,12 @@ def test_rows_fit_and_lose_nothing(line, width):
     assert max(row.cell_len for row in wrap(Text(line), width)) <= width
 
 
+@given(st.text("ab 漢\u0301", max_size=30), st.integers(-2, 8))
+def test_with_no_room_each_row_still_takes_a_character(line, width):
+    rows = spans(line, width)
+    assert ("".join(line[start:end] for _, start, end in rows), len(rows) <= max(1, len(line))) == (line, True)
+
+
 def test_a_paragraph_leaves_the_rest_in_its_last_row():
     rows = paragraph(Text("> "), Text("one two three four five six"), 10, 2)
     assert [row.plain for row in rows] == ["> one two ", "> three four five six"]

@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+import pytest
+
+from kdtui.model.changes.history import History, Revision
+from kdtui.model.changes.past_failures import with_past_failures
+from kdtui.model.objects import ClusterEvent, Metadata, Ref
+from tests.support.world import START
+
+REPLACED = 120  # Seconds after the first revision was made.
+NOT_READY = "Readiness probe failed: connection refused"
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def event(reason, first, last=None, count=1, message="", pod=None):
+    def about(kind):
+        name = pod or ("web-aaa-x2x9z" if kind == "Deployment" else "web-0")
+        return ClusterEvent(
+            metadata=Metadata(creation_timestamp=at(first)),
+            involved_object=Ref("v1", "Pod", "shop", name, name),
+            type="Normal" if reason == "Started" else "Warning",
+            reason=reason,
+            message=message,
+            count=count,
+            last_timestamp=at(last or first),
+        )
+
+    return about
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize(
+    ("events", "has_failed"),
+    [
+        pytest.param([event("Started", 1, 90, 4), event("BackOff", 15, 110, 8)], True, id="a crash loop"),
+        pytest.param([event("Started", 1, 115, 3), event("BackOff", 15, 100, 8)], True, id="between two crashes"),
+        pytest.param([event("Started", 1, 30, 3), event("BackOff", 15, 20, 2)], False, id="it stumbled, then ran"),
+        pytest.param([event("Failed", 2, 100, 5)], True, id="its image never came"),
+        pytest.param([event("Failed", 2), event("Started", 20)], False, id="its image came at the second try"),
+        pytest.param([event("FailedScheduling", 1, 100)], True, id="never scheduled"),
+        pytest.param([event("FailedScheduling", 1), event("Started", 40)], False, id="scheduled late"),
+        pytest.param([event("Started", 1), event("Unhealthy", 5, 115, 12, NOT_READY)], True, id="never ready"),
+        pytest.param([event("Started", 1), event("Unhealthy", 5, 35, 4, NOT_READY)], False, id="slow to be ready"),
+        pytest.param([event("Started", 1), event("Unhealthy", 5, 125, 4, NOT_READY)], False, id="at start and stop"),
+        pytest.param([event("BackOff", 15, 110, pod="web-admin-bbb-x2x9z")], False, id="another workload's"),
+        pytest.param([event("BackOff", 130, 170, pod="web-1")], False, id="the next revision's"),
+    ],
+)
+def test_events_tell_whether_a_revision_was_failing_when_it_was_replaced(kind, events, has_failed):
+    template = {"spec": {"containers": [{"name": "app", "readinessProbe": {"periodSeconds": 10}}]}}
+    first, second = Revision(1, "web-aaa", at(0), template, {}), Revision(2, "web-bbb", at(REPLACED), {}, {})
+    history = History(Ref("apps/v1", kind, "shop", "web"), {}, [second, first], second)
+    judged = with_past_failures(history, [about(kind) for about in events], at(180))
+    assert [revision.has_worked for revision in judged.revisions] == [None, False if has_failed else None]

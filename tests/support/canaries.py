@@ -1,0 +1,74 @@
+"""A made-up credential, in each form and place in which real ones turn up."""
+
+
+def lines(secret):
+    """What programs print."""
+    return [
+        f"DB_PASSWORD={secret}",
+        f"config: password: {secret}",
+        f'{{"level": "debug", "apiKey": "{secret}", "user": "app"}}',
+        f"settings = {{'client_secret': '{secret}'}}",
+        f"GET https://api.example/v1/items?access_token={secret}&page=2",
+        f"Authorization: Bearer {secret}",
+        f"X-Api-Key: {secret}",
+        f"Server=db;User Id=sa;Password={secret};Encrypt=true",
+        f"+ mongosh -u root -p {secret}",
+        f"+ sqlcmd -U sa -P {secret}",
+        f"+ sshpass -p {secret} ssh deploy@host",
+        f"+ rabbitmqctl add_user app {secret}",
+        f"+ mysql -uroot -p{secret} shop",
+        f"started with --token {secret}",
+        f"STATEMENT: CREATE USER app WITH PASSWORD '{secret}'",
+        f"POST https://hooks.slack.com/services/T000/B000/{secret} failed",
+        f"\x1b[36mpassword\x1b[0m={secret}",
+        f"-----BEGIN PRIVATE KEY-----\n{secret}{'A' * 40}\n-----END PRIVATE KEY-----",
+        f"FATAL: cannot connect to postgres://app:{secret}@db:5432/shop",
+    ]
+
+
+def objects(secret, image, script="sleep 999"):
+    """The last is a Deployment, web, that runs `script`."""
+    variables = {
+        "DB_PASSWORD": secret,
+        "DB_CREDS": f"app:{secret}",
+        "LICENSE_KEY": secret,
+        "BROKER": f"amqp://app:{secret}@rabbit:5672/",
+        "JDBC_URL": f"jdbc:postgresql://db/shop?user=app&password={secret}",
+        "OTEL_EXPORTER_OTLP_HEADERS": f"x-team={secret}",
+        "ALERTS_WEBHOOK_URL": f"https://chat.example/services/{secret}",
+        "JAVA_OPTS": f"-Xmx1g -Ddb.password={secret}",
+        "SETTINGS": f'{{"db": {{"password": "{secret}"}}}}',
+    }
+    commands = [
+        f"mongosh -p {secret}",
+        f"sqlcmd -P {secret}",
+        f"sshpass -p {secret}",
+        f"rabbitmqctl add_user a {secret}",
+    ]
+    request = {"port": 80, "path": f"/ready?token={secret}", "httpHeaders": [{"name": "X-Api-Key", "value": secret}]}
+    container = {
+        "name": "app",
+        "image": image,
+        "command": ["sh", "-c", script, "--password", secret, f"--api-key={secret}"],
+        "env": [{"name": name, "value": value} for name, value in variables.items()],
+        "envFrom": [{"configMapRef": {"name": "settings"}}],
+        "livenessProbe": {"httpGet": request, "initialDelaySeconds": 999},
+        "lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "; ".join(commands)]}}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    notes = {"kubernetes.io/change-cause": f"kubectl set env deploy/web TOKEN={secret}", "example.com/api-key": secret}
+    template = {
+        "metadata": {"labels": {"app": "web"}, "annotations": notes},
+        "spec": {"terminationGracePeriodSeconds": 1, "containers": [container]},
+    }
+    files = {"application.yml": f"datasource:\n  password: {secret}\n", "redis.conf": f"port 1\nrequirepass {secret}\n"}
+    return [
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"anything": secret}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": variables | files},
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": "web", "annotations": notes},
+            "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template},
+        },
+    ]
