@@ -1,5 +1,5 @@
 # kdtui works with no config. `kdtui config path` says where this file goes, and `kdtui config check` checks it.
-# A kdtui.yaml in your repository takes the same `specs`, and is meant to be shared through git.
+# A kdtui.yaml in your repository takes the same `specs` and `readonly`, and is meant to be shared through git.
 version: 1
 
 theme: dark # or light, high-contrast, colour-blind, terminal, or one of your own in themes/ beside this file

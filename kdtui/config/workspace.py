@@ -305,9 +305,7 @@ class Workspace:
             saved = replace(saved, context=self.context)
         if saved.name not in self._sent_to_namespace:
             return saved
-        if self.namespace == ALL_NAMESPACES:  # A forward needs one namespace to lead to.
-            return saved if saved.forwards else replace(saved, namespace=ALL_NAMESPACES)
-        return replace(saved, namespace=None)
+        return replace(saved, namespace=ALL_NAMESPACES if self.namespace == ALL_NAMESPACES else None)
 
     def _in_each_namespace(self, spec: Spec) -> list[Spec]:
         """Several namespaces widen what is typed with them. Only the first copy forwards, as a port is bound once."""

@@ -102,7 +102,7 @@ def test_forward_with_no_target_starts_all_the_saved_ones(repository):
     [([], ["other"]), (["-n", "shop"], ["shop"]), (["-A"], ["*"]), (["-n", "other,shop"], ["shop"])],
 )
 def test_a_flag_wins_over_the_namespace_of_a_saved_spec(flags, places):
-    Path("kdtui.yaml").write_text("specs: [{name: api, namespace: other, watches: [deploy/web]}]")
+    Path("kdtui.yaml").write_text("specs: [{name: api, namespace: other, watches: [deploy/web], forwards: ':80'}]")
     specs = json.loads(kdtui("tree", "api", "--demo", "-o", "json", *flags).stdout)["specs"]
     assert [spec["namespace"] for spec in specs] == places
 

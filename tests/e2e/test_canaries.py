@@ -42,10 +42,12 @@ def test_no_output_has_a_canary(kube):
     text = "\n".join(canaries.lines(printed))
     kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "words"}, "stringData": {"WORDS": text}})
     manifests(kube, first, "sleep 999")
-    outputs = pipeline(kube, "good")
     dashboard = kube.dashboard("deploy/web", size=(200, 50))
+    dashboard.shows("● live")
+    outputs = pipeline(kube, "good")
     events = kube.start("events", "deploy/web", "-o", "json")
-    dashboard.shows("✓ Deployment/web")
+    # What fails just after a launch brings no notification.
+    dashboard.until(lambda screen: re.search(r"Running +1/1 +([5-9]s|\d\ds|\dm)", screen))
 
     manifests(kube, second, 'echo "refused $DB_PASSWORD"; echo "$WORDS"; exit 1')
     with_words = '"envFrom": [{"secretRef": {"name": "words"}}, '

@@ -82,7 +82,7 @@ def test_a_cancelled_wait_says_what_is_live_and_begins_no_rollback(kube):
     report = json.loads(command.stdout)
     [workload] = report["specs"][0]["objects"]
     assert (report["applied"][0]["result"], workload["revision"], report["rolledBack"]) == ("configured", 2, [])
-    assert "`Deployment/web` configured" in Path("summary.md").read_text()
+    assert f"`Deployment/web` in `{kube.namespace}` configured" in Path("summary.md").read_text()
 
 
 @pytest.mark.parametrize("dropped", [{}, {"replicas": None}])

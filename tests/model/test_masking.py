@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdtui.model.documents import comparable, diff_lines
+from kdtui.model.masking.config_files import masked_setting
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_arguments, masked_literal
 from kdtui.model.masking.objects import credentials_in_object, masked_object, masked_part
@@ -73,6 +74,11 @@ def test_a_credential_is_hidden_under_any_name(value, shown):
         ("COMMAND", "run --user 1000:1000"),
         ("UPSTREAM", "http://auth:8080/users?page=2"),
         ("QUEUE_HOST", "10.96.4.71"),
+        ("TOKEN_SERVICE", "token-service:80"),
+        ("MAX_TOKENS", "4096"),
+        ("ROUTING_KEY", "orders.created"),
+        ("START", "gunicorn app.wsgi:application"),
+        ("MAIN_CLASS", "com.acme.OrderServiceV1"),
         ("DB_HOST", "shop.c9akciq32.us-east-1.rds.amazonaws.com"),
         ("BROKERS", "kafka-0.kafka:9092,kafka-1.kafka:9092"),
         ("JAVA_OPTS", "-Xmx512m -XX:+UseG1GC -Dspring.profiles.active=prod"),
@@ -162,6 +168,11 @@ def test_a_value_that_is_not_plainly_harmless_is_hidden_under_an_ordinary_name(v
         "SyntaxError: Unexpected token: EOF",
         "dial tcp auth:8080: connect: connection refused",
         "automountServiceAccountToken: false",
+        "token = self.client.fetch_token(scope)",
+        'password = os.environ["DB_PASSWORD"]',
+        "DB_PASSWORD: required",
+        "spring.datasource.password=${DB_PASSWORD}",
+        "missing keys: ['password', 'username']",
     ],
 )
 def test_ordinary_sentences_stay_as_they_are(text):
@@ -180,7 +191,7 @@ def test_no_line_gives_a_credential_away_or_is_changed_a_second_time(secret):
         assert json.loads(masked)
 
 
-@given(SECRETS | st.just("correct-horse"))
+@given(SECRETS | st.sampled_from(["correct-horse", "sunshine"]))
 def test_no_object_gives_a_credential_away(secret):
     for document in canaries.objects(secret, "busybox"):
         assert secret not in json.dumps(masked_object(document))
@@ -193,6 +204,33 @@ def test_a_diff_says_that_a_hidden_value_has_changed():
 
     changed = [line for line in diff_lines(*comparable(pod("old"), pod("new"))) if line[0] in "+-"]
     assert changed == ["-      value: <hidden>", "+      value: <hidden, changed>"]
+
+
+@pytest.mark.parametrize(("password", "mark"), [("old", "<hidden>"), ("new", "<hidden, changed>")])
+def test_a_diff_tells_whether_a_hidden_part_has_changed_beside_one_that_shows(password, mark):
+    def settings(value):
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}, "data": {"DB": value}}
+
+    _, after = comparable(settings("postgres://a:old@db1/x"), settings(f"postgres://a:{password}@db2/x"))
+    assert after["data"] == {"DB": f"postgres://a:{mark}@db2/x"}
+
+
+def test_an_ordinary_config_file_stays_readable():
+    text = """\
+server:
+  port: 8080
+  ciphers: [ECDHE-RSA-AES128-GCM-SHA256]
+auth:
+  enabled: true
+  issuer: https://login.example/realms/shop
+  password: ${DB_PASSWORD}
+volumes:
+- name: token
+  secret:
+    secretName: api-token
+proxy_set_header Host $host;
+"""
+    assert masked_setting("app.yaml", text) == text
 
 
 def test_a_credential_that_was_seen_under_its_name_is_hidden_where_it_has_none():

@@ -26,6 +26,8 @@ def run(arguments: Namespace) -> int:
     forwards = _parse(ports)
     if not (target_is_a_flag or words):
         words = _specs_with_forwards(options)
+        if arguments.all_namespaces:  # It has only chosen the specs. Each forward leads to its spec's own namespace.
+            options = replace(options, namespace=None)
     targets = replace(options.targets, words=tuple(words))
     options = replace(options, targets=targets, forward_addresses=tuple(arguments.address))
     writer = Writer()
@@ -45,7 +47,10 @@ def _specs_with_forwards(options: SessionOptions) -> list[str]:
         spec.name for spec in workspace.specs if spec.forwards and not spec.disabled and workspace.saved(spec.name)
     ]
     if not names:
-        raise InputError("No saved spec has a forward. Say what to forward, as in: kdtui forward deploy/web 8080:80")
+        where = " there" if options.namespace or options.context else ""
+        raise InputError(
+            f"No saved spec{where} has a forward. Say what to forward, as in: kdtui forward deploy/web 8080:80"
+        )
     return names
 
 

@@ -46,6 +46,7 @@ def ending(end: Ending, with_diff: bool) -> Json:
         "notices": end.notices,
         "applied": [_applied(applied, with_diff) for applied in end.applied],
         "rolledBack": [{**_name(each.ref), "ready": each.is_ready} for each in end.rolled_back],
+        "unconfirmedRollbacks": [_name(ref) for ref in end.unconfirmed_rollbacks],
         "specs": [spec(status) for status in end.statuses],
     }
 

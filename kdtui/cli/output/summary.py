@@ -33,6 +33,7 @@ class Ending(Struct, frozen=True):
     failures: Sequence[str]
     notices: Sequence[str]
     rolled_back: Sequence[RolledBack]
+    unconfirmed_rollbacks: Sequence[Ref]
 
     @property
     def is_cancelled(self) -> bool:
@@ -63,7 +64,7 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
     for each in ending.rolled_back:
         state = "is ready again" if each.is_ready else "was not seen to be ready"
-        yield f"{code(str(each.ref))} was rolled back, and {state}."
+        yield f"{_placed(each.ref)} was rolled back, and {state}."
     if ending.rolled_back:
         yield "What follows is from before the rollback."
     for status in ending.statuses:
@@ -71,7 +72,9 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
         # An object with no pods, and nothing to say, is in the list of what was applied or needs no mention.
         telling = [root for root in status.roots if _has_something_to_tell(root)]
         others = len(status.roots) - len(telling)
-        yield "\n".join([*map(_item_of_root, telling), *([f"- ✓ {others:,} more"] if others else [])])
+        yield "\n".join(
+            [*(_item_of_root(root, status) for root in telling), *([f"- ✓ {others:,} more"] if others else [])]
+        )
     if ending.notices:
         yield "Notices:"
         yield code_block(line for notice in ending.notices for line in notice.splitlines())
@@ -89,10 +92,15 @@ def _has_something_to_tell(root: TreeNode) -> bool:
 
 
 def _item_of_applied(applied: Applied) -> str:
-    return f"- {code(str(applied.ref))} {applied.failure if applied.is_unconfirmed else applied.outcome}"
+    return f"- {_placed(applied.ref)} {applied.failure if applied.is_unconfirmed else applied.outcome}"
 
 
-def _item_of_root(root: TreeNode) -> str:
+def _placed(ref: Ref) -> str:
+    return f"{code(str(ref))} in {code(ref.namespace)}" if ref.namespace else code(str(ref))
+
+
+def _item_of_root(root: TreeNode, status: SpecStatus) -> str:
     remark = root.verdict.cause or root.verdict.note
-    parts = [GLYPHS[root.verdict.health], code(str(root.ref)), ready_count(root), remark and code(remark)]
+    name = code(str(root.ref)) if root.ref.namespace == status.namespace else _placed(root.ref)
+    parts = [GLYPHS[root.verdict.health], name, ready_count(root), remark and code(remark)]
     return f"- {' '.join(filter(None, parts))}"

@@ -15,6 +15,7 @@ from kdtui.discovery.interruption import Interrupted
 from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.masking.text import masked_text
+from kdtui.model.objects import Ref
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus
 from kdtui.session.options import SessionOptions
@@ -39,6 +40,7 @@ class Report:
         self.failures: list[str] = []
         self.applied: list[Applied] = []
         self.rolled_back: list[RolledBack] = []
+        self.unconfirmed_rollbacks: list[Ref] = []
         self.statuses: Sequence[SpecStatus] = ()
         self._append("")
 
@@ -83,7 +85,16 @@ class Report:
                 return await command(session)
 
     def _write_documents(self, code: int) -> None:
-        ending = Ending(self._command, code, self.applied, self.statuses, self.failures, self.notices, self.rolled_back)
+        ending = Ending(
+            command=self._command,
+            exit_code=code,
+            applied=self.applied,
+            statuses=self.statuses,
+            failures=self.failures,
+            notices=self.notices,
+            rolled_back=self.rolled_back,
+            unconfirmed_rollbacks=self.unconfirmed_rollbacks,
+        )
         try:
             self._append(masked_text(summary_of(ending, with_diff=self._with_diff)))
         except InputError as error:  # The exit code is the deploy's.

@@ -34,9 +34,9 @@ async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Seque
     patched: dict[Spec, Applied] = {}
     for workload in workloads:
         context, root = workload.context, workload.root
-        if why := _why_it_is_not_to_blame(workload, result, applied) or _why_it_stays(engine, context, root, applied):
-            report.notice(f"{root.ref} is not rolled back: {why}.")
-        elif left_as := await _roll_one_back(engine, context, root, report):
+        if why := _why_it_stays(engine, context, root, applied) or _why_it_is_not_to_blame(workload, result, applied):
+            report.notice(f"{_name(engine, root.ref)} is not rolled back: {why}.")
+        elif left_as := await _roll_one_back(engine, workload, report, is_own_apply=bool(applied)):
             patched[_spec_of(context, root.ref)] = left_as
     engine.interruption.check()
     if patched:
@@ -44,24 +44,32 @@ async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Seque
             await _follow(engine, terms, patched, report)
 
 
-async def _roll_one_back(engine: Engine, context: str, root: TreeNode, report: Report) -> Applied | None:
+async def _roll_one_back(engine: Engine, workload: Unready, report: Report, *, is_own_apply: bool) -> Applied | None:
     """Gives the workload as the rollback left it."""
+    ref, name = workload.root.ref, _name(engine, workload.root.ref)
+    request = Rollback(failed=workload.root.entry.resource, undoes_own_apply=is_own_apply)
     try:
         engine.interruption.check()
         async with engine.interruption.cuts_short():
-            proposal = await engine.operator.propose(context, root.ref, Rollback(failed=root.entry.resource))
+            proposal = await engine.operator.propose(workload.context, ref, request)
         performed = await engine.operator.perform(proposal)
     except Unconfirmed as error:
-        report.failure(f"{root.ref} may or may not be rolled back. {error}")
+        report.unconfirmed_rollbacks.append(ref)
+        report.failure(f"{name} may or may not be rolled back. {error}")
         return None
     except KdtuiError as error:
-        report.failure(f"{root.ref} is not rolled back: {error}")
+        report.failure(f"{name} is not rolled back: {error}")
         return None
-    report.rolled_back.append(RolledBack(root.ref))
-    report.notice("\n".join([f"{root.ref}: {proposal.effect}", *proposal.warnings]))
+    report.rolled_back.append(RolledBack(ref))
+    report.notice("\n".join([f"{name}: {proposal.effect}", *proposal.warnings]))
     if performed.left_undone:
-        report.failure(f"{root.ref} is rolled back, but {performed.left_undone}")
+        report.failure(f"{name} is rolled back, but {performed.left_undone}")
     return performed.patched
+
+
+def _name(engine: Engine, ref: Ref) -> str:
+    is_the_only_namespace = {place.namespace for place in engine.places} == {ref.namespace}
+    return str(ref) if is_the_only_namespace else f"{ref} in {ref.namespace}"
 
 
 def _unready_workloads(result: Result) -> list[Unready]:
@@ -118,6 +126,6 @@ async def _follow(engine: Engine, terms: Terms, patched: dict[Spec, Applied], re
         finding = result.findings.get(spec.name)
         if finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1):
             report.rolled_back[report.rolled_back.index(RolledBack(workload.ref))] = RolledBack(workload.ref, True)
-            report.notice(f"{workload.ref} is ready again.")
+            report.notice(f"{_name(engine, workload.ref)} is ready again.")
     for message in await explain(engine, result) if result.exit_code else ():
         report.failure(message)

@@ -77,7 +77,9 @@ class Masker:
         if original == masked:
             return masked
         if isinstance(masked, dict):
-            return {key: self._told_apart(original[key], value) for key, value in masked.items()}
+            return {
+                key: part if key == "message" else self._told_apart(original[key], part) for key, part in masked.items()
+            }
         if isinstance(masked, list):
             return list(map(self._told_apart, original, masked))
         number = self._numbers.setdefault(str(original), len(self._numbers) + 1)

@@ -112,7 +112,8 @@ class Changes:
         if not is_suspected(history, warnings):
             return history
         starts = await self._events(history.ref.namespace, "reason=Started")
-        return with_past_failures(history, [*warnings, *starts], self._runtime.clock())
+        stops = await self._events(history.ref.namespace, "reason=Killing")
+        return with_past_failures(history, [*warnings, *starts, *stops], self._runtime.clock())
 
     async def _events(self, namespace: str, fields: str) -> list[ClusterEvent]:
         """One answer serves for a moment, since a deploy may roll out hundreds of workloads at once."""

@@ -8,14 +8,17 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
-from kdtui.cluster.protocol import Cluster, LogRequest
+from kdtui.cluster.protocol import Cluster, LogRequest, Query
 from kdtui.discovery.backoff import Retry
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.trees.init_logs import InitLogs
+from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.diagnosis.containers import LastLines
 from kdtui.model.logs import LATE, Splitter, stamp_of
+from kdtui.model.masking.known import known_credentials
+from kdtui.model.masking.objects import credentials_in_object
 from kdtui.model.objects import ClusterEvent
 from kdtui.model.pod import ContainerStatus, Pod, Run
 from kdtui.model.records.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
@@ -89,6 +92,7 @@ class Evidence:
         for _ in range(_ATTEMPTS):
             try:
                 async with self._few_at_a_time:
+                    await _learn_credentials(self._runtime.cluster, pod)
                     lines = await _last_lines(self._runtime.cluster, pod, container, run)
                 return excerpt_of_log(lines, _LINES_KEPT)
             except (ClusterError, TimeoutError) as error:
@@ -102,6 +106,14 @@ class Evidence:
 def _recency(event: ClusterEvent) -> tuple[object, ...]:
     """Times have whole seconds. Within one, the name decides: it ends in the nanosecond of the event's creation."""
     return event.time, len(event.metadata.name), event.metadata.name
+
+
+async def _learn_credentials(cluster: Cluster, pod: Pod) -> None:
+    """Its log may repeat one of its variables. Those of a workload's pods are known from the workload's template."""
+    if not any(owner.is_a(*kinds.WORKLOADS) for owner in pod.metadata.owner_references):
+        with suppress(ClusterError):
+            document = await cluster.read(Query(kinds.POD, pod.metadata.namespace, Pod), pod.metadata.name)
+            known_credentials.learn(credentials_in_object(document))
 
 
 async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> list[bytes]:

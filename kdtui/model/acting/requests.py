@@ -9,6 +9,7 @@ class Rollback(Struct, frozen=True):
     revision: int | None = None  # None: the last one that worked.
     # Set when nobody is asked first: the workload as it was when it failed. Then only what is safe is done.
     failed: Resource | None = None
+    undoes_own_apply: bool = False
 
 
 class Restart(Struct, frozen=True):

@@ -58,7 +58,7 @@ def roll_back(history: History, request: Rollback, broken_pods: tuple[Ref, ...])
     target = revision_to_restore(history, request.revision)
     if request.failed:
         _refuse_if_paused(ref, live)
-        _refuse_if_unsafe(history, target)
+        _refuse_if_unsafe(history, target, request)
     patch: Document = {"spec": {"template": merge_patch(live["spec"]["template"], target.template)}}
     resuming = ""
     if live["spec"].get("paused"):  # In the same change, since to resume it first would roll the bad revision out.
@@ -181,11 +181,11 @@ def _refuse_if_paused(ref: Ref, live: Document) -> None:
         raise InputError(f"{ref} is paused. Resume it first.")
 
 
-def _refuse_if_unsafe(history: History, target: Revision) -> None:
+def _refuse_if_unsafe(history: History, target: Revision, request: Rollback) -> None:
     if target.has_worked is False:
         raise InputError(f"Every earlier revision is known to have failed, the newest being {target.number}.")
     # Else two pipelines could go on rolling a workload back, each time further into its past.
-    if target.has_worked is None and history.is_rolled_back:
+    if target.has_worked is None and history.is_rolled_back and not request.undoes_own_apply:
         raise InputError("It has been rolled back already, and no other revision is known to have worked.")
 
 

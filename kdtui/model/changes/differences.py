@@ -152,10 +152,9 @@ def _told(what: str, change: Change) -> str:
     if change.steps[-1].startswith("[") and None in (change.before, change.after):
         return f"{what} {'removed' if change.after is None else 'added'}"
     before, after = _value(change.before), _value(change.after)
-    # A recording numbers its hidden values, which is no help to a reader.
-    before, after = _HIDDEN.sub(HIDDEN, before), _HIDDEN.sub(HIDDEN, after)
-    is_hidden = before == after or HIDDEN in (before, after)
-    is_unfit = is_hidden or max(len(before), len(after)) > _LONGEST_VALUE
+    old, new = _HIDDEN.sub(HIDDEN, before), _HIDDEN.sub(HIDDEN, after)
+    is_hidden = old == new or HIDDEN in (old, new)
+    is_unfit = is_hidden or max(len(old), len(new)) > _LONGEST_VALUE
     return f"{what} changed" if is_unfit else f"{what} {before} → {after}"
 
 

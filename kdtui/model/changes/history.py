@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.changes.differences import Change, changes_between, in_words
-from kdtui.model.masking.objects import masked_part
+from kdtui.model.masking.objects import masked_part, with_changes_marked
 from kdtui.model.masking.text import masked_text
 from kdtui.model.objects import Document, Metadata, Object, Ref
 from kdtui.model.pod import Container, Pod
@@ -18,7 +18,7 @@ from kdtui.model.template import Template, images_of, template_of
 
 REVISED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
-_SHORT_RUN = timedelta(seconds=30)
+_SHORT_RUN = timedelta(seconds=10)
 _LONG_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
 _EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
@@ -46,13 +46,13 @@ class Revision(Struct, frozen=True):
     def change_cause(self) -> str:
         return masked_text(self.annotations.get(_CHANGE_CAUSE, ""))  # It is often a whole command line.
 
-    @property
-    def masked_template(self) -> Document:
-        masked: Document = masked_part("template", self.template)
-        return masked
+    def masked_beside(self, earlier: "Revision") -> tuple[Document, Document]:
+        """The earlier template and this one, in which a hidden value that has changed says so."""
+        before, after = masked_part("template", earlier.template), masked_part("template", self.template)
+        return before, with_changes_marked(after, before, self.template, earlier.template)
 
     def changes_since(self, earlier: "Revision") -> list[Change]:
-        return changes_between(earlier.template, self.template, (earlier.masked_template, self.masked_template))
+        return changes_between(earlier.template, self.template, self.masked_beside(earlier))
 
     def words_since(self, earlier: "Revision") -> str:
         has_several = len(mapping(self.template.get("spec")).get("containers") or ()) > 1
@@ -88,10 +88,8 @@ class History(Struct, frozen=True):
 
     @property
     def is_rolled_back(self) -> bool:
-        """The current revision is older than the one that it replaced."""
-        current = self.current
-        replaced = current and self.before(current)
-        return bool(current and replaced and current.created < replaced.created)
+        replaced = self.current and self.before(self.current)
+        return bool(replaced and _was_undone(replaced, self.revisions))
 
     @property
     def way_back(self) -> Revision | None:
@@ -132,9 +130,19 @@ def without_hash(template: Document) -> Document:
 
 
 def _was_undone(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
-    """An older revision took its place. To deploy a newer one for the second time undoes nothing."""
-    successors = (each for each in all_revisions if revision.number + 1 in each.numbers)
-    return any((each.created, each.numbers[0]) < (revision.created, revision.numbers[0]) for each in successors)
+    """An older revision took its place, and that was not the retry of one that had itself been undone."""
+    older = _older_successors(revision, revision.number, all_revisions)
+    return any(not _is_a_retry(each, all_revisions) for each in older)
+
+
+def _is_a_retry(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
+    return any(_older_successors(revision, number, all_revisions) for number in revision.numbers[:-1])
+
+
+def _older_successors(revision: Revision, number: int, all_revisions: Sequence[Revision]) -> list[Revision]:
+    """Those that took its place when it had that number."""
+    successors = (each for each in all_revisions if number + 1 in each.numbers)
+    return [each for each in successors if (each.created, each.numbers[0]) < (revision.created, revision.numbers[0])]
 
 
 def _metadata(document: Document) -> Metadata:

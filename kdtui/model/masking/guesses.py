@@ -9,7 +9,7 @@ ALREADY_HIDDEN = r"<hidden(?:-\d+|, changed)?>"
 
 _WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
 # These count at the end of a longer word too, as in PGPASSWORD. Bypass, compass and surpass are plain English.
-_PASSWORD_WORD = lazy_pattern(r"\w*(?:password|passwd|passphrase|passcode|pwd)|(?!by|com|sur)\w*pass|pw")
+_PASSWORD_WORD = lazy_pattern(r"\w*(?:password|passwd|passphrase|passcode|pwd|pswd)|(?!by|com|sur)\w*pass|pw")
 _CREDENTIAL_WORD = lazy_pattern(
     r"\w*(?:secret|token|credential|cred|authorization)|(?:api|access|secret|private|master|account|licen[cs]e)key"
     r"|(?:require|master)?auth|salt|pepper|dsn|cookie|signature|sig|psk"
@@ -30,11 +30,13 @@ _SUSPECT_WORDS = (
     "bearer",
     "webhook",
 )
+_HARMLESS_KINDS_OF_KEY = ("sort", "routing", "partition", "primary", "cache", "shard", "group", "public", "topology")
 _KINDS_OF_KEY = lazy_pattern(r"api|access|secret|private|master|account|licen[cs]e|encryption|signing|shared|app|ssh")
 # A name that ends in one of these tells where a credential is, or how it is used.
 ABOUT_A_CREDENTIAL = (
     *("file", "path", "dir", "name", "namespace", "url", "uri", "host", "port", "endpoint", "ttl", "type", "mode"),
     *("seconds", "timeout", "expiry", "length", "size", "enabled", "prefix", "provider", "method", "issuer"),
+    *("service", "server", "address", "addr", "class"),
 )
 
 # A variable, a command's output or a template stands in for the value.
@@ -46,7 +48,7 @@ _HOST = lazy_pattern(r"(?:[a-z0-9][a-z0-9-]{0,62}\.){2,}[a-z]{2,12}\b")
 _SEPARATORS = lazy_pattern(r"[-_.,:;/=+*()\[\]]+")
 _NUMBER = lazy_pattern(r"v?\d{1,12}(?:[A-Za-z]{1,3}|%)?|(?:\d{1,3}[hms]){2,3}|\d{2}T\d{2}")
 _NUMBERED_WORD = lazy_pattern(r"(?i:[a-z]{1,3}\d{1,3}|[a-z]{4,5}\d)(?:[a-z]{1,2}\d?)?|X[a-z]{2}\d+[kmgKMG]?")
-_CAMEL_CASE = lazy_pattern(r"(?:[a-z]{2,}|[A-Z][a-z]+|[A-Z]\d)(?:[A-Z][a-z]{2,}|[A-Z]{2,4}(?![a-z]))+")
+_CAMEL_CASE = lazy_pattern(r"(?:[a-z]{2,}|[A-Z][a-z]+|[A-Z]\d)(?:[A-Z][a-z]{2,}|[A-Z]{2,4}(?![a-z]))+(?:V\d)?")
 _LICENCE_KEY = lazy_pattern(r"[A-Z0-9]{4,6}(?:-[A-Z0-9]{4,6}){2,}")
 _UNPRONOUNCEABLE = lazy_pattern(r"(?i)[bcdfghjklmnpqrstvwxz]{7}")
 _LONGEST_WORD = 20
@@ -64,6 +66,8 @@ def may_name_a_credential(name: str) -> bool:
     words = words_of(name)
     if not words or words[-1] in ABOUT_A_CREDENTIAL:
         return False
+    if words[-1] == "key" and len(words) > 1 and words[-2] in _HARMLESS_KINDS_OF_KEY:
+        return False
     return any(word in _SUSPECT_WORDS or _is_a_credential_word(word) for word in words)
 
 
@@ -77,6 +81,11 @@ def names_a_credential(name: str) -> bool:
 
 def names_a_password(name: str) -> bool:
     return any(_PASSWORD_WORD.fullmatch(word) for word in words_of(name)[-1:])
+
+
+def is_a_limit(name: str, value: str) -> bool:
+    """As in `MAX_TOKENS=4096`, whose name only counts credentials, or something else of that name."""
+    return value.isdecimal() and not {"max", "min", "num", "count", "limit"}.isdisjoint(words_of(name))
 
 
 def is_no_value(value: str) -> bool:

@@ -10,6 +10,7 @@ from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import (
     ALREADY_HIDDEN,
     HIDDEN,
+    is_a_limit,
     is_a_word,
     is_no_value,
     is_plain,
@@ -30,19 +31,17 @@ _SHORT_FLAGS = lazy_pattern(r"-[A-Za-z]{1,4}|-XX:[+-]\w+")  # Or one of the JVM'
 _RISKY_FLAGS = ("-p", "-P", "-a", "-w", "-k", "-pw")
 _PORT_OR_PATH = lazy_pattern(r"\d{1,5}(?::\d{1,5})?|\.{0,2}/.*")
 _TAKES_A_PASSWORD = ("add_user", "change_password", "authenticate_user", "htpasswd", "chpasswd")
-_LOGIN = lazy_pattern(r"[\w.-]+:(?!\d{1,5}\b|v?\d+\.\d|latest\b|/)\S+")  # As in `app:hunter2`, and not `db:5432`.
+# As in `app:hunter2`, and not `db:5432` or `db:migrate`.
+_LOGIN = lazy_pattern(r"(?:\w*(?:admin|user)|root|app|sa|guest|postgres|elastic):(?!\d{1,5}\b|v?\d+\.\d|latest\b|/)\S+")
 _IDENTIFIES_A_BUILD = ("sha", "commit", "version", "revision", "tag", "image", "digest", "release", "build", "checksum")
 _BUILD = lazy_pattern(r"[\w.:/@+-]+")
-_MAIL_ADDRESS = lazy_pattern(r"[a-z][a-z.+-]*@(?:[a-z0-9-]+\.)+[a-z]{2,}")
+_MAIL_ADDRESS = lazy_pattern(r"[a-z][a-z.+-]*\d{0,2}@(?:[a-z0-9-]+\.)+[a-z]{2,}")
 _SCRIPT_TOKEN = lazy_pattern(r"""\n|(?:"(?:\\.|[^"\\])*"|'[^']*'|\S)+""")
 _PUNCTUATED = lazy_pattern(r"(?P<before>\d?[<>]+&?|[\[({!]*)(?P<core>.*?)(?P<after>[;,:!?]*|[\])}]+[;,.]?)", re.DOTALL)
 _STARTS_A_COMMAND = ("\n", ";", "&&", "||", "|", "&", "then", "do", "else", "exec", "until", "while", "if", "--")
 _JSON_TEXT = lazy_pattern(r'(?:"(?P<name>[^"\\]*)"\s*:\s*)?"(?P<value>(?:\\.|[^"\\])*)"(?P<is_a_key>\s*:)?')
-_LINE_OF_SETTINGS = lazy_pattern(
-    r"""(?m)^[ \t-]*(?:export |set )?["']?(?P<name>[\w.-]+)["']?(?:[ \t]*[:=][ \t]*|[ \t]+)(?P<value>[^\s{\[|>].*)$"""
-)
-_LONG_TOKEN = lazy_pattern(r"(?<![\w+/=-])(?=[\w+/=-]*\d)[\w+/=-]{20,}")
 _HIDDEN_PART = lazy_pattern(f"{ALREADY_HIDDEN}@?")
+_POINTS_AT_A_SECRET = lazy_pattern(r"(?:auth|tls|ssl|ca|pull|inject)-secret")
 _LONGEST_PLAIN_ANNOTATION = 500
 _DEEPEST = 8  # Of values within values.
 
@@ -58,18 +57,13 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
     return [command.masked(_without_known_shapes(word), 0) for word in words]
 
 
-def masked_setting(name: str, value: str) -> str:
-    """A ConfigMap's value, which may be a whole config file. Too little of a file is plain words to show only those."""
-    if "\n" not in value.strip() or (names_a_credential(name) and "." not in name):
-        return masked_literal(name, value)
-    without_settings = _LINE_OF_SETTINGS.sub(_masked_line, masked_text(value))
-    return _LONG_TOKEN.sub(lambda token: token[0] if is_plain(token[0]) else HIDDEN, without_settings)
-
-
 def masked_annotation(name: str, value: str) -> str:
     """Tools copy a whole object or a config file into an annotation, each under a name of its own."""
     is_a_document = value.lstrip().startswith(("{", "[")) or "\n" in value or len(value) > _LONGEST_PLAIN_ANNOTATION
-    return HIDDEN if is_a_document else masked_field(name.rpartition("/")[2], value)
+    if is_a_document:
+        return HIDDEN
+    says_where_one_is = _POINTS_AT_A_SECRET.search(name) and is_plain(value)
+    return value if says_where_one_is else masked_field(name.rpartition("/")[2], value)
 
 
 def masked_field(name: str, value: str) -> str:
@@ -95,7 +89,7 @@ def _without_known_shapes(argument: str) -> str:
 
 
 def _masked(name: str, value: str, depth: int) -> str:
-    if is_no_value(value):
+    if is_no_value(value) or is_a_limit(name, value):
         return value
     if depth > _DEEPEST:
         return HIDDEN
@@ -145,15 +139,6 @@ def _masked_json_text(found: re.Match[str], depth: int) -> str:
         return found[0]
     before = found.string[found.start() : found.start("value")]
     return f'{before}{_masked(found["name"] or "", found["value"], depth + 1)}"'
-
-
-def _masked_line(line: re.Match[str]) -> str:
-    value = line["value"].strip("\"',; \r")
-    is_a_secret = may_name_a_credential(line["name"]) and "<hidden" not in value and not is_no_value(value)
-    # A line such as `key: value` or `proxy_set_header Host $host` is harmless, unless its name leaves no doubt.
-    if is_a_secret and (names_a_credential(line["name"]) or not all(map(is_a_word, value.replace("$", "").split()))):
-        return line.string[line.start() : line.start("value")] + HIDDEN
-    return line[0]
 
 
 def _masked_script(script: str, depth: int) -> str:
@@ -221,7 +206,7 @@ class _Command:
         if previous in _RISKY_FLAGS:
             return not (_PORT_OR_PATH.fullmatch(word) or word.startswith("$")) and self._before[0] != "mkdir"
         if _FLAG.fullmatch(previous):
-            return may_name_a_credential(previous) and not previous.startswith("--no-")
+            return may_name_a_credential(previous) and not (previous.startswith("--no-") or is_a_limit(previous, word))
         # As in `requirepass X` or `AUTH X`.
         is_a_setting = previous in ("Bearer", "Basic") or (
             names_a_credential(previous) and previous.replace("-", "").replace("_", "").isalpha()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.masking.config_files import masked_setting
 from kdtui.model.masking.guesses import ABOUT_A_CREDENTIAL, HIDDEN, is_plain, may_name_a_credential
 from kdtui.model.masking.literals import (
     credentials_of,
@@ -14,7 +15,6 @@ from kdtui.model.masking.literals import (
     masked_arguments,
     masked_field,
     masked_literal,
-    masked_setting,
 )
 from kdtui.model.masking.text import masked_text
 
@@ -74,7 +74,25 @@ def with_changes_marked(shown: Any, shown_before: Any, real: Any, real_before: A
             item if place is None else with_changes_marked(item, shown_before[place], real_item, real_before[place])
             for item, real_item, place in zip(shown, real, earlier, strict=True)
         ]
-    return shown.replace(HIDDEN, _CHANGED) if isinstance(shown, str) and shown == shown_before else shown
+    if not all(isinstance(each, str) for each in (shown, shown_before, real, real_before)):
+        return shown
+    earlier_values = set(_hidden_values(shown_before, real_before))
+    marks = [HIDDEN if value in earlier_values else _CHANGED for value in _hidden_values(shown, real)]
+    if shown == shown_before and _CHANGED not in marks:  # Two hidden values have changed places.
+        return shown.replace(HIDDEN, _CHANGED)
+    pieces = zip(shown.split(HIDDEN), [*marks, ""], strict=True)
+    return "".join(piece + mark for piece, mark in pieces) if earlier_values else shown
+
+
+def _hidden_values(shown: str, real: str) -> list[str]:
+    """What each `<hidden>` stands for, found by the text around it."""
+    first, *pieces = shown.split(HIDDEN)
+    rest = real.removeprefix(first)
+    values = []
+    for piece in pieces[:-1]:
+        value, _, rest = rest.partition(piece) if piece else ("", "", rest)
+        values.append(value)
+    return [*values, rest.removesuffix(pieces[-1])] if pieces else []
 
 
 def credentials_in_object(value: Any) -> Iterator[str]:

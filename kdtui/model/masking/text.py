@@ -23,13 +23,23 @@ from kdtui.model.masking.known import known_credentials
 
 _COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]{0,20}m){0,4}"
 # As a shell, JSON, or JSON inside JSON would have it.
-_QUOTED = r"""\\"[^"\n]{0,2000}?\\"|"(?:\\.|[^"\\\n]){0,2000}"|'[^'\n]{0,2000}'"""
-_BARE = r"""(?:[^\s"'`\\\x1b]|\\(?!["nrt]))+"""
+_QUOTED = r"""\\{1,7}"[^"\n]{0,2000}?\\{1,7}"|"(?:\\.|[^"\\\n]){0,2000}"|'[^'\n]{0,2000}'"""
+_JUDGED = 100  # Characters of a value. To read it all after each name would take quadratic time.
+_IN_A_BARE_VALUE = r"""(?:[^\s"'`\\\x1b]|\\(?!["nrt\\]))"""
+_BARE = rf"{_IN_A_BARE_VALUE}{{1,{_JUDGED}}}"
+_REST_OF_A_VALUE = lazy_pattern(f"{_IN_A_BARE_VALUE}*")
 _VALUE = rf"(?P<value>{ALREADY_HIDDEN}|{_QUOTED}|{_BARE})"
 _COMMAND = r"[^\n;|&]{0,200}?"
+_QUOTE = r"""\\{0,7}["']"""
+_GAP = rf"(?: +|{_QUOTE}, ?)"  # Between two words of a command, which a program may print as a list.
+_THEN = rf"{_COMMAND}[ \"']"  # Up to a later word of the same command.
+_OPENING_QUOTE = lazy_pattern(r"""\\*"|''?""")
+# Source code in a stack trace, or a template, says where a credential comes from.
+_EXPRESSION = lazy_pattern(r"\$[{(]|\{\{|(?:[a-z_]{2,}\.)*[a-z_]{3,}(?:[A-Z][a-z]+)*[(\[]|(?:self|this|os|process)\.\w")
 _IN_A_URL = r"""[^\s"'`\\\x1b]"""
 _ENDS_A_VALUE = lazy_pattern(rf"""{_COLOUR}(?:[ \t]*(?:$|\r?\n|\\n|#)|[,;}}\]"'])""")
 _NEXT_PARAMETER = lazy_pattern(r"[&;,](?=[A-Za-z][\w .-]{0,40}=)|[,;)}\]]+$")
+_COMPLAINTS = ("required", "missing", "empty", "unset", "undefined", "invalid", "incorrect", "expired", "unknown")
 _KEY_MATERIAL = lazy_pattern(r"(?<![\w+/=:.-])(?:[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,}={1,2})(?![\w+/:.-])")
 
 
@@ -47,27 +57,26 @@ def _shape(clues: str, pattern: str) -> _Shape:
 
 def _is_assigned_a_secret(found: re.Match[str]) -> bool:
     name, separator, value = found["name"], found["separator"], found["value"]
-    if not names_a_credential(name):
+    name = name.lstrip("0123456789").removeprefix("m") if name[0].isdecimal() else name  # The end of a colour's code.
+    if not names_a_credential(name) or _EXPRESSION.match(value):
         return False
-    if (
-        "=" in separator
-        or (found["scheme"] and name.lower().endswith("authorization"))
-        or value.startswith(('"', "'", '\\"'))
-    ):
+    has_a_scheme = found["scheme"] and name.lower().endswith("authorization")
+    is_in_a_go_map = separator == ":["
+    if "=" in separator or has_a_scheme or is_in_a_go_map or _OPENING_QUOTE.match(value):
         return True
     if found["quote"]:  # A number in JSON, or the kubelet's `volume "token" : secret not found`.
         return value.rstrip(",}").isdecimal() and names_a_password(name)
     # A colon is also how sentences go on, as in `cannot read token: file not found` or `auth: auth-5d4f8 crashed`.
     ends_here = bool(_ENDS_A_VALUE.match(found.string, found.end()) or value.endswith((",", ";", "}")))
     value = value.rstrip(",;.:)}")
-    if value.startswith((name, "{", "[", "|", ">", "/", "(")) or "://" in value:
+    if value.startswith((name, "{", "[", "|", ">", "/", "(")) or "://" in value or value.lower() in _COMPLAINTS:
         return False
     if names_a_password(name) or name.lower().endswith("key"):
         return ends_here or not (is_a_word(value) or "/" in value)
     return not is_plain(value) or (ends_here and not is_a_word(value) and "/" not in value and len(value) > 6)
 
 
-def _is_a_flag_s_secret(found: re.Match[str]) -> bool:
+def _has_a_secret_name(found: re.Match[str]) -> bool:
     return names_a_credential(found["name"]) and not found["name"].startswith("--no-")
 
 
@@ -76,10 +85,25 @@ def _is_no_word(found: re.Match[str]) -> bool:
     return len(value) >= 6 and not is_a_word(value) and "/" not in value
 
 
-_NAME_CLUES = ("pass", "pw", "secret", "token", "cred", "auth", "key", "salt", "pepper", "dsn", "cookie", "sig", "psk")
+_NAME_CLUES = (
+    "pass",
+    "pw",
+    "psw",
+    "secret",
+    "token",
+    "cred",
+    "auth",
+    "key",
+    "salt",
+    "pepper",
+    "dsn",
+    "cookie",
+    "sig",
+    "psk",
+)
 # A clue comes first, so that a name is looked for only where there may be one.
 _NAME = rf"(?<![\w./-])(?P<name>[\w.-]{{0,80}}(?i:{'|'.join(_NAME_CLUES)})[\w-]{{0,12}})"
-_SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|[ \t]?:(?!//|\d{1,5}\b|:)[ \t]*)"""
+_SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|:\[(?![\]"'])|[ \t]?:(?!//|\d{1,5}\b|:)[ \t]*)"""
 _SCHEME = r"(?P<scheme>(?i:bearer|basic|token|digest|apikey)[ ])?"
 
 _SHAPES = (
@@ -103,13 +127,15 @@ _SHAPES = (
     ),
     _shape("sk-", r"(?<![\w-])(?P<value>sk-(?=[\w-]*[A-Z])[\w-]{20,})"),  # With no capital, it may be a pod's name.
     _shape("$2a$|$2b$|$2y$|$apr1$", r"(?P<value>\$(?:2[aby]|apr1)\$[\w$./]{20,})"),  # A password's hash.
-    _shape("mysql|mariadb", rf"\b(?:mysql|mariadb)[a-z]*(?= ){_COMMAND} -p{_VALUE}"),
-    _shape("redis-cli|valkey-cli", rf"\b(?:redis|valkey)-cli{_COMMAND} -a +{_VALUE}"),
-    _shape(
-        "mongo|sshpass| login", rf"\b(?:mongo[a-z]*|sshpass|(?:docker|podman|az|oc) login)(?= ){_COMMAND} -p +{_VALUE}"
-    ),
-    _shape("sqlcmd|bcp ", rf"\b(?:sqlcmd|bcp){_COMMAND} -P *{_VALUE}"),
+    _shape("mysql|mariadb", rf"\b(?:mysql|mariadb)[a-z]*(?={_GAP}){_THEN}-p(?!['\"],){_VALUE}"),
+    _shape("redis-cli|valkey-cli", rf"\b(?:redis|valkey)-cli{_THEN}-a{_GAP}{_VALUE}"),
+    _shape("mongo|sshpass", rf"\b(?:mongo[a-z]*|sshpass)(?={_GAP}){_THEN}-p{_GAP}{_VALUE}"),
+    _shape("login", rf"\b(?:docker|podman|az|oc){_GAP}['\"]?login{_THEN}-p{_GAP}{_VALUE}"),
+    _shape("sqlcmd|bcp ", rf"\b(?:sqlcmd|bcp){_THEN}-P{_GAP}?{_VALUE}"),
     _shape("rabbitmqctl", rf"\b(?:add_user|change_password|authenticate_user) +\S+ +{_VALUE}"),
+    _shape("alias set", rf"\bmc alias set(?: +\S+){{3}} +{_VALUE}"),
+    _shape("password-stdin", rf"\becho +(?:-n +)?{_VALUE} *\|{_COMMAND}--password-stdin"),
+    _shape("%3a%2f%2f", r"(?i)%3A%2F%2F[\w.-]*%3A(?P<value>[\w.%-]{1,200}?)%40"),  # A URL inside another one.
     _shape("-u |--user ", rf"""(?<!\S)(?:-u|--user) +["']?[^\s:]*[^\s:\d][^\s:]*:{_VALUE}"""),  # As curl takes a login.
     _shape("_header ", r"\b\w+_header [\w-]*(?i:key|token|secret|authorization) (?![\"']?\$)(?P<value>[^;\n]+)"),
     _shape("password|identified", r"(?i:\bpassword|\bidentified (?:with \w+ )?by) +(?P<value>''[^'\n]+''|'[^'\n]+')"),
@@ -117,14 +143,20 @@ _SHAPES = (
     _shape("password", r"(?i)<[\w:-]*password>(?P<value>[^<\n]+)</"),
     _Shape(
         _NAME_CLUES,
-        lazy_pattern(rf"""{_NAME}(?P<quote>\\?["']\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}"""),
+        lazy_pattern(rf"{_NAME}(?P<quote>{_QUOTE}\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}"),
         _is_assigned_a_secret,
     ),
-    _Shape((" -", "--"), lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME} +(?!-){_VALUE}"), _is_a_flag_s_secret),
+    _Shape((" -", "--"), lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME}{_GAP}(?!['\"]?-){_VALUE}"), _has_a_secret_name),
+    # A pair, as in `define('DB_PASSWORD', '…')` or `<property name="password" value="…"/>`.
     _Shape(
-        ("password ", "passphrase ", "requirepass ", "masterauth ", "api key ", "bearer ", "basic "),
+        ("',", '",', " value="),
+        lazy_pattern(rf"(?:\( ?|(?:name|key)=){_QUOTE}{_NAME}{_QUOTE}(?:, ?| value=)(?={_QUOTE}){_VALUE}"),
+        _has_a_secret_name,
+    ),
+    _Shape(
+        ("password ", "passphrase ", "requirepass ", "masterauth ", "api key ", "bearer ", "basic ", "token "),
         lazy_pattern(
-            rf"(?<![\w/-])(?:(?i:password|passphrase|requirepass|masterauth|api key)(?: is)?|[Bb]earer|Basic) "
+            rf"(?<![\w/])(?:(?i:password|passphrase|requirepass|masterauth|api key)(?: is)?|[Bb]earer|Basic|Token) "
             rf"(?![-(=:]){_VALUE}"
         ),
         _is_no_word,
@@ -180,7 +212,10 @@ def _without(shape: _Shape, text: str) -> str:
     done = position = 0
     while found := shape.pattern.search(text, position):
         start, end = _span_of_value(found)
-        if shape.is_secret(found) and not is_no_value(text[start:end]) and not text.startswith("<hidden", start):
+        stands_in = is_no_value(text[start:end]) or text.startswith(("<hidden", "${", "{{"), start)
+        if start < end and not stands_in and shape.is_secret(found):
+            if end == found.end() and (rest := _REST_OF_A_VALUE.match(text, end)) and end - start >= _JUDGED:
+                end = rest.end()
             pieces += [text[done:start], HIDDEN]
             done = position = end
         else:
@@ -192,9 +227,8 @@ def _span_of_value(found: re.Match[str]) -> tuple[int, int]:
     """Without its quotes, and without the parameters that follow it in a URL or a connection string."""
     start, end = found.span("value")
     value = found["value"]
-    for quote in ('\\"', "''", '"', "'"):
-        if value.startswith(quote) and value.endswith(quote) and len(value) >= 2 * len(quote):
-            return start + len(quote), end - len(quote)
+    if (quote := _OPENING_QUOTE.match(value)) and value.endswith(quote[0]) and len(value) >= 2 * quote.end():
+        return start + quote.end(), end - quote.end()
     following = _NEXT_PARAMETER.search(value) if "name" in found.re.groupindex else None
     return start, start + following.start() if following else end
 

@@ -14,7 +14,6 @@ from kdtui.model.changes.wording import revision_cells
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
-from kdtui.model.masking.objects import with_changes_marked
 from kdtui.model.objects import Ref
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
@@ -109,9 +108,7 @@ class RevisionList(RowList[_Row]):
 def _comparison(earlier: Revision, later: Revision) -> Iterator[Text]:
     yield plain(later.words_since(earlier), "accent")
     yield Text()
-    before = earlier.masked_template
-    after = with_changes_marked(later.masked_template, before, later.template, earlier.template)
-    yield from map(diff_line, diff_lines(before, after, whole=True)[1:])
+    yield from map(diff_line, diff_lines(*later.masked_beside(earlier), whole=True)[1:])
 
 
 class HistoryScreen(Screen[None]):

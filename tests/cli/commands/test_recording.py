@@ -50,7 +50,8 @@ def test_a_log_that_was_not_recorded_is_not_taken_for_an_empty_one():
     kdtui("why", "--demo", "deploy/web", "--record", "snapshot")
     assert replay("logs", "deploy/web", file="snapshot").stderr == ""
     lines = gzip.decompress(Path("snapshot").read_bytes()).splitlines(keepends=True)
-    Path("no-logs").write_bytes(gzip.compress(b"".join(line for line in lines if b'"type":"pod"' not in line)))
+    others = [line for line in lines if json.loads(line).get("type") not in ("pod", "log", "log-read")]
+    Path("no-logs").write_bytes(gzip.compress(b"".join(others)))
     for flags in ([], ["--previous"]):
         said = replay("logs", "deploy/web", *flags, file="no-logs").stderr
         assert said == "kdtui: The recording has no lines of web: none came, or none were read.\n"

@@ -142,7 +142,7 @@ def check_report(deploy):
         if not (told and told.is_unconfirmed):
             assert bool(told and told.went_through) == (("apply", name, None) in written), (told, written)
     rollbacks = [index for index, write in enumerate(written) if write[2] == ROLLBACK_MANAGER]
-    if not any("may or may not be rolled back" in failure for failure in report.failures):
+    if not report.unconfirmed_rollbacks:
         assert len(report.rolled_back) == len(rollbacks), (report.failures, written)
     mode = mode_of(deploy.live["spec"]["template"]["spec"])
     if any(each.is_ready for each in report.rolled_back):

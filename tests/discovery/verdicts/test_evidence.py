@@ -137,3 +137,10 @@ async def test_a_silent_run_is_not_given_the_lines_of_the_run_just_before(world,
     shop.exit(pod, 1)
     await world.watch(spec("pod/pod"))
     assert [(event.run.number, event.last_lines) for event in world.heard(Crashed)] == [(1, ())]
+
+
+async def test_a_bare_pod_s_own_password_is_hidden_where_its_crash_repeats_it(world, shop):
+    container = {"name": "app", "image": "app:1", "env": [{"name": "DB_PASSWORD", "value": "Zq44xKp7w"}]}
+    shop.crash(shop.running("bare", containers=[container]), "FATAL: cannot log in with Zq44xKp7w")
+    await world.watch(spec("pod/bare"))
+    assert world.status().verdict.cause.endswith("cannot log in with <hidden>")

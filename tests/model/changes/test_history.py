@@ -72,6 +72,15 @@ def test_to_deploy_a_bad_revision_again_does_not_mark_the_good_one_as_undone():
     assert (history.way_back.images, history.way_back.has_worked, history.is_rolled_back) == (["app:good"], None, False)
 
 
+def test_to_retry_a_revision_that_was_rolled_back_is_no_rollback():
+    story = Story("good", "bad", "good", "better", "bad")
+    for version, earlier in (("good", "1"), ("bad", "2")):
+        story.stored[version]["metadata"]["annotations"] = {"deployment.kubernetes.io/revision-history": earlier}
+    history = story.history()
+    assert (history.way_back.images, history.is_rolled_back) == (["app:better"], False)
+    assert Story("good", "bad", "good").history().is_rolled_back
+
+
 def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
     history = Story("a", "b", "a").history()
     _, undone = history.revisions

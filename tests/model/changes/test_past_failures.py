@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from kdtui.model.changes.history import History, Revision
 from kdtui.model.changes.past_failures import with_past_failures
@@ -21,7 +22,7 @@ def event(reason, first, last=None, count=1, message="", pod=None):
         return ClusterEvent(
             metadata=Metadata(creation_timestamp=at(first)),
             involved_object=Ref("v1", "Pod", "shop", name, name),
-            type="Normal" if reason == "Started" else "Warning",
+            type="Normal" if reason in ("Started", "Killing") else "Warning",
             reason=reason,
             message=message,
             count=count,
@@ -29,6 +30,9 @@ def event(reason, first, last=None, count=1, message="", pod=None):
         )
 
     return about
+
+
+STOPPED = [event("Killing", 100, message="Stopping container app")]
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
@@ -45,6 +49,13 @@ def event(reason, first, last=None, count=1, message="", pod=None):
         pytest.param([event("Started", 1), event("Unhealthy", 5, 115, 12, NOT_READY)], True, id="never ready"),
         pytest.param([event("Started", 1), event("Unhealthy", 5, 35, 4, NOT_READY)], False, id="slow to be ready"),
         pytest.param([event("Started", 1), event("Unhealthy", 5, 125, 4, NOT_READY)], False, id="at start and stop"),
+        pytest.param(
+            [*STOPPED, event("Started", 1), event("Unhealthy", 101, 119, 3, NOT_READY)], False, id="it drained"
+        ),
+        pytest.param(
+            [*STOPPED, event("Started", 60), event("Unhealthy", 61, 81, 3, NOT_READY)], False, id="just ready"
+        ),
+        pytest.param([*STOPPED, event("Started", 70, 85, 3), event("BackOff", 72, 80)], False, id="it had just healed"),
         pytest.param([event("BackOff", 15, 110, pod="web-admin-bbb-x2x9z")], False, id="another workload's"),
         pytest.param([event("BackOff", 130, 170, pod="web-1")], False, id="the next revision's"),
     ],
@@ -55,3 +66,12 @@ def test_events_tell_whether_a_revision_was_failing_when_it_was_replaced(kind, e
     history = History(Ref("apps/v1", kind, "shop", "web"), {}, [second, first], second)
     judged = with_past_failures(history, [about(kind) for about in events], at(180))
     assert [revision.has_worked for revision in judged.revisions] == [None, False if has_failed else None]
+
+
+@pytest.mark.parametrize(("first_refused", "has_worked"), [(1, False), (REPLACED + 1, None)])
+def test_a_stateful_set_s_own_event_tells_of_a_revision_whose_pods_were_refused(first_refused, has_worked):
+    workload = Ref("apps/v1", "StatefulSet", "shop", "web", "uid")
+    refusal = replace(event("FailedCreate", first_refused)("StatefulSet"), involved_object=workload)
+    first, second = Revision(1, "web-aaa", at(0), {}, {}), Revision(2, "web-bbb", at(REPLACED), {}, {})
+    judged = with_past_failures(History(workload, {}, [second, first], second), [refusal], at(180))
+    assert judged.way_back.has_worked is has_worked
