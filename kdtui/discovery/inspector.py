@@ -80,18 +80,18 @@ class Inspector:
 
     async def why_no_namespace(self, place: Place) -> str:
         """Empty unless it is known not to exist. A list in such a namespace succeeds, and has nothing."""
-        names = None
+        names = []
         with suppress(ClusterError):  # Many users may not list namespaces.
             names = await self.namespaces(place.context)
-        if names == []:  # A saved cluster may not have them.
+            if not names:  # A saved cluster may not have them.
+                return ""
+        if place.namespace in (*names, ALL_NAMESPACES):
             return ""
-        names = names or []
         has_them_all = 0 < len(names) < PAGE_SIZE
-        if place.namespace in (*names, ALL_NAMESPACES) or not (has_them_all or await self._is_absent(place)):
-            return ""
-        return f"There is no namespace {place.namespace}.{did_you_mean(place.namespace, names)}"
+        is_absent = has_them_all or await self._is_not_found(place)
+        return f"There is no namespace {place.namespace}.{did_you_mean(place.namespace, names)}" if is_absent else ""
 
-    async def _is_absent(self, place: Place) -> bool:
+    async def _is_not_found(self, place: Place) -> bool:
         cluster = await self._cluster(place.context)
         try:
             await cluster.read(Query(NAMESPACE, "", Object), place.namespace)

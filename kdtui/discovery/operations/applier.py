@@ -20,6 +20,7 @@ from kdtui.model.applying.ownership import was_made_by_another
 from kdtui.model.applying.preconditions import check_definitions, check_namespaces, fingerprint
 from kdtui.model.applying.preparing import as_sent, prepared, why_skipped, why_unfit
 from kdtui.model.applying.survivors import what_stays
+from kdtui.model.diagnosis.findings import name_of
 from kdtui.model.documents import comparable, intent_of
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.kinds import Kind
@@ -75,11 +76,10 @@ class Applier:
         """One for each object. Raises if the apply as a whole would not do what was meant."""
         definitions = (each.document for each in manifests if each.document["kind"] == DEFINITION)
         self._cluster_scoped = {_kind_defined_by(each) for each in definitions if _scope_of(each) == "Cluster"}
-        refs = [self._ref_of(manifest.document) for manifest in manifests]
-        identities = [(ref.group, ref.kind, ref.namespace, ref.name) for ref in refs]
-        check_definitions(zip(identities, manifests, strict=True))
-        # Two -f may have one object, and then the last one counts.
-        latest = dict(dict(zip(identities, zip(refs, manifests, strict=True), strict=True)).values())
+        named = [(self._ref_of(manifest.document), manifest) for manifest in manifests]
+        check_definitions((name_of(ref), manifest) for ref, manifest in named)
+        last_of_each = {name_of(ref): (ref, manifest) for ref, manifest in named}  # Two -f may have one object.
+        latest = dict(last_of_each.values())
         if self._mode.only_in:
             check_namespaces(latest, self._mode.only_in)
         await asyncio.gather(

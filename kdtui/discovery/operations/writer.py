@@ -68,9 +68,10 @@ class _Progress(Struct):
     """Of one write, over all its attempts."""
 
     attempts: Attempts
-    sent_for: Document | None = None
+    races: int = 0
     is_on_its_way: bool = False
-    silence: ClusterError | None = None  # The failure of a request that the server may have carried out all the same.
+    is_in_doubt: bool = False  # A request has failed in such a way that the server may have carried it out.
+    sent_for: Document | None = None  # The object for which that request was sent.
 
 
 class Writer:
@@ -93,33 +94,32 @@ class Writer:
             async with self._interruption.cuts_short(_SECONDS_TO_FINISH):
                 return await self._until_settled(write, progress)
         except Interrupted:
-            if (progress.is_on_its_way or progress.silence) and not write.is_a_dry_run:
+            if (progress.is_on_its_way or progress.is_in_doubt) and not write.is_a_dry_run:
                 raise Unconfirmed("kdtui was cancelled before the server had answered.") from None
             raise
 
     async def _until_settled(self, write: Write, progress: _Progress) -> Receipt:
-        last_failure: ClusterError | None = None
-        races = 0
-        must_read = write.needs_the_object
+        live = await self.read(write) if write.needs_the_object else None
         while True:
-            live, made = await self._read_back(write, progress) if must_read else (None, False)
-            if made:
-                return Receipt(progress.sent_for, Written(live or {}))
-            if last_failure:
-                raise self._retrying.give_up(last_failure)
             try:
                 return Receipt(live, await self._send(write, live, progress))
             except ClusterError as error:
-                must_read = True
-                if isinstance(error, Conflict) and not conflicts_in(str(error)):
-                    races += 1
-                    last_failure = (
-                        Conflict(f"Another program keeps changing it: {error}") if races > _MOST_RACES else None
-                    )
-                elif not await self._retrying.pause_after(error, progress.attempts):
-                    last_failure = error
-                if last_failure and not progress.silence:
-                    raise self._retrying.give_up(last_failure) from None
+                final_error = await self._unless_worth_repeating(error, progress)
+            if final_error and not progress.is_in_doubt:
+                raise self._retrying.give_up(final_error)
+            live, is_made = await self._read_back(write, progress)
+            if is_made:
+                return Receipt(progress.sent_for, Written(live or {}))
+            if final_error:
+                raise self._retrying.give_up(final_error)
+
+    async def _unless_worth_repeating(self, error: ClusterError, progress: _Progress) -> ClusterError | None:
+        """Gives the error to end with, or else waits until the next attempt is due."""
+        was_outdated = isinstance(error, Conflict) and not conflicts_in(str(error))
+        if not was_outdated:
+            return None if await self._retrying.pause_after(error, progress.attempts) else error
+        progress.races += 1
+        return Conflict(f"Another program keeps changing it: {error}") if progress.races > _MOST_RACES else None
 
     async def _send(self, write: Write, live: Document | None, progress: _Progress) -> Written:
         self._interruption.check()
@@ -131,13 +131,13 @@ class Writer:
         except ClusterError as error:
             progress.is_on_its_way = False
             if isinstance(error, Unreachable) and not write.is_a_dry_run:
-                progress.silence = error
+                progress.is_in_doubt = True
                 progress.sent_for = live
             raise
 
     async def _read_back(self, write: Write, progress: _Progress) -> tuple[Document | None, bool]:
         """The object, and whether an unanswered request has made the write. Such a request may also arrive late."""
-        if not progress.silence:
+        if not progress.is_in_doubt:
             return await self.read(write), False
         try:
             live = await self.read(write)
