@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from kdtui.model.masking.literals import credentials_of
+from kdtui.model.masking.literals import credentials_of, named_arguments
 
 Images = tuple[tuple[str, str], ...]
 """Each container's name, with its image."""
@@ -48,7 +48,7 @@ class Template(Struct, frozen=True, gc=False):
     main_image: str = ""  # That of its first regular container.
     needs: tuple[Need, ...] = ()
     hosts: frozenset[str] = frozenset()  # The words in its variables that could name a Service.
-    credentials: tuple[str, ...] = ()  # Those that its variables spell out.
+    credentials: tuple[str, ...] = ()  # Those that its variables and flags spell out.
 
     def is_kept_by(self, later: "Template") -> bool:
         """A restart only adds an annotation, or renews that of an earlier restart, so it keeps a template."""
@@ -71,6 +71,8 @@ def template_of(spec: object) -> Template | None:
     annotations = _at(template, "metadata", "annotations")
     main_image = next((str(each.get("image", "")) for each in _items(pod_spec.get("containers"))), "")
     literals = _literal_variables(pod_spec)
+    command_lines = (container.get(key) for container in _containers(pod_spec) for key in ("command", "args"))
+    flags = [pair for words in command_lines for pair in named_arguments(words)]
     return Template(
         labels=labels,
         annotations=annotations,
@@ -79,7 +81,7 @@ def template_of(spec: object) -> Template | None:
         main_image=main_image,
         needs=_needs(pod_spec),
         hosts=frozenset(host for _, value in literals for host in _HOST.findall(value)),
-        credentials=tuple(found for name, value in literals for found in credentials_of(name, value)),
+        credentials=tuple(found for name, value in (*literals, *flags) for found in credentials_of(name, value)),
     )
 
 

@@ -215,6 +215,23 @@ def test_a_diff_tells_whether_a_hidden_part_has_changed_beside_one_that_shows(pa
     assert after["data"] == {"DB": f"postgres://a:{mark}@db2/x"}
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<name>ConnectionPassword</name>\n<value>%s</value>",
+        '<entry key="database.password">%s</entry>',
+        "- {name: SMTP_PASS, value: %s}",
+        "- value: %s\n  name: DB_PASSWORD",
+        '"secret": {"value": "%s"}',
+        'password = """\n%s\n"""',
+        "stats auth admin:%s",
+    ],
+)
+def test_near_a_credential_s_name_in_a_file_of_any_format_only_plain_words_show(form):
+    text = "# Settings\n" + form % "Zq#p@ss!w0rd"
+    assert "Zq" not in masked_setting("settings", text)
+
+
 def test_an_ordinary_config_file_stays_readable():
     text = """\
 server:
@@ -228,7 +245,12 @@ volumes:
 - name: token
   secret:
     secretName: api-token
-proxy_set_header Host $host;
+proxy_set_header X-Real-IP $remote_addr;
+proxy_pass http://backend:8080;
+ssl_certificate_key /etc/tls/tls.key;
+image: api:1.4.2-9fceb02
+host: shop.c9akciq32.us-east-1.rds.amazonaws.com
+'password' => env('DB_PASSWORD'),
 """
     assert masked_setting("app.yaml", text) == text
 

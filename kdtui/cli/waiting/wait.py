@@ -61,6 +61,8 @@ class Wait:
             raise
         if self._terms.rolls_back and result.exit_code in (1, 124):
             await roll_back(self._engine, self._terms, result, applied, self._report)
+        elif self._terms.rolls_back and result.exit_code:
+            self._report.notice("Nothing is rolled back, since the workloads could not be checked.")
         return result.exit_code
 
     def tell_of_success(self) -> None:

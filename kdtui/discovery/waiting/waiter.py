@@ -9,6 +9,7 @@ from datetime import timedelta
 from msgspec import Struct
 
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.discovery.waiting.witness import Witness
 from kdtui.model import kinds
 from kdtui.model.applied import Applied, Outcome
@@ -122,8 +123,19 @@ class Waiter:
                         raise TimeoutError
                     await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
                 return code
+        if self._terms.rolls_back and self._terms.timeout and self._findings and self._outage():
+            return await self._look_after_the_outage()
         is_cut_off = self._outage() or not self._engine.connections
         return 3 if is_cut_off else 124
+
+    async def _look_after_the_outage(self) -> int:
+        """A brief outage at the deadline must not leave a bad revision live."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UNATTENDED.seconds):
+                while (code := self._look()) is None and self._outage():  # noqa: ASYNC110
+                    await asyncio.sleep(_LOOK_SECONDS)
+                return 124 if code is None else code
+        return 3
 
     async def _resolve(self, target: Target) -> Skip:
         """A kind that the cluster lacks is a good reason to skip an object, so it is then taken as written."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from kdtui.model import kinds
 from kdtui.model.changes.history import History, Revision
+from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.objects import ClusterEvent
 from kdtui.model.relations.edges import mapping, mappings
 
@@ -18,8 +19,9 @@ _LONGEST_NAME_PREFIX = 58  # The server cuts a generated name's prefix to this.
 _EVENTS_LAST = timedelta(hours=1)
 _LONGEST_BACK_OFF = timedelta(minutes=10)  # Five, and as much again by which the kubelet may hold an event back.
 _SHORTEST_GOOD_RUN = timedelta(seconds=5)
-_STARTS_OF_A_LOOP = 4
-_MOST_REPEATS = 20  # After about so many, the kubelet reports an event only every five minutes.
+_MOST_WARNINGS = 25  # After so many about one pod, the kubelet reports only one every five minutes.
+_HELD_BACK_FOR = timedelta(minutes=6)
+_CONTAINER = lazy_pattern(r"[Cc]ontainer (\S+)")
 # These also befall one pod among many that work, as when a cluster is full.
 _NEVER_STARTED = ("FailedScheduling", "FailedMount", "FailedCreate", "FailedCreatePodSandBox")
 
@@ -74,52 +76,62 @@ class _Life(Struct, frozen=True):
     """What its events tell of one pod."""
 
     starts: list[ClusterEvent]
-    stopped: datetime | None  # None: no container was running when it was deleted, or the event was held back.
+    stops: list[ClusterEvent]  # One for each container that was running when the pod was deleted.
     end: datetime
+    is_muted: bool  # It has had so many warnings that their silence says nothing.
 
 
 def _life_of(uid: str, events: Sequence[ClusterEvent], replaced: datetime) -> _Life:
     own = [event for event in events if event.involved_object.uid == uid]
-    # The same reason also tells of a container that is killed for failing its liveness probe.
-    stops = [event.time for event in own if event.reason == "Killing" and event.message.startswith("Stopping")]
-    stopped = min(stops, default=None)
-    return _Life([event for event in own if event.reason == "Started"], stopped, stopped or replaced)
+    starts = [event for event in own if event.reason == "Started"]
+    stops = [event for event in own if event.reason == "Killing" and not _is_a_crash(event)]
+    end = min((stop.time for stop in stops), default=replaced)
+    warnings = [event for event in own if event.is_warning]
+    has_had_its_fill = sum(warning.repeats for warning in warnings) >= _MOST_WARNINGS
+    is_muted = has_had_its_fill and timedelta() < end - max(warning.time for warning in warnings) < _HELD_BACK_FOR
+    return _Life(starts, stops, end, is_muted)
 
 
 def _was_failing(revision: Revision, history: History, events: Sequence[ClusterEvent], now: datetime) -> bool:
     replaced = history.replaced_at(revision) or now
     starts = [event for event in events if event.reason == "Started"]
     never_started = not starts and now - revision.created < _EVENTS_LAST
-    for warning in (event for event in events if event.is_warning and event.time > replaced - _LONGEST_BACK_OFF):
-        life = _life_of(warning.involved_object.uid, events, replaced)
-        crash_looped = warning.reason == "BackOff" and not _has_recovered(life, warning)
-        could_not_start = warning.reason == "Failed" and not any(start.time > warning.time for start in starts)
-        never_ran = warning.reason in _NEVER_STARTED and never_started
-        if crash_looped or could_not_start or never_ran or _was_never_ready(life, warning, revision):
+    signs = (event for event in events if event.is_warning or _is_a_crash(event))
+    for sign in (sign for sign in signs if sign.time > replaced - _LONGEST_BACK_OFF):
+        life = _life_of(sign.involved_object.uid, events, replaced)
+        crash_looped = _is_a_crash(sign) and not _has_recovered(life, sign)
+        could_not_start = sign.reason == "Failed" and not any(start.time > sign.time for start in starts)
+        never_ran = sign.reason in _NEVER_STARTED and never_started
+        if crash_looped or could_not_start or never_ran or _was_unready_at_its_end(life, sign, revision):
             return True
     return False
 
 
-def _has_recovered(life: _Life, back_off: ClusterEvent) -> bool:
-    """After its last back-off, it ran for much longer than it had before."""
-    for start in (start for start in life.starts if start.time >= back_off.time):
-        earlier_run = (back_off.metadata.created - start.metadata.created) / 2  # A back-off follows the second crash.
-        has_lasted = life.end - start.time >= max(3 * earlier_run, _SHORTEST_GOOD_RUN)
-        if has_lasted and (life.stopped or start.repeats < _STARTS_OF_A_LOOP):
+def _is_a_crash(event: ClusterEvent) -> bool:
+    was_killed_by_a_probe = event.reason == "Killing" and "will be restarted" in event.message
+    return was_killed_by_a_probe or (event.reason == "BackOff" and event.is_warning)
+
+
+def _has_recovered(life: _Life, crash: ClusterEvent) -> bool:
+    """The container was running at the pod's end, and had been for much longer than before it crashed."""
+    if any(start.metadata.created > crash.time for start in life.starts):
+        return True  # It was an init container, and the next one has started.
+    was_running = any(_CONTAINER.findall(stop.message) == _CONTAINER.findall(crash.message) for stop in life.stops)
+    for start in (start for start in life.starts if start.time >= crash.time):
+        until_the_first_sign = crash.metadata.created - start.metadata.created  # It spans one run or two.
+        if was_running and life.end - start.time >= max(1.5 * until_the_first_sign, _SHORTEST_GOOD_RUN):
             return True
     return False
 
 
-def _was_never_ready(life: _Life, warning: ClusterEvent, revision: Revision) -> bool:
-    """Its readiness probe failed at every turn, from its start to its end. To fail just at either is usual."""
+def _was_unready_at_its_end(life: _Life, warning: ClusterEvent, revision: Revision) -> bool:
+    """A probe had been failing at every turn. To fail only while it starts, or once it is being stopped, is usual."""
+    kind = f"{warning.message.partition(' probe ')[0].lower()}Probe"
     containers = mappings(mapping(revision.template.get("spec")).get("containers"))
-    probes = [mapping(container["readinessProbe"]) for container in containers if container.get("readinessProbe")]
-    if not (warning.message.startswith("Readiness probe") and warning.repeats >= 3 and probes and life.starts):
+    periods = [mapping(container[kind]).get("periodSeconds", 10) for container in containers if kind in container]
+    if warning.reason != "Unhealthy" or warning.repeats < 3 or not periods:
         return False
-    period = timedelta(seconds=min(probe.get("periodSeconds", 10) for probe in probes))
-    delay = timedelta(seconds=max(probe.get("initialDelaySeconds", 0) for probe in probes))
+    period = timedelta(seconds=min(periods))
     began = warning.metadata.created
-    first_due = max(start.metadata.created for start in life.starts) + delay + 2 * period
     is_unbroken = 0.8 * (warning.time - began) <= warning.repeats * period and warning.time >= life.end - 1.5 * period
-    is_held_back = warning.repeats > _MOST_REPEATS and warning.time - began > _LONGEST_BACK_OFF / 2
-    return began <= first_due and began < life.end and (is_unbroken or (is_held_back and warning.time < life.end))
+    return began <= life.end - 2 * period and (is_unbroken or life.is_muted)

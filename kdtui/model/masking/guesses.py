@@ -8,6 +8,7 @@ HIDDEN = "<hidden>"
 ALREADY_HIDDEN = r"<hidden(?:-\d+|, changed)?>"
 
 _WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # In SNAKE_CASE, kebab-case or camelCase.
+_AN_UPSTREAM = lazy_pattern(r"^(?:(?:proxy|fastcgi|uwsgi|scgi|grpc)_pass|ProxyPass)$")  # Of a web server.
 # These count at the end of a longer word too, as in PGPASSWORD. Bypass, compass and surpass are plain English.
 _PASSWORD_WORD = lazy_pattern(r"\w*(?:password|passwd|passphrase|passcode|pwd|pswd)|(?!by|com|sur)\w*pass|pw")
 _CREDENTIAL_WORD = lazy_pattern(
@@ -56,7 +57,7 @@ _LONGEST_WORD = 20
 
 def words_of(name: str) -> list[str]:
     """In lower case and in the singular."""
-    words = map(str.lower, _WORD.findall(name))
+    words = map(str.lower, _WORD.findall(_AN_UPSTREAM.sub("upstream", name)))
     return [word if word.endswith("ss") or word in ABOUT_A_CREDENTIAL else word.removesuffix("s") for word in words]
 
 

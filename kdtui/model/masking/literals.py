@@ -5,6 +5,7 @@ No list of credentials' forms is ever whole, so the guess is turned around here:
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import (
@@ -78,6 +79,14 @@ def credentials_of(name: str, value: str) -> Iterator[str]:
         yield value.strip()
     elif ":" in value or "=" in value:
         yield from credentials_in(value)
+
+
+def named_arguments(words: object) -> list[tuple[str, str]]:
+    """The value of each flag, whether it stands after an `=` or is the next word."""
+    texts = [str(word) for word in words] if isinstance(words, list) else []
+    pairs = [(flag, value) for flag, value in pairwise(texts) if not value.startswith("-")]
+    pairs += [(flag, value) for flag, _, value in (text.partition("=") for text in texts) if value]
+    return [(flag, value) for flag, value in pairs if flag.startswith("--") and _FLAG.fullmatch(flag)]
 
 
 def _without_known_shapes(argument: str) -> str:

@@ -15,6 +15,7 @@ from kdtui.model.masking.literals import (
     masked_arguments,
     masked_field,
     masked_literal,
+    named_arguments,
 )
 from kdtui.model.masking.text import masked_text
 
@@ -96,7 +97,7 @@ def _hidden_values(shown: str, real: str) -> list[str]:
 
 
 def credentials_in_object(value: Any) -> Iterator[str]:
-    """Those that a Secret holds, or that any variable in an object spells out."""
+    """Those that a Secret holds, or that any variable or flag in an object spells out."""
     if isinstance(value, list):
         for item in value:
             yield from credentials_in_object(item)
@@ -108,6 +109,8 @@ def credentials_in_object(value: Any) -> Iterator[str]:
     elif isinstance(value, dict):
         if isinstance(value.get("value"), str):
             yield from credentials_of(str(value.get("name")), value["value"])
+        for flag, argument in (*named_arguments(value.get("command")), *named_arguments(value.get("args"))):
+            yield from credentials_of(flag, argument)
         yield from credentials_in_object([part for part in value.values() if isinstance(part, dict | list)])
 
 

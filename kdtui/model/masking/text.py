@@ -23,17 +23,19 @@ from kdtui.model.masking.known import known_credentials
 
 _COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]{0,20}m){0,4}"
 # As a shell, JSON, or JSON inside JSON would have it.
-_QUOTED = r"""\\{1,7}"[^"\n]{0,2000}?\\{1,7}"|"(?:\\.|[^"\\\n]){0,2000}"|'[^'\n]{0,2000}'"""
+_QUOTED = (
+    r"""\\{1,7}"[^"\n]{0,2000}?\\{1,7}"|"(?:\\.|[^"\\\n]){0,2000}"|\\{1,7}'[^'\n]{0,2000}?\\{1,7}'|'[^'\n]{0,2000}'"""
+)
 _JUDGED = 100  # Characters of a value. To read it all after each name would take quadratic time.
 _IN_A_BARE_VALUE = r"""(?:[^\s"'`\\\x1b]|\\(?!["nrt\\]))"""
 _BARE = rf"{_IN_A_BARE_VALUE}{{1,{_JUDGED}}}"
 _REST_OF_A_VALUE = lazy_pattern(f"{_IN_A_BARE_VALUE}*")
-_VALUE = rf"(?P<value>{ALREADY_HIDDEN}|{_QUOTED}|{_BARE})"
+_VALUE = rf"(?:b(?=['\"]))?(?P<value>{ALREADY_HIDDEN}|{_QUOTED}|{_BARE})"
 _COMMAND = r"[^\n;|&]{0,200}?"
 _QUOTE = r"""\\{0,7}["']"""
 _GAP = rf"(?: +|{_QUOTE}, ?)"  # Between two words of a command, which a program may print as a list.
 _THEN = rf"{_COMMAND}[ \"']"  # Up to a later word of the same command.
-_OPENING_QUOTE = lazy_pattern(r"""\\*"|''?""")
+_OPENING_QUOTE = lazy_pattern(r"""\\*"|\\+'|''?""")
 # Source code in a stack trace, or a template, says where a credential comes from.
 _EXPRESSION = lazy_pattern(r"\$[{(]|\{\{|(?:[a-z_]{2,}\.)*[a-z_]{3,}(?:[A-Z][a-z]+)*[(\[]|(?:self|this|os|process)\.\w")
 _IN_A_URL = r"""[^\s"'`\\\x1b]"""
@@ -107,7 +109,9 @@ _SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|:\[(?![\]"'])|[ \t]?
 _SCHEME = r"(?P<scheme>(?i:bearer|basic|token|digest|apikey)[ ])?"
 
 _SHAPES = (
-    _shape("://", rf"://[^\s:/@]*:(?!\d+/)(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}})(?=@)"),  # A URL's password.
+    _shape(
+        "://", rf"://[^\s:/@]*:(?!\d+/){_COLOUR}(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}}){_COLOUR}@"
+    ),  # A URL's password.
     _shape("://", r"://(?P<value>[0-9A-Za-z_-]{20,})(?=@)"),  # A token in the place of a URL's user.
     _shape("@tcp(|@unix(", r"(?<![\w.-])[\w.-]+:(?P<value>\S{1,200})(?=@(?:tcp|unix)\()"),  # Go's MySQL driver.
     _shape("jdbc:oracle", r"jdbc:oracle:\w+:\w+/(?P<value>\S{1,1000})(?=@)"),
@@ -136,7 +140,9 @@ _SHAPES = (
     _shape("alias set", rf"\bmc alias set(?: +\S+){{3}} +{_VALUE}"),
     _shape("password-stdin", rf"\becho +(?:-n +)?{_VALUE} *\|{_COMMAND}--password-stdin"),
     _shape("%3a%2f%2f", r"(?i)%3A%2F%2F[\w.-]*%3A(?P<value>[\w.%-]{1,200}?)%40"),  # A URL inside another one.
-    _shape("-u |--user ", rf"""(?<!\S)(?:-u|--user) +["']?[^\s:]*[^\s:\d][^\s:]*:{_VALUE}"""),  # As curl takes a login.
+    # As curl and Python's requests take a login.
+    _shape("-u |-u'|--user", rf"""(?<![\w-])(?:-u|--user){_GAP}["']?[^\s:]*[^\s:\d][^\s:]*:{_VALUE}"""),
+    _shape("auth", rf"""\bauth["']?(?:: |=)\(["'][^"']*["'], {_VALUE}"""),
     _shape("_header ", r"\b\w+_header [\w-]*(?i:key|token|secret|authorization) (?![\"']?\$)(?P<value>[^;\n]+)"),
     _shape("password|identified", r"(?i:\bpassword|\bidentified (?:with \w+ )?by) +(?P<value>''[^'\n]+''|'[^'\n]+')"),
     _shape("password=|pwd=", r"""(?i);(?:password|pwd)=(?P<value>[^;\n"'\\]{1,200})(?=;)"""),  # A connection string.

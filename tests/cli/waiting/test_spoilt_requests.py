@@ -50,14 +50,14 @@ class Deploy:
     def live(self):
         return self.cluster.document(kinds.DEPLOYMENT, "shop", "web")
 
-    async def run(self, number=None, fault=None):
+    async def run(self, number=None, fault=None, mode="bad"):
         controllers = asyncio.create_task(self._control())
         await self.world.watch(spec("deploy/web"))
         await self.world.settle(2)
         self.cluster.spoil(lambda asked, verb: asked == number, fault and (lambda request: fault(self, request)))
         documents = [
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "b"}},
-            {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": web("bad")},
+            {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": web(mode)},
         ]
         engine = self.world.engine
         wait = Wait(engine, TERMS, self.report)
@@ -76,7 +76,7 @@ class Deploy:
         )
         while True:
             for pod in controller.reconcile():
-                shop.start(pod, ready=mode_of(pod["spec"]) != "bad")
+                shop.start(pod, ready=mode_of(pod["spec"]) not in ("bad", "slow"))
                 if mode_of(pod["spec"]) == "bad":
                     shop.crash(pod)
             for pod in self.cluster.all_of(kinds.POD):
@@ -174,3 +174,15 @@ async def test_the_report_equals_the_cluster(fault, seed):
         if fault in HARMLESS and has_begun:
             ended_well = [each.is_ready for each in deploy.report.rolled_back] == [True]
             assert ended_well, (request, deploy.report.failures, deploy.report.notices)
+
+
+@pytest.mark.parametrize(("outage", "ends_as"), [(60, "good"), (600, "slow")])
+async def test_an_outage_at_the_deadline_only_delays_the_rollback_or_is_told(outage, ends_as):
+    async with a_world(cluster=SpoilingCluster()) as world:
+        deploy = Deploy(world, random.Random(0))
+        loop = asyncio.get_running_loop()
+        loop.call_later(TERMS.timeout - 20, world.cluster.go_offline)
+        loop.call_later(TERMS.timeout - 20 + outage, world.cluster.go_online)
+        await deploy.run(mode="slow")
+        assert mode_of(deploy.live["spec"]["template"]["spec"]) == ends_as
+        assert any("Nothing is rolled back" in notice for notice in deploy.report.notices) == (ends_as == "slow")

@@ -9,6 +9,7 @@ from kdtui.model.objects import ClusterEvent, Metadata, Ref
 from tests.support.world import START
 
 REPLACED = 120  # Seconds after the first revision was made.
+KILLED = "Container app failed liveness probe, will be restarted"
 NOT_READY = "Readiness probe failed: connection refused"
 
 
@@ -16,7 +17,7 @@ def at(seconds):
     return START + timedelta(seconds=seconds)
 
 
-def event(reason, first, last=None, count=1, message="", pod=None):
+def event(reason, first, last=None, count=1, message="container app", pod=None):
     def about(kind):
         name = pod or ("web-aaa-x2x9z" if kind == "Deployment" else "web-0")
         return ClusterEvent(
@@ -41,7 +42,9 @@ STOPPED = [event("Killing", 100, message="Stopping container app")]
     [
         pytest.param([event("Started", 1, 90, 4), event("BackOff", 15, 110, 8)], True, id="a crash loop"),
         pytest.param([event("Started", 1, 115, 3), event("BackOff", 15, 100, 8)], True, id="between two crashes"),
-        pytest.param([event("Started", 1, 30, 3), event("BackOff", 15, 20, 2)], False, id="it stumbled, then ran"),
+        pytest.param(
+            [*STOPPED, event("Started", 1, 30, 3), event("BackOff", 15, 20, 2)], False, id="it stumbled, then ran"
+        ),
         pytest.param([event("Failed", 2, 100, 5)], True, id="its image never came"),
         pytest.param([event("Failed", 2), event("Started", 20)], False, id="its image came at the second try"),
         pytest.param([event("FailedScheduling", 1, 100)], True, id="never scheduled"),
@@ -56,6 +59,16 @@ STOPPED = [event("Killing", 100, message="Stopping container app")]
             [*STOPPED, event("Started", 60), event("Unhealthy", 61, 81, 3, NOT_READY)], False, id="just ready"
         ),
         pytest.param([*STOPPED, event("Started", 70, 85, 3), event("BackOff", 72, 80)], False, id="it had just healed"),
+        pytest.param([event("Started", 95, 110, 3), event("BackOff", 97, 110, 2)], True, id="a short crash loop"),
+        pytest.param(
+            [event("Started", 1, 30, 3), event("BackOff", 15, 20), event("Started", 31)], False, id="init healed"
+        ),
+        pytest.param([event("Started", 1, 61, 6), event("Killing", 10, 60, 6, KILLED)], True, id="killed by a probe"),
+        pytest.param(
+            [*STOPPED, event("Started", 1, 11, 2), event("Killing", 10, 10, 1, KILLED)], False, id="killed once"
+        ),
+        pytest.param([*STOPPED, event("Started", 1), event("Unhealthy", 50, 95, 5, NOT_READY)], True, id="it went bad"),
+        pytest.param([*STOPPED, event("Started", 1), event("Unhealthy", 2, 27, 25, NOT_READY)], True, id="then muted"),
         pytest.param([event("BackOff", 15, 110, pod="web-admin-bbb-x2x9z")], False, id="another workload's"),
         pytest.param([event("BackOff", 130, 170, pod="web-1")], False, id="the next revision's"),
     ],
