@@ -3,6 +3,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.command import kdtui
 from tests.support.kube import Kube
 
 ODD = """\
@@ -124,7 +125,8 @@ def test_a_healthy_first_deploy_in_the_worst_order_leaves_no_warning(kube):
     for document in documents:
         document["metadata"]["namespace"] = namespace
     documents.append({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
-    done = kube.run("apply", "-f", "-", "--wait", "--settle=0", "-o", "json", stdin=yaml.safe_dump_all(documents))
+    words = ["apply", "-f", "-", "--wait", "--settle=0", "-o", "json", "--context", kube.cluster.context]
+    done = kdtui(*words, environment=kube.environment, stdin=yaml.safe_dump_all(documents))
     document = json.loads(done.stdout)
     assert (document["outcome"], document["specs"][0]["health"]) == ("met", "healthy"), done.stderr
     assert kube.get("events", "-n", namespace, "--field-selector=type=Warning")["items"] == []

@@ -8,6 +8,8 @@ from tests.support.waiting import until
 
 DOCS = Path(__file__).parents[2] / "docs"
 
+from tests.support.terminal import Terminal
+
 
 def grant(kube, role):
     kube.kubectl("apply", "-f", DOCS / f"role-{role}.yaml")
@@ -57,7 +59,7 @@ def test_a_dead_cluster_delays_no_other(kube):
     Path("kdtui.yaml").write_text(json.dumps({"specs": specs}))
     kube.cluster.fault("offline")
     try:
-        terminal = kube.dashboard("flaky", "admin")
+        terminal = kube.enter_context(Terminal(["flaky", "admin"], kube.environment))
         terminal.shows("flaky is unreachable", "✓ admin", "alive")
     finally:
         kube.cluster.fault("online")

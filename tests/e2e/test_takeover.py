@@ -150,7 +150,7 @@ def test_a_field_that_was_edited_by_hand_leaves_too_and_one_that_another_tool_ho
 
 
 @pytest.mark.parametrize("how", [["apply"], ["create", "--save-config"], ["create"]], ids=" ".join)
-def test_what_no_manifest_ever_named_stays_though_it_is_inside_a_default(kube, how):
+def test_what_no_manifest_ever_named_stays_and_is_named_though_it_is_inside_a_default(kube, how):
     web = json.dumps(kube.workload("Deployment", "web", "true", {"replicas": 0}))
     kube.kubectl(*how, "-f", "-", stdin=web)
     kube.kubectl("set", "resources", "deploy/web", "--limits=memory=1Gi")
@@ -160,7 +160,9 @@ def test_what_no_manifest_ever_named_stays_though_it_is_inside_a_default(kube, h
     kube.kubectl("rollout", "restart", "deploy/web")
     before = kube.get("deploy/web")["spec"]
     for _ in range(2):
-        assert [(result["result"], result["warnings"]) for result in apply(kube, web)] == [("unchanged", [])]
+        [result] = apply(kube, web)
+        named = sorted(warning.split(",")[0].rpartition(".")[2] for warning in result["warnings"])
+        assert (result["result"], named) == ("unchanged", ["memory", "runAsUser"])
     assert kube.get("deploy/web")["spec"] == before
 
 

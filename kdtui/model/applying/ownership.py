@@ -64,6 +64,7 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
 def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
     """By manager, the fields that may outlive the apply though the manifest does not have them."""
     takeover = plan_takeover(live, manifest)
+    holders = {above for path in _union(takeover.managed_fields) for above in ancestors(path)}  # Of other fields.
     left: dict[str, Fields] = {}
     for entry in takeover.managed_fields:
         # The replicas that an autoscaler has taken, through its subresource, are meant to stay.
@@ -72,8 +73,7 @@ def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
         fields = fields_of(entry)
         suspects = _declared_among(fields, takeover.mine, _earlier_manifest(live), manifest) - {REPLICAS}
         suspects |= set(filter(_is_content, fields)) if _is_by_hand(entry) else set()
-        leaves = fields - {above for path in fields for above in ancestors(path)}
-        suspects |= {path for path in fields if _is_of_the_pods(path) and (path in leaves or _is_content(path))}
+        suspects |= {path for path in fields if _is_of_the_pods(path) and (path not in holders or _is_content(path))}
         manager = str(entry.get("manager"))
         left[manager] = left.get(manager, frozenset()) | {path for path in suspects if not _has(manifest, path)}
     return left
