@@ -4,11 +4,10 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.test_forward import get, ports_of
+from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
 DOCS = Path(__file__).parents[2] / "docs"
-
-from tests.support.terminal import Terminal
 
 
 def grant(kube, role):

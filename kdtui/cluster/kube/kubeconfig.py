@@ -105,10 +105,14 @@ def _merged(paths: Sequence[Path]) -> Kubeconfig:
 
 
 def _exists(path: Path) -> bool:
+    """From Python 3.14, `Path.exists` also denies a file that cannot be looked up, which must not be passed over."""
     try:
-        return path.exists()
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
     except OSError as error:
         raise _unreadable(path, error) from None
+    return True
 
 
 def _read(path: Path) -> bytes:
