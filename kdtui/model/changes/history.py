@@ -132,11 +132,13 @@ def without_hash(template: Document) -> Document:
 def _was_undone(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
     """An older revision took its place, and that was not the retry of one that had itself been undone."""
     older = _older_successors(revision, revision.number, all_revisions)
-    return any(not _is_a_retry(each, all_revisions) for each in older)
+    return any(not _is_a_retry(each, revision.number + 1, all_revisions) for each in older)
 
 
-def _is_a_retry(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
-    return any(_older_successors(revision, number, all_revisions) for number in revision.numbers[:-1])
+def _is_a_retry(revision: Revision, number: int, all_revisions: Sequence[Revision]) -> bool:
+    """It got that number after it had been undone."""
+    earlier = [each for each in revision.numbers if each < number]
+    return bool(earlier and _older_successors(revision, earlier[-1], all_revisions))
 
 
 def _older_successors(revision: Revision, number: int, all_revisions: Sequence[Revision]) -> list[Revision]:

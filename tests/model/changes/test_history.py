@@ -81,6 +81,13 @@ def test_to_retry_a_revision_that_was_rolled_back_is_no_rollback():
     assert Story("good", "bad", "good").history().is_rolled_back
 
 
+def test_a_revision_that_has_run_again_since_it_was_undone_can_undo_another():
+    story = Story("one", "two", "one", "two", "bad", "two")
+    for version, earlier in (("one", "1"), ("two", "2,4")):
+        story.stored[version]["metadata"]["annotations"] = {"deployment.kubernetes.io/revision-history": earlier}
+    assert [(each.number, each.has_worked) for each in story.history().revisions] == [(6, None), (5, False), (3, None)]
+
+
 def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
     history = Story("a", "b", "a").history()
     _, undone = history.revisions
