@@ -14,9 +14,9 @@ from kdtui.cli.main import launching
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.contexts import MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.model import kinds
 from kdtui.model.events import Synced
-from kdtui.model.logs import stamp_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.logs.lines import stamp_of
 from kdtui.model.time import system_clock
 
 TICK = 0.02

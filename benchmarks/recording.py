@@ -13,8 +13,8 @@ import looptime
 
 from benchmarks.rig import Watched, cpu_seconds, report
 from kdtui.cluster.memory.controller import DeploymentController
-from kdtui.model import kinds
-from kdtui.model.logs import LogOptions, stamp_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.logs.lines import LogOptions, stamp_of
 from tests.support.kube import Kube
 from tests.support.world import a_world, virtual_clock
 

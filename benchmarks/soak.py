@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.flood import check_keeping_up, flooded
 from benchmarks.rig import mebibytes, report
-from kdtui.model.logs import LogOptions, message_of
+from kdtui.model.logs.lines import LogOptions, message_of
 from kdtui.model.spec import AutoSpecs
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session

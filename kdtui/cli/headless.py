@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import nullcontext, suppress
 
 from kdtui.cli.output.streams import notice
-from kdtui.model import kinds
 from kdtui.model.events import ITSELF, ConfigChanged, Event, LoginPrompt, Note
+from kdtui.model.health.wording import as_of, no_workloads, nothing_found
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import ALL_NAMESPACES
-from kdtui.model.wording import as_of, no_workloads, nothing_found
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 

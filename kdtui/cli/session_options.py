@@ -9,7 +9,7 @@ from kdtui.cli.arguments import COMMANDS
 from kdtui.config.manifests.loader import LARGEST, STDIN
 from kdtui.config.parsing.encoding import read_stream
 from kdtui.model.errors import InputError
-from kdtui.model.logs import LogBatch, LogOptions
+from kdtui.model.logs.lines import LogBatch, LogOptions
 from kdtui.model.spec import ALL_NAMESPACES, check_namespace
 from kdtui.session.options import (
     ClusterSource,

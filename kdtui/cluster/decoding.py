@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import decode
 
-from kdtui.model.objects import Metadata, Object, Undecodable, Wire
+from kdtui.model.kubernetes.objects import Metadata, Object, Undecodable, Wire
 
 # For text that is not UTF-8, older releases of msgspec raise Python's own error.
 DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError)

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from kdtui.cluster.protocol import Cluster, Shell, ShellRequest, Written
 from kdtui.cluster.wrapper import Wrapper
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import MANAGER, Document, Ref
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import MANAGER, Document, Ref
 
 
 class Guard(Wrapper):

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from msgspec import Raw, Struct
 
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import MANAGER, Document, Object, Ref
-from kdtui.model.usage import PodMetrics
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref
+from kdtui.model.kubernetes.usage import PodMetrics
 
 PAGE_SIZE = 500
 

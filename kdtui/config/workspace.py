@@ -14,9 +14,9 @@ from kdtui.config.manifests.polling import Fingerprint, fingerprint, until_chang
 from kdtui.config.manifests.sources import Source, Sources, located
 from kdtui.config.saved.file import ConfigFile
 from kdtui.config.saved.store import ConfigStore
-from kdtui.model.applied import Manifest
 from kdtui.model.errors import InputError
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.applied import Manifest
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target, parse_pattern
 from kdtui.model.tree import SpecStatus
 

@@ -18,9 +18,9 @@ from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
-from kdtui.model.applied import Applied, Manifest, Mode, Outcome, worth_telling
 from kdtui.model.errors import InputError
 from kdtui.model.events import Acted, Changed, Connection, Scope, Settled, Synced
+from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, worth_telling
 from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock, Timers

@@ -11,12 +11,12 @@ from kdtui.discovery.connections import Connections
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.informer import query_for
 from kdtui.model.documents import for_display
-from kdtui.model.endpoints import ENDPOINT_SLICE, SERVICE_LABEL, EndpointSlice
 from kdtui.model.errors import did_you_mean
-from kdtui.model.kinds import EVENT, NAMESPACE, NODE, POD, Kind
-from kdtui.model.objects import ClusterEvent, Document, Object, Ref
+from kdtui.model.kubernetes.endpoints import ENDPOINT_SLICE, SERVICE_LABEL, EndpointSlice
+from kdtui.model.kubernetes.kinds import EVENT, NAMESPACE, NODE, POD, Kind
+from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.place import Place
-from kdtui.model.pod import Pod
 from kdtui.model.spec import ALL_NAMESPACES
 
 

@@ -1,7 +1,7 @@
 """What a spec's manifests say of the objects in its tree."""
 
-from kdtui.model.kinds import group_of
-from kdtui.model.objects import Document, Ref
+from kdtui.model.kubernetes.kinds import group_of
+from kdtui.model.kubernetes.objects import Document, Ref
 from kdtui.model.spec import Spec, Target
 
 _HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")

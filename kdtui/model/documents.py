@@ -4,8 +4,8 @@ from difflib import unified_diff
 
 import yaml
 
+from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
 from kdtui.model.masking.objects import masked_object, with_changes_marked, without_secret_values
-from kdtui.model.objects import LAST_APPLIED, Document
 
 _DIFF_HEADER_LINES = 2
 _CONTEXT_LINES = 3

@@ -5,13 +5,13 @@ from datetime import datetime
 from msgspec import Struct
 
 from kdtui.model.forward import ForwardStatus
-from kdtui.model.health import Difference
-from kdtui.model.kstatus import Status
-from kdtui.model.objects import ClusterEvent, Ref
+from kdtui.model.kubernetes.kstatus import Status
+from kdtui.model.kubernetes.objects import ClusterEvent, Ref
+from kdtui.model.kubernetes.pod import Run
+from kdtui.model.kubernetes.transitions import Restart, Termination
 from kdtui.model.place import Place
-from kdtui.model.pod import Run
 from kdtui.model.spec import ALL_NAMESPACES
-from kdtui.model.transitions import Restart, Termination
+from kdtui.model.verdict import Difference
 
 # The features that a note can be about, beside kinds.
 LOGS = "logs"

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.objects import Ref
-from kdtui.model.pod import Pod, Port
-from kdtui.model.revisions import newest_revisions
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.pod import Pod, Port
+from kdtui.model.rollouts.revisions import newest_revisions
 from kdtui.model.tree import ListedPod, Presence, SpecStatus, TreeNode
 
 

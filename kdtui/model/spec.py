@@ -9,9 +9,9 @@ from msgspec import Struct, field
 
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.kinds import BUILT_IN, find_kind, group_of
-from kdtui.model.selector import Selector
-from kdtui.model.template import Images
+from kdtui.model.kubernetes.kinds import BUILT_IN, find_kind, group_of
+from kdtui.model.kubernetes.selector import Selector
+from kdtui.model.kubernetes.template import Images
 from kdtui.model.text import has_controls
 
 ALL_NAMESPACES = "*"

@@ -7,12 +7,12 @@ from enum import Enum, StrEnum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.columns import Columns
-from kdtui.model.health import UNKNOWN, Difference, Health, Verdict
-from kdtui.model.kstatus import Status
-from kdtui.model.objects import Metadata, Object, Ref, Resource
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.columns import Columns
+from kdtui.model.kubernetes.kstatus import Status
+from kdtui.model.kubernetes.objects import Metadata, Object, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import Spec
+from kdtui.model.verdict import UNKNOWN, Difference, Health, Verdict
 
 
 class Presence(Enum):

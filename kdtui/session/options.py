@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from kdtui.cluster.protocol import Contexts
 from kdtui.discovery.logs.reader import Sink
-from kdtui.model.logs import LogOptions
+from kdtui.model.logs.lines import LogOptions
 from kdtui.model.spec import Spec
 from kdtui.model.time import Clock, system_clock
 

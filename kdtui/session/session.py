@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Console
-from kdtui.cluster.recording.tap import TappedContexts
+from kdtui.cluster.recording.recording_cluster import RecordingContexts
 from kdtui.config.saved.disks import Scratch
 from kdtui.config.saved.store import ConfigStore, open_store, open_store_for
 from kdtui.config.workspace import Workspace
@@ -63,7 +63,7 @@ class Session:
         self.log_history = LogHistory(self.events, self._server_time, options.logs.tail if options.logs else None)
         self._wanted_logs = options.logs if self.has_logs else None
         sink = options.log_sink or self.log_history.receive
-        contexts = TappedContexts(self._clusters.contexts)
+        contexts = RecordingContexts(self._clusters.contexts)
         self.recorder = Recorder(contexts, clock, self.events, self._recording_sources)
         self._record_to = options.record
         recording = self._clusters.recording
@@ -214,7 +214,7 @@ def _player(
     from kdtui.session.recording.player import Player
 
     wanted = options.logs
-    logs = LogPlayer(recording.tape, engine, wanted, sink, shows_all=not options.targets) if wanted else None
+    logs = LogPlayer(recording.index, engine, wanted, sink, shows_all=not options.targets) if wanted else None
     return Player(recording, engine, logs, lambda view: recording.show(view, options, workspace))
 
 

@@ -15,7 +15,7 @@ from textual.worker import Worker, WorkerError, WorkerFailed
 
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ConfigChanged, Event
-from kdtui.model.logs import LogOptions
+from kdtui.model.logs.lines import LogOptions
 from kdtui.model.time import LONG_AGO
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session

@@ -6,10 +6,10 @@ from textual.containers import Vertical
 from textual.widgets import Static
 
 from kdtui.model.events import ConfigChanged, Connection, Event, LoginPrompt, Moved, RecorderChanged, Synced, Tip
+from kdtui.model.health.wording import as_of
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
 from kdtui.model.time import brief
-from kdtui.model.wording import as_of
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.widgets.keys import Keymap

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from kdtui.model.alerts import Alert, Alerts, summary
 from kdtui.model.events import Event, Settled
+from kdtui.model.health.alerts import Alert, Alerts, summary
 from kdtui.model.tree import SpecStatus
 from kdtui.session.options import Mode
 from kdtui.session.session import Session

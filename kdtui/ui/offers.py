@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kdtui.model.acting import targets
-from kdtui.model.health import Health
+from kdtui.model.operations import targets
 from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 

@@ -46,7 +46,7 @@ class Timeline(Vertical):
     def do(self, verb: str) -> None:
         """`verb` is the end of an action's id."""
         player = self._player
-        step = max(_SHORTEST_STEP, round(player.tape.ends / _STEPS_IN_ALL))
+        step = max(_SHORTEST_STEP, round(player.index.ends / _STEPS_IN_ALL))
         moves: dict[str, Callable[[], None]] = {
             "play": player.play_or_pause,
             "back": lambda: player.seek(player.target - step),
@@ -54,7 +54,7 @@ class Timeline(Vertical):
             "previous-mark": lambda: player.jump(-1),
             "next-mark": lambda: player.jump(1),
             "start": lambda: player.seek(0),
-            "end": lambda: player.seek(player.tape.ends),
+            "end": lambda: player.seek(player.index.ends),
             "slower": lambda: player.change_speed(-1),
             "faster": lambda: player.change_speed(1),
         }
@@ -95,11 +95,11 @@ class Timeline(Vertical):
         self._caption.show(self._captioned())
 
     def _track(self, cells: int) -> Text:
-        player, tape = self._player, self._player.tape
-        seconds_per_cell = (tape.ends or 1) / (cells - 1)
+        player, index = self._player, self._player.index
+        seconds_per_cell = (index.ends or 1) / (cells - 1)
         if cells != self._cells:
             self._cells = cells
-            self._marked = _placed(tape.marks, seconds_per_cell)
+            self._marked = _placed(index.marks, seconds_per_cell)
         here = round(player.target / seconds_per_cell)
         track = Text(end="")
         for cell in range(cells):

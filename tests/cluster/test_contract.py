@@ -16,9 +16,9 @@ from kdtui.cluster.memory.simulator import Simulator
 from kdtui.cluster.protocol import PAGE_SIZE, Console, LogRequest, Query
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.watches.list_and_watch import Listed, list_and_watch
-from kdtui.model import kinds
-from kdtui.model.logs import Splitter, message_of, time_of
-from kdtui.model.objects import ClusterEvent, Object, Resource, Undecodable
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Resource, Undecodable
+from kdtui.model.logs.lines import Splitter, message_of, time_of
 from kdtui.model.time import system_clock
 from tests.support.waiting import until
 

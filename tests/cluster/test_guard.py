@@ -6,8 +6,8 @@ from kdtui.cluster.guard import Guard
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.protocol import Cluster, ShellRequest
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import POD
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.kubernetes.objects import Ref
 
 READS = {
     "clock_skew",

@@ -8,7 +8,7 @@ import pytest
 
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.forward import Forward
-from kdtui.model.selector import Requirement, Selector
+from kdtui.model.kubernetes.selector import Requirement, Selector
 from kdtui.model.spec import LogRules, Spec, Target
 
 LEAST = Spec(name="least", targets=(Target(kind="deploy", name="worker"),))

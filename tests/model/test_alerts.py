@@ -1,6 +1,6 @@
 import pytest
 
-from kdtui.model.alerts import Alerts
+from kdtui.model.health.alerts import Alerts
 from tests.support.world import a_world, spec, virtual_clock
 
 pytestmark = pytest.mark.looptime

@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from kdtui.model.kstatus import kstatus
-from kdtui.model.objects import Ref, Resource
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.kstatus import kstatus
+from kdtui.model.kubernetes.objects import Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.time import rfc3339
 from tests.support import pods
 from tests.support.world import START

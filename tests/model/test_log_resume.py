@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kdtui.model.logs import LONGEST_LINE, MESSAGE, Cursor, Splitter, in_utc, stamp_of, stamped
+from kdtui.model.logs.lines import LONGEST_LINE, MESSAGE, Cursor, Splitter, in_utc, stamp_of, stamped
 from tests.support.world import START
 
 # Each line: milliseconds since the one before, how far its stamp steps back, and its text.

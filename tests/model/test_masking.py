@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdtui.model.documents import comparable, diff_lines
+from kdtui.model.kubernetes.objects import ClusterEvent
+from kdtui.model.kubernetes.pod import Waiting
 from kdtui.model.masking.config_files import masked_setting
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_arguments, masked_literal
 from kdtui.model.masking.objects import credentials_in_object, masked_object, masked_part
 from kdtui.model.masking.text import masked_text
-from kdtui.model.objects import ClusterEvent
-from kdtui.model.pod import Waiting
 from tests.support import canaries
 
 

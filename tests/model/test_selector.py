@@ -1,7 +1,7 @@
 import pytest
 
 from kdtui.model.errors import InputError
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes.selector import Selector
 
 LABELS = {"app": "web", "example.com/tier": "front", "empty": "", "rank": "7"}
 

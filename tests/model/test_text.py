@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdtui.model.errors import InputError
-from kdtui.model.log_record import Level, level_of, parse_record
+from kdtui.model.health.wording import short_name
+from kdtui.model.logs.record import Level, level_of, parse_record
 from kdtui.model.text import printable, printable_with_colours
 from kdtui.model.time import brief, parse_duration
-from kdtui.model.wording import short_name
 
 PIECES = ["\x1b", "[", "]", "31", "m", "2J", "\x07", "\x9b", "\u202e", "\r", "\n", "a", "52;c;", "\\"]
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202e]")

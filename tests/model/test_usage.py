@@ -1,7 +1,7 @@
 import pytest
 
-from kdtui.model.pod import Amounts, ContainerSpec, Pod, PodSpec, Resources
-from kdtui.model.usage import CPU, MEMORY, ContainerMetrics, PodMetrics, gauge, memory_notes, parse_quantity
+from kdtui.model.kubernetes.pod import Amounts, ContainerSpec, Pod, PodSpec, Resources
+from kdtui.model.kubernetes.usage import CPU, MEMORY, ContainerMetrics, PodMetrics, gauge, memory_notes, parse_quantity
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 
 from kdtui.cli.headless import first_sync
 from kdtui.discovery.waiting.waiter import Terms, Waiter
-from kdtui.model import kinds
 from kdtui.model.events import PodAdded
-from kdtui.model.wording import nothing_found
+from kdtui.model.health.wording import nothing_found
+from kdtui.model.kubernetes import kinds
 from kdtui.session.options import Targets
 from tests.support.world import Shop, a_world
 

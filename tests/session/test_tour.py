@@ -9,7 +9,7 @@ import pytest
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
 from kdtui.model.events import Connection
-from kdtui.model.logs import message_of
+from kdtui.model.logs.lines import message_of
 from kdtui.session.tour import STEPS, Tour
 from kdtui.ui.widgets.keys import Keymap
 from tests.support.terminal import Terminal

@@ -6,9 +6,9 @@ import pytest
 
 from kdtui.cluster import errors
 from kdtui.discovery.trees.normal_events import LINGER_SECONDS
-from kdtui.model import kinds
-from kdtui.model.applied import Mode
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes import kinds
+from kdtui.model.operations.applied import Mode
 from kdtui.model.spec import Spec
 from kdtui.session.options import Targets
 from tests.support.world import spec

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import yaml
 
-from kdtui.model import kinds
-from kdtui.model.pod import Amounts
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.pod import Amounts
+from kdtui.model.kubernetes.usage import ContainerMetrics, PodMetrics
 from kdtui.model.spec import Spec
-from kdtui.model.usage import ContainerMetrics, PodMetrics
 from tests.support.screen import Scene
 from tests.support.world import REVISION
 

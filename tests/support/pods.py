@@ -2,7 +2,7 @@
 
 import msgspec
 
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.pod import Pod
 
 WHEN = "2026-03-14T12:00:00Z"
 RUNNING = {"running": {"startedAt": WHEN}}

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from kdtui.model.acting.shells import STARTED
+from kdtui.model.operations.shells import STARTED
 
 GREETING = f"{STARTED}\r\n".encode()
 

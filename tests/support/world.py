@@ -10,9 +10,9 @@ from kdtui.cluster import errors
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.contexts import MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.model import kinds
-from kdtui.model.logs import LogOptions, message_of
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.selector import Selector
+from kdtui.model.logs.lines import LogOptions, message_of
 from kdtui.model.spec import Spec, Target
 from kdtui.session.options import FromContexts, SessionOptions
 from kdtui.session.session import Session

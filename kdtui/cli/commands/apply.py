@@ -10,9 +10,9 @@ from kdtui.cli.session_options import session_options
 from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.wait import Wait, terms_of
 from kdtui.discovery.interruption import Interrupted
-from kdtui.model.applied import Applied, Manifest, Mode, Outcome, by_shared_error, some_of
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import InputError
+from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, by_shared_error, some_of
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session

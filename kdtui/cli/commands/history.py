@@ -8,9 +8,9 @@ from kdtui.cli.headless import first_sync, run_headless
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
-from kdtui.model.changes.history import REVISED, History
-from kdtui.model.changes.wording import revision_cells
 from kdtui.model.errors import InputError
+from kdtui.model.rollouts.history import REVISED, History
+from kdtui.model.rollouts.wording import revision_cells
 from kdtui.model.text import printable
 from kdtui.session.session import Session
 

@@ -16,9 +16,9 @@ from kdtui.cli.output.writer import until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
-from kdtui.model.log_record import Level
-from kdtui.model.logs import MOST_ON_A_NODE, LogOptions
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.logs.lines import MOST_ON_A_NODE, LogOptions
+from kdtui.model.logs.record import Level
 from kdtui.model.spec import parse_pattern
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
@@ -127,7 +127,7 @@ class _Follower:
             status.name
             for status in self._engine.statuses()
             if any(map(_has_run, _pods(status)))
-            and not any(player.tape.has_lines(status.context, listed.node.ref) for listed in status.pods)
+            and not any(player.index.has_lines(status.context, listed.node.ref) for listed in status.pods)
         ]
 
     @property

@@ -8,12 +8,7 @@ from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_feature
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import painted, show, show_json
 from kdtui.cli.session_options import session_options
-from kdtui.model.changes.wording import revision_and_image
-from kdtui.model.health import Health
-from kdtui.model.kstatus import State
-from kdtui.model.text import printable
-from kdtui.model.tree import SpecState, SpecStatus, TreeNode
-from kdtui.model.wording import (
+from kdtui.model.health.wording import (
     GLYPHS,
     absence,
     age,
@@ -26,6 +21,11 @@ from kdtui.model.wording import (
     revision_label,
     telling_neighbours,
 )
+from kdtui.model.kubernetes.kstatus import State
+from kdtui.model.rollouts.wording import revision_and_image
+from kdtui.model.text import printable
+from kdtui.model.tree import SpecState, SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 from kdtui.session.session import Session
 
 _COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}

@@ -6,8 +6,8 @@ from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_feature
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
-from kdtui.discovery.storyteller import account_of
-from kdtui.model.story.telling import as_markdown, as_text
+from kdtui.discovery.explain import explain
+from kdtui.model.health.telling import as_markdown, as_text
 from kdtui.session.session import Session
 
 
@@ -22,7 +22,7 @@ async def _tell(session: Session, output: str) -> int:
         await session.engine.all_known()
     statuses = session.engine.statuses()
     trees = [(status.context, root) for status in statuses for root in status.roots]
-    account = await account_of(session.engine.inspector, trees)
+    account = await explain(session.engine.inspector, trees)
     if output == "json":
         show_json(json_shapes.account(account, statuses))
     elif account.stories or not code:  # To say that nothing fails would mislead, where not all could be seen.

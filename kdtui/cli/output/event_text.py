@@ -1,9 +1,9 @@
 """An event in words."""
 
 from kdtui.model import events
-from kdtui.model.diagnosis.containers import last_words_of
-from kdtui.model.records.summary import crash_words
-from kdtui.model.wording import restart_summary
+from kdtui.model.health.containers import last_words_of
+from kdtui.model.health.wording import restart_summary
+from kdtui.model.logs.summary import crash_words
 
 
 def describe(event: events.Event, *, with_namespace: bool = False) -> str:

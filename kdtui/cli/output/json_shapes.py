@@ -6,16 +6,16 @@ from typing import Any
 from kdtui.cli.output.event_text import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
-from kdtui.model.applied import Applied
-from kdtui.model.changes.history import History
 from kdtui.model.documents import diff_lines
-from kdtui.model.health import Diagnosis, Verdict
-from kdtui.model.objects import Ref
-from kdtui.model.pod import Container
-from kdtui.model.records.summary import crash_words
-from kdtui.model.story.story import Account, Story
+from kdtui.model.health.explanation import Explanation, Story
+from kdtui.model.health.wording import images_of, ready_count
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.pod import Container
+from kdtui.model.logs.summary import crash_words
+from kdtui.model.operations.applied import Applied
+from kdtui.model.rollouts.history import History
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
-from kdtui.model.wording import images_of, ready_count
+from kdtui.model.verdict import Diagnosis, Verdict
 
 _UNPRINTED = (events.Crashed, events.JobEnded, events.Hinted, events.Acted)
 
@@ -117,7 +117,7 @@ def history(known: History) -> Json:
     }
 
 
-def account(told: Account, statuses: Sequence[SpecStatus]) -> Json:
+def account(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
     return {
         "stories": [_story(story) for story in told.stories],
         "notes": [{**_name(remark.ref), "note": remark.note} for remark in told.remarks],

@@ -10,7 +10,7 @@ from msgspec import Struct
 from kdtui.cli.output.highlight import highlighted
 from kdtui.cli.output.log_zone import Zone
 from kdtui.cli.output.streams import defused
-from kdtui.model.logs import MESSAGE, STAMP, LogBatch, message_of
+from kdtui.model.logs.lines import MESSAGE, STAMP, LogBatch, message_of
 from kdtui.model.spec import parse_pattern
 from kdtui.model.text import printable, printable_with_colours
 

@@ -10,7 +10,7 @@ from kdtui.cli.output.log_merge import Merge, Row
 from kdtui.cli.output.spool import Spool
 from kdtui.cli.output.streams import as_notice
 from kdtui.cli.output.writer import Writer
-from kdtui.model.logs import STAMP
+from kdtui.model.logs.lines import STAMP
 
 # In the spool, an item's first byte says where it goes.
 _TO_STDOUT = b"1"

@@ -13,7 +13,7 @@ from kdtui.cli.output.log_selection import Selection, Selector
 from kdtui.cli.output.spool import Spool
 from kdtui.cli.output.writer import Writer
 from kdtui.model.bounds import keep_newest
-from kdtui.model.logs import LogBatch, Mark, message_of, time_of
+from kdtui.model.logs.lines import LogBatch, Mark, message_of, time_of
 from kdtui.model.text import printable
 from kdtui.model.time import LONG_AGO, brief, system_clock
 

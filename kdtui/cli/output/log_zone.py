@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import Struct
 
 from kdtui.model.errors import InputError
-from kdtui.model.logs import STAMP
+from kdtui.model.logs.lines import STAMP
 
 _SECONDS_END = len("2006-01-02T15:04:05")
 _FRACTION_END = STAMP - len("Z")

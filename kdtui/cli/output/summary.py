@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from kdtui.model.applied import Applied, Outcome, tally
 from kdtui.model.documents import diff_lines
-from kdtui.model.health import Health
+from kdtui.model.health.wording import GLYPHS, place, ready_count
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.markdown import code, code_block
-from kdtui.model.objects import Ref
+from kdtui.model.operations.applied import Applied, Outcome, tally
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.wording import GLYPHS, place, ready_count
+from kdtui.model.verdict import Health
 
 _LARGEST = 900_000  # Bytes. GitHub drops a step's whole summary past 1 MiB.
 _HEADLINES = {"met": "✓ kdtui {} succeeded", "failed": "✗ kdtui {} failed", "timeout": "✗ kdtui {} timed out"}

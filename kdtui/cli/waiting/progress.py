@@ -10,8 +10,8 @@ from rich.cells import set_cell_size
 from kdtui.cli.output.streams import write
 from kdtui.cli.waiting.report import unheard
 from kdtui.discovery.waiting.waiter import Terms
-from kdtui.model.diagnosis.findings import Finding, Outlook
-from kdtui.model.diagnosis.rules import NO_CURE
+from kdtui.model.health.findings import Finding, Outlook
+from kdtui.model.health.rules import NO_CURE
 from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 from kdtui.model.time import spelled_out

@@ -12,10 +12,10 @@ from kdtui.cli.output.summary import Ending, RolledBack, summary_of
 from kdtui.cli.waiting.cancellation import Cancellation
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.interruption import Interrupted
-from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.masking.text import masked_text
-from kdtui.model.objects import Ref
+from kdtui.model.operations.applied import Applied
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus
 from kdtui.session.options import SessionOptions

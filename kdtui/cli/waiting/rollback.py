@@ -12,16 +12,16 @@ from kdtui.cli.waiting.report import Report
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.writer import Unconfirmed
 from kdtui.discovery.waiting.waiter import Result, Terms, Unready, Waiter
-from kdtui.model.acting.requests import Rollback
-from kdtui.model.applied import Applied, Outcome
-from kdtui.model.changes.history import REVISED
-from kdtui.model.diagnosis.findings import Outlook
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health import Health
-from kdtui.model.objects import Ref
+from kdtui.model.health.findings import Outlook
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.operations.requests import Rollback
+from kdtui.model.rollouts.history import REVISED
+from kdtui.model.rollouts.revisions import rollout_step
 from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import TreeNode
-from kdtui.model.workload import rollout_step
+from kdtui.model.verdict import Health
 
 _ONE_DEPLOY = timedelta(hours=1)
 _LEAST_TIMEOUT = 60

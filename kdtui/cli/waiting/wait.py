@@ -10,8 +10,8 @@ from kdtui.cli.waiting.rollback import roll_back
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.waiting.waiter import Result, Terms, Waiter
-from kdtui.model.applied import Applied
 from kdtui.model.errors import InputError
+from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Target
 from kdtui.model.time import parse_duration
 

@@ -38,10 +38,10 @@ from kdtui.cluster.protocol import (
     Tunnel,
     Written,
 )
-from kdtui.model.kinds import POD, Kind
-from kdtui.model.objects import MANAGER, Document, Object, Ref, Wire
+from kdtui.model.kubernetes.kinds import POD, Kind
+from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref, Wire
+from kdtui.model.kubernetes.usage import POD_METRICS, PodMetrics
 from kdtui.model.time import rfc3339
-from kdtui.model.usage import POD_METRICS, PodMetrics
 
 if TYPE_CHECKING:
     from kdtui.cluster.kube.tunnels.pool import TunnelPool

@@ -6,8 +6,8 @@ from http import HTTPMethod
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.transport import Transport
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Ref, Wire
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Ref, Wire
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from kdtui.cluster.errors import Rejected
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes.kinds import Kind
 
 
 class Call(Struct, frozen=True):

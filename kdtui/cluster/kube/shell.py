@@ -14,8 +14,8 @@ from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.protocol import Shell, ShellRequest
-from kdtui.model.kinds import POD
-from kdtui.model.objects import Wire
+from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.kubernetes.objects import Wire
 
 _PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
 _STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE = (bytes([number]) for number in range(5))

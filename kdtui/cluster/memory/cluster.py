@@ -29,12 +29,12 @@ from kdtui.cluster.protocol import (
     Tunnel,
     Written,
 )
-from kdtui.model.kinds import BUILT_IN, CONTROLLER_REVISION, POD, Kind, group_of
-from kdtui.model.logs import stamp_of
-from kdtui.model.objects import MANAGER, Document, Object, Ref
-from kdtui.model.pod import Pod
-from kdtui.model.relations.edges import BUILT_IN_KINDS
-from kdtui.model.usage import PodMetrics
+from kdtui.model.health.edges import BUILT_IN_KINDS
+from kdtui.model.kubernetes.kinds import BUILT_IN, CONTROLLER_REVISION, POD, Kind, group_of
+from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.usage import PodMetrics
+from kdtui.model.logs.lines import stamp_of
 
 _HISTORY = 10_000
 

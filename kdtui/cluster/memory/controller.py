@@ -5,8 +5,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.model import kinds
-from kdtui.model.objects import Document
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Document
 
 _REVISION = "deployment.kubernetes.io/revision"
 _MOST_PODS = 20

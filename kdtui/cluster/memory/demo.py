@@ -10,12 +10,12 @@ from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.controller import DeploymentController
 from kdtui.cluster.memory.programs import BAD_QUEUE, Programs
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document
-from kdtui.model.pod import Amounts
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.pod import Amounts
+from kdtui.model.kubernetes.usage import ContainerMetrics, PodMetrics
 from kdtui.model.time import Clock, rfc3339
-from kdtui.model.usage import ContainerMetrics, PodMetrics
 
 NAMESPACE = "shop"
 DATABASE = Kind("db.example.com", "Database", "v1", "databases")

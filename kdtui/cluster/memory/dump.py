@@ -8,9 +8,9 @@ import msgspec
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.dump_cluster import DumpCluster, Logs
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import EVENT, POD, SERVICE, WORKLOADS, Kind, group_of
-from kdtui.model.objects import ClusterEvent, Document, Object, Ref, Resource
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.kinds import EVENT, POD, SERVICE, WORKLOADS, Kind, group_of
+from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
 
 _Name = tuple[str, str, str]  # Kind, namespace and name.
 _SHAPES: dict[tuple[str, str], type[Object]] = {(POD.group, POD.name): Pod, (EVENT.group, EVENT.name): ClusterEvent}

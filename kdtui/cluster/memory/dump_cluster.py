@@ -11,9 +11,9 @@ from kdtui.cluster.errors import NotSaved
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import EVENT, POD, Kind
-from kdtui.model.logs import LATE, stamp_of
-from kdtui.model.pod import ContainerStatus, Pod
+from kdtui.model.kubernetes.kinds import EVENT, POD, Kind
+from kdtui.model.kubernetes.pod import ContainerStatus, Pod
+from kdtui.model.logs.lines import LATE, stamp_of
 from kdtui.model.time import LONG_AGO
 
 _WHOLE_SECONDS = len("2006-01-02T15:04:05")

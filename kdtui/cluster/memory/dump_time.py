@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from kdtui.model.objects import Document
+from kdtui.model.kubernetes.objects import Document
 from kdtui.model.time import parse_time
 
 # These tell of what has happened. Others, such as deletionTimestamp or a certificate's notAfter, may lie ahead.

@@ -7,9 +7,9 @@ from typing import Any
 
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.run_log import RunLog
-from kdtui.model.kinds import EVENT, POD, Kind
-from kdtui.model.logs import stamped
-from kdtui.model.objects import Document
+from kdtui.model.kubernetes.kinds import EVENT, POD, Kind
+from kdtui.model.kubernetes.objects import Document
+from kdtui.model.logs.lines import stamped
 from kdtui.model.time import Clock, rfc3339
 
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.protocol import Change, Query
-from kdtui.model.kinds import EVENT, Kind
-from kdtui.model.objects import ClusterEvent, Object
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes.kinds import EVENT, Kind
+from kdtui.model.kubernetes.objects import ClusterEvent, Object
+from kdtui.model.kubernetes.selector import Selector
 
 _NO_FIELDS: Mapping[str, object] = {}
 _selector = lru_cache(Selector.parse)

@@ -17,7 +17,7 @@ class _Alarm(Struct, order=True):
         self.ring = None
 
 
-class TapeClock:
+class ReplayClock:
     def __init__(self, started: datetime) -> None:
         self._started = started
         self._alarms: list[_Alarm] = []

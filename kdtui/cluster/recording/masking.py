@@ -7,16 +7,16 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from kdtui.cluster.recording import records
-from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
-from kdtui.model.kinds import Kind
+from kdtui.model.health.edges import mapping, mappings
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
 from kdtui.model.masking.guesses import HIDDEN
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_annotation
 from kdtui.model.masking.objects import credentials_in_object, is_custom_api, masked_part
 from kdtui.model.masking.text import masked_lines, masked_text
-from kdtui.model.objects import LAST_APPLIED, Document
-from kdtui.model.relations.edges import mapping, mappings
 
 _RELEASE = "meta.helm.sh/release-name"
 _VALUES = ("data", "stringData", "binaryData")

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw, Struct
 
 from kdtui.cluster.protocol import Query
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object, Ref
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object, Ref
 
 FORMAT = "kdtui-recording"
 VERSION = 1

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from kdtui.cluster.recording.lines import lines_of
 from kdtui.cluster.recording.records import LogLines, LogRead
-from kdtui.model.logs import LATE, stamp_of
-from kdtui.model.pod import Run
+from kdtui.model.kubernetes.pod import Run
+from kdtui.model.logs.lines import LATE, stamp_of
 
 _Parts = Sequence[LogLines | LogRead]
 

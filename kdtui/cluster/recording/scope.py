@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from msgspec import Struct
 
 from kdtui.cluster.protocol import Query
-from kdtui.model import kinds
-from kdtui.model.objects import ClusterEvent, Object, Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref
 
 _MOST_HELD = 100_000
 _SIGHTINGS_HELD = 4  # Of one object. A spec takes a new object up within a second.

@@ -25,13 +25,13 @@ from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.parsing.yaml_reader import read_documents
-from kdtui.model.applied import Manifest
-from kdtui.model.applying.preconditions import check_definitions
 from kdtui.model.declared import hooks_of
 from kdtui.model.errors import InputError
-from kdtui.model.objects import Document
+from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.template import images_of, template_of
+from kdtui.model.operations.applied import Manifest
+from kdtui.model.operations.preconditions import check_definitions
 from kdtui.model.spec import Spec, Target
-from kdtui.model.template import images_of, template_of
 
 LARGEST = 128 * 2**20
 STDIN = "standard input"

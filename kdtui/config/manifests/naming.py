@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kdtui.model.kinds import WORKLOADS
-from kdtui.model.objects import Document
+from kdtui.model.kubernetes.kinds import WORKLOADS
+from kdtui.model.kubernetes.objects import Document
 from kdtui.model.text import has_controls
 
 _NAMING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/name", "app")

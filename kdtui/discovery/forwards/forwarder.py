@@ -19,7 +19,7 @@ from kdtui.discovery.forwards.standby import Standby
 from kdtui.discovery.private_spec import PrivateSpecs
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.forward import ForwardStatus
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.routing import Route, route
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING

@@ -9,7 +9,7 @@ from kdtui.cluster.errors import ClusterError, Forbidden, ServerFailure, forbidd
 from kdtui.cluster.protocol import Cluster, Right
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.boundary import contained
-from kdtui.model.kinds import POD
+from kdtui.model.kubernetes.kinds import POD
 from kdtui.model.place import Place
 from kdtui.model.routing import Route
 from kdtui.model.spec import ALL_NAMESPACES

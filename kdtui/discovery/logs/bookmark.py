@@ -17,8 +17,8 @@ from enum import Enum, auto
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kdtui.model.logs import Cursor, LogOptions
-from kdtui.model.pod import ContainerStatus, Run
+from kdtui.model.kubernetes.pod import ContainerStatus, Run
+from kdtui.model.logs.lines import Cursor, LogOptions
 
 _RECENT_CRASH = timedelta(minutes=10)  # A run that died this recently is shown before the current one.
 

@@ -17,7 +17,7 @@ from kdtui.discovery.boundary import contained
 from kdtui.discovery.logs.bookmark import Bookmark, RunProgress
 from kdtui.discovery.logs.silence import Pace, SilenceWatch
 from kdtui.discovery.logs.whole_log import read_log
-from kdtui.model.logs import Splitter
+from kdtui.model.logs.lines import Splitter
 
 _RESUME_LINES = 10
 _CHECK_SECONDS = 3

@@ -13,8 +13,8 @@ from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Bookmark
 from kdtui.discovery.logs.reader import ContainerReader, Subscription
 from kdtui.model.events import LOGS, Subject
-from kdtui.model.logs import LogBatch, Mark
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.logs.lines import LogBatch, Mark
 
 _YIELD_SECONDS = 5  # Trees come first, but a backlog that never ends must not keep logs away.
 

@@ -15,8 +15,8 @@ from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProg
 from kdtui.discovery.logs.fetcher import Fetcher
 from kdtui.discovery.logs.replays import Replays
 from kdtui.model.events import LOGS
-from kdtui.model.logs import LATE, MESSAGE, LogBatch, LogOptions, Mark, stamp_of, stamped
-from kdtui.model.pod import ContainerStatus, Pod, Run
+from kdtui.model.kubernetes.pod import ContainerStatus, Pod, Run
+from kdtui.model.logs.lines import LATE, MESSAGE, LogBatch, LogOptions, Mark, stamp_of, stamped
 from kdtui.model.text import counted
 
 _STATUS_LAG = 3  # Seconds by which a pod's status may trail its kubelet.

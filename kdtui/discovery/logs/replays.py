@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from msgspec import Struct, field
 
-from kdtui.model.logs import STAMP, stamp_of, time_of
+from kdtui.model.logs.lines import STAMP, stamp_of, time_of
 
 _BLOCK_LINES = 1024
 _MOST_BLOCKS = 256  # 2 MiB, for more lines than a log file of the usual 10 MiB can hold.

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Bookmark
-from kdtui.discovery.logs.places import Places, Standing
 from kdtui.discovery.logs.pod_log import PodLog
 from kdtui.discovery.logs.reader import Subscription
+from kdtui.discovery.logs.stream_slots import Standing, StreamSlots
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Scope, Subject
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import LogRules
 from kdtui.model.tree import Entry
 
@@ -22,7 +22,7 @@ _NodeKey = tuple[str, str]  # A context and a node's name.
 
 
 class LogStreams:
-    """A pod needs places on its node, and then one of the session's."""
+    """A pod needs slots on its node, and then one of the session's."""
 
     def __init__(self, subscription: Subscription) -> None:
         self._subscription = subscription
@@ -31,8 +31,8 @@ class LogStreams:
         self._streams: dict[_PodKey, PodLog] = {}
         self._set_aside: dict[_PodKey, dict[str, Bookmark]] = {}  # A pod that is listed again must not repeat itself.
         self._focus = Scope()
-        self._places = Places(options.most_pods, lambda _: 1, self._is_in_focus, self._moved)
-        self._nodes: dict[_NodeKey, Places] = {}
+        self._slots = StreamSlots(options.most_pods, lambda _: 1, self._is_in_focus, self._moved)
+        self._nodes: dict[_NodeKey, StreamSlots] = {}
         self._crowded: dict[_NodeKey, int] = {}  # How many pods in focus wait for each node, where any do.
         self.idle = asyncio.Event()
         self.idle.set()
@@ -40,8 +40,8 @@ class LogStreams:
     @property
     def coverage(self) -> tuple[int, int]:
         """How many of the pods in focus are being read, and how many could be."""
-        read = self._places.placed.in_focus
-        return read, read + self._places.waiting.in_focus + sum(self._crowded.values())
+        read = self._slots.streaming.in_focus
+        return read, read + self._slots.waiting.in_focus + sum(self._crowded.values())
 
     @property
     def crowded_nodes(self) -> list[str]:
@@ -75,7 +75,7 @@ class LogStreams:
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope
-        self._places.rank_again()
+        self._slots.rank_again()
         for key, node in list(self._nodes.items()):
             node.focus_changed()
             self._take_stock(key)
@@ -85,22 +85,22 @@ class LogStreams:
 
     def _schedule(self, stream: PodLog) -> None:
         key = (stream.subject.context, stream.node)
-        places = self._places_on(key) if stream.node else self._places
+        slots = self._slots_on(key) if stream.node else self._slots
         if stream.has_more:
-            places.ask(stream)
+            slots.ask(stream)
         if not stream.has_more or (stream.gone and not stream.open):
-            places.leave(stream)
+            slots.leave(stream)
         self._take_stock(key)
 
-    def _places_on(self, key: _NodeKey) -> Places:
+    def _slots_on(self, key: _NodeKey) -> StreamSlots:
         if self._most_on_a_node is None:
-            return self._places
+            return self._slots
         if key not in self._nodes:
-            self._nodes[key] = Places(self._most_on_a_node, _followed, self._is_in_focus, self._moved_on_node)
+            self._nodes[key] = StreamSlots(self._most_on_a_node, _followed, self._is_in_focus, self._moved_on_node)
         return self._nodes[key]
 
     def _take_stock(self, key: _NodeKey) -> None:
-        if self._places.placed:
+        if self._slots.streaming:
             self.idle.clear()
         else:
             self.idle.set()
@@ -108,17 +108,17 @@ class LogStreams:
             self._crowded.pop(key, None)
             if node.waiting.in_focus:
                 self._crowded[key] = node.waiting.in_focus
-            if not (node.placed or node.waiting):
+            if not (node.streaming or node.waiting):
                 del self._nodes[key]
 
     def _moved_on_node(self, stream: PodLog, standing: Standing) -> None:
-        if standing is Standing.PLACED:
-            self._places.ask(stream)
+        if standing is Standing.STREAMING:
+            self._slots.ask(stream)
         else:
-            self._places.leave(stream)
+            self._slots.leave(stream)
 
     def _moved(self, stream: PodLog, standing: Standing) -> None:
-        stream.set_open(standing is Standing.PLACED)
+        stream.set_open(standing is Standing.STREAMING)
 
     def _containers_to_read(
         self, pod: Pod, rules: Sequence[LogRules], launched: datetime

@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from kdtui.cluster.errors import Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest
-from kdtui.model.logs import Splitter
+from kdtui.model.logs.lines import Splitter
 
 
 async def read_log(cluster: Cluster, request: LogRequest, *, whole_lines: bool = False) -> list[bytes]:

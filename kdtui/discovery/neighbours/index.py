@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kdtui.model.relations.edges import Key, targets_of
+from kdtui.model.health.edges import Key, targets_of
 from kdtui.model.tree import Entry
 
 

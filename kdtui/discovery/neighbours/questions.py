@@ -10,11 +10,11 @@ from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Object, Resource
-from kdtui.model.relations.edges import Key, mappings
-from kdtui.model.relations.surroundings import Answer
+from kdtui.model.health.edges import Key, mappings
+from kdtui.model.health.lookup import Answer
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Document, Object, Resource
 from kdtui.model.time import parse_time, sleep
 from kdtui.model.tree import Entry, Presence
 
@@ -25,7 +25,7 @@ _SECONDS_IF_FORBIDDEN = 600
 _MOST_QUESTIONS = 200
 
 
-class Questions:
+class OnDemandReads:
     def __init__(
         self, runtime: ClusterRuntime, is_wanted: Callable[[Key], bool], answered: Callable[[Key], None]
     ) -> None:

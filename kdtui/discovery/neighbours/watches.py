@@ -12,10 +12,10 @@ from kdtui.discovery.backoff import Retry, despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, list_and_watch
 from kdtui.discovery.watches.liveness import note_lasting_failure
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind, find_kind
-from kdtui.model.objects import Object, Resource, Undecodable
-from kdtui.model.relations.edges import BUILT_IN_KINDS, CUSTOM_KINDS
+from kdtui.model.health.edges import BUILT_IN_KINDS, CUSTOM_KINDS
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind, find_kind
+from kdtui.model.kubernetes.objects import Object, Resource, Undecodable
 from kdtui.model.tree import Entry, Presence
 
 NEIGHBOURS = "neighbours"

@@ -12,21 +12,21 @@ from kdtui.discovery.interruption import Interrupted, Interruption
 from kdtui.discovery.operations.object_apply import ObjectApply
 from kdtui.discovery.operations.retrying import Retrying
 from kdtui.discovery.operations.writer import Receipt, Unconfirmed, Writer
-from kdtui.model import kinds
-from kdtui.model.applied import Applied, Manifest, Mode, Outcome
-from kdtui.model.applying import refusals
-from kdtui.model.applying.order import DEFINITION, WORKLOAD_KINDS, stages
-from kdtui.model.applying.ownership import was_made_by_another
-from kdtui.model.applying.preconditions import check_definitions, check_namespaces, fingerprint
-from kdtui.model.applying.preparing import as_sent, prepared, why_skipped, why_unfit
-from kdtui.model.applying.survivors import what_stays
-from kdtui.model.diagnosis.findings import name_of
 from kdtui.model.documents import comparable, intent_of
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.kinds import Kind
+from kdtui.model.health.findings import name_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Document, Object, Ref, Resource
+from kdtui.model.kubernetes.template import template_of
 from kdtui.model.masking.objects import scrubbed
-from kdtui.model.objects import Document, Object, Ref, Resource
-from kdtui.model.template import template_of
+from kdtui.model.operations import refusals
+from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome
+from kdtui.model.operations.order import DEFINITION, WORKLOAD_KINDS, stages
+from kdtui.model.operations.ownership import was_made_by_another
+from kdtui.model.operations.preconditions import check_definitions, check_namespaces, fingerprint
+from kdtui.model.operations.preparing import as_sent, prepared, why_skipped, why_unfit
+from kdtui.model.operations.survivors import what_stays
 
 _AT_ONCE = 8
 _DEFINITION_SECONDS = 30

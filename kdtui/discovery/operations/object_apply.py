@@ -6,16 +6,16 @@ from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, Rejected
 from kdtui.cluster.protocol import Cluster, Written
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.discovery.operations.writes import at_version_of
-from kdtui.model.applied import Mode
-from kdtui.model.applying.field_sets import spelled
-from kdtui.model.applying.ownership import Takeover, is_managed, plan_takeover
-from kdtui.model.applying.preconditions import fingerprint, why_outdated
-from kdtui.model.applying.prediction import merge_patch, predicted
-from kdtui.model.applying.preparing import as_sent
-from kdtui.model.applying.refusals import conflicts_in, only_conflicts
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Ref
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.operations.applied import Mode
+from kdtui.model.operations.field_sets import spelled
+from kdtui.model.operations.ownership import Takeover, is_managed, plan_takeover
+from kdtui.model.operations.preconditions import fingerprint, why_outdated
+from kdtui.model.operations.prediction import merge_patch, predicted
+from kdtui.model.operations.preparing import as_sent
+from kdtui.model.operations.refusals import conflicts_in, only_conflicts
 
 # A slow admission webhook and a busy controller can make each version outdated before it is written.
 _ATTEMPTS_AT_A_VERSION = 5

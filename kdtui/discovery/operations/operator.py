@@ -17,19 +17,19 @@ from kdtui.discovery.interruption import Interruption
 from kdtui.discovery.operations import writes
 from kdtui.discovery.operations.retrying import UNATTENDED, USUAL, Retrying
 from kdtui.discovery.operations.writer import Unconfirmed, Writer
-from kdtui.model import kinds
-from kdtui.model.acting import requests, steps
-from kdtui.model.acting.keepers import who_would_rescale, who_would_undo
-from kdtui.model.acting.steps import Step
-from kdtui.model.applied import Applied, Outcome
-from kdtui.model.changes.history import History, Revision, is_of
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Acted
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import ROLLBACK_MANAGER, Document, Ref, Resource
-from kdtui.model.pod import Pod
-from kdtui.model.relations.edges import label_selector
-from kdtui.model.template import template_of
+from kdtui.model.health.edges import label_selector
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Document, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.template import template_of
+from kdtui.model.operations import requests, steps
+from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.operations.deployers import who_would_rescale, who_would_undo
+from kdtui.model.operations.steps import Step
+from kdtui.model.rollouts.history import History, Revision, is_of
 from kdtui.model.text import counted
 
 if TYPE_CHECKING:

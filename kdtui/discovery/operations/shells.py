@@ -13,13 +13,13 @@ from kdtui.cluster.protocol import Cluster, Query, Right, Shell, ShellRequest, W
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.discovery.operations.writes import at_version_of, the_same_object
-from kdtui.model.acting import debugging, shells
-from kdtui.model.acting.debugging import Debugger
-from kdtui.model.acting.shells import Site
 from kdtui.model.errors import KdtuiError
-from kdtui.model.kinds import POD
-from kdtui.model.objects import ACTION_MANAGER, Document, Ref
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.operations import debugging, shells
+from kdtui.model.operations.debugging import Debugger
+from kdtui.model.operations.shells import Site
 
 _EPHEMERAL = "ephemeralcontainers"
 _SECONDS_TO_START_SHELL = 30

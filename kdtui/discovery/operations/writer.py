@@ -14,10 +14,10 @@ from kdtui.cluster.errors import ClusterError, Conflict, NotFound, Unreachable
 from kdtui.cluster.protocol import Cluster, Query, Written
 from kdtui.discovery.interruption import Interrupted, Interruption
 from kdtui.discovery.operations.retrying import Attempts, Retrying
-from kdtui.model.applying.refusals import conflicts_in
 from kdtui.model.errors import KdtuiError
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Document, Ref, Resource
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Document, Ref, Resource
+from kdtui.model.operations.refusals import conflicts_in
 
 _MOST_RACES = 30  # A controller may write the object's status between the read and the write.
 _SECONDS_TO_FINISH = 3  # After an interruption. CI kills a cancelled job some ten seconds later.

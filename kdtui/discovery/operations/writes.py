@@ -5,13 +5,13 @@ from collections.abc import Callable
 from kdtui.cluster.errors import NotFound
 from kdtui.cluster.protocol import Cluster, Written
 from kdtui.discovery.operations.writer import Fate, Write
-from kdtui.model import kinds
-from kdtui.model.acting.handover import handed_over
-from kdtui.model.acting.steps import Step
-from kdtui.model.applying.prediction import has_patch
 from kdtui.model.errors import KdtuiError
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.operations.handover import handed_over
+from kdtui.model.operations.prediction import has_patch
+from kdtui.model.operations.steps import Step
 
 
 def at_version_of(live: Document, change: Document) -> Document:

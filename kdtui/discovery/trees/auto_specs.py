@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from kdtui.discovery.watches.informer import Need, query_for
 from kdtui.discovery.watches.informers import Informers
-from kdtui.model import kinds
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 
 

@@ -17,19 +17,18 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
-from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
-from kdtui.model.changes.history import REVISED, History, history_of, identity_of, what_pods_show
-from kdtui.model.changes.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
 from kdtui.model.events import Event, Hinted, Revised, RolledOn, Subject
-from kdtui.model.health import Difference, Health
-from kdtui.model.objects import ClusterEvent, Document, Ref, Resource
-from kdtui.model.pod import Pod
-from kdtui.model.relations.edges import label_selector, mapping
-from kdtui.model.revisions import is_observed
+from kdtui.model.health.edges import label_selector, mapping
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ClusterEvent, Document, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.rollouts.history import REVISED, History, history_of, identity_of, what_pods_show
+from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
+from kdtui.model.rollouts.revisions import is_observed, replica_counts, rollout_step
 from kdtui.model.time import brief
 from kdtui.model.tree import Entry, TreeNode
-from kdtui.model.workload import replica_counts, rollout_step
+from kdtui.model.verdict import Difference, Health
 
 _MOST_REMEMBERED = 5000
 _SECONDS_FRESH = 3

@@ -13,15 +13,15 @@ from kdtui.discovery.backoff import Retry
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.trees.init_logs import InitLogs
-from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
-from kdtui.model.diagnosis.containers import LastLines
-from kdtui.model.logs import LATE, Splitter, stamp_of
+from kdtui.model.health.containers import LastLines
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ClusterEvent
+from kdtui.model.kubernetes.pod import ContainerStatus, Pod, Run
+from kdtui.model.logs.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
+from kdtui.model.logs.lines import LATE, Splitter, stamp_of
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
-from kdtui.model.objects import ClusterEvent
-from kdtui.model.pod import ContainerStatus, Pod, Run
-from kdtui.model.records.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
 
 _LINES_KEPT = 20
 _MOST_BYTES = 8 * 2**20  # Of the read that looks further back.

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import TypeVar
 
-from kdtui.model.objects import Ref
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry, Presence
 
 Path = tuple[Ref, ...]

@@ -9,10 +9,10 @@ from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
-from kdtui.model.diagnosis.containers import LastLines
+from kdtui.model.health.containers import LastLines
+from kdtui.model.kubernetes.pod import Container, Pod
+from kdtui.model.logs.reader import visible
 from kdtui.model.masking.text import masked_lines
-from kdtui.model.pod import Container, Pod
-from kdtui.model.records.reader import visible
 from kdtui.model.time import sleep
 
 _MOST_PODS = 10

@@ -10,15 +10,15 @@ from kdtui.discovery.trees.matching import Placement
 from kdtui.discovery.trees.object_events import ObjectEvents
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker
-from kdtui.model.columns import columns
-from kdtui.model.diagnosis.facts import OwnerFacts
-from kdtui.model.diagnosis.owners import changes_with_time, judge_owner, status_of
-from kdtui.model.diagnosis.pod_startup import INIT_WAITING, running_init_container
-from kdtui.model.diagnosis.pods import PodFacts, judge_pod
 from kdtui.model.events import PodAdded, PodRemoved, Subject
-from kdtui.model.health import Health, Verdict
-from kdtui.model.pod import Pod
+from kdtui.model.health.facts import OwnerFacts
+from kdtui.model.health.owners import changes_with_time, judge_owner, status_of
+from kdtui.model.health.pod_startup import INIT_WAITING, running_init_container
+from kdtui.model.health.pods import PodFacts, judge_pod
+from kdtui.model.kubernetes.columns import columns
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry, ListedPod, TreeNode
+from kdtui.model.verdict import Health, Verdict
 
 _SECONDS_TO_ASK_AGAIN = 60  # For room among the init containers whose logs are read.
 _SECONDS_TO_LOOK_AT_A_ROLLOUT = 2

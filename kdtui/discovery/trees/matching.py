@@ -7,10 +7,10 @@ from functools import cached_property
 from msgspec import Struct
 
 from kdtui.discovery.trees.graph import Path, main_line, name_of
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.patterns import TooSlow, is_found
-from kdtui.model.selector import Selector
 from kdtui.model.spec import Target
 from kdtui.model.tree import Entry
 

@@ -9,21 +9,21 @@ from datetime import datetime
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.neighbours.index import RelationIndex, all_of
-from kdtui.discovery.neighbours.questions import Questions
+from kdtui.discovery.neighbours.questions import OnDemandReads
 from kdtui.discovery.neighbours.watches import NeighbourWatches
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, unindex
-from kdtui.model import kinds
-from kdtui.model.diagnosis.pods import PodFacts, judge_pod
-from kdtui.model.health import UNKNOWN, Verdict
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Ref
-from kdtui.model.pod import Pod
-from kdtui.model.relations.edges import Key, label_keys, selector_keys
-from kdtui.model.relations.surroundings import Answer
-from kdtui.model.selector import Selector
+from kdtui.model.health.edges import Key, label_keys, selector_keys
+from kdtui.model.health.lookup import Answer
+from kdtui.model.health.pods import PodFacts, judge_pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ClusterEvent, Ref
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.time import Timer
 from kdtui.model.tree import Entry, Presence
+from kdtui.model.verdict import UNKNOWN, Verdict
 
 _ANYTHING = Key("", "", "")  # Everyone asks this, and is told when a watch has listed or failed.
 
@@ -40,7 +40,7 @@ def _workloads_key(namespace: str) -> Key:
     return all_of("workloads", namespace)
 
 
-class Neighbourhood:
+class RelatedObjects:
     def __init__(
         self,
         runtime: ClusterRuntime,
@@ -55,7 +55,7 @@ class Neighbourhood:
         self.evidence = evidence
         self.index = RelationIndex()
         self.watches = NeighbourWatches(runtime, self._seen, self._settled)
-        self.questions = Questions(runtime, self._is_asked, lambda key: self._changed([key]))
+        self.questions = OnDemandReads(runtime, self._is_asked, lambda key: self._changed([key]))
         self.workloads: dict[str, dict[str, Entry]] = {}  # The top-level ones, by namespace and UID.
         self.is_open = False
         self._outdated = outdated
@@ -138,9 +138,9 @@ class Neighbourhood:
 
 
 class View:
-    """`Surroundings`, for one asker at one moment."""
+    """`Lookup`, for one asker at one moment."""
 
-    def __init__(self, neighbourhood: Neighbourhood) -> None:
+    def __init__(self, neighbourhood: RelatedObjects) -> None:
         self._of = neighbourhood
         self.now = neighbourhood.runtime.clock()
         self.keys = {_ANYTHING}

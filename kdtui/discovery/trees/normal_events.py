@@ -12,8 +12,8 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.trees.graph import unindex
 from kdtui.discovery.watches.informer import Need, query_for
 from kdtui.discovery.watches.informers import Informers
-from kdtui.model import kinds
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry
 
 LINGER_SECONDS = 60  # A rollout's next pod is soon pending too.

@@ -10,9 +10,6 @@ from msgspec import Struct, field
 
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
-from kdtui.model.diagnosis.jobs import ending_of
-from kdtui.model.diagnosis.pod_notes import note_on_a_kill
-from kdtui.model.diagnosis.rules import says
 from kdtui.model.events import (
     Crashed,
     Hinted,
@@ -24,12 +21,15 @@ from kdtui.model.events import (
     Terminated,
     Warned,
 )
-from kdtui.model.kinds import JOB
-from kdtui.model.kstatus import Status
-from kdtui.model.pod import Pod, Run
-from kdtui.model.transitions import Restart, Termination, cut_short, transitions
+from kdtui.model.health.jobs import ending_of
+from kdtui.model.health.pod_notes import note_on_a_kill
+from kdtui.model.health.rules import says
+from kdtui.model.kubernetes.kinds import JOB
+from kdtui.model.kubernetes.kstatus import Status
+from kdtui.model.kubernetes.pod import Pod, Run
+from kdtui.model.kubernetes.transitions import Restart, Termination, cut_short, transitions
+from kdtui.model.rollouts.revisions import has_proved_itself, rollout_step
 from kdtui.model.tree import Entry, Presence, TreeNode
-from kdtui.model.workload import has_proved_itself, rollout_step
 
 _RECENT = timedelta(hours=1)  # A crash from before launch is told for as long as Kubernetes keeps its events.
 _LAST_LINES_SECONDS = 5  # Then a restart is told without them.

@@ -17,8 +17,8 @@ from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need, query_for
 from kdtui.discovery.watches.informers import Informers
-from kdtui.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
-from kdtui.model.objects import Metadata, Object, OwnerRef, Ref
+from kdtui.model.kubernetes.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
+from kdtui.model.kubernetes.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.time import sleep
 from kdtui.model.tree import Entry, Presence
 

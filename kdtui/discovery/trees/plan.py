@@ -13,14 +13,14 @@ from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import Need, query_for
 from kdtui.discovery.watches.informers import Informers
-from kdtui.model import kinds
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Ref
-from kdtui.model.selector import Selector
+from kdtui.model.health.wording import place
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, parse_pattern
 from kdtui.model.tree import Entry, Presence
-from kdtui.model.wording import place
 
 # Looking for a near miss costs targets times names, so it is done only for few of each.
 _MOST_TARGETS_HINTED = 9

@@ -29,24 +29,24 @@ from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
-from kdtui.discovery.trees.neighbourhood import Neighbourhood
+from kdtui.discovery.trees.neighbourhood import RelatedObjects
 from kdtui.discovery.trees.normal_events import NormalEvents
+from kdtui.discovery.trees.orphans import Orphans
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import SCALABLE, Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
 from kdtui.discovery.trees.releases import Releases
 from kdtui.discovery.trees.spec_index import SpecIndex
-from kdtui.discovery.trees.strays import Strays
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informer import Informer, Need
 from kdtui.discovery.watches.informers import Informers, why_undecodable
-from kdtui.model import kinds
 from kdtui.model.events import ITSELF, Connection, Subject
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource, Undecodable
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.masking.known import known_credentials
-from kdtui.model.objects import ClusterEvent, Object, Ref, Resource, Undecodable
-from kdtui.model.pod import Pod
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem
 
@@ -76,9 +76,9 @@ class Reconciler:
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
         self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
-        self._neighbourhood = Neighbourhood(runtime, self._graph, self.evidence, self._outdated, self._claim_changed)
+        self._neighbourhood = RelatedObjects(runtime, self._graph, self.evidence, self._outdated, self._claim_changed)
         self.changes = Changes(runtime, self._graph, lambda uid: self._queue_altered([uid]))
-        self._strays = Strays(self._neighbourhood, self._strays_found)
+        self._strays = Orphans(self._neighbourhood, self._strays_found)
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
         self._in_all_clusters: Sequence[Spec] = ()

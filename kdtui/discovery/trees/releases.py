@@ -13,9 +13,9 @@ from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Retry, despite_throttling
 from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object
 
 ALWAYS_WATCHED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB, kinds.JOB, kinds.SERVICE)
 

@@ -7,7 +7,7 @@ from kdtui.discovery.trees.graph import Path, unindex
 from kdtui.discovery.trees.matching import Placement, keys_of, release_key
 from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tracker import Tracker
-from kdtui.model.kinds import POD
+from kdtui.model.kubernetes.kinds import POD
 from kdtui.model.tree import Entry, ListedPod
 
 

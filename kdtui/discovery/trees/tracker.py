@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError, NotSaved
 from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.trees.changes import Changes
-from kdtui.discovery.trees.neighbourhood import Neighbourhood
+from kdtui.discovery.trees.neighbourhood import RelatedObjects
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informer import Informer
-from kdtui.model import kinds
 from kdtui.model.bounds import keep_newest
 from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
 from kdtui.model.events import Subject
-from kdtui.model.objects import Ref
-from kdtui.model.parts import verdict_of, wanted_replicas
-from kdtui.model.relations.explaining import explained
-from kdtui.model.selector import Selector
+from kdtui.model.health.explaining import explained
+from kdtui.model.health.parts import verdict_of, wanted_replicas
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
 
@@ -41,7 +41,7 @@ def pods_problem(informers: Iterable[Informer]) -> Problem | None:
 
 
 class Tracker:
-    def __init__(self, spec: Spec, neighbourhood: Neighbourhood, changes: Changes) -> None:
+    def __init__(self, spec: Spec, neighbourhood: RelatedObjects, changes: Changes) -> None:
         self._changes = changes
         self._runtime = neighbourhood.runtime
         self._graph = neighbourhood.graph

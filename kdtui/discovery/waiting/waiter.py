@@ -10,19 +10,19 @@ from msgspec import Struct
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
-from kdtui.discovery.waiting.witness import Witness
-from kdtui.model import kinds
-from kdtui.model.applied import Applied, Outcome
+from kdtui.discovery.waiting.history import WaitHistory
 from kdtui.model.declared import Declared
-from kdtui.model.diagnosis import goals
-from kdtui.model.diagnosis.custom_resources import is_custom
-from kdtui.model.diagnosis.findings import Finding, Name, Outlook, Skip, WaitFacts, name_of, skips_of, worst_finding
-from kdtui.model.diagnosis.readiness import judge_readiness, judge_traffic, leads_traffic
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.objects import Ref, Undecodable
-from kdtui.model.revisions import latest_deploy
+from kdtui.model.health import goals
+from kdtui.model.health.custom_resources import is_custom
+from kdtui.model.health.findings import Finding, Name, Outlook, Skip, WaitFacts, name_of, skips_of, worst_finding
+from kdtui.model.health.readiness import judge_readiness, judge_traffic, leads_traffic
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref, Undecodable
+from kdtui.model.kubernetes.template import Template
+from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.rollouts.revisions import latest_deploy
 from kdtui.model.spec import Target
-from kdtui.model.template import Template
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
@@ -66,7 +66,7 @@ class Waiter:
         self._engine = engine
         self._terms = terms
         self._progress = progress
-        self._witness = Witness(engine, keeps_pods=terms.goal == "terminated")
+        self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
         self._pins: dict[Name, Applied] = {}
         self._ready_since: dict[Name, float] = {}  # Of the pinned objects that are ready now.
@@ -93,7 +93,7 @@ class Waiter:
         try:
             code = await self._wait()
         finally:
-            self._witness.close()
+            self._history.close()
         statuses = tuple(self._engine.statuses())
         if code == 0 and self._terms.settles and (dead_ends := await self._dead_ends(statuses)):
             self._findings |= dead_ends
@@ -180,8 +180,8 @@ class Waiter:
             declared=Declared(status.spec),
             is_named=bool(status.named_roots),
             pins=self._pins,
-            seen=self._applied_uids & self._witness.seen,
-            job_outcomes=self._witness.job_outcomes,
+            seen=self._applied_uids & self._history.seen,
+            job_outcomes=self._history.job_outcomes,
             skipped=self._skips.keys() | self._refused,
         )
 
@@ -194,9 +194,9 @@ class Waiter:
             return goals.deletion(status, facts)
         if self._terms.goal == "terminated":
             pods = self._pods[status.name]
-            for sighting in (*self._witness.statuses_at_endings.pop(status.name, ()), status):
+            for sighting in (*self._history.statuses_at_endings.pop(status.name, ()), status):
                 pods |= {node.ref.uid: node for node in goals.judged_pods(sighting, facts)}
-            return goals.termination(status, facts, pods, self._witness.endings, self._terms.container)
+            return goals.termination(status, facts, pods, self._history.endings, self._terms.container)
         return self._readiness(status, facts) if status.roots else [goals.nothing_matches(status)]
 
     def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
@@ -210,7 +210,7 @@ class Waiter:
                 self._unready.append(Unready(status.context, root, may_be_a_fix=is_another))
             else:
                 self._first_unready.pop(root.ref.uid, None)
-            has_restarted = status.name in self._witness.restarted_specs
+            has_restarted = status.name in self._history.restarted_specs
             self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
         return findings
 
@@ -249,12 +249,12 @@ class Waiter:
                         return 1
             if all(finding.outlook is Outlook.MET for finding in findings):
                 # However brief, a restart starts the settling over.
-                began = now if status.name in self._witness.restarted_specs else earlier.get((status.name,), now)
+                began = now if status.name in self._history.restarted_specs else earlier.get((status.name,), now)
                 self._since[status.name,] = began
                 all_met &= not findings or now - began >= self._settling_time(status)
             else:
                 all_met = False
-        self._witness.restarted_specs.clear()
+        self._history.restarted_specs.clear()
         return 0 if all_met else None
 
     def _borne_for(self, finding: Finding) -> float:

@@ -8,7 +8,7 @@ from kdtui.discovery.backoff import Backoff, despite_throttling
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.model.errors import did_you_mean
-from kdtui.model.kinds import BUILT_IN, Kind, find_kind
+from kdtui.model.kubernetes.kinds import BUILT_IN, Kind, find_kind
 
 
 class Catalog:

@@ -9,10 +9,10 @@ from msgspec import Struct, field
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import ClusterEvent, Object, Resource
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Resource
+from kdtui.model.kubernetes.pod import Pod
 
 OPTIONAL_WAIT_SECONDS = 5  # How long a sync waits for an optional informer that neither answers nor fails.
 

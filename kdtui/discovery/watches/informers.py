@@ -18,8 +18,8 @@ from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need
 from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, Reopening, WatchEvent, list_and_watch
 from kdtui.discovery.watches.liveness import Liveness, note_lasting_failure
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object, Undecodable
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object, Undecodable
 
 # How long an informer may be without a watch before that counts as a failure.
 _RENEWAL_SECONDS = 15  # After a routine end. Priority and Fairness may queue a request for this long.

@@ -9,7 +9,7 @@ from msgspec import Struct
 from kdtui.cluster.errors import ClusterError, Expired, Forbidden, NotFound, Throttled, Unreachable
 from kdtui.cluster.protocol import Change, Cluster, Query
 from kdtui.discovery.backoff import Retry, despite_throttling
-from kdtui.model.objects import Object
+from kdtui.model.kubernetes.objects import Object
 
 _ROUTINE_SECONDS = 1  # A watch that ends sooner is failing, however politely.
 

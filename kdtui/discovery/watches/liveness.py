@@ -8,7 +8,7 @@ from kdtui.cluster.errors import ClusterError, Forbidden
 from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.watches.informer import Informer, Need
 from kdtui.model.events import Connection
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes.kinds import Kind
 
 _CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
 _FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.

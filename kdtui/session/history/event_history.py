@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kdtui.discovery.event_bus import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, Rewound, RolledOn, Warned
-from kdtui.model.kinds import POD
+from kdtui.model.kubernetes.kinds import POD
 
 Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Hinted | Acted | Note
 

@@ -10,8 +10,8 @@ from itertools import accumulate, count, islice, repeat
 from msgspec import Struct, field
 
 from kdtui.model.events import Subject
-from kdtui.model.logs import LogBatch, Mark, message_of
-from kdtui.model.records.grouping import Grouper
+from kdtui.model.logs.grouping import Grouper
+from kdtui.model.logs.lines import LogBatch, Mark, message_of
 from kdtui.session.history.lag import Lag
 
 # A line weighs its length, but at least this much. So one budget bounds both lines and bytes.

@@ -8,8 +8,8 @@ from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
-from kdtui.model.logs import LogBatch, Mark, stamp_of, stamped, time_of
-from kdtui.model.matters import is_an_echo
+from kdtui.model.health.warning_groups import is_an_echo
+from kdtui.model.logs.lines import LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000

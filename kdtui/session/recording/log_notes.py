@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
-from kdtui.model.logs import LogBatch
+from kdtui.model.logs.lines import LogBatch
 from kdtui.session.history.log_buffer import LogBuffer
 
 _Key = tuple[str, str, str]  # Context, UID and container.

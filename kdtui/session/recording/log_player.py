@@ -8,14 +8,14 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
+from kdtui.cluster.recording.index import RecordingIndex, Stream
 from kdtui.cluster.recording.lines import lines_of
 from kdtui.cluster.recording.records import LOG_SECONDS, LogLines
-from kdtui.cluster.recording.tape import Stream, Tape
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.logs.reader import Sink
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Event, PodAdded, PodRemoved, Rewound, StatusChanged, Subject
-from kdtui.model.logs import LogBatch, LogOptions, Mark, stamp_of
+from kdtui.model.logs.lines import LogBatch, LogOptions, Mark, stamp_of
 
 _Piece = tuple[list[bytes], Mark | None]
 
@@ -28,17 +28,19 @@ class _Place(NamedTuple):
 
 
 class LogPlayer:
-    def __init__(self, tape: Tape, engine: Engine, options: LogOptions, sink: Sink, *, shows_all: bool) -> None:
+    def __init__(
+        self, index: RecordingIndex, engine: Engine, options: LogOptions, sink: Sink, *, shows_all: bool
+    ) -> None:
         """With `shows_all`, no target was given."""
         self._engine = engine
         self._options = options
         self._sink = sink
-        streams = [stream for cluster in tape.clusters.values() for stream in cluster.streams.values()]
+        streams = [stream for cluster in index.clusters.values() for stream in cluster.streams.values()]
         self._streams = [
             each for each in streams if options.admits(each.container) and options.admits_pod(each.pod.ref.name)
         ]
         # A pod that was gone when the recording began is in no tree, but its lines were still on screen.
-        pods = (each.pod for each in streams if each.pod.ref.uid not in tape.clusters[each.pod.context].sighted)
+        pods = (each.pod for each in streams if each.pod.ref.uid not in index.clusters[each.pod.context].sighted)
         self._gone = {pod.ref.uid: Subject(pod.context, pod.ref, pod.specs) for pod in pods if shows_all}
         self._subjects = dict(self._gone)
         self._unlisted = set(self._gone)  # UIDs.

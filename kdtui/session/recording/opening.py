@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Cluster, Context
-from kdtui.cluster.recording.clock import TapeClock
-from kdtui.cluster.recording.cluster import RecordedCluster
+from kdtui.cluster.recording.clock import ReplayClock
 from kdtui.cluster.recording.file import read_recording
+from kdtui.cluster.recording.index import RecordingIndex
 from kdtui.cluster.recording.records import Action, View
-from kdtui.cluster.recording.tape import Tape
+from kdtui.cluster.recording.replayed_cluster import ReplayedCluster
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import ALL_NAMESPACES
@@ -30,31 +30,31 @@ class Recording:
 
     def __init__(self, source: FromRecording) -> None:
         contents = read_recording(Path(source.path))
-        tape = Tape(contents.header.started, contents.records)
-        if not tape.views:
+        index = RecordingIndex(contents.header.started, contents.records)
+        if not index.views:
             raise InputError(f"{source.path} has nothing to show: it ended before kdtui had looked at anything.")
-        self.moment = _moment(source.at, tape)
+        self.moment = _moment(source.at, index)
         if not source.may_move:  # Then nothing waits for an answer that lies ahead.
-            tape.forget_after(self.moment)
-        self.tape = tape
-        self.notices = _failed_actions(tape, self.moment)
+            index.forget_after(self.moment)
+        self.index = index
+        self.notices = _failed_actions(index, self.moment)
         if contents.is_cut:
-            end = _to_the_second(tape.time_at(tape.ends))
+            end = _to_the_second(index.time_at(index.ends))
             self.notices.append(f"{source.path} is cut short. It has nothing of what happened after {end}.")
-        for view in tape.views:
-            for spec in tape.specs_in(view):
+        for view in index.views:
+            for spec in index.specs_in(view):
                 restored(spec)  # A damaged one is refused now, and not in the middle of the replay.
-        self.clock = TapeClock(tape.started)
-        self.clusters: dict[str, RecordedCluster] = {}
+        self.clock = ReplayClock(index.started)
+        self.clusters: dict[str, ReplayedCluster] = {}
         self.start_over()
 
     def start_over(self) -> None:
         self.clock.start_over()
-        self.clusters = {name: RecordedCluster(each, self.clock) for name, each in self.tape.clusters.items()}
+        self.clusters = {name: ReplayedCluster(each, self.clock) for name, each in self.index.clusters.items()}
 
     def show(self, view: View, options: SessionOptions, workspace: Workspace) -> None:
         """What the options leave open is as it was in that view. A word may name a recorded spec."""
-        specs = {spec.name: restored(spec) for spec in self.tape.specs_in(view)}
+        specs = {spec.name: restored(spec) for spec in self.index.specs_in(view)}
         namespaces = (options.namespace, *options.more_namespaces) if options.namespace else view.namespaces
         targets = options.targets
         if targets:
@@ -69,10 +69,10 @@ class Recording:
 
     def check_has(self, words: Sequence[str]) -> None:
         """An object that the recording skipped would otherwise be reported as missing."""
-        specs = {name for view in self.tape.views for name in view.specs}
+        specs = {name for view in self.index.views for name in view.specs}
         for word in words:
             name = word.rpartition("/")[2]
-            if word not in specs and _PLAIN_NAME.fullmatch(name) and self.tape.has_left_out(name):
+            if word not in specs and _PLAIN_NAME.fullmatch(name) and self.index.has_left_out(name):
                 raise InputError(f"The recording has only what its specs used, and nothing about {word}.")
 
     def names(self) -> Sequence[str]:
@@ -81,7 +81,7 @@ class Recording:
     def find(self, name: str | None) -> Context:
         if name and name not in self.clusters:
             raise InputError(f'The recording has no context "{name}".{did_you_mean(name, self.clusters)}')
-        first = self.tape.views[0]
+        first = self.index.views[0]
         return Context(name or first.context, first.namespaces[0])
 
     def kubectl_command(self, context: str) -> list[str]:
@@ -91,22 +91,22 @@ class Recording:
         return self.clusters[context.name]
 
 
-def _failed_actions(tape: Tape, moment: float) -> list[str]:
+def _failed_actions(index: RecordingIndex, moment: float) -> list[str]:
     """No object shows these, and they may be why the recording was kept."""
-    failed = [step for step in tape.steps if isinstance(step, Action) and step.failed and step.time <= moment]
+    failed = [step for step in index.steps if isinstance(step, Action) and step.failed and step.time <= moment]
     return [f"At {_to_the_second(each.at)}, {each.ref} was {each.words}" for each in failed[-_MOST_FAILURES:]]
 
 
-def _moment(at: str, tape: Tape) -> float:
+def _moment(at: str, index: RecordingIndex) -> float:
     """One before the first whole picture means that picture."""
     if not at:
-        return tape.ends
+        return index.ends
     time = parse_time(at)
-    seconds = (time - tape.time_at(0)).total_seconds() if time else _offset(at)
-    if not -1 < seconds < tape.ends + 1:
-        start, end = (_to_the_second(tape.time_at(each)) for each in (0, tape.ends))
+    seconds = (time - index.time_at(0)).total_seconds() if time else _offset(at)
+    if not -1 < seconds < index.ends + 1:
+        start, end = (_to_the_second(index.time_at(each)) for each in (0, index.ends))
         raise InputError(f"--at {at} is outside the recording, which runs from {start} to {end}.")
-    return min(max(seconds, tape.begins), tape.ends)
+    return min(max(seconds, index.begins), index.ends)
 
 
 def _offset(text: str) -> float:

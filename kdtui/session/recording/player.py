@@ -5,11 +5,11 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from kdtui.cluster.recording import records
-from kdtui.cluster.recording.tape import Step
+from kdtui.cluster.recording.index import Step
 from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import Acted, Connection, Crashed, Event, Moved, Rewound, Subject
-from kdtui.model.pod import Exit, Run
+from kdtui.model.kubernetes.pod import Exit, Run
 from kdtui.session.recording.log_player import LogPlayer
 from kdtui.session.recording.opening import Recording
 
@@ -36,7 +36,7 @@ class Player:
         self._played = 0  # How many steps.
         self._heard_events = 0
         self._told = asyncio.Event()  # The user has asked for something.
-        self.tape = recording.tape
+        self.index = recording.index
         self.target = recording.moment  # Where it is, or is going.
         self.speed: float = 1
         self.is_playing = False
@@ -44,18 +44,18 @@ class Player:
         self.is_worth_showing = asyncio.Event()  # Clear while it winds far.
         self.is_steady = asyncio.Event()  # Clear during any seek, until the lines of pods that have left are in too.
         engine.events.subscribe(self._count)
-        show(self.tape.views[0])
+        show(self.index.views[0])
 
     @property
     def time(self) -> datetime:
-        return self.tape.time_at(self.target)
+        return self.index.time_at(self.target)
 
     @property
     def last_mark(self) -> records.Mark | None:
-        return next((mark for mark in reversed(self.tape.marks) if mark.time <= self.target), None)
+        return next((mark for mark in reversed(self.index.marks) if mark.time <= self.target), None)
 
     def seek(self, seconds: float) -> None:
-        self.target = min(max(seconds, self.tape.begins), self.tape.ends)
+        self.target = min(max(seconds, self.index.begins), self.index.ends)
         self.is_steady.clear()
         if not self._is_near:
             self.is_worth_showing.clear()
@@ -63,15 +63,15 @@ class Player:
 
     def jump(self, direction: int) -> None:
         """To the next or the previous mark, or else to the end or the start."""
-        times = [max(mark.time, self.tape.begins) for mark in self.tape.marks]
-        later = min((time for time in times if time > self.target), default=self.tape.ends)
+        times = [max(mark.time, self.index.begins) for mark in self.index.marks]
+        later = min((time for time in times if time > self.target), default=self.index.ends)
         earlier = max((time for time in times if time < self.target), default=0)
         self.is_playing = False
         self.seek(later if direction > 0 else earlier)
 
     def play_or_pause(self) -> None:
         self.is_playing = not self.is_playing
-        self.seek(0 if self.is_playing and self.target >= self.tape.ends else self.target)
+        self.seek(0 if self.is_playing and self.target >= self.index.ends else self.target)
 
     def change_speed(self, direction: int) -> None:
         self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + direction, 0), len(SPEEDS) - 1)]
@@ -85,7 +85,7 @@ class Player:
                 engine.cancel()
             self._recording.start_over()
             self._engine.start_over()
-            self._show(self.tape.views[0])
+            self._show(self.index.views[0])
             self._played = 0
             self.connections = {}
             self._engine.events.publish(Rewound())
@@ -126,15 +126,15 @@ class Player:
             self._engine.events.publish(Moved())
 
     async def _rest(self) -> None:
-        self.is_playing = self.is_playing and self.target < self.tape.ends
+        self.is_playing = self.is_playing and self.target < self.index.ends
         was_told = await happens_within(self._told, _FRAME_SECONDS if self.is_playing else None)
         if not was_told:
-            self.target = min(self.target + _FRAME_SECONDS * self.speed, self.tape.ends)
-            self.is_playing = self.target < self.tape.ends
+            self.target = min(self.target + _FRAME_SECONDS * self.speed, self.index.ends)
+            self.is_playing = self.target < self.index.ends
 
     async def _wind(self) -> None:
         """The engine works through each moment before the next comes, as it did when they were far apart."""
-        steps, clock = self.tape.steps, self._clock
+        steps, clock = self.index.steps, self._clock
         alarms = 0
         while clock.seconds <= self.target:
             next_step = steps[self._played].time if self._played < len(steps) else float("inf")

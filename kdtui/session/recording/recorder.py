@@ -6,62 +6,62 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kdtui.cluster.recording.tap import Tap, TappedContexts
+from kdtui.cluster.recording.recording_cluster import RecordingCluster, RecordingContexts
 from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.reader import Sink
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ITSELF, RecorderChanged
-from kdtui.model.logs import LogBatch
+from kdtui.model.logs.lines import LogBatch
 from kdtui.model.time import Clock, brief
 from kdtui.session.recording.sources import Sources
 
 if TYPE_CHECKING:
-    from kdtui.session.recording.take import Take
+    from kdtui.session.recording.active import ActiveRecording
 
 _WRITE_SECONDS = 1
 
 
 class Recorder:
     def __init__(
-        self, contexts: TappedContexts, clock: Clock, events: EventBus, sources: Callable[[], Sources]
+        self, contexts: RecordingContexts, clock: Clock, events: EventBus, sources: Callable[[], Sources]
     ) -> None:
         self._contexts = contexts
         self._clock = clock
         self._events = events
         self._sources = sources
-        self._take: Take | None = None
+        self._active: ActiveRecording | None = None
         self._begun = asyncio.Event()
         contexts.opened = self._opened
 
     @property
     def path(self) -> Path | None:
         """While it records."""
-        return self._take.path if self._take else None
+        return self._active.path if self._active else None
 
     @property
     def length(self) -> timedelta:
-        return timedelta(seconds=self._take.now() if self._take else 0)
+        return timedelta(seconds=self._active.now() if self._active else 0)
 
     def tee(self, sink: Sink) -> Sink:
         async def receive(batch: LogBatch) -> None:
-            if self._take:
-                self._take.logs.add(batch)
+            if self._active:
+                self._active.logs.add(batch)
             await sink(batch)
 
         return receive
 
     def start(self, path: Path) -> None:
         """Raises `KdtuiError` if the file cannot be made."""
-        from kdtui.session.recording.take import Take  # It would slow every launch.
+        from kdtui.session.recording.active import ActiveRecording  # It would slow every launch.
 
-        self._take = Take(path, self._clock, self._sources())
-        for context, tap in self._contexts.taps.items():
-            self._take.tap(context, tap)
+        self._active = ActiveRecording(path, self._clock, self._sources())
+        for context, cluster in self._contexts.clusters.items():
+            self._active.record_from(context, cluster)
         self._begun.set()
         self._events.publish(RecorderChanged())
 
     def stop(self) -> None:
-        take, self._take = self._take, None
+        take, self._active = self._active, None
         if take:
             self._begun.clear()
             try:
@@ -72,8 +72,8 @@ class Recorder:
 
     async def complete(self) -> None:
         """For a command that is about to end: waits a little for what is still on its way to the recording."""
-        if self._take:
-            await self._take.complete()
+        if self._active:
+            await self._active.complete()
 
     async def run(self) -> None:
         while True:
@@ -81,13 +81,13 @@ class Recorder:
             await self._keep_writing()
 
     async def _keep_writing(self) -> None:
-        if not (take := self._take):
+        if not (take := self._active):
             return
         shown = ""
         try:
             async with take.tasks.running():
                 take.catch_up()
-                while self._take is take:
+                while self._active is take:
                     await asyncio.sleep(_WRITE_SECONDS)
                     await take.write(next_in=_WRITE_SECONDS)
                     if shown != (shown := brief(self.length)):
@@ -99,6 +99,6 @@ class Recorder:
     def _tell_of_failure(self, error: Exception) -> None:
         self._events.note("", ITSELF, f"{error} Nothing more is recorded.", effect="not recording")
 
-    def _opened(self, context: str, tap: Tap) -> None:
-        if self._take:
-            self._take.tap(context, tap)
+    def _opened(self, context: str, cluster: RecordingCluster) -> None:
+        if self._active:
+            self._active.record_from(context, cluster)

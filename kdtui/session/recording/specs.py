@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from kdtui.cluster.recording.records import RecordedSpec, RecordedTarget
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import SpecStatus
 

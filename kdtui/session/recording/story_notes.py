@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.config.workspace import Workspace
 from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Restarted, Revised
-from kdtui.model.health import Health
+from kdtui.model.kubernetes.pod import Run
+from kdtui.model.logs.summary import crash_words
 from kdtui.model.place import Place
-from kdtui.model.pod import Run
-from kdtui.model.records.summary import crash_words
 from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.model.verdict import Health
 from kdtui.session.recording.specs import recorded
 
 

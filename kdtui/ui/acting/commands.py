@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import Struct
 from textual.app import App
 
-from kdtui.model.acting import requests, targets
 from kdtui.model.errors import InputError
-from kdtui.model.health import Difference, Health
-from kdtui.model.objects import Ref
+from kdtui.model.health.wording import GLYPHS
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations import requests, targets
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.wording import GLYPHS
+from kdtui.model.verdict import Difference, Health
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question
 from kdtui.ui.widgets.keys import Keymap

@@ -14,7 +14,7 @@ from textual.widgets import Static
 
 from kdtui.discovery.boundary import contained
 from kdtui.model.errors import KdtuiError
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.styles import joined, plain
 from kdtui.ui.widgets.toasts import reporting, tell

@@ -9,12 +9,12 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from kdtui.discovery.boundary import contained
-from kdtui.model.changes.history import History, Revision
-from kdtui.model.changes.wording import revision_cells
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.rollouts.wording import revision_cells
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 
 from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, Scope, Warned, container_of
-from kdtui.model.matters import Troubles, matters_of, troubles_of
+from kdtui.model.health.warning_groups import Troubles, troubles_of, warning_groups
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import EventHistory, Noteworthy
-from kdtui.ui.events.rows import EventRow, name_of, row_of, row_of_matter, without_repeated_crashes
+from kdtui.ui.events.rows import EventRow, name_of, row_of, row_of_warnings, without_repeated_crashes
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
@@ -52,8 +52,8 @@ class EventsPane(RowList[EventRow]):
         singles = (event for event in events if not isinstance(event, Warned))
         self._rows = {id(event): self._rows.get(id(event)) or row_of(event) for event in singles}
         crashed = {event.subject.ref.uid for event in events if isinstance(event, Crashed | Restarted)}
-        matters = matters_of((event for event in events if isinstance(event, Warned)), crashed)
-        rows = [*without_repeated_crashes(self._rows.values()), *map(row_of_matter, matters)]
+        groups = warning_groups((event for event in events if isinstance(event, Warned)), crashed)
+        rows = [*without_repeated_crashes(self._rows.values()), *map(row_of_warnings, groups)]
         rows.sort(key=lambda row: (row.time, type(row.event).__name__), reverse=True)
         self.set_rows([row for row in rows if self.text_filter.passes(row.headline.plain, row.detail)])
 

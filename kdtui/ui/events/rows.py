@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from kdtui.model.events import Acted, Crashed, Hinted, Note, Restarted, Revised, RolledOn, Subject, Warned, container_of
-from kdtui.model.matters import Matter, Troubles
-from kdtui.model.objects import Ref
-from kdtui.model.records.summary import crash_words
-from kdtui.model.wording import restart_summary, short_name
+from kdtui.model.health.warning_groups import Troubles, WarningGroup
+from kdtui.model.health.wording import restart_summary, short_name
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.logs.summary import crash_words
 from kdtui.session.history.event_history import Noteworthy, key_of
 from kdtui.ui.widgets.styles import joined, plain
 
@@ -58,17 +58,17 @@ def _ending(row: EventRow) -> Hashable:
     return row.event.subject.ref.uid, container_of(row.event), exit_code, row.detail
 
 
-def row_of_matter(matter: Matter) -> EventRow:
-    warning = matter.telling.warning
-    others = len(matter.uids) - 1
+def row_of_warnings(group: WarningGroup) -> EventRow:
+    warning = group.telling.warning
+    others = len(group.uids) - 1
     headline = joined(
         plain("⚠", "progressing"),
-        name_of(matter.telling.subject.ref),
+        name_of(group.telling.subject.ref),
         plain(f"+{others}" if others else "", "muted"),
-        plain(f"{warning.reason} ×{matter.repeats}" if matter.repeats > 1 else warning.reason, "progressing"),
+        plain(f"{warning.reason} ×{group.repeats}" if group.repeats > 1 else warning.reason, "progressing"),
         gap=" ",
     )
-    return EventRow((matter.key,), matter.telling, matter.warnings[0].time, headline, warning.message, matter.warnings)
+    return EventRow((group.key,), group.telling, group.warnings[0].time, headline, warning.message, group.warnings)
 
 
 def name_of(ref: Ref) -> str:

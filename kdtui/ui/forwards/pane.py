@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from rich.text import Text
 
 from kdtui.model.forward import ForwardStatus, is_loopback
-from kdtui.model.wording import short_name
+from kdtui.model.health.wording import short_name
 from kdtui.session.whereabouts import place_name
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.styles import joined, plain

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from textual.app import App
 
 from kdtui.discovery.engine import Engine
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, ForwardStatus
+from kdtui.model.kubernetes import kinds
 from kdtui.model.place import Place
 from kdtui.model.routing import offered_ports
 from kdtui.model.tree import SpecStatus, TreeNode

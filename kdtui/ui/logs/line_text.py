@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import msgspec
 from rich.text import Text
 
-from kdtui.model.log_record import TIME_KEYS, Level, LogRecord, field_text, parse_record, plain_level
-from kdtui.model.logs import MESSAGE, Mark, message_of
+from kdtui.model.logs.lines import MESSAGE, Mark, message_of
+from kdtui.model.logs.record import TIME_KEYS, Level, LogRecord, field_text, parse_record, plain_level
 from kdtui.model.text import printable_with_colours
 from kdtui.ui.widgets.styles import joined, plain
 

@@ -5,9 +5,9 @@ from collections import Counter
 from msgspec import Struct, field
 from rich.text import Text
 
-from kdtui.model.logs import time_of
+from kdtui.model.health.wording import short_name
+from kdtui.model.logs.lines import time_of
 from kdtui.model.text import printable
-from kdtui.model.wording import short_name
 from kdtui.session.history.log_buffer import Record, Track
 from kdtui.ui.status_styles import pod_style
 from kdtui.ui.widgets.styles import joined, plain

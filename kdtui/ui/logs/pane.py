@@ -16,9 +16,9 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ObjectEvent, Scope, container_of
-from kdtui.model.log_record import Level
-from kdtui.model.logs import MESSAGE, MOST_ON_A_NODE, STAMP
-from kdtui.model.revisions import newest_revisions
+from kdtui.model.logs.lines import MESSAGE, MOST_ON_A_NODE, STAMP
+from kdtui.model.logs.record import Level
+from kdtui.model.rollouts.revisions import newest_revisions
 from kdtui.model.text import counted
 from kdtui.model.time import brief
 from kdtui.model.tree import SpecStatus

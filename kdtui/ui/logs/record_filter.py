@@ -2,9 +2,9 @@
 
 from msgspec import Struct, field
 
-from kdtui.model.log_record import Level
-from kdtui.model.logs import message_of
-from kdtui.model.records.summary import level_of_record
+from kdtui.model.logs.lines import message_of
+from kdtui.model.logs.record import Level
+from kdtui.model.logs.summary import level_of_record
 from kdtui.session.history.log_buffer import Record
 from kdtui.ui.logs.line_text import line_text
 from kdtui.ui.widgets.text_filter import TextFilter

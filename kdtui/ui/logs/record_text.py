@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from kdtui.model.log_record import Level, parse_record
-from kdtui.model.records.summary import headline_of_record, level_of_record
+from kdtui.model.logs.record import Level, parse_record
+from kdtui.model.logs.summary import headline_of_record, level_of_record
 from kdtui.model.text import counted
 from kdtui.session.history.log_buffer import Record
 from kdtui.ui.logs.line_text import as_written, expanded, line_text

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from kdtui.model.events import Scope
-from kdtui.model.kinds import POD
+from kdtui.model.kubernetes.kinds import POD
 from kdtui.session.history.log_buffer import Track
 
 

@@ -47,21 +47,21 @@ class LogView:
         self._drop_evicted(changes)
         if self._tracks_version != self._buffer.tracks_version:
             self._choose_tracks_again()
-        self._take(self._in_reach(changes.added))
+        self._active(self._in_reach(changes.added))
         for record in changes.retracted:
             self._remove(record)
         if self._passes:  # A record's new lines may decide whether it passes.
             grown = self._in_reach(list(changes.grown.values()))
             for record in grown:
                 self._remove(record)
-            self._take(grown)
+            self._active(grown)
         self._work_back()
 
     def _work_back(self) -> None:
         deadline = time.monotonic() + _SECONDS_OF_FILTERING
         while True:
             if self._horizon and not self._unfiltered:
-                self._take(self._slice_before(self._horizon))
+                self._active(self._slice_before(self._horizon))
             self._filter_until(deadline)
             if not (self._passes and self.is_partial and time.monotonic() < deadline):
                 return
@@ -81,7 +81,7 @@ class LogView:
         tracks, horizon = self.tracks, self._horizon
         return [record for record in records if record.track in tracks and (horizon is None or record >= horizon)]
 
-    def _take(self, records: list[Record]) -> None:
+    def _active(self, records: list[Record]) -> None:
         _merge(self._unfiltered if self._passes else self.records, records)
 
     def _remove(self, record: Record) -> None:

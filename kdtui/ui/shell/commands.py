@@ -6,8 +6,8 @@ from typing import Any
 from textual.app import App
 
 from kdtui.discovery.operations.shells import Opening
-from kdtui.model.acting.debugging import Debugger
-from kdtui.model.acting.shells import Site, Workload, best_pod, pods_by_workload
+from kdtui.model.operations.debugging import Debugger
+from kdtui.model.operations.shells import Site, Workload, best_pod, pods_by_workload
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question

@@ -10,8 +10,8 @@ from textual.worker import Worker
 
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.operations.shells import Opening
-from kdtui.model.acting.shells import NoShell, Site
 from kdtui.model.errors import KdtuiError
+from kdtui.model.operations.shells import NoShell, Site
 from kdtui.ui.shell.relay import relay
 from kdtui.ui.widgets.styles import plain
 from kdtui.ui.widgets.terminal import Terminal

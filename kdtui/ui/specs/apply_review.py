@@ -8,8 +8,8 @@ from rich.text import Text
 from textual.app import App
 
 from kdtui.discovery.boundary import contained
-from kdtui.model.applied import Applied, Manifest, Mode, Outcome, by_shared_error, reviewed, some_of, tally
 from kdtui.model.documents import diff_lines
+from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, by_shared_error, reviewed, some_of, tally
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 from kdtui.ui.status_styles import diff_line

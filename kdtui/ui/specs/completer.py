@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from kdtui.discovery.boundary import contained
 from kdtui.model.errors import KdtuiError
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.place import Place
-from kdtui.model.pod import Pod
 from kdtui.session.session import Session
 from kdtui.ui.specs.draft import quoted_name
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from textual.timer import Timer
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.text import counted
 from kdtui.ui.tree.tree_list import TreeList

@@ -5,11 +5,11 @@ from collections.abc import Container, Sequence
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.health import Health
-from kdtui.model.objects import Ref
-from kdtui.model.parts import broken_neighbours, failures_of, workload_parts
+from kdtui.model.health.parts import broken_neighbours, failures_of, workload_parts
+from kdtui.model.health.wording import restart_count
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
-from kdtui.model.wording import restart_count
+from kdtui.model.verdict import Health
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.widgets.styles import fitted, joined, plain
 from kdtui.ui.widgets.wrapping import paragraph

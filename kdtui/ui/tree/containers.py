@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from kdtui.model.health import Health
-from kdtui.model.pod import Container
+from kdtui.model.kubernetes.pod import Container
 from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 from kdtui.ui.tree.rows import TreeRow
 
 

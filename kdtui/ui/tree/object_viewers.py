@@ -6,9 +6,9 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.logs import message_of
-from kdtui.model.objects import Ref
-from kdtui.model.records.summary import headline_of_crash
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.logs.lines import message_of
+from kdtui.model.logs.summary import headline_of_crash
 from kdtui.model.tree import Related, SpecStatus, TreeNode
 from kdtui.ui.logs.line_text import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted

@@ -7,15 +7,15 @@ from datetime import datetime
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model import pod as pods
-from kdtui.model.changes.wording import revision_and_image
-from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
-from kdtui.model.health import Health
-from kdtui.model.kinds import REPLICA_SET
+from kdtui.model.health.containers import ContainerFacts, judge_container
+from kdtui.model.health.wording import absence, age, own_cause, ready_count, restart_count, restarts_of, revision_label
+from kdtui.model.kubernetes import pod as pods
+from kdtui.model.kubernetes.kinds import REPLICA_SET
+from kdtui.model.kubernetes.usage import Trends, memory_notes
+from kdtui.model.rollouts.revisions import rollout_step
+from kdtui.model.rollouts.wording import revision_and_image
 from kdtui.model.tree import Related, TreeNode
-from kdtui.model.usage import Trends, memory_notes
-from kdtui.model.wording import absence, age, own_cause, ready_count, restart_count, restarts_of, revision_label
-from kdtui.model.workload import rollout_step
+from kdtui.model.verdict import Health
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.tree.usage_text import usage_forms

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable
 
 from kdtui.model.events import Scope
+from kdtui.model.kubernetes.usage import Trends
 from kdtui.model.text import printable
 from kdtui.model.time import Clock
-from kdtui.model.usage import Trends
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.tree.containers import containers_of_row, containers_of_specs, first_running
 from kdtui.ui.tree.object_viewers import ObjectViewers

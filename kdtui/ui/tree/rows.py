@@ -5,12 +5,12 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from kdtui.model import kinds
-from kdtui.model import pod as pods
 from kdtui.model.events import Scope
-from kdtui.model.health import Health
+from kdtui.model.health.wording import guides, is_spent, nothing_found, telling_neighbours
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes import pod as pods
 from kdtui.model.tree import Related, SpecStatus, TreeNode
-from kdtui.model.wording import guides, is_spent, nothing_found, telling_neighbours
+from kdtui.model.verdict import Health
 
 Key = tuple[str, ...]
 Wanted = Callable[[TreeNode], bool]

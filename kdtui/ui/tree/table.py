@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.changes.differences import short_image
+from kdtui.model.health.wording import age, ready_count
+from kdtui.model.kubernetes.usage import Trends
+from kdtui.model.rollouts.differences import short_image
 from kdtui.model.tree import TreeNode
-from kdtui.model.usage import Trends
-from kdtui.model.wording import age, ready_count
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN
 from kdtui.ui.tree.usage_text import CELL_WIDTH, usage_cells

@@ -7,11 +7,11 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health import Health
+from kdtui.model.health.wording import not_applied, nothing_found
+from kdtui.model.kubernetes.usage import Trends
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.usage import Trends
-from kdtui.model.wording import not_applied, nothing_found
+from kdtui.model.verdict import Health
 from kdtui.ui.tree import table
 from kdtui.ui.tree.painter import RowPainter, name_width
 from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten

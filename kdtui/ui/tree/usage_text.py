@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from kdtui.model.pod import Pod
-from kdtui.model.usage import CPU, MEMORY, Gauge, PodMetrics, gauge
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.usage import CPU, MEMORY, Gauge, PodMetrics, gauge
 from kdtui.ui.widgets.styles import joined, plain
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from rich.text import Text
 
-from kdtui.discovery.storyteller import account_of
-from kdtui.model.health import Health
+from kdtui.discovery.explain import explain
+from kdtui.model.health.explanation import Explanation
+from kdtui.model.health.telling import as_markdown, as_text
+from kdtui.model.health.wording import GLYPHS
 from kdtui.model.masking.text import masked_text
-from kdtui.model.story.story import Account
-from kdtui.model.story.telling import as_markdown, as_text
 from kdtui.model.tree import TreeNode
-from kdtui.model.wording import GLYPHS
+from kdtui.model.verdict import Health
 from kdtui.session.session import Session
 from kdtui.ui.status_styles import health_style
 from kdtui.ui.viewer import Viewer
@@ -39,7 +39,7 @@ class WhyViewer(Viewer):
     def __init__(self, session: Session, keymap: Keymap, name: str, specs: Sequence[str], trees: Trees) -> None:
         super().__init__(session, keymap, f"Why · {name}", self._tell, specs=specs, period=2)
         self._trees = trees
-        self._account: Account | None = None
+        self._account: Explanation | None = None
 
     def action_markdown(self) -> None:
         if self._account:
@@ -55,7 +55,7 @@ class WhyViewer(Viewer):
             tell(self, "There is no command to copy.")
 
     async def _tell(self) -> Iterable[Text]:
-        self._account = await account_of(self._session.engine.inspector, self._trees())
+        self._account = await explain(self._session.engine.inspector, self._trees())
         return map(_styled, as_text(self._account))
 
 

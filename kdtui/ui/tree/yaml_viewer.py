@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.masking.objects import masked_object
-from kdtui.model.objects import Ref
 from kdtui.ui.tree.yaml_text import yaml_lines
 from kdtui.ui.viewer import Viewers
 

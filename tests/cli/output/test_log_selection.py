@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from kdtui.cli.output import log_selection
 from kdtui.cli.output.log_format import pattern_filter
 from kdtui.cli.output.log_selection import Selection, Selector
-from kdtui.model.log_record import Level, level_of
-from kdtui.model.logs import message_of, stamped
+from kdtui.model.logs.lines import message_of, stamped
+from kdtui.model.logs.record import Level, level_of
 from tests.support.world import START
 
 LOG = ["INFO a", "INFO b", "  under b", "ERROR c", "  at one", "  at two", "INFO d", "INFO e", "ERROR f"]

@@ -13,9 +13,9 @@ from kdtui.cluster import errors
 from kdtui.cluster.memory.controller import DeploymentController
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.waiting.waiter import Terms
-from kdtui.model import kinds
-from kdtui.model.applied import Manifest, Mode
-from kdtui.model.objects import ROLLBACK_MANAGER
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER
+from kdtui.model.operations.applied import Manifest, Mode
 from kdtui.model.spec import Spec
 from tests.support.seeds import SEEDS
 from tests.support.spoiling import SpoilingCluster, lose_the_answer, lose_the_request

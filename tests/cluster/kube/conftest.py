@@ -10,8 +10,8 @@ import pytest
 
 from kdtui.cluster.kube.contexts import KubeContexts
 from kdtui.cluster.protocol import Console, Query
-from kdtui.model import kinds
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.time import rfc3339
 from tests.cluster.kube.fake_api import make_certificate, serving
 from tests.support.world import START

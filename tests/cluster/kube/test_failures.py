@@ -9,8 +9,8 @@ import pytest
 
 from kdtui.cluster import errors
 from kdtui.cluster.protocol import LogRequest, Query
-from kdtui.model import kinds
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.pod import Pod
 from tests.cluster.kube.conftest import PODS, PODS_PATH, plugin
 from tests.cluster.kube.fake_api import answering, proxying
 

@@ -11,7 +11,9 @@ LIST_PODS = """
 import asyncio
 from kdtui.cluster.kube.contexts import KubeContexts
 from kdtui.cluster.protocol import Console, Query
-from kdtui.model import kinds, objects, time
+from kdtui.model import time
+from kdtui.model.kubernetes import objects
+from kdtui.model.kubernetes import kinds
 
 async def list_pods():
     contexts = KubeContexts(None, Console(), time.system_clock)

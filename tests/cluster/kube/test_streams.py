@@ -9,8 +9,8 @@ from aiohttp import web
 
 from kdtui.cluster import errors
 from kdtui.cluster.protocol import LogRequest, Query
-from kdtui.model import kinds
-from kdtui.model.objects import Resource
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Resource
 from tests.cluster.kube.conftest import PODS, PODS_PATH
 from tests.cluster.kube.fake_api import answering
 

@@ -11,9 +11,9 @@ from aiohttp import web
 from kdtui.cluster import errors
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.protocol import LogRequest, Query
-from kdtui.model import kinds
-from kdtui.model.objects import Resource, Undecodable
-from kdtui.model.pod import Pod
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Resource, Undecodable
+from kdtui.model.kubernetes.pod import Pod
 from tests.cluster.kube.conftest import PODS, PODS_PATH, plugin
 from tests.cluster.kube.fake_api import answering
 from tests.support.waiting import eventually

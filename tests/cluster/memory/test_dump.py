@@ -2,7 +2,7 @@ import pytest
 
 from kdtui.cluster.memory.dump import restore
 from kdtui.discovery.watches.informer import query_for
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 
 
 @pytest.mark.parametrize("kind", [kinds.POD, kinds.DEPLOYMENT], ids=lambda kind: kind.name)

@@ -8,7 +8,7 @@ from kdtui.config.manifests.loader import load_manifests
 from kdtui.config.manifests.naming import name_for
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import LogRules, Spec, Target
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.selector import Selector
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import LogRules, Spec, Target
 from tests.support.world import START, spec
 

@@ -1,8 +1,8 @@
 import pytest
 
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
+from kdtui.model.kubernetes import kinds
 from kdtui.model.routing import route
 from tests.support.world import spec
 

@@ -1,7 +1,7 @@
 """Only so many containers are followed on one node."""
 
 from kdtui.model.events import Scope
-from kdtui.model.logs import MOST_ON_A_NODE
+from kdtui.model.logs.lines import MOST_ON_A_NODE
 from tests.discovery.logs.test_streams import follow
 from tests.support.world import uid
 

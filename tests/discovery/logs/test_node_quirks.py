@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model.logs import stamped
+from kdtui.model.logs.lines import stamped
 from tests.discovery.logs.test_streams import follow
 from tests.support.world import virtual_clock
 

@@ -1,8 +1,8 @@
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.health.wording import telling_neighbours
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs
-from kdtui.model.wording import telling_neighbours
 from tests.discovery.trees.test_health import ALL_UP, AVAILABLE
 
 HTTP = {"name": "http", "containerPort": 8080}

@@ -1,5 +1,5 @@
-from kdtui.model import kinds
 from kdtui.model.events import Changed, Note
+from kdtui.model.kubernetes import kinds
 from tests.support.world import spec
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from kdtui.discovery.storyteller import account_of
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
-from kdtui.model.story.telling import as_markdown, as_text
+from kdtui.discovery.explain import explain
+from kdtui.model.health.telling import as_markdown, as_text
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
 from tests.discovery.verdicts.scenes import ago, condition, conditions
 
 EXTERNAL_SECRET = Kind("external-secrets.io", "ExternalSecret", "v1", "externalsecrets")
@@ -13,7 +13,7 @@ BAD_IMAGE = "Pod/db-0: cannot pull app:1"
 
 async def account(world):
     trees = [(status.context, root) for status in world.engine.statuses() for root in status.roots]
-    return await account_of(world.engine.inspector, trees)
+    return await explain(world.engine.inspector, trees)
 
 
 def root_of(lines, name="web"):

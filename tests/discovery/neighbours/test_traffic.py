@@ -3,8 +3,8 @@
 import pytest
 
 from kdtui.discovery.waiting.waiter import Terms, Waiter
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.spec import Target
 from tests.discovery.verdicts.scenes import condition, conditions
 from tests.support.world import spec

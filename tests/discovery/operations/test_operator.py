@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.model import kinds
-from kdtui.model.acting import requests
 from kdtui.model.errors import KdtuiError
+from kdtui.model.kubernetes import kinds
+from kdtui.model.operations import requests
 from tests.support.spoiling import SpoilingCluster, lose_the_answer, lose_the_request
 from tests.support.world import a_world, spec
 

@@ -3,11 +3,11 @@ import asyncio
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.model import kinds
-from kdtui.model.acting.shells import NoShell, Site, best_pod, pods_by_workload
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Acted
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.shells import NoShell, Site, best_pod, pods_by_workload
 from tests.support import pods
 from tests.support.shells import GREETING, ScriptedShell
 from tests.support.world import a_world, spec, uid

@@ -4,9 +4,9 @@ import pytest
 
 from kdtui.cluster import errors
 from kdtui.cluster.protocol import PAGE_SIZE
-from kdtui.model import kinds
 from kdtui.model.events import PodAdded
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.spec import AutoSpecs
 from tests.support.world import spec
 

@@ -1,9 +1,9 @@
 import pytest
 
-from kdtui.model import kinds
 from kdtui.model.events import RolledOn, StatusChanged, Synced
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object
 from tests.support.world import REVISION, spec
 
 WIDGET = Kind("example.com", "Widget", "v1", "widgets", ("wd",))

@@ -1,10 +1,10 @@
 import pytest
 
 from kdtui.cluster.memory.simulator import reference_to
-from kdtui.model import kinds
 from kdtui.model.events import Note
-from kdtui.model.kinds import Kind
-from kdtui.model.objects import Object
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object
 from kdtui.model.tree import Presence
 from tests.support.world import spec
 

@@ -4,8 +4,8 @@ import re
 from msgspec.structs import replace
 
 from kdtui.cluster import errors
-from kdtui.model import kinds
 from kdtui.model.events import Changed, Connection, PodAdded, PodRemoved, Synced
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import SpecState
 from tests.support.world import Shop, a_world, spec, uid

@@ -1,4 +1,4 @@
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import WIDGET
 from tests.support.world import spec
 

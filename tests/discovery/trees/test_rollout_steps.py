@@ -1,7 +1,7 @@
 """A rollout is called over only when it has worked."""
 
 from kdtui.model.events import RolledOn
-from kdtui.model.wording import revision_label
+from kdtui.model.health.wording import revision_label
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import condition, conditions, counts
 from tests.support.world import REVISION, spec

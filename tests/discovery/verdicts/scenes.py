@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from kdtui.config.manifests.loader import Manifests
-from kdtui.model import kinds
-from kdtui.model.applied import Manifest
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.operations.applied import Manifest
 from kdtui.model.spec import Spec
 from kdtui.model.time import rfc3339
 from tests.support.world import REVISION, virtual_clock

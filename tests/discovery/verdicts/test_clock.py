@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.support.world import Shop, spec, virtual_clock
 

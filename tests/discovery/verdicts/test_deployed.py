@@ -3,12 +3,12 @@
 import pytest
 
 from kdtui.discovery.waiting.waiter import Terms, Waiter
-from kdtui.model import kinds
-from kdtui.model.applied import Applied, Outcome
 from kdtui.model.errors import InputError
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.template import template_of
+from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.spec import Target
-from kdtui.model.template import template_of
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import counts, manifests, template
 from tests.support.world import spec, uid

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model import kinds
 from kdtui.model.events import Hinted
+from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
 

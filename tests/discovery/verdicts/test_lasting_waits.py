@@ -2,7 +2,7 @@
 
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
 from tests.support.world import spec

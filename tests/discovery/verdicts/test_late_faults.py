@@ -2,9 +2,9 @@
 
 import pytest
 
-from kdtui.model import kinds
-from kdtui.model.applied import Applied, Outcome
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.applied import Applied, Outcome
 from tests.discovery.trees.test_health import WIDGET, settled_deployment
 from tests.support.world import spec, uid
 

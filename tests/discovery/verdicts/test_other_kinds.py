@@ -1,7 +1,7 @@
 import pytest
 
-from kdtui.model import kinds
-from kdtui.model.kinds import Kind
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import AUTOSCALER, WIDGET, condition, conditions, counts
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import (
     AUTOSCALER,

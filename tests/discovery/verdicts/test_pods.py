@@ -1,6 +1,6 @@
 import pytest
 
-from kdtui.model.wording import restarts_of
+from kdtui.model.health.wording import restarts_of
 from tests.discovery.verdicts import scenes
 from tests.support.world import virtual_clock
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from kdtui.discovery.waiting.waiter import Terms, Waiter
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import settled_deployment
 from tests.support.world import spec
 

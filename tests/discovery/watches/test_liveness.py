@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.model import kinds
 from kdtui.model.events import Connection, Note
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs
 from tests.support.world import spec, virtual_clock
 

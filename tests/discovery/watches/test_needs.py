@@ -7,8 +7,8 @@ import pytest
 from kdtui.cluster import errors
 from kdtui.discovery.waiting.waiter import Terms, Waiter
 from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS
-from kdtui.model import kinds
 from kdtui.model.events import Changed, Connection, Note, ObjectEvent
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs
 from tests.discovery.trees.test_health import settled_deployment
 from tests.support.world import spec

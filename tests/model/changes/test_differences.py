@@ -3,7 +3,7 @@ import copy
 import pytest
 import yaml
 
-from kdtui.model.changes.history import Revision
+from kdtui.model.rollouts.history import Revision
 from tests.support.world import START
 
 TEMPLATE = yaml.safe_load("""

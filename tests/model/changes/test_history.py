@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.model import kinds
-from kdtui.model.changes.history import history_of, identity_of
-from kdtui.model.objects import Object
-from kdtui.model.pod import Pod
-from kdtui.model.template import template_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Object
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.template import template_of
+from kdtui.model.rollouts.history import history_of, identity_of
 from tests.support.world import START, Shop
 
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from kdtui.model.changes.history import History, Revision
-from kdtui.model.changes.past_failures import with_past_failures
-from kdtui.model.objects import ClusterEvent, Metadata, Ref
+from kdtui.model.kubernetes.objects import ClusterEvent, Metadata, Ref
+from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.rollouts.past_failures import with_past_failures
 from tests.support.world import START
 
 REPLACED = 120  # Seconds after the first revision was made.

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kdtui.model.diagnosis.custom.reading import Reading, read_status
-from kdtui.model.health import Health
-from kdtui.model.objects import Metadata, Ref, Resource
+from kdtui.model.health.custom.reading import Reading, read_status
+from kdtui.model.kubernetes.objects import Metadata, Ref, Resource
 from kdtui.model.text import has_controls
+from kdtui.model.verdict import Health
 
 FIXTURES = Path(__file__).parents[4] / "shared/data/argo-health.json"
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from kdtui.model.logs import stamped
+from kdtui.model.logs.lines import stamped
 
 START = datetime(2026, 1, 2, 10, tzinfo=UTC)
 INFO = "2026-01-02 10:00:00 INFO request served"

@@ -11,11 +11,11 @@ import pytest
 
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.file import read_recording
-from kdtui.model import kinds
 from kdtui.model.errors import InputError
-from kdtui.model.kinds import Kind
-from kdtui.model.logs import message_of, stamp_of
-from kdtui.model.objects import LAST_APPLIED
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import LAST_APPLIED
+from kdtui.model.logs.lines import message_of, stamp_of
 from tests.session.recording.test_replay import FILE, LOGS, logged, replay, watch
 from tests.support.world import START, a_world, spec
 

@@ -12,11 +12,11 @@ import pytest
 from kdtui.cli.output import json_shapes
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
-from kdtui.model import kinds
-from kdtui.model.acting import requests
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Acted, Crashed, Restarted, Warned
-from kdtui.model.logs import LogOptions
+from kdtui.model.kubernetes import kinds
+from kdtui.model.logs.lines import LogOptions
+from kdtui.model.operations import requests
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
 from tests.support.seeds import SEEDS

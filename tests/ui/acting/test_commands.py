@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from kdtui.model import kinds
 from kdtui.model.events import Acted
+from kdtui.model.kubernetes import kinds
 from tests.support.screen import Scene
 from tests.support.world import spec
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from kdtui.model import kinds
-from kdtui.model.logs import MOST_ON_A_NODE
+from kdtui.model.kubernetes import kinds
+from kdtui.model.logs.lines import MOST_ON_A_NODE
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
 from kdtui.model.events import Subject
-from kdtui.model.logs import MESSAGE, LogBatch, stamped
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.logs.lines import MESSAGE, LogBatch, stamped
 from kdtui.session.history.log_buffer import BUDGET, LogBuffer
 from kdtui.ui.logs.view import LogView
 from tests.support.world import START

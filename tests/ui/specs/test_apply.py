@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import Spec
 from tests.support.screen import Scene
 

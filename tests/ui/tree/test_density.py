@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.support.boutique import LAPTOP, NAMES, Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec

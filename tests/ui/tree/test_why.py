@@ -1,4 +1,4 @@
-from kdtui.model import kinds
+from kdtui.model.kubernetes import kinds
 from tests.support.boutique import Boutique
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec

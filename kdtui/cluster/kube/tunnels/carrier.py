@@ -1,6 +1,6 @@
 """A SPDY connection to a pod's node, which carries tunnels for one client after another.
 
-SPDY here has no flow control, so of two clients on one connection the slower would stall the other. A carrier takes a
+SPDY here has no flow control, so of two clients on one connection the slower would stall the other. A connection takes a
 new client only when its earlier tunnels are over or spent. Until then, it makes no connection to the application.
 """
 
@@ -22,7 +22,7 @@ _TOO_SLOW = "A client that had finished sending read a late answer too slowly, a
 _MOST_TUNNELS = 64
 
 
-class Carrier:
+class SpdyConnection:
     def __init__(self, socket: Socket, address: str, seconds_to_open: float, changed: Callable[[], None]) -> None:
         self.address = address
         self.seconds_to_open = seconds_to_open

@@ -21,7 +21,7 @@ from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnels import channels, spdy
 from kdtui.cluster.kube.tunnels.channels import ChannelTunnel
-from kdtui.model.kinds import POD
+from kdtui.model.kubernetes.kinds import POD
 
 _Way = Callable[[Transport, Call], AbstractAsyncContextManager[Socket]]
 

@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
+from kdtui.model.health.edges import mapping, mappings
+from kdtui.model.kubernetes.objects import Document
 from kdtui.model.masking.literals import masked_arguments, masked_literal
-from kdtui.model.objects import Document
-from kdtui.model.relations.edges import mapping, mappings
 from kdtui.ui.tree.details.layout import facts, muted, pairs, text_of, texts_of
 from kdtui.ui.tree.details.volumes import mounts_of
 from kdtui.ui.widgets.styles import joined

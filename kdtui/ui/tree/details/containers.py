@@ -5,12 +5,12 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.diagnosis.containers import ContainerFacts, judge_container
-from kdtui.model.objects import Document, Ref
-from kdtui.model.pod import Container
-from kdtui.model.relations.edges import mapping, mappings
+from kdtui.model.health.containers import ContainerFacts, judge_container
+from kdtui.model.health.edges import mapping, mappings
+from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.pod import Container
+from kdtui.model.kubernetes.usage import CPU, MEMORY, gauge
 from kdtui.model.time import brief
-from kdtui.model.usage import CPU, MEMORY, gauge
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.tree.details.container_spec import settings_of
 from kdtui.ui.tree.details.layout import facts, indented, muted, section, text_of

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rich.text import Text
 
-from kdtui.model import kinds
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.ui.tree.details import nodes, routes, scaling, schedules, services, storage
 from kdtui.ui.tree.details.containers import containers
 from kdtui.ui.tree.details.events import events

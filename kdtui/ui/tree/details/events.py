@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from kdtui.model.objects import ClusterEvent
+from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.time import brief
 from kdtui.ui.tree.details.layout import capped, muted, section
 from kdtui.ui.tree.details.subject import Subject

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.relations.edges import mapping
+from kdtui.model.health.edges import mapping
 from kdtui.model.time import brief, parse_time
 from kdtui.ui.widgets.styles import joined, plain
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from kdtui.model.objects import Document
-from kdtui.model.relations.edges import mapping, mappings
+from kdtui.model.health.edges import mapping, mappings
+from kdtui.model.kubernetes.objects import Document
 from kdtui.ui.tree.details.layout import facts, section, text_of
 from kdtui.ui.tree.details.subject import Subject
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from kdtui.discovery.boundary import contained
 from kdtui.discovery.inspector import Inspector
-from kdtui.model import kinds
 from kdtui.model.errors import KdtuiError
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import Presence, TreeNode
 from kdtui.ui.tree.details.subject import Answers, Sighting
 

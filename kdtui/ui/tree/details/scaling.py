@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from kdtui.model.objects import Document
-from kdtui.model.relations.edges import mapping, mappings, scale_target_of
+from kdtui.model.health.edges import mapping, mappings, scale_target_of
+from kdtui.model.kubernetes.objects import Document
 from kdtui.ui.tree.details.layout import ago, facts, pairs, section, text_of
 from kdtui.ui.tree.details.subject import Subject
 

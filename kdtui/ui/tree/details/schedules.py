@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.kstatus import conditions_of
+from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.time import brief, parse_time
 from kdtui.model.tree import TreeNode
 from kdtui.ui.status_styles import glyph

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from kdtui.model.endpoints import Endpoint, EndpointSlice
-from kdtui.model.objects import Document, Resource
-from kdtui.model.relations.edges import mappings, selector_of
+from kdtui.model.health.edges import mappings, selector_of
+from kdtui.model.kubernetes.endpoints import Endpoint, EndpointSlice
+from kdtui.model.kubernetes.objects import Document, Resource
 from kdtui.ui.tree.details.layout import capped, facts, muted, pairs, section, table, text_of, texts_of
 from kdtui.ui.tree.details.subject import Subject
 from kdtui.ui.widgets.styles import plain

@@ -3,9 +3,9 @@
 import msgspec
 from msgspec.structs import replace
 
-from kdtui.model.diagnosis.owners import status_of
-from kdtui.model.objects import Document, Ref, Resource
-from kdtui.model.pod import Pod
+from kdtui.model.health.owners import status_of
+from kdtui.model.kubernetes.objects import Document, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.time import Clock
 from kdtui.model.tree import Presence, Related, SpecStatus, TreeNode
 from kdtui.ui.tree.details.subject import Sighting

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from kdtui.model.relations.edges import mapping
+from kdtui.model.health.edges import mapping
 from kdtui.ui.tree.details.layout import capped, facts, section, text_of, texts_of
 from kdtui.ui.tree.details.subject import Subject
 from kdtui.ui.widgets.styles import plain

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from kdtui.model.endpoints import EndpointSlice
-from kdtui.model.objects import ClusterEvent, Document, Resource
+from kdtui.model.kubernetes.endpoints import EndpointSlice
+from kdtui.model.kubernetes.objects import ClusterEvent, Document, Resource
+from kdtui.model.kubernetes.usage import PodMetrics
 from kdtui.model.tree import Related, TreeNode
-from kdtui.model.usage import PodMetrics
 
 
 class Sighting(Struct, frozen=True):

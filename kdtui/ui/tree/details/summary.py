@@ -5,11 +5,11 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.health import UNKNOWN
-from kdtui.model.kstatus import State, conditions_of
+from kdtui.model.health.wording import absence, age, ready_count, revision_label
+from kdtui.model.kubernetes.kstatus import State, conditions_of
+from kdtui.model.rollouts.revisions import rollout_step
 from kdtui.model.tree import Presence, TreeNode
-from kdtui.model.wording import absence, age, ready_count, revision_label
-from kdtui.model.workload import rollout_step
+from kdtui.model.verdict import UNKNOWN
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.details.layout import capped, facts, indented, muted, pairs, section, table
 from kdtui.ui.tree.details.subject import Subject

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual import work
 
 from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
-from kdtui.model.objects import Ref
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import Related, SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.tree.details.description import describe

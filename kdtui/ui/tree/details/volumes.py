@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from kdtui.model.objects import Document
-from kdtui.model.relations.edges import mapping, mappings
+from kdtui.model.health.edges import mapping, mappings
+from kdtui.model.kubernetes.objects import Document
 from kdtui.ui.tree.details.layout import muted, text_of
 from kdtui.ui.widgets.styles import joined
 

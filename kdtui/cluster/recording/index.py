@@ -1,0 +1,157 @@
+"""A recording in memory, sorted by what each part is needed for."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from operator import attrgetter
+
+from msgspec import Struct, field
+
+from kdtui.cluster.recording import records
+from kdtui.cluster.recording.records import Record
+from kdtui.model.kubernetes.kinds import EVENT, Kind
+from kdtui.model.kubernetes.objects import Ref
+
+Step = (
+    records.Sighting
+    | records.Listing
+    | records.Skew
+    | records.Connection
+    | records.Action
+    | records.EarlierCrash
+    | records.View
+)
+"""A record that must be played in its turn."""
+Name = tuple[str, str, str, str]  # Group, kind, namespace and name.
+ContainerName = tuple[str, str, str]  # Namespace, pod and container.
+
+
+class Stream(Struct):
+    """One container's followed log."""
+
+    pod: records.FollowedPod
+    container: str
+    parts: list[records.LogLines] = field(default_factory=list)
+
+
+class ClusterIndex(Struct):
+    kinds: dict[tuple[str, str], Kind] = field(default_factory=dict)  # By group and name.
+    listings: dict[str, list[records.Listing]] = field(default_factory=dict)  # By kind. Only the first of each query.
+    relistings: list[records.Listing] = field(default_factory=list)  # All those by label, which no watch follows.
+    reads: dict[Name, list[records.Sighting | records.Absence]] = field(default_factory=dict)
+    pods: dict[str, records.FollowedPod] = field(default_factory=dict)  # By UID, like the next.
+    sighted: set[str] = field(default_factory=set)
+    streams: dict[tuple[str, str], Stream] = field(default_factory=dict)  # By UID and container.
+    log_reads: dict[ContainerName, list[records.LogRead]] = field(default_factory=dict)
+
+    def add_lines(self, part: records.LogLines) -> None:
+        key = (part.uid, part.container)
+        if stream := self.streams.get(key):
+            stream.parts.append(part)
+        elif pod := self.pods.get(part.uid):
+            self.streams[key] = Stream(pod, part.container, [part])
+
+    def add_log_read(self, read: records.LogRead) -> None:
+        self.log_reads.setdefault((read.namespace, read.pod, read.container), []).append(read)
+
+
+class RecordingIndex:
+    def __init__(self, started: datetime, found: Iterable[Record]) -> None:
+        self.started = started
+        self.begins = 0.0  # When it first has a whole picture.
+        self.ends = 0.0
+        self.skew = 0.0  # Of the first cluster, as it was last known.
+        self.steps: list[Step] = []
+        self.marks: list[records.Mark] = []
+        self.views: list[records.View] = []
+        self._specs: list[records.RecordedSpec] = []
+        self.clusters: dict[str, ClusterIndex] = {}
+        self._listed: set[object] = set()
+        for record in sorted(found, key=attrgetter("time")):
+            self.ends = record.time
+            self._add(record)
+
+    def time_at(self, seconds: float) -> datetime:
+        """On the server's clock."""
+        return self.started + timedelta(seconds=seconds + self.skew)
+
+    def specs_in(self, view: records.View) -> list[records.RecordedSpec]:
+        """Each as it last was before the next view."""
+        end = next((each.time for each in self.views if each.time > view.time), float("inf"))
+        latest = {spec.name: spec for spec in self._specs if spec.time < end}
+        return [latest[name] for name in view.specs if name in latest]
+
+    def has_lines(self, context: str, pod: Ref) -> bool:
+        cluster = self.clusters[context]
+        return pod.uid in cluster.pods or any(name[:2] == (pod.namespace, pod.name) for name in cluster.log_reads)
+
+    def has_left_out(self, name: str) -> bool:
+        """The recording has no object with this in its name, but it skipped objects that no spec used."""
+        sightings = [step.ref for step in self.steps if isinstance(step, records.Sighting)]
+        listings = (step for step in self.steps if isinstance(step, records.Listing) and step.kind != EVENT.name)
+        is_partial = not {uid for listing in listings for uid in listing.uids} <= {ref.uid for ref in sightings}
+        targets = (target for spec in self._specs for target in (*spec.targets, *spec.manifest_objects))
+        names = [*(ref.name for ref in sightings), *(target.name for target in targets)]
+        return is_partial and not any(name in known for known in names)
+
+    def forget_after(self, seconds: float) -> None:
+        """The questions that were first answered later."""
+        for cluster in self.clusters.values():
+            for kind, listings in cluster.listings.items():
+                cluster.listings[kind] = [each for each in listings if each.time <= seconds]
+            cluster.relistings = [each for each in cluster.relistings if each.time <= seconds]
+            cluster.reads = {name: reads for name, reads in cluster.reads.items() if reads[0].time <= seconds}
+
+    def _add(self, record: Record) -> None:
+        match record:
+            case records.LogLines():  # First, since nearly all are.
+                self._of(record.context).add_lines(record)
+            case records.FollowedPod():
+                self._of(record.context).pods[record.ref.uid] = record
+            case records.LogRead():
+                self._of(record.context).add_log_read(record)
+            case records.Tick():
+                pass
+            case records.Synced():
+                self.begins = self.begins or record.time
+            case records.Mark():
+                self.marks.append(record)
+            case records.KindInUse() | records.Sighting() | records.Absence() | records.Listing():
+                self._add_objects(self._of(record.context), record)
+            case _:
+                self._add_surroundings(record)
+
+    def _of(self, context: str) -> ClusterIndex:
+        if context not in self.clusters:
+            self.clusters[context] = ClusterIndex()
+        return self.clusters[context]
+
+    def _add_objects(
+        self, cluster: ClusterIndex, record: records.KindInUse | records.Sighting | records.Absence | records.Listing
+    ) -> None:
+        if isinstance(record, records.KindInUse):
+            cluster.kinds[record.group, record.kind] = record.as_kind
+        elif isinstance(record, records.Listing):
+            query = (record.context, record.api_version, record.kind, record.namespace, record.fields, record.labels)
+            if (query, record.metadata_only) not in self._listed:
+                self._listed.add((query, record.metadata_only))
+                cluster.listings.setdefault(record.kind, []).append(record)
+            if record.labels:
+                cluster.relistings.append(record)
+            self.steps.append(record)
+        elif isinstance(record, records.Absence) or record.asked_for:
+            ref = record.ref
+            cluster.reads.setdefault((ref.group, ref.kind, ref.namespace, ref.name), []).append(record)
+        else:
+            cluster.sighted.add(record.ref.uid)
+            self.steps.append(record)
+
+    def _add_surroundings(self, record: Step | records.RecordedSpec) -> None:
+        self._of(record.context)
+        if isinstance(record, records.RecordedSpec):
+            self._specs.append(record)
+            return
+        self.steps.append(record)
+        if isinstance(record, records.View):
+            self.views.append(record)
+        if isinstance(record, records.Skew) and record.context == next(iter(self.clusters)):
+            self.skew = record.seconds

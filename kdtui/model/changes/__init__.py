@@ -1,1 +1,0 @@
-"""A workload's revisions, and what differs between two of them."""

@@ -1,1 +1,0 @@
-"""The rules that say whether an object is well, and why not."""

@@ -1,0 +1,1 @@
+"""Whether each object is well, and why not."""

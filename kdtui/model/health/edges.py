@@ -1,0 +1,170 @@
+"""What each kind of neighbour points at. An index of these edges finds a workload's neighbours with no scan."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from kdtui.model.errors import InputError
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.selector import Requirement, Selector
+from kdtui.model.tree import Entry
+
+GATEWAY = "Gateway"
+PRODUCERS = ("ExternalSecret", "SealedSecret", "Certificate")
+
+# These are watched where the cluster serves them.
+CUSTOM_KINDS = (
+    *(f"{name}.gateway.networking.k8s.io" for name in (*kinds.ROUTES, GATEWAY)),
+    "ExternalSecret.external-secrets.io",
+    "SealedSecret.bitnami.com",
+    "Certificate.cert-manager.io",
+)
+BUILT_IN_KINDS = (
+    kinds.SERVICE,
+    kinds.INGRESS,
+    kinds.AUTOSCALER,
+    kinds.DISRUPTION_BUDGET,
+    kinds.CLAIM,
+    kinds.CONFIG_MAP,
+    kinds.NETWORK_POLICY,
+)
+
+
+class Key(NamedTuple):
+    """An object by the name of its kind, or the pods that have a label."""
+
+    kind: str
+    namespace: str
+    name: str
+
+
+class Backend(NamedTuple):
+    service: str
+    port: int | str | None
+
+
+def labelled(namespace: str, label: tuple[str, str] | None) -> Key:
+    """With no label, every pod."""
+    return Key("", namespace, "=".join(map(str, label)) if label else "")
+
+
+def label_keys(namespace: str, labels: Mapping[str, str]) -> list[Key]:
+    """Every selector that matches these labels points at one of these."""
+    return [labelled(namespace, None), *(labelled(namespace, label) for label in labels.items())]
+
+
+def selector_keys(namespace: str, selector: Selector) -> list[Key]:
+    required = next((term for term in selector.requirements if term.operator == "In"), None)
+    labels = [(required.key, value) for value in required.values] if required else [None]
+    return [labelled(namespace, label) for label in labels]
+
+
+def targets_of(entry: Entry) -> list[Key]:
+    ref = entry.ref
+    if selector := selector_of(entry):
+        return selector_keys(ref.namespace, selector)
+    named = _NAMING.get(ref.kind)
+    return [Key(kind, ref.namespace, name) for kind, name in named(entry)] if named else []
+
+
+def selector_of(entry: Entry) -> Selector | None:
+    """Of the pods that it is about. A Service with an empty one has none; for the other kinds that means all."""
+    resource = entry.resource
+    with suppress(InputError):  # Only in a saved cluster; a server would have refused it.
+        if entry.ref.is_a(kinds.SERVICE):
+            labels = mapping(resource.get("spec.selector"))
+            is_alias = resource.get("spec.type") == "ExternalName"
+            return Selector.of_labels(_texts(labels)) if labels and not is_alias else None
+        if entry.ref.is_a(kinds.NETWORK_POLICY):
+            return label_selector(resource.get("spec.podSelector"))
+        if entry.ref.is_a(kinds.DISRUPTION_BUDGET) and resource.get("spec.selector") is not None:
+            return label_selector(resource.get("spec.selector"))
+    return None
+
+
+def label_selector(value: Any) -> Selector:
+    expressions = [
+        Requirement(str(each.get("key")), str(each.get("operator")), tuple(map(str, each.get("values") or ())))
+        for each in mappings(mapping(value).get("matchExpressions"))
+    ]
+    return Selector(
+        (*Selector.of_labels(_texts(mapping(mapping(value).get("matchLabels")))).requirements, *expressions)
+    )
+
+
+def backends_of(entry: Entry) -> list[Backend]:
+    """The Services of its own namespace to which an Ingress or a route leads."""
+    found = _of_ingress(entry) if entry.ref.is_a(kinds.INGRESS) else _of_route(entry)
+    return list(dict.fromkeys(found))
+
+
+def gateways_of(route: Entry) -> list[str]:
+    parents = mappings(route.resource.get("spec.parentRefs"))
+    return [str(parent.get("name")) for parent in parents if _is_local(parent, GATEWAY, route)]
+
+
+def secret_made_by(producer: Entry) -> str:
+    resource = producer.resource
+    return str(resource.get("spec.secretName") or resource.get("spec.target.name") or producer.ref.name)
+
+
+def scale_target_of(autoscaler: Entry) -> tuple[str, str]:
+    target = mapping(autoscaler.resource.get("spec.scaleTargetRef"))
+    return str(target.get("kind")), str(target.get("name"))
+
+
+def mapping(value: Any) -> Document:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Document]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _texts(labels: Document) -> dict[str, str]:
+    return {key: str(value) for key, value in labels.items()}
+
+
+def _is_local(reference: Document, kind: str, holder: Entry) -> bool:
+    return (reference.get("kind", kind), reference.get("namespace", holder.ref.namespace)) == (
+        kind,
+        holder.ref.namespace,
+    )
+
+
+def _of_ingress(ingress: Entry) -> Iterator[Backend]:
+    rules = mappings(ingress.resource.get("spec.rules"))
+    paths = [path for rule in rules for path in mappings(mapping(rule.get("http")).get("paths"))]
+    for backend in (ingress.resource.get("spec.defaultBackend"), *(path.get("backend") for path in paths)):
+        service = mapping(mapping(backend).get("service"))
+        port = mapping(service.get("port"))
+        # With this port, AWS's controller takes the name for that of an action in an annotation.
+        if service and port.get("name") != "use-annotation":
+            yield Backend(str(service.get("name")), _port(port.get("number") or port.get("name")))
+
+
+def _of_route(route: Entry) -> Iterator[Backend]:
+    for rule in mappings(route.resource.get("spec.rules")):
+        for backend in mappings(rule.get("backendRefs")):
+            if (
+                _is_local(backend, kinds.SERVICE.name, route)
+                and not backend.get("group")
+                and backend.get("weight") != 0
+            ):
+                yield Backend(str(backend.get("name")), _port(backend.get("port")))
+
+
+def _port(value: Any) -> int | str | None:
+    return value if isinstance(value, int | str) else None
+
+
+def _services(entry: Entry) -> list[tuple[str, str]]:
+    return [(kinds.SERVICE.name, backend.service) for backend in backends_of(entry)]
+
+
+_NAMING: dict[str, Callable[[Entry], list[tuple[str, str]]]] = {
+    **dict.fromkeys((kinds.INGRESS.name, *kinds.ROUTES), _services),
+    **dict.fromkeys(PRODUCERS, lambda producer: [(kinds.SECRET.name, secret_made_by(producer))]),
+    kinds.AUTOSCALER.name: lambda autoscaler: [scale_target_of(autoscaler)],
+}

@@ -1,0 +1,86 @@
+"""How a spec's status comes from its roots, and how it divides among them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from kdtui.model.health.wording import telling_neighbours
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.rollouts.revisions import replica_counts
+from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
+from kdtui.model.verdict import Diagnosis, Health, Verdict, worst
+
+_FEWEST = 2  # One would only repeat its spec.
+
+
+def verdict_of(roots: Sequence[TreeNode]) -> Verdict:
+    """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
+    broken = [_as_told_by_a_spec(related) for root in roots for related in root.related if related.is_broken]
+    if len(roots) == 1 and not broken:
+        return roots[0].verdict
+    verdicts = [*(root.verdict for root in roots), *broken]
+    verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
+    return Verdict(verdict.health, verdict.diagnosis)
+
+
+def wanted_replicas(roots: Iterable[TreeNode]) -> int:
+    """A Job's completions are not pods that should be running."""
+    counts = (replica_counts(root.entry) for root in roots if not root.ref.is_a(kinds.JOB))
+    return sum(wanted for _, wanted in filter(None, counts))
+
+
+def workload_parts(status: SpecStatus) -> list[SpecStatus]:
+    if not status.spec.is_an_application:
+        return []
+    workloads = [root for root in status.roots if _is_a_workload(root)]
+    if len(workloads) < _FEWEST:
+        return []
+    pods: dict[str, list[ListedPod]] = defaultdict(list)
+    for listed in status.pods:
+        pods[listed.path[0].uid if listed.path else listed.node.ref.uid].append(listed)
+    return [_part(status, root, pods[root.ref.uid]) for root in sorted(workloads, key=lambda root: root.ref.name)]
+
+
+def failures_of(status: SpecStatus) -> dict[Ref, Diagnosis]:
+    """Its failing roots and their broken neighbours. Two with one subject, such as a pod, have one fault."""
+    if status.verdict.health is not Health.FAILING:
+        return {}
+    verdicts = {root.ref: root.verdict for root in status.roots if root.verdict.health is Health.FAILING}
+    verdicts |= {related.entry.ref: related.verdict for related in broken_neighbours(status)}
+    return {ref: verdict.diagnosis for ref, verdict in verdicts.items() if verdict.diagnosis}
+
+
+def broken_neighbours(status: SpecStatus) -> list[Related]:
+    """Those that are not roots themselves, nor told of by a root's cause."""
+    telling = {each.entry.ref: each for root in status.roots for each in telling_neighbours(root) if each.is_broken}
+    own_roots = {root.ref for root in status.roots} if telling else set()
+    return [related for ref, related in telling.items() if ref not in own_roots]
+
+
+def _as_told_by_a_spec(related: Related) -> Verdict:
+    diagnosis = related.verdict.diagnosis
+    named = diagnosis and replace(diagnosis, message=f"{related.entry.ref}: {diagnosis.message}")
+    return Verdict(related.verdict.health, named)
+
+
+def _is_a_workload(root: TreeNode) -> bool:
+    """A custom kind is one if it owns something."""
+    owns_something = bool(root.children) and not root.ref.is_a(kinds.SERVICE)
+    return root.entry.object is not None and (root.ref.is_a(*kinds.WORKLOADS, kinds.POD) or owns_something)
+
+
+def _part(status: SpecStatus, root: TreeNode, pods: list[ListedPod]) -> SpecStatus:
+    live = status.live.intersection(listed.node.ref.uid for listed in pods)
+    return replace(
+        status,
+        only=root.ref,
+        roots=(root,),
+        pods=tuple(pods),
+        verdict=verdict_of([root]),
+        live=live,
+        unready=status.unready & live,
+        lacking=max(0, wanted_replicas([root]) - len(live)),
+        restarts=sum(listed.node.columns.restarts for listed in pods if listed.node.columns),
+    )

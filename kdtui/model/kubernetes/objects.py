@@ -1,0 +1,177 @@
+"""Kubernetes objects in the API's own shape, with only the fields in use.
+
+`resourceVersion` is left out on purpose: two sightings are equal unless something that matters changed.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr
+
+from kdtui.model.kubernetes.kinds import Kind, group_of
+from kdtui.model.kubernetes.template import Template, template_of
+from kdtui.model.masking.text import masked_text
+from kdtui.model.time import LONG_AGO
+
+Document = dict[str, Any]
+"""A whole object, as plain JSON values."""
+
+
+# kdtui's names in `managedFields`. An apply takes over what a rollback wrote, and leaves what the other actions did.
+MANAGER = "kdtui"
+ROLLBACK_MANAGER = "kdtui-rollback"
+ACTION_MANAGER = "kdtui-action"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Wire(Struct, frozen=True, rename="camel", gc=False):
+    """The API omits empty fields, so every field needs a default."""
+
+
+class Ref(Wire, frozen=True):
+    """Names one object. The namespace is empty for a cluster-scoped one."""
+
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+    def is_a(self, *kinds: Kind) -> bool:
+        for kind in kinds:  # noqa: SIM110 - It is asked all the time, and `any` takes three times as long.
+            if self.kind == kind.name and self.group == kind.group:
+                return True
+        return False
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class OwnerRef(Ref, frozen=True):
+    controller: bool = False
+
+
+class Annotations(Wire, frozen=True):
+    revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
+    release: str = field(default="", name="meta.helm.sh/release-name")
+
+
+class Metadata(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generation: int | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: Annotations = Annotations()
+    owner_references: tuple[OwnerRef, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+    @property
+    def created(self) -> datetime:
+        return self.creation_timestamp or LONG_AGO
+
+    @property
+    def revision(self) -> int:
+        """A Deployment's or ReplicaSet's revision; 0 for other kinds."""
+        text = self.annotations.revision
+        return int(text) if text.isdecimal() and len(text) < 19 else 0
+
+
+class Condition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+
+
+class Object(Wire, frozen=True):
+    """Any object, as a metadata-only watch sees it."""
+
+    metadata: Metadata = Metadata()
+
+    def ref(self, kind: Kind) -> Ref:
+        return Ref(kind.api_version, kind.name, self.metadata.namespace, self.metadata.name, self.metadata.uid)
+
+
+class Undecodable(Object, frozen=True):
+    """Stands in for an object that lacks the shape of its kind, so that the rest of a list is not lost with it."""
+
+    problem: str = ""
+
+
+class Resource(Object, frozen=True):
+    """Any object with its spec and status, which a custom kind may shape as it likes."""
+
+    spec: Any = None
+    status: Any = None
+
+    def __post_init__(self) -> None:
+        """Cuts the pod template down, and keeps that in its place."""
+        if isinstance(self.spec, dict) and not isinstance(self.spec.get("template"), Template):
+            template = template_of(self.spec)
+            self.spec.pop("template", None)
+            self.spec.pop("jobTemplate", None)
+            if template:
+                self.spec["template"] = template
+
+    @property
+    def template(self) -> Template | None:
+        template = self.get("spec.template")
+        return template if isinstance(template, Template) else None
+
+    def get(self, path: str, default: Any = None) -> Any:
+        """The value at a dotted path such as `spec.replicas`."""
+        value: Any = {"spec": self.spec, "status": self.status}
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return default if value is None else value
+
+    def count(self, path: str, default: int = 0) -> int:
+        value = self.get(path)
+        return value if isinstance(value, int) else default
+
+
+class Series(Wire, frozen=True):
+    count: int = 1
+    last_observed_time: datetime | None = None
+
+
+class ClusterEvent(Object, frozen=True):
+    """A Kubernetes Event. Old and new reporters keep the count and time in different fields."""
+
+    involved_object: Ref = Ref()
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    count: int = 1
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+    series: Series | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", masked_text(self.message))
+
+    @property
+    def is_warning(self) -> bool:
+        return self.type == "Warning"
+
+    @property
+    def repeats(self) -> int:
+        return self.series.count if self.series else self.count
+
+    @property
+    def headline(self) -> str:
+        return f"{self.reason} ×{self.repeats}" if self.repeats > 1 else self.reason
+
+    @property
+    def time(self) -> datetime:
+        observed = self.series.last_observed_time if self.series else None
+        return observed or self.last_timestamp or self.event_time or self.metadata.created

@@ -1,0 +1,278 @@
+"""A pod, its containers and their runs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr
+
+from kdtui.model.kubernetes.objects import Condition, Object, Wire
+from kdtui.model.masking.text import masked_text
+from kdtui.model.time import brief
+
+Role = Literal["init", "sidecar", "regular", "ephemeral"]
+Quantity = str | int | float
+
+
+class Port(Wire, frozen=True):
+    container_port: int = 0
+    name: str = ""
+    protocol: str = "TCP"
+
+
+class Amounts(Wire, frozen=True):
+    cpu: Quantity = ""
+    memory: Quantity = ""
+
+
+class Resources(Wire, frozen=True):
+    requests: Amounts = Amounts()
+    limits: Amounts = Amounts()
+
+
+class Probe(Wire, frozen=True):
+    initial_delay_seconds: int = 0
+    period_seconds: int = 10
+    failure_threshold: int = 3
+
+    @property
+    def seconds_to_give_up(self) -> int:
+        return self.initial_delay_seconds + self.period_seconds * self.failure_threshold
+
+
+class ContainerSpec(Wire, frozen=True):
+    name: str = ""
+    image: str = ""
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+    resources: Resources = Resources()
+    startup_probe: Probe | None = None
+    readiness_probe: Probe | None = None
+    liveness_probe: Probe | None = None
+
+
+class Waiting(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        if self.message:
+            force_setattr(self, "message", masked_text(self.message))
+
+
+class Running(Wire, frozen=True):
+    started_at: datetime | None = None
+
+
+class Exit(Wire, frozen=True):
+    exit_code: int = 0
+    signal: int = 0
+    reason: str = ""
+    message: str = ""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    container_id: str = field(default="", name="containerID")
+
+    def __post_init__(self) -> None:
+        if self.message:  # It is often the end of the log.
+            force_setattr(self, "message", masked_text(self.message))
+
+    @property
+    def began_at(self) -> datetime | None:
+        """The runtime notes a start after it has happened, so a very short run may start later than it finishes."""
+        return min(self.started_at, self.finished_at) if self.started_at and self.finished_at else self.started_at
+
+    def __str__(self) -> str:
+        text = f"exit {self.exit_code}"
+        if self.reason:
+            text += f" ({self.reason})"
+        # A container that could not start reports 1970 as its start.
+        if self.started_at and self.finished_at and self.started_at.year > 1970:
+            text += f" after {brief(self.finished_at - self.started_at)}"
+        return text
+
+
+class State(Wire, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Exit | None = None
+
+    @property
+    def name(self) -> str:
+        if self.running:
+            return "running"
+        return "terminated" if self.terminated else "waiting"
+
+
+class Run(Struct, frozen=True):
+    """One life of a container. Its number is the restart count while it ran."""
+
+    number: int
+    container_id: str
+    started_at: datetime | None
+    exit: Exit | None = None
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.exit.finished_at if self.exit else None
+
+
+class ContainerStatus(Wire, frozen=True):
+    name: str = ""
+    ready: bool = False
+    started: bool = False
+    restart_count: int = 0
+    state: State = State()
+    last_state: State = State()
+    container_id: str = field(default="", name="containerID")
+
+    @property
+    def runs(self) -> list[Run]:
+        """The runs that the kubelet still reports, oldest first: two at most."""
+        runs = []
+        if self.state.running:
+            runs.append(Run(self.restart_count, self.container_id, self.state.running.started_at))
+        elif ended := self.state.terminated:
+            runs.append(Run(self.restart_count, self.container_id, ended.began_at, ended))
+        if last := self.last_state.terminated:
+            # While the container waits, the count is still that of the run that ended.
+            number = self.restart_count - 1 if runs else self.restart_count
+            if number >= 0:
+                runs.insert(0, Run(number, last.container_id, last.began_at, last))
+        return runs
+
+    @property
+    def last_ended(self) -> Run | None:
+        for run in reversed(self.runs):
+            if run.exit:
+                return run
+        return None
+
+    @property
+    def last_crash(self) -> Run | None:
+        """The run that ended last, if it failed."""
+        run = self.last_ended
+        return run if run and run.exit and run.exit.exit_code else None
+
+    def run_of_log(self, *, previous: bool) -> Run | None:
+        """The one whose log the kubelet serves. While a container waits, its last run is also the previous one."""
+        runs = self.runs
+        if previous:
+            return runs[0] if runs and self.last_state.terminated else None
+        return runs[-1] if runs else None
+
+    def has_left(self, run: Run) -> bool:
+        """A later run has begun, so the kubelet calls this one's log the previous one."""
+        return run.number < self.restart_count
+
+
+class Container(Struct, frozen=True):
+    role: Role
+    spec: ContainerSpec
+    status: ContainerStatus
+    perpetual: bool  # It is meant to run for ever, so even an exit with 0 is a crash.
+
+    @property
+    def crash(self) -> Run | None:
+        """The run that ended last, if it should not have."""
+        return self.status.last_ended if self.perpetual else self.status.last_crash
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+class Claim(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class Volume(Wire, frozen=True):
+    persistent_volume_claim: Claim | None = None
+
+
+class ReadinessGate(Wire, frozen=True):
+    condition_type: str = ""
+
+
+class PodSpec(Wire, frozen=True):
+    readiness_gates: tuple[ReadinessGate, ...] = ()
+    scheduler_name: str = ""
+    volumes: tuple[Volume, ...] = ()
+    node_name: str = ""
+    restart_policy: str = ""
+    termination_grace_period_seconds: int = 30
+    init_containers: tuple[ContainerSpec, ...] = ()
+    containers: tuple[ContainerSpec, ...] = ()
+    ephemeral_containers: tuple[ContainerSpec, ...] = ()
+
+
+class PodCondition(Condition, frozen=True):
+    last_transition_time: datetime | None = None
+
+
+class PodStatus(Wire, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    pod_ip: str = field(default="", name="podIP")
+    nominated_node_name: str = ""
+    observed_generation: int | None = None
+    conditions: tuple[PodCondition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def ready(self) -> bool:
+        return self.condition("Ready").status == "True"
+
+    @property
+    def statuses(self) -> tuple[ContainerStatus, ...]:
+        status = self.status
+        return status.init_container_statuses + status.container_statuses + status.ephemeral_container_statuses
+
+    @property
+    def containers(self) -> list[Container]:
+        """In the order in which they start. One that the kubelet has not reported yet is waiting."""
+        perpetual_roles = self._perpetual_roles()
+        reported = {status.name: status for status in self.statuses}
+        containers = []
+        for role, spec in self._roles():
+            status = reported.get(spec.name) or ContainerStatus(spec.name)
+            containers.append(Container(role, spec, status, role in perpetual_roles))
+        return containers
+
+    def condition(self, name: str) -> PodCondition:
+        for condition in self.status.conditions:
+            if condition.type == name:
+                return condition
+        return PodCondition(name)
+
+    def _perpetual_roles(self) -> tuple[Role, ...]:
+        """The roles whose containers the kubelet starts again after any exit."""
+        if self.finished:
+            return ()
+        return ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
+
+    def _roles(self) -> Iterator[tuple[Role, ContainerSpec]]:
+        for spec in self.spec.init_containers:
+            role: Role = "sidecar" if spec.restart_policy == "Always" else "init"
+            yield role, spec
+        for spec in self.spec.containers:
+            yield "regular", spec
+        for spec in self.spec.ephemeral_containers:
+            yield "ephemeral", spec

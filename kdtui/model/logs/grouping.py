@@ -1,0 +1,85 @@
+"""Tells which lines of one container go on with the record before them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import compress, count, repeat
+
+from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.logs.lines import MESSAGE, message_of, time_of
+from kdtui.model.logs.openers import LOGGED, POSTGRES_DETAIL
+from kdtui.model.logs.reader import NOTABLE, PREFIX, Reader, visible
+from kdtui.model.logs.shapes import RAILS_EXCEPTION, RAILS_TAGS
+
+MOST_LINES = 1000  # Of one record.
+PAUSE = timedelta(seconds=2)  # A trace is written at once, so a line that comes this much later is no part of it.
+_WHOLE_SECONDS = len("2026-01-02T10:00:00")
+_PREFIX_END = MESSAGE + PREFIX
+
+_COLOUR = r"\x1b\[[\d;]*+m"
+_DISGUISED = r"[^\x1b\r]*+[\x1b\r]"  # A colour or a terminal's line ending can hide what a line is.
+_OF_A_REQUEST = rf"\[[\da-f-]{{32,}}+\] (?!{RAILS_TAGS}(?:{RAILS_EXCEPTION}|\x1b))"
+_ORDINARY = rf"{LOGGED}|{_COLOUR}(?:{LOGGED})|{_OF_A_REQUEST}"
+_NEEDS_RULES = lazy_pattern(rf"{POSTGRES_DETAIL}|(?!{_ORDINARY})(?:{NOTABLE}|{_DISGUISED})".encode())
+
+
+class Grouper:
+    """It is given all lines of one container, in their order, in batches that may end anywhere."""
+
+    def __init__(self) -> None:
+        self._reader = Reader()
+        self._previous = b""  # The start of the latest line.
+        self._length = 0  # Of the latest record.
+
+    def continuations(self, lines: Sequence[bytes]) -> list[int]:
+        """The indexes of the stamped lines that begin no record."""
+        found: list[int] = []
+        position = self._follow_trace(lines, 0, found)
+        # This runs no Python for an ordinary line, and most batches have no other.
+        notable = compress(count(), map(_NEEDS_RULES.match, lines, repeat(MESSAGE), repeat(_PREFIX_END)))
+        for index in notable:
+            if index < position:
+                continue
+            if index > position:
+                self._skip_to(lines[index - 1])
+            if self._continues(lines[index]):
+                found.append(index)
+            position = self._follow_trace(lines, index + 1, found)
+        if position < len(lines):
+            self._skip_to(lines[-1])
+        return found
+
+    def _follow_trace(self, lines: Sequence[bytes], position: int, found: list[int]) -> int:
+        """Inside a trace any line may go on, so each is read. Returns the index of the first that was not."""
+        while position < len(lines) and self._reader.is_in_trace:
+            if self._continues(lines[position]):
+                found.append(position)
+            position += 1
+        return position
+
+    def _skip_to(self, ordinary_line: bytes) -> None:
+        """Each ordinary line begins a record, so of a run of them only the last matters."""
+        self._previous = ordinary_line[:_PREFIX_END]
+        self._reader = Reader(visible(message_of(self._previous)))
+        self._length = 1
+
+    def _continues(self, line: bytes) -> bool:
+        line = line[:_PREFIX_END]
+        text = visible(message_of(line))
+        if self._previous and not _is_pause_between(self._previous, line):
+            # The reader is not told of a full record, so that the rest of a long trace makes one more.
+            goes_on = self._reader.continues(text) and self._length < MOST_LINES
+        else:
+            self._reader.begin(text)
+            goes_on = False
+        self._previous = line
+        self._length = self._length + 1 if goes_on else 1
+        return goes_on
+
+
+def _is_pause_between(earlier: bytes, later: bytes) -> bool:
+    if earlier[:_WHOLE_SECONDS] == later[:_WHOLE_SECONDS]:
+        return False
+    try:
+        return time_of(later) - time_of(earlier) >= PAUSE
+    except (ValueError, TypeError):  # Only a stamp's length and last letter were checked on arrival.
+        return True

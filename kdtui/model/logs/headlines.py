@@ -1,0 +1,209 @@
+"""For each runtime, the line of its trace that tells what went wrong."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.logs import shapes
+
+Lines = Sequence[str]
+
+_RUST_PANIC = lazy_pattern(rf"{shapes.RUST_PANIC}\S++(?<=:)$")
+_ANYHOW_CAUSE = lazy_pattern(r" {3,4}\d++: | {4}(?=\S)")
+_TERMINATE = lazy_pattern(r"terminate called after throwing an instance of '([^']*+)'")
+_SANITIZER = lazy_pattern(shapes.SANITIZER_REPORT)
+_GO_PANIC = lazy_pattern(r"panic: |fatal error: ")
+_PHP_ERROR = lazy_pattern(r"(?:PHP )?Fatal error: ")
+_RUBY_ERROR = lazy_pattern(rf"{shapes.RUBY_FRAME}: ")
+_PYTHON_FRAME = lazy_pattern(r'((?: *+\| )?)  File "[^"]*+", line \d++(?:,|$)')
+_PYTHON_LINK = lazy_pattern(shapes.PYTHON_LINK)
+_GROUP_MEMBER = lazy_pattern(r" {4,}+\| (?!Traceback |Exception Group |\w*ExceptionGroup: )(?=[\w.]++(?::|$))")
+# An indented "Caused by" is the cause of a suppressed exception, not of this one.
+_CAUSE = lazy_pattern(r"Caused by: | *+---> | ++\[cause\]: (?=\S)")
+_EXCEPTION = lazy_pattern(
+    r'Exception in thread "[^"]*+" |Unhandled [Ee]xception[.:] '
+    rf"|\s*+(?={shapes.QUALIFIED_EXCEPTION}|{shapes.BARE_EXCEPTION})"
+)
+_RUBY_BUG = lazy_pattern(shapes.RUBY_BUG)
+_VM_REPORT = lazy_pattern(shapes.VM_REPORT)
+_FATAL_BANNER = lazy_pattern(shapes.FATAL_BANNER)
+_RAILS_EXCEPTION = lazy_pattern(rf"{shapes.RAILS_TAGS}(?={shapes.RAILS_EXCEPTION})")
+_CARETS = lazy_pattern(r"\s*+\^++$")
+_DOTNET_CATEGORY = lazy_pattern(r"(?:trce|dbug|info|warn|fail|crit): \S++(?<=\])$")
+
+
+class Headline(Struct, frozen=True):
+    index: int  # Of the line that has it.
+    text: str  # On one line.
+
+
+def trace_headline(lines: Lines) -> Headline | None:
+    """None if no line says more than the first."""
+    for rule in _RULES:
+        if (headline := rule(lines)) and headline.text:
+            return headline
+    return None
+
+
+def first_worded(lines: Lines, start: int = 0) -> Headline | None:
+    for index in range(start, len(lines)):
+        if text := lines[index].strip():
+            return Headline(index, text)
+    return None
+
+
+def _after(prefix: re.Pattern[str], lines: Lines) -> list[Headline]:
+    """What follows the prefix, in each line that has it."""
+    matches = enumerate(map(prefix.match, lines))
+    return [Headline(index, lines[index][found.end() :].strip()) for index, found in matches if found]
+
+
+def _spring_description(lines: Lines) -> Headline | None:
+    if "APPLICATION FAILED TO START" in lines and "Description:" in lines:
+        return first_worded(lines, lines.index("Description:") + 1)
+    return None
+
+
+def _first_line_that_says_it_all(lines: Lines) -> Headline | None:
+    """Go and PHP both write the original failure first, and what it led to after it."""
+    return Headline(0, lines[0].strip()) if _GO_PANIC.match(lines[0]) or _PHP_ERROR.match(lines[0]) else None
+
+
+def _ruby_bug(lines: Lines) -> Headline | None:
+    return Headline(0, lines[0][lines[0].index("[BUG]") :].strip()) if _RUBY_BUG.match(lines[0]) else None
+
+
+def _vm_fault(lines: Lines) -> Headline | None:
+    """A lone "#" ends a paragraph. The reason is the last line of the first one that is more than a title."""
+    reports = _after(_VM_REPORT, lines[:2])
+    if not reports:
+        return None
+    reason = None
+    for index in range(reports[0].index, len(lines)):
+        if text := lines[index].removeprefix("#").strip():
+            reason = Headline(index, text)
+        elif reason and not reason.text.endswith(":"):
+            break
+    return reason
+
+
+def _reason_under_banner(lines: Lines) -> Headline | None:
+    if not _FATAL_BANNER.match(lines[0]):
+        return None
+    last = max(index for index, line in enumerate(lines) if line.strip())
+    return Headline(last, f"{lines[0].strip('* ')}: {lines[last].strip()}") if last else None
+
+
+def _rails_exception(lines: Lines) -> Headline | None:
+    exceptions = _after(_RAILS_EXCEPTION, lines[:3])
+    return Headline(exceptions[0].index, exceptions[0].text.removesuffix(":")) if exceptions else None
+
+
+def _rust_message(lines: Lines) -> Headline | None:
+    """Since Rust 1.73 the message has the line after the place."""
+    return first_worded(lines, 1) if _RUST_PANIC.match(lines[0]) else None
+
+
+def _anyhow_root(lines: Lines) -> Headline | None:
+    if "Caused by:" not in lines:
+        return None
+    start = lines.index("Caused by:")
+    end = next((index for index in range(start, len(lines)) if not lines[index]), len(lines))
+    causes = [cause for cause in _after(_ANYHOW_CAUSE, lines) if start < cause.index < end]
+    return causes[-1] if causes else None
+
+
+def _cpp_what(lines: Lines) -> Headline | None:
+    thrown = _TERMINATE.match(lines[0])
+    if thrown and len(lines) > 1 and lines[1].startswith("  what():"):
+        return Headline(1, f"{thrown[1]}: {lines[1].removeprefix('  what():').strip()}")
+    return None
+
+
+def _sanitizer_finding(lines: Lines) -> Headline | None:
+    """The summary names the place in the source, where the first line has only addresses."""
+    reports = _after(_SANITIZER, lines[:2])
+    if not reports:
+        return None
+    for index, line in enumerate(lines):
+        if line.startswith("SUMMARY: "):
+            return Headline(index, line.removeprefix("SUMMARY: ").strip())
+    return first_worded(lines, reports[0].index)
+
+
+def _ruby_root(lines: Lines) -> Headline | None:
+    errors = _after(_RUBY_ERROR, lines)
+    return errors[-1] if errors else None
+
+
+def _python_group_member(lines: Lines) -> Headline | None:
+    """A group's own message only counts its members. An exception that was raised after the group replaces it."""
+    members = _after(_GROUP_MEMBER, lines)
+    if not members or any(map(_PYTHON_LINK.match, lines[members[-1].index :])):
+        return None
+    return members[0]
+
+
+def _python_exception(lines: Lines) -> Headline | None:
+    """The last exception, or the one that it was raised `from`. One that was merely being handled is no cause."""
+    root = None
+    is_cause_known = False
+    margin = None  # Of the frames whose exception is yet to come.
+    for index, line in enumerate(lines):
+        if frame := _PYTHON_FRAME.match(line):
+            margin = len(frame[1])
+        elif _PYTHON_LINK.match(line):
+            is_cause_known = root is not None and line.startswith(shapes.PYTHON_CAUSE)
+        elif margin is not None and line[margin : margin + 1].strip():
+            root = root if is_cause_known else Headline(index, line[margin:].strip())
+            margin = None
+    return root
+
+
+def _deepest_cause(lines: Lines) -> Headline | None:
+    """Of the JVM, .NET and Node. After the first member of an AggregateException come its siblings, not its causes."""
+    deepest = None
+    for cause in _after(_CAUSE, lines):
+        if cause.text.startswith("(Inner Exception #"):
+            break
+        deepest = cause
+    return deepest
+
+
+def _exception(lines: Lines) -> Headline | None:
+    exceptions = _after(_EXCEPTION, lines)
+    return exceptions[0] if exceptions else None
+
+
+def _thrown_value(lines: Lines) -> Headline | None:
+    """Node shows the place, the source and carets, and then what was thrown, which need not be an Error."""
+    has_excerpt = len(lines) > 3 and lines[0][-1:].isdigit() and _CARETS.match(lines[2])
+    return first_worded(lines, 3) if has_excerpt else None
+
+
+def _dotnet_message(lines: Lines) -> Headline | None:
+    """The console logger's first line has only the level and the category."""
+    return first_worded(lines, 1) if _DOTNET_CATEGORY.match(lines[0]) else None
+
+
+_RULES = (
+    _spring_description,
+    _first_line_that_says_it_all,
+    _ruby_bug,
+    _vm_fault,
+    _reason_under_banner,
+    _rust_message,
+    _anyhow_root,
+    _cpp_what,
+    _sanitizer_finding,
+    _ruby_root,
+    _python_group_member,
+    _python_exception,
+    _deepest_cause,
+    _exception,
+    _rails_exception,
+    _thrown_value,
+    _dotnet_message,
+)

@@ -1,0 +1,1 @@
+"""What an apply or an action sends."""

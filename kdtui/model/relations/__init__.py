@@ -1,1 +1,0 @@
-"""What stands beside ownership: which objects point at which, and what that means for a workload."""

@@ -1,0 +1,1 @@
+"""A workload's revisions: which children are old, what changed, and the way back."""
