@@ -11,8 +11,7 @@ from statistics import quantiles
 
 from benchmarks.rig import Watched, report
 from kdtui.cli.main import launching
-from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.contexts import MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model.events import Synced
 from kdtui.model.kubernetes import kinds

@@ -13,8 +13,7 @@ import yaml
 from benchmarks.flood import fill
 from benchmarks.rig import ROOT, mebibytes, report
 from kdtui.cli.main import launching
-from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.contexts import MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.config.manifests.loader import load_manifests
 from kdtui.model.events import StatusChanged

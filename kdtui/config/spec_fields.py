@@ -7,7 +7,8 @@ from kdtui.config.parsing.fields import Field
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, clashing_ports
 from kdtui.model.kubernetes.selector import Requirement, Selector
-from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, check_release, parse_pattern
+from kdtui.model.patterns import parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, LogRules, Spec, Target, check_namespace, check_release
 from kdtui.model.text import has_controls, is_blank
 from kdtui.model.time import parse_duration, rfc3339, spelled_out
 

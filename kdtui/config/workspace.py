@@ -9,15 +9,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.config.manifests.naming import name_for
-from kdtui.config.manifests.polling import Fingerprint, fingerprint, until_changed
-from kdtui.config.manifests.sources import Source, Sources, located
+from kdtui.config.manifests.sources import Fingerprint, Source, Sources, fingerprint, located, name_for, until_changed
 from kdtui.config.saved.file import ConfigFile
 from kdtui.config.saved.store import ConfigStore
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Manifest
-from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target, parse_pattern
+from kdtui.model.patterns import parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec, Target
 from kdtui.model.tree import SpecStatus
 
 Choice = Spec | str

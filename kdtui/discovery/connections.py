@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 
 from kdtui.cluster.guard import Guard
 from kdtui.cluster.protocol import Cluster, Context, Contexts
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.streams import LogStreams
-from kdtui.discovery.tasks import Tasks
+from kdtui.discovery.runtime import ClusterRuntime, EventBus, Tasks
 from kdtui.model.spec import Spec
 from kdtui.model.time import Clock, Timers
 

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 from kdtui.cluster.protocol import Context, Contexts
 from kdtui.discovery.connections import Connections
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.forwards.registry import Forwards
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.interruption import Interruption
@@ -18,10 +17,11 @@ from kdtui.discovery.namespace_copies import NamespaceCopies
 from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.shells import Shells
 from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import InputError
 from kdtui.model.events import Acted, Changed, Connection, Scope, Settled, Synced
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, worth_telling
-from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock, Timers
 from kdtui.model.tree import SYNCING, Problem, SpecState, SpecStatus

@@ -12,7 +12,7 @@ from kdtui.model.health.faults import Fault, Remark, faults_in, remarks_in
 from kdtui.model.health.log_hints import hints_in_log, pods_to_read
 from kdtui.model.health.warning_groups import is_an_echo
 from kdtui.model.kubernetes.pod import Container
-from kdtui.model.logs.excerpt import LINE_LENGTH, excerpt_of_log
+from kdtui.model.logs.crashes import LINE_LENGTH, excerpt_of_log
 from kdtui.model.logs.lines import message_of
 from kdtui.model.tree import TreeNode
 

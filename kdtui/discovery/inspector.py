@@ -9,14 +9,21 @@ from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.logs.whole_log import read_log
-from kdtui.discovery.watches.informer import query_for
+from kdtui.discovery.watches.informers import query_for
 from kdtui.model.documents import for_display
 from kdtui.model.errors import did_you_mean
-from kdtui.model.kubernetes.endpoints import ENDPOINT_SLICE, SERVICE_LABEL, EndpointSlice
 from kdtui.model.kubernetes.kinds import EVENT, NAMESPACE, NODE, POD, Kind
-from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref
+from kdtui.model.kubernetes.objects import (
+    ENDPOINT_SLICE,
+    SERVICE_LABEL,
+    ClusterEvent,
+    Document,
+    EndpointSlice,
+    Object,
+    Place,
+    Ref,
+)
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.place import Place
 from kdtui.model.spec import ALL_NAMESPACES
 
 

@@ -8,9 +8,8 @@ from contextlib import suppress
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.discovery.connections import Connections
 from kdtui.model.bounds import keep_newest
-from kdtui.model.kubernetes.objects import Metadata
+from kdtui.model.kubernetes.objects import Metadata, Place
 from kdtui.model.kubernetes.usage import PodMetrics, Trends
-from kdtui.model.place import Place
 
 _PERIOD_SECONDS = 15  # As often as a stock metrics-server takes a sample.
 _SCROLLING_SECONDS = 0.5  # Pods that only pass through the view are not asked for.

@@ -6,10 +6,8 @@ from msgspec import Struct
 
 from kdtui.model.forward import ForwardStatus
 from kdtui.model.kubernetes.kstatus import Status
-from kdtui.model.kubernetes.objects import ClusterEvent, Ref
-from kdtui.model.kubernetes.pod import Run
-from kdtui.model.kubernetes.transitions import Restart, Termination
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import ClusterEvent, Place, Ref
+from kdtui.model.kubernetes.pod import Restart, Run, Termination
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.verdict import Difference
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.errors import InputError
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 
 _ADDRESS = r"(?:\[(?P<ipv6>[^]]+)\]|(?P<host>[^:\s]+)):(?=.*:)"  # Only when both ports follow.
 _FORWARD = re.compile(rf"(?:{_ADDRESS})?(?:(?P<local>[0-9]{{0,9}}):)?(?P<remote>[a-z0-9-]{{0,63}})")

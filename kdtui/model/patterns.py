@@ -1,10 +1,13 @@
-"""Runs a user's regular expression in bounded time, since `re` can backtrack for years and cannot be stopped."""
+"""Regular expressions: kdtui's own are compiled late, and a user's are run in bounded time."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, AnyStr, Generic, cast
+
+from kdtui.model.errors import InputError
 
 if TYPE_CHECKING:
     import regex
@@ -14,6 +17,25 @@ _SECONDS_PER_CHARACTER = 0.000_012
 _LONGEST_SECONDS = 0.015
 _MAY_BACKTRACK = re.compile(r"[*+?{]|\|.*\)")
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"\\N\{[^}]*\}|\\.|\{(?!\d*,?\d*\})", re.DOTALL)
+
+
+def lazy_pattern(source: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """Regular expressions that are compiled when first used. Compiling them all on import would slow every launch.
+
+    It has a pattern's methods, but `re`'s own functions do not take it.
+    """
+    return cast("re.Pattern[AnyStr]", _LazyPattern(source, flags))
+
+
+class _LazyPattern(Generic[AnyStr]):
+    def __init__(self, source: AnyStr, flags: int) -> None:
+        self._source: AnyStr = source
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> object:
+        attribute = getattr(re.compile(self._source, self._flags), name)
+        setattr(self, name, attribute)  # From now on it is found at once.
+        return attribute
 
 
 class TooSlow(Exception):
@@ -53,3 +75,14 @@ def _stoppable(pattern: re.Pattern[str]) -> "regex.Pattern[str] | None":
         return regex.compile(source, regex.IGNORECASE if pattern.flags & re.IGNORECASE else 0)
     except regex.error:
         raise TooSlow from None
+
+
+def parse_pattern(text: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        with warnings.catch_warnings():
+            # A pattern such as `[[a]` works, and Python's warning about it would be printed over the screen.
+            warnings.simplefilter("ignore", FutureWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)
+            return re.compile(text, flags)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f'"{text}" is not a regular expression: {error}.') from None

@@ -1,7 +1,6 @@
 """Discovery specs: which pods matter, and what to do with them."""
 
 import re
-import warnings
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -10,6 +9,7 @@ from msgspec import Struct, field
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.kubernetes.kinds import BUILT_IN, find_kind, group_of
+from kdtui.model.kubernetes.objects import Document, Ref
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.template import Images
 from kdtui.model.text import has_controls
@@ -19,6 +19,11 @@ ALL_NAMESPACES = "*"
 _NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _RELEASE = re.compile(r"[a-z0-9][a-z0-9.-]{0,52}")
 _TARGET = re.compile(r"([A-Za-z][\w.-]*)/([^/%]+)", re.ASCII)
+_HOOK_KEYS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+# A deploy makes the hooks of these moments. All others, such as tests, belong to some other occasion.
+_DEPLOY_HOOKS = frozenset(
+    {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install", "presync", "sync", "postsync"}
+)
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -123,12 +128,26 @@ def check_release(name: str) -> str:
     return name
 
 
-def parse_pattern(text: str, flags: int = 0) -> re.Pattern[str]:
-    try:
-        with warnings.catch_warnings():
-            # A pattern such as `[[a]` works, and Python's warning about it would be printed over the screen.
-            warnings.simplefilter("ignore", FutureWarning)
-            warnings.simplefilter("ignore", DeprecationWarning)
-            return re.compile(text, flags)
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise InputError(f'"{text}" is not a regular expression: {error}.') from None
+class Declared:
+    """What a spec's manifests say of the objects in its tree."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._targets = {
+            (group_of(target.api_version), target.kind, target.name, target.namespace): target
+            for target in spec.objects
+        }
+
+    def of(self, ref: Ref) -> Target | None:
+        key = (ref.group, ref.kind, ref.name)
+        return self._targets.get((*key, ref.namespace)) or self._targets.get((*key, None))
+
+
+def hooks_of(manifest: Document) -> tuple[str, ...]:
+    """The moments at which Helm or Argo CD makes it."""
+    annotations = manifest["metadata"].get("annotations")
+    moments = [str(annotations.get(key) or "") for key in _HOOK_KEYS] if isinstance(annotations, dict) else []
+    return tuple(",".join(moments).replace(",", " ").split())
+
+
+def is_no_part_of_a_deploy(target: Target) -> bool:
+    return bool(target.hooks) and _DEPLOY_HOOKS.isdisjoint(map(str.lower, target.hooks))

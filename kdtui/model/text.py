@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 # Control characters, line separators, bidi overrides and isolates, and lone surrogates.
@@ -39,3 +40,22 @@ def printable_with_colours(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     ending = "" if number == 1 else "s"
     return f"{number:,} {noun}{ending}"
+
+
+# Puts outside text into Markdown as code, the one place where it can be no link, mention, image or HTML.
+
+
+def code(text: str) -> str:
+    line = printable(text).strip()
+    fence = _fence_for(line, shortest=1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"{fence}{line}{fence}"
+
+
+def code_block(lines: Iterable[str], language: str = "text") -> str:
+    text = "\n".join(map(printable, lines))
+    fence = _fence_for(text, shortest=3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _fence_for(text: str, *, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -19,13 +19,12 @@ from kdtui.config.saved.disks import Scratch
 from kdtui.config.saved.store import ConfigStore, open_store, open_store_for
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.logs.reader import Sink, Subscription
-from kdtui.discovery.tasks import Tasks
+from kdtui.discovery.runtime import EventBus, Tasks
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.time import Clock
 from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory

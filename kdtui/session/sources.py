@@ -66,8 +66,7 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
 
 
 def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
-    from kdtui.cluster.memory.cluster import MemoryCluster
-    from kdtui.cluster.memory.contexts import MemoryContexts
+    from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
     from kdtui.cluster.memory.demo import NAMESPACE, Demo
 
     demo = Demo(options.clock, MemoryCluster())
@@ -75,9 +74,8 @@ def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
 
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
-    from kdtui.cluster.memory.contexts import MemoryContexts
-    from kdtui.cluster.memory.dump import check, restore
-    from kdtui.cluster.memory.dump_time import latest_time
+    from kdtui.cluster.memory.cluster import MemoryContexts
+    from kdtui.cluster.memory.dump import check, latest_time, restore
     from kdtui.config.manifests.saved_cluster import SavedFiles
 
     files = SavedFiles([options.stdin if path == "-" else Path(path) for path in paths], check)

@@ -9,7 +9,8 @@ from kdtui.config.workspace import Choice
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_release, parse_pattern
+from kdtui.model.patterns import parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_release
 from kdtui.model.text import has_controls, is_blank
 from kdtui.session.options import Targets
 

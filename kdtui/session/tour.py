@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.events import Tip
 from kdtui.model.forward import Forward
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import Spec, Target
 
 if TYPE_CHECKING:

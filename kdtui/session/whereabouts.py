@@ -2,7 +2,7 @@
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.forward import ForwardStatus
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import ALL_NAMESPACES
 
 

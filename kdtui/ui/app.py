@@ -24,9 +24,9 @@ from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
 from kdtui.ui.widgets.export import copy_locally, selected_text
 from kdtui.ui.widgets.keys import Keymap
-from kdtui.ui.widgets.line_input import LineInput
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.prompt import LineInput
 from kdtui.ui.widgets.terminal import Terminal
+from kdtui.ui.widgets.text import plain
 
 _LOGS = LogOptions(tail=500)
 _CLOSING_SECONDS = 2

@@ -1,9 +1,16 @@
 """The main screen: it makes the panes, and has the keys that work in all of them."""
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
+from textual.dom import DOMNode
 from textual.screen import Screen
 
+from kdtui.model.errors import InputError
 from kdtui.model.events import ConfigChanged, Event, ObjectEvent
+from kdtui.model.operations import targets
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.acting.commands import ActCommands, Selection
@@ -14,9 +21,7 @@ from kdtui.ui.header import Header
 from kdtui.ui.layout import Layout
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.notifier import Notifier
-from kdtui.ui.offers import offers
 from kdtui.ui.pane_updater import Panes, PaneUpdater
-from kdtui.ui.recording_key import start_or_stop_recording
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.commands import SpecCommands
 from kdtui.ui.specs.empty_state import EmptyState
@@ -28,13 +33,64 @@ from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.tree.rows import View
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Canvas
-from kdtui.ui.widgets.hints import Hints
+from kdtui.ui.widgets.export import unused_path
+from kdtui.ui.widgets.hints import Hints, pick_action
 from kdtui.ui.widgets.keys import Keymap, bindings, bindings_through
-from kdtui.ui.widgets.palette import pick_action
 from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import reporting, tell
 
 _AGE_SECONDS = 3
+
+
+def offers(
+    session: Session, statuses: Sequence[SpecStatus], node: TreeNode | None, *, has_failure_ahead: bool
+) -> dict[str, bool]:
+    """Which keys matter for what is selected. The footer leads with those, and leaves out the ones that do not.
+
+    By an action's verb, most pressing first: whether it is of use. `node` is the one under the tree's cursor.
+    """
+    is_live = session.mode in (Mode.REAL, Mode.DEMO)
+    contexts = {status.context for status in statuses}
+    may_change = is_live and not all(map(session.workspace.why_readonly, contexts))
+    roots = [root for status in statuses for root in status.roots]
+    if node:
+        revised = targets.nearest(targets.WITH_REVISIONS, roots, node)
+        is_troubled = node.verdict.health is not Health.HEALTHY or any(each.is_broken for each in node.related)
+        has_restarted = any(each.columns and each.columns.restarts for each in node.walk())
+    else:
+        revised = list(targets.topmost(targets.WITH_REVISIONS, roots))
+        is_troubled = any(status.roots and status.verdict.health is not Health.HEALTHY for status in statuses)
+        has_restarted = any(status.restarts for status in statuses)
+    diagnoses = (workload.verdict.diagnosis for workload in revised)
+    has_pods = any(status.live for status in statuses)
+    return {
+        "why": is_troubled,
+        "apply": may_change and sum(bool(status.spec.manifests) for status in statuses) == 1,
+        "rollback": may_change and any(diagnosis and diagnosis.change for diagnosis in diagnoses),
+        "previous-run": has_restarted,
+        "history": bool(revised),
+        "next-failure": has_failure_ahead,
+        "logs": True,
+        "details": True,
+        "shell": may_change and has_pods and len(statuses) == 1,
+        "forward": is_live and has_pods,
+    }
+
+
+def _start_or_stop_recording(node: DOMNode, session: Session) -> None:
+    """The key that starts and stops a recording.
+
+    Raises `KdtuiError` if none can be made.
+    """
+    recorder = session.recorder
+    if session.player:
+        raise InputError("A replay cannot be recorded. Copy its file instead.")
+    if path := recorder.path:
+        recorder.stop()
+        tell(node, f"Recorded. To open it: kdtui --replay {path}")
+    else:
+        recorder.start(unused_path(".jsonl.gz"))
+        tell(node, f"Recording to {recorder.path}. Logs are kept as they are written.")
 
 
 class Dashboard(Screen[None]):
@@ -119,7 +175,7 @@ class Dashboard(Screen[None]):
 
     def action_record(self) -> None:
         with reporting(self):
-            start_or_stop_recording(self, self._session)
+            _start_or_stop_recording(self, self._session)
 
     def action_next_pane(self) -> None:
         self._pane_layout.step(1)

@@ -13,8 +13,7 @@ from kdtui.model.time import brief
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.widgets.keys import Keymap
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import TextLine
+from kdtui.ui.widgets.text import TextLine, joined, plain
 
 _MOST_NAMESPACES = 3
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import Noteworthy

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from kdtui.model.health.wording import GLYPHS
 from kdtui.model.verdict import Health
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text import plain
 
 POD_STYLES = 24  # A multiple of the usual lengths of a theme's list, so that colours are used evenly.
 

@@ -10,12 +10,11 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.events import Event, Moved
 from kdtui.model.time import spelled_out
 from kdtui.ui.widgets.keys import Keymap
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import TextLine
+from kdtui.ui.widgets.text import TextLine, joined, plain
 
 if TYPE_CHECKING:
     from kdtui.session.recording.player import Mark, Player

@@ -9,7 +9,7 @@ from textual import work
 from textual.app import App, ComposeResult
 from textual.screen import Screen
 
-from kdtui.discovery.boundary import contained
+from kdtui.discovery.runtime import contained
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
 from kdtui.model.masking.text import masked_lines
@@ -19,7 +19,7 @@ from kdtui.ui.widgets.canvas import Painted
 from kdtui.ui.widgets.hints import Hints
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.pager import Pager
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text import plain
 
 _LONGEST_ITEM = 800  # A longer line is split, so that wrapping can show all of it on a small screen.
 _RELOAD_SECONDS = 0.1

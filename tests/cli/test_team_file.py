@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kdtui.cluster.memory.contexts import MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryContexts
 from kdtui.session.options import FromContexts, SessionOptions, Targets
 from kdtui.ui.app import KdtuiApp
 from tests.support.command import Command, kdtui

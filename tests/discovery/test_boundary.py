@@ -3,7 +3,7 @@
 import pytest
 
 from kdtui.discovery.trees import listings
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.events import Connection, Note, PodAdded, Restarted
 from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import settled_deployment

@@ -5,9 +5,8 @@ from datetime import timedelta
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.model.kubernetes.objects import Metadata
+from kdtui.model.kubernetes.objects import Metadata, Place
 from kdtui.model.kubernetes.usage import PodMetrics
-from kdtui.model.place import Place
 from tests.support.world import START, virtual_clock
 
 REQUEST = ("list", "pods.metrics.k8s.io")

@@ -2,8 +2,7 @@ import msgspec
 import pytest
 
 from kdtui.model.kubernetes.columns import columns
-from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.kubernetes.transitions import Restart, cut_short, transitions
+from kdtui.model.kubernetes.pod import Pod, Restart, cut_short, transitions
 from tests.support.pods import COLUMN_CASES, DONE, NOT_YET, RUNNING, UP, container, ended, pod, waiting
 
 BACKING_OFF = waiting("CrashLoopBackOff")

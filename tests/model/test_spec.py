@@ -3,7 +3,7 @@ import re
 import pytest
 
 from kdtui.model.errors import InputError
-from kdtui.model.spec import parse_pattern
+from kdtui.model.patterns import parse_pattern
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.errors import InputError
 from kdtui.model.events import ITSELF, Forwarded, Note, Restarted
 from kdtui.model.forward import Forward
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.place import Place
 from tests.support.seeds import SEEDS
 from tests.support.world import Shop, World, a_world, spec
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.model.forward import Forward
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from tests.session.test_chaos import ask
 from tests.support.world import Shop, a_world
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from kdtui.cli.headless import first_sync
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.events import PodAdded
 from kdtui.model.health.wording import nothing_found
 from kdtui.model.kubernetes import kinds

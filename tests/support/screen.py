@@ -10,11 +10,11 @@ from textual import events
 from textual.geometry import Size
 from textual.keys import key_to_character
 
-from kdtui.cluster.memory.contexts import MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryContexts
 from kdtui.cluster.memory.demo import NAMESPACE, Demo
 from kdtui.session.options import FromContexts, Mode, SessionOptions, Targets
 from kdtui.ui.app import KdtuiApp
-from kdtui.ui.specs.preview import Preview
+from kdtui.ui.specs.form import Preview
 from tests.support.world import START, FlakyCluster, Shop
 
 NARROW, WIDE = (80, 24), (150, 40)

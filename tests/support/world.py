@@ -7,8 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from kdtui.cluster import errors
-from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.contexts import MemoryContexts
+from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.selector import Selector

@@ -4,8 +4,7 @@ from argparse import Namespace
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.event_order import EventOrder
-from kdtui.cli.output.event_text import describe
+from kdtui.cli.output.events import EventOrder, describe
 from kdtui.cli.output.writer import Writer, until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.model.events import Event

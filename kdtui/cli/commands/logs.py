@@ -6,11 +6,10 @@ from argparse import Namespace
 from msgspec.structs import replace
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
-from kdtui.cli.output.event_text import describe
-from kdtui.cli.output.log_format import LogFormat, pattern_filter
+from kdtui.cli.output.events import describe
+from kdtui.cli.output.log_format import LogFormat, parse_zone, pattern_filter
 from kdtui.cli.output.log_printer import LogPrinter
 from kdtui.cli.output.log_selection import MOST_AROUND, Selection
-from kdtui.cli.output.log_zone import parse_zone
 from kdtui.cli.output.streams import wants_colour
 from kdtui.cli.output.writer import until_interrupted
 from kdtui.cli.session_options import session_options
@@ -19,7 +18,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.logs.lines import MOST_ON_A_NODE, LogOptions
 from kdtui.model.logs.record import Level
-from kdtui.model.spec import parse_pattern
+from kdtui.model.patterns import parse_pattern
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session

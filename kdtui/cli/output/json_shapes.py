@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kdtui.cli.output.event_text import headline_of_end
+from kdtui.cli.output.events import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.documents import diff_lines
@@ -11,7 +11,7 @@ from kdtui.model.health.explanation import Explanation, Story
 from kdtui.model.health.wording import images_of, ready_count
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Container
-from kdtui.model.logs.summary import crash_words
+from kdtui.model.logs.crashes import crash_words
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.history import History
 from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode

@@ -2,20 +2,87 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime, tzinfo
+from functools import lru_cache
+from itertools import groupby
 from zlib import crc32
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from msgspec import Struct
 
-from kdtui.cli.output.highlight import highlighted
-from kdtui.cli.output.log_zone import Zone
 from kdtui.cli.output.streams import defused
+from kdtui.model.errors import InputError
 from kdtui.model.logs.lines import MESSAGE, STAMP, LogBatch, message_of
-from kdtui.model.spec import parse_pattern
+from kdtui.model.patterns import parse_pattern
 from kdtui.model.text import printable, printable_with_colours
 
+_SECONDS_END = len("2006-01-02T15:04:05")
+_FRACTION_END = STAMP - len("Z")
+_COLOUR = re.compile(r"(\x1b\[[0-9;]*m)")
+# Reverse video can be turned off again without touching the application's colour.
+_ON = "\x1b[7m"
+_OFF = "\x1b[27m"
 _CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _POD_COLOURS = (32, 33, 34, 35, 36, 92, 93, 94, 95, 96)
+
+
+class Zone(Struct, frozen=True):
+    """Shows the kubelet's stamps in another time zone."""
+
+    rules: tzinfo | None  # None is this machine's zone.
+
+    def stamp_of(self, line: bytes) -> bytes:
+        seconds, offset = _in_zone(line[:_SECONDS_END], self.rules)
+        return seconds + line[_SECONDS_END:_FRACTION_END] + offset
+
+
+def parse_zone(name: str) -> Zone | None:
+    """None for UTC, which the stamps are in already."""
+    if name.lower() == "utc":
+        return None
+    if name.lower() == "local":
+        return Zone(None)
+    try:
+        return Zone(ZoneInfo(name))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f'There is no time zone "{name}". Write UTC, Local, or a name such as Asia/Tokyo.') from None
+
+
+@lru_cache(maxsize=1024)
+def _in_zone(utc_seconds: bytes, rules: tzinfo | None) -> tuple[bytes, bytes]:
+    """The time on the wall, and its offset."""
+    text = datetime.fromisoformat(f"{utc_seconds.decode()}Z").astimezone(rules).isoformat().encode()
+    return text[:_SECONDS_END], text[_SECONDS_END:]
+
+
+def highlighted(message: str, patterns: Sequence[re.Pattern[str]]) -> str:
+    """Marks what patterns match in a message, among the application's own colours.
+
+    Patterns see the visible text, so a match may span a change of colour but never splits its sequence.
+    """
+    pieces = _COLOUR.split(message)  # The text is at the even places, and the colours between.
+    visible = "".join(pieces[::2])
+    marked: set[int] = set()
+    for pattern in patterns:
+        for match in pattern.finditer(visible):
+            marked.update(range(*match.span()))
+    if not marked:
+        return message
+    start = 0
+    for place in range(0, len(pieces), 2):
+        text = pieces[place]
+        pieces[place] = _with_marks(text, start, marked)
+        start += len(text)
+    return "".join(pieces)
+
+
+def _with_marks(text: str, start: int, marked: set[int]) -> str:
+    parts = []
+    for is_marked, characters in groupby(enumerate(text, start), key=lambda numbered: numbered[0] in marked):
+        part = "".join(character for _, character in characters)
+        parts.append(f"{_ON}{part}{_OFF}" if is_marked else part)
+    return "".join(parts)
 
 
 class _JsonLine(Struct, gc=False):

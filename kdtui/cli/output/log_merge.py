@@ -9,7 +9,7 @@ from itertools import accumulate
 import msgspec
 from msgspec import Struct, field
 
-from kdtui.cli.output.scratch_file import ScratchFile
+from kdtui.cli.output.spool import ScratchFile
 
 Row = bytes | str  # A line of output, or a notice.
 

@@ -10,9 +10,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from kdtui.model.logs.grouping import Grouper
+from kdtui.model.logs.levels import level_of_record
 from kdtui.model.logs.lines import message_of
 from kdtui.model.logs.record import Level
-from kdtui.model.logs.summary import level_of_record
 
 MOST_AROUND = 1000
 _MOST_UNDECIDED = 1000  # Lines of a record that has not reached the level.

@@ -8,8 +8,8 @@ from msgspec import Struct
 from kdtui.model.documents import diff_lines
 from kdtui.model.health.wording import GLYPHS, place, ready_count
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.markdown import code, code_block
 from kdtui.model.operations.applied import Applied, Outcome, tally
+from kdtui.model.text import code, code_block
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Health
 

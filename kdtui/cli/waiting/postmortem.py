@@ -5,12 +5,12 @@ from itertools import islice
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.explain import LAST_LINES, story_of
-from kdtui.discovery.waiting.waiter import Result
-from kdtui.model.declared import Declared, is_no_part_of_a_deploy
+from kdtui.discovery.waiter import Result
 from kdtui.model.health.faults import Fault
 from kdtui.model.health.findings import Finding, Outlook
 from kdtui.model.health.telling import body
-from kdtui.model.logs.excerpt import LINE_LENGTH, excerpt
+from kdtui.model.logs.crashes import LINE_LENGTH, excerpt
+from kdtui.model.spec import Declared, is_no_part_of_a_deploy
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Diagnosis, Health

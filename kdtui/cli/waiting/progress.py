@@ -9,7 +9,7 @@ from rich.cells import set_cell_size
 
 from kdtui.cli.output.streams import write
 from kdtui.cli.waiting.report import unheard
-from kdtui.discovery.waiting.waiter import Terms
+from kdtui.discovery.waiter import Terms
 from kdtui.model.health.findings import Finding, Outlook
 from kdtui.model.health.rules import NO_CURE
 from kdtui.model.masking.text import masked_text

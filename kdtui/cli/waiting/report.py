@@ -1,17 +1,17 @@
 """What `apply` and `wait` tell: as text while they run, and as JSON and Markdown at their end."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kdtui.cli.headless import Command, open_session
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.cli.output.summary import Ending, RolledBack, summary_of
-from kdtui.cli.waiting.cancellation import Cancellation
-from kdtui.discovery.boundary import contained
-from kdtui.discovery.interruption import Interrupted
+from kdtui.discovery.interruption import Interrupted, Interruption
+from kdtui.discovery.runtime import contained
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.masking.text import masked_text
@@ -22,6 +22,50 @@ from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
 _SECONDS_TO_END = 4  # After a signal. A write that is under way gets three of them.
+
+
+# SIGTERM and SIGINT are how a pipeline cancels a job. They end the work in order, so that the report still comes.
+
+
+class Cancellation:
+    def __init__(self) -> None:
+        self.signal: signal.Signals | None = None
+        self._cancel: Callable[[], object] = lambda: None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._heard)
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """For the time before the event loop runs, when nothing has been sent."""
+        with self._by(_raise_interrupted):
+            yield
+
+    @contextmanager
+    def through(self, interruption: Interruption) -> Iterator[None]:
+        """From the end of this block, a signal changes nothing: the work is over, and the report is due."""
+        loop = asyncio.get_running_loop()
+        with self._by(lambda: loop.call_soon_threadsafe(interruption.begin)):
+            yield
+
+    @contextmanager
+    def _by(self, cancel: Callable[[], object]) -> Iterator[None]:
+        self._cancel = cancel
+        try:
+            if self.signal:
+                cancel()
+            yield
+        finally:
+            self._cancel = lambda: None
+
+    def _heard(self, number: int, frame: object) -> None:
+        """A runner sends SIGINT and then SIGTERM. The second must not cut the report short."""
+        if not self.signal:
+            self.signal = signal.Signals(number)
+            self._cancel()
+
+
+def _raise_interrupted() -> None:
+    raise Interrupted
 
 
 def unheard() -> suppress:

@@ -11,12 +11,12 @@ from kdtui.cli.waiting.progress import Progress
 from kdtui.cli.waiting.report import Report
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.writer import Unconfirmed
-from kdtui.discovery.waiting.waiter import Result, Terms, Unready, Waiter
+from kdtui.discovery.waiter import Result, Terms, Unready, Waiter
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health.findings import Outlook
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied, Outcome
-from kdtui.model.operations.requests import Rollback
+from kdtui.model.operations.steps import Rollback
 from kdtui.model.rollouts.history import REVISED
 from kdtui.model.rollouts.revisions import rollout_step
 from kdtui.model.spec import Spec, Target

@@ -9,7 +9,7 @@ from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.rollback import roll_back
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
-from kdtui.discovery.waiting.waiter import Result, Terms, Waiter
+from kdtui.discovery.waiter import Result, Terms, Waiter
 from kdtui.model.errors import InputError
 from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Target

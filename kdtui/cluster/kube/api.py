@@ -23,8 +23,7 @@ from kdtui.cluster.errors import Expired, Rejected
 from kdtui.cluster.kube.api_kinds import served_kinds
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
-from kdtui.cluster.kube.gathering import gathered, gathered_whole
-from kdtui.cluster.kube.streams import Streams
+from kdtui.cluster.kube.streams import Streams, gathered, gathered_whole
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.protocol import (
     PAGE_SIZE,

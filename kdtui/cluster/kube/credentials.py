@@ -2,23 +2,47 @@
 
 import asyncio
 import base64
+import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from urllib.parse import quote
 
 from kdtui.cluster.errors import Misconfigured, Unauthorized
-from kdtui.cluster.kube.address import is_https, login_in
-from kdtui.cluster.kube.impersonation import check_impersonation
+from kdtui.cluster.kube.call import is_https, login_in
+from kdtui.cluster.kube.failures import raise_if_shortage
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.login_pause import PAUSE, FailedLogin
 from kdtui.cluster.kube.oidc import id_token
 from kdtui.cluster.kube.plugin import PluginRunner
-from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import LONG_AGO, Clock
 
+# Control characters other than a tab, and the stand-ins for bytes that were not UTF-8.
+_UNFIT_FOR_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _TOKEN_FILE_LIFE = timedelta(minutes=1)
 _EARLY = timedelta(seconds=10)  # A token must not expire on its way to the server.
+
+
+# Acting as another user. kubernetes-asyncio ignores these settings, and would act with the base user's rights.
+
+
+def impersonation_headers(access: Access) -> list[tuple[str, str]]:
+    user = access.user
+    headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
+    headers += [("Impersonate-Group", group) for group in user.as_groups]
+    for key, values in user.as_user_extra.items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    return [(name, value) for name, value in headers if value]
+
+
+def _check_impersonation(access: Access) -> None:
+    name = access.context.name
+    user = access.user
+    if not user.as_user and (user.as_groups or user.as_uid or user.as_user_extra):
+        raise Misconfigured(f'Context {name} impersonates a group, UID or extra field, which needs "as" too.')
+    if any(_UNFIT_FOR_A_HEADER.search(value) for _, value in impersonation_headers(access)):
+        raise Misconfigured(f"Context {name} impersonates a name with a line break or control character in it.")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -95,7 +119,7 @@ class Credentials:
         self._obtained = self._clock()
 
     async def _obtain(self) -> Identity:
-        check_impersonation(self._access)
+        _check_impersonation(self._access)
         server = self._access.server.server
         login = login_in(server)
         # As in kubectl, the user's credentials are never sent in the clear.

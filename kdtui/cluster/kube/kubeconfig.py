@@ -14,7 +14,7 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.cluster.kube.address import is_https
+from kdtui.cluster.kube.call import is_https
 from kdtui.cluster.kube.kubeconfig_format import Access, File, Pairing, Server, User
 from kdtui.cluster.protocol import Context
 from kdtui.model.errors import InputError, did_you_mean

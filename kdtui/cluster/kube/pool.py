@@ -1,10 +1,12 @@
-"""One set of connections to an API server, made by kubernetes-asyncio from a context's settings."""
+"""A context's pools of connections, with the TLS and TCP settings of each."""
 
 import os
+import socket
 import ssl
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,19 +18,53 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 
 from kdtui import __version__
 from kdtui.cluster.errors import Misconfigured, Unreachable
-from kdtui.cluster.kube.address import BadAddress, base_url
-from kdtui.cluster.kube.call import Call
-from kdtui.cluster.kube.credentials import Identity, certificate_authority
-from kdtui.cluster.kube.impersonation import impersonation_headers
-from kdtui.cluster.kube.keep_alive import keep_alive
+from kdtui.cluster.kube.call import BadAddress, Call, base_url
+from kdtui.cluster.kube.credentials import Identity, certificate_authority, impersonation_headers
+from kdtui.cluster.kube.failures import raise_if_shortage
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.proxy import proxy_for
-from kdtui.cluster.kube.shortage import raise_if_shortage
-from kdtui.cluster.kube.trust import needs_truststore, system_trust
 
+_TIMINGS = {
+    "TCP_KEEPIDLE": 30,  # Seconds of silence before the first probe, as in client-go.
+    "TCP_KEEPALIVE": 30,  # macOS's name for the same.
+    "TCP_KEEPINTVL": 5,
+    "TCP_KEEPCNT": 4,
+}
 CONNECT_SECONDS = 6
 _SOCKS = ("socks5", "socks5h")
 _READ_BUFFER = 2**17  # The library's 2 MiB, times a hundred slow log streams, is too much.
+
+
+def keep_alive(connection: socket.socket | None) -> None:
+    """TCP keep-alive, so that a NAT remembers a silent stream, and the kernel ends one whose path is gone.
+
+    None is a connection that has already ended.
+    """
+    if connection is None:
+        return
+    with suppress(OSError):  # It has just ended, and its reader will say so.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _TIMINGS.items():
+            if hasattr(socket, name):
+                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+
+# Whose certificates are trusted: the kubeconfig's authority, or else the system's, as in kubectl.
+
+
+def _needs_truststore() -> bool:
+    """On Linux, the system's store is most often OpenSSL's file, which truststore would read for each connection."""
+    return sys.platform != "linux" or not ssl.get_default_verify_paths().cafile
+
+
+def _system_trust(certificate_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    """With the client's certificate, if it has one."""
+    import truststore  # Few need it, and it would slow every launch.
+
+    tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if certificate_file:
+        tls.load_cert_chain(certificate_file, key_file)
+    return tls
 
 
 class Pool:
@@ -123,8 +159,8 @@ def _client(access: Access, identity: Identity) -> tuple[RESTClientObject, ssl.S
         settings.cert_file = files.enter_context(_as_file(identity.certificate))
         settings.key_file = files.enter_context(_as_file(identity.key))
         try:
-            lacks_trust = not (authority or skips_verification) and needs_truststore()
-            system_tls = system_trust(settings.cert_file, settings.key_file) if lacks_trust else None
+            lacks_trust = not (authority or skips_verification) and _needs_truststore()
+            system_tls = _system_trust(settings.cert_file, settings.key_file) if lacks_trust else None
             client = RESTClientObject(settings)
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
@@ -153,3 +189,45 @@ def _as_file(content: bytes) -> Iterator[str | None]:
                 "Make room there, or set TMPDIR to another folder."
             ) from None
         yield path
+
+
+class Pools:
+    """A renewed certificate, or a timeout, needs new connections. Open streams go on over the old ones."""
+
+    def __init__(self) -> None:
+        self._current: Pool | None = None
+        self._leases: dict[Pool, int] = {}  # Every open pool, with how many requests and tunnels are using it.
+
+    @asynccontextmanager
+    async def lease(self, access: Access, identity: Identity) -> AsyncIterator[Pool]:
+        if self._current is None or self._current.certificate != identity.certificate:
+            self._current = Pool(access, identity)
+            self._leases[self._current] = 0
+        pool = self._current
+        self._leases[pool] += 1
+        try:
+            yield pool
+        except TimeoutError:
+            # The pool's idle connections may be dead too, and the retry must not get one. What is in use goes on.
+            if pool is self._current:
+                self._current = None
+            raise
+        finally:
+            if pool in self._leases:  # It is not, if `close` came first.
+                self._leases[pool] -= 1
+            await self._close_unused()
+
+    async def close(self) -> None:
+        """Whatever is using a pool fails. The next lease opens a new one."""
+        self._current = None
+        await self._close(list(self._leases))
+
+    async def _close_unused(self) -> None:
+        unused = [pool for pool, leases in self._leases.items() if not leases and pool is not self._current]
+        await self._close(unused)
+
+    async def _close(self, pools: list[Pool]) -> None:
+        for pool in pools:
+            if pool in self._leases:  # Another task may have closed it while this one waited.
+                del self._leases[pool]
+                await pool.close()

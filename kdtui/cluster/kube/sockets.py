@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -10,12 +11,48 @@ from websockets.frames import DATA_OPCODES, CloseCode, Frame
 from websockets.protocol import Protocol, Side, State
 
 from kdtui.cluster.errors import Unreachable
-from kdtui.cluster.kube.heartbeat import Heartbeat
 
+PING_SECONDS = 5
+_MOST_UNANSWERED = 3
+# A ping waits behind an upload that the pod is slow to read, as under a debugger. Less than this fills no buffer.
+_BACKLOG_BYTES = 2**16
+_MOST_UNANSWERED_BEHIND_BACKLOG = 120
 CUT = "The connection to the pod was cut."
 _DEAD = "The connection to the pod stopped answering."
 _READ_SIZE = 2**18
 _LARGEST_MESSAGE = 2**26
+
+
+class Heartbeat:
+    """Pings an upgraded connection, so that no load balancer finds it idle, and tells when it is dead.
+
+    It counts pings and not seconds, so neither a laptop's sleep nor a busy loop passes for silence.
+    """
+
+    def __init__(self) -> None:
+        self.is_listening = False  # While nobody reads, no answer can be heard, so none is missed.
+        self._unanswered = 0
+        self._backlog = 0
+
+    def heard(self) -> None:
+        self._unanswered = 0
+
+    def sent(self, size: int) -> None:
+        self._backlog += size
+
+    def pod_spoke(self) -> None:
+        """The application itself has sent something, so it is taken to be reading."""
+        self._backlog = 0
+
+    async def until_dead(self, ping: Callable[[], None]) -> None:
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            has_backlog = self._backlog >= _BACKLOG_BYTES
+            if self._unanswered >= (_MOST_UNANSWERED_BEHIND_BACKLOG if has_backlog else _MOST_UNANSWERED):
+                return
+            ping()
+            if self.is_listening:
+                self._unanswered += 1
 
 
 class _Inflow:

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -18,13 +19,30 @@ from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.kubeconfig_format import Access
 from kdtui.cluster.kube.oidc import differ_only_in_id_token
-from kdtui.cluster.kube.pools import Pools
-from kdtui.cluster.kube.skew import corrected_skew
+from kdtui.cluster.kube.pool import Pools
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import Clock
 
+_RESOLUTION = timedelta(seconds=1)
+_SLACK = timedelta(seconds=1)  # Behind a load balancer, several servers answer, each by its own clock.
+_LARGEST = timedelta(days=365 * 100)
 _T = TypeVar("_T")
 log = logging.getLogger(__name__)
+
+
+def corrected_skew(skew: timedelta, date: str, sent: datetime, received: datetime) -> timedelta:
+    """Tells from `Date` headers how far this machine's clock is from the server's.
+
+    `skew` stays for as long as it fits the answers, so a right clock is used as it is, and time does not jitter.
+    """
+    try:
+        stamped = parsedate_to_datetime(date)
+        least, most = stamped - received, stamped + _RESOLUTION - sent
+    except (ValueError, TypeError, OverflowError):  # No header, or one that is no date in UTC.
+        return skew
+    fits = least - _SLACK <= skew <= most + _SLACK
+    # A slow answer is stamped as it is sent, so its time lies near `received`.
+    return skew if fits or abs(least) > _LARGEST else least + _RESOLUTION / 2
 
 
 class Transport:

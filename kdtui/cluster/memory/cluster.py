@@ -3,9 +3,10 @@
 import asyncio
 import uuid
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Container, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from datetime import timedelta
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -15,11 +16,11 @@ from msgspec import Struct, field
 from kdtui.cluster import errors
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
-from kdtui.cluster.memory.run_log import RunLog
-from kdtui.cluster.memory.stored import StoredObject, selectable_fields
 from kdtui.cluster.protocol import (
     PAGE_SIZE,
     Change,
+    Cluster,
+    Context,
     LogRequest,
     Page,
     Query,
@@ -29,14 +30,82 @@ from kdtui.cluster.protocol import (
     Tunnel,
     Written,
 )
+from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.health.edges import BUILT_IN_KINDS
-from kdtui.model.kubernetes.kinds import BUILT_IN, CONTROLLER_REVISION, POD, Kind, group_of
-from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref
+from kdtui.model.kubernetes.kinds import BUILT_IN, CONTROLLER_REVISION, EVENT, POD, Kind, group_of
+from kdtui.model.kubernetes.objects import MANAGER, ClusterEvent, Document, Object, Ref
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.usage import PodMetrics
 from kdtui.model.logs.lines import stamp_of
 
+_NO_FIELDS: Mapping[str, object] = {}
+_selector = lru_cache(Selector.parse)
 _HISTORY = 10_000
+
+
+class StoredObject(Struct, frozen=True):
+    """One version of an object in the in-memory cluster, and the queries that it answers."""
+
+    version: int
+    kind: Kind
+    data: bytes  # As JSON, so that nobody can change a stored object.
+    namespace: str
+    fields: Mapping[str, object]  # Those that a field selector can name.
+    deleted: bool = False
+
+    def answers(self, query: Query) -> bool:
+        in_scope = self.kind == query.kind and query.namespace in ("", self.namespace)
+        if not (in_scope and all(map(self._satisfies, filter(None, query.fields.split(","))))):
+            return False
+        return not query.labels or _selector(query.labels).matches(decode_object(self.data, Object).metadata.labels)
+
+    def _satisfies(self, term: str) -> bool:
+        name, _, value = term.partition("=")
+        return (self.fields.get(name.removesuffix("!")) == value) != name.endswith("!")
+
+    def change(self, query: Query) -> Change:
+        return Change(str(self.version), decode_object(self.data, query.shape), self.deleted, self.data)
+
+
+def _selectable_fields(kind: Kind, data: bytes) -> Mapping[str, object]:
+    event = decode_object(data, ClusterEvent) if kind == EVENT else None
+    if not isinstance(event, ClusterEvent):
+        return _NO_FIELDS
+    involved = {f"involvedObject.{key}": getattr(event.involved_object, key) for key in ("kind", "name", "uid")}
+    return {"type": event.type, "reason": event.reason, **involved}
+
+
+class RunLog(Struct):
+    """What the kubelet keeps of a container's output.
+
+    The log file of one run of a container.
+    """
+
+    lines: list[bytes] = field(default_factory=list)
+    rotated: int = 0  # How many earlier lines are gone.
+    ended: bool = False
+    grown: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def written(self) -> int:
+        """How many lines there have ever been."""
+        return self.rotated + len(self.lines)
+
+    def lines_after(self, count: int) -> list[bytes]:
+        """Those after the first `count` that were written, as far as they are still there."""
+        return self.lines[max(0, count - self.rotated) :]
+
+    def write(self, lines: Sequence[bytes], *, end: bool = False) -> None:
+        self.lines += lines
+        self.ended |= end
+        self.grown.set()
+        self.grown = asyncio.Event()
+
+    def rotate(self, keep: int) -> None:
+        gone = max(0, len(self.lines) - keep)
+        del self.lines[:gone]
+        self.rotated += gone
 
 
 def _patched(value: Any, change: Any) -> Any:
@@ -121,7 +190,7 @@ class MemoryCluster:
                 self.put_encoded(query.kind, namespace, name, record.data, deleted=True)
 
     def put_encoded(self, kind: Kind, namespace: str, name: str, data: bytes, *, deleted: bool) -> None:
-        fields = selectable_fields(kind, data)
+        fields = _selectable_fields(kind, data)
         self._version += 1
         record = StoredObject(self._version, kind, data, namespace, fields, deleted)
         objects = self._objects.setdefault(kind, {})
@@ -320,3 +389,28 @@ class MemoryCluster:
         if len(runs) < runs_back:
             raise errors.Rejected(f'container "{request.container}" has no such log')
         return runs[-runs_back]
+
+
+class MemoryContexts:
+    """Contexts that lead to clusters in memory.
+
+    The first cluster is the current one.
+    """
+
+    def __init__(self, clusters: Mapping[str, Cluster], namespace: str = "default") -> None:
+        self._clusters = clusters
+        self._namespace = namespace
+
+    def names(self) -> Sequence[str]:
+        return list(self._clusters)
+
+    def find(self, name: str | None) -> Context:
+        if name and name not in self._clusters:
+            raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
+        return Context(name or next(iter(self._clusters)), self._namespace)
+
+    def kubectl_command(self, context: str) -> list[str]:
+        return ["kubectl", "--context", context]
+
+    async def open(self, context: Context) -> Cluster:
+        return self._clusters[context.name]

@@ -1,19 +1,89 @@
 """Makes an in-memory cluster of saved objects, for `--local`."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, Protocol
 
 import msgspec
 
+from kdtui.cluster.errors import NotSaved
 from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.dump_cluster import DumpCluster, Logs
+from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.kinds import EVENT, POD, SERVICE, WORKLOADS, Kind, group_of
 from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref, Resource
-from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.pod import ContainerStatus, Pod
+from kdtui.model.logs.lines import LATE, stamp_of
+from kdtui.model.time import LONG_AGO, parse_time
 
+_WHOLE_SECONDS = len("2006-01-02T15:04:05")
 _Name = tuple[str, str, str]  # Kind, namespace and name.
 _SHAPES: dict[tuple[str, str], type[Object]] = {(POD.group, POD.name): Pod, (EVENT.group, EVENT.name): ClusterEvent}
+# These tell of what has happened. Others, such as deletionTimestamp or a certificate's notAfter, may lie ahead.
+_PAST = frozenset(
+    {
+        "completionTime",
+        "creationTimestamp",
+        "eventTime",
+        "finishedAt",
+        "lastHeartbeatTime",
+        "lastObservedTime",
+        "lastProbeTime",
+        "lastScheduleTime",
+        "lastTimestamp",
+        "lastTransitionTime",
+        "lastUpdateTime",
+        "startedAt",
+        "startTime",
+    }
+)
+_WRITTEN_BY_USERS = frozenset({"annotations", "data", "labels", "spec", "stringData"})
+
+
+class Logs(Protocol):
+    def lines(self, namespace: str, pod: str, container: str, tail: int | None) -> Iterator[list[tuple[int, bytes]]]:
+        """Batches of lines, each with a rising position below 10⁹. Raises `InputError` if there is no such log."""
+
+
+class DumpCluster(MemoryCluster):
+    """A cluster that answers from saved files, and refuses what they cannot know."""
+
+    def __init__(self, logs: Logs | None) -> None:
+        super().__init__()
+        self._logs = logs
+        self.saved_kinds: set[Kind] = {POD, EVENT}  # Of any other, nobody can say that an object does not exist.
+
+    async def logs(self, request: LogRequest) -> AsyncGenerator[bytes]:
+        """A dump's lines have no times. These stamps only order them and tie them to their run, and are never shown."""
+        pod = msgspec.json.decode(self._stored(POD, request.namespace, request.pod), type=Pod)
+        status = next((each for each in pod.statuses if each.name == request.container), ContainerStatus())
+        if not self._logs:
+            raise NotSaved("the saved cluster has no logs")
+        # During a back-off, the run that ended is both the latest and the previous one.
+        if request.previous and not status.state.waiting:
+            raise NotSaved("a dump has no log of a previous run")
+        second = stamp_of(_time_in_latest_run(status))[:_WHOLE_SECONDS]
+        try:
+            for batch in self._logs.lines(request.namespace, request.pod, request.container, request.tail):
+                yield b"".join([b"%s.%09dZ %s\n" % (second, position, line) for position, line in batch])
+                await asyncio.sleep(0)
+        except InputError as error:
+            raise NotSaved(str(error)) from None
+
+    def _admit(self, verb: str, query: Query) -> None:
+        if query.kind not in self.saved_kinds:
+            raise NotSaved(f"The saved cluster leaves out {query.kind.plural}.")
+        super()._admit(verb, query)
+
+
+def _time_in_latest_run(status: ContainerStatus) -> datetime:
+    """Its start, or as soon after as a line cannot be taken for a late one of the run before."""
+    if not status.runs:
+        return LONG_AGO
+    *earlier, latest = status.runs
+    time = max([latest.started_at or LONG_AGO, *(run.ended_at + LATE for run in earlier if run.ended_at)])
+    return min(time, latest.ended_at or time)
 
 
 def check(document: Document) -> None:
@@ -147,3 +217,23 @@ def _without_nulls(value: Any) -> Any:
     if isinstance(value, list):
         return [_without_nulls(item) for item in value]
     return value
+
+
+def latest_time(documents: Iterable[Document]) -> datetime | None:
+    """Tells when objects were saved, from the objects alone, since a file's own time changes when it is copied.
+
+    They were saved then or later. None for plain manifests, which have no times.
+    """
+    return max((time for document in documents for time in _times(document)), default=None)
+
+
+def _times(value: object) -> Iterator[datetime]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _times(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _PAST and (time := parse_time(item)):
+                yield time
+            elif key not in _WRITTEN_BY_USERS and isinstance(item, list | dict):
+                yield from _times(item)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
-from kdtui.cluster.memory.cluster import MemoryCluster
-from kdtui.cluster.memory.run_log import RunLog
+from kdtui.cluster.memory.cluster import MemoryCluster, RunLog
 from kdtui.model.kubernetes.kinds import EVENT, POD, Kind
 from kdtui.model.kubernetes.objects import Document
 from kdtui.model.logs.lines import stamped

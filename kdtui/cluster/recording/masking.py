@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from kdtui.cluster.recording import records
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health.edges import mapping, mappings
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
+from kdtui.model.kubernetes.objects import LAST_APPLIED, Document, mapping, mappings
 from kdtui.model.masking.guesses import HIDDEN
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_annotation

@@ -1,12 +1,16 @@
 """Answers as the recorded cluster did at the moment of the replay. What was never asked then is refused, not empty."""
 
 import asyncio
+import heapq
 from bisect import bisect_left, bisect_right
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import count
 from operator import attrgetter
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.cluster.decoding import DECODE_ERRORS, decode_object
@@ -14,9 +18,8 @@ from kdtui.cluster.errors import NotFound, NotSaved, Rejected
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.protocol import LogRequest, Page, Query
 from kdtui.cluster.recording import records
-from kdtui.cluster.recording.clock import ReplayClock
 from kdtui.cluster.recording.index import ClusterIndex
-from kdtui.cluster.recording.runs import log_of
+from kdtui.cluster.recording.lines import log_of
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.kinds import EVENT, POD
 from kdtui.model.kubernetes.objects import Document, Object, Ref
@@ -27,6 +30,54 @@ _SECONDS_TO_ANSWER = 2  # An answer is recorded a moment after its question.
 _SLOWEST_ANSWER = 5
 _SECONDS_IF_PAUSED = 1
 _TIME = attrgetter("time")
+
+
+class _Alarm(Struct, order=True):
+    due: float
+    serial: int
+    ring: Callable[[], object] | None
+
+    def cancel(self) -> None:
+        self.ring = None
+
+
+class ReplayClock:
+    """The time of a replay. It moves only when it is told to, and the engine's timers go by it."""
+
+    def __init__(self, started: datetime) -> None:
+        self._started = started
+        self._alarms: list[_Alarm] = []
+        self._serials = count()
+        self._now = started
+        self.seconds = 0.0  # Since the start of the recording.
+
+    def __call__(self) -> datetime:
+        return self._now
+
+    def call_later(self, seconds: float, ring: Callable[[], object]) -> _Alarm:
+        alarm = _Alarm(self.seconds + max(0, seconds), next(self._serials), ring)
+        heapq.heappush(self._alarms, alarm)
+        return alarm
+
+    @property
+    def next_alarm(self) -> float:
+        while self._alarms and not self._alarms[0].ring:
+            heapq.heappop(self._alarms)
+        return self._alarms[0].due if self._alarms else float("inf")
+
+    def move_to(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._now = self._started + timedelta(seconds=seconds)
+        due = []
+        while self.next_alarm <= seconds:
+            due.append(heapq.heappop(self._alarms))
+        for alarm in due:
+            if alarm.ring:
+                alarm.ring()
+
+    def start_over(self) -> None:
+        self._alarms = []
+        self.move_to(0)
 
 
 class ReplayedCluster(MemoryCluster):

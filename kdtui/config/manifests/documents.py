@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.yaml_reader import UNRENDERED
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 from kdtui.model.spec import check_namespace
 
 _NOT_TEXT = "It must be text. Put it in quotes."

@@ -10,7 +10,6 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kdtui.config.manifests import tilt
 from kdtui.config.manifests.documents import (
     is_another_tool_s,
     is_meant_for_kubernetes,
@@ -25,14 +24,16 @@ from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.scalars import as_kubectl
 from kdtui.config.parsing.yaml_reader import read_documents
-from kdtui.model.declared import hooks_of
+from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError
+from kdtui.model.forward import Forward
 from kdtui.model.kubernetes.objects import Document
 from kdtui.model.kubernetes.template import images_of, template_of
 from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.preconditions import check_definitions
-from kdtui.model.spec import Spec, Target
+from kdtui.model.spec import Spec, Target, hooks_of
 
+_TILT_DISCOVERY = ("tilt.dev/v1alpha1", "KubernetesDiscovery")
 LARGEST = 128 * 2**20
 STDIN = "standard input"
 _HELMS_SOURCE = "# Source: "
@@ -50,6 +51,44 @@ _RENDERERS = {
 
 Input = Path | bytes | Kustomization
 """Bytes stand for standard input."""
+
+
+def _read_tilt_discovery(document: Field) -> Spec:
+    """Reads Tilt's KubernetesDiscovery objects as specs."""
+    body = document["spec"]
+    body.keys(("watches", "extraSelectors", "portForwardTemplateSpec", "podLogStreamTemplateSpec", "cluster"))
+    targets = body["watches"].read_items(read_target)
+    selectors = body["extraSelectors"].read_items(read_selector)
+    if not (targets or selectors):
+        body.complain("A KubernetesDiscovery needs a watch or an extra selector.")
+    cluster = body["cluster"].text()
+    return Spec(
+        name=document["metadata"]["name"].text(),
+        context=None if cluster in ("", "default") else cluster,
+        namespace=targets[0].namespace if targets else None,
+        targets=targets,
+        selectors=selectors,
+        logs=read_log_rules(body["podLogStreamTemplateSpec"], "sinceTime"),
+        forwards=body["portForwardTemplateSpec"]["forwards"].read_items(_forward),
+    )
+
+
+def _forward(field: Field) -> Forward | None:
+    field.keys(("localPort", "containerPort", "host", "name", "path"))
+    local = field["localPort"].parsed(_number) or 0
+    remote = field["containerPort"].parsed(_number) or 0
+    forward = field.checked(lambda: Forward(local=local, remote=remote, address=field["host"].text()))
+    # A manifest may not open a port to other machines, so such a host is dropped.
+    # `localhost` is dropped too: it is the default, and --address must be able to replace it.
+    if forward and (forward.is_exposed or forward.address == "localhost"):
+        return replace(forward, address="")
+    return forward
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal() or len(text) > 5:
+        raise InputError(f'"{text}" is not a port.')
+    return int(text)
 
 
 class Manifests(Struct):
@@ -224,8 +263,8 @@ def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, 
         if kind := listed_kind(document):
             into.listed.add((str(document["apiVersion"].value), kind))
         for item in objects_in(document):
-            if (item["apiVersion"].value, item["kind"].value) == tilt.KIND:
-                into.discoveries.append(tilt.read_discovery(item))
+            if (item["apiVersion"].value, item["kind"].value) == _TILT_DISCOVERY:
+                into.discoveries.append(_read_tilt_discovery(item))
             else:
                 into.objects.append(Manifest(item.value, _origin(file, item.value.line, templates), name))
     mistakes.check()

@@ -5,19 +5,74 @@ A folder can be of any size, so while the event loop runs, every look at one hap
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from kdtui.config.manifests.kustomize import Kustomization
-from kdtui.config.manifests.loader import Input, Manifests, load_manifests
-from kdtui.config.manifests.polling import Fingerprint, fingerprint
+from kdtui.config.manifests.loader import Input, Manifests, files_at, load_manifests
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes.kinds import WORKLOADS
+from kdtui.model.kubernetes.objects import Document
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
+from kdtui.model.text import has_controls
 
+_POLL_SECONDS = 0.6
+_CONFIRM_SECONDS = 0.2
+_REST_PER_LOOK = 10  # A huge folder is looked at less often.
+
+Fingerprint = tuple[tuple[Path, int, int, int], ...]
+_NAMING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/name", "app")
+_HELMS_PLACEHOLDER = "release-name"
 Inputs = tuple[Input, ...]
+
+
+# Notices when files change. It polls, to survive editors that replace files, and folders that do not exist yet.
+
+
+def fingerprint(paths: Iterable[Path]) -> Fingerprint:
+    found = []
+    for path in paths:
+        with suppress(InputError, OSError):
+            for file in files_at(path):
+                with suppress(OSError):
+                    if file.is_file():  # A pipe is read once, and never again.
+                        info = file.stat()
+                        found.append((file, info.st_ino, info.st_size, info.st_ctime_ns))
+    return tuple(found)
+
+
+async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
+    """`news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written."""
+    loop = asyncio.get_running_loop()
+    earlier = None
+    rest = 0.0
+    while True:
+        await asyncio.sleep(max(rest, _POLL_SECONDS) if earlier is None else _CONFIRM_SECONDS)
+        start = loop.time()
+        latest = await news()
+        rest = _REST_PER_LOOK * (loop.time() - start)
+        if latest is not None and latest == earlier:
+            return
+        earlier = latest
+
+
+def name_for(documents: Sequence[Document]) -> str:
+    """Finds a name for piped manifests, which have no file to be named after.
+
+    The application that their labels agree on, else their first workload or object.
+    """
+    labelled = [labels for document in documents if isinstance(labels := document["metadata"].get("labels"), dict)]
+    for key in _NAMING_LABELS:
+        values = {str(labels[key]) for labels in labelled if labels.get(key)} - {_HELMS_PLACEHOLDER}
+        if len(values) == 1 and not has_controls(name := values.pop()):
+            return name
+    workloads = [document for document in documents if document["kind"] in {kind.name for kind in WORKLOADS}]
+    first, *others = dict.fromkeys(document["metadata"]["name"] for document in workloads or documents)
+    return f"{first} +{len(others)}" if others else str(first)
 
 
 def located(path: str, folder: Path) -> Path:

@@ -5,7 +5,10 @@ and stops deep nesting and alias bombs before they cost anything.
 """
 
 import base64
+import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,9 +16,11 @@ import yaml
 from msgspec import Struct
 
 from kdtui.config.parsing.aliases import MOST_BYTES, MOST_VALUES, AliasBudget, Size, size_of
-from kdtui.config.parsing.json_text import from_json
 from kdtui.model.errors import InputError
 
+# An escaped backslash is matched too, so that a `u` after it is not taken for an escape.
+_SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_SPACE = re.compile(r"\s*")
 DEEPEST = 100
 UNRENDERED = "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
 
@@ -28,6 +33,43 @@ _TOO_MUCH_ALIASED = f"Aliases expand past the limit of {MOST_BYTES // 2**20} MiB
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAGS_OF_NON_TEXT = (":int", ":bool", ":float", ":null")
 _MOST_REPEATS_TOLD = 20
+
+
+def _from_json(text: str) -> str:
+    """JSON is YAML, but for two things. This rewrites them, so that one reader serves both.
+
+    Any other text comes back as it is.
+    """
+    if not text.lstrip().startswith(("{", "[")):
+        return text
+    return _SURROGATE_PAIR.sub(_joined, _as_documents(text))
+
+
+def _joined(found: re.Match[str]) -> str:
+    """JSON writes an emoji as two escapes, which YAML refuses."""
+    return found[0] if found[0] == "\\\\" else str(json.loads(f'"{found[0]}"'))
+
+
+def _as_documents(text: str) -> str:
+    """Marks the start of each object in a row, as jq prints them. One that starts a line keeps its number."""
+    decoder = json.JSONDecoder()
+    pieces = []
+    start = 0
+    with suppress(ValueError, RecursionError):  # The YAML reader says what is wrong, and where.
+        while True:
+            _, end = decoder.raw_decode(text, _after_space(text, start))
+            following = _after_space(text, end)
+            if not text.startswith("{", following):
+                break
+            gap = text[end:following].rstrip(" \t") or "\n"
+            pieces.append(f"{text[start:end]}{gap}--- ")
+            start = following
+    return "".join([*pieces, text[start:]])
+
+
+def _after_space(text: str, position: int) -> int:
+    found = _SPACE.match(text, position)
+    return found.end() if found else position
 
 
 class Map(dict[str, Any]):
@@ -63,7 +105,7 @@ def read_documents(
     """
     builder = _Builder(scalar, budget or AliasBudget(), last_key_wins=notices is not None)
     try:
-        documents = builder.read(from_json(text))
+        documents = builder.read(_from_json(text))
         if notices is not None:
             notices += [f"{source}:{line}: {repeat} The last one counts." for line, repeat in builder.repeats]
         return documents

@@ -1,33 +1,86 @@
 """The config files as one whole: the user's, and the project's over it."""
 
+import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
+from platformdirs import user_config_path
 
+from kdtui.config.parsing.encoding import decode
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.saved.disks import Disk
-from kdtui.config.saved.file import ConfigFile, parse_config
-from kdtui.config.saved.locations import (
-    project_file_here,
-    project_file_of_repository,
-    project_files_of_repository,
-    user_file,
-)
-from kdtui.config.saved.readonly import ReadonlyRule, readonly_rule_in
+from kdtui.config.saved.file import ConfigFile, parse_config, read_if_there, read_readonly, root_of
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import Spec
+
+PROJECT_FILE = "kdtui.yaml"
+
+
+def _user_file() -> Path:
+    return user_config_path("kdtui") / "config.yaml"
+
+
+def _project_file_here() -> Path:
+    return Path(PROJECT_FILE).absolute()
+
+
+def _project_file_of_repository() -> Path:
+    """The nearest one up to the repository's root, or else where a new one belongs. Outside one, it looks only here."""
+    candidates = _project_files_of_repository()
+    return next(filter(_exists, candidates), candidates[-1])
+
+
+def _project_files_of_repository() -> list[Path]:
+    """Each place where there may be one, the nearest first."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    depth = next((index for index, folder in enumerate(folders) if _exists(folder / ".git")), 0)
+    return [folder / PROJECT_FILE for folder in folders[: depth + 1]]
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists can raise.
+
+
+class ReadonlyRule(Struct, frozen=True):
+    """Which contexts the config files make read-only. Every file counts, even one whose specs are not in use."""
+
+    path: Path
+    contexts: tuple[str, ...] = ()  # Their names, in which * stands for any text.
+    problem: str = ""  # Why the file's rule cannot be read.
+
+    def why_readonly(self, context: str) -> str:
+        if self.problem:
+            return f"Changes and shells are turned off until readonly can be read in {self.path}. {self.problem}"
+        if any(re.fullmatch(".*".join(map(re.escape, name.split("*"))), context) for name in self.contexts):
+            return f"Changes and shells in context {context} are turned off by readonly in {self.path}."
+        return ""
+
+
+def _readonly_rule_in(path: Path) -> ReadonlyRule:
+    """A mistake elsewhere in the file is no concern of this, unless it hides what `readonly` says."""
+    try:
+        text, _ = decode(read_if_there(path) or b"", str(path))
+        if "readonly" not in text:
+            return ReadonlyRule(path)
+        root = root_of(text, path)
+        contexts = read_readonly(root["readonly"])
+        root.mistakes.check()
+    except InputError as error:
+        return ReadonlyRule(path, problem=str(error))
+    return ReadonlyRule(path, contexts)
 
 
 def config_paths(flag: str | None, *, looks_up: bool) -> tuple[Path, Path | None]:
     """The user's file and the project's. `--config` names one to use alone."""
     if flag:
         return Path(flag).absolute(), None
-    return user_file(), project_file_of_repository() if looks_up else project_file_here()
+    return _user_file(), _project_file_of_repository() if looks_up else _project_file_here()
 
 
 def open_store(
@@ -38,7 +91,7 @@ def open_store(
     must_exist = user.parent if may_be_new else user
     if flag and not must_exist.exists():
         raise InputError(f"The config {flag} does not exist. Check the path.")
-    return ConfigStore(user, project, disk, also_readonly=[user_file(), *project_files_of_repository()])
+    return ConfigStore(user, project, disk, also_readonly=[_user_file(), *_project_files_of_repository()])
 
 
 def open_store_for(flag: str | None, words: Collection[str]) -> "ConfigStore":
@@ -114,7 +167,7 @@ class ConfigStore:
     def reload(self) -> None:
         """A file that no longer loads keeps its last good contents."""
         self.problems = []
-        self._other_rules = list(map(readonly_rule_in, self._other_files))
+        self._other_rules = list(map(_readonly_rule_in, self._other_files))
         self.themes, self._broken_themes = load_themes(self._themes_folder)
         for index, file in enumerate(self.files):
             try:

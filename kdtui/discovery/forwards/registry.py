@@ -12,13 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.discovery.connections import Connections
-from kdtui.discovery.event_bus import EventBus
-from kdtui.discovery.forwards.bind import bind
 from kdtui.discovery.forwards.forwarder import Forwarder
+from kdtui.discovery.forwards.listener import bind
 from kdtui.discovery.private_spec import PrivateSpecs
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.events import Forwarded
 from kdtui.model.forward import Forward, ForwardStatus
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import Spec
 
 

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Rejected, Throttled, Unauthorized
 from kdtui.cluster.protocol import Cluster, LogRequest
-from kdtui.discovery.boundary import contained
 from kdtui.discovery.logs.bookmark import Bookmark, RunProgress
 from kdtui.discovery.logs.silence import Pace, SilenceWatch
 from kdtui.discovery.logs.whole_log import read_log
+from kdtui.discovery.runtime import contained
 from kdtui.model.logs.lines import Splitter
 
 _RESUME_LINES = 10

@@ -8,10 +8,9 @@ from functools import partial
 from msgspec import Struct
 
 from kdtui.discovery.backoff import happens_within
-from kdtui.discovery.boundary import InternalError, contained
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Bookmark
 from kdtui.discovery.logs.reader import ContainerReader, Subscription
+from kdtui.discovery.runtime import ClusterRuntime, InternalError, contained
 from kdtui.model.events import LOGS, Subject
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.logs.lines import LogBatch, Mark

@@ -10,10 +10,19 @@ from msgspec import Struct
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved, Rejected
 from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.backoff import Backoff, happens_within
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.logs.bookmark import Begin, Bookmark, MoveOn, Read, RunProgress, RunState, as_reported, next_step
+from kdtui.discovery.logs.bookmark import (
+    Begin,
+    Bookmark,
+    MoveOn,
+    Read,
+    Replays,
+    RunProgress,
+    RunState,
+    as_reported,
+    next_step,
+)
 from kdtui.discovery.logs.fetcher import Fetcher
-from kdtui.discovery.logs.replays import Replays
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.events import LOGS
 from kdtui.model.kubernetes.pod import ContainerStatus, Pod, Run
 from kdtui.model.logs.lines import LATE, MESSAGE, LogBatch, LogOptions, Mark, stamp_of, stamped

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.bookmark import Bookmark
 from kdtui.discovery.logs.pod_log import PodLog
 from kdtui.discovery.logs.reader import Subscription
 from kdtui.discovery.logs.stream_slots import Standing, StreamSlots
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Scope, Subject
 from kdtui.model.kubernetes.pod import Pod

@@ -9,12 +9,12 @@ import msgspec
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.model.health.edges import Key, mappings
+from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.model.health.edges import Key
 from kdtui.model.health.lookup import Answer
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Document, Object, Resource
+from kdtui.model.kubernetes.objects import Document, Object, Resource, mappings
 from kdtui.model.time import parse_time, sleep
 from kdtui.model.tree import Entry, Presence
 

@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Retry, despite_throttling
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.watches.informers import note_lasting_failure
 from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, list_and_watch
-from kdtui.discovery.watches.liveness import note_lasting_failure
 from kdtui.model.health.edges import BUILT_IN_KINDS, CUSTOM_KINDS
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind, find_kind

@@ -22,11 +22,18 @@ from kdtui.model.kubernetes.template import template_of
 from kdtui.model.masking.objects import scrubbed
 from kdtui.model.operations import refusals
 from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome
-from kdtui.model.operations.order import DEFINITION, WORKLOAD_KINDS, stages
 from kdtui.model.operations.ownership import was_made_by_another
 from kdtui.model.operations.preconditions import check_definitions, check_namespaces, fingerprint
-from kdtui.model.operations.preparing import as_sent, prepared, why_skipped, why_unfit
-from kdtui.model.operations.survivors import what_stays
+from kdtui.model.operations.prediction import what_stays
+from kdtui.model.operations.preparing import (
+    DEFINITION,
+    WORKLOAD_KINDS,
+    as_sent,
+    prepared,
+    stages,
+    why_skipped,
+    why_unfit,
+)
 
 _AT_ONCE = 8
 _DEFINITION_SECONDS = 30

@@ -10,8 +10,7 @@ from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Document, Ref
 from kdtui.model.operations.applied import Mode
-from kdtui.model.operations.field_sets import spelled
-from kdtui.model.operations.ownership import Takeover, is_managed, plan_takeover
+from kdtui.model.operations.ownership import Takeover, is_managed, plan_takeover, spelled
 from kdtui.model.operations.preconditions import fingerprint, why_outdated
 from kdtui.model.operations.prediction import merge_patch, predicted
 from kdtui.model.operations.preparing import as_sent

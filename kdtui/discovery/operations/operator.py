@@ -12,20 +12,20 @@ from msgspec import Struct
 from kdtui.cluster.errors import ClusterError, NotFound, forbidden
 from kdtui.cluster.protocol import Cluster, Query, Right
 from kdtui.discovery.connections import Connections
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.interruption import Interruption
 from kdtui.discovery.operations import writes
 from kdtui.discovery.operations.retrying import UNATTENDED, USUAL, Retrying
 from kdtui.discovery.operations.writer import Unconfirmed, Writer
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Acted
-from kdtui.model.health.edges import label_selector
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Document, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.kubernetes.template import template_of
-from kdtui.model.operations import requests, steps
+from kdtui.model.operations import steps
 from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.operations.deployers import who_would_rescale, who_would_undo
 from kdtui.model.operations.steps import Step
@@ -74,9 +74,9 @@ class Operator:
         reconciler = await self._connections.open(context)
         return await reconciler.changes.history(ref)
 
-    async def propose(self, context: str, ref: Ref, request: requests.Request) -> Proposal:
+    async def propose(self, context: str, ref: Ref, request: steps.Request) -> Proposal:
         """Changes nothing. Raises `KdtuiError` with the reason if it cannot or may not be done."""
-        if isinstance(request, requests.Rollback) and request.failed:
+        if isinstance(request, steps.Rollback) and request.failed:
             reconciler = await self._writable(context)  # A stale watch is no obstacle, since all is read afresh.
             return await Retrying(UNATTENDED).run(partial(self._work_out, reconciler, ref, request))
         return await self._work_out(await self.ready_to_act(context), ref, request)
@@ -138,11 +138,11 @@ class Operator:
             raise InputError(why)
         return await self._connections.open(context)
 
-    async def _work_out(self, reconciler: "Reconciler", ref: Ref, request: requests.Request) -> Proposal:
+    async def _work_out(self, reconciler: "Reconciler", ref: Ref, request: steps.Request) -> Proposal:
         cluster, context = reconciler.runtime.cluster, reconciler.runtime.context.name
         kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
-        failed = request.failed if isinstance(request, requests.Rollback) else None
-        if isinstance(request, requests.Rollback):
+        failed = request.failed if isinstance(request, steps.Rollback) else None
+        if isinstance(request, steps.Rollback):
             history = await reconciler.changes.history(ref)
             live = history.workload
             if failed and not steps.is_as_it_was(failed, steps.resource_of(live)):
@@ -154,7 +154,7 @@ class Operator:
             step = _step_for(request, ref, live, reconciler)
         await self.check_rights(context, _rights_for(step, kind, ref))
         warnings = [*who_would_undo(live)] if step.patch else []
-        if isinstance(request, requests.Scale):
+        if isinstance(request, steps.Scale):
             with suppress(ClusterError):
                 autoscalers = await cluster.documents(Query(kinds.AUTOSCALER, ref.namespace, Resource))
                 warnings += who_would_rescale(ref, autoscalers)
@@ -190,15 +190,15 @@ def _changed(ref: Ref, *, is_unattended: bool) -> KdtuiError:
     return KdtuiError(f"{ref} has changed since it was shown. Nothing was done, so look again.")
 
 
-def _step_for(request: requests.Request, ref: Ref, live: Document, reconciler: "Reconciler") -> Step:
+def _step_for(request: steps.Request, ref: Ref, live: Document, reconciler: "Reconciler") -> Step:
     match request:
-        case requests.Restart():
+        case steps.Restart():
             return steps.restart(ref, live, reconciler.runtime.clock())
-        case requests.PauseOrResume():
+        case steps.PauseOrResume():
             return steps.pause_or_resume(ref, live)
-        case requests.Scale(replicas):
+        case steps.Scale(replicas):
             return steps.scale(ref, live, replicas)
-        case requests.RunNow():
+        case steps.RunNow():
             return steps.run_now(ref, live, uuid4().hex[:5])
         case _:
             return steps.delete_pod(ref, live)

@@ -9,7 +9,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ACTION_MANAGER, Document, Ref
-from kdtui.model.operations.handover import handed_over
+from kdtui.model.operations.deployers import handed_over
 from kdtui.model.operations.prediction import has_patch
 from kdtui.model.operations.steps import Step
 

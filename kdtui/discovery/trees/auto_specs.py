@@ -6,8 +6,7 @@ from collections.abc import Collection
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kdtui.discovery.watches.informer import Need, query_for
-from kdtui.discovery.watches.informers import Informers
+from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.spec import ALL_NAMESPACES, Spec, Target

@@ -15,14 +15,14 @@ from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, Hinted, Revised, RolledOn, Subject
-from kdtui.model.health.edges import label_selector, mapping
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import ClusterEvent, Document, Ref, Resource
+from kdtui.model.kubernetes.objects import ClusterEvent, Document, Ref, Resource, mapping
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.rollouts.history import REVISED, History, history_of, identity_of, what_pods_show
 from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
 from kdtui.model.rollouts.revisions import is_observed, replica_counts, rollout_step

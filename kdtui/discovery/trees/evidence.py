@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -10,25 +11,100 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest, Query
 from kdtui.discovery.backoff import Retry
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.whole_log import read_log
-from kdtui.discovery.trees.init_logs import InitLogs
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.bounds import keep_newest
 from kdtui.model.health.containers import LastLines
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ClusterEvent
-from kdtui.model.kubernetes.pod import ContainerStatus, Pod, Run
-from kdtui.model.logs.excerpt import FIRST_READ, excerpt_of_log, lines_worth_reading
+from kdtui.model.kubernetes.pod import Container, ContainerStatus, Pod, Run
+from kdtui.model.logs.crashes import FIRST_READ, excerpt_of_log, lines_worth_reading
 from kdtui.model.logs.lines import LATE, Splitter, stamp_of
+from kdtui.model.logs.reader import visible
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
+from kdtui.model.masking.text import masked_lines
+from kdtui.model.time import sleep
 
+_MOST_PODS = 10
+_LINES = 10
+_LONGEST_LINE = 2000
+_SECONDS_PER_READ = 5
+_SHORTEST_PAUSE = 15
+_LONGEST_PAUSE = 120
 _LINES_KEPT = 20
 _MOST_BYTES = 8 * 2**20  # Of the read that looks further back.
 _SECONDS_TO_LOOK_BACK = 3
 _SECONDS_PER_ATTEMPT = 5
 _ATTEMPTS = 6
 _RUNS_KEPT = 8  # For each pod.
+
+
+@dataclass
+class _Reader:
+    owner: str
+    run: tuple[str, int]  # The container's name, and the run's number.
+    task: asyncio.Task[None] | None = None
+    lines: tuple[str, ...] = ()
+
+
+class InitLogs:
+    """Reads the last lines of init containers that run long, now and then, and only for a few pods."""
+
+    def __init__(self, runtime: ClusterRuntime, began: Callable[[], None], ended: Callable[[str], None]) -> None:
+        """`began` is told of each read, and `ended` is told its pod's UID afterwards."""
+        self._runtime = runtime
+        self._began = began
+        self._ended = ended
+        self._readers: dict[str, _Reader] = {}  # By the pod's UID.
+
+    def last_lines(self, uid: str) -> LastLines:
+        reader = self._readers.get(uid)
+        return {reader.run: reader.lines} if reader else {}
+
+    def follow(self, pod: Pod, container: Container) -> bool:
+        """False if there is no room for it now. The pods of one owner wait for the same thing, so one is enough."""
+        uid = pod.metadata.uid
+        run = (container.name, container.status.restart_count)
+        if uid in self._readers and self._readers[uid].run == run:
+            return True
+        self.stop(uid)
+        owner = next((owner.uid for owner in pod.metadata.owner_references), uid)
+        if len(self._readers) >= _MOST_PODS or any(each.owner == owner for each in self._readers.values()):
+            return False
+        reader = self._readers[uid] = _Reader(owner, run)
+        self._read_now(pod, reader, _SHORTEST_PAUSE)
+        return True
+
+    def stop(self, uid: str) -> None:
+        reader = self._readers.pop(uid, None)
+        if reader and reader.task:
+            reader.task.cancel()
+
+    def _read_now(self, pod: Pod, reader: _Reader, pause: float) -> None:
+        self._began()
+        reader.task = self._runtime.tasks.spawn(self._read(pod, reader, pause), "reading an init container's log")
+        reader.task.add_done_callback(lambda _: self._ended(pod.metadata.uid))
+
+    async def _read(self, pod: Pod, reader: _Reader, pause: float) -> None:
+        """A read that fails leaves the lines of the one before."""
+        metadata = pod.metadata
+        request = LogRequest(
+            namespace=metadata.namespace, pod=metadata.name, container=reader.run[0], tail=_LINES, is_evidence=True
+        )
+        with suppress(ClusterError, TimeoutError):
+            async with asyncio.timeout(_SECONDS_PER_READ):
+                reader.lines = _worded(await read_log(self._runtime.cluster, request))
+        reader.task = self._runtime.tasks.spawn(self._read_later(pod, reader, pause), "pausing between reads of a log")
+
+    async def _read_later(self, pod: Pod, reader: _Reader, pause: float) -> None:
+        await sleep(self._runtime.timers, pause)
+        self._read_now(pod, reader, min(2 * pause, _LONGEST_PAUSE))
+
+
+def _worded(stamped: list[bytes]) -> tuple[str, ...]:
+    messages = masked_lines([line.partition(b" ")[2].decode(errors="replace") for line in stamped])
+    return tuple(text for message in messages if (text := visible(message[:_LONGEST_LINE]).strip()))
 
 
 class Evidence:

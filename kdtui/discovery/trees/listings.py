@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Path
 from kdtui.discovery.trees.matching import Placement
@@ -13,8 +13,9 @@ from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.events import PodAdded, PodRemoved, Subject
 from kdtui.model.health.facts import OwnerFacts
 from kdtui.model.health.owners import changes_with_time, judge_owner, status_of
+from kdtui.model.health.pod_facts import PodFacts
 from kdtui.model.health.pod_startup import INIT_WAITING, running_init_container
-from kdtui.model.health.pods import PodFacts, judge_pod
+from kdtui.model.health.pods import judge_pod
 from kdtui.model.kubernetes.columns import columns
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry, ListedPod, TreeNode

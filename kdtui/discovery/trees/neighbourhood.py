@@ -7,15 +7,16 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import contextmanager
 from datetime import datetime
 
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.neighbours.index import RelationIndex, all_of
 from kdtui.discovery.neighbours.questions import OnDemandReads
 from kdtui.discovery.neighbours.watches import NeighbourWatches
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, unindex
 from kdtui.model.health.edges import Key, label_keys, selector_keys
 from kdtui.model.health.lookup import Answer
-from kdtui.model.health.pods import PodFacts, judge_pod
+from kdtui.model.health.pod_facts import PodFacts
+from kdtui.model.health.pods import judge_pod
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.trees.graph import unindex
-from kdtui.discovery.watches.informer import Need, query_for
-from kdtui.discovery.watches.informers import Informers
+from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry

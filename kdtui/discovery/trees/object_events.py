@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from msgspec import Struct, field
 
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.model.events import (
     Crashed,
@@ -26,8 +26,7 @@ from kdtui.model.health.pod_notes import note_on_a_kill
 from kdtui.model.health.rules import says
 from kdtui.model.kubernetes.kinds import JOB
 from kdtui.model.kubernetes.kstatus import Status
-from kdtui.model.kubernetes.pod import Pod, Run
-from kdtui.model.kubernetes.transitions import Restart, Termination, cut_short, transitions
+from kdtui.model.kubernetes.pod import Pod, Restart, Run, Termination, cut_short, transitions
 from kdtui.model.rollouts.revisions import has_proved_itself, rollout_step
 from kdtui.model.tree import Entry, Presence, TreeNode
 

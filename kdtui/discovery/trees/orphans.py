@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from kdtui.discovery.boundary import InternalError, contained
 from kdtui.discovery.neighbours.index import NAMESPACES
+from kdtui.discovery.runtime import InternalError, contained
 from kdtui.discovery.trees.neighbourhood import RelatedObjects
 from kdtui.model.events import ITSELF
 from kdtui.model.health.orphans import orphans_in

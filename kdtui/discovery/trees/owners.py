@@ -11,12 +11,10 @@ import msgspec
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Retry, despite_throttling, happens_within
-from kdtui.discovery.boundary import contained
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime, contained
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need, query_for
-from kdtui.discovery.watches.informers import Informers
+from kdtui.discovery.watches.informers import OPTIONAL_WAIT_SECONDS, Informer, Informers, Need, query_for
 from kdtui.model.kubernetes.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.kubernetes.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.time import sleep

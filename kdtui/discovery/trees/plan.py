@@ -11,15 +11,15 @@ from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
 from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Need, query_for
-from kdtui.discovery.watches.informers import Informers
+from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.health.wording import place
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, parse_pattern
+from kdtui.model.patterns import parse_pattern
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
 from kdtui.model.tree import Entry, Presence
 
 # Looking for a near miss costs targets times names, so it is done only for few of each.

@@ -21,9 +21,8 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 
 from kdtui.cluster.errors import NotFound
-from kdtui.discovery.boundary import InternalError, describe_crash
-from kdtui.discovery.cluster_runtime import ClusterRuntime
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.evidence import Evidence
@@ -39,8 +38,7 @@ from kdtui.discovery.trees.releases import Releases
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informer import Informer, Need
-from kdtui.discovery.watches.informers import Informers, why_undecodable
+from kdtui.discovery.watches.informers import Informer, Informers, Need, why_undecodable
 from kdtui.model.events import ITSELF, Connection, Subject
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind

@@ -12,7 +12,7 @@ from msgspec import Struct
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Retry, despite_throttling
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Object

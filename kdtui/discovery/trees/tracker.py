@@ -7,14 +7,13 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, NotSaved
-from kdtui.discovery.boundary import InternalError, contained
+from kdtui.discovery.runtime import InternalError, contained
 from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.neighbourhood import RelatedObjects
 from kdtui.discovery.trees.plan import SCALABLE, Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
-from kdtui.discovery.watches.informer import Informer
+from kdtui.discovery.watches.informers import Informer
 from kdtui.model.bounds import keep_newest
-from kdtui.model.declared import Declared
 from kdtui.model.errors import InputError
 from kdtui.model.events import Subject
 from kdtui.model.health.explaining import explained
@@ -22,7 +21,7 @@ from kdtui.model.health.parts import verdict_of, wanted_replicas
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.spec import Spec
+from kdtui.model.spec import Declared, Spec
 from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
 
 MOST_RETAINED = 20

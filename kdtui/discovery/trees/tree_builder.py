@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.plan import Plan
-from kdtui.model.declared import Declared
 from kdtui.model.health.facts import OwnerFacts
 from kdtui.model.health.owners import judge_owner, status_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.rollouts.revisions import ranked
+from kdtui.model.spec import Declared
 from kdtui.model.tree import Entry, ListedPod, Presence, TreeNode
 
 _DEEPEST = 50

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.discovery.backoff import Backoff, despite_throttling
-from kdtui.discovery.boundary import contained
-from kdtui.discovery.cluster_runtime import ClusterRuntime
+from kdtui.discovery.runtime import ClusterRuntime, contained
 from kdtui.model.errors import did_you_mean
 from kdtui.model.kubernetes.kinds import BUILT_IN, Kind, find_kind
 

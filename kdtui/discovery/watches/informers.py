@@ -5,25 +5,148 @@ one of them, the object's source, passes them on.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import aclosing
-from datetime import timedelta
+from datetime import datetime, timedelta
+from enum import IntEnum
 from typing import Protocol
+
+from msgspec import Struct, field
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved, Unreachable
 from kdtui.cluster.protocol import Change, Query
 from kdtui.discovery.backoff import Backoff
-from kdtui.discovery.boundary import InternalError, contained
-from kdtui.discovery.cluster_runtime import ClusterRuntime
-from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS, Informer, Need
+from kdtui.discovery.runtime import ClusterRuntime, InternalError, contained
 from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, Reopening, WatchEvent, list_and_watch
-from kdtui.discovery.watches.liveness import Liveness, note_lasting_failure
+from kdtui.model.events import Connection
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object, Undecodable
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Resource, Undecodable
+from kdtui.model.kubernetes.pod import Pod
 
+OPTIONAL_WAIT_SECONDS = 5  # How long a sync waits for an optional informer that neither answers nor fails.
+
+_FIXED_SHAPES: dict[Kind, type[Object]] = {
+    kinds.POD: Pod,
+    kinds.EVENT: ClusterEvent,
+    kinds.SECRET: Object,  # Only its metadata is asked for.
+    **dict.fromkeys(kinds.WORKLOADS, Resource),
+}
+_CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
+_FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.
 # How long an informer may be without a watch before that counts as a failure.
 _RENEWAL_SECONDS = 15  # After a routine end. Priority and Fairness may queue a request for this long.
 _RECONNECTION_SECONDS = 5  # After a single failure.
+
+
+def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
+    shape = _FIXED_SHAPES.get(kind, Resource if status else Object)
+    return Query(kind, kind.scope(namespace), shape, fields="type=Warning" if kind == kinds.EVENT else "")
+
+
+class Need(IntEnum):
+    """What an informer's failure means."""
+
+    PRIVATE = 0  # Nothing, except to the private spec that uses it.
+    OPTIONAL = 1  # A note. It holds up no sync, makes nothing stale, and changes no exit code.
+    REQUIRED = 2  # The screen is stale, or the specs that use it wait.
+
+
+class Informer(Struct, eq=False):
+    """One shared watch: what it asks for, how much it is needed, and what it has seen."""
+
+    query: Query
+    need: Need  # The highest that anyone has had since it opened.
+    store: dict[str, Object] = field(default_factory=dict)
+    holders: set[Hashable] = field(default_factory=set)
+    listed: bool = False
+    error: ClusterError | None = None
+    failures: int = 0  # In a row.
+    settled: asyncio.Event = field(default_factory=asyncio.Event)  # It has listed, or failed to.
+    overdue: bool = False  # It opened more than OPTIONAL_WAIT_SECONDS ago.
+    task: asyncio.Task[None] | None = None
+    unwatched_since: datetime | None = None  # While it has no open watch: when the last one was heard from.
+    is_reconnecting: bool = False  # Its watch has failed once, which is no news yet.
+    deadline: asyncio.TimerHandle | None = None  # For the next watch to open.
+
+    @property
+    def is_of_pods(self) -> bool:
+        return self.query.kind == kinds.POD
+
+    @property
+    def is_mid_list(self) -> bool:
+        """Some pages of its first list have come."""
+        return bool(self.store) and not self.listed
+
+    def cancel_deadline(self) -> None:
+        if self.deadline:
+            self.deadline.cancel()
+            self.deadline = None
+
+    @property
+    def holds_up_sync(self) -> bool:
+        if self.settled.is_set() or self.need is Need.PRIVATE:
+            return False
+        return self.need is Need.REQUIRED or not self.overdue
+
+    @property
+    def stale(self) -> bool:
+        """Its data is on show but no longer follows the cluster. Other failures only turn a feature off."""
+        if self.error is None or self.need is not Need.REQUIRED:
+            return False
+        is_refused = isinstance(self.error, Forbidden | NotFound)
+        return self.is_of_pods or (self.listed and not is_refused)
+
+
+class Liveness:
+    """Tells from a cluster's required informers whether its data is live, or since when it has been stale."""
+
+    def __init__(self, runtime: ClusterRuntime) -> None:
+        self._runtime = runtime
+        self._going_live: asyncio.TimerHandle | None = None
+        self.connection: Connection | None = None  # None until there is data or a failure.
+
+    def update(self, informers: Collection[Informer]) -> None:
+        stale = [informer for informer in informers if informer.stale]
+        stale_pods = [informer for informer in stale if informer.is_of_pods]
+        # Log streams depend on pods alone, and one forbidden namespace must not hold up the others'.
+        pods_are_away = any(not isinstance(informer.error, Forbidden) for informer in stale_pods)
+        pods_are_reconnecting = any(
+            informer.is_of_pods and informer.is_reconnecting and informer.need is Need.REQUIRED
+            for informer in informers
+        )
+        self._set_live(not (pods_are_away or pods_are_reconnecting))
+        error = (stale_pods or stale)[0].error if stale else None
+        has_data = any(informer.listed and informer.need is Need.REQUIRED for informer in informers)
+        problem = str(error) if error else None
+        is_news = self.connection is None or self.connection.problem != problem
+        if is_news and (problem or has_data):
+            self.connection = Connection(self._since(stale), self._runtime.context.name, problem, has_data)
+            self._runtime.events.publish(self.connection)
+
+    def _since(self, stale: Collection[Informer]) -> datetime:
+        if stale and self.connection and self.connection.problem:  # The outage goes on, for another reason.
+            return self.connection.time
+        unwatched_since = (informer.unwatched_since for informer in stale if informer.unwatched_since)
+        return min(unwatched_since, default=self._runtime.clock())
+
+    def _set_live(self, live: bool) -> None:
+        if not live:
+            self._runtime.live.clear()
+            if self._going_live:
+                self._going_live.cancel()
+                self._going_live = None
+        elif not self._going_live:
+            is_resuming = self.connection is not None
+            delay = _CATCH_UP_SECONDS if is_resuming else 0
+            self._going_live = asyncio.get_running_loop().call_later(delay, self._runtime.live.set)
+
+
+def note_lasting_failure(runtime: ClusterRuntime, kind: Kind, error: ClusterError, failures: int) -> None:
+    """For a watch that makes nothing stale, and keeps failing while the pods' works."""
+    if failures >= _FAILURES_BEFORE_A_NOTE and runtime.live.is_set():
+        message = f"Cannot watch {kind.plural}, and still trying: {error}"
+        runtime.note(kind.plural, message, effect="not watched for now")
 
 
 class Observer(Protocol):

@@ -11,9 +11,8 @@ from kdtui.model.health.images import PULL_ERRORS, cannot_pull
 from kdtui.model.health.rules import A_RETRY, NO_CURE, failing, first_verdict
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.kubernetes.pod import Container, Exit, Run
-from kdtui.model.logs.cause import begins_inside_trace, cause_of_crash
+from kdtui.model.logs.crashes import begins_inside_trace, cause_of_crash, crash_words
 from kdtui.model.logs.lines import LATE
-from kdtui.model.logs.summary import crash_words
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
 
 LastLines = Mapping[tuple[str, int], Sequence[str]]

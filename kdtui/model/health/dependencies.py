@@ -13,7 +13,7 @@ from kdtui.model.health.workload import Workload
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 from kdtui.model.tree import Entry
 from kdtui.model.verdict import Diagnosis, Health, Link, worst
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Document
-from kdtui.model.kubernetes.selector import Requirement, Selector
+from kdtui.model.kubernetes.objects import Document, mapping, mappings
+from kdtui.model.kubernetes.selector import Selector, label_selector
 from kdtui.model.tree import Entry
 
 GATEWAY = "Gateway"
@@ -75,22 +75,12 @@ def selector_of(entry: Entry) -> Selector | None:
         if entry.ref.is_a(kinds.SERVICE):
             labels = mapping(resource.get("spec.selector"))
             is_alias = resource.get("spec.type") == "ExternalName"
-            return Selector.of_labels(_texts(labels)) if labels and not is_alias else None
+            return label_selector({"matchLabels": labels}) if labels and not is_alias else None
         if entry.ref.is_a(kinds.NETWORK_POLICY):
             return label_selector(resource.get("spec.podSelector"))
         if entry.ref.is_a(kinds.DISRUPTION_BUDGET) and resource.get("spec.selector") is not None:
             return label_selector(resource.get("spec.selector"))
     return None
-
-
-def label_selector(value: Any) -> Selector:
-    expressions = [
-        Requirement(str(each.get("key")), str(each.get("operator")), tuple(map(str, each.get("values") or ())))
-        for each in mappings(mapping(value).get("matchExpressions"))
-    ]
-    return Selector(
-        (*Selector.of_labels(_texts(mapping(mapping(value).get("matchLabels")))).requirements, *expressions)
-    )
 
 
 def backends_of(entry: Entry) -> list[Backend]:
@@ -112,18 +102,6 @@ def secret_made_by(producer: Entry) -> str:
 def scale_target_of(autoscaler: Entry) -> tuple[str, str]:
     target = mapping(autoscaler.resource.get("spec.scaleTargetRef"))
     return str(target.get("kind")), str(target.get("name"))
-
-
-def mapping(value: Any) -> Document:
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any) -> list[Document]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _texts(labels: Document) -> dict[str, str]:
-    return {key: str(value) for key, value in labels.items()}
 
 
 def _is_local(reference: Document, kind: str, holder: Entry) -> bool:

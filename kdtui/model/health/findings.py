@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from kdtui.model.declared import Declared
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied
+from kdtui.model.spec import Declared
 from kdtui.model.tree import TreeNode
 
 Name = tuple[str, str, str, str]

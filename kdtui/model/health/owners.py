@@ -4,7 +4,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from kdtui.model.declared import is_no_part_of_a_deploy
 from kdtui.model.health.custom_resources import judge_custom_resource
 from kdtui.model.health.facts import OwnerFacts, is_live, worst_child
 from kdtui.model.health.jobs import judge_cron_job, judge_job
@@ -19,6 +18,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import NOT_FOUND, State, Status, kstatus
 from kdtui.model.kubernetes.objects import Resource
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.spec import is_no_part_of_a_deploy
 from kdtui.model.tree import Entry, Presence, TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Diagnosis, Health, Verdict
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from kdtui.model.health.edges import mappings
 from kdtui.model.health.traffic import Port, target_ports
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.objects import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry
 

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from kdtui.model.declared import is_no_part_of_a_deploy
 from kdtui.model.health.custom_resources import FIRST_STATUS_GRACE, NOT_JUDGED
 from kdtui.model.health.findings import Finding, Outlook, WaitFacts, name_of, worst_finding
 from kdtui.model.health.jobs import SUSPENDED
@@ -14,6 +13,7 @@ from kdtui.model.health.workloads import ON_DELETE, PARTITIONED
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.spec import is_no_part_of_a_deploy
 from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import Diagnosis, Health
 

@@ -5,11 +5,12 @@ from datetime import timedelta
 from kdtui.model.errors import did_you_mean
 from kdtui.model.health.commands import kubectl
 from kdtui.model.health.configuration import missing_secret
-from kdtui.model.health.edges import Backend, Key, backends_of, mappings
+from kdtui.model.health.edges import Backend, Key, backends_of
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.producers import judge_custom
 from kdtui.model.health.rules import at_rest, failing
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import mappings
 from kdtui.model.tree import Entry
 from kdtui.model.verdict import HEALTHY, Diagnosis, Verdict
 

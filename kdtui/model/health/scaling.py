@@ -5,10 +5,11 @@ from difflib import get_close_matches
 
 from kdtui.model.errors import did_you_mean
 from kdtui.model.health.commands import kubectl
-from kdtui.model.health.edges import mappings, scale_target_of
+from kdtui.model.health.edges import scale_target_of
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.rules import at_rest, failing
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import mappings
 from kdtui.model.time import parse_time
 from kdtui.model.tree import Entry
 from kdtui.model.verdict import HEALTHY, Diagnosis, Verdict

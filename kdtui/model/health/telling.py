@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from kdtui.model.health.explanation import Explanation, Story
 from kdtui.model.health.faults import Fault
 from kdtui.model.health.wording import GLYPHS, ready_count
-from kdtui.model.markdown import code, code_block
-from kdtui.model.text import counted, printable
+from kdtui.model.text import code, code_block, counted, printable
 from kdtui.model.verdict import BECAUSE, Diagnosis
 
 _MOST_AFFECTED = 20

@@ -5,10 +5,11 @@ from datetime import timedelta
 from difflib import SequenceMatcher
 
 from kdtui.model.health.commands import kubectl
-from kdtui.model.health.edges import mappings, selector_of
+from kdtui.model.health.edges import selector_of
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.rules import at_rest, failing
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import mappings
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.tree import Entry

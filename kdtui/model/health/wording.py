@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from kdtui.model.kubernetes.transitions import Restart
+from kdtui.model.kubernetes.pod import Restart
 from kdtui.model.rollouts.revisions import awaits_its_revision, replica_counts
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief

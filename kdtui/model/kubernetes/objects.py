@@ -23,6 +23,15 @@ MANAGER = "kdtui"
 ROLLBACK_MANAGER = "kdtui-rollback"
 ACTION_MANAGER = "kdtui-action"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice", "v1", "endpointslices")
+SERVICE_LABEL = "kubernetes.io/service-name"
+
+
+class Place(Struct, frozen=True):
+    """Where a spec looks."""
+
+    context: str
+    namespace: str  # Or ALL_NAMESPACES.
 
 
 class Wire(Struct, frozen=True, rename="camel", gc=False):
@@ -175,3 +184,36 @@ class ClusterEvent(Object, frozen=True):
     def time(self) -> datetime:
         observed = self.series.last_observed_time if self.series else None
         return observed or self.last_timestamp or self.event_time or self.metadata.created
+
+
+# Where a Service's traffic goes, as the cluster has worked it out.
+
+
+class EndpointConditions(Wire, frozen=True):
+    ready: bool | None = None  # The API says to take an absent one as ready.
+    terminating: bool | None = None
+
+
+class Endpoint(Wire, frozen=True):
+    addresses: tuple[str, ...] = ()
+    conditions: EndpointConditions = EndpointConditions()
+    target_ref: Ref = Ref()
+
+
+class EndpointPort(Wire, frozen=True):
+    port: int | None = None
+
+
+class EndpointSlice(Object, frozen=True):
+    """The server writes an empty list of either kind as null."""
+
+    endpoints: tuple[Endpoint, ...] | None = None
+    ports: tuple[EndpointPort, ...] | None = None
+
+
+def mapping(value: Any) -> Document:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Document]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct
 
 from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.kubernetes.objects import Document, mapping, mappings
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _KEY = re.compile(rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}", re.ASCII)
@@ -104,3 +105,17 @@ def _requirement(term: str) -> Requirement:
         values = tuple(value.strip() for value in listed.split(","))
         return Requirement(key, _OPERATORS[sign], values)
     raise InputError(f'"{term}" is not a requirement.' if term else "a requirement is empty.")
+
+
+def label_selector(value: Any) -> Selector:
+    expressions = [
+        Requirement(str(each.get("key")), str(each.get("operator")), tuple(map(str, each.get("values") or ())))
+        for each in mappings(mapping(value).get("matchExpressions"))
+    ]
+    return Selector(
+        (*Selector.of_labels(_texts(mapping(mapping(value).get("matchLabels")))).requirements, *expressions)
+    )
+
+
+def _texts(labels: Document) -> dict[str, str]:
+    return {key: str(value) for key, value in labels.items()}

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import compress, count, repeat
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.logs.lines import MESSAGE, message_of, time_of
-from kdtui.model.logs.openers import LOGGED, POSTGRES_DETAIL
-from kdtui.model.logs.reader import NOTABLE, PREFIX, Reader, visible
+from kdtui.model.logs.reader import LOGGED, NOTABLE, POSTGRES_DETAIL, PREFIX, Reader, visible
 from kdtui.model.logs.shapes import RAILS_EXCEPTION, RAILS_TAGS
+from kdtui.model.patterns import lazy_pattern
 
 MOST_LINES = 1000  # Of one record.
 PAUSE = timedelta(seconds=2)  # A trace is written at once, so a line that comes this much later is no part of it.

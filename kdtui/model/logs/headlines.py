@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.logs import shapes
+from kdtui.model.patterns import lazy_pattern
 
 Lines = Sequence[str]
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from kdtui.model.logs.fields import has_trace
-from kdtui.model.logs.openers import opener_of
 from kdtui.model.logs.phrases import speaks_of_failure
-from kdtui.model.logs.reader import visible
+from kdtui.model.logs.reader import opener_of, visible
 from kdtui.model.logs.record import Level, parse_record, plain_level
 
 _PYTHON_ENTRY = (", in <module>", ", in _run_module_as_main")

@@ -2,7 +2,7 @@
 
 import re
 
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 
 _FAILURE = lazy_pattern(
     r"\b(?:error|exception|fatal|fail|cannot|can't|could not|unable|invalid|missing|denied|refused|retry"

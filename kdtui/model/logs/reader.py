@@ -1,13 +1,31 @@
 """Decides for one line after another whether it goes on with the record before it. It never sees ahead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from kdtui.model.lazy_pattern import lazy_pattern
+from msgspec import Struct
+
 from kdtui.model.logs import shapes
-from kdtui.model.logs.openers import ANY_OPENER, is_detail_of, is_logged, opener_of
-from kdtui.model.logs.record import without_colours
+from kdtui.model.logs.phrases import speaks_of_failure
+from kdtui.model.logs.record import Level, level_of, without_colours
 from kdtui.model.logs.shapes import Shape
+from kdtui.model.patterns import lazy_pattern
 
+# How a logger begins a line. Such a line begins a record, whatever came before it.
+# A long number in brackets is no time, but the ID of a request, with which Rails also tags each line of a trace.
+LOGGED = (
+    r'\{"|\d\d(?:\d\d[-/.]\d|:\d\d:|[-/]\w{2,3}[-/]\d|\d?\.\d++\.\d)|\[(?:\d(?![\da-f-]{31})|[A-Z][a-z]{2} )'
+    r"|[a-z_]++=[^\s=]|[IWEF]\d{4} |[DIWEF], \[|(?:trce|dbug|info|warn|fail|crit): |[A-Z][a-z]{2} [ \d]\d \d\d:"
+    r"|\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b(?! ERROR: |: \w++(?<=Sanitizer))"
+)
+_LOGGED = lazy_pattern(LOGGED)
+
+# Postgres gives each part of a message the same prefix: a time, a zone, and the process or the client.
+# The part's name ends at the first colon that two spaces follow.
+_POSTGRES_PREFIX = r"2...-..-.. [^ ]++ [A-Z+-][A-Z\d]++(?: \[\d++\]|:)(?:[^:]*+:(?!  ))*+[^:]*+"
+_POSTGRES_PARTS = ("DETAIL", "HINT", "QUERY", "CONTEXT", "LOCATION", "STATEMENT")
+POSTGRES_DETAIL = rf"{_POSTGRES_PREFIX}(?:{'|'.join(f'(?<={part})' for part in _POSTGRES_PARTS)}):  "
+_POSTGRES_DETAIL = lazy_pattern(POSTGRES_DETAIL)
+_POSTGRES_LINE = lazy_pattern(rf"{_POSTGRES_PREFIX}:  ")
 PREFIX = 400  # No rule sees more of a line.
 
 # The end of a pretty-printed value, and the frame of Spring Boot's report.
@@ -15,6 +33,115 @@ _TRAILER = r"[}\])]++[,;]?$|\*{27}$"
 _TRAILER_LINE = lazy_pattern(_TRAILER)
 _GO_FUNCTION = lazy_pattern(shapes.GO_FUNCTION)
 _ZAP_LINE = lazy_pattern(r"(?:[^\t]++\t)?(?i:debug|info|warn|error|d?panic|fatal)\t")
+
+
+# The lines by which a trace is first known, and whether each belongs to the record above it.
+
+
+def is_logged(line: str) -> bool:
+    return _LOGGED.match(line) is not None
+
+
+def _is_detail_of(above: str, line: str) -> bool:
+    """The one kind of logger's line that begins no record."""
+    return _POSTGRES_DETAIL.match(line) is not None and _POSTGRES_LINE.match(above) is not None
+
+
+class Opener(Struct, frozen=True):
+    pattern: str
+    shape: Shape
+    joins: Callable[[str], bool]  # Is given the first line of the record above.
+    is_fatal: bool = False  # Nothing caught it.
+
+    @property
+    def surely_begins_trace(self) -> bool:
+        """A logger may have written the others, and a line that always joins is from a trace's middle or end."""
+        return self.is_fatal and self.joins is not _always
+
+
+def _always(above: str) -> bool:
+    return True
+
+
+def _never(above: str) -> bool:
+    return False
+
+
+def _under_a_logger(above: str) -> bool:
+    """A logger that writes JSON puts its traces inside it."""
+    return not above.startswith("{") and (is_logged(above) or level_of(above) is not Level.NONE)
+
+
+def _under_a_logger_or_a_failure(above: str) -> bool:
+    """A logger with no format, as Django's is at first, writes only its message."""
+    return _under_a_logger(above) or (not above.startswith("{") and speaks_of_failure(above))
+
+
+def _under_an_error(above: str) -> bool:
+    return not above.startswith("{") and level_of(above) >= Level.ERROR
+
+
+def _under_a_ruler(above: str) -> bool:
+    return above.startswith("=" * 10)
+
+
+def _under_a_hash(above: str) -> bool:
+    return above == "#"
+
+
+def _fatal(pattern: str, shape: Shape, joins: Callable[[str], bool] = _never) -> Opener:
+    return Opener(pattern, shape, joins, is_fatal=True)
+
+
+_OPENERS = (
+    _fatal(r'Exception in thread "', shapes.JVM),
+    _fatal(r"Exception in thread ", shapes.PYTHON),
+    _fatal(r'  File "[^"]*+", line \d++$', shapes.PYTHON),  # A syntax error in the program itself has no header.
+    _fatal(r"Fatal Python error: ", shapes.PYTHON_FAULT),
+    _fatal(r"APPLICATION FAILED TO START", shapes.SPRING_REPORT, _always),
+    _fatal(r"panic: |fatal error: |SIG[A-Z]++: ", shapes.GO),
+    _fatal(r"(?:node:|\[eval\]|(?:/|file:)[^\s:]++(?<=[jt]s))[^\s:]*+:\d++$", shapes.NODE),
+    _fatal(shapes.NODE_VERSION, shapes.NODE, _always),
+    _fatal(r"FATAL ERROR: ", shapes.NODE_FATAL),
+    _fatal(rf"{shapes.RUST_PANIC}|thread '[^']*+' (?:\(\d++\) )?has overflowed", shapes.RUST),
+    _fatal(r"Unhandled [Ee]xception[.:]|Stack overflow\.|Process terminated\.", shapes.DOTNET),
+    _fatal(rf"{shapes.RUBY_FRAME}: ", shapes.RUBY),
+    _fatal(r"(?:PHP )?(?:Fatal|Parse) error: ", shapes.PHP),
+    _fatal(r"terminate called |libc\+\+abi: terminating|[^\s:]++: [^\s:]++:\d++: .*: Assertion ", shapes.CPP),
+    _fatal(shapes.SANITIZER_REPORT, shapes.SANITIZER, _under_a_ruler),
+    _fatal(shapes.RUBY_BUG, shapes.RUBY_CRASH),
+    _fatal(shapes.VM_REPORT, shapes.VM_CRASH, _under_a_hash),
+    _fatal(shapes.FATAL_BANNER, shapes.BANNER),
+    # A logger writes these under its own line.
+    Opener(
+        r"(?:  \+ Exception Group )?Traceback \(most recent call last\)", shapes.PYTHON, _under_a_logger_or_a_failure
+    ),
+    Opener(shapes.QUALIFIED_EXCEPTION, shapes.JVM, _under_a_logger_or_a_failure),
+    Opener(shapes.RAILS_TAGS + shapes.RAILS_EXCEPTION, shapes.RAILS, _under_an_error),
+    Opener(shapes.GOROUTINE, shapes.GO, _under_a_logger),
+    # Many programs end with a bare "Error: ...", which has nothing to do with an INFO line above it.
+    Opener(shapes.BARE_EXCEPTION, shapes.NODE, _under_an_error),
+    # These are from the middle of a trace whose beginning had another form, or was not seen.
+    Opener(rf'  File "|{shapes.PYTHON_LINK}', shapes.PYTHON, _always),
+    Opener(r"\tat |Caused by: ", shapes.JVM, _always),
+    Opener(r"    at \S", shapes.NODE, _always),
+    Opener(r"\s++at [^\s(]++\(", shapes.DOTNET, _always),
+    Opener(r"\t\S+\.go:\d", shapes.GO, _always),
+    Opener(r"[Ss]tack backtrace:", shapes.RUST, _always),
+    Opener(rf"(?:\tfrom )?{shapes.RUBY_FRAME}", shapes.RUBY, _always),
+    Opener(r"(?:PHP )?Stack trace:|\[stacktrace\]|#\d++ (?:/|\{main\}|\[internal)", shapes.PHP, _always),
+)
+
+ANY_OPENER = "|".join(opener.pattern for opener in _OPENERS)
+_ANY_OPENER = lazy_pattern(ANY_OPENER)
+_WHICH_OPENER = lazy_pattern("|".join(f"({opener.pattern})" for opener in _OPENERS))
+
+
+def opener_of(line: str) -> Opener | None:
+    """The first that matches. No pattern has a group of its own, so the number of the group tells which it is."""
+    found = _ANY_OPENER.match(line) and _WHICH_OPENER.match(line)  # Without groups, a miss is much faster.
+    return _OPENERS[found.lastindex - 1] if found and found.lastindex else None
+
 
 # Outside a trace, a line that does not match this begins a record that is no trace.
 NOTABLE = rf"\s|$|{_TRAILER}|{shapes.GO_FUNCTION}|{ANY_OPENER}"
@@ -40,7 +167,7 @@ class Reader:
     def continues(self, line: str) -> bool:
         if is_logged(line):
             self._shape = None
-            goes_on = is_detail_of(self._first, line)
+            goes_on = _is_detail_of(self._first, line)
         else:
             goes_on = self._continues_trace(line) or self._continues_otherwise(line)
         self._advance_trace(line)

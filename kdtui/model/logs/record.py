@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 
 _LEVEL_KEYS = (
     "level",

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 
 
 class Shape(Struct, frozen=True):

@@ -6,7 +6,6 @@ Its format is unknown, so it goes by what formats have in common: a name before 
 import re
 from collections.abc import Iterator, Sequence
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import (
     HIDDEN,
     is_a_word,
@@ -17,6 +16,7 @@ from kdtui.model.masking.guesses import (
 )
 from kdtui.model.masking.literals import masked_literal
 from kdtui.model.masking.text import masked_text
+from kdtui.model.patterns import lazy_pattern
 
 _ALL_CREDENTIALS = lazy_pattern(r"\.?(?:(?:ht)?passwd|pgpass|netrc|userlist\.txt|users\.acl)")
 _LINE = lazy_pattern(

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 
 HIDDEN = "<hidden>"
 ALREADY_HIDDEN = r"<hidden(?:-\d+|, changed)?>"

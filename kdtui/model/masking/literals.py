@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import (
     ALREADY_HIDDEN,
     HIDDEN,
@@ -20,6 +19,7 @@ from kdtui.model.masking.guesses import (
     words_of,
 )
 from kdtui.model.masking.text import credentials_in, masked_text
+from kdtui.model.patterns import lazy_pattern
 
 _URL = lazy_pattern(
     r"(?P<scheme>[a-z][\w+.:-]*://)(?P<login>(?![\w.-]+(?::\d+)?/)\S*@)?(?P<host>[\w.,:$(){}\[\]-]*)(?P<rest>[/?;#]\S*)?"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.config_files import masked_setting
 from kdtui.model.masking.guesses import ABOUT_A_CREDENTIAL, HIDDEN, is_plain, may_name_a_credential
 from kdtui.model.masking.literals import (
@@ -18,6 +17,7 @@ from kdtui.model.masking.literals import (
     named_arguments,
 )
 from kdtui.model.masking.text import masked_text
+from kdtui.model.patterns import lazy_pattern
 
 Json = dict[str, Any]
 

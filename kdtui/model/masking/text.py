@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import (
     ALREADY_HIDDEN,
     HIDDEN,
@@ -20,6 +19,7 @@ from kdtui.model.masking.guesses import (
     names_a_password,
 )
 from kdtui.model.masking.known import known_credentials
+from kdtui.model.patterns import lazy_pattern
 
 _COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]{0,20}m){0,4}"
 # As a shell, JSON, or JSON inside JSON would have it.

@@ -1,15 +1,38 @@
-"""Turns a manifest into what is sent, where a server-side apply would treat it worse than kubectl's does."""
+"""Makes manifests fit to send, and puts them into stages."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from kdtui.model.declared import hooks_of, is_no_part_of_a_deploy
+from kdtui.model.kubernetes.kinds import group_of
 from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
+from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.ownership import last_applied
-from kdtui.model.spec import Target
+from kdtui.model.spec import Target, hooks_of, is_no_part_of_a_deploy
 
+DEFINITION = "CustomResourceDefinition"
+
+_STAGES = (
+    ("Namespace",),
+    (DEFINITION, "PriorityClass", "StorageClass", "IngressClass", "RuntimeClass"),
+    ("ResourceQuota", "LimitRange", "NetworkPolicy", "ServiceAccount", "Role", "ClusterRole", "PersistentVolume"),
+    # Pods get a variable for each Service that is there when they start.
+    ("RoleBinding", "ClusterRoleBinding", "ConfigMap", "Secret", "PersistentVolumeClaim", "Service"),
+    (),
+    ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod"),
+    (),
+    (),
+    # These refuse requests until the pods behind them are ready.
+    ("APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+)
+_STAGE_OF = {kind: number for number, kinds in enumerate(_STAGES) for kind in kinds}
+_CUSTOM_CONFIGURATION, _OTHER_BUILT_IN, _OTHER_CUSTOM = (number for number, kinds in enumerate(_STAGES) if not kinds)
+WORKLOAD_KINDS = _STAGES[_STAGE_OF["Pod"]]
+
+# Words in the names of custom kinds that make what pods mount, or decide how pods are made.
+_CONFIGURING = ("Secret", "Certificate", "Issuer", "Policy", "NetworkAttachment", "Instrumentation", "Claim")
 _LARGEST_ANNOTATIONS = 256 * 2**10
 # The server merges these lists by a key, and refuses an apply that has one key twice. In others, such as a command's
 # arguments, a repeat has a meaning.
@@ -18,6 +41,24 @@ _KEYED_LISTS = (
     *("topologySpreadConstraints", "schedulingGates", "resourceClaims", "claims", "finalizers", "ownerReferences"),
     *("containers", "initContainers"),
 )
+
+
+def stages(manifests: Sequence[Manifest]) -> list[list[Manifest]]:
+    """Puts manifests into stages. Each object may need those of earlier stages, and none of its own.
+
+    How custom kinds depend on each other is unknown, so they go one kind at a time, as they first appear.
+    """
+    by_stage: dict[tuple[int, str], list[Manifest]] = {}
+    for manifest in manifests:
+        by_stage.setdefault(_stage_of(manifest), []).append(manifest)
+    return [by_stage[stage] for stage in sorted(by_stage, key=lambda stage: stage[0])]
+
+
+def _stage_of(manifest: Manifest) -> tuple[int, str]:
+    kind, group = manifest.document["kind"], group_of(manifest.document["apiVersion"])
+    if "." not in group or group.endswith(".k8s.io"):
+        return _STAGE_OF.get(kind, _OTHER_BUILT_IN), ""
+    return _CUSTOM_CONFIGURATION if any(word in kind for word in _CONFIGURING) else _OTHER_CUSTOM, kind
 
 
 def prepared(document: Document, namespace: str) -> tuple[Document, list[str]]:

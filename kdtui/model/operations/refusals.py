@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Collection, Mapping
 
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.patterns import lazy_pattern
 
 _LONGEST_LINE = 300
 _LONGEST_POLICY = 4000

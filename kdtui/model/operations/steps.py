@@ -6,11 +6,17 @@ import msgspec
 from msgspec import Struct
 
 from kdtui.model.errors import InputError
-from kdtui.model.health.edges import mapping
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import ACTION_MANAGER, LAST_APPLIED, ROLLBACK_MANAGER, Document, Ref, Resource
+from kdtui.model.kubernetes.objects import (
+    ACTION_MANAGER,
+    LAST_APPLIED,
+    ROLLBACK_MANAGER,
+    Document,
+    Ref,
+    Resource,
+    mapping,
+)
 from kdtui.model.operations.prediction import merge_patch
-from kdtui.model.operations.requests import Rollback
 from kdtui.model.rollouts.differences import RESTARTED_AT
 from kdtui.model.rollouts.history import History, Revision
 from kdtui.model.text import counted
@@ -27,6 +33,39 @@ _KEPT_ANNOTATIONS = (
 )
 _LONGEST_JOB_PREFIX = 42
 _MOST_PODS_NAMED = 3
+
+
+# What a user can ask to have done to one object.
+
+
+class Rollback(Struct, frozen=True):
+    revision: int | None = None  # None: the last one that worked.
+    # Set when nobody is asked first: the workload as it was when it failed. Then only what is safe is done.
+    failed: Resource | None = None
+    undoes_own_apply: bool = False
+
+
+class Restart(Struct, frozen=True):
+    pass
+
+
+class PauseOrResume(Struct, frozen=True):
+    pass
+
+
+class Scale(Struct, frozen=True):
+    replicas: int
+
+
+class RunNow(Struct, frozen=True):
+    pass
+
+
+class DeletePod(Struct, frozen=True):
+    pass
+
+
+Request = Rollback | Restart | PauseOrResume | Scale | RunNow | DeletePod
 
 
 class Step(Struct, frozen=True, kw_only=True):

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from kdtui.model.kubernetes.objects import Document
-from kdtui.model.lazy_pattern import lazy_pattern
 from kdtui.model.masking.guesses import ALREADY_HIDDEN, HIDDEN
+from kdtui.model.patterns import lazy_pattern
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 

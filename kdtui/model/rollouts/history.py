@@ -7,9 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.health.edges import mapping
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Document, Metadata, Object, Ref
+from kdtui.model.kubernetes.objects import Document, Metadata, Object, Ref, mapping
 from kdtui.model.kubernetes.pod import Container, Pod
 from kdtui.model.kubernetes.template import Template, images_of, template_of
 from kdtui.model.masking.objects import masked_part, with_changes_marked

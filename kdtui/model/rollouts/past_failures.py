@@ -9,10 +9,9 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.health.edges import mapping, mappings
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import ClusterEvent
-from kdtui.model.lazy_pattern import lazy_pattern
+from kdtui.model.kubernetes.objects import ClusterEvent, mapping, mappings
+from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.history import History, Revision
 
 _LONGEST_NAME_PREFIX = 58  # The server cuts a generated name's prefix to this.

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from msgspec.structs import replace
 
-from kdtui.discovery.event_bus import EventBus
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, Rewound, RolledOn, Warned
 from kdtui.model.kubernetes.kinds import POD

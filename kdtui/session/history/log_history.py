@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import cache
 
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.inspector import Inspector
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.health.warning_groups import is_an_echo

@@ -13,16 +13,15 @@ from kdtui.cluster.recording import records
 from kdtui.cluster.recording.encoder import RecordEncoder
 from kdtui.cluster.recording.file import RecordingWriter
 from kdtui.cluster.recording.recording_cluster import RecordingCluster
-from kdtui.discovery.tasks import Tasks
+from kdtui.discovery.runtime import Tasks
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event, ObjectEvent, Settled
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
-from kdtui.session.recording.log_notes import LogNotes
+from kdtui.session.recording.notes import LogNotes, StoryNotes
 from kdtui.session.recording.sources import Sources
-from kdtui.session.recording.story_notes import StoryNotes
 
 _TICK_SECONDS = 5
 _SECONDS_TO_COMPLETE = 20

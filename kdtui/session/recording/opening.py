@@ -8,11 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Cluster, Context
-from kdtui.cluster.recording.clock import ReplayClock
 from kdtui.cluster.recording.file import read_recording
 from kdtui.cluster.recording.index import RecordingIndex
 from kdtui.cluster.recording.records import Action, View
-from kdtui.cluster.recording.replayed_cluster import ReplayedCluster
+from kdtui.cluster.recording.replayed_cluster import ReplayClock, ReplayedCluster
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.spec import ALL_NAMESPACES

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kdtui.cluster.recording.recording_cluster import RecordingCluster, RecordingContexts
-from kdtui.discovery.event_bus import EventBus
 from kdtui.discovery.logs.reader import Sink
+from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ITSELF, RecorderChanged
 from kdtui.model.logs.lines import LogBatch

@@ -9,7 +9,7 @@ from textual.app import App
 from kdtui.model.errors import InputError
 from kdtui.model.health.wording import GLYPHS
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.operations import requests, targets
+from kdtui.model.operations import steps, targets
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Difference, Health
 from kdtui.session.session import Session
@@ -20,11 +20,11 @@ from kdtui.ui.widgets.toasts import tell
 
 _MOST_REPLICAS = 10_000
 _MOST_OFFERED = 500
-_PLAIN_ACTIONS: dict[str, tuple[str, targets.Fit, requests.Request]] = {
-    "restart": ("Restart", targets.WITH_REVISIONS, requests.Restart()),
-    "pause": ("Pause or resume", targets.PAUSABLE, requests.PauseOrResume()),
-    "run-now": ("Run", targets.CRON_JOBS, requests.RunNow()),
-    "delete-pod": ("Delete", targets.PODS, requests.DeletePod()),
+_PLAIN_ACTIONS: dict[str, tuple[str, targets.Fit, steps.Request]] = {
+    "restart": ("Restart", targets.WITH_REVISIONS, steps.Restart()),
+    "pause": ("Pause or resume", targets.PAUSABLE, steps.PauseOrResume()),
+    "run-now": ("Run", targets.CRON_JOBS, steps.RunNow()),
+    "delete-pod": ("Delete", targets.PODS, steps.DeletePod()),
 }
 
 
@@ -90,27 +90,27 @@ class ActCommands:
         from kdtui.ui.acting.history import HistoryScreen  # It would slow every launch.
 
         def roll_back_to(revision: int) -> None:
-            self._propose(chosen, requests.Rollback(revision))
+            self._propose(chosen, steps.Rollback(revision))
 
         self._app.push_screen(HistoryScreen(self._session, self._keymap, chosen.status, chosen.node.ref, roll_back_to))
 
     def _roll_back(self, chosen: _Candidate) -> None:
-        self._propose(chosen, requests.Rollback())
+        self._propose(chosen, steps.Rollback())
 
     def _ask_for_replicas(self, chosen: _Candidate) -> None:
         def typed(replicas: str) -> None:
             if not (replicas.isdecimal() and len(replicas) < 10 and int(replicas) <= _MOST_REPLICAS):
                 raise InputError(f"Replicas are a whole number from 0 to {_MOST_REPLICAS:,}.")
-            self._propose(chosen, requests.Scale(int(replicas)))
+            self._propose(chosen, steps.Scale(int(replicas)))
 
         title = f"Scale {chosen.node.ref} from {chosen.node.entry.resource.get('spec.replicas')}"
         self._app.push_screen(Picker(title, {}, typed, free="To", placeholder="Type how many replicas"))
 
-    def _propose(self, chosen: _Candidate, request: requests.Request) -> None:
+    def _propose(self, chosen: _Candidate, request: steps.Request) -> None:
         context, ref = chosen.status.context, chosen.node.ref
         self._app.push_screen(Confirmation(self._keymap, lambda: self._question(context, ref, request)))
 
-    async def _question(self, context: str, ref: Ref, request: requests.Request) -> Question:
+    async def _question(self, context: str, ref: Ref, request: steps.Request) -> Question:
         operator = self._session.engine.operator
         proposal = await operator.propose(context, ref, request)
         verb = proposal.step.verb

@@ -12,11 +12,11 @@ from textual.screen import ModalScreen
 from textual.timer import Timer
 from textual.widgets import Static
 
-from kdtui.discovery.boundary import contained
+from kdtui.discovery.runtime import contained
 from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.ui.widgets.keys import Keymap
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, plain
 from kdtui.ui.widgets.toasts import reporting, tell
 
 _SECONDS_TO_READ = 0.3

@@ -8,7 +8,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from kdtui.discovery.boundary import contained
+from kdtui.discovery.runtime import contained
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
@@ -24,9 +24,8 @@ from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.hints import Hints
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.row_list import RowList
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, paragraph, plain
 from kdtui.ui.widgets.toasts import tell
-from kdtui.ui.widgets.wrapping import paragraph
 
 _RELOAD_SECONDS = 2
 _CHANGE_ROWS = 3

@@ -12,8 +12,7 @@ from kdtui.ui.events.rows import EventRow, name_of, row_of, row_of_warnings, wit
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.wrapping import paragraph, wrap
+from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
 

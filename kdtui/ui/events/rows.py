@@ -11,9 +11,9 @@ from kdtui.model.events import Acted, Crashed, Hinted, Note, Restarted, Revised,
 from kdtui.model.health.warning_groups import Troubles, WarningGroup
 from kdtui.model.health.wording import restart_summary, short_name
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.logs.summary import crash_words
+from kdtui.model.logs.crashes import crash_words
 from kdtui.session.history.event_history import Noteworthy, key_of
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, plain
 
 Single = Crashed | Restarted | RolledOn | Revised | Hinted | Acted | Note
 """What has a row to itself."""

@@ -8,9 +8,8 @@ from kdtui.model.forward import ForwardStatus, is_loopback
 from kdtui.model.health.wording import short_name
 from kdtui.session.whereabouts import place_name
 from kdtui.ui.widgets.canvas import Canvas, Painted
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, paragraph, plain
 from kdtui.ui.widgets.toasts import tell
-from kdtui.ui.widgets.wrapping import paragraph
 
 _PLACE_ROWS = 4  # A cloud's name for a context is long, and tells its clusters apart only at its end.
 

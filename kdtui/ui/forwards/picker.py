@@ -10,7 +10,7 @@ from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward, ForwardStatus
 from kdtui.model.kubernetes import kinds
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.routing import offered_ports
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.whereabouts import left_behind, place_name

@@ -11,8 +11,8 @@ from rich.text import Text
 from textual import work
 from textual.selection import Selection
 
-from kdtui.discovery.boundary import contained
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.runtime import contained
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ObjectEvent, Scope, container_of
@@ -24,11 +24,8 @@ from kdtui.model.time import brief
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.log_buffer import Record, Track
 from kdtui.session.history.log_history import LogHistory
-from kdtui.ui.logs.line_text import line_text
-from kdtui.ui.logs.margin import LogMargin
-from kdtui.ui.logs.record_filter import RecordFilter, finds
-from kdtui.ui.logs.record_text import record_texts, whole_record
-from kdtui.ui.logs.track_filter import TrackFilter
+from kdtui.ui.logs.filters import RecordFilter, TrackFilter, finds
+from kdtui.ui.logs.painting import LogMargin, line_text, record_texts, whole_record
 from kdtui.ui.logs.view import LogView
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Painted

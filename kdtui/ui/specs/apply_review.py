@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 from textual.app import App
 
-from kdtui.discovery.boundary import contained
+from kdtui.discovery.runtime import contained
 from kdtui.model.documents import diff_lines
 from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, by_shared_error, reviewed, some_of, tally
 from kdtui.model.tree import SpecStatus
@@ -15,7 +15,7 @@ from kdtui.session.session import Session
 from kdtui.ui.status_styles import diff_line
 from kdtui.ui.viewer import Viewer, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, plain
 from kdtui.ui.widgets.toasts import reporting, tell
 
 _OUTCOME_STYLES = {

@@ -1,27 +1,83 @@
 """What the spec list's keys do. Each raises `InputError` for what it refuses."""
 
+import asyncio
+import os
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 
 from kdtui.model.errors import InputError
 from kdtui.model.forward import ForwardStatus
-from kdtui.model.place import Place
-from kdtui.model.spec import ALL_NAMESPACES, Spec, Target
+from kdtui.model.kubernetes.objects import Place
+from kdtui.model.spec import ALL_NAMESPACES, Spec, Target, check_namespace
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 from kdtui.ui.specs.editing import context_to_save
-from kdtui.ui.specs.editor import run_editor
-from kdtui.ui.specs.place_pickers import context_picker, namespace_picker
 from kdtui.ui.widgets.keys import Keymap
+from kdtui.ui.widgets.picker import Options, Picker
 from kdtui.ui.widgets.terminal import Terminal
 from kdtui.ui.widgets.toasts import tell
 
+_ENDING_SECONDS = 2
+_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 Select = Callable[[str], None]
 """Moves the cursor to the spec of this name."""
+
+
+async def _run_editor(terminal: Terminal, path: Path, line: int) -> None:
+    """Hands the terminal to the user's editor."""
+    setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        program, *flags = shlex.split(setting)
+        if Path(program).name in _TAKE_A_LINE:
+            flags.append(f"+{line}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with terminal.lend():
+            await _run(program, *flags, str(path))
+    except (OSError, ValueError, SuspendNotSupported) as error:
+        why = getattr(error, "strerror", error)
+        raise InputError(f'Cannot run the editor "{setting}": {why}. Set $EDITOR.') from None
+
+
+async def _run(*command: str) -> None:
+    editor = await asyncio.create_subprocess_exec(*command)
+    try:
+        await editor.wait()
+    except asyncio.CancelledError:
+        # Asked to end, editors keep what was unsaved in a file for recovery, and put the terminal back.
+        with suppress(ProcessLookupError, TimeoutError):
+            editor.terminate()
+            async with asyncio.timeout(_ENDING_SECONDS):
+                await editor.wait()
+        raise
+
+
+def _context_picker(session: Session) -> Picker:
+    def chosen(name: str) -> None:
+        workspace = session.workspace
+        workspace.move(session.place(name).context, workspace.namespace, workspace.more_namespaces)
+
+    names = {name: name for name in session.context_names()}
+    return Picker("Context", names, chosen, current=session.place().context)
+
+
+def _namespace_picker(session: Session) -> Picker:
+    place = session.place()
+
+    async def listed() -> Options:
+        return {name: name for name in await session.engine.inspector.namespaces(place.context)}
+
+    def chosen(name: str) -> None:
+        session.workspace.move(session.workspace.context, name if name == ALL_NAMESPACES else check_namespace(name))
+
+    known = {place.namespace: place.namespace, ALL_NAMESPACES: "all namespaces"}
+    return Picker("Namespace", known, chosen, current=place.namespace, more=listed, free="Go to")
 
 
 class SpecCommands:
@@ -81,7 +137,7 @@ class SpecCommands:
         if status and not self._workspace.saved(name):
             self._save(status, self._savable(status), select)
         file = self._workspace.store.home_of(name)
-        await run_editor(self._terminal, file.path, file.lines.get(name, 1))
+        await _run_editor(self._terminal, file.path, file.lines.get(name, 1))
         self._workspace.reload_config()
 
     async def apply(self, in_view: Sequence[SpecStatus]) -> None:
@@ -101,10 +157,10 @@ class SpecCommands:
         self._app.push_screen(ApplyReview(self._session, self._keymap, status, manifests))
 
     def pick_context(self) -> None:
-        self._app.push_screen(context_picker(self._session))
+        self._app.push_screen(_context_picker(self._session))
 
     def pick_namespace(self) -> None:
-        self._app.push_screen(namespace_picker(self._session))
+        self._app.push_screen(_namespace_picker(self._session))
 
     def _running_for(self, status: SpecStatus) -> list[ForwardStatus]:
         running = self._session.engine.forwards.statuses

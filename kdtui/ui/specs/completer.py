@@ -5,10 +5,10 @@ import re
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from kdtui.discovery.boundary import contained
+from kdtui.discovery.runtime import contained
 from kdtui.model.errors import KdtuiError
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.place import Place
 from kdtui.session.session import Session
 from kdtui.ui.specs.draft import quoted_name
 

@@ -8,7 +8,7 @@ from kdtui.config.manifests.sources import Source
 from kdtui.config.saved.file import ConfigFile
 from kdtui.config.workspace import rebased
 from kdtui.model.errors import InputError
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import Spec
 from kdtui.session.options import Mode
 from kdtui.session.session import Session

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.health.wording import no_workloads
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.widgets.keys import Keymap
 

@@ -5,31 +5,87 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.suggester import SuggestionReady
+from textual.timer import Timer
 from textual.widgets import Label, Static
 from textual.worker import WorkerError
 
+from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.spec import Spec
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.spec import ALL_NAMESPACES, Spec
+from kdtui.model.text import counted
 from kdtui.session.session import Session
 from kdtui.ui.header import Header
 from kdtui.ui.specs.completer import Completer
 from kdtui.ui.specs.draft import LINES
 from kdtui.ui.specs.editing import SpecEdit
-from kdtui.ui.specs.preview import Preview
+from kdtui.ui.tree.tree_list import TreeList
 from kdtui.ui.widgets.keys import Keymap
-from kdtui.ui.widgets.line_input import LineInput
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import TextLine
+from kdtui.ui.widgets.prompt import LineInput
+from kdtui.ui.widgets.text import TextLine, joined, plain
+from kdtui.ui.widgets.throttle import Throttle
 
+_TYPING_SECONDS = 0.4  # Each namespace costs lists and watches, so one that is half typed is not asked for.
 _MOST_OFFERED = 20
 _KEYS_WAIT_SECONDS = 1  # For manifests to be read on saving. After that, a key edits the form and calls the saving off.
 _KEYS = {"enter": "save", "tab ↑↓": "line", "→": "complete", "esc": "cancel"}
+
+
+class Preview(TreeList, can_focus=False):
+    """The pods that an unsaved spec matches. It is a private spec, so a draft disturbs no stream, event or forward."""
+
+    def __init__(self, engine: Engine, changed: Callable[[], None]) -> None:
+        super().__init__("Preview", engine.clock, trends={})
+        self._changed = changed
+        self.throttle = Throttle(self._fetch)
+        self._private = engine.private_spec(self.throttle.wake)
+        self._previewed: Spec | None = None
+        self._typing: Timer | None = None
+        self.empty_text = "Name a workload, a selector or manifests, and its pods appear here."
+
+    def on_mount(self) -> None:
+        self.run_worker(self.throttle.run())
+
+    def on_unmount(self) -> None:
+        self._private.set(None)
+
+    def set_draft(self, draft: Spec) -> None:
+        if self._typing:
+            self._typing.stop()
+        before = self._previewed
+        if before and (before.context, before.namespace) != (draft.context, draft.namespace):
+            self._typing = self.set_timer(_TYPING_SECONDS, lambda: self._preview(draft))
+        else:
+            self._preview(draft)
+
+    @property
+    def pods(self) -> list[Pod]:
+        status = self._private.status()
+        return [listed.node.pod for listed in status.pods if listed.node.pod] if status else []
+
+    def heading(self) -> str:
+        return f"Preview · {counted(len(self.pods), 'pod')}"
+
+    def activate(self) -> None:
+        pass
+
+    def _preview(self, draft: Spec) -> None:
+        self._previewed = draft
+        self.shows_namespaces = draft.namespace == ALL_NAMESPACES
+        has_content = draft.targets or draft.selectors or draft.patterns or draft.manifests or draft.release
+        self._private.set(replace(draft, name="this spec", forwards=()) if has_content else None)
+
+    async def _fetch(self) -> None:
+        status = self._private.status()
+        self.show([status] if status else [])
+        self._changed()
 
 
 class SpecForm(Screen[None]):

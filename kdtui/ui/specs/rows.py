@@ -11,8 +11,7 @@ from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
 from kdtui.ui.status_styles import glyph
-from kdtui.ui.widgets.styles import fitted, joined, plain
-from kdtui.ui.widgets.wrapping import paragraph
+from kdtui.ui.widgets.text import fitted, joined, paragraph, plain
 
 _MOST_CAUSES = 5  # For one spec.
 

@@ -7,14 +7,14 @@ from rich.text import Text
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.logs.crashes import headline_of_crash
 from kdtui.model.logs.lines import message_of
-from kdtui.model.logs.summary import headline_of_crash
 from kdtui.model.tree import Related, SpecStatus, TreeNode
-from kdtui.ui.logs.line_text import as_written
+from kdtui.ui.logs.painting import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
 from kdtui.ui.tree.yaml_viewer import open_yaml
 from kdtui.ui.viewer import Viewers
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text import plain
 from kdtui.ui.widgets.toasts import tell
 
 _PREVIOUS_LINES = 10_000
@@ -36,8 +36,10 @@ class ObjectViewers(Struct, frozen=True):
         self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node))
 
     def neighbour(self, status: SpecStatus, related: Related) -> None:
-        from kdtui.ui.tree.details.sightings import node_of
-        from kdtui.ui.tree.details.viewer import DetailsViewer  # It would slow every launch.
+        from kdtui.ui.tree.details.viewer import (
+            DetailsViewer,  # It would slow every launch.
+            node_of,
+        )
 
         node = node_of(related, self._engine.clock)
         self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node, is_neighbour=True))

@@ -19,8 +19,7 @@ from kdtui.model.verdict import Health
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.tree.usage_text import usage_forms
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.wrapping import paragraph
+from kdtui.ui.widgets.text import joined, paragraph, plain
 
 WIDEST_NAME_COLUMN = 48  # A longer name pushes its own row to the right, and no other.
 _LONG_STATUS = "ContainerCreating"

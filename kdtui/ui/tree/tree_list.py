@@ -1,32 +1,106 @@
 """Specs' trees as one list of rows, which can be filtered and folded."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from datetime import datetime
 from itertools import chain
 
 from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health.wording import not_applied, nothing_found
+from kdtui.model.health.wording import age, not_applied, nothing_found, ready_count
 from kdtui.model.kubernetes.usage import Trends
+from kdtui.model.rollouts.differences import short_image
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Health
-from kdtui.ui.tree import table
-from kdtui.ui.tree.painter import RowPainter, name_width
+from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN, RowPainter, name_width
 from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten
+from kdtui.ui.tree.usage_text import CELL_WIDTH, usage_cells
 from kdtui.ui.widgets.failure_list import FailureList
+from kdtui.ui.widgets.text import fitted, joined, plain
 
+Widths = tuple[int, ...]
+
+_TITLES = ("NAME", "STATUS", "READY", "↻", "NODE", "IP", "IMAGE")
+_STYLES = ("", "", "", "progressing", "muted", "muted", "muted")
+_STATE_COLUMNS = 4  # The others say where and what it runs.
+_AGE_WIDTH = len("5h59m")
+_LEAST_OF_AN_IMAGE = 16
+_USAGE_TITLES = ("CPU/REQUEST", "MEMORY/LIMIT")
 _MOST_PAINTED = 200
 _ROOT_DEPTH = 2  # A root's key is its spec's name and its UID.
 _LINES_A_TREE = 3  # With less for each, the pane is crowded. It goes by trees, since pods come and go in a rollout.
+
+
+# The flat table of pods.
+
+
+def _texts(node: TreeNode, *, namespaces: bool) -> tuple[str, ...]:
+    assert node.pod
+    assert node.columns
+    return (
+        f"{node.ref.namespace}/{node.ref.name}" if namespaces else node.ref.name,
+        "deleted" if node.entry.deleted else node.columns.status,
+        ready_count(node),
+        str(node.columns.restarts or ""),
+        node.pod.spec.node_name,
+        node.pod.status.pod_ip,
+        ", ".join(short_image(container.image) for container in node.pod.spec.containers),
+    )
+
+
+def widths_of(pods: Iterable[TreeNode], *, namespaces: bool) -> Widths:
+    lengths = (map(len, _texts(node, namespaces=namespaces)) for node in pods)
+    return widest(tuple(length if length <= WIDEST_NAME_COLUMN else 0 for length in row) for row in lengths)
+
+
+def widest(widths: Iterable[Widths]) -> Widths:
+    return tuple(map(max, zip(map(len, _TITLES), *widths, (0,) * len(_TITLES), strict=True)))
+
+
+class TablePainter(Struct, frozen=True):
+    """Where a row would not fit, the node, IP and image take a second line."""
+
+    width: int
+    widths: Widths
+    now: datetime
+    namespaces: bool
+    trends: Trends
+
+    def header(self) -> list[Text]:
+        titles = [plain(title, "muted") for title in _TITLES]
+        usage = [plain(title, "muted") for title in _USAGE_TITLES]
+        return self._laid_out(plain(" "), titles, plain("AGE", "muted"), usage)
+
+    def lines(self, node: TreeNode) -> list[Text]:
+        assert node.pod
+        cells = list(map(plain, _texts(node, namespaces=self.namespaces), _STYLES))
+        cells[1].stylize(health_style(node.verdict.health))
+        usage = usage_cells(node.pod, self.trends.get(node.ref.uid, ()))
+        return self._laid_out(glyph(node.verdict.health), cells, plain(age(node, self.now), "muted"), usage)
+
+    def _laid_out(self, sign: Text, cells: Sequence[Text], age_cell: Text, usage: Sequence[Text]) -> list[Text]:
+        padded = [fitted(cell, max(width, cell.cell_len)) for cell, width in zip(cells, self.widths, strict=True)]
+        state = joined(sign, *padded[:_STATE_COLUMNS], fitted(age_cell, _AGE_WIDTH), gap=" ")
+        place = joined(*padded[_STATE_COLUMNS:])
+        used = joined(*(fitted(cell, CELL_WIDTH) for cell in usage)) if self.trends else Text()
+        may_be_cut = max(0, padded[-1].cell_len - _LEAST_OF_AN_IMAGE)
+        if (whole := joined(state, used, place, gap=" ")).cell_len - may_be_cut <= self.width:
+            whole.rstrip()
+            return [whole]
+        place.rstrip()
+        if (first := joined(state, used, gap=" ")).cell_len <= self.width:
+            return [first, joined("  ", place)]
+        return [state, joined("  ", used, place)]
 
 
 class _Flat(Struct, frozen=True):
     status: SpecStatus  # Kept alive, because its identity is the key.
     branches: list[Branch]
     name_width: int
-    columns: table.Widths
+    columns: Widths
 
 
 class _Painted(Struct, frozen=True):
@@ -47,7 +121,7 @@ class TreeList(FailureList[TreeRow]):
         self._unfolded: set[Key] = set()  # Of the trees shown as such. While the cursor is in use, they stay so.
         self._painted: dict[Key, _Painted] = {}  # Most rows are the same after a change, or in another spec's view.
         self._name_width = 0
-        self._columns = table.widest(())
+        self._columns = widest(())
         self.view = View.COMPACT
         self.statuses: Sequence[SpecStatus] = ()
         self.only_unhealthy = False
@@ -62,7 +136,7 @@ class TreeList(FailureList[TreeRow]):
         branches = flatten(status, self.view, self._toggled, wanted)
         rows = [row for branch in branches for row in branch.rows]
         pods = (row.node for row in rows if row.node) if self.view is View.TABLE else ()
-        columns = table.widths_of(pods, namespaces=self.shows_namespaces)
+        columns = widths_of(pods, namespaces=self.shows_namespaces)
         self._prepared[id(status)] = _Flat(status, branches, name_width(rows), columns)
         return True
 
@@ -79,7 +153,7 @@ class TreeList(FailureList[TreeRow]):
         self._kept = keep
         shown = [self._flat[id(status)] for status in statuses]
         self._name_width = max((flat.name_width for flat in shown), default=0)
-        self._columns = table.widest(flat.columns for flat in shown if self.view is View.TABLE)
+        self._columns = widest(flat.columns for flat in shown if self.view is View.TABLE)
         self._show_branches([branch for flat in shown for branch in flat.branches])
 
     def rebuild(self) -> None:
@@ -142,8 +216,8 @@ class TreeList(FailureList[TreeRow]):
         return [line for line, _ in self.wrapped(f"{row.status.name}: {message}", "failing" if code else "muted")]
 
     @property
-    def _table(self) -> table.TablePainter:
-        return table.TablePainter(self.size.width, self._columns, self._clock(), self.shows_namespaces, self._trends)
+    def _table(self) -> TablePainter:
+        return TablePainter(self.size.width, self._columns, self._clock(), self.shows_namespaces, self._trends)
 
     def _show_branches(self, branches: list[Branch]) -> None:
         is_crowded = len(branches) > 1 and len(branches) * _LINES_A_TREE > self.size.height

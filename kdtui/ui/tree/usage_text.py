@@ -6,7 +6,7 @@ from rich.text import Text
 
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.usage import CPU, MEMORY, Gauge, PodMetrics, gauge
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, plain
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 5

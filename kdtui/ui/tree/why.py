@@ -16,7 +16,7 @@ from kdtui.ui.status_styles import health_style
 from kdtui.ui.viewer import Viewer
 from kdtui.ui.widgets.export import copy
 from kdtui.ui.widgets.keys import Keymap, bindings
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text import plain
 from kdtui.ui.widgets.toasts import tell
 
 Trees = Callable[[], Sequence[tuple[str, TreeNode]]]

@@ -17,8 +17,7 @@ from textual.widget import Widget
 
 from kdtui.model.text import printable
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.styles import fitted, plain
-from kdtui.ui.widgets.wrapping import wrap
+from kdtui.ui.widgets.text import fitted, plain, wrap
 
 _WHEEL_ROWS = 3
 Painted = tuple[Text, str]

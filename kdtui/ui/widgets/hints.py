@@ -1,4 +1,4 @@
-"""The last line of a screen: the keys that work here."""
+"""Offers the keys that work here: on the last line of a screen, and in the command palette."""
 
 from collections.abc import Mapping
 
@@ -8,9 +8,10 @@ from textual import events
 
 from kdtui.config.settings.actions import Action
 from kdtui.config.settings.keymap import NO_KEY
+from kdtui.ui.widgets.canvas import Canvas
 from kdtui.ui.widgets.keys import Keymap, actions_at, spelled
-from kdtui.ui.widgets.styles import joined, plain
-from kdtui.ui.widgets.text_line import TextLine
+from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.text import TextLine, joined, plain
 
 _ALWAYS_SHOWN = 2  # The last ones are for help and for leaving.
 _WITH_A_SELECTION = ("specs", "tree")
@@ -57,3 +58,18 @@ class Hints(TextLine):
         hint = joined(plain(spelled(key), "key"), plain(action.hint, "muted"), gap=" ")
         hint.stylize(Style(meta={"key": key}))
         return hint
+
+
+def pick_action(pane: Canvas, keymap: Keymap, *, is_replay: bool) -> None:
+    """The command palette lists what the keys can do here."""
+    left_out = ("move", "act" if is_replay else "replay")
+    offered = (
+        action for action in actions_at(pane.PLACE) if action.group not in left_out and action.id != "app.palette"
+    )
+    by_key = {keymap.keys_of(action)[0]: action for action in offered}
+    labels = {key: f"{action.description}  ({spelled(key)})" for key, action in by_key.items()}
+
+    async def press(key: str) -> None:
+        await pane.app.on_event(events.Key(key, None))  # Not posted, or keys typed meanwhile would overtake it.
+
+    pane.app.push_screen(Picker("Actions in this pane", labels, press))

@@ -9,7 +9,7 @@ from textual.keys import key_to_character
 
 from kdtui.config.settings.actions import ACTIONS, GROUPS, PLACES, Action
 from kdtui.config.settings.keymap import NO_KEY, with_yielded_keys
-from kdtui.ui.widgets.styles import joined, plain
+from kdtui.ui.widgets.text import joined, plain
 
 _BY_ID = {action.id: action for action in ACTIONS}
 _SHORT = {

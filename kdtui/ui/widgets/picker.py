@@ -11,8 +11,8 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from kdtui.model.errors import KdtuiError
-from kdtui.ui.widgets.line_input import LineInput
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.prompt import LineInput
+from kdtui.ui.widgets.text import plain
 from kdtui.ui.widgets.toasts import reporting
 
 Options = Mapping[str, str]

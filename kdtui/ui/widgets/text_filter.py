@@ -5,8 +5,7 @@ from typing import Self
 
 from msgspec import Struct, field
 
-from kdtui.model.patterns import TooSlow, is_found
-from kdtui.model.spec import parse_pattern
+from kdtui.model.patterns import TooSlow, is_found, parse_pattern
 
 _MOST_TIMEOUTS = 8
 

@@ -109,7 +109,7 @@ def test_among_several_namespaces_each_line_names_its_own():
     [([], "more than 2 containers on node node-1"), (["--max-log-requests", "4"], "Following 4 of")],
 )
 def test_a_nodes_limit_is_said_and_a_limit_of_ones_own_takes_its_place(flags, advice):
-    with_a_small_limit = "import kdtui.model.logs as logs; logs.MOST_ON_A_NODE = 2; import kdtui.__main__"
+    with_a_small_limit = "import kdtui.model.logs.lines as logs; logs.MOST_ON_A_NODE = 2; import kdtui.__main__"
     command = [sys.executable, "-c", with_a_small_limit, "logs", "--demo", *flags]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:

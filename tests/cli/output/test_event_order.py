@@ -1,8 +1,7 @@
 import asyncio
 
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.event_order import LONGEST_HOLD, EventOrder
-from kdtui.cli.output.event_text import describe
+from kdtui.cli.output.events import LONGEST_HOLD, EventOrder, describe
 from kdtui.model.events import Crashed, Terminated
 from tests.support.world import a_world, spec
 

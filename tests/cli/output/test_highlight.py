@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from kdtui.cli.output.highlight import highlighted
+from kdtui.cli.output.log_format import highlighted
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from kdtui.cli.waiting.wait import Wait
 from kdtui.cluster import errors
 from kdtui.cluster.memory.controller import DeploymentController
 from kdtui.discovery.interruption import Interrupted
-from kdtui.discovery.waiting.waiter import Terms
+from kdtui.discovery.waiter import Terms
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER
 from kdtui.model.operations.applied import Manifest, Mode

@@ -4,7 +4,7 @@ from email.utils import format_datetime
 import pytest
 from aiohttp import web
 
-from kdtui.cluster.kube.skew import corrected_skew
+from kdtui.cluster.kube.transport import corrected_skew
 from tests.cluster.kube.conftest import PODS, PODS_PATH
 from tests.cluster.kube.fake_api import EMPTY_LIST
 from tests.support.world import START

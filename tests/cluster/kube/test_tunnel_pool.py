@@ -7,8 +7,8 @@ import pytest
 from aiohttp import WSMsgType, web
 
 from kdtui.cluster import errors
-from kdtui.cluster.kube import heartbeat
-from kdtui.cluster.kube.tunnels import carrier, pool, stream_pair
+from kdtui.cluster.kube import sockets
+from kdtui.cluster.kube.tunnels import connection, pool, stream_pair
 from kdtui.cluster.protocol import ShellRequest
 from tests.cluster.kube.conftest import PODS_PATH
 from tests.cluster.kube.echo_node import EchoNode
@@ -57,7 +57,7 @@ def a_rush(monkeypatch):
 
 @pytest.fixture
 def quick_pings(monkeypatch):
-    monkeypatch.setattr(heartbeat, "PING_SECONDS", 0.005)
+    monkeypatch.setattr(sockets, "PING_SECONDS", 0.005)
 
 
 @asynccontextmanager
@@ -193,7 +193,7 @@ async def test_a_late_answer_reaches_a_half_closed_client_beside_the_next_one(no
 
 @pytest.mark.usefixtures("a_rush")
 async def test_a_late_flood_that_is_not_read_ends_its_own_tunnel_and_not_the_next(node, cluster, monkeypatch):
-    monkeypatch.setattr(carrier, "_PATIENCE_BESIDE_ANOTHER", 0.01)
+    monkeypatch.setattr(connection, "_PATIENCE_BESIDE_ANOTHER", 0.01)
     async with standing_by(cluster), AsyncExitStack() as held:
         earlier = await ask(held, cluster)
         earlier.done_sending()
@@ -278,7 +278,7 @@ async def test_a_standby_misses_no_right_where_channels_may_work(api, node, clus
 
 @pytest.mark.usefixtures("either_way", "quick_pings")
 async def test_an_idle_tunnel_is_pinged_and_a_dead_one_says_so(node, cluster, monkeypatch):
-    monkeypatch.setattr(heartbeat, "_MOST_UNANSWERED", 100)
+    monkeypatch.setattr(sockets, "_MOST_UNANSWERED", 100)
     async with AsyncExitStack() as held:
         tunnel = await ask(held, cluster)
         [connection] = node.connections
@@ -301,7 +301,7 @@ async def test_an_idle_shell_is_pinged_and_a_dead_one_says_so(api, cluster, monk
         await socket.send_bytes(b"\x01alive")
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(heartbeat, "_MOST_UNANSWERED", 100)
+    monkeypatch.setattr(sockets, "_MOST_UNANSWERED", 100)
     api.routes[f"{PODS_PATH}/p/exec"] = answer_for_a_while
     async with cluster.shell(ShellRequest(namespace="default", pod="p", container="c", command=("sh",))) as shell:
         assert await shell.receive() == b"alive"
@@ -320,7 +320,7 @@ async def test_an_idle_shell_is_pinged_and_a_dead_one_says_so(api, cluster, monk
     ],
 )
 async def test_how_long_pings_may_go_unanswered(is_listening, sent, pod_spoke, dead_after):
-    beat = heartbeat.Heartbeat()
+    beat = sockets.Heartbeat()
     beat.is_listening = is_listening
     beat.sent(sent)
     if pod_spoke:

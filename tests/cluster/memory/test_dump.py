@@ -1,7 +1,7 @@
 import pytest
 
 from kdtui.cluster.memory.dump import restore
-from kdtui.discovery.watches.informer import query_for
+from kdtui.discovery.watches.informers import query_for
 from kdtui.model.kubernetes import kinds
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kdtui.cluster.memory.dump_time import latest_time
+from kdtui.cluster.memory.dump import latest_time
 from kdtui.model.time import parse_time
 
 EARLY = "2021-03-04T10:00:00Z"

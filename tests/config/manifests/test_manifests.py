@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.config.manifests.loader import load_manifests
-from kdtui.config.manifests.naming import name_for
+from kdtui.config.manifests.sources import name_for
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.kubernetes.selector import Selector

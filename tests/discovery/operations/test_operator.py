@@ -7,7 +7,7 @@ import pytest
 from kdtui.cluster import errors
 from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes import kinds
-from kdtui.model.operations import requests
+from kdtui.model.operations import steps
 from tests.support.spoiling import SpoilingCluster, lose_the_answer, lose_the_request
 from tests.support.world import a_world, spec
 
@@ -47,7 +47,7 @@ async def forbidden(request):
 async def test_a_rollback_goes_on_past_a_pod_that_it_fails_to_delete_and_says_what_is_so(fault, left):
     async with a_world(cluster=SpoilingCluster()) as world:
         root = await broken_database(world, pods=8)
-        proposal = await world.engine.operator.propose("test", root.ref, requests.Rollback())
+        proposal = await world.engine.operator.propose("test", root.ref, steps.Rollback())
         world.cluster.spoil(lambda number, verb: world.cluster.asked[number] == ("delete", "db-4"), fault)
         performed = await world.engine.operator.perform(proposal)
         assert (image(world), [pod["metadata"]["name"] for pod in world.cluster.all_of(kinds.POD)]) == ("db:1", left)
@@ -58,7 +58,7 @@ async def test_a_rollback_goes_on_past_a_pod_that_it_fails_to_delete_and_says_wh
 async def test_many_pods_are_counted_and_not_named(pods, words):
     async with a_world() as world:
         root = await broken_database(world, pods)
-        assert words in (await world.engine.operator.propose("test", root.ref, requests.Rollback())).effect
+        assert words in (await world.engine.operator.propose("test", root.ref, steps.Rollback())).effect
 
 
 @pytest.mark.parametrize("when", ["before it is worked out", "before it is sent"])
@@ -75,7 +75,7 @@ async def test_an_unattended_rollback_is_tied_to_the_generation_that_failed(chan
     async def roll_back():
         if when == "before it is worked out":
             edit()
-        proposal = await world.engine.operator.propose("test", root.ref, requests.Rollback(failed=root.entry.resource))
+        proposal = await world.engine.operator.propose("test", root.ref, steps.Rollback(failed=root.entry.resource))
         edit()
         await world.engine.operator.perform(proposal)
 
@@ -95,10 +95,10 @@ async def test_only_a_user_may_go_back_to_a_revision_that_is_known_to_have_faile
         database = world.cluster.document(kinds.STATEFUL_SET, "shop", "db")
         world.shop.crash(world.shop.running("db-1", database, labels={"controller-revision-hash": "db-r1"}))
         await world.settle()
-        offered = await world.engine.operator.propose("test", root.ref, requests.Rollback())
+        offered = await world.engine.operator.propose("test", root.ref, steps.Rollback())
         assert "Revision 1 did not work when it last ran." in offered.warnings
         with pytest.raises(KdtuiError, match="known to have failed"):
-            await world.engine.operator.propose("test", root.ref, requests.Rollback(failed=root.entry.resource))
+            await world.engine.operator.propose("test", root.ref, steps.Rollback(failed=root.entry.resource))
 
 
 @pytest.mark.parametrize("fault", [lose_the_request, lose_the_answer])
@@ -106,7 +106,7 @@ async def test_a_job_is_started_once(fault):
     async with a_world(cluster=SpoilingCluster()) as world:
         world.shop.create(kinds.CRON_JOB, "report", spec={"schedule": "0 0 * * *", "jobTemplate": {"spec": {}}})
         await world.watch(spec("cronjob/report"))
-        proposal = await world.engine.operator.propose("test", world.status().roots[0].ref, requests.RunNow())
+        proposal = await world.engine.operator.propose("test", world.status().roots[0].ref, steps.RunNow())
         world.cluster.spoil(lambda number, verb: verb == "create", fault)
         await world.engine.operator.perform(proposal)
         assert len(world.cluster.all_of(kinds.JOB)) == 1

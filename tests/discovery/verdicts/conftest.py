@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from tests.support.world import spec
 
 

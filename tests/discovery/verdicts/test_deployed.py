@@ -2,7 +2,7 @@
 
 import pytest
 
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import settled_deployment

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.discovery.waiting.waiter import Terms, Waiter
-from kdtui.discovery.watches.informer import OPTIONAL_WAIT_SECONDS
+from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.discovery.watches.informers import OPTIONAL_WAIT_SECONDS
 from kdtui.model.events import Changed, Connection, Note, ObjectEvent
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs

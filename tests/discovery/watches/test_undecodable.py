@@ -1,4 +1,4 @@
-from kdtui.discovery.waiting.waiter import Terms, Waiter
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.events import Connection, Note
 from tests.support.world import spec
 

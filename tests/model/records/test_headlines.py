@@ -4,8 +4,15 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model.logs.excerpt import FIRST_READ, excerpt, excerpt_of_log, lines_worth_reading
-from kdtui.model.logs.summary import crash_words, headline_of_crash, headline_of_record
+from kdtui.model.logs.crashes import (
+    FIRST_READ,
+    crash_words,
+    excerpt,
+    excerpt_of_log,
+    headline_of_crash,
+    headline_of_record,
+    lines_worth_reading,
+)
 from tests.model.records.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
 
 HEADLINES = {

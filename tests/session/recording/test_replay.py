@@ -16,7 +16,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Acted, Crashed, Restarted, Warned
 from kdtui.model.kubernetes import kinds
 from kdtui.model.logs.lines import LogOptions
-from kdtui.model.operations import requests
+from kdtui.model.operations import steps
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
 from tests.support.seeds import SEEDS
@@ -62,11 +62,11 @@ async def meddle(world, rng):
     workload = rng.choice([root.ref for root in roots if root.ref.is_a(kinds.DEPLOYMENT)])
     pod = rng.choice([node.ref for root in roots for node in root.walk() if node.pod])
     choices = [
-        (workload, requests.Rollback()),
-        (workload, requests.Restart()),
-        (workload, requests.PauseOrResume()),
-        (workload, requests.Scale(rng.randrange(4))),
-        (pod, requests.DeletePod()),
+        (workload, steps.Rollback()),
+        (workload, steps.Restart()),
+        (workload, steps.PauseOrResume()),
+        (workload, steps.Scale(rng.randrange(4))),
+        (pod, steps.DeletePod()),
     ]
     operator = world.engine.operator
     try:

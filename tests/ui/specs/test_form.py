@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kdtui.config.manifests import polling
+from kdtui.config.manifests import sources
 from kdtui.config.saved.store import ConfigStore
 from tests.support.screen import Scene
 from tests.support.world import spec
@@ -97,11 +97,11 @@ async def test_manifests_are_read_off_the_loop_and_only_once_their_line_is_left(
         looks.append((path.name, threading.current_thread() is threading.main_thread()))
         return real(path)
 
-    looks, real = [], polling.files_at
+    looks, real = [], sources.files_at
     Path("k8s").mkdir()
     Path("k8s/web.yaml").write_text("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
     async with Scene().running() as scene:
-        monkeypatch.setattr(polling, "files_at", files_at)
+        monkeypatch.setattr(sources, "files_at", files_at)
         await scene.press("n a down down down down")
         await scene.type(str(Path("k8s").absolute()))
         await scene.at_rest()

@@ -1,8 +1,8 @@
 import pytest
 
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.endpoints import ENDPOINT_SLICE, SERVICE_LABEL
 from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import ENDPOINT_SLICE, SERVICE_LABEL
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kdtui.model.place import Place
+from kdtui.model.kubernetes.objects import Place
 from tests.support.screen import Scene
 from tests.support.world import spec
 

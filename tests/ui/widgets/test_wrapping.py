@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.text import Text
 
-from kdtui.ui.widgets.wrapping import paragraph, spans, wrap
+from kdtui.ui.widgets.text import paragraph, spans, wrap
 
 
 @pytest.mark.parametrize(

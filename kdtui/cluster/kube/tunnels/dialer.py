@@ -7,6 +7,7 @@
 | Channels            | Any       | As for any WebSocket             |
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from http import HTTPMethod
@@ -14,16 +15,57 @@ from http import HTTPMethod
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError
+from kdtui.cluster.errors import ClusterError, Unreachable
 from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
-from kdtui.cluster.kube.tunnels import channels, spdy
-from kdtui.cluster.kube.tunnels.channels import ChannelTunnel
+from kdtui.cluster.kube.tunnels import reports, spdy
 from kdtui.model.kubernetes.kinds import POD
 
+PROTOCOL = "v4.channel.k8s.io"
+_DATA = b"\x00"
+_ERROR = b"\x01"
 _Way = Callable[[Transport, Call], AbstractAsyncContextManager[Socket]]
+
+
+class ChannelTunnel:
+    """The older port-forward protocol, in which a WebSocket is one TCP connection. The node makes that at once.
+
+    Each message starts with its channel, and each channel first repeats the port.
+    """
+
+    def __init__(self, socket: Socket, port: int) -> None:
+        self._socket = socket
+        self._port = port
+
+    async def greeted(self) -> None:
+        try:
+            async with asyncio.timeout(reports.GREETING_SECONDS):
+                data_greeting = await self._socket.receive()
+                error_greeting = await self._socket.receive()
+        except TimeoutError:
+            raise Unreachable(reports.NO_GREETING) from None
+        if not (data_greeting and error_greeting):
+            raise Unreachable(reports.CLOSED_AT_ONCE)
+
+    async def send(self, data: bytes) -> None:
+        await self._socket.send(_DATA + data)
+
+    def done_sending(self) -> None:
+        pass
+
+    async def receive(self) -> bytes:
+        """A cut looks like the end, since the node may itself cut the socket after the last byte."""
+        while message := await self._socket.receive():
+            body = message[1:]
+            if not body:
+                continue
+            if message.startswith(_ERROR):
+                raise reports.failure(body, self._port)
+            self._socket.heartbeat.pod_spoke()
+            return body
+        return b""
 
 
 class Destination(Struct, frozen=True):
@@ -75,7 +117,7 @@ class Dialer:
     @asynccontextmanager
     async def channels(self, destination: Destination, patience: float) -> AsyncIterator[ChannelTunnel]:
         call = replace(_call(destination, patience), params={"ports": str(destination.port)})
-        async with upgrade.websocket(self._transport, call, [channels.PROTOCOL]) as socket:
+        async with upgrade.websocket(self._transport, call, [PROTOCOL]) as socket:
             tunnel = ChannelTunnel(socket, destination.port)
             await tunnel.greeted()
             yield tunnel

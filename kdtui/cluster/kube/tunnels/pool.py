@@ -10,7 +10,7 @@ from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.sockets import CUT
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnels import reports
-from kdtui.cluster.kube.tunnels.carrier import SpdyConnection
+from kdtui.cluster.kube.tunnels.connection import SpdyConnection
 from kdtui.cluster.kube.tunnels.dialer import Destination, Dialer, NoSpdy
 from kdtui.cluster.protocol import Tunnel
 

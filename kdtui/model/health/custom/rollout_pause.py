@@ -1,8 +1,8 @@
 """An Argo Rollout says Paused alike when a timer, a person or nothing at all is awaited. Its spec tells them apart."""
 
-from kdtui.model.health.custom.signs import mapping, mappings, name_in
+from kdtui.model.health.custom.signs import name_in
 from kdtui.model.health.custom.words import Meaning
-from kdtui.model.kubernetes.objects import Resource
+from kdtui.model.kubernetes.objects import Resource, mapping, mappings
 
 
 def meaning_of_pause(rollout: Resource) -> Meaning:

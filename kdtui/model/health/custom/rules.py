@@ -8,7 +8,7 @@ from kdtui.model.health.custom import meanings, rollout_pause, signs, words
 from kdtui.model.health.custom.meanings import Clue
 from kdtui.model.health.custom.signs import Sign
 from kdtui.model.health.custom.words import Meaning
-from kdtui.model.kubernetes.objects import Ref, Resource
+from kdtui.model.kubernetes.objects import Ref, Resource, mapping
 
 
 class Evidence(Struct, frozen=True):
@@ -36,7 +36,7 @@ def examine(ref: Ref, resource: Resource) -> Evidence:
     current = [clue for clue in clues if not clue.sign.is_stale]
     stale = [clue for clue in clues if clue.sign.is_stale]
     has_only_old_news = bool(stale) and all(clue.meaning is Meaning.NOTHING for clue in current)
-    status = signs.mapping(resource.status)
+    status = mapping(resource.status)
     is_status_behind = signs.is_behind(status, resource.metadata.generation, default=has_only_old_news)
     is_behind = is_status_behind or any(clue.is_summary for clue in stale)
     return Evidence(resource, current, is_behind, is_rollout=(ref.group, ref.kind) == ("argoproj.io", "Rollout"))

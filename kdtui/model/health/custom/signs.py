@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from kdtui.model.kubernetes.objects import Document, Resource
+from kdtui.model.kubernetes.objects import Document, Resource, mapping, mappings
 
 _MOST_ENTRIES = 64  # Of one list or mapping. A Gateway may have this many listeners.
 _MOST_PART_CONDITIONS = 8  # The limit of the Gateway API.
@@ -78,14 +78,9 @@ def is_behind(holder: Document, generation: int | None, *, default: bool = False
     return observed < generation
 
 
-def mapping(value: Any) -> Document:
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any, most: int = _MOST_ENTRIES) -> list[Document]:
-    """The mappings in a list. Of a long list only the end is read, since that is where a history grows."""
-    entries = value[-most:] if isinstance(value, list) else []
-    return [entry for entry in entries if isinstance(entry, dict)]
+def _latest_entries(value: Any, most: int = _MOST_ENTRIES) -> list[Document]:
+    """Of a long list only the end is read, since that is where a history grows."""
+    return mappings(value[-most:]) if isinstance(value, list) else []
 
 
 def name_in(value: Any) -> str:
@@ -101,7 +96,7 @@ def _conditions(holder: Document, source: Source, generation: int | None, is_sta
     listed = holder.get("conditions")
     if isinstance(listed, dict):  # By type.
         listed = [{"type": name} | mapping(value) for name, value in islice(listed.items(), most)]
-    conditions = mappings(listed, most)
+    conditions = _latest_entries(listed, most)
     latest_by_type = {name_in(condition.get("type")): condition for condition in conditions}
     for name, condition in latest_by_type.items():
         value = condition.get("status")
@@ -119,9 +114,9 @@ def _conditions(holder: Document, source: Source, generation: int | None, is_sta
 
 def _part_conditions(resource: Resource, is_stale: bool) -> Iterator[Sign]:
     generation = resource.metadata.generation
-    wanted_parents = [_parent_key(parent) for parent in mappings(resource.get("spec.parentRefs"))]
+    wanted_parents = [_parent_key(parent) for parent in _latest_entries(resource.get("spec.parentRefs"))]
     for key in _PART_LISTS:
-        for part in mappings(resource.get(f"status.{key}")):
+        for part in _latest_entries(resource.get(f"status.{key}")):
             signs = _conditions(part, Source.PART_CONDITION, generation, is_behind(part, generation, default=is_stale))
             # A gateway that a route has left may never update or remove its entry.
             is_abandoned = key == "parents" and _parent_key(mapping(part.get("parentRef"))) not in wanted_parents

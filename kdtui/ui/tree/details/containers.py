@@ -6,19 +6,150 @@ from datetime import datetime
 from rich.text import Text
 
 from kdtui.model.health.containers import ContainerFacts, judge_container
-from kdtui.model.health.edges import mapping, mappings
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.objects import Document, Ref, mapping, mappings
 from kdtui.model.kubernetes.pod import Container
 from kdtui.model.kubernetes.usage import CPU, MEMORY, gauge
+from kdtui.model.masking.literals import masked_arguments, masked_literal
 from kdtui.model.time import brief
 from kdtui.ui.status_styles import glyph
-from kdtui.ui.tree.details.container_spec import settings_of
-from kdtui.ui.tree.details.layout import facts, indented, muted, section, text_of
-from kdtui.ui.tree.details.subject import Subject
+from kdtui.ui.tree.details.subject import Subject, facts, indented, muted, pairs, section, text_of, texts_of
 from kdtui.ui.tree.usage_text import usage_in_full
-from kdtui.ui.widgets.styles import joined
+from kdtui.ui.widgets.text import joined
 
+# By the key of a volume's source: what stands before its name, and the key of that name.
+_NAMED = {
+    "configMap": ("ConfigMap/", "name"),
+    "secret": ("Secret/", "secretName"),
+    "persistentVolumeClaim": ("PersistentVolumeClaim/", "claimName"),
+    "hostPath": ("the node's ", "path"),
+    "csi": ("CSI driver ", "driver"),
+    "image": ("image ", "reference"),
+}
+_WORDS = {"serviceAccountToken": "a service account token", "downwardAPI": "the pod's fields"}
+_LONGEST_COMMAND_LINE = 60  # What fits beside its label at 80 columns. A longer one gets a line for each word.
 _LISTS = ("initContainers", "containers", "ephemeralContainers")
+
+
+def _mounts_of(container: Document, pod_spec: Document) -> list[Text]:
+    """A container's mounts, and what backs each."""
+    backing = {text_of(volume.get("name")): _backing(volume) for volume in mappings(pod_spec.get("volumes"))}
+    for template in mappings(pod_spec.get("volumeClaimTemplates")):
+        name = text_of(mapping(template.get("metadata")).get("name"))
+        backing[name] = f"each pod's own claim, of template {name}"
+    mounts = [*mappings(container.get("volumeMounts")), *mappings(container.get("volumeDevices"))]
+    return [_mount(mount, backing) for mount in mounts]
+
+
+def _mount(mount: Document, backing: dict[str, str]) -> Text:
+    name = text_of(mount.get("name"))
+    parts = [f"from {backing.get(name) or f'volume {name}'}"]
+    if sub_path := mount.get("subPath") or mount.get("subPathExpr"):
+        parts.append(f"subPath {sub_path}")
+    if mount.get("readOnly"):
+        parts.append("read-only")
+    return joined(text_of(mount.get("mountPath") or mount.get("devicePath")), muted(", ".join(parts)), gap=" ")
+
+
+def _backing(volume: Document) -> str:
+    """A volume has a name and one source. So has each part of a projected one, but for the name."""
+    key = next((key for key in volume if key != "name"), "emptyDir")
+    source = mapping(volume.get(key))
+    if key in _NAMED:
+        lead, name_key = _NAMED[key]
+        return f"{lead}{source.get(name_key) or source.get('name')}"
+    if key == "projected":
+        return " + ".join(map(_backing, mappings(source.get("sources"))))
+    if key == "nfs":
+        return f"NFS {source.get('server')}:{source.get('path')}"
+    if key == "emptyDir":
+        medium = " in memory" if source.get("medium") == "Memory" else ""
+        limit = f" of at most {source['sizeLimit']}" if source.get("sizeLimit") else ""
+        return f"emptyDir{medium}{limit}"
+    return _WORDS.get(key, key)
+
+
+def _settings_of(container: Document, pod_spec: Document) -> list[Text]:
+    """How a container is set up. No watch keeps this, so it comes from the whole object."""
+    command = texts_of(container.get("command"))
+    # They are masked together, because a flag may end the command and have its value in the arguments.
+    words = masked_arguments([*command, *texts_of(container.get("args"))])
+    resources = mapping(container.get("resources"))
+    return facts(
+        Command=_command_lines(words[: len(command)]),
+        Arguments=_command_lines(words[len(command) :]),
+        Directory=text_of(container.get("workingDir")),
+        Variables=[*map(_source, mappings(container.get("envFrom"))), *map(_variable, mappings(container.get("env")))],
+        Startup=_probe(mapping(container.get("startupProbe"))),
+        Readiness=_probe(mapping(container.get("readinessProbe"))),
+        Liveness=_probe(mapping(container.get("livenessProbe"))),
+        Requests=pairs(resources.get("requests"), " "),
+        Limits=pairs(resources.get("limits"), " "),
+        Mounts=_mounts_of(container, pod_spec),
+    )
+
+
+def _command_lines(words: list[str]) -> list[str]:
+    line = _one_line(words)
+    if len(line) <= _LONGEST_COMMAND_LINE and "\n" not in line:
+        return [line]
+    return [line for word in words for line in (word or "''").splitlines()]
+
+
+def _one_line(words: list[str]) -> str:
+    """Quotes only show where a word ends. It is for reading, not for a shell."""
+    return " ".join(f"'{word}'" if " " in word or not word else word for word in words)
+
+
+def _source(source: Document) -> Text:
+    kind, key = ("Secret", "secretRef") if "secretRef" in source else ("ConfigMap", "configMapRef")
+    reference = mapping(source.get(key))
+    origin = f"from {kind}/{reference.get('name')}{_if_optional(reference)}"
+    return joined(f"{source.get('prefix', '')}*", muted(origin), gap=" ")
+
+
+def _variable(variable: Document) -> Text:
+    name = text_of(variable.get("name"))
+    if source := mapping(variable.get("valueFrom")):
+        return joined(name, muted(f"from {_origin(source)}"), gap=" ")
+    return joined(f"{name}={masked_literal(name, text_of(variable.get('value')))}")
+
+
+def _origin(source: Document) -> str:
+    for key, kind in (("secretKeyRef", "Secret"), ("configMapKeyRef", "ConfigMap")):
+        if reference := mapping(source.get(key)):
+            return f"{kind}/{reference.get('name')}, key {reference.get('key')}{_if_optional(reference)}"
+    if field := mapping(source.get("fieldRef")):
+        return f"the pod's {field.get('fieldPath')}"
+    if resource := mapping(source.get("resourceFieldRef")):
+        return f"the container's {resource.get('resource')}"
+    return ", ".join(source)
+
+
+def _if_optional(reference: Document) -> str:
+    return " (optional)" if reference.get("optional") else ""
+
+
+def _probe(probe: Document) -> list[Text]:
+    if not probe:
+        return []
+    delay = f"after {probe['initialDelaySeconds']}s, " if probe.get("initialDelaySeconds") else ""
+    period = probe.get("periodSeconds", 10)
+    timeout = probe.get("timeoutSeconds", 1)
+    tries = probe.get("failureThreshold", 3)
+    return [joined(_check(probe)), muted(f"{delay}every {period}s, timeout {timeout}s, fails at {tries} in a row")]
+
+
+def _check(probe: Document) -> str:
+    """A request's headers are left out, since they often carry a credential."""
+    if http := mapping(probe.get("httpGet")):
+        scheme = text_of(http.get("scheme", "HTTP")).lower()
+        path = masked_literal("", text_of(http.get("path", "/")))
+        return f"GET {scheme}://{http.get('host', '')}:{http.get('port')}{path}"
+    if tcp := mapping(probe.get("tcpSocket")):
+        return f"TCP {tcp.get('host', '')}:{tcp.get('port')}"
+    if grpc := mapping(probe.get("grpc")):
+        return f"gRPC :{grpc.get('port')} {text_of(grpc.get('service'))}".strip()
+    return f"run {_one_line(masked_arguments(texts_of(mapping(probe.get('exec')).get('command'))))}"
 
 
 def containers(subject: Subject) -> Iterator[Text]:
@@ -32,7 +163,7 @@ def containers(subject: Subject) -> Iterator[Text]:
         lines += _as_it_runs(subject.node.ref, container, subject.now)
         cpu, memory = (usage_in_full(gauge(each, pod, subject.samples, container.name)) for each in (CPU, MEMORY))
         lines += indented(facts(CPU=cpu, Memory=memory))
-        lines += indented(settings_of(written.get(container.name, {}), spec))
+        lines += indented(_settings_of(written.get(container.name, {}), spec))
     return section("Containers", lines)
 
 
@@ -56,7 +187,7 @@ def _of_a_template(subject: Subject, spec: Document) -> Iterator[Text]:
             )
             yield joined(text_of(container.get("name")), muted(_role(key, container)), gap=" ")
             yield from indented(facts(Image=text_of(container.get("image")), Ports=", ".join(ports)))
-            yield from indented(settings_of(container, pod_spec))
+            yield from indented(_settings_of(container, pod_spec))
 
 
 def _role(key: str, container: Document) -> str:

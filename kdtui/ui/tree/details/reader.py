@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from kdtui.discovery.boundary import contained
 from kdtui.discovery.inspector import Inspector
+from kdtui.discovery.runtime import contained
 from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref

@@ -1,28 +1,106 @@
 """The viewer of one object's details. It follows the cluster, and leads on to the object's neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partialmethod
 
+import msgspec
+from msgspec.structs import replace
 from rich.text import Text
 from textual import work
 
 from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
-from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.tree import Related, SpecStatus, TreeNode
+from kdtui.model.health.owners import status_of
+from kdtui.model.kubernetes.objects import Document, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.time import Clock
+from kdtui.model.tree import Presence, Related, SpecStatus, TreeNode
 from kdtui.session.session import Session
+from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.details.description import describe
-from kdtui.ui.tree.details.neighbours import neighbours
 from kdtui.ui.tree.details.reader import Reader
-from kdtui.ui.tree.details.sightings import as_a_neighbour, completed, in_a_tree, node_of
-from kdtui.ui.tree.details.subject import Sighting, Subject
+from kdtui.ui.tree.details.subject import Sighting, Subject, muted, section, table
 from kdtui.ui.tree.yaml_viewer import open_yaml
 from kdtui.ui.viewer import Viewer, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.picker import Picker
-from kdtui.ui.widgets.styles import plain
+from kdtui.ui.widgets.text import joined, plain
 from kdtui.ui.widgets.toasts import tell
 
 _USAGE_SECONDS = 5
+
+
+# Finds the object in view among a spec's trees, as they are now.
+
+
+def _in_a_tree(status: SpecStatus, ref: Ref) -> Sighting | None:
+    for root in status.roots:
+        for node in root.walk():
+            if _is_the_same(node.ref, ref):
+                return Sighting(node, _neighbours_of(node, root), _pods(status))
+    return None
+
+
+def _as_a_neighbour(status: SpecStatus, ref: Ref, clock: Clock) -> Sighting | None:
+    for root in status.roots:
+        for related in root.related:
+            if _is_the_same(related.entry.ref, ref):
+                return Sighting(node_of(related, clock), pods=_pods(status))
+    return None
+
+
+def node_of(related: Related, clock: Clock) -> TreeNode:
+    return TreeNode(related.entry, status_of(related.entry, clock()), related.verdict)
+
+
+def completed(node: TreeNode, document: Document | None) -> TreeNode:
+    """Where no watch has an object's spec and status, the document gives them."""
+    entry = node.entry
+    if not document or isinstance(entry.object, Resource | Pod):
+        return node
+    # A Resource cuts its spec down in place, so it is made from a copy.
+    resource = msgspec.json.decode(msgspec.json.encode(document), type=Resource)
+    presence = Presence.FETCHED if entry.presence is Presence.PENDING else entry.presence
+    return replace(node, entry=replace(entry, presence=presence, object=resource))
+
+
+def _is_the_same(found: Ref, wanted: Ref) -> bool:
+    """One that was only named has no UID until it is read."""
+    return found == wanted or (not wanted.uid and replace(found, uid="") == wanted)
+
+
+def _neighbours_of(node: TreeNode, root: TreeNode) -> tuple[Related, ...]:
+    """What is below a workload shares its neighbours, but for the nodes on which it has no pod."""
+    used = {below.pod.spec.node_name for below in node.walk() if below.pod}
+    return tuple(each for each in root.related if each.relation != "node" or each.entry.ref.name in used)
+
+
+def _pods(status: SpecStatus) -> tuple[TreeNode, ...]:
+    return tuple(listed.node for listed in status.pods)
+
+
+def neighbours(related: Sequence[Related], keys: Sequence[str]) -> Iterator[Text]:
+    """The list of an object's neighbours, with the key that opens each.
+
+    `keys` open the first ones.
+    """
+    rows = [_row(each, key) for each, key in zip(related, keys, strict=False)]
+    rest = related[len(keys) :]
+    rows += [_row(each, "") for each in rest if each.relation != "node"]
+    lines = table(rows)
+    # A large workload has hundreds of nodes, so those with no key share a line.
+    if nodes := [each.entry.ref.name for each in rest if each.relation == "node"]:
+        lines.append(joined(muted("More nodes:"), ", ".join(nodes), gap=" "))
+    return section("Neighbours", lines)
+
+
+def _row(related: Related, key: str) -> tuple[Text, Text, Text]:
+    verdict = related.verdict
+    presence = related.entry.presence
+    # One that was never read has no verdict.
+    mark = plain(" ") if presence is Presence.PENDING else glyph(verdict.health)
+    name = joined(plain(key or " ", "key"), mark, str(related.entry.ref), gap=" ")
+    remark = verdict.cause or verdict.note or ("it does not exist" if presence is Presence.MISSING else "")
+    return name, muted(related.relation), plain(remark, health_style(verdict.health) if verdict.cause else "")
 
 
 class DetailsViewer(Viewer):
@@ -86,7 +164,7 @@ class DetailsViewer(Viewer):
         status = self._engine.status(self._status.name)
         if not status:
             return None
-        return as_a_neighbour(status, ref, self._engine.clock) if self._is_neighbour else in_a_tree(status, ref)
+        return _as_a_neighbour(status, ref, self._engine.clock) if self._is_neighbour else _in_a_tree(status, ref)
 
     async def _describe(self) -> Iterable[Text]:
         """It waits for nothing: each of the reader's answers brings a reload."""

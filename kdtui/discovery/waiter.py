@@ -1,0 +1,335 @@
+"""Looks at the specs ten times a second, and ends the wait once a finding has lasted for its time."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.discovery.engine import Engine
+from kdtui.discovery.operations.retrying import UNATTENDED
+from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.events import Crashed, Event, JobEnded, Restarted, StatusChanged, Terminated
+from kdtui.model.health import goals
+from kdtui.model.health.custom_resources import is_custom
+from kdtui.model.health.findings import (
+    Finding,
+    JobOutcome,
+    Name,
+    Outlook,
+    Skip,
+    WaitFacts,
+    name_of,
+    skips_of,
+    worst_finding,
+)
+from kdtui.model.health.readiness import judge_readiness, judge_traffic, leads_traffic
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref, Undecodable
+from kdtui.model.kubernetes.pod import Exit, Termination, transitions
+from kdtui.model.kubernetes.template import Template
+from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.rollouts.revisions import latest_deploy
+from kdtui.model.spec import Declared, Target
+from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+
+_LOOK_SECONDS = 0.1
+_CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
+
+
+class WaitHistory:
+    """Remembers what a wait must not miss between two looks: ends of containers and Jobs, and restarts."""
+
+    def __init__(self, engine: Engine, *, keeps_pods: bool) -> None:
+        """With `keeps_pods`, also each pod in which a container ends, however soon it is gone."""
+        self._engine = engine
+        self._keeps_pods = keeps_pods
+        self._job_outcomes: dict[Name, JobOutcome] = {}
+        self._last_lines: dict[str, tuple[str, ...]] = {}  # Of the latest crash under each owner, by its UID.
+        self.endings: dict[tuple[str, str], Exit | None] = {}
+        self.statuses_at_endings: dict[str, list[SpecStatus]] = defaultdict(list)
+        self.seen: set[str] = set()
+        self.restarted_specs: set[str] = set()
+        for status in engine.statuses():
+            self._catch_up(status.roots)
+        self.close = engine.events.subscribe(self._heard)
+
+    @property
+    def job_outcomes(self) -> dict[Name, JobOutcome]:
+        outcomes = self._job_outcomes.items()
+        return {name: replace(each, last_lines=self._last_lines.get(each.uid, ())) for name, each in outcomes}
+
+    def _catch_up(self, roots: Iterable[TreeNode]) -> None:
+        for node in (node for root in roots for node in root.walk()):
+            self.seen.add(node.ref.uid)
+            for ended in transitions(None, node.pod) if node.pod else ():
+                if isinstance(ended, Termination):
+                    self.endings[node.ref.uid, ended.container] = ended.exit
+
+    def _heard(self, event: Event) -> None:
+        match event:
+            case StatusChanged(subject=subject):
+                self.seen.add(subject.ref.uid)
+            case JobEnded(subject=subject, failure=failure):
+                self._job_outcomes[name_of(subject.ref)] = JobOutcome(subject.ref.uid, failure)
+            case Crashed(subject=subject, last_lines=lines):
+                self._last_lines |= dict.fromkeys(subject.above, lines)
+            case Restarted(subject=subject):
+                self.restarted_specs.update(subject.specs)
+            case Terminated(subject=subject, termination=termination):
+                self.endings.setdefault((subject.ref.uid, termination.container), termination.exit)
+                for status in filter(None, map(self._engine.status, subject.specs if self._keeps_pods else ())):
+                    self.statuses_at_endings[status.name].append(status)
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    goal: str = "ready"
+    container: str = ""
+    timeout: float = 300  # Seconds, like the next two. 0 looks once.
+    settle: float = 5
+    patience: float | None = None  # None: each fault gets its own.
+    crashes: int = 3
+    skip: tuple[Target, ...] = ()
+    rolls_back: bool = False
+
+    @property
+    def settles(self) -> bool:
+        return self.goal in ("ready", "applied")
+
+
+class Unready(Struct, frozen=True):
+    """A root that had not met the goal when the wait ended."""
+
+    context: str
+    root: TreeNode
+    may_be_a_fix: bool  # Its template came during the wait, in place of one that was not ready either.
+
+
+class Result(Struct, frozen=True):
+    exit_code: int
+    findings: dict[str, Finding]  # The one that matters most for each spec.
+    notices: tuple[str, ...] = ()
+    unready: tuple[Unready, ...] = ()
+    statuses: tuple[SpecStatus, ...] = ()  # As they were when all was met.
+
+
+class Waiter:
+    def __init__(self, engine: Engine, terms: Terms, progress: Callable[[dict[str, list[Finding]]], None]) -> None:
+        """From now on it misses nothing, so an apply can come between this and `run`."""
+        self._engine = engine
+        self._terms = terms
+        self._progress = progress
+        self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
+        self._created = asyncio.get_running_loop().time()
+        self._pins: dict[Name, Applied] = {}
+        self._ready_since: dict[Name, float] = {}  # Of the pinned objects that are ready now.
+        self._applied_uids: set[str] = set()
+        self._has_changed_a_custom_resource = False
+        self._skips: dict[Skip, Target] = {}
+        self._pods: dict[str, dict[str, TreeNode]] = defaultdict(dict)  # All that each spec has listed, as last seen.
+        self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
+        self._findings: dict[str, Finding] = {}
+        self._notices: list[str] = []
+        self._unready: list[Unready] = []
+        self._first_unready: dict[str, Template | None] = {}  # By UID: its template when it was first not ready.
+        self._refused: set[Skip] = set()
+        self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
+
+    async def run(self, applied: Sequence[Applied] = ()) -> Result:
+        """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out."""
+        self._refused = {skips_of(each.ref)[0] for each in applied if not each.went_through}
+        applied = [each for each in applied if each.went_through]
+        self._pins = {name_of(each.ref): each for each in applied}
+        self._applied_uids = {each.ref.uid for each in applied}
+        changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
+        self._has_changed_a_custom_resource = any(map(is_custom, changed))
+        try:
+            code = await self._wait()
+        finally:
+            self._history.close()
+        statuses = tuple(self._engine.statuses())
+        if code == 0 and self._terms.settles and (dead_ends := await self._dead_ends(statuses)):
+            self._findings |= dead_ends
+            code = 1
+        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready), statuses)
+
+    async def _dead_ends(self, statuses: Sequence[SpecStatus]) -> dict[str, Finding]:
+        """Only once all else is ready, since a deploy or an operator makes what a route leads to in its own time."""
+        if not any(leads_traffic(root) for status in statuses for root in status.named_roots):
+            return {}
+        await self._engine.all_known()
+        return {
+            status.name: finding
+            for status in self._engine.statuses()
+            for finding in filter(None, map(judge_traffic, goals.judged_roots(status, self._facts(status))))
+        }
+
+    async def _wait(self) -> int:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._terms.timeout or None):
+                await self._engine.synced.wait()
+                self._skips = {await self._resolve(target): target for target in self._terms.skip}
+                if not self._terms.timeout:
+                    await self._engine.last_lines_arrived()
+                while (code := self._look()) is None:
+                    if not self._terms.timeout:
+                        raise TimeoutError
+                    await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
+                return code
+        if self._terms.rolls_back and self._terms.timeout and self._findings and self._outage():
+            return await self._look_after_the_outage()
+        is_cut_off = self._outage() or not self._engine.connections
+        return 3 if is_cut_off else 124
+
+    async def _look_after_the_outage(self) -> int:
+        """A brief outage at the deadline must not leave a bad revision live."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UNATTENDED.seconds):
+                while (code := self._look()) is None and self._outage():  # noqa: ASYNC110
+                    await asyncio.sleep(_LOOK_SECONDS)
+                return 124 if code is None else code
+        return 3
+
+    async def _resolve(self, target: Target) -> Skip:
+        """A kind that the cluster lacks is a good reason to skip an object, so it is then taken as written."""
+        for place in self._engine.places[:1]:
+            with suppress(KdtuiError):
+                kind = await self._engine.inspector.kind(place.context, target.kind)
+                return kind.group, kind.name.lower(), target.name
+        return "*", target.kind.lower().partition(".")[0], target.name
+
+    def _outage(self) -> str | None:
+        return next((connection.problem for connection in self._engine.connections if connection.problem), None)
+
+    def _look(self) -> int | None:
+        """The exit code, once there is one."""
+        statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
+        facts = {status.name: self._facts(status) for status in statuses}
+        for status in statuses:
+            self.namespaces_seen.update(root.ref.namespace for root in status.roots if root.entry.object)
+            if obstacle := _why_it_cannot_be_checked(status, facts[status.name]):
+                message, code = obstacle
+                self._findings = {status.name: Finding(Outlook.LOST, message)}
+                return code
+        self._unready = []
+        found = {status.name: self._judge(status, facts[status.name]) for status in statuses}
+        if statuses and not any(found.values()):
+            raise InputError("--skip leaves nothing to wait for.")
+        self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
+        self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
+        self._notices += self._idle_skips(statuses)
+        self._progress(found)
+        return self._conclude(statuses, found)
+
+    def _facts(self, status: SpecStatus) -> WaitFacts:
+        now = self._engine.clock(status.context)
+        return WaitFacts(
+            now=now,
+            began=now - timedelta(seconds=asyncio.get_running_loop().time() - self._created),
+            deployed=latest_deploy(status.roots),
+            crashes=self._terms.crashes,
+            patience=self._terms.patience,
+            needs_images=self._terms.goal == "applied",
+            declared=Declared(status.spec),
+            is_named=bool(status.named_roots),
+            pins=self._pins,
+            seen=self._applied_uids & self._history.seen,
+            job_outcomes=self._history.job_outcomes,
+            skipped=self._skips.keys() | self._refused,
+        )
+
+    def _judge(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
+        if outage := self._outage():  # Nothing is concluded from stale data.
+            return [Finding(Outlook.OPEN, outage)]
+        if status.problem:
+            return [Finding(Outlook.OPEN, status.problem.message)]
+        if self._terms.goal == "deleted":
+            return goals.deletion(status, facts)
+        if self._terms.goal == "terminated":
+            pods = self._pods[status.name]
+            for sighting in (*self._history.statuses_at_endings.pop(status.name, ()), status):
+                pods |= {node.ref.uid: node for node in goals.judged_pods(sighting, facts)}
+            return goals.termination(status, facts, pods, self._history.endings, self._terms.container)
+        return self._readiness(status, facts) if status.roots else [goals.nothing_matches(status)]
+
+    def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
+        findings = []
+        for root in goals.judged_roots(status, facts):
+            finding = judge_readiness(root, facts)
+            findings.append(finding)
+            if finding.outlook is not Outlook.MET:
+                template = root.entry.resource.template
+                is_another = self._first_unready.setdefault(root.ref.uid, template) != template
+                self._unready.append(Unready(status.context, root, may_be_a_fix=is_another))
+            else:
+                self._first_unready.pop(root.ref.uid, None)
+            has_restarted = status.name in self._history.restarted_specs
+            self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
+        return findings
+
+    def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
+        """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""
+        name = name_of(ref)
+        pin = self._pins.get(name)
+        if not pin or ref.is_a(kinds.JOB):  # A Job's outcome is told apart by its UID.
+            return
+        if not is_ready:
+            self._ready_since.pop(name, None)
+            return
+        now = asyncio.get_running_loop().time()
+        ready_for = now - self._ready_since.setdefault(name, now)
+        if not pin.template or ready_for >= self._terms.settle:
+            del self._pins[name]
+
+    def _idle_skips(self, statuses: Sequence[SpecStatus]) -> list[str]:
+        if not self._terms.skip:
+            return []
+        nodes = (node for status in statuses for root in status.roots for node in root.walk())
+        matching = {skip for node in nodes for skip in skips_of(node.ref)}
+        return [f"--skip {target} matches nothing." for skip, target in self._skips.items() if skip not in matching]
+
+    def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:
+        now = asyncio.get_running_loop().time()
+        earlier, self._since = self._since, {}
+        all_met = bool(statuses)
+        for status in statuses:
+            findings = found[status.name]
+            for finding in findings:
+                if finding.outlook in (Outlook.STUCK, Outlook.LOST):
+                    key = (status.name, finding.outlook.name, *finding.matter)
+                    if now - self._since.setdefault(key, earlier.get(key, now)) >= self._borne_for(finding):
+                        self._findings[status.name] = finding
+                        return 1
+            if all(finding.outlook is Outlook.MET for finding in findings):
+                # However brief, a restart starts the settling over.
+                began = now if status.name in self._history.restarted_specs else earlier.get((status.name,), now)
+                self._since[status.name,] = began
+                all_met &= not findings or now - began >= self._settling_time(status)
+            else:
+                all_met = False
+        self._history.restarted_specs.clear()
+        return 0 if all_met else None
+
+    def _borne_for(self, finding: Finding) -> float:
+        if finding.outlook is Outlook.STUCK:
+            return finding.patience if self._terms.timeout else float("inf")
+        return _CONFIRM_SECONDS if self._terms.timeout else 0
+
+    def _settling_time(self, status: SpecStatus) -> float:
+        """Pods can crash, and a custom resource's status may be that of before the apply. Nothing else needs time."""
+        may_yet_fail = status.expected or self._has_changed_a_custom_resource
+        return self._terms.settle if self._terms.settles and self._terms.timeout and may_yet_fail else 0
+
+
+def _why_it_cannot_be_checked(status: SpecStatus, facts: WaitFacts) -> tuple[str, int] | None:
+    """A message and an exit code. Its pods alone cannot tell whether a named object is done."""
+    if status.problem:
+        return (status.problem.message, status.problem.exit_code) if status.problem.exit_code else None
+    for root in status.named_roots:
+        is_unreadable = root.entry.presence is Presence.UNREADABLE or isinstance(root.entry.object, Undecodable)
+        if is_unreadable and not facts.skips(root.ref):
+            return root.entry.note, 3
+    return None

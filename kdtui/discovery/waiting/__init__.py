@@ -1,1 +1,0 @@
-"""Waits until every spec has reached a goal, or cannot."""

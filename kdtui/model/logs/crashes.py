@@ -1,0 +1,259 @@
+"""What a crashed run's log says: the record that is its cause, its headline, and the few lines worth keeping."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from itertools import islice
+
+from msgspec import Struct
+
+from kdtui.model.logs import phrases
+from kdtui.model.logs.fields import headline_of_fields
+from kdtui.model.logs.headlines import Headline, first_worded, trace_headline
+from kdtui.model.logs.levels import is_trace, is_uncaught, level_of_record
+from kdtui.model.logs.lines import message_of, stamp_of, time_of
+from kdtui.model.logs.reader import PREFIX, is_logged, opener_of, records_of, visible
+from kdtui.model.logs.record import Level, parse_record
+from kdtui.model.masking.text import masked_lines
+from kdtui.model.patterns import lazy_pattern
+
+# A program that did more work than this after a failure has survived it. Work is counted in records.
+_WORK_AFTER_AN_ERROR = 5
+_WORK_AFTER_A_FATAL = 100
+_MOST_RECORDS = 1000
+_RECORDS_ABOVE_USAGE = 2  # The program's name and version may stand between a complaint and the usage.
+_POSTGRES_PANIC = "PANIC:  "  # It ends the server, where FATAL may end only one client's session.
+_MOST_LINES_ANNOUNCED = 3
+# The legend of a diff, a bracket that opens a value, a row of signs, or the note of lines that an excerpt lacks.
+_NO_REASON = lazy_pattern(r"\+ actual - expected|\W*+$|\[lines left out\]")
+FIRST_READ = 20  # Lines.
+LINE_LENGTH = 2000
+_LONG_READ = 5000
+_BYTES_OF_A_LONG_READ = 2 * 2**20
+_HEADLINE_LINE_LENGTH = 2**16  # JSON that is cut cannot be read, and a trace inside it makes it long.
+_LONGEST_SHUTDOWN = timedelta(minutes=2)
+_GAP = "    [lines left out]"  # Indented, so that it does not end the trace that it stands in.
+
+
+# Picks, among the last records of a dead run, the one that tells why it died.
+
+
+class _Failure(Struct, frozen=True):
+    lines: range
+    is_fatal: bool
+    is_aftermath: bool
+    work_after: int
+
+
+def cause_of_crash(messages: Sequence[str]) -> range | None:
+    """The lines of that record. None if no failure is near enough to the end."""
+    records = records_of(messages)[-_MOST_RECORDS:]
+    usage = _closing_usage(messages, records)
+    if usage is not None:
+        return _cause_of_usage(messages, records, usage)
+    return _most_trusted(messages, _failures(messages, records))
+
+
+def _shows_cause(messages: Sequence[str]) -> bool:
+    """Whether these last lines are enough. An error of the shutdown is not, as what began the shutdown came earlier."""
+    cause = cause_of_crash(messages)
+    if not cause or begins_inside_trace(messages):
+        return False
+    record = messages[cause.start : cause.stop]
+    # An exception's message may be any text, so what looks like the start of a trace may be its middle.
+    may_be_cut = is_trace(record) and not any(map(_surely_begins_record, messages[: cause.start + 1]))
+    has_lost_its_complaint = phrases.begins_usage(visible(record[0]))
+    return not (may_be_cut or has_lost_its_complaint or _is_farewell(record) or _is_echo(record))
+
+
+def begins_inside_trace(messages: Sequence[str]) -> bool:
+    """Not every line of a trace is known alone, but one in any three is."""
+    lines = [visible(message) for message in messages[:3]]
+    if lines and lines[0].startswith((" ", "\t")):
+        return True
+    opener = next(filter(None, map(opener_of, lines)), None)
+    return opener is not None and not opener.surely_begins_trace
+
+
+def _surely_begins_record(message: str) -> bool:
+    line = visible(message)
+    opener = opener_of(line)
+    return is_logged(line) or (opener is not None and opener.surely_begins_trace)
+
+
+def _most_trusted(messages: Sequence[str], failures: list[_Failure]) -> range | None:
+    fatal = [failure for failure in failures if failure.is_fatal]
+    recent = [failure for failure in failures if failure.work_after <= _WORK_AFTER_AN_ERROR]
+    in_order_of_trust = (
+        [failure for failure in fatal if _POSTGRES_PANIC in visible(messages[failure.lines.start])],
+        [failure for failure in recent if failure.is_fatal and not failure.is_aftermath],
+        [failure for failure in recent if not failure.is_aftermath],
+        [failure for failure in fatal if not failure.is_aftermath],
+        fatal,
+        recent,
+    )
+    return next((latest_first[0].lines for latest_first in in_order_of_trust if latest_first), None)
+
+
+def _failures(messages: Sequence[str], records: list[range]) -> list[_Failure]:
+    """The latest is first."""
+    failures = []
+    work = 0
+    is_above_echo = False
+    for lines in reversed(records):
+        record = messages[lines.start : lines.stop]
+        first = visible(record[0])
+        level = level_of_record(record)
+        is_echo = _is_echo(record)
+        is_aftermath = is_echo or _is_farewell(record)
+        is_last = lines.stop == len(messages)
+        # At the very end, a trace counts whatever its level, and so does a complaint that has none.
+        ends_badly = is_last and (is_trace(record) or (level is Level.NONE and phrases.speaks_of_failure(first)))
+        is_echoed = is_above_echo and not work and level is Level.NONE and phrases.is_complaint(first)
+        if level >= Level.ERROR or ends_badly or is_echoed:
+            is_fatal = level is Level.FATAL or is_uncaught(record)
+            failures.append(_Failure(lines, is_fatal, is_aftermath, work))
+        is_above_echo = is_echo
+        if not is_aftermath:
+            work += 1
+        if work > _WORK_AFTER_A_FATAL:
+            break
+    return failures
+
+
+def _is_farewell(record: Sequence[str]) -> bool:
+    return phrases.is_farewell(visible(record[0])) and not is_trace(record)
+
+
+def _is_echo(record: Sequence[str]) -> bool:
+    """A logger's line may give no reason where the trace under it does."""
+    lines = [visible(message) for message in record]
+    headline = trace_headline(lines) if len(lines) > 1 else None
+    return phrases.is_echo(headline.text if headline else lines[0])
+
+
+def _closing_usage(messages: Sequence[str], records: list[range]) -> int | None:
+    """The index of the record that begins a usage text, if the log ends in one."""
+    for index in reversed(range(max(0, len(records) - _WORK_AFTER_A_FATAL), len(records))):
+        record = messages[records[index].start : records[index].stop]
+        first = visible(record[0])
+        if phrases.begins_usage(first):
+            return index
+        is_last = index == len(records) - 1
+        # argparse and click put their complaint after the usage.
+        if is_logged(first) or level_of_record(record) >= Level.ERROR or (is_last and phrases.speaks_of_failure(first)):
+            return None
+    return None
+
+
+def _cause_of_usage(messages: Sequence[str], records: list[range], usage: int) -> range:
+    """Go's flag, cobra, clap and getopt put their complaint before the usage. With none, the usage says it all."""
+    for lines in reversed(records[max(0, usage - _RECORDS_ABOVE_USAGE) : usage]):
+        record = messages[lines.start : lines.stop]
+        level = level_of_record(record)
+        if level >= Level.ERROR or (level is Level.NONE and phrases.is_complaint(visible(record[0]))):
+            return lines
+    return records[usage]
+
+
+# What a whole record says, from the messages of its lines.
+
+
+def headline_of_record(messages: Sequence[str]) -> Headline:
+    """The line that a person would point at."""
+    lines = [visible(message) for message in messages]
+    if headline := trace_headline(lines):
+        return _with_what_it_announces(headline, lines)
+    record = parse_record(messages[0])
+    if record and (text := headline_of_fields(record)):
+        return Headline(0, text)
+    return _with_what_it_announces(first_worded(lines) or Headline(0, ""), lines)
+
+
+def _with_what_it_announces(headline: Headline, lines: Sequence[str]) -> Headline:
+    """After a colon at its end, the reason is on the next line, unless the frames begin there."""
+    text = headline.text
+    following = (line for line in lines[headline.index + 1 :] if line.strip())
+    for line in islice(following, _MOST_LINES_ANNOUNCED):
+        if not text.endswith(":") or opener_of(line) or _NO_REASON.match(line.strip()):
+            break
+        text = f"{text} {line.strip()}"[:PREFIX].rstrip()
+    return Headline(headline.index, text)
+
+
+def headline_of_crash(messages: Sequence[str]) -> Headline | None:
+    """The same for the end of a dead run's log, which has many records. None if it has no words."""
+    if cause := cause_of_crash(messages):
+        headline = headline_of_record(messages[cause.start : cause.stop])
+        return Headline(cause.start + headline.index, headline.text)
+    for index in reversed(range(len(messages))):
+        if text := visible(messages[index]).strip():
+            return Headline(index, text)
+    return None
+
+
+def crash_words(messages: Sequence[str]) -> str:
+    """The text of a crash's headline. Empty if it has none."""
+    headline = headline_of_crash(messages)
+    return headline.text if headline else ""
+
+
+# How much of a dead run's log to read, and which few of its lines to keep.
+
+
+def lines_worth_reading(first_read: Sequence[bytes]) -> int:
+    """How many lines to ask for after these. Zero if they are the whole log, or show the cause."""
+    if len(first_read) < FIRST_READ or _shows_cause(_messages(first_read)):
+        return 0
+    average_length = sum(map(len, first_read)) // len(first_read)
+    affordable = min(_LONG_READ, _BYTES_OF_A_LONG_READ // average_length)
+    return affordable if affordable > len(first_read) else 0
+
+
+def excerpt_of_log(lines: Sequence[bytes], size: int) -> tuple[str, ...]:
+    """As `excerpt`, from stamped lines. A failure that the run outlived by minutes is left out: it is not the cause."""
+    messages = _messages(lines)
+    if cause := cause_of_crash(messages):
+        with suppress(ValueError, OverflowError):  # A stamp that is no time.
+            shutdown_began = stamp_of(time_of(lines[-1]) - _LONGEST_SHUTDOWN)
+            if lines[cause.start] < shutdown_began:
+                messages = _messages([line for line in lines if line >= shutdown_began])
+    return excerpt(messages, size)
+
+
+def excerpt(messages: Sequence[str], size: int) -> tuple[str, ...]:
+    """At most `size` of the lines, with the same headline as all of them. A note stands for each run left out."""
+    headline = headline_of_crash(messages)
+    if not headline:
+        return tuple(message[:LINE_LENGTH] for message in messages[-size:])
+    cause = cause_of_crash(messages)
+    start = cause.start if cause else headline.index
+    for indexes in _selections(len(messages), start, headline.index, size):
+        kept = tuple(_with_gaps_noted(messages, indexes, headline.index))
+        if headline.index in indexes and crash_words(kept) == headline.text:
+            return kept
+    return (headline.text,)
+
+
+def _selections(total: int, start: int, headline: int, size: int) -> Iterator[list[int]]:
+    """The best is first. `start` is where the headline's record begins."""
+    yield list(range(max(0, total - size), total))
+    # The record's first lines tell which runtime wrote it, and those before the headline may be part of its shape.
+    essential = {*range(start, min(start + 2, headline)), *range(max(0, headline - 3), headline + 1)}
+    ending = set(range(max(0, total - size // 5), total))
+    for kept in (essential | ending, essential):
+        following = range(headline + 1, min(total, headline + 1 + size - len(kept)))
+        yield sorted(kept.union(following))
+    yield sorted(essential)
+
+
+def _with_gaps_noted(messages: Sequence[str], indexes: list[int], headline: int) -> Iterator[str]:
+    for index, following in zip(indexes, [*indexes[1:], len(messages)], strict=True):
+        yield messages[index] if index == headline else messages[index][:LINE_LENGTH]
+        if following > index + 1:
+            yield _GAP
+
+
+def _messages(lines: Sequence[bytes]) -> list[str]:
+    """Masked before any line is cut or picked, since half a credential is no longer recognised."""
+    return masked_lines([message_of(line[:_HEADLINE_LINE_LENGTH]) for line in lines])

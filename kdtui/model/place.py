@@ -1,8 +1,0 @@
-"""Where a spec looks."""
-
-from msgspec import Struct
-
-
-class Place(Struct, frozen=True):
-    context: str
-    namespace: str  # Or ALL_NAMESPACES.

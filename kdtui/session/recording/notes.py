@@ -1,0 +1,168 @@
+"""What a recording keeps besides the cluster's answers: log lines, specs, actions and marks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.cluster.recording import records
+from kdtui.cluster.recording.lines import as_fields
+from kdtui.config.workspace import Workspace
+from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Restarted, Revised
+from kdtui.model.kubernetes.objects import Place
+from kdtui.model.kubernetes.pod import Run
+from kdtui.model.logs.crashes import crash_words
+from kdtui.model.logs.lines import LogBatch
+from kdtui.model.tree import SpecState, SpecStatus
+from kdtui.model.verdict import Health
+from kdtui.session.history.log_buffer import LogBuffer
+from kdtui.session.recording.specs import recorded
+
+_Key = tuple[str, str, str]  # Context, UID and container.
+
+
+class _Gathered(Struct):
+    lines: list[bytes]
+    began: float  # When the first of them came.
+    time: float  # And the last.
+
+
+class LogNotes:
+    """Gathers each container's lines, so that a few seconds of them are one record."""
+
+    def __init__(self, now: Callable[[], float], keep: Callable[[records.Record], None]) -> None:
+        self._now = now
+        self._keep = keep
+        self._pods: set[str] = set()
+        self._gathered: dict[_Key, _Gathered] = {}
+
+    def add_earlier(self, buffer: LogBuffer) -> None:
+        """A track with no container has warnings and rollout steps, which a replay finds out again."""
+        for track in (track for track in buffer.tracks.values() if track.container):
+            for mark, found in groupby(track.records, attrgetter("mark")):
+                self.add(
+                    LogBatch(track.subject, track.container, [line for each in found for line in each.lines], mark)
+                )
+
+    def add(self, batch: LogBatch) -> None:
+        if not batch.lines:
+            return
+        subject, now = batch.subject, self._now()
+        if subject.ref.uid not in self._pods:
+            self._pods.add(subject.ref.uid)
+            self._keep(records.FollowedPod(time=now, context=subject.context, ref=subject.ref, specs=subject.specs))
+        key = (subject.context, subject.ref.uid, batch.container)
+        if batch.mark:
+            if key in self._gathered:
+                self._write(key, self._gathered.pop(key))
+            self._write(key, _Gathered(batch.lines, now, now), batch.mark.value)
+        elif gathered := self._gathered.get(key):
+            gathered.lines += batch.lines
+            gathered.time = now
+        else:
+            self._gathered[key] = _Gathered([*batch.lines], now, now)
+
+    def flush(self, next_in: float) -> None:
+        """Writes the lines that cannot wait for the next flush, in so many seconds."""
+        too_early = self._now() + next_in - records.LOG_SECONDS
+        for key in [key for key, gathered in self._gathered.items() if gathered.began < too_early]:
+            self._write(key, self._gathered.pop(key))
+
+    def _write(self, key: _Key, gathered: _Gathered, mark: Any = None) -> None:
+        context, uid, container = key
+        for fields in as_fields(gathered.lines):
+            self._keep(
+                records.LogLines(time=gathered.time, context=context, uid=uid, container=container, mark=mark, **fields)
+            )
+
+
+class StoryNotes:
+    """Records what no cluster says: the specs, the user's actions, staleness, and the moments that are worth a mark."""
+
+    def __init__(self, now: Callable[[], float], keep: Callable[[records.Record], None]) -> None:
+        self._now = now
+        self._keep = keep
+        self._view: records.View | None = None
+        self._specs: dict[str, records.RecordedSpec] = {}
+        self._failing: set[str] = set()
+        self._stale: set[str] = set()
+
+    def add_earlier(self, history: Iterable[Event], connections: Iterable[Connection]) -> None:
+        for connection in connections:
+            self._connection(connection)
+        for event in history:
+            match event:
+                case Acted():
+                    self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
+                case Crashed():
+                    self._earlier_crash(event, event.container, event.run)
+                case Restarted(restart=restart) if restart.ended:
+                    self._earlier_crash(event, restart.container, restart.ended)
+
+    def heard(self, event: Event) -> None:
+        match event:
+            case Connection():
+                self._connection(event)
+            case Acted():
+                self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
+                self._mark("action", f"{event.subject.ref}: {event.words}")
+            case Revised():
+                self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
+            case Crashed():
+                self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or event.run.exit}")
+
+    def look_at_view(self, workspace: Workspace, places: Sequence[Place]) -> None:
+        if not places:
+            return
+        namespaces = (workspace.namespace or places[0].namespace, *workspace.more_namespaces)
+        names = tuple(spec.name for spec in workspace.specs if not spec.disabled)
+        is_automatic = workspace.auto_specs is not None
+        view = records.View(
+            time=0, context=places[0].context, namespaces=namespaces, specs=names, automatic=is_automatic
+        )
+        if view != self._view:
+            self._view = view
+            self._keep(replace(view, time=self._now()))
+
+    def look_at_health(self, status: SpecStatus) -> None:
+        is_failing = status.verdict.health is Health.FAILING
+        if is_failing and status.name not in self._failing:
+            self._mark("failure", f"{status.name}: {status.verdict.cause}")
+        self._failing = self._failing | {status.name} if is_failing else self._failing - {status.name}
+
+    def look_at_spec(self, status: SpecStatus) -> None:
+        if status.state is SpecState.DISABLED:
+            return
+        spec = recorded(status, self._specs.get(status.name))
+        if spec != self._specs.get(status.name):
+            self._specs[status.name] = spec
+            self._keep(replace(spec, time=self._now()))
+
+    def _connection(self, event: Connection) -> None:
+        if event.problem or event.context in self._stale:
+            self._stale = self._stale | {event.context} if event.problem else self._stale - {event.context}
+            problem = event.problem or ""
+            self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
+
+    def _earlier_crash(self, event: Crashed | Restarted, container: str, run: Run) -> None:
+        if ended := run.exit:
+            crash = records.EarlierCrash(
+                **self._about(event),
+                container=container,
+                run=run.number,
+                exit_code=ended.exit_code,
+                reason=ended.reason,
+                last_lines=tuple(event.last_lines),
+            )
+            self._keep(crash)
+
+    def _about(self, event: ObjectEvent) -> dict[str, Any]:
+        subject = event.subject
+        where = {"context": subject.context, "ref": subject.ref, "specs": subject.specs}
+        return {"time": self._now(), "at": event.time, "above": tuple(sorted(subject.above)), **where}
+
+    def _mark(self, what: records.MarkKind, words: str) -> None:
+        self._keep(records.Mark(time=self._now(), what=what, words=words))
