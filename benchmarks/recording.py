@@ -62,7 +62,7 @@ async def record_an_hour(path):
             spec = {"replicas": 5, "selector": {"matchLabels": {"app": name}}, "template": template}
             shop.create(kinds.DEPLOYMENT, name, metadata={"generation": 1}, spec=spec)
             controllers.append(DeploymentController(shop, name, lambda size: f"{next(serials):0{size}}"))
-        world.engine.find_neighbours()
+        world.engine.show_neighbours()
         await world.start()
         for second in range(1, HOUR + 1):
             if second % SECONDS_BETWEEN_ROLLOUTS == SECONDS_BETWEEN_ROLLOUTS // 2:

@@ -190,14 +190,6 @@ COMMANDS = {
 }
 
 
-# Standing alone, one of these still opens a saved spec of its name, as it did before it was a command.
-YIELD_TO_A_SPEC = ("why", "history")
-
-
-def parse_as_dashboard(words: Sequence[str]) -> Namespace:
-    return _dashboard_parser().parse_intermixed_args(words)
-
-
 def parse(words: Sequence[str]) -> Namespace:
     """As with kubectl, the cluster's flags may stand before the command."""
     if COMPLETING in os.environ:
@@ -209,7 +201,7 @@ def parse(words: Sequence[str]) -> Namespace:
     found, unknown_flags = scout.parse_known_args(words)
     names_a_command = not unknown_flags and found.rest and found.rest[0] in COMMANDS
     if not names_a_command:
-        return parse_as_dashboard(words)
+        return _dashboard_parser().parse_intermixed_args(words)
     name, *after = found.rest
     before = words[: -len(found.rest)]
     return _command_parser(name).parse_intermixed_args([*before, *after])

@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from kdtui.cli.arguments import YIELD_TO_A_SPEC, parse, parse_as_dashboard
+from kdtui.cli.arguments import parse
 from kdtui.cluster.kube.library import lighten_imports
 
 _INTERRUPTED = 130
@@ -25,8 +25,6 @@ def main(words: Sequence[str] | None = None) -> int:
             from kdtui.cli.output.streams import notice
             from kdtui.model.errors import KdtuiError
 
-            if _means_a_saved_spec(arguments, words):
-                arguments = parse_as_dashboard(words)
             command = importlib.import_module(f"kdtui.cli.commands.{arguments.command}")
         try:
             _check_streams()
@@ -62,18 +60,6 @@ def launching() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _means_a_saved_spec(arguments: Namespace, words: Sequence[str]) -> bool:
-    if arguments.command not in YIELD_TO_A_SPEC:
-        return False
-    from kdtui.config.saved.store import open_store
-    from kdtui.model.errors import InputError
-
-    has_own_flag = any(word.startswith(("-o", "--output")) for word in words)
-    with suppress(InputError, OSError):  # The command says what is wrong.
-        return not (arguments.targets or has_own_flag) and arguments.command in open_store(arguments.config).specs
-    return False
 
 
 def _allow_many_connections() -> None:

@@ -6,8 +6,9 @@ from contextlib import AbstractAsyncContextManager
 from kdtui.cluster.protocol import Cluster, Shell, ShellRequest, Written
 from kdtui.cluster.wrapper import Wrapper
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import MANAGER, Document, Ref
+from kdtui.model.kubernetes.objects import MANAGER, Ref
 
 
 class Guard(Wrapper):

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from msgspec import Raw, Struct
 
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref
+from kdtui.model.kubernetes.objects import MANAGER, Object, Ref
 from kdtui.model.kubernetes.usage import PodMetrics
 
 PAGE_SIZE = 500
@@ -162,6 +163,8 @@ class Console(Struct, frozen=True):
 class Context(Struct, frozen=True):
     name: str
     namespace: str = "default"
+    kubectl_flags: tuple[str, ...] = ()  # Those without which kubectl would reach another cluster.
+    not_saved: frozenset[tuple[Kind, str]] = frozenset()  # The kinds that a dump lacks in only some namespaces.
 
 
 class Contexts(Protocol):

@@ -5,8 +5,9 @@ from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 
 from kdtui.cluster.protocol import Change, Cluster, LogRequest, Page, Query, Right, Shell, ShellRequest, Tunnel, Written
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import MANAGER, Document, Ref
+from kdtui.model.kubernetes.objects import MANAGER, Ref
 from kdtui.model.kubernetes.usage import PodMetrics
 
 

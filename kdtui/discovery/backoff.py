@@ -27,6 +27,10 @@ class Backoff(Struct):
         self.failures += 1
         return pause * random.uniform(0.8, 1)
 
+    async def pause(self, error: Exception | None = None) -> None:
+        """A 429 says for how long at least."""
+        await asyncio.sleep(max(self.next(), error.retry_after if isinstance(error, Throttled) else 0))
+
     def reset(self) -> None:
         self.failures = 0
 
@@ -44,10 +48,7 @@ class Retry:
 
     async def wait(self, error: Exception | None = None) -> None:
         is_refusal = isinstance(error, Forbidden | NotFound | Rejected)
-        pause = (self._seldom if is_refusal else self._often).next()
-        if isinstance(error, Throttled):
-            pause = max(pause, error.retry_after)
-        await asyncio.sleep(pause)
+        await (self._seldom if is_refusal else self._often).pause(error)
 
 
 async def despite_throttling(request: Callable[_P, Awaitable[_T]], *args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -57,7 +58,7 @@ async def despite_throttling(request: Callable[_P, Awaitable[_T]], *args: _P.arg
         try:
             return await request(*args, **kwargs)
         except Throttled as error:
-            await asyncio.sleep(max(error.retry_after, backoff.next()))
+            await backoff.pause(error)
     return await request(*args, **kwargs)
 
 

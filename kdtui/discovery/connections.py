@@ -78,5 +78,4 @@ class Connections:
         timers = self._timers or asyncio.get_running_loop()
         runtime = ClusterRuntime(context, guard, self._clock, timers, self.tasks, self._events)
         reconciler = self._reconcilers[context.name] = Reconciler(runtime, self._logs, self._turn_ended)
-        self._closing.callback(reconciler.changes.close)
         self.tasks.require(reconciler.run())

@@ -54,7 +54,7 @@ class Engine:
         self._private = PrivateSpecs(self._status_of, self._specs_edited)
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
-        self._wants_neighbours = False
+        self._shows_neighbours = False
         self._is_distributed = False
         self._has_announced_sync = False
         self.auto_specs_place: Place | None = None
@@ -165,23 +165,15 @@ class Engine:
         if self._logs:
             await self._logs.idle.wait()
 
-    async def last_lines_arrived(self) -> None:
-        """For those who look only once: waits for crashes' last lines, for as long as they keep coming."""
-        for reconciler in list(self._connections):
-            await reconciler.last_lines_arrived()
-
-    def find_neighbours(self) -> None:
-        """From now on, trees also have their neighbours, and faults their roots."""
-        self._wants_neighbours = True
+    def show_neighbours(self) -> None:
+        """From now on, each root also has its neighbours. No object's verdict depends on that."""
+        self._shows_neighbours = True
         for reconciler in self._connections:
-            reconciler.find_neighbours()
+            reconciler.show_neighbours()
 
-    async def all_known(self) -> None:
-        """For those who look only once: waits a little for crashes' last lines, and for neighbours."""
-        self.find_neighbours()
-        for reconciler in list(self._connections):
-            await reconciler.last_lines_arrived()
-            await reconciler.surroundings_known()
+    async def settled(self) -> None:
+        """For those who look only once: waits for the answers that the judges lack, for as long as any keep coming."""
+        await asyncio.gather(*(reconciler.settled() for reconciler in self._connections))
 
     async def apply(self, spec: Spec, manifests: Sequence[Manifest], mode: Mode) -> AsyncIterator[Applied]:
         from kdtui.discovery.operations.applier import Applier  # It would slow every launch.
@@ -240,7 +232,8 @@ class Engine:
             own = [spec for spec, place in enabled if place.context == context]
             auto_namespaces = tuple(place.namespace for place in automatic if place.context == context)
             reconciler.set_specs(own, auto_namespaces, list(self._specs.values()))
-            reconciler.wants_neighbours = self._wants_neighbours
+            if self._shows_neighbours:
+                reconciler.show_neighbours()
         self.forwards.start_tasks()
         self._is_distributed = True
         self._check_sync()

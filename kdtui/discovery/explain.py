@@ -1,100 +1,91 @@
-"""Adds to the faults of some trees what must be asked for: their warnings, and the last lines of their containers."""
+"""Adds to the stories of some trees what must be asked for: their warnings, and the last lines of their containers."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+
+from msgspec.structs import replace
 
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health.explanation import Explanation, Story, Trace
-from kdtui.model.health.faults import Fault, Remark, faults_in, remarks_in
-from kdtui.model.health.log_hints import hints_in_log, pods_to_read
+from kdtui.model.health.explanation import Explanation, Story, noted_in, stories_of
+from kdtui.model.health.hints import hints_in_log
 from kdtui.model.health.warning_groups import is_an_echo
-from kdtui.model.kubernetes.pod import Container
+from kdtui.model.kubernetes.pod import Container, Run
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt_of_log
 from kdtui.model.logs.lines import message_of
-from kdtui.model.tree import TreeNode
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.verdict import Code, Health, Hint, Verdict
 
 LAST_LINES = 10
-
-_WITH_LAST_LINES = ("crash", "probe-kill", "oom-killed")
+_WITH_LAST_LINES = (Code.CRASH, Code.PROBE_KILL, Code.OOM_KILLED)
 _LINES_SEARCHED = 200
 _MOST_WARNINGS = 5
 _MOST_READ = 20  # Stories whose logs are read, and likewise pods that are ready.
 _SECONDS = 5
 
 
-async def explain(inspector: Inspector, trees: Sequence[tuple[str, TreeNode]]) -> Explanation:
-    """Each tree comes with its context."""
+async def explain(inspector: Inspector, statuses: Sequence[SpecStatus]) -> Explanation:
     stories: list[Story] = []
-    remarks: list[Remark] = []
-    for context in dict.fromkeys(context for context, _ in trees):
-        roots = [root for its_context, root in trees if its_context == context]
-        groups = faults_in(roots)
-        told = (story_of(inspector, context, faults, reads=index < _MOST_READ) for index, faults in enumerate(groups))
-        stories += await asyncio.gather(*told)
-        remarks += [*remarks_in(roots), *await _hints_from_logs(inspector, context, roots)]
-    return Explanation(stories, remarks, judged=len({(context, root.ref) for context, root in trees}))
+    noted: list[TreeNode] = []
+    for context in dict.fromkeys(status.context for status in statuses):
+        roots = [root for status in statuses if status.context == context for root in status.roots]
+        bare = enumerate(stories_of(context, roots))
+        stories += await asyncio.gather(*(with_evidence(inspector, story, reads=n < _MOST_READ) for n, story in bare))
+        noted += [*noted_in(roots), *await _with_hints_from_logs(inspector, context, roots)]
+    unknowns = {unknown for status in statuses for unknown in inspector.unknowns(status)}
+    judged = {(status.context, root.ref) for status in statuses for root in status.roots}
+    return Explanation(stories, noted, sorted(unknowns), len(judged))
 
 
-async def story_of(inspector: Inspector, context: str, faults: list[Fault], *, reads: bool = True) -> Story:
-    told = faults[0]
-    involved = [
-        told.subject.ref if told.subject else told.diagnosis.subject,
-        *(link.ref for link in told.diagnosis.chain),
-    ]
-    warnings = [warning for ref in involved for warning in inspector.warnings(context, ref)]
+async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = True) -> Story:
+    diagnosis = story.diagnosis
+    # Another container's warnings would be taken for the cause.
+    own = inspector.warnings(story.context, diagnosis.subject)
+    warnings = [each for each in own if not (diagnosis.container and each.container not in ("", diagnosis.container))]
+    warnings += (warning for link in diagnosis.chain for warning in inspector.warnings(story.context, link.subject))
     warnings = [warning for warning in warnings if not is_an_echo(warning)] or warnings
-    trace = await _trace(inspector, context, told) if reads else None
-    return Story(context, faults, warnings[:_MOST_WARNINGS], trace)
-
-
-async def _trace(inspector: Inspector, context: str, fault: Fault) -> Trace | None:
-    node = fault.subject
-    culprit = _most_to_blame(node.pod.containers) if node and node.pod else None
-    if not (node and culprit):
-        return None
-    status = culprit.status
-    if culprit.crash and fault.diagnosis.evidence and fault.diagnosis.code in _WITH_LAST_LINES:
-        kept = fault.diagnosis.evidence  # These outlive the pod, and have the crash's headline among them.
+    story = replace(story, warnings=warnings[:_MOST_WARNINGS])
+    pod = story.told.culprit
+    containers = pod.pod.containers if pod and pod.pod and reads else ()
+    container = next((each for each in containers if each.name == diagnosis.container and each.status.runs), None)
+    if not (pod and container):
+        return story
+    if diagnosis.evidence and diagnosis.code in _WITH_LAST_LINES:
+        kept: Sequence[str] = diagnosis.evidence  # These outlive the pod, and have the crash's headline among them.
     else:
-        previous = status.has_left(culprit.crash or status.runs[-1])
-        lines = await _lines(inspector, context, node, status.name, previous=previous, tail=_LINES_SEARCHED)
-        last = tuple(message_of(line[:LINE_LENGTH]) for line in lines[-LAST_LINES:])
-        kept = excerpt_of_log(lines, LAST_LINES) if culprit.crash and lines else last
-    return Trace(status.name, tuple(line[:LINE_LENGTH] for line in kept)) if kept else None
+        run = container.crash if diagnosis.code in _WITH_LAST_LINES and container.crash else container.status.runs[-1]
+        lines = await _lines(inspector, story.context, pod, container, run)
+        kept = excerpt_of_log(lines, LAST_LINES) if run.exit else [message_of(line) for line in lines[-LAST_LINES:]]
+    return replace(story, container=container.name, last_lines=[line[:LINE_LENGTH] for line in kept])
 
 
-def _most_to_blame(containers: Sequence[Container]) -> Container | None:
-    """One that crashed, else one that is not ready."""
-    suspects = [container for container in containers if container.crash or container.status.state.running]
-    if not all(container.status.runs for container in containers):  # The fault is with one of those, or before it.
-        suspects = [container for container in suspects if container.crash or not container.status.ready]
-    return max(suspects, key=lambda container: (container.crash is not None, not container.status.ready), default=None)
+async def _with_hints_from_logs(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[TreeNode]:
+    """Replicas log alike, so one ready pod stands for all that mount the same claims. Those with claims go first."""
+    chosen = {
+        (root.ref, tuple(node.pod.claims)): (root, node)
+        for root in roots
+        for node in root.walk()
+        if node.pod and node.pod.ready and not node.entry.deleted
+    }
+    keys = sorted(chosen, key=lambda key: not key[1])[:_MOST_READ]
+    pairs = [chosen[key] for key in keys]
+    found = await asyncio.gather(*(_hints_in_logs_of(inspector, context, pod) for _, pod in pairs))
+    hinted = [(root, hint) for (root, _), hints in zip(pairs, found, strict=True) for hint in hints]
+    return [replace(root, verdict=Verdict(Health.UNKNOWN, hints=(hint,))) for root, hint in hinted]
 
 
-async def _hints_from_logs(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[Remark]:
-    """A pod may stay ready on a full volume or without a right that it needs, and then only its log says so."""
-
-    async def remarks_on(root: TreeNode, node: TreeNode) -> list[Remark]:
-        assert node.pod
-        logs = (
-            _lines(inspector, context, node, container.name, previous=False, tail=_LINES_SEARCHED)
-            for container in node.pod.spec.containers
-        )
-        lines = [line[:LINE_LENGTH] for log in await asyncio.gather(*logs) for line in log]
-        hints = hints_in_log(node.entry, lines, await inspector.now(context)) if lines else ()
-        return [Remark(root.ref, hint) for hint in hints]
-
-    remarks = await asyncio.gather(*(remarks_on(*pair) for pair in pods_to_read(roots)[:_MOST_READ]))
-    return list(chain.from_iterable(remarks))
+async def _hints_in_logs_of(inspector: Inspector, context: str, node: TreeNode) -> list[Hint]:
+    assert node.pod
+    regular = [container for container in node.pod.containers if container.role == "regular" and container.status.runs]
+    logs = await asyncio.gather(*(_lines(inspector, context, node, each, each.status.runs[-1]) for each in regular))
+    lines = [line[:LINE_LENGTH] for log in logs for line in log]
+    return list(hints_in_log(node.pod, lines, await inspector.now(context)))
 
 
-async def _lines(
-    inspector: Inspector, context: str, pod: TreeNode, container: str, *, previous: bool, tail: int
-) -> list[bytes]:
+async def _lines(inspector: Inspector, context: str, node: TreeNode, container: Container, run: Run) -> list[bytes]:
+    assert node.pod
     with suppress(KdtuiError, TimeoutError):
         async with asyncio.timeout(_SECONDS):
-            return await inspector.log(context, pod.ref, container, previous=previous, tail=tail)
+            return await inspector.log_of_run(context, node.pod, container.name, run, tail=_LINES_SEARCHED)
     return []

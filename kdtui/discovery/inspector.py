@@ -8,23 +8,25 @@ from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.connections import Connections
-from kdtui.discovery.logs.whole_log import read_log
+from kdtui.discovery.logs.whole_log import read_log, read_run
 from kdtui.discovery.watches.informers import query_for
 from kdtui.model.documents import for_display
 from kdtui.model.errors import did_you_mean
+from kdtui.model.health.lookup import Unknown
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, NAMESPACE, NODE, POD, Kind
 from kdtui.model.kubernetes.objects import (
     ENDPOINT_SLICE,
     SERVICE_LABEL,
     ClusterEvent,
-    Document,
     EndpointSlice,
     Object,
     Place,
     Ref,
 )
-from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.tree import SpecStatus
 
 
 class Inspector:
@@ -35,6 +37,11 @@ class Inspector:
         """Those that the informers have seen, newest first."""
         reconciler = self._connections.get(context)
         return reconciler.evidence.warnings(ref.uid) if reconciler else []
+
+    def unknowns(self, status: SpecStatus) -> set[Unknown]:
+        """What the verdicts of a spec have had to do without."""
+        reconciler = self._connections.get(status.context)
+        return reconciler.unknowns(status) if reconciler else set()
 
     async def now(self, context: str) -> datetime:
         """By the server's clock."""
@@ -66,10 +73,14 @@ class Inspector:
     async def log(
         self, context: str, pod: Ref, container: str, *, previous: bool = False, tail: int | None = None
     ) -> list[bytes]:
+        """As `kubectl logs` would print it, whichever run that is."""
         request = LogRequest(
             namespace=pod.namespace, pod=pod.name, container=container, previous=previous, tail=tail, is_evidence=True
         )
         return await read_log(await self._cluster(context), request)
+
+    async def log_of_run(self, context: str, pod: Pod, container: str, run: Run, *, tail: int) -> list[bytes]:
+        return await read_run(await self._cluster(context), pod, container, run, tail)
 
     async def kinds(self, context: str | None) -> Sequence[Kind]:
         cluster = await self._cluster(context)

@@ -12,27 +12,16 @@ from msgspec.structs import replace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.events import Crashed, Event, JobEnded, Restarted, StatusChanged, Terminated
-from kdtui.model.health import goals
-from kdtui.model.health.custom_resources import is_custom
-from kdtui.model.health.findings import (
-    Finding,
-    JobOutcome,
-    Name,
-    Outlook,
-    Skip,
-    WaitFacts,
-    name_of,
-    skips_of,
-    worst_finding,
-)
-from kdtui.model.health.readiness import judge_readiness, judge_traffic, leads_traffic
+from kdtui.model.events import Crashed, Event, JobEnded, StatusChanged, Terminated
+from kdtui.model.health import waiting
+from kdtui.model.health.custom.judge import is_custom
+from kdtui.model.health.waiting import Finding, JobOutcome, Outlook, Skip, WaitFacts, skips_of, worst_finding
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Ref, Undecodable
+from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.pod import Exit, Termination, transitions
 from kdtui.model.kubernetes.template import Template
 from kdtui.model.operations.applied import Applied, Outcome
-from kdtui.model.rollouts.revisions import latest_deploy
+from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
 from kdtui.model.spec import Declared, Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
@@ -47,7 +36,7 @@ class WaitHistory:
         """With `keeps_pods`, also each pod in which a container ends, however soon it is gone."""
         self._engine = engine
         self._keeps_pods = keeps_pods
-        self._job_outcomes: dict[Name, JobOutcome] = {}
+        self._job_outcomes: dict[Identity, JobOutcome] = {}
         self._last_lines: dict[str, tuple[str, ...]] = {}  # Of the latest crash under each owner, by its UID.
         self.endings: dict[tuple[str, str], Exit | None] = {}
         self.statuses_at_endings: dict[str, list[SpecStatus]] = defaultdict(list)
@@ -58,7 +47,7 @@ class WaitHistory:
         self.close = engine.events.subscribe(self._heard)
 
     @property
-    def job_outcomes(self) -> dict[Name, JobOutcome]:
+    def job_outcomes(self) -> dict[Identity, JobOutcome]:
         outcomes = self._job_outcomes.items()
         return {name: replace(each, last_lines=self._last_lines.get(each.uid, ())) for name, each in outcomes}
 
@@ -74,10 +63,10 @@ class WaitHistory:
             case StatusChanged(subject=subject):
                 self.seen.add(subject.ref.uid)
             case JobEnded(subject=subject, failure=failure):
-                self._job_outcomes[name_of(subject.ref)] = JobOutcome(subject.ref.uid, failure)
-            case Crashed(subject=subject, last_lines=lines):
-                self._last_lines |= dict.fromkeys(subject.above, lines)
-            case Restarted(subject=subject):
+                self._job_outcomes[subject.ref.identity] = JobOutcome(subject.ref.uid, failure)
+            case Crashed(subject=subject, restart=None):
+                self._last_lines |= dict.fromkeys(subject.above, event.last_lines)
+            case Crashed(subject=subject):
                 self.restarted_specs.update(subject.specs)
             case Terminated(subject=subject, termination=termination):
                 self.endings.setdefault((subject.ref.uid, termination.container), termination.exit)
@@ -89,7 +78,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     goal: str = "ready"
     container: str = ""
     timeout: float = 300  # Seconds, like the next two. 0 looks once.
-    settle: float = 5
+    settle: float = PROVING_TIME.total_seconds()
     patience: float | None = None  # None: each fault gets its own.
     crashes: int = 3
     skip: tuple[Target, ...] = ()
@@ -124,8 +113,8 @@ class Waiter:
         self._progress = progress
         self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
-        self._pins: dict[Name, Applied] = {}
-        self._ready_since: dict[Name, float] = {}  # Of the pinned objects that are ready now.
+        self._pins: dict[Identity, Applied] = {}
+        self._ready_since: dict[Identity, float] = {}  # Of the pinned objects that are ready now.
         self._applied_uids: set[str] = set()
         self._has_changed_a_custom_resource = False
         self._skips: dict[Skip, Target] = {}
@@ -142,7 +131,7 @@ class Waiter:
         """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out."""
         self._refused = {skips_of(each.ref)[0] for each in applied if not each.went_through}
         applied = [each for each in applied if each.went_through]
-        self._pins = {name_of(each.ref): each for each in applied}
+        self._pins = {each.ref.identity: each for each in applied}
         self._applied_uids = {each.ref.uid for each in applied}
         changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
         self._has_changed_a_custom_resource = any(map(is_custom, changed))
@@ -151,21 +140,7 @@ class Waiter:
         finally:
             self._history.close()
         statuses = tuple(self._engine.statuses())
-        if code == 0 and self._terms.settles and (dead_ends := await self._dead_ends(statuses)):
-            self._findings |= dead_ends
-            code = 1
         return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready), statuses)
-
-    async def _dead_ends(self, statuses: Sequence[SpecStatus]) -> dict[str, Finding]:
-        """Only once all else is ready, since a deploy or an operator makes what a route leads to in its own time."""
-        if not any(leads_traffic(root) for status in statuses for root in status.named_roots):
-            return {}
-        await self._engine.all_known()
-        return {
-            status.name: finding
-            for status in self._engine.statuses()
-            for finding in filter(None, map(judge_traffic, goals.judged_roots(status, self._facts(status))))
-        }
 
     async def _wait(self) -> int:
         with suppress(TimeoutError):
@@ -173,7 +148,7 @@ class Waiter:
                 await self._engine.synced.wait()
                 self._skips = {await self._resolve(target): target for target in self._terms.skip}
                 if not self._terms.timeout:
-                    await self._engine.last_lines_arrived()
+                    await self._engine.settled()
                 while (code := self._look()) is None:
                     if not self._terms.timeout:
                         raise TimeoutError
@@ -247,18 +222,18 @@ class Waiter:
         if status.problem:
             return [Finding(Outlook.OPEN, status.problem.message)]
         if self._terms.goal == "deleted":
-            return goals.deletion(status, facts)
+            return waiting.deletion(status, facts)
         if self._terms.goal == "terminated":
             pods = self._pods[status.name]
             for sighting in (*self._history.statuses_at_endings.pop(status.name, ()), status):
-                pods |= {node.ref.uid: node for node in goals.judged_pods(sighting, facts)}
-            return goals.termination(status, facts, pods, self._history.endings, self._terms.container)
-        return self._readiness(status, facts) if status.roots else [goals.nothing_matches(status)]
+                pods |= {node.ref.uid: node for node in waiting.given_pods(sighting, facts)}
+            return waiting.termination(status, facts, pods, self._history.endings, self._terms.container)
+        return self._readiness(status, facts) if status.roots else [waiting.nothing_matches(status)]
 
     def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
         findings = []
-        for root in goals.judged_roots(status, facts):
-            finding = judge_readiness(root, facts)
+        for root in waiting.given_roots(status, facts):
+            finding = waiting.readiness(root, facts)
             findings.append(finding)
             if finding.outlook is not Outlook.MET:
                 template = root.entry.resource.template
@@ -272,7 +247,7 @@ class Waiter:
 
     def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
         """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""
-        name = name_of(ref)
+        name = ref.identity
         pin = self._pins.get(name)
         if not pin or ref.is_a(kinds.JOB):  # A Job's outcome is told apart by its UID.
             return
@@ -294,24 +269,32 @@ class Waiter:
     def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:
         now = asyncio.get_running_loop().time()
         earlier, self._since = self._since, {}
-        all_met = bool(statuses)
+        has_settled = bool(statuses)
+        dead_ends = []
         for status in statuses:
             findings = found[status.name]
             for finding in findings:
-                if finding.outlook in (Outlook.STUCK, Outlook.LOST):
-                    key = (status.name, finding.outlook.name, *finding.matter)
-                    if now - self._since.setdefault(key, earlier.get(key, now)) >= self._borne_for(finding):
-                        self._findings[status.name] = finding
-                        return 1
-            if all(finding.outlook is Outlook.MET for finding in findings):
+                if finding.outlook in (Outlook.MET, Outlook.OPEN):
+                    continue
+                key = (status.name, finding.outlook.name, *finding.key)
+                has_lasted = now - self._since.setdefault(key, earlier.get(key, now)) >= self._borne_for(finding)
+                if finding.outlook is Outlook.DEAD_END:
+                    dead_ends.append(finding)
+                    has_settled &= has_lasted
+                elif has_lasted:
+                    self._findings[status.name] = finding
+                    return finding.exit_code
+            if all(finding.outlook <= Outlook.DEAD_END for finding in findings):
                 # However brief, a restart starts the settling over.
                 began = now if status.name in self._history.restarted_specs else earlier.get((status.name,), now)
                 self._since[status.name,] = began
-                all_met &= not findings or now - began >= self._settling_time(status)
+                has_settled &= not findings or now - began >= self._settling_time(status)
             else:
-                all_met = False
+                has_settled = False
         self._history.restarted_specs.clear()
-        return 0 if all_met else None
+        if not has_settled:
+            return None
+        return min((dead_end.exit_code for dead_end in dead_ends), default=0)
 
     def _borne_for(self, finding: Finding) -> float:
         if finding.outlook is Outlook.STUCK:

@@ -4,7 +4,8 @@ from difflib import unified_diff
 
 import yaml
 
-from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.masking.objects import masked_object, with_changes_marked, without_secret_values
 
 _DIFF_HEADER_LINES = 2

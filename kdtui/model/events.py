@@ -1,5 +1,6 @@
 """What a session tells its subscribers."""
 
+from asyncio import Future
 from datetime import datetime
 
 from msgspec import Struct
@@ -8,8 +9,9 @@ from kdtui.model.forward import ForwardStatus
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import ClusterEvent, Place, Ref
 from kdtui.model.kubernetes.pod import Restart, Run, Termination
+from kdtui.model.rollouts.revisions import Progress
 from kdtui.model.spec import ALL_NAMESPACES
-from kdtui.model.verdict import Difference
+from kdtui.model.verdict import Difference, Hint
 
 # The features that a note can be about, beside kinds.
 LOGS = "logs"
@@ -131,23 +133,28 @@ class PodRemoved(ObjectEvent, frozen=True):
     pass
 
 
-class Restarted(ObjectEvent, frozen=True):
-    restart: Restart
-    last_lines: tuple[str, ...]
-
-
 class Terminated(ObjectEvent, frozen=True):
+    """Sent at once, since nothing may hold up a wait."""
+
     termination: Termination
-    is_crash: bool = False  # Then a `Crashed` follows, once the run's last lines are in.
-    last_lines: tuple[str, ...] = ()  # Empty as it is published, since nothing may hold it up.
+    reading: Future[tuple[str, ...]] | None = None  # For a crash: the read of its last lines.
+
+    @property
+    def last_lines(self) -> tuple[str, ...]:
+        """Empty until they are in."""
+        return self.reading.result() if self.reading and self.reading.done() and not self.reading.cancelled() else ()
 
 
 class Crashed(ObjectEvent, frozen=True):
-    """A run has failed, now or shortly before launch, and its evidence is in. A restart may never come."""
+    """A run has failed, now or shortly before launch, and its last lines are in.
+
+    It is sent again with the restart, which may never come. A container that restarts for another reason has only that.
+    """
 
     container: str
-    run: Run
+    run: Run | None  # None when the kubelet no longer reports how the run ended.
     last_lines: tuple[str, ...]
+    restart: Restart | None = None
 
 
 class JobEnded(ObjectEvent, frozen=True):
@@ -162,7 +169,7 @@ class StatusChanged(ObjectEvent, frozen=True):
 
 
 class RolledOn(ObjectEvent, frozen=True):
-    step: str
+    progress: Progress
 
 
 class Revised(ObjectEvent, frozen=True):
@@ -175,7 +182,7 @@ class Revised(ObjectEvent, frozen=True):
 class Hinted(ObjectEvent, frozen=True):
     """What may explain a failure, such as a ConfigMap that changed just before it."""
 
-    hint: str
+    hints: tuple[Hint, ...]
 
 
 class Acted(ObjectEvent, frozen=True):
@@ -193,8 +200,6 @@ class Warned(ObjectEvent, frozen=True):
 
 def container_of(event: ObjectEvent) -> str:
     """Empty if the event is about the whole object."""
-    if isinstance(event, Restarted):
-        return event.restart.container
     return event.container if isinstance(event, Crashed) else ""
 
 

@@ -8,8 +8,9 @@ from msgspec import Struct, field
 
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import BUILT_IN, find_kind, group_of
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.template import Images
 from kdtui.model.text import has_controls

@@ -5,14 +5,14 @@ from datetime import datetime
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from kdtui.model.kubernetes.columns import Columns
+from kdtui.model.kubernetes.kinds import CRON_JOB, JOB, SERVICE
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import Metadata, Object, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import Spec
-from kdtui.model.verdict import UNKNOWN, Difference, Health, Verdict
+from kdtui.model.verdict import UNKNOWN, Code, Diagnosis, Health, Verdict
 
 
 class Presence(Enum):
@@ -31,6 +31,8 @@ class Entry(Struct, frozen=True, gc=False):
     presence: Presence
     object: Object | None = None
     note: str = ""  # Why it is missing or unreadable.
+    suggests_a_name: bool = False  # The note does.
+    is_unsaved: bool = False  # It is unreadable because a dump or a recording leaves its kind out.
 
     @property
     def metadata(self) -> Metadata:
@@ -46,26 +48,33 @@ class Entry(Struct, frozen=True, gc=False):
         return self.presence is Presence.DELETED
 
 
-class Related(Struct, frozen=True, gc=False):
-    """A neighbour: an object that a workload needs or is reached by, and does not own."""
+class Relation(StrEnum):
+    """What a neighbour is to a workload."""
 
-    entry: Entry
-    relation: str
-    verdict: Verdict
-
-    @property
-    def is_broken(self) -> bool:
-        return self.verdict.health is Health.FAILING
+    SERVICE = auto()
+    INGRESS = auto()
+    ROUTE = auto()
+    GATEWAY = auto()
+    AUTOSCALER = auto()
+    BUDGET = auto()
+    POLICY = auto()
+    CLAIM = auto()
+    CONFIG = auto()
+    PRODUCER = auto()
+    NODE = auto()
 
 
 class TreeNode(Struct, frozen=True, gc=False):
+    """An object with its verdict."""
+
     entry: Entry
     status: Status
     verdict: Verdict
     children: tuple["TreeNode", ...] = ()
     columns: Columns | None = None  # Pods only.
     old: bool = False  # A newer revision or run has taken its place.
-    related: tuple[Related, ...] = ()  # Roots only.
+    related: tuple["TreeNode", ...] = ()  # A root's neighbours: what it needs or is reached by, and does not own.
+    relation: Relation | None = None  # Neighbours only.
 
     @property
     def ref(self) -> Ref:
@@ -75,19 +84,56 @@ class TreeNode(Struct, frozen=True, gc=False):
     def pod(self) -> Pod | None:
         return self.entry.object if isinstance(self.entry.object, Pod) else None
 
+    @property
+    def is_live(self) -> bool:
+        """It is no pod that has finished or is leaving."""
+        return not isinstance(self.entry.object, Pod) or self.entry.object.is_live
+
+    @property
+    def tops(self) -> tuple["TreeNode", ...]:
+        """A root, and for a Service also the workloads that it selects. Each has hints and a change of its own."""
+        if not self.ref.is_a(SERVICE):
+            return (self,)
+        return self, *(child for child in self.children if child.is_live and not child.ref.is_a(JOB, CRON_JOB))
+
+    @property
+    def own_diagnosis(self) -> Diagnosis | None:
+        """None also if the fault is that of another object, such as a pod below it."""
+        diagnosis = self.verdict.diagnosis
+        return diagnosis if diagnosis and diagnosis.subject == self.ref else None
+
+    @property
+    def culprit(self) -> "TreeNode | None":
+        """The object at fault, if it is in this tree."""
+        diagnosis = self.verdict.diagnosis
+        return next((node for node in self.walk() if node.ref == diagnosis.subject), None) if diagnosis else None
+
+    @property
+    def is_an_echo(self) -> bool:
+        """It is a Service that is unwell only because a workload is, which is shown in another tree."""
+        is_unwell = self.verdict.health in (Health.PROGRESSING, Health.FAILING)
+        is_a_bare_service = not self.children and self.ref.is_a(SERVICE) and not self.entry.metadata.deletion_timestamp
+        return is_unwell and is_a_bare_service and not self.own_diagnosis
+
+    @property
+    def is_broken(self) -> bool:
+        return self.verdict.health is Health.FAILING and not self.is_an_echo
+
+    @property
+    def has_something_to_say(self) -> bool:
+        """As a neighbour. Its workload's own row tells of a rollout, but not of a load balancer that is awaited."""
+        return self.is_broken or bool(self.verdict.hints) or self.verdict.code is Code.NO_ADDRESS
+
+    @property
+    def telling_neighbours(self) -> list["TreeNode"]:
+        """Those that have something to say, unless its own diagnosis leads to them."""
+        in_chain = {link.subject for link in self.verdict.diagnosis.chain} if self.verdict.diagnosis else set()
+        return [each for each in self.related if each.has_something_to_say and each.ref not in in_chain]
+
     def walk(self) -> Iterator["TreeNode"]:
         yield self
         for child in self.children:
             yield from child.walk()
-
-    def with_change(self, change: Difference | None) -> "TreeNode":
-        diagnosis = self.verdict.diagnosis and replace(self.verdict.diagnosis, change=change)
-        return replace(self, verdict=replace(self.verdict, diagnosis=diagnosis))
-
-    def with_change_of(self, other: "TreeNode") -> "TreeNode":
-        """What changed in a workload is also the story of a pod or a Service that fails in the same way."""
-        own, its = self.verdict.diagnosis, other.verdict.diagnosis
-        return self.with_change(its.change) if own and its and its.change and own.code == its.code else self
 
 
 class ListedPod(Struct, frozen=True, gc=False):
@@ -97,6 +143,7 @@ class ListedPod(Struct, frozen=True, gc=False):
     owners: tuple[Ref, ...]  # All of them, nearest first.
     path: tuple[Ref, ...]  # Its parents in the spec's tree, root first.
     ancestor_uid: str  # Of the target that brought it in; empty for a selector's match.
+    consulted: frozenset[Ref] = frozenset()  # The other objects on which its verdict rests.
 
 
 class SpecState(StrEnum):
@@ -145,7 +192,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
     @property
     def used_objects(self) -> Iterator[Ref]:
         yield from (node.ref for root in self.roots for node in root.walk())
-        yield from (ref for listed in self.pods for ref in (listed.node.ref, *listed.owners))
+        yield from (ref for listed in self.pods for ref in (listed.node.ref, *listed.owners, *listed.consulted))
         yield from self.consulted
 
     @property
@@ -156,7 +203,7 @@ class SpecStatus(Struct, frozen=True, kw_only=True):
 
     @property
     def unapplied(self) -> tuple[TreeNode, ...]:
-        """The objects that its manifests have and the cluster lacks. A hook that is absent on purpose has a note."""
+        """The objects that its manifests have and the cluster lacks. A hook that is absent on purpose is at rest."""
         declared = {(target.kind, target.name) for target in self.spec.objects}
-        absent = (root for root in self.roots if root.entry.presence is Presence.MISSING and not root.verdict.note)
+        absent = (root for root in self.roots if root.entry.presence is Presence.MISSING and not root.verdict.rest)
         return tuple(root for root in absent if (root.ref.kind, root.ref.name) in declared and not root.children)

@@ -1,12 +1,18 @@
-"""Is it well, and if not, why? kstatus only says whether a controller is done."""
+"""The one result of judging an object: is it well, and if not, why?
+
+A judge words the symptom that it has found. All that code decides by is typed, and `health/wording.py` makes the
+sentences.
+"""
 
 from collections.abc import Iterable
-from datetime import datetime
-from enum import StrEnum
+from datetime import timedelta
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
 
 from kdtui.model.kubernetes.objects import Ref
+
+_LONGEST_LINE = 2000
 
 
 class Health(StrEnum):
@@ -18,50 +24,167 @@ class Health(StrEnum):
     FAILING = "failing"
 
 
-BECAUSE = " ← "  # In a cause, between its symptom and its root.
+class Code(StrEnum):
+    """What kind of fault a diagnosis is. Programs read these, so they are only ever added."""
+
+    CRASH = "crash"
+    OOM_KILLED = "oom-killed"
+    PROBE_KILL = "probe-kill"
+    IMAGE_PULL = "image-pull"
+    MISSING_CONFIG = "missing-config"
+    CANNOT_START = "cannot-start"
+
+    UNSCHEDULABLE = "unschedulable"
+    SCALING_UP = "scaling-up"
+    NO_SCHEDULER = "no-scheduler"
+    NOT_STARTED = "not-started"
+    CREATING = "creating"
+    PULLING = "pulling"
+    CANNOT_MOUNT = "cannot-mount"
+    VOLUME_IN_USE = "volume-in-use"
+    NO_DEVICE = "no-device"
+    NO_SANDBOX = "no-sandbox"
+    INIT_WAITING = "init-waiting"
+    STARTING = "starting"
+    NOT_READY = "not-ready"
+    READINESS_GATE = "readiness-gate"
+    OUTLIVES_TASK = "outlives-task"
+    NODE_LOST = "node-lost"
+    EVICTED = "evicted"
+    DISRUPTED = "disrupted"
+    TERMINATING = "terminating"
+    STUCK_TERMINATING = "stuck-terminating"
+    POD_FAILED = "pod-failed"
+
+    ROLLING_OUT = "rolling-out"
+    CANNOT_CREATE = "cannot-create"
+    STUCK_ON_OLD_POD = "stuck-on-old-pod"
+    DEADLINE_EXCEEDED = "deadline-exceeded"
+    PAUSED = "paused"
+    RUNNING = "running"
+    QUEUED = "queued"
+    JOB_FAILED = "job-failed"
+
+    NO_PODS = "no-pods"
+    WRONG_PORT = "wrong-port"
+    NO_ADDRESS = "no-address"
+    NO_BACKEND = "no-backend"
+    UNBOUND_CLAIM = "unbound-claim"
+    CANNOT_PROVISION = "cannot-provision"
+    CLAIM_LOST = "claim-lost"
+    CANNOT_SCALE = "cannot-scale"
+    UNAVAILABLE = "unavailable"
+    RESOURCE_FAILED = "resource-failed"
+    RECONCILING = "reconciling"
+    UNREADABLE_STATUS = "unreadable-status"
+    NOT_CURRENT = "not-current"
+
+    FINALIZER = "finalizer"
+    NOT_FOUND = "not-found"
+    UNREADABLE = "unreadable"
+    UNCHECKED = "unchecked"
 
 
-class Link(Struct, frozen=True, gc=False):
-    """A step from a symptom towards its root, in another object."""
+class Step(Struct, frozen=True, gc=False):
+    """What to do next."""
 
-    ref: Ref
-    message: str
+    advice: str
+    command: tuple[str, ...]
+    flags: tuple[str, ...] = ()  # Those that lead the command to the right cluster.
 
 
 class Difference(Struct, frozen=True, gc=False):
-    """From the last revision that worked, or else the likeliest to have."""
+    """What a workload's present revision changed, since the last one that worked or else the likeliest to have."""
 
-    since: str  # As in "since revision 7".
+    since: int  # That revision's number.
     words: str
-
-    def __str__(self) -> str:
-        return f"{self.since}: {self.words}"
+    age: timedelta | None = None  # Set only if the change is so old that it may have nothing to do with a failure.
+    can_be_undone: bool = True  # The earlier revision is not known to have failed, and more than a restart is between.
+    needed_before: frozenset[tuple[str, str]] = frozenset()  # The kind and name of all that the earlier one named.
 
 
 class Diagnosis(Struct, frozen=True, gc=False):
     """Why an object is failing, or what it waits for."""
 
-    code: str  # For programs. Codes are only ever added.
+    code: Code
     subject: Ref  # The object at fault, which may be far below the one that shows it.
-    message: str
+    symptom: str
+    container: str = ""
     evidence: tuple[str, ...] = ()
-    next: str = ""  # What to do about it.
+    step: Step | None = None
     patience: float | None = None  # Seconds for which a wait bears it. None: until its timeout.
     is_final: bool = False  # Nothing will change unless someone acts.
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
-    chain: tuple[Link, ...] = ()  # From the subject on. The last is the root.
+    because: "Diagnosis | None" = None  # The fault of another object that explains this one.
+    names_its_cause: bool = False  # The symptom already says what `because` does.
+    shared_by: str = ""  # Faults with the same value are one fault, as are those of one revision's pods.
     change: Difference | None = None
+
+    @property
+    def chain(self) -> tuple["Diagnosis", ...]:
+        """From the next object on. The last is the root."""
+        return (self.because, *self.because.chain) if self.because else ()
+
+    @property
+    def root(self) -> "Diagnosis":
+        return self.because.root if self.because else self
+
+    @property
+    def quoted_lines(self) -> list[str]:
+        """Where the words of the kubelet and of the application are."""
+        return [line[:_LONGEST_LINE] for line in (self.symptom, *self.evidence)]
+
+
+class Rest(Enum):
+    """Why an object does nothing, on purpose."""
+
+    SCALED_TO_ZERO = auto()
+    NO_NODE = auto()
+    PAUSED = auto()
+    SUSPENDED = auto()
+    ON_DELETE = auto()
+    PARTITIONED = auto()
+    IDLE_WORKLOAD = auto()
+    UNUSED_CLAIM = auto()
+    NO_ADDRESS = auto()
+    HOOK_OF_ANOTHER_OCCASION = auto()
+    HOOK_THAT_IS_GONE = auto()
+
+
+class Unjudged(Enum):
+    """Why a custom resource's own status decides nothing."""
+
+    NO_STATUS = auto()
+    NO_SIGN = auto()
+
+
+class Hint(Struct, frozen=True, gc=False):
+    """What is only likely, or does no harm yet. It changes no exit code and no rollback."""
+
+    text: str
+    pod: Ref | None = None  # Set if the verdict is an owner's, and the hint is about this pod.
+    suspect: Ref | None = None  # The object that may have caused the failure.
 
 
 class Verdict(Struct, frozen=True, gc=False):
     health: Health
     diagnosis: Diagnosis | None = None
-    note: str = ""  # That it is at rest on purpose, or is not judged.
-    expires: datetime | None = None  # Time alone changes the verdict then; no event will say so.
+    hints: tuple[Hint, ...] = ()
+    rest: Rest | None = None
+    rest_subject: str = ""  # The workload that is idle, or a hook's occasions.
+    unjudged: Unjudged | None = None
 
     @property
-    def cause(self) -> str:
-        return self.diagnosis.message if self.diagnosis else ""
+    def code(self) -> Code | None:
+        return self.diagnosis.code if self.diagnosis else None
+
+    @property
+    def subject(self) -> Ref | None:
+        return self.diagnosis.subject if self.diagnosis else None
+
+    @property
+    def has_a_note(self) -> bool:
+        return bool(self.hints or self.rest or self.unjudged)
 
     @property
     def lasts(self) -> bool:

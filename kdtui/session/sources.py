@@ -75,7 +75,7 @@ def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
     from kdtui.cluster.memory.cluster import MemoryContexts
-    from kdtui.cluster.memory.dump import check, latest_time, restore
+    from kdtui.cluster.memory.dump import check, gaps_in, latest_time, restore
     from kdtui.config.manifests.saved_cluster import SavedFiles
 
     files = SavedFiles([options.stdin if path == "-" else Path(path) for path in paths], check)
@@ -84,8 +84,9 @@ def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
     cluster, tops = restore(manifests.documents, fallback, manifests.listed, files.logs)
     saved_at = latest_time(manifests.documents)
     namespaces = {top.namespace for top in tops} - {""}
+    home = namespaces.pop() if len(namespaces) == 1 else fallback
     return Clusters(
-        MemoryContexts({"local": cluster}, namespaces.pop() if len(namespaces) == 1 else fallback),
+        MemoryContexts({"local": cluster}, home, gaps_in(manifests.documents, manifests.listed)),
         Mode.SAVED,
         own_specs=tuple(manifests.discoveries),
         default_specs=tuple(top_level_specs(tops, options.namespace, options.more_namespaces)),

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from kdtui.model.events import Event, Settled
-from kdtui.model.health.alerts import Alert, Alerts, summary
-from kdtui.model.tree import SpecStatus
+from kdtui.model.health.alerts import Alerts, summary
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.widgets.terminal import Terminal
@@ -22,7 +22,7 @@ class Notifier:
         self._alerts = Alerts()
         self._places = list(session.engine.places)
         self._loaded_at: datetime | None = None
-        self._untold: list[Alert] = []
+        self._untold: list[TreeNode] = []
         self._has_news = asyncio.Event()
         session.events.subscribe(self._heard)
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.tree import SpecStatus
@@ -163,10 +164,10 @@ class PaneUpdater:
         node = tree.current.node if tree.engaged and tree.current else None
         if node:
             name = "/".join(filter(None, (node.ref.name, self._scope.container)))
-            cause = node.verdict.cause
+            cause = cause_of(node.verdict)
         else:
             name = specs.current.name if specs.current else "All"
-            cause = specs.current.shown.verdict.cause if specs.current and specs.current.shown else ""
+            cause = cause_of(specs.current.shown.verdict) if specs.current and specs.current.shown else ""
         self._panes.logs.empty_text = self._why_no_lines(cause)
         self._panes.logs.show(self._scope, name, specs.in_view)
 

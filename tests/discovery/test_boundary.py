@@ -4,7 +4,7 @@ import pytest
 
 from kdtui.discovery.trees import listings
 from kdtui.discovery.waiter import Terms, Waiter
-from kdtui.model.events import Connection, Note, PodAdded, Restarted
+from kdtui.model.events import Connection, Note, PodAdded
 from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import settled_deployment
 from tests.support.world import spec
@@ -56,13 +56,13 @@ async def test_a_crash_is_reported_even_if_reading_its_last_lines_raises(world, 
     shop.crash(pod, "words")
     shop.start(pod)
     await world.settle()
-    assert ([event.last_lines for event in world.heard(Restarted)], "last lines" in told(world).message) == ([()], True)
+    assert ([event.last_lines for event in world.restarts()], "last lines" in told(world).message) == ([()], True)
 
 
 async def test_a_rule_that_raises_takes_down_only_its_spec_and_only_while_it_raises(world, shop, monkeypatch):
 
-    judge = breaking(listings.judge_pod, lambda facts: "odd" in facts.pod.metadata.labels)
-    monkeypatch.setattr(listings, "judge_pod", judge)
+    judge = breaking(listings.judge, lambda entry, lookup: "odd" in entry.metadata.labels)
+    monkeypatch.setattr(listings, "judge", judge)
     *_, pod = settled_deployment(shop)
     shop.running("other")
     await world.watch(spec("deploy/web", name="web"), spec("pod/other", name="other"))
@@ -77,7 +77,7 @@ async def test_a_rule_that_raises_takes_down_only_its_spec_and_only_while_it_rai
 
 
 async def test_a_tree_that_cannot_be_built_is_a_problem_of_its_spec(world, shop, monkeypatch):
-    monkeypatch.setattr("kdtui.discovery.trees.tree_builder.judge_owner", broken)
+    monkeypatch.setattr("kdtui.discovery.trees.tree_builder.judge", broken)
     shop.deployment()
     await world.watch(spec("deploy/web"))
     assert (world.status().problem.reason, "hunter2" in world.status().problem.message) == ("InternalError", False)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from kdtui.config.spec_fields import fields_of
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.errors import InputError
-from kdtui.model.events import ITSELF, Forwarded, Note, Restarted
+from kdtui.model.events import ITSELF, Forwarded, Note
 from kdtui.model.forward import Forward
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Pod
@@ -160,7 +160,7 @@ async def test_after_it_all_the_state_equals_a_fresh_start_and_nothing_is_left(s
         )  # No spec is out of view there, as none is for a new session.
         await world.settle(70)
 
-        restarts = [(it.subject.context, it.subject.ref.uid, it.restart.count) for it in world.heard(Restarted)]
+        restarts = [(it.subject.context, it.subject.ref.uid, it.restart.count) for it in world.restarts()]
         assert len(restarts) == len(set(restarts))
         assert [note.message for note in world.heard(Note) if note.feature == ITSELF] == []
         assert [client for client in user.clients if not client.done()] == []

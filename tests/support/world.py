@@ -9,6 +9,7 @@ from functools import cached_property
 from kdtui.cluster import errors
 from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
 from kdtui.cluster.memory.simulator import Simulator
+from kdtui.model.events import Crashed
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.logs.lines import LogOptions, message_of
@@ -240,6 +241,12 @@ class World:
 
     def heard(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
+
+    def crashes(self):
+        return [event for event in self.heard(Crashed) if not event.restart]
+
+    def restarts(self):
+        return [event for event in self.heard(Crashed) if event.restart]
 
     def log(self, pod=None, container=None):
         """Messages, with each mark as `<kind>`."""

@@ -9,7 +9,8 @@ from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.model.errors import InputError
-from kdtui.model.rollouts.history import REVISED, History
+from kdtui.model.rollouts.history import History
+from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.rollouts.wording import revision_cells
 from kdtui.model.text import printable
 from kdtui.session.session import Session

@@ -15,6 +15,7 @@ from kdtui.cli.output.writer import until_interrupted
 from kdtui.cli.session_options import session_options
 from kdtui.model import events
 from kdtui.model.errors import InputError
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.logs.lines import MOST_ON_A_NODE, LogOptions
 from kdtui.model.logs.record import Level
@@ -171,8 +172,8 @@ class _Follower:
             self._printer.say(f"No container matches. There are: {', '.join(sorted(names))}.")
             return 1
         for status in statuses:
-            if status.verdict.cause and status.pods and not any(map(_has_run, _pods(status))):
-                self._printer.say(f"{status.name} has no logs yet: {status.verdict.cause}")
+            if cause_of(status.verdict) and status.pods and not any(map(_has_run, _pods(status))):
+                self._printer.say(f"{status.name} has no logs yet: {cause_of(status.verdict)}")
         return 0
 
 

@@ -6,23 +6,26 @@ from datetime import datetime
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import painted, show, show_json
+from kdtui.cli.output.streams import notice, painted, show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.model.health.wording import (
     GLYPHS,
     absence,
     age,
+    cause_of,
+    change_words,
     guides,
     is_spent,
+    note_of,
     own_cause,
     place,
     ready_count,
+    remark_of,
     restarts_of,
-    revision_label,
-    telling_neighbours,
+    unknown_words,
 )
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.rollouts.wording import revision_and_image
+from kdtui.model.rollouts.wording import revision_and_image, revision_label
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
@@ -38,10 +41,14 @@ def run(arguments: Namespace) -> int:
 
 async def _print(session: Session, output: str) -> int:
     tell_of_missing_features(session)
+    session.engine.show_neighbours()
     code = await first_sync(session)
     if session.engine.is_serving or not code:
-        await session.engine.all_known()
+        await session.engine.settled()
     statuses = session.engine.statuses()
+    unknowns = (unknown for status in statuses for unknown in session.engine.inspector.unknowns(status))
+    for line in unknown_words(unknown for unknown in unknowns if unknown.obstacle.may_pass):
+        notice(line)
     if output == "json":
         show_json({"specs": [json_shapes.spec(status) for status in statuses]})
     else:
@@ -73,18 +80,18 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
         extra = restarts_of(node, now)
     else:
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
-        extra = revision_and_image(node) or revision_label(node)
+        extra = revision_and_image(node.entry) or revision_label(node.entry)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
-    remark = own_cause(node) or node.verdict.note
+    remark = (cause_of(node.verdict) if node.is_an_echo else own_cause(node)) or note_of(node.verdict)
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
     if not guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
-        yield None, [f"{indent}· changed", *[""] * 4, printable(str(change))]
-    for related in telling_neighbours(node):
-        words = related.verdict.cause or related.verdict.note
+        yield None, [f"{indent}· changed", *[""] * 4, printable(change_words(change))]
+    for related in node.telling_neighbours:
+        words = remark_of(related)
         yield (
             Health.FAILING if related.is_broken else None,
-            [printable(cell) for cell in (f"{indent}· {related.entry.ref}", *[""] * 4, words)],
+            [printable(cell) for cell in (f"{indent}· {related.ref}", *[""] * 4, words)],
         )
     children = [child for child in node.children if not is_spent(child)]
     for child in children:

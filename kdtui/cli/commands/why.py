@@ -16,16 +16,16 @@ def run(arguments: Namespace) -> int:
 
 
 async def _tell(session: Session, output: str) -> int:
+    engine = session.engine
     tell_of_missing_features(session)
+    engine.show_neighbours()
     code = await first_sync(session)
     if code <= 1:
-        await session.engine.all_known()
-    statuses = session.engine.statuses()
-    trees = [(status.context, root) for status in statuses for root in status.roots]
-    account = await explain(session.engine.inspector, trees)
+        await engine.settled()
+    statuses = engine.statuses()
+    explanation = await explain(engine.inspector, statuses)
     if output == "json":
-        show_json(json_shapes.account(account, statuses))
-    elif account.stories or not code:  # To say that nothing fails would mislead, where not all could be seen.
-        lines = as_markdown(account).splitlines() if output == "markdown" else as_text(account)
-        show(*lines)
-    return code or int(any(story.is_failure for story in account.stories))
+        show_json(json_shapes.explanation(explanation, statuses))
+    elif explanation.stories or not code:  # To say that nothing fails would mislead, where a target was not seen.
+        show(*(as_markdown(explanation).splitlines() if output == "markdown" else as_text(explanation)))
+    return code or explanation.exit_code

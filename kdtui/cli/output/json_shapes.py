@@ -8,16 +8,17 @@ from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.documents import diff_lines
 from kdtui.model.health.explanation import Explanation, Story
-from kdtui.model.health.wording import images_of, ready_count
+from kdtui.model.health.wording import cause_of, images_of, note_of, ready_count, remark_of, step_words
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.kubernetes.pod import Container
+from kdtui.model.kubernetes.pod import Container, Restart
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.history import History
-from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
-from kdtui.model.verdict import Diagnosis, Verdict
+from kdtui.model.rollouts.wording import progress_words
+from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
+from kdtui.model.verdict import Verdict
 
-_UNPRINTED = (events.Crashed, events.JobEnded, events.Hinted, events.Acted)
+_UNPRINTED = (events.JobEnded, events.Hinted, events.Acted)
 
 Json = dict[str, Any]
 
@@ -69,21 +70,24 @@ def _applied(applied: Applied, with_diff: bool) -> Json:
 def _verdict(verdict: Verdict) -> Json:
     return {
         "health": verdict.health,
-        "cause": verdict.cause or None,
-        "diagnosis": _diagnosis(verdict.diagnosis) if verdict.diagnosis else None,
-        "note": verdict.note or None,
+        "cause": cause_of(verdict) or None,
+        "diagnosis": _diagnosis(verdict),
+        "note": note_of(verdict) or None,
     }
 
 
-def _diagnosis(diagnosis: Diagnosis) -> Json:
+def _diagnosis(verdict: Verdict) -> Json | None:
+    diagnosis = verdict.diagnosis
+    if not diagnosis:
+        return None
     return {
         "code": diagnosis.code,
         "subject": _name(diagnosis.subject),
-        "message": diagnosis.message,
+        "message": cause_of(verdict),
         "evidence": diagnosis.evidence,
-        "chain": [{**_name(link.ref), "message": link.message} for link in diagnosis.chain],
+        "chain": [{**_name(link.subject), "message": link.symptom} for link in diagnosis.chain],
         "change": diagnosis.change.words if diagnosis.change else None,
-        "next": diagnosis.next or None,
+        "next": step_words(diagnosis.step) if diagnosis.step else None,
     }
 
 
@@ -91,10 +95,10 @@ def _name(ref: Ref) -> Json:
     return {"kind": ref.kind, "namespace": ref.namespace or None, "name": ref.name}
 
 
-def _related(related: Related) -> Json:
+def _related(related: TreeNode) -> Json:
     verdict = related.verdict
-    judged = {"health": verdict.health, "cause": verdict.cause or None, "note": verdict.note or None}
-    return {**_name(related.entry.ref), "relation": related.relation, **judged}
+    judged = {"health": verdict.health, "cause": cause_of(verdict) or None, "note": note_of(verdict) or None}
+    return {**_name(related.ref), "relation": related.relation, **judged}
 
 
 def history(known: History) -> Json:
@@ -117,24 +121,26 @@ def history(known: History) -> Json:
     }
 
 
-def account(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
+def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
     return {
         "stories": [_story(story) for story in told.stories],
-        "notes": [{**_name(remark.ref), "note": remark.note} for remark in told.remarks],
+        "notes": [{**_name(node.ref), "note": remark_of(node)} for node in told.noted],
+        "unknown": [{"what": unknown.what, "why": unknown.obstacle} for unknown in told.unknowns],
         "specs": [spec(status) for status in statuses],
     }
 
 
 def _story(story: Story) -> Json:
+    verdict = story.told.verdict
     return {
         "context": story.context,
-        "health": story.faults[0].health,
-        "root": _name(story.root),
-        "affected": [_name(fault.ref) for fault in story.faults],
-        "diagnosis": _diagnosis(story.faults[0].diagnosis),
-        "note": story.faults[0].hint or None,
+        "health": verdict.health,
+        "root": _name(story.diagnosis.root.subject),
+        "affected": [_name(node.ref) for node in story.affected],
+        "diagnosis": _diagnosis(verdict),
+        "note": note_of(verdict) or None,
         "warnings": [{"reason": warning.reason, "message": warning.message} for warning in story.warnings],
-        "lastLines": story.trace.lines if story.trace else (),
+        "lastLines": story.last_lines,
     }
 
 
@@ -197,6 +203,8 @@ def event(happened: events.Event) -> Json | None:
                 "message": happened.problem,
             }
             return {"time": happened.time, "type": "connection", "spec": None, **state}
+        case events.Crashed(restart=None):  # Its `Terminated` has said so.
+            return None
         case events.ObjectEvent(subject=subject) if not isinstance(happened, _UNPRINTED):
             name, fields = _object_event(happened)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
@@ -209,7 +217,7 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
     ref = happened.subject.ref
     named = {"kind": ref.kind, "name": ref.name}
     match happened:
-        case events.Restarted(restart=restart):
+        case events.Crashed(restart=Restart() as restart):
             ended = restart.ended and restart.ended.exit
             return "restart", {
                 "pod": ref.name,
@@ -238,5 +246,5 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
         case events.Revised():
             return "change", {**named, "revision": happened.revision, "message": happened.difference.words}
         case events.RolledOn():
-            return "rollout", {**named, "message": happened.step}
+            return "rollout", {**named, "message": progress_words(happened.progress)}
     return "pod-added" if isinstance(happened, events.PodAdded) else "pod-removed", {"pod": ref.name}

@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.cli.output.log_format import LogFormat
-from kdtui.cli.output.log_lag import Lag, next_lag
 from kdtui.cli.output.log_outlets import LiveOutlet, MergedOutlet, Outlet
 from kdtui.cli.output.log_selection import Selection, Selector
 from kdtui.cli.output.spool import Spool
 from kdtui.cli.output.writer import Writer
 from kdtui.model.bounds import keep_newest
+from kdtui.model.logs.lag import Lag, next_lag
 from kdtui.model.logs.lines import LogBatch, Mark, message_of, time_of
 from kdtui.model.text import printable
 from kdtui.model.time import LONG_AGO, brief, system_clock

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from kdtui.model.documents import diff_lines
-from kdtui.model.health.wording import GLYPHS, place, ready_count
+from kdtui.model.health.wording import GLYPHS, cause_of, note_of, place, ready_count
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied, Outcome, tally
 from kdtui.model.text import code, code_block
@@ -88,7 +88,7 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
 
 
 def _has_something_to_tell(root: TreeNode) -> bool:
-    return bool(root.children or root.pod or root.verdict.note) or root.verdict.health is not Health.HEALTHY
+    return bool(root.children or root.pod or root.verdict.has_a_note) or root.verdict.health is not Health.HEALTHY
 
 
 def _item_of_applied(applied: Applied) -> str:
@@ -100,7 +100,7 @@ def _placed(ref: Ref) -> str:
 
 
 def _item_of_root(root: TreeNode, status: SpecStatus) -> str:
-    remark = root.verdict.cause or root.verdict.note
+    remark = cause_of(root.verdict) or note_of(root.verdict)
     name = code(str(root.ref)) if root.ref.namespace == status.namespace else _placed(root.ref)
     parts = [GLYPHS[root.verdict.health], name, ready_count(root), remark and code(remark)]
     return f"- {' '.join(filter(None, parts))}"

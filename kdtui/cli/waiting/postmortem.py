@@ -3,22 +3,25 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from kdtui.discovery.engine import Engine
-from kdtui.discovery.explain import LAST_LINES, story_of
+from kdtui.discovery.explain import LAST_LINES, with_evidence
 from kdtui.discovery.waiter import Result
-from kdtui.model.health.faults import Fault
-from kdtui.model.health.findings import Finding, Outlook
+from kdtui.model.health.explanation import Story
 from kdtui.model.health.telling import body
+from kdtui.model.health.waiting import Finding, Outlook
+from kdtui.model.health.wording import cause_of
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.verdict import Diagnosis, Health
+from kdtui.model.verdict import Code, Diagnosis
 
 _MOST_OTHERS = 20
 
 
-async def explain(engine: Engine, result: Result) -> list[str]:
+async def postmortem(engine: Engine, result: Result) -> list[str]:
     """A message of several lines for each spec that is to blame."""
     if not result.findings:
         return ["The cluster did not answer in time. Check the network or VPN."]
@@ -27,7 +30,8 @@ async def explain(engine: Engine, result: Result) -> list[str]:
     to_tell = faults if faults and result.exit_code == 1 else unmet or result.findings
     verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
     if any(finding.blocker for finding in to_tell.values()):
-        await engine.all_known()  # Only now, so that no neighbour has had a say in the verdict.
+        engine.show_neighbours()  # For the report's JSON.
+        await engine.settled()
     messages = []
     for name, finding in to_tell.items():
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
@@ -41,19 +45,18 @@ async def _details(engine: Engine, status: SpecStatus | None, finding: Finding) 
     if finding.last_lines:
         lines += ["last lines:", *(f"  {line[:LINE_LENGTH]}" for line in excerpt(finding.last_lines, LAST_LINES))]
     if status and (blocker := finding.blocker):
-        lines += body(await story_of(engine.inspector, status.context, [_fault_of(blocker, status)]))
+        story = await with_evidence(engine.inspector, Story(status.context, [_as_now_known(blocker, status)]))
+        lines += (line.text for line in body(story))
         lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
     return lines
 
 
-def _fault_of(blocker: TreeNode, status: SpecStatus) -> Fault:
-    """The blocker is as it was when the wait ended. Its tree as it is now adds the root, if the fault is the same."""
-    own = blocker.verdict.diagnosis or Diagnosis("rolling-out", blocker.ref, "")
-    for root in status.roots:
-        latest = root.verdict.diagnosis
-        if latest and (latest.subject, latest.code) == (own.subject, own.code):
-            return Fault(root.ref, root.verdict.health, latest, blocker, root.verdict.note)
-    return Fault(blocker.ref, blocker.verdict.health, own, blocker)
+def _as_now_known(blocker: TreeNode, status: SpecStatus) -> TreeNode:
+    """The blocker as it was when the wait ended. If its tree still has that fault, more may be known of it by now."""
+    own = blocker.verdict.diagnosis or Diagnosis(Code.ROLLING_OUT, blocker.ref, "")
+    same = (root for root in status.roots if (root.verdict.subject, root.verdict.code) == (own.subject, own.code))
+    latest = next((root.verdict for root in same if not root.is_an_echo), replace(blocker.verdict, diagnosis=own))
+    return replace(blocker, verdict=latest)
 
 
 def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
@@ -62,5 +65,5 @@ def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
     for root in status.roots:
         if (target := declared.of(root.ref)) and is_no_part_of_a_deploy(target):
             continue
-        if root.verdict.health is Health.FAILING and all(node.ref != blocker.ref for node in root.walk()):
-            yield f"also failing: {root.ref}: {root.verdict.cause}"
+        if root.is_broken and all(node.ref != blocker.ref for node in root.walk()):
+            yield f"also failing: {root.ref}: {cause_of(root.verdict)}"

@@ -10,13 +10,13 @@ from rich.cells import set_cell_size
 from kdtui.cli.output.streams import write
 from kdtui.cli.waiting.report import unheard
 from kdtui.discovery.waiter import Terms
-from kdtui.model.health.findings import Finding, Outlook
-from kdtui.model.health.rules import NO_CURE
+from kdtui.model.health.facts import NO_CURE
+from kdtui.model.health.waiting import Finding, Outlook
 from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 from kdtui.model.time import spelled_out
 
-_GLYPHS = {Outlook.MET: "✓", Outlook.OPEN: "◐", Outlook.STUCK: "✗", Outlook.LOST: "✗"}
+_GLYPHS = {Outlook.MET: "✓", Outlook.DEAD_END: "◐", Outlook.OPEN: "◐", Outlook.STUCK: "✗", Outlook.LOST: "✗"}
 
 
 class Progress:
@@ -36,7 +36,7 @@ class Progress:
         lines = []
         for name, findings in found.items():
             awaited = [finding for finding in findings if finding.outlook is not Outlook.MET]
-            awaited.sort(key=lambda finding: finding.outlook.value, reverse=True)
+            awaited.sort(key=lambda finding: finding.outlook, reverse=True)
             self.had_to_wait |= bool(awaited)
             lines += [self._line(name, finding) for finding in awaited or findings[:1]]
         lines = list(dict.fromkeys(lines))

@@ -6,19 +6,18 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from kdtui.cli.output.summary import RolledBack
-from kdtui.cli.waiting.postmortem import explain
+from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cli.waiting.progress import Progress
 from kdtui.cli.waiting.report import Report
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.writer import Unconfirmed
 from kdtui.discovery.waiter import Result, Terms, Unready, Waiter
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health.findings import Outlook
+from kdtui.model.health.waiting import Outlook
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.operations.steps import Rollback
-from kdtui.model.rollouts.history import REVISED
-from kdtui.model.rollouts.revisions import rollout_step
+from kdtui.model.rollouts.revisions import REVISED, progress_of
 from kdtui.model.spec import Spec, Target
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Health
@@ -92,10 +91,10 @@ def _why_it_is_not_to_blame(workload: Unready, result: Result, applied: Sequence
 def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Sequence[Applied]) -> str:
     """Only this deploy is undone. A workload that fails for another reason would not be helped."""
     if not applied:
-        _, is_over = rollout_step(root.entry) or ("", False)
+        progress = progress_of(root.entry)
         made = [child.entry.metadata.created for child in root.children if not child.old]
         is_old = bool(made) and engine.clock(context) - max(made) > _ONE_DEPLOY
-        return "its revision was rolled out over an hour ago" if is_over and is_old else ""
+        return "its revision was rolled out over an hour ago" if progress and progress.is_over and is_old else ""
     own = next((each for each in applied if each.ref.uid == root.ref.uid), None)
     if own and own.outcome is Outcome.CREATED:
         return "it is new"
@@ -127,5 +126,5 @@ async def _follow(engine: Engine, terms: Terms, patched: dict[Spec, Applied], re
         if finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1):
             report.rolled_back[report.rolled_back.index(RolledBack(workload.ref))] = RolledBack(workload.ref, True)
             report.notice(f"{_name(engine, workload.ref)} is ready again.")
-    for message in await explain(engine, result) if result.exit_code else ():
+    for message in await postmortem(engine, result) if result.exit_code else ():
         report.failure(message)

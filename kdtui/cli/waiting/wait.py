@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from kdtui.cli.waiting.postmortem import explain
+from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cli.waiting.progress import Progress
 from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.rollback import roll_back
@@ -78,7 +78,7 @@ class Wait:
             self._progress.erase()
         for message in result.notices:
             self._report.notice(message)
-        for message in await explain(self._engine, result) if result.exit_code else ():
+        for message in await postmortem(self._engine, result) if result.exit_code else ():
             self._report.failure(message)
         self._report.statuses = self._engine.statuses() if result.exit_code else result.statuses
         return result

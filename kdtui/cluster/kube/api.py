@@ -37,8 +37,9 @@ from kdtui.cluster.protocol import (
     Tunnel,
     Written,
 )
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import POD, Kind
-from kdtui.model.kubernetes.objects import MANAGER, Document, Object, Ref, Wire
+from kdtui.model.kubernetes.objects import MANAGER, Object, Ref, Wire
 from kdtui.model.kubernetes.usage import POD_METRICS, PodMetrics
 from kdtui.model.time import rfc3339
 

@@ -27,6 +27,7 @@ class KubeContexts:
         as_user: str = "",
         as_groups: Sequence[str] = (),
     ) -> None:
+        self._path = path
         self._named_paths = kubeconfig_paths(path)
         self._paths = self._named_paths or [default_path()]
         self._console = console
@@ -45,6 +46,10 @@ class KubeContexts:
 
     def find(self, name: str | None) -> Context:
         context = self._access(name or self._current).context
+        flags = ["--kubeconfig", self._path] if self._path else []
+        if context.name != self._kubeconfig.current and not self._kubeconfig.is_service_account:
+            flags += ["--context", context.name]
+        context = replace(context, kubectl_flags=tuple(flags))
         return self._as_first_found.setdefault(context.name, context)
 
     def kubectl_command(self, context: str) -> list[str]:

@@ -31,9 +31,20 @@ from kdtui.cluster.protocol import (
     Written,
 )
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.health.edges import BUILT_IN_KINDS
-from kdtui.model.kubernetes.kinds import BUILT_IN, CONTROLLER_REVISION, EVENT, POD, Kind, group_of
-from kdtui.model.kubernetes.objects import MANAGER, ClusterEvent, Document, Object, Ref
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.kinds import (
+    AUTOSCALER,
+    BUILT_IN,
+    CONTROLLER_REVISION,
+    DISRUPTION_BUDGET,
+    EVENT,
+    INGRESS,
+    NETWORK_POLICY,
+    POD,
+    Kind,
+    group_of,
+)
+from kdtui.model.kubernetes.objects import MANAGER, ClusterEvent, Object, Ref
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.usage import PodMetrics
@@ -42,6 +53,7 @@ from kdtui.model.logs.lines import stamp_of
 _NO_FIELDS: Mapping[str, object] = {}
 _selector = lru_cache(Selector.parse)
 _HISTORY = 10_000
+_ALSO_SERVED = (INGRESS, AUTOSCALER, DISRUPTION_BUDGET, NETWORK_POLICY, CONTROLLER_REVISION)
 
 
 class StoredObject(Struct, frozen=True):
@@ -144,7 +156,7 @@ class MemoryCluster:
     def __init__(self) -> None:
         self.clock_skew = timedelta()
         self.address = "memory"
-        self.served = list(dict.fromkeys([*BUILT_IN, *BUILT_IN_KINDS, CONTROLLER_REVISION]))
+        self.served = list(dict.fromkeys([*BUILT_IN, *_ALSO_SERVED]))
         self.run_logs: dict[str, dict[str, list[RunLog]]] = {}  # By pod UID and container.
         self.servers: dict[str, dict[int, Callable[[bytes], bytes]]] = {}  # By pod UID and port.
         self.samples: dict[tuple[str, str], PodMetrics] | None = None  # By namespace and pod. None: none are served.
@@ -397,7 +409,13 @@ class MemoryContexts:
     The first cluster is the current one.
     """
 
-    def __init__(self, clusters: Mapping[str, Cluster], namespace: str = "default") -> None:
+    def __init__(
+        self,
+        clusters: Mapping[str, Cluster],
+        namespace: str = "default",
+        not_saved: frozenset[tuple[Kind, str]] = frozenset(),
+    ) -> None:
+        self._not_saved = not_saved
         self._clusters = clusters
         self._namespace = namespace
 
@@ -407,7 +425,7 @@ class MemoryContexts:
     def find(self, name: str | None) -> Context:
         if name and name not in self._clusters:
             raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
-        return Context(name or next(iter(self._clusters)), self._namespace)
+        return Context(name or next(iter(self._clusters)), self._namespace, not_saved=self._not_saved)
 
     def kubectl_command(self, context: str) -> list[str]:
         return ["kubectl", "--context", context]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 
 _REVISION = "deployment.kubernetes.io/revision"
 _MOST_PODS = 20

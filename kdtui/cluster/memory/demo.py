@@ -11,8 +11,8 @@ from kdtui.cluster.memory.controller import DeploymentController
 from kdtui.cluster.memory.programs import BAD_QUEUE, Programs
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Document
 from kdtui.model.kubernetes.pod import Amounts
 from kdtui.model.kubernetes.usage import ContainerMetrics, PodMetrics
 from kdtui.model.time import Clock, rfc3339

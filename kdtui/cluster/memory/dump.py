@@ -1,7 +1,9 @@
 """Makes an in-memory cluster of saved objects, for `--local`."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Sequence
+import dataclasses
+from collections import Counter
+from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -11,8 +13,9 @@ from kdtui.cluster.errors import NotSaved
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, POD, SERVICE, WORKLOADS, Kind, group_of
-from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref, Resource
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource
 from kdtui.model.kubernetes.pod import ContainerStatus, Pod
 from kdtui.model.logs.lines import LATE, stamp_of
 from kdtui.model.time import LONG_AGO, parse_time
@@ -122,19 +125,36 @@ def restore(
     return cluster, list(tops.values())
 
 
+def gaps_in(documents: Sequence[Document], listed: Mapping[tuple[str, str], int]) -> frozenset[tuple[Kind, str]]:
+    """The kinds that were saved for some namespaces, each with a namespace for which it may not have been.
+
+    An empty list does not name its namespace. So a kind is whole if it has as many lists as there are namespaces.
+    """
+    saved: dict[Kind, set[str]] = {POD: set()}
+    lists: Counter[Kind] = Counter()
+    for (api_version, name), count in listed.items():
+        lists[_kind_named(api_version, name)] += count
+        saved[_kind_named(api_version, name)] = set()
+    for document in documents:
+        if namespace := document["metadata"].get("namespace"):
+            saved.setdefault(_kind_named(document["apiVersion"], document["kind"]), set()).add(namespace)
+    namespaces = set[str]().union(*saved.values())
+    whole = {kind for kind in saved if lists[kind] >= len(namespaces)}
+    if not listed:  # As `kubectl get all` prints them.
+        whole.update((POD, SERVICE, *WORKLOADS))
+    return frozenset((kind, namespace) for kind in saved.keys() - whole for namespace in namespaces - saved[kind])
+
+
+def _kind_named(api_version: str, name: str) -> Kind:
+    return Kind(group_of(api_version), name, api_version.rpartition("/")[2], f"{name.lower()}s")
+
+
 def _serve_kinds(cluster: MemoryCluster, documents: Sequence[Document]) -> None:
     """A kind that kdtui does not know is namespaced if any of its objects has a namespace."""
     # Only the first description of a kind counts, so objects with a namespace go first.
     for document in sorted(documents, key=_has_namespace, reverse=True):
-        api_version = document["apiVersion"]
-        kind = Kind(
-            group=group_of(api_version),
-            name=document["kind"],
-            version=api_version.rpartition("/")[2],
-            plural=f"{document['kind'].lower()}s",
-            namespaced=_has_namespace(document),
-        )
-        cluster.serve(kind)
+        kind = _kind_named(document["apiVersion"], document["kind"])
+        cluster.serve(dataclasses.replace(kind, namespaced=_has_namespace(document)))
 
 
 def _has_namespace(document: Document) -> bool:

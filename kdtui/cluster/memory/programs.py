@@ -6,7 +6,7 @@ from itertools import count
 from random import Random
 
 from kdtui.cluster.memory.simulator import Simulator
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.time import rfc3339
 
 BAD_QUEUE = "10.96.4.17"

@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 from kdtui.cluster.memory.cluster import MemoryCluster, RunLog
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, POD, Kind
-from kdtui.model.kubernetes.objects import Document
 from kdtui.model.logs.lines import stamped
 from kdtui.model.time import Clock, rfc3339
 

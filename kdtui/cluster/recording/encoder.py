@@ -14,8 +14,9 @@ from kdtui.cluster.recording.lines import as_fields
 from kdtui.cluster.recording.masking import Masker
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, Kind
-from kdtui.model.kubernetes.objects import ClusterEvent, Document, Object, Ref
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref
 from kdtui.model.logs.lines import Splitter
 
 _MOST_HELD = 100_000

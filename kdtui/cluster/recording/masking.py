@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import LAST_APPLIED, Document, mapping, mappings
+from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.masking.guesses import HIDDEN
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_annotation

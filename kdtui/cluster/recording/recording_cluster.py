@@ -13,7 +13,7 @@ from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import Change, Cluster, Context, Contexts, LogRequest, Page, Query
 from kdtui.cluster.wrapper import Wrapper
 from kdtui.model.bounds import keep_newest
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 
 if TYPE_CHECKING:  # It would slow every launch.
     from kdtui.cluster.recording.encoder import RecordEncoder

@@ -21,8 +21,9 @@ from kdtui.cluster.recording import records
 from kdtui.cluster.recording.index import ClusterIndex
 from kdtui.cluster.recording.lines import log_of
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, POD
-from kdtui.model.kubernetes.objects import Document, Object, Ref
+from kdtui.model.kubernetes.objects import Object, Ref
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.time import sleep
 

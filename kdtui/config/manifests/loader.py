@@ -3,6 +3,7 @@
 import os
 import shlex
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ from kdtui.config.parsing.yaml_reader import read_documents
 from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.template import images_of, template_of
 from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.preconditions import check_definitions
@@ -95,15 +96,13 @@ class Manifests(Struct):
     objects: list[Manifest] = field(default_factory=list)
     discoveries: list[Spec] = field(default_factory=list)  # Tilt's objects.
     notices: list[str] = field(default_factory=list)
-    listed: set[tuple[str, str]] = field(
-        default_factory=set
-    )  # The apiVersion and kind of each list, even an empty one.
+    listed: Counter[tuple[str, str]] = field(default_factory=Counter)  # Typed lists, by apiVersion and kind.
 
     def add(self, more: "Manifests") -> None:
         self.objects += more.objects
         self.discoveries += more.discoveries
         self.notices += more.notices
-        self.listed |= more.listed
+        self.listed += more.listed
 
     @property
     def documents(self) -> list[Document]:
@@ -261,7 +260,7 @@ def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, 
     wanted = [document for document in documents if not is_in_folder or is_meant_for_kubernetes(document)]
     for document in wanted:
         if kind := listed_kind(document):
-            into.listed.add((str(document["apiVersion"].value), kind))
+            into.listed[str(document["apiVersion"].value), kind] += 1
         for item in objects_in(document):
             if (item["apiVersion"].value, item["kind"].value) == _TILT_DISCOVERY:
                 into.discoveries.append(_read_tilt_discovery(item))

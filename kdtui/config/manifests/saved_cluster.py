@@ -20,7 +20,7 @@ from kdtui.config.manifests.loader import (
 from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode
 from kdtui.model.errors import InputError
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 
 _MOST_BYTES = 2 * LARGEST  # Of all files together, without their logs.
 _MOST_SKIPS_TOLD = 10

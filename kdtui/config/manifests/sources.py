@@ -14,8 +14,8 @@ from msgspec import Struct
 from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.manifests.loader import Input, Manifests, files_at, load_manifests
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import WORKLOADS
-from kdtui.model.kubernetes.objects import Document
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
 from kdtui.model.text import has_controls

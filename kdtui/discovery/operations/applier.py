@@ -14,10 +14,10 @@ from kdtui.discovery.operations.retrying import Retrying
 from kdtui.discovery.operations.writer import Receipt, Unconfirmed, Writer
 from kdtui.model.documents import comparable, intent_of
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.health.findings import name_of
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Document, Object, Ref, Resource
+from kdtui.model.kubernetes.objects import Object, Ref, Resource
 from kdtui.model.kubernetes.template import template_of
 from kdtui.model.masking.objects import scrubbed
 from kdtui.model.operations import refusals
@@ -84,8 +84,8 @@ class Applier:
         definitions = (each.document for each in manifests if each.document["kind"] == DEFINITION)
         self._cluster_scoped = {_kind_defined_by(each) for each in definitions if _scope_of(each) == "Cluster"}
         named = [(self._ref_of(manifest.document), manifest) for manifest in manifests]
-        check_definitions((name_of(ref), manifest) for ref, manifest in named)
-        last_of_each = {name_of(ref): (ref, manifest) for ref, manifest in named}  # Two -f may have one object.
+        check_definitions((ref.identity, manifest) for ref, manifest in named)
+        last_of_each = {ref.identity: (ref, manifest) for ref, manifest in named}  # Two -f may have one object.
         latest = dict(last_of_each.values())
         if self._mode.only_in:
             check_namespaces(latest, self._mode.only_in)

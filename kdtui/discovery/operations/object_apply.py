@@ -7,8 +7,9 @@ from kdtui.cluster.protocol import Cluster, Written
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.discovery.operations.writes import at_version_of
 from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Mode
 from kdtui.model.operations.ownership import Takeover, is_managed, plan_takeover, spelled
 from kdtui.model.operations.preconditions import fingerprint, why_outdated

@@ -20,8 +20,9 @@ from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Acted
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Document, Ref, Resource
+from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.kubernetes.template import template_of
@@ -72,7 +73,7 @@ class Operator:
 
     async def history(self, context: str, ref: Ref) -> History:
         reconciler = await self._connections.open(context)
-        return await reconciler.changes.history(ref)
+        return await reconciler.revisions.history(ref)
 
     async def propose(self, context: str, ref: Ref, request: steps.Request) -> Proposal:
         """Changes nothing. Raises `KdtuiError` with the reason if it cannot or may not be done."""
@@ -143,7 +144,7 @@ class Operator:
         kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
         failed = request.failed if isinstance(request, steps.Rollback) else None
         if isinstance(request, steps.Rollback):
-            history = await reconciler.changes.history(ref)
+            history = await reconciler.revisions.history(ref)
             live = history.workload
             if failed and not steps.is_as_it_was(failed, steps.resource_of(live)):
                 raise _changed(ref, is_unattended=True)

@@ -58,15 +58,15 @@ class Retrying:
     async def pause_after(self, error: ClusterError, attempts: Attempts) -> bool:
         """False if another attempt would not help."""
         made = attempts.backoff.failures + 1
-        if isinstance(error, Throttled) and made < max(ATTEMPTS_WHEN_THROTTLED, self._patience.attempts):
-            await asyncio.sleep(max(error.retry_after, attempts.backoff.next()))
-            return True
-        is_spent = made >= self._patience.attempts or asyncio.get_running_loop().time() >= attempts.deadline
-        fails_for_all = isinstance(error, ServerFailure) and self._server_keeps_failing
-        if not isinstance(error, Unreachable) or is_spent or fails_for_all:
-            return False
-        await asyncio.sleep(attempts.backoff.next())
-        return True
+        if isinstance(error, Throttled):
+            may_help = made < max(ATTEMPTS_WHEN_THROTTLED, self._patience.attempts)
+        else:
+            is_spent = made >= self._patience.attempts or asyncio.get_running_loop().time() >= attempts.deadline
+            fails_for_all = isinstance(error, ServerFailure) and self._server_keeps_failing
+            may_help = isinstance(error, Unreachable) and not (is_spent or fails_for_all)
+        if may_help:
+            await attempts.backoff.pause(error)
+        return may_help
 
     def give_up(self, error: ClusterError) -> ClusterError:
         """Gives the error to raise. Later requests go by it, or a hundred objects would each take as long to fail."""

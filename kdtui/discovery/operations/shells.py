@@ -14,8 +14,9 @@ from kdtui.discovery.operations.operator import Operator
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.discovery.operations.writes import at_version_of, the_same_object
 from kdtui.model.errors import KdtuiError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import POD
-from kdtui.model.kubernetes.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, Ref
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.operations import debugging, shells
 from kdtui.model.operations.debugging import Debugger

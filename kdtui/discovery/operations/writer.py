@@ -15,8 +15,9 @@ from kdtui.cluster.protocol import Cluster, Query, Written
 from kdtui.discovery.interruption import Interrupted, Interruption
 from kdtui.discovery.operations.retrying import Attempts, Retrying
 from kdtui.model.errors import KdtuiError
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Document, Ref, Resource
+from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.operations.refusals import conflicts_in
 
 _MOST_RACES = 30  # A controller may write the object's status between the read and the write.

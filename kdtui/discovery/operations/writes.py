@@ -7,8 +7,9 @@ from kdtui.cluster.protocol import Cluster, Written
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ACTION_MANAGER, Document, Ref
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, Ref
 from kdtui.model.operations.deployers import handed_over
 from kdtui.model.operations.prediction import has_patch
 from kdtui.model.operations.steps import Step

@@ -40,7 +40,7 @@ class AutoSpecMaker:
         self._informers = informers
         self._families: dict[Ref, _Family] = defaultdict(_Family)
         self._top_of: dict[str, Ref] = {}
-        self._strays: list[Ref] = []
+        self._orphans: list[Ref] = []
         self.namespaces = namespaces
         self._is_everywhere = namespaces == (ALL_NAMESPACES,)
         self.changed = True  # The specs may differ from those last given.
@@ -71,10 +71,10 @@ class AutoSpecMaker:
         """Else a Service may belong to one that cannot be seen."""
         return all(informer.listed for informer in (*self.pods, *self._workloads))
 
-    def set_strays(self, strays: list[Ref]) -> None:
+    def set_orphans(self, orphans: list[Ref]) -> None:
         """Each gets a spec too."""
-        self.changed |= strays != self._strays
-        self._strays = strays
+        self.changed |= orphans != self._orphans
+        self._orphans = orphans
 
     def observe(self, member: Ref, top: Ref, *, covered: bool) -> None:
         is_pod = member.is_a(kinds.POD)
@@ -96,9 +96,9 @@ class AutoSpecMaker:
         self.changed = False
         names = {top: self._name_of(top) for top, family in self._families.items() if family.needs_spec}
         uses = Counter([*names.values(), *taken])
-        stray_names = {stray: f"{self._name_of(stray)} ({stray.kind})" for stray in self._strays}
-        names |= stray_names
-        uses.update(stray_names.values())
+        orphan_names = {orphan: f"{self._name_of(orphan)} ({orphan.kind})" for orphan in self._orphans}
+        names |= orphan_names
+        uses.update(orphan_names.values())
         specs = {}
         for top, name in names.items():
             unique = name if uses[name] == 1 else f"{name} ({top.kind})"

@@ -2,24 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-
-from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest, Query
 from kdtui.discovery.backoff import Retry
-from kdtui.discovery.logs.whole_log import read_log
+from kdtui.discovery.logs.whole_log import read_log, read_run
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health.containers import LastLines
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ClusterEvent
-from kdtui.model.kubernetes.pod import Container, ContainerStatus, Pod, Run
+from kdtui.model.kubernetes.pod import Container, Pod, Run
 from kdtui.model.logs.crashes import FIRST_READ, excerpt_of_log, lines_worth_reading
-from kdtui.model.logs.lines import LATE, Splitter, stamp_of
 from kdtui.model.logs.reader import visible
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
@@ -58,9 +53,9 @@ class InitLogs:
         self._ended = ended
         self._readers: dict[str, _Reader] = {}  # By the pod's UID.
 
-    def last_lines(self, uid: str) -> LastLines:
+    def last_lines(self, uid: str, container: str, run: Run) -> tuple[str, ...] | None:
         reader = self._readers.get(uid)
-        return {reader.run: reader.lines} if reader else {}
+        return reader.lines if reader and reader.run == (container, run.number) else None
 
     def follow(self, pod: Pod, container: Container) -> bool:
         """False if there is no room for it now. The pods of one owner wait for the same thing, so one is enough."""
@@ -115,8 +110,7 @@ class Evidence:
         self._events: dict[str, dict[str, ClusterEvent]] = {}
         self._reads: dict[str, dict[tuple[str, int], asyncio.Task[tuple[str, ...]]]] = {}
         self._few_at_a_time = asyncio.Semaphore(8)
-        self.reads_begun = 0
-        self.reads_ended = 0
+        self.reads_under_way = 0
         self.init_logs = InitLogs(runtime, self._read_began, self._read_ended)
 
     def record(self, event: ClusterEvent, *, deleted: bool) -> None:
@@ -136,10 +130,12 @@ class Evidence:
     def warnings(self, uid: str) -> list[ClusterEvent]:
         return [event for event in self.events(uid) if event.is_warning]
 
-    def last_lines(self, uid: str) -> LastLines:
-        reads = self._reads.get(uid, {})
-        of_dead_runs = {key: read.result() for key, read in reads.items() if read.done() and not read.cancelled()}
-        return {**self.init_logs.last_lines(uid), **of_dead_runs}
+    def last_lines(self, uid: str, container: str, run: Run) -> tuple[str, ...] | None:
+        """None until they have been read. It starts no read."""
+        if not run.exit:
+            return self.init_logs.last_lines(uid, container, run)
+        read = self._reads.get(uid, {}).get((container, run.number))
+        return read.result() if read and read.done() and not read.cancelled() else None
 
     def read(self, pod: Pod, container: str, run: Run) -> asyncio.Task[tuple[str, ...]]:
         """Reads the end of a dead run's log, once. It is empty if the kubelet no longer has it."""
@@ -157,10 +153,10 @@ class Evidence:
         self.init_logs.stop(uid)
 
     def _read_began(self) -> None:
-        self.reads_begun += 1
+        self.reads_under_way += 1
 
     def _read_ended(self, uid: str) -> None:
-        self.reads_ended += 1
+        self.reads_under_way -= 1
         self._arrived(uid)
 
     async def _read(self, pod: Pod, container: str, run: Run) -> tuple[str, ...]:
@@ -194,60 +190,12 @@ async def _learn_credentials(cluster: Cluster, pod: Pod) -> None:
 
 async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> list[bytes]:
     """Raises only what is worth another attempt."""
-    status = next(status for status in pod.statuses if status.name == container)
-    previous = status.has_left(run)
-    # The kubelet may be a step ahead of the pod's status. Then the run is under the other flag.
-    for flag in (previous, not previous):
-        request = LogRequest(
-            namespace=pod.metadata.namespace,
-            pod=pod.metadata.name,
-            container=container,
-            previous=flag,
-            tail=FIRST_READ,
-            is_evidence=True,
-        )
-        with suppress(Forbidden, NotFound, Rejected):
-            async with asyncio.timeout(_SECONDS_PER_ATTEMPT):
-                lines = _within(run, status, await read_log(cluster, request))
-            if lines:
-                return _within(run, status, await _further_back(cluster, request, lines)) or lines
-    return []
-
-
-async def _further_back(cluster: Cluster, request: LogRequest, first_read: list[bytes]) -> list[bytes]:
-    """Empty if the first read is enough, or if more is not to be had within the bounds."""
-    tail = lines_worth_reading(first_read)
-    if not tail:
-        return []
-    splitter = Splitter()
     lines = []
-    received = 0
-    with suppress(ClusterError, TimeoutError):
-        async with (
-            asyncio.timeout(_SECONDS_TO_LOOK_BACK),
-            aclosing(cluster.logs(replace(request, tail=tail))) as chunks,
-        ):
-            async for chunk in chunks:
-                received += len(chunk)
-                if received > _MOST_BYTES:
-                    return []
-                lines += splitter.feed(chunk)
-        return lines + splitter.finish()
-    return []
-
-
-def _within(run: Run, status: ContainerStatus, lines: list[bytes]) -> list[bytes]:
-    """Those stamped during the run. No request can name one, so a response may be another's."""
-    earliest = _earliest_line(run, status)
-    first = stamp_of(earliest) if earliest else b""
-    last = stamp_of(run.ended_at + LATE) if run.ended_at else b"~"  # After every stamp.
-    return [line for line in lines if first <= line < last]
-
-
-def _earliest_line(run: Run, status: ContainerStatus) -> datetime | None:
-    """A start is noted after it has happened, so lines may be stamped before it, but not within the run before."""
-    if not run.started_at:
-        return None
-    ends = [other.ended_at for other in status.runs if other.number < run.number and other.ended_at]
-    after_the_run_before = [end + timedelta(seconds=1) for end in ends]  # An end has only whole seconds.
-    return min(run.started_at, max([run.started_at - LATE, *after_the_run_before]))
+    with suppress(Forbidden, NotFound, Rejected):
+        async with asyncio.timeout(_SECONDS_PER_ATTEMPT):
+            lines = await read_run(cluster, pod, container, run, FIRST_READ)
+    if tail := lines_worth_reading(lines) if lines else 0:
+        with suppress(ClusterError, TimeoutError):  # The first read will do, if more is not to be had.
+            async with asyncio.timeout(_SECONDS_TO_LOOK_BACK):
+                return await read_run(cluster, pod, container, run, tail, most_bytes=_MOST_BYTES) or lines
+    return lines

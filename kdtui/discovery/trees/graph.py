@@ -1,10 +1,11 @@
 """Who owns whom in one cluster. An owner that is not known yet, or no longer exists, has a placeholder."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.tree import Entry, Presence
 
 Path = tuple[Ref, ...]
@@ -33,6 +34,8 @@ class Graph:
         self.children: dict[str, set[str]] = {}
         self.named: dict[Name, set[str]] = {}
         self.pods: dict[str, set[str]] = {}  # By namespace.
+        # The pods with each value of a label, by namespace and label. Only labels that have been asked for are kept.
+        self._labelled: dict[str, dict[str, dict[str, set[str]]]] = {}
 
     def put(self, entry: Entry) -> list[str]:
         """Store an entry, and give the UIDs of all objects whose place in a tree it may have changed."""
@@ -41,6 +44,7 @@ class Graph:
         if entry == before:
             return []
         self.entries[ref.uid] = entry
+        self._index_labels(before, entry)
         owners = entry.metadata.owner_references
         keeps_its_place = before and before.presence is entry.presence and before.metadata.owner_references == owners
         if keeps_its_place:
@@ -63,6 +67,7 @@ class Graph:
         if entry.presence is Presence.WATCHED or uid in self.children:
             return []
         del self.entries[uid]
+        self._index_labels(entry, None)
         return self._unlink(entry)
 
     def lineage(self, uid: str) -> list[Path]:
@@ -88,6 +93,34 @@ class Graph:
             seen |= fresh
             stack += fresh
             yield from fresh
+
+    def selected(self, namespace: str, selector: Selector) -> Iterator[Entry]:
+        """The pods that match, found without a scan if the selector requires a label."""
+        uids: Iterable[str] = self.pods.get(namespace, ())
+        if required := next((term for term in selector.requirements if term.operator == "In"), None):
+            by_value = self._pods_by_value(namespace, required.key)
+            uids = (uid for value in required.values for uid in by_value.get(value, ()))
+        return (pod for pod in map(self.entries.__getitem__, uids) if selector.matches(pod.metadata.labels))
+
+    def _pods_by_value(self, namespace: str, label: str) -> dict[str, set[str]]:
+        by_label = self._labelled.setdefault(namespace, {})
+        if label not in by_label:
+            by_label[label] = {}
+            for uid in self.pods.get(namespace, ()):
+                if (value := self.entries[uid].metadata.labels.get(label)) is not None:
+                    by_label[label].setdefault(value, set()).add(uid)
+        return by_label[label]
+
+    def _index_labels(self, before: Entry | None, after: Entry | None) -> None:
+        for entry, is_present in ((before, False), (after, True)):
+            if not (entry and isinstance(entry.object, Pod)):
+                continue
+            for label, by_value in self._labelled.get(entry.ref.namespace, {}).items():
+                value = entry.metadata.labels.get(label)
+                if value is not None and is_present:
+                    by_value.setdefault(value, set()).add(entry.ref.uid)
+                elif value is not None:
+                    unindex(by_value, value, entry.ref.uid)
 
     def _unlink(self, entry: Entry) -> list[str]:
         ref = entry.ref

@@ -4,25 +4,22 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime
-from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Path
+from kdtui.discovery.trees.lookups import Lookups
 from kdtui.discovery.trees.matching import Placement
 from kdtui.discovery.trees.object_events import ObjectEvents
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.events import PodAdded, PodRemoved, Subject
-from kdtui.model.health.facts import OwnerFacts
-from kdtui.model.health.owners import changes_with_time, judge_owner, status_of
-from kdtui.model.health.pod_facts import PodFacts
-from kdtui.model.health.pod_startup import INIT_WAITING, running_init_container
-from kdtui.model.health.pods import judge_pod
-from kdtui.model.kubernetes.columns import columns
+from kdtui.model.health.judge import judge, status_of
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.tree import Entry, ListedPod, TreeNode
-from kdtui.model.verdict import Health, Verdict
+from kdtui.model.verdict import Code, Health, Verdict
 
 _SECONDS_TO_ASK_AGAIN = 60  # For room among the init containers whose logs are read.
 _SECONDS_TO_LOOK_AT_A_ROLLOUT = 2
+_NOTHING: frozenset[Ref] = frozenset()  # An empty set for each of thousands of pods would add up.
 
 
 def public(trackers: Iterable[Tracker]) -> list[Tracker]:
@@ -42,17 +39,18 @@ class Listings:
         self,
         runtime: ClusterRuntime,
         index: SpecIndex,
-        evidence: Evidence,
+        lookups: Lookups,
         logs: LogStreams | None,
         look_again: Callable[[str, float], None],
     ) -> None:
         """`look_again` asks for a UID to be reconciled in so many seconds."""
         self._runtime = runtime
         self._index = index
-        self._evidence = evidence
+        self._lookups = lookups
+        self._evidence = lookups.evidence
         self._logs = logs
         self._look_again = look_again
-        self._events = ObjectEvents(runtime, evidence)
+        self._events = ObjectEvents(runtime, lookups.evidence, lookups.revisions)
         self._interrupted: set[str] = set()  # Pods that were told to stop before they had finished.
 
     def sighted(self, pod: Pod) -> None:
@@ -69,9 +67,6 @@ class Listings:
             if not self._events.announce_rollout(subject, entry, _pods_of(entry, audience)):
                 self._look_again(entry.ref.uid, _SECONDS_TO_LOOK_AT_A_ROLLOUT)
             self._events.announce(subject, entry, status_of(entry, self._runtime.clock()))
-        if trackers and changes_with_time(entry) and not entry.deleted:
-            self._index.touch(trackers)  # It may be here because it is due, with no change of its own.
-            self._look_again_when_due(entry)
         return trackers
 
     def reconcile_pod(self, entry: Entry, lineage: list[Path]) -> set[Tracker]:
@@ -84,9 +79,9 @@ class Listings:
         subject = self._subject(lineage, audience, roots)
         failing = False
         if pod and placements:
-            node = self._judge(entry, pod)
+            node, consulted = self._judge(entry, pod)
             failing = node.verdict.health is Health.FAILING
-            self._list(node, lineage, placements, listed_before)
+            self._list(node, consulted, lineage, placements, listed_before)
             if audience:
                 pod_status = node.columns.status if node.columns and not entry.deleted else ""
                 self._events.announce(subject, entry, node.status, pod_status)
@@ -103,42 +98,41 @@ class Listings:
         if is_pruned or not public(trackers):
             self._events.forget(uid)
         if is_pruned or not trackers:
+            self._lookups.forget(uid)
+        if is_pruned or not (trackers or self._lookups.is_asked(uid)):
             self._evidence.forget(uid)
 
-    def _judge(self, entry: Entry, pod: Pod) -> TreeNode:
+    def _judge(self, entry: Entry, pod: Pod) -> tuple[TreeNode, frozenset[Ref]]:
+        """With the objects that its judge consulted."""
         uid = entry.ref.uid
-        now = self._runtime.clock()
-        verdict = judge_pod(PodFacts(entry.ref, pod, now, self._evidence.events(uid), self._evidence.last_lines(uid)))
-        if verdict.expires and not entry.deleted:
-            self._look_again(uid, (verdict.expires - now).total_seconds())
-        if verdict.health is Health.FAILING and not entry.deleted:
-            for container in pod.containers:
-                if container.crash:
-                    self._evidence.read(pod, container.name, container.crash)
-        self._follow_its_init_container(entry, pod, verdict)
-        return TreeNode(entry, status_of(entry, now), verdict, columns=columns(pod))
+        with self._lookups.asked_by(uid) as lookup:
+            node = judge(entry, lookup)
+        self._lookups.serve(uid)
+        before = self._index.node_of(uid)
+        if before and before.verdict != node.verdict:
+            self._lookups.object_changed(entry)
+        self._follow_its_init_container(entry, pod, node.verdict)
+        return node, frozenset(lookup.consulted) if lookup.consulted else _NOTHING
 
     def _follow_its_init_container(self, entry: Entry, pod: Pod, verdict: Verdict) -> None:
-        is_waiting = verdict.diagnosis is not None and verdict.diagnosis.code == INIT_WAITING and not entry.deleted
-        container = running_init_container(pod) if is_waiting else None
-        if not container:
+        name = verdict.diagnosis.container if verdict.diagnosis and verdict.code is Code.INIT_WAITING else ""
+        container = next((each for each in pod.containers if each.name == name), None) if name else None
+        if not container or entry.deleted:
             self._evidence.init_logs.stop(entry.ref.uid)
         elif not self._evidence.init_logs.follow(pod, container):
             self._look_again(entry.ref.uid, _SECONDS_TO_ASK_AGAIN)
 
-    def _look_again_when_due(self, owner: Entry) -> None:
-        """Its times do not depend on its children, so it is judged without them."""
-        now = self._runtime.clock()
-        verdict = judge_owner(OwnerFacts(entry=owner, status=status_of(owner, now), now=now))
-        if verdict.expires:
-            self._look_again(owner.ref.uid, (verdict.expires - now).total_seconds())
-
     def _list(
-        self, node: TreeNode, lineage: list[Path], placements: dict[Tracker, Placement], listed_before: set[Tracker]
+        self,
+        node: TreeNode,
+        consulted: frozenset[Ref],
+        lineage: list[Path],
+        placements: dict[Tracker, Placement],
+        listed_before: set[Tracker],
     ) -> None:
         owners = tuple(path[0] for path in lineage[1:])
         for tracker, placement in placements.items():
-            self._index.list_pod(tracker, ListedPod(node, owners, placement.parents, placement.ancestor_uid))
+            self._index.list_pod(tracker, ListedPod(node, owners, placement.parents, placement.ancestor_uid, consulted))
         if joined := public(placements.keys() - listed_before):
             self._runtime.events.publish(PodAdded(self._runtime.clock(), self._subject(lineage, joined)))
 

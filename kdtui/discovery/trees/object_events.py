@@ -10,24 +10,14 @@ from msgspec import Struct, field
 
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
-from kdtui.model.events import (
-    Crashed,
-    Hinted,
-    JobEnded,
-    Restarted,
-    RolledOn,
-    StatusChanged,
-    Subject,
-    Terminated,
-    Warned,
-)
+from kdtui.discovery.trees.revisions import Revisions
+from kdtui.model.events import Crashed, Hinted, JobEnded, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.health.hints import hint_about_a_kill
 from kdtui.model.health.jobs import ending_of
-from kdtui.model.health.pod_notes import note_on_a_kill
-from kdtui.model.health.rules import says
 from kdtui.model.kubernetes.kinds import JOB
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.pod import Pod, Restart, Run, Termination, cut_short, transitions
-from kdtui.model.rollouts.revisions import has_proved_itself, rollout_step
+from kdtui.model.rollouts.revisions import has_proved_itself, progress_of
 from kdtui.model.tree import Entry, Presence, TreeNode
 
 _RECENT = timedelta(hours=1)  # A crash from before launch is told for as long as Kubernetes keeps its events.
@@ -38,7 +28,7 @@ class _Told(Struct, gc=False):
     """What subscribers last heard of one object."""
 
     status: tuple[Status, str] | None = None
-    step: str | None = None
+    step: object = None  # Of a rollout.
     has_ended: bool = False
     repeats: dict[str, int] = field(default_factory=dict)  # By warning.
     pod: Pod | None = None
@@ -46,9 +36,10 @@ class _Told(Struct, gc=False):
 
 
 class ObjectEvents:
-    def __init__(self, runtime: ClusterRuntime, evidence: Evidence) -> None:
+    def __init__(self, runtime: ClusterRuntime, evidence: Evidence, revisions: Revisions) -> None:
         self._runtime = runtime
         self._evidence = evidence
+        self._revisions = revisions
         self._publish = runtime.events.publish
         self._told: dict[str, _Told] = defaultdict(_Told)
 
@@ -76,16 +67,17 @@ class ObjectEvents:
 
     def announce_rollout(self, subject: Subject, entry: Entry, pods: Iterable[TreeNode]) -> bool:
         """False while its end is held back, until its pods have proved themselves."""
-        if not (found := rollout_step(entry)):
+        progress = progress_of(entry)
+        if not progress:
             return True
-        step, is_over = found
         told = self._told[entry.ref.uid]
-        if told.step not in (None, step):
+        if told.step not in (None, progress.step):
             now = self._runtime.clock()
-            if is_over and not has_proved_itself(entry, pods, now):
+            if progress.is_over and not has_proved_itself(entry, pods, now):
                 return False
-            self._publish(RolledOn(now, subject, step))
-        told.step = step
+            self._publish(RolledOn(now, subject, progress))
+            self._revisions.read_change(entry)
+        told.step = progress.step
         return True
 
     def forget(self, uid: str) -> None:
@@ -95,20 +87,20 @@ class ObjectEvents:
         ending = ending_of(entry.resource) if entry.ref.is_a(JOB) and not told.has_ended else None
         if ending:
             told.has_ended = True
-            failure = "" if ending.type == "Complete" else says(ending) or "it failed"
+            failure = "" if ending.type == "Complete" else ending.says or "it failed"
             self._publish(JobEnded(self._runtime.clock(), subject, failure))
 
     def _crashes_before_launch(self, subject: Subject, pod: Pod) -> None:
         """Of the containers that run again. Those that are down are told as having ended."""
-        for status in pod.statuses:
-            run = status.last_crash if status.restart_count and status.state.running else None
+        for container in pod.containers:
+            run = container.crash if container.status.restart_count and container.status.state.running else None
             if run and run.ended_at and self._runtime.clock() - run.ended_at < _RECENT:
-                self._runtime.tasks.spawn(self._crashed(subject, pod, status.name, run), "reporting a crash")
+                self._runtime.tasks.spawn(self._crashed(subject, pod, container.name, run), "reporting a crash")
 
     def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:
         sightings = told.unannounced or [latest]
         told.unannounced = []
-        if told.pod is None:
+        if told.pod is None and any(status.restart_count for status in sightings[0].statuses):
             self._crashes_before_launch(subject, sightings[0])
         for pod in sightings:
             for transition in transitions(told.pod, pod):
@@ -124,17 +116,21 @@ class ObjectEvents:
             self._runtime.tasks.spawn(self._restarted(subject, pod, transition), "reporting a restart")
             return
         run = transition.run
+        container = next((each for each in pod.containers if each.name == transition.container), None)
+        reading = None
         # A deleting pod's exit code is only that of its shutdown.
-        is_crash = bool(run and run.exit and run.exit.exit_code and not pod.deleting)
-        self._terminated(subject, transition, is_crash=is_crash)
-        if note := note_on_a_kill(pod, transition.container, transition.exit):  # As an event it outlives the pod.
-            self._publish(Hinted(self._runtime.clock(), subject, note))
-        if run and is_crash:
-            self._runtime.tasks.spawn(self._crashed(subject, pod, transition.container, run), "reporting a crash")
+        if run and container and container.is_a_crash(run) and not pod.deleting:
+            reading = self._evidence.read(pod, container.name, run)
+            self._runtime.tasks.spawn(self._crashed(subject, pod, container.name, run), "reporting a crash")
+        self._terminated(subject, transition, reading)
+        if hint := hint_about_a_kill(pod, transition.container, transition.exit):  # As an event it outlives the pod.
+            self._publish(Hinted(self._runtime.clock(), subject, (hint,)))
 
-    def _terminated(self, subject: Subject, termination: Termination, *, is_crash: bool = False) -> None:
+    def _terminated(
+        self, subject: Subject, termination: Termination, reading: asyncio.Task[tuple[str, ...]] | None = None
+    ) -> None:
         time = termination.exit.finished_at if termination.exit else None
-        self._publish(Terminated(time or self._runtime.clock(), subject, termination, is_crash))
+        self._publish(Terminated(time or self._runtime.clock(), subject, termination, reading))
 
     async def _crashed(self, subject: Subject, pod: Pod, container: str, run: Run) -> None:
         lines = await asyncio.shield(self._evidence.read(pod, container, run))
@@ -147,4 +143,4 @@ class ObjectEvents:
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_LINES_SECONDS):
                 lines = await asyncio.shield(self._evidence.read(pod, restart.container, run)) if run else ()
-        self._publish(Restarted(time, subject, restart, lines))
+        self._publish(Crashed(time, subject, restart.container, run, lines, restart))

@@ -8,19 +8,20 @@ from collections.abc import Callable
 
 import msgspec
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Forbidden, NotSaved
 from kdtui.cluster.protocol import Query
-from kdtui.discovery.backoff import Retry, despite_throttling, happens_within
+from kdtui.discovery.backoff import Retry, happens_within
 from kdtui.discovery.runtime import ClusterRuntime, contained
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import OPTIONAL_WAIT_SECONDS, Informer, Informers, Need, query_for
+from kdtui.discovery.watches.reads import OnDemandReads
 from kdtui.model.kubernetes.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
 from kdtui.model.kubernetes.objects import Metadata, Object, OwnerRef, Ref
 from kdtui.model.time import sleep
 from kdtui.model.tree import Entry, Presence
 
-_REREAD_SECONDS = 60  # For an owner that can be read but not watched, and for a denial.
+_REREAD_SECONDS = 60  # For an owner that can be read but not watched.
 
 
 class Owners:
@@ -30,16 +31,16 @@ class Owners:
         informers: Informers,
         catalog: Catalog,
         graph: Graph,
+        reads: OnDemandReads,
         found: Callable[[Entry], None],
     ) -> None:
         self._runtime = runtime
         self._informers = informers
         self._catalog = catalog
         self._graph = graph
+        self._reads = reads
         self._found = found
         self._lookups: dict[str, asyncio.Task[None]] = {}
-        self._denied: dict[Query, str] = {}
-        self._one_at_a_time = asyncio.Lock()
         self._in_use: set[Informer] = set()
         self.pending: set[str] = set()  # The UIDs of owners about which nothing is known yet.
 
@@ -58,6 +59,8 @@ class Owners:
 
     def needs(self, informer: Informer) -> bool:
         """An informer of owners lasts as long as that of their pods, or a CronJob would reopen it at every run."""
+        if not informer.feeds_trees:
+            return False
         query = informer.query
         pod_namespaces = {pods.query.namespace for pods in self._informers if pods.is_of_pods and pods.holders}
         pods_are_watched = query.namespace in pod_namespaces if query.kind.namespaced else bool(pod_namespaces)
@@ -75,7 +78,9 @@ class Owners:
                     is_final = await self._find(ref)
             except ClusterError as error:
                 guess = await self._inferred(ref) if isinstance(error, Forbidden) else None
-                self._offer(Entry(ref, Presence.UNREADABLE, guess, note=str(error)))
+                self._offer(
+                    Entry(ref, Presence.UNREADABLE, guess, note=str(error), is_unsaved=isinstance(error, NotSaved))
+                )
                 await retry.wait(error)
                 continue
             if is_final:
@@ -126,19 +131,10 @@ class Owners:
         return next((found.uid for found in known if (found.namespace, found.name) == (namespace, name)), "")
 
     async def _read(self, query: Query, ref: Ref) -> Entry:
-        async with self._one_at_a_time:  # So that one denial spares the requests for all others of the kind.
-            if query in self._denied:
-                raise Forbidden(self._denied[query])
-            try:
-                subject = msgspec.convert(
-                    await despite_throttling(self._runtime.cluster.read, query, ref.name), query.shape
-                )
-            except NotFound:
-                return Entry(ref, Presence.MISSING)
-            except Forbidden as error:
-                self._denied[query] = str(error)
-                asyncio.get_running_loop().call_later(_REREAD_SECONDS, self._denied.pop, query)
-                raise
+        document = await self._reads.read(query, ref.name)
+        if document is None:
+            return Entry(ref, Presence.MISSING)
+        subject = msgspec.convert(document, query.shape)
         if subject.metadata.uid != ref.uid:
             return Entry(ref, Presence.MISSING, note="another object has its name now")
         return Entry(subject.ref(query.kind), Presence.FETCHED, subject)

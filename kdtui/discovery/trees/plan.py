@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from kdtui.cluster.errors import NotFound
-from kdtui.cluster.protocol import Query
+from kdtui.cluster.errors import NotFound, NotSaved
+from kdtui.cluster.protocol import Context, Query
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
 from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informers, Need, query_for
-from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.errors import did_you_mean
+from kdtui.model.health.edges import selector_of
 from kdtui.model.health.wording import place
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
@@ -28,13 +29,12 @@ _MOST_NAMES_COMPARED = 1000
 
 _EVERYWHERE = ""
 _NAMED_BY_A_WORD = (*kinds.WORKLOADS, kinds.POD)
-SCALABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
 
 
 class Plan(Struct, frozen=True):
     matcher: Matcher = field(default_factory=Matcher)
     required: tuple[Query, ...] = ()  # Pods, the targets' kinds, and the kinds between the two.
-    optional: tuple[Query, ...] = ()  # What only explains: Warning events, and what may be behind a Service.
+    optional: tuple[Query, ...] = ()  # Warning events, which only explain.
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
 
 
@@ -52,6 +52,7 @@ class _Word(Struct, frozen=True):
 
 
 class Planner(Struct, frozen=True):
+    context: Context
     graph: Graph
     catalog: Catalog
     informers: Informers
@@ -85,8 +86,7 @@ class Planner(Struct, frozen=True):
             selectors_only=spec.selectors_only,
             release=spec.release,
         )
-        explaining = (kinds.EVENT, *SCALABLE) if matcher.services else (kinds.EVENT,)
-        optional = tuple(query_for(kind, name) for name in namespaces for kind in explaining)
+        optional = tuple(query_for(kinds.EVENT, name) for name in namespaces)
         return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
 
     def _word(self, word: str, home: str) -> _Word:
@@ -116,7 +116,7 @@ class Planner(Struct, frozen=True):
             ResolvedTarget(Target(api_version=ref.api_version, kind=ref.kind, name=ref.name), kind, ref.namespace)
             for ref, (kind, _) in zip(refs, found, strict=True)
         ]
-        itself = Ref(kind="Release", namespace=home, name=name)
+        itself = Ref(kind=kinds.HELM_RELEASE, namespace=home, name=name)
         deployments = informers[ALWAYS_WATCHED.index(kinds.DEPLOYMENT)]
         if deployments.error and not deployments.listed:  # The rest of a release says little without them.
             return _Release(members, queries, [Entry(itself, Presence.UNREADABLE, note=str(deployments.error))])
@@ -156,13 +156,19 @@ class Planner(Struct, frozen=True):
         if not informer.settled.is_set():
             return Entry(ref, Presence.PENDING)
         if not informer.listed and not isinstance(informer.error, NotFound):
-            return Entry(ref, Presence.UNREADABLE, note=str(informer.error))
+            is_unsaved = isinstance(informer.error, NotSaved)
+            return Entry(ref, Presence.UNREADABLE, note=str(informer.error), is_unsaved=is_unsaved)
+        if (kind, resolved.namespace) in self.context.not_saved:
+            note = f"The saved cluster leaves out the {kind.plural} of namespace {resolved.namespace}."
+            return Entry(ref, Presence.UNREADABLE, note=note, is_unsaved=True)
         where = f" in namespace {resolved.namespace}" if resolved.namespace else ""
-        note = f"There is no {ref}{where}."
+        suggestion = ""
         if hint and len(informer.store) <= _MOST_NAMES_COMPARED:
             other_names = {other.metadata.name for other in informer.store.values()} - {target.name}
-            note += did_you_mean(target.name, other_names)
-        return Entry(ref, Presence.MISSING, note=note)
+            suggestion = did_you_mean(target.name, other_names)
+        return Entry(
+            ref, Presence.MISSING, note=f"There is no {ref}{where}.{suggestion}", suggests_a_name=bool(suggestion)
+        )
 
     def _placeholder_of_unknown_kind(self, resolved: ResolvedTarget) -> Entry:
         target = resolved.target
@@ -171,7 +177,10 @@ class Planner(Struct, frozen=True):
         else:
             presence = Presence.UNREADABLE if self.catalog.error else Presence.MISSING
         ref = Ref(target.api_version, target.kind, resolved.namespace, target.name)
-        return Entry(ref, presence, note=self.catalog.explain(target.kind_word))
+        word = target.kind_word
+        return Entry(
+            ref, presence, note=self.catalog.explain(word), suggests_a_name=bool(self.catalog.suggestion(word))
+        )
 
 
 def _pod_namespaces(spec: Spec, targets: Sequence[ResolvedTarget], home: str) -> list[str]:
@@ -196,12 +205,5 @@ def _kinds_in_tree(kind: Kind | None) -> list[Kind]:
 
 def _service_selectors(roots: Sequence[Entry]) -> tuple[tuple[Ref, Selector], ...]:
     """A Service stands for the pods that it selects. One with no selector selects none."""
-    found = []
-    for root in roots:
-        labels = root.resource.get("spec.selector") if root.ref.is_a(kinds.SERVICE) and not root.deleted else None
-        if labels and isinstance(labels, dict):
-            try:
-                found.append((root.ref, Selector.of_labels({key: str(value) for key, value in labels.items()})))
-            except InputError:  # Only in a saved cluster; a server would have refused it.
-                continue
-    return tuple(found)
+    services = (root for root in roots if root.ref.is_a(kinds.SERVICE) and not root.deleted)
+    return tuple((service.ref, selector) for service in services if (selector := selector_of(service)))

@@ -14,6 +14,7 @@ The sync protocol keeps half a tree from ever being shown as a whole one:
    pods cannot be listed, it keeps waiting, with that reason. Once started, it stays so through any outage.
 6. The cluster is `synced` when nothing is on its way: no informer holds it up, no key is queued, no owner is pending,
    and each spec has started or has a reason why it cannot. Crashes' last lines come when they can.
+7. It is `settled` when, besides, every spec has been reviewed and no judge lacks an answer that is on its way.
 """
 
 import asyncio
@@ -24,32 +25,34 @@ from kdtui.cluster.errors import NotFound
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
-from kdtui.discovery.trees.changes import Changes
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
-from kdtui.discovery.trees.neighbourhood import RelatedObjects
+from kdtui.discovery.trees.lookups import Lookups
 from kdtui.discovery.trees.normal_events import NormalEvents
-from kdtui.discovery.trees.orphans import Orphans
 from kdtui.discovery.trees.owners import Owners
-from kdtui.discovery.trees.plan import SCALABLE, Plan, Planner
+from kdtui.discovery.trees.plan import Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue
 from kdtui.discovery.trees.releases import Releases
+from kdtui.discovery.trees.review import Review
+from kdtui.discovery.trees.revisions import Revisions
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informer, Informers, Need, why_undecodable
 from kdtui.model.events import ITSELF, Connection, Subject
+from kdtui.model.health.lookup import Unknown
+from kdtui.model.health.neighbours import NEIGHBOUR_KINDS
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource, Undecodable
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.spec import Spec
-from kdtui.model.tree import SYNCING, Entry, Presence, Problem
+from kdtui.model.tree import SYNCING, Entry, Presence, Problem, SpecStatus
 
-_LAST_LINES_SECONDS = 3
-_NEIGHBOURS_SECONDS = 5
+_SECONDS_WITHOUT_AN_ANSWER = 5  # Then `settled` gives up on those that are left.
+_MOST_SECONDS_TO_SETTLE = 30
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
@@ -62,21 +65,33 @@ class Reconciler:
     ) -> None:
         """`turn_ended` is given the specs whose status has changed."""
         self.runtime = runtime
-        self.catalog = Catalog(runtime, self._plan_all_again)
+        self.catalog = Catalog(runtime, self._kinds_changed)
         self.evidence = Evidence(runtime, self._evidence_arrived)
-        self.wants_neighbours = False
+        self._shows_neighbours = False
         self._turn_ended = turn_ended
         self._queue: KeyQueue[_Key] = KeyQueue(runtime.timers)
         self._graph = Graph()
         self._index = SpecIndex()
         self._informers = Informers(runtime, self)
-        self._planner = Planner(self._graph, self.catalog, self._informers, Releases(runtime, self._plan_all_again))
-        self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._store)
-        self._listings = Listings(runtime, self._index, self.evidence, logs, self._queue.add_later)
+        releases = Releases(runtime, self._plan_all_again)
+        self._planner = Planner(runtime.context, self._graph, self.catalog, self._informers, releases)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
-        self._neighbourhood = RelatedObjects(runtime, self._graph, self.evidence, self._outdated, self._claim_changed)
-        self.changes = Changes(runtime, self._graph, lambda uid: self._queue_altered([uid]))
-        self._strays = Orphans(self._neighbourhood, self._strays_found)
+        self.revisions = Revisions(runtime, self._graph, self.subject_of, self._evidence_arrived)
+        self._lookups = Lookups(
+            runtime,
+            self._informers,
+            self.catalog,
+            self._graph,
+            self.evidence,
+            self.revisions,
+            listed_node=self._index.node_of,
+            outdated=self._outdated,
+            claim_changed=lambda claim: self._normal_events.reconcile(claim, Need.OPTIONAL),
+        )
+        self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._lookups.reads, self._store)
+        self._listings = Listings(runtime, self._index, self._lookups, logs, self._queue.add_later)
+        self._review = Review(self._lookups, self._queue.add, self._orphans_found)
+        self._next_turn: list[asyncio.Future[None]] = []  # One for each caller of `settled`.
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
         self._in_all_clusters: Sequence[Spec] = ()
@@ -138,34 +153,37 @@ class Reconciler:
     def is_busy(self) -> bool:
         return bool(self._queue) or self._queue.is_woken
 
-    async def last_lines_arrived(self) -> None:
-        """Returns once all are in the trees, or none has come for a while."""
-        loop = asyncio.get_running_loop()
-        ended, deadline = -1, 0.0
-        while self.evidence.reads_ended < self.evidence.reads_begun or self._queue:
-            if self.evidence.reads_ended != ended:
-                ended, deadline = self.evidence.reads_ended, loop.time() + _LAST_LINES_SECONDS
-            elif loop.time() >= deadline:
-                return
-            await asyncio.sleep(0.01)
+    def unknowns(self, status: SpecStatus) -> set[Unknown]:
+        tracker = self.tracker(status.name)
+        return self._lookups.unknowns([tracker, self._review, *(listed.node.ref.uid for listed in status.pods)])
 
-    def find_neighbours(self) -> None:
+    def show_neighbours(self) -> None:
         """From now on. Their watches open once the first pods are known, so that they hold up nothing."""
-        self.wants_neighbours = True
-        self._queue.add()
+        if not self._shows_neighbours:
+            self._shows_neighbours = True
+            for tracker in public(self._trackers.values()):
+                tracker.shows_neighbours = True
+                self._index.touch([tracker])
+            self._queue.add()
 
-    async def surroundings_known(self) -> None:
-        """For those who look only once. One answer can raise the next question, so trees are built until none does."""
+    async def settled(self) -> None:
+        """Returns once no answer is on its way, or none has come for a while. `unknowns` then has the rest."""
+        loop = asyncio.get_running_loop()
+        awaited = None
         with suppress(TimeoutError):
-            async with asyncio.timeout(_NEIGHBOURS_SECONDS):
+            async with asyncio.timeout(_MOST_SECONDS_TO_SETTLE), asyncio.timeout(None) as silence:
+                self._queue.add()
                 while True:
-                    if self._neighbourhood.is_known and self._strays.is_outdated:
-                        self._strays.look_now()
-                    for tracker in self._trackers.values():
-                        tracker.status()
-                    if self._neighbourhood.is_known and self.synced and not self._has_news_coming:
+                    self._next_turn.append(turn := loop.create_future())
+                    await turn
+                    before, awaited = awaited, self._answers_awaited()
+                    if self.synced and self._review.is_up_to_date and not (self.is_busy or any(awaited)):
                         return
-                    await asyncio.sleep(0.01)
+                    if awaited != before or self._queue:
+                        silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
+
+    def _answers_awaited(self) -> tuple[int, int]:
+        return self.evidence.reads_under_way, self._lookups.late_answers()
 
     async def run(self) -> None:
         while True:
@@ -194,46 +212,47 @@ class Reconciler:
     def informer_changed(self, informer: Informer) -> None:
         if isinstance(informer.error, NotFound):
             self.catalog.refresh()
+        self._lookups.related.informers_changed()
         self._queue.add(holder for holder in informer.holders if isinstance(holder, Tracker))
 
-    @property
-    def _has_news_coming(self) -> bool:
-        return self._strays.is_outdated or self._queue.is_woken or self.changes.unanswered > 0
-
     def _evidence_arrived(self, uid: str) -> None:
-        self._neighbourhood.events_changed(uid)
+        self._lookups.changed([uid])  # It may be a neighbour, which is not in the graph.
         self._queue_altered([uid])
 
+    def _kinds_changed(self) -> None:
+        self._plan_all_again()
+        self._lookups.related.refresh()
+
     def _outdated(self, askers: Collection[Hashable]) -> None:
-        if self._strays in askers:
-            self._strays.outdate()
-        if trackers := [asker for asker in askers if isinstance(asker, Tracker)]:
-            self._index.touch(trackers)
-            self._queue.add()
+        if self._review in askers:
+            self._review.orphans_may_have_changed()
+        self._index.touch(asker for asker in askers if isinstance(asker, Tracker))
+        self._queue.add(asker for asker in askers if isinstance(asker, str))
 
-    def _claim_changed(self, claim: Entry) -> None:
-        self._normal_events.reconcile(claim, Need.PRIVATE)
-
-    def _strays_found(self, strays: list[Ref]) -> None:
+    def _orphans_found(self, orphans: list[Ref]) -> None:
         if self._auto_specs:
-            named = {root.ref.uid for spec in self._given for root in self._plan_of(spec).roots if not spec.private_id}
-            self._auto_specs.set_strays([stray for stray in strays if stray.uid not in named])
-            self._queue.add()
+            given = (self._trackers[spec.name, 0] for spec in self._given if not spec.private_id)
+            named = {root.ref.uid for tracker in given for root in tracker.plan.roots}
+            self._auto_specs.set_orphans([orphan for orphan in orphans if orphan.uid not in named])
+        self._queue.add()
 
-    def _plan_of(self, spec: Spec) -> Plan:
-        return self._trackers[spec.name, spec.private_id].plan
-
-    def _cover_neighbours(self) -> None:
-        if not (self.wants_neighbours and self.synced):
+    def _cover_lookups(self) -> None:
+        pods = (informer for informer in self._informers if informer.is_of_pods and informer.holders)
+        namespaces = {each.query.namespace for each in pods if each.need is Need.REQUIRED and not each.is_refused}
+        related = self._lookups.related
+        related.cover(namespaces)
+        if not (self._shows_neighbours and self.synced):
             return
-        pods = (informer for informer in self._informers if informer.is_of_pods and informer.listed)
-        self._neighbourhood.cover({each.query.namespace for each in pods if each.need is Need.REQUIRED})
+        related.want_everywhere(NEIGHBOUR_KINDS)
         maker = self._auto_specs
-        self._strays.look_in(maker.namespaces if maker and maker.knows_all_workloads else ())
+        self._review.look_for_orphans_in(maker.namespaces if maker and maker.knows_all_workloads else ())
 
     def _store(self, entry: Entry) -> None:
         if isinstance(entry.object, Resource) and entry.object.template:
             known_credentials.learn(entry.object.template.credentials)
+        before = self._graph.entries.get(entry.ref.uid)
+        if before and isinstance(before.object, Pod) and before.metadata.labels != entry.metadata.labels:
+            self._lookups.pod_changed(before.ref.namespace, before.metadata.labels)
         self._queue_altered(self._graph.put(entry))
 
     def _queue_altered(self, uids: list[str]) -> None:
@@ -258,7 +277,8 @@ class Reconciler:
         for spec in specs:
             key = (spec.name, spec.private_id)
             known = dropped.pop(key, None)
-            tracker = self._trackers[key] = known or Tracker(spec, self._neighbourhood, self.changes)
+            tracker = self._trackers[key] = known or Tracker(spec, self._lookups)
+            tracker.shows_neighbours = self._shows_neighbours and not tracker.is_private
             if not known or known.spec != spec:
                 tracker.spec = spec
                 tracker.started_at = None
@@ -305,10 +325,11 @@ class Reconciler:
             needs.setdefault(query, Need.PRIVATE if tracker.is_private else Need.OPTIONAL)
         held = self._informers.hold(tracker, needs)
         tracker.informers = [held[query] for query in plan.required]
-        tracker.optional_informers = [held[query] for query in plan.optional]
         if is_dropped:
             self._unstarted.discard(tracker)
-            self._neighbourhood.forget(tracker)
+            tracker.started_at = None
+            self._review.discard(tracker)
+            self._lookups.forget(tracker)
         else:
             self._unstarted.add(tracker)
         if plan.roots != before.roots:
@@ -338,7 +359,7 @@ class Reconciler:
             return
         lineage = self._graph.lineage(uid)
         if is_altered:
-            self._neighbourhood.object_changed(entry)
+            self._lookups.object_changed(entry)
             self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots, so their plans change.
             self._queue.add(self._index.of_release(entry.metadata.annotations.release))
         trackers: set[Tracker] = set()
@@ -348,7 +369,6 @@ class Reconciler:
             else:
                 trackers = self._listings.reconcile_owner(entry, lineage)
                 self._index.touch(trackers if is_altered else ())
-                self._index.touch(self._index.with_idle_services() if entry.ref.is_a(*SCALABLE) else ())
         finally:  # Whatever the rules make of an object, the sync must not wait for it for ever.
             self._queue_altered(self._graph.prune(uid))
             self._listings.release(uid, trackers, is_pruned=uid not in self._graph.entries)
@@ -377,10 +397,18 @@ class Reconciler:
         else:
             self.runtime.caught_up.set()
         if not self._queue:
-            self._informers.sweep(self._owners.needs)
             self._start_trackers()
-            self._cover_neighbours()
-        self._turn_ended([tracker.spec for tracker in self._index.take_changed()])
+            self._cover_lookups()
+            self._informers.sweep(self._owners.needs)
+        changed = self._index.take_changed()
+        self._review.add(changed)
+        waiting = [turn for turn in self._next_turn if not turn.done()]
+        self._next_turn = []
+        if not self._queue:
+            self._review.run(at_once=bool(waiting))
+        self._turn_ended([tracker.spec for tracker in changed])
+        for turn in waiting:
+            turn.set_result(None)
 
     def _renew_auto_specs(self) -> None:
         maker = self._auto_specs

@@ -8,7 +8,7 @@ from kdtui.discovery.trees.matching import Placement, keys_of, release_key
 from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.kubernetes.kinds import POD
-from kdtui.model.tree import Entry, ListedPod
+from kdtui.model.tree import Entry, ListedPod, TreeNode
 
 
 class SpecIndex:
@@ -16,7 +16,6 @@ class SpecIndex:
         self._by_key: dict[Hashable, set[Tracker]] = {}
         self._by_pod: dict[str, set[Tracker]] = {}
         self._by_parent: dict[str, Counter[Tracker]] = defaultdict(Counter)  # Listed pods under an object.
-        self._with_services: set[Tracker] = set()
         self._changed: set[Tracker] = set()
 
     def touch(self, trackers: Iterable[Tracker]) -> None:
@@ -36,14 +35,6 @@ class SpecIndex:
         for key in after - before:
             self._by_key.setdefault(key, set()).add(tracker)
         tracker.plan = plan
-        if plan.matcher.services:
-            self._with_services.add(tracker)
-        else:
-            self._with_services.discard(tracker)
-
-    def with_idle_services(self) -> list[Tracker]:
-        """Their verdicts depend on workloads that are in no tree of theirs."""
-        return [tracker for tracker in self._with_services if tracker.has_idle_service]
 
     def of_release(self, name: str) -> set[Tracker]:
         return self._candidates([release_key(name)]) if name else set()
@@ -51,6 +42,10 @@ class SpecIndex:
     def listing(self, uid: str) -> set[Tracker]:
         """The specs that list the pod now."""
         return set(self._by_pod.get(uid, ()))
+
+    def node_of(self, uid: str) -> TreeNode | None:
+        """A pod with its verdict, if a spec lists it."""
+        return next((tracker.pods[uid].node for tracker in self._by_pod.get(uid, ())), None)
 
     def targeting(self, lineage: list[Path]) -> set[Tracker]:
         """The specs that have an object, or one of its ancestors, as a target."""

@@ -1,4 +1,4 @@
-"""One spec's findings. Changes arrive pod by pod; the whole status is built only when someone asks."""
+"""One spec's findings. Changes arrive pod by pod; the whole status is built only when someone asks, or for a review."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,23 +6,18 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from kdtui.cluster.errors import ClusterError, NotSaved
+from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.runtime import InternalError, contained
-from kdtui.discovery.trees.changes import Changes
-from kdtui.discovery.trees.neighbourhood import RelatedObjects
-from kdtui.discovery.trees.plan import SCALABLE, Plan
+from kdtui.discovery.trees.lookups import Lookups
+from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tree_builder import TreeBuilder
 from kdtui.discovery.watches.informers import Informer
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import InputError
-from kdtui.model.events import Subject
-from kdtui.model.health.explaining import explained
+from kdtui.model.health.neighbours import with_its_neighbours
 from kdtui.model.health.parts import verdict_of, wanted_replicas
-from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.spec import Declared, Spec
-from kdtui.model.tree import SYNCING, Entry, ListedPod, Presence, Problem, SpecState, SpecStatus, TreeNode
+from kdtui.model.tree import SYNCING, ListedPod, Presence, Problem, SpecState, SpecStatus
 
 MOST_RETAINED = 20
 
@@ -40,18 +35,14 @@ def pods_problem(informers: Iterable[Informer]) -> Problem | None:
 
 
 class Tracker:
-    def __init__(self, spec: Spec, neighbourhood: RelatedObjects, changes: Changes) -> None:
-        self._changes = changes
-        self._runtime = neighbourhood.runtime
-        self._graph = neighbourhood.graph
-        self._evidence = neighbourhood.evidence
-        self._neighbourhood = neighbourhood
+    def __init__(self, spec: Spec, lookups: Lookups) -> None:
+        self._runtime = lookups.runtime
+        self._lookups = lookups
         self._status: SpecStatus | None = None
         self.spec = spec
         self.plan = Plan()
         self.informers: list[Informer] = []  # The required ones.
-        self.optional_informers: list[Informer] = []
-        self.has_idle_service = False
+        self.shows_neighbours = False
         self.pods: dict[str, ListedPod] = {}
         self.retained: dict[str, ListedPod] = {}  # Finished and deleted, with no live pod to take their place.
         self.problem: Problem | None = SYNCING
@@ -114,12 +105,13 @@ class Tracker:
         if self.problem:
             return self._waiting(self.problem)
         shown = self.pods or self.retained
-        idle = self._idle_services()
-        self.has_idle_service = bool(idle)
-        builder = TreeBuilder(self._graph, self._evidence, self._runtime.clock(), shown, idle, Declared(self.spec))
-        roots, consulted = self._explained(builder.build(self.plan))
+        with self._lookups.asked_by(self) as lookup:
+            builder = TreeBuilder(self._lookups.graph, lookup, ((each.path, each.node) for each in shown.values()))
+            roots = builder.build(self.plan.roots, Declared(self.spec))
+            if self.shows_neighbours:
+                roots = tuple(with_its_neighbours(root, lookup) for root in roots)
         pods = (listed.node.pod for listed in self.pods.values())
-        live = [pod for pod in pods if pod and not (pod.finished or pod.deleting)]
+        live = [pod for pod in pods if pod and pod.is_live]
         return replace(
             self._waiting(None),
             state=SpecState.RUNNING,
@@ -132,53 +124,5 @@ class Tracker:
             unready=frozenset(pod.metadata.uid for pod in live if not pod.ready),
             lacking=max(0, wanted_replicas(roots) - len(live)),
             restarts=sum(listed.node.columns.restarts for listed in shown.values() if listed.node.columns),
-            consulted=consulted,
+            consulted=frozenset(lookup.consulted),
         )
-
-    def _explained(self, roots: tuple[TreeNode, ...]) -> tuple[tuple[TreeNode, ...], frozenset[Ref]]:
-        """With the neighbours that were consulted."""
-        if self.is_private:
-            return roots, frozenset()
-        for root in roots:
-            for node in (root, *_backends(root)):
-                self._changes.observe(node)
-        with self._neighbourhood.asked_by(self) as around:
-            if self._neighbourhood.is_open:
-                roots = tuple(self._with_its_change(explained(root, around)) for root in roots)
-            return roots, frozenset(around.consulted)
-
-    def _with_its_change(self, root: TreeNode) -> TreeNode:
-        subject = Subject(self._runtime.context.name, root.ref, (self.spec.name,))
-        self._changes.tell_of_hint(root, subject)
-        for backend in _backends(root):
-            root = root.with_change_of(self._changes.with_its_change(backend, replace(subject, ref=backend.ref)))
-        return self._changes.with_its_change(root, subject)
-
-    def _idle_services(self) -> dict[str, list[Entry]]:
-        """By the UID of each that selects no pod: the workloads whose pods it would select, or kinds that may."""
-        idle = [pair for pair in self.plan.matcher.services if not self._has_pod(pair[0].namespace, pair[1])]
-        if not idle:
-            return {}
-        scalable = [informer for informer in self.optional_informers if informer.query.kind in SCALABLE]
-        uids = [*(root.ref.uid for root in self.plan.roots), *(uid for informer in scalable for uid in informer.store)]
-        workloads = [entry for uid in dict.fromkeys(uids) if (entry := self._graph.entries.get(uid))]
-        left_out = [informer.query.kind for informer in scalable if isinstance(informer.error, NotSaved)]
-        unknown = [Entry(Ref(kind.api_version, kind.name), Presence.UNREADABLE) for kind in left_out]
-        return {
-            ref.uid: [each for each in workloads if _would_select(ref, selector, each)] or unknown
-            for ref, selector in idle
-        }
-
-    def _has_pod(self, namespace: str, selector: Selector) -> bool:
-        entries = (listed.node.entry for listed in self.pods.values())
-        return any(entry.ref.namespace == namespace and selector.matches(entry.metadata.labels) for entry in entries)
-
-
-def _backends(root: TreeNode) -> tuple[TreeNode, ...]:
-    return root.children if root.ref.is_a(kinds.SERVICE) else ()
-
-
-def _would_select(service: Ref, selector: Selector, workload: Entry) -> bool:
-    template = workload.resource.template
-    is_beside_it = workload.ref.namespace == service.namespace and not workload.deleted
-    return is_beside_it and template is not None and selector.matches(template.labels)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.errors import ClusterError, NotFound, Unreachable
 from kdtui.discovery.backoff import Backoff, despite_throttling
 from kdtui.discovery.runtime import ClusterRuntime, contained
 from kdtui.model.errors import did_you_mean
@@ -30,6 +30,12 @@ class Catalog:
             self.refresh()
         return self._found[word]
 
+    def as_served(self, kind: Kind) -> Kind | None:
+        """At the cluster's version. Few clusters have such a kind, so one answer is enough."""
+        if not self.asked or isinstance(self.error, Unreachable):
+            self.refresh()
+        return next((served for served in self._served if served == kind), None)
+
     async def resolve(self, word: str) -> Kind:
         """Waits for the cluster's answer. Raises `ClusterError` if there is none, or no such kind."""
         if not self.find(word) and self._asking:
@@ -44,8 +50,10 @@ class Catalog:
 
     def explain(self, word: str) -> str:
         """Why `word` was not found."""
-        hint = did_you_mean(word.lower(), (alias for kind in self._served for alias in kind.aliases))
-        return str(self.error or f'The cluster has no kind "{word}".{hint}')
+        return str(self.error or f'The cluster has no kind "{word}".{self.suggestion(word)}')
+
+    def suggestion(self, word: str) -> str:
+        return did_you_mean(word.lower(), (alias for kind in self._served for alias in kind.aliases))
 
     async def _ask(self) -> None:
         loop = asyncio.get_running_loop()

@@ -34,6 +34,7 @@ _FIXED_SHAPES: dict[Kind, type[Object]] = {
 }
 _CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
 _FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.
+_SECONDS_AFTER_A_REFUSAL = 600  # For a lookup. Many roles lack these kinds, and each try is a line in an audit log.
 # How long an informer may be without a watch before that counts as a failure.
 _RENEWAL_SECONDS = 15  # After a routine end. Priority and Fairness may queue a request for this long.
 _RECONNECTION_SECONDS = 5  # After a single failure.
@@ -47,9 +48,14 @@ def query_for(kind: Kind, namespace: str, *, status: bool = True) -> Query:
 class Need(IntEnum):
     """What an informer's failure means."""
 
-    PRIVATE = 0  # Nothing, except to the private spec that uses it.
-    OPTIONAL = 1  # A note. It holds up no sync, makes nothing stale, and changes no exit code.
-    REQUIRED = 2  # The screen is stale, or the specs that use it wait.
+    LOOKUP = 0  # A judge's answer is unknown. Its objects have no place in any tree.
+    PRIVATE = 1  # Nothing, except to the private spec that uses it.
+    OPTIONAL = 2  # A note. It holds up no sync, makes nothing stale, and changes no exit code.
+    REQUIRED = 3  # The screen is stale, or the specs that use it wait.
+
+
+class Listener(Protocol):
+    def __call__(self, subject: Object, *, deleted: bool) -> None: ...
 
 
 class Informer(Struct, eq=False):
@@ -59,6 +65,7 @@ class Informer(Struct, eq=False):
     need: Need  # The highest that anyone has had since it opened.
     store: dict[str, Object] = field(default_factory=dict)
     holders: set[Hashable] = field(default_factory=set)
+    listener: Listener | None = None  # It is told of each change to the store.
     listed: bool = False
     error: ClusterError | None = None
     failures: int = 0  # In a row.
@@ -74,9 +81,17 @@ class Informer(Struct, eq=False):
         return self.query.kind == kinds.POD
 
     @property
+    def is_refused(self) -> bool:
+        return isinstance(self.error, Forbidden | NotFound)
+
+    @property
+    def feeds_trees(self) -> bool:
+        return self.need > Need.LOOKUP
+
+    @property
     def is_mid_list(self) -> bool:
         """Some pages of its first list have come."""
-        return bool(self.store) and not self.listed
+        return bool(self.store) and not self.listed and self.feeds_trees
 
     def cancel_deadline(self) -> None:
         if self.deadline:
@@ -85,7 +100,7 @@ class Informer(Struct, eq=False):
 
     @property
     def holds_up_sync(self) -> bool:
-        if self.settled.is_set() or self.need is Need.PRIVATE:
+        if self.settled.is_set() or self.need <= Need.PRIVATE:
             return False
         return self.need is Need.REQUIRED or not self.overdue
 
@@ -94,8 +109,7 @@ class Informer(Struct, eq=False):
         """Its data is on show but no longer follows the cluster. Other failures only turn a feature off."""
         if self.error is None or self.need is not Need.REQUIRED:
             return False
-        is_refused = isinstance(self.error, Forbidden | NotFound)
-        return self.is_of_pods or (self.listed and not is_refused)
+        return self.is_of_pods or (self.listed and not self.is_refused)
 
 
 class Liveness:
@@ -142,13 +156,6 @@ class Liveness:
             self._going_live = asyncio.get_running_loop().call_later(delay, self._runtime.live.set)
 
 
-def note_lasting_failure(runtime: ClusterRuntime, kind: Kind, error: ClusterError, failures: int) -> None:
-    """For a watch that makes nothing stale, and keeps failing while the pods' works."""
-    if failures >= _FAILURES_BEFORE_A_NOTE and runtime.live.is_set():
-        message = f"Cannot watch {kind.plural}, and still trying: {error}"
-        runtime.note(kind.plural, message, effect="not watched for now")
-
-
 class Observer(Protocol):
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None: ...
 
@@ -184,7 +191,9 @@ class Informers:
             informer.query = query  # Metadata no longer suffices. The next list swaps in whole objects.
             self._start(informer)
         if need > informer.need:
-            informer.need = need
+            fed_trees, informer.need = informer.feeds_trees, need
+            if not fed_trees:
+                self._begin_to_feed_trees(informer)
             self._report(informer)
         return informer
 
@@ -208,8 +217,16 @@ class Informers:
             informer.task.cancel()
             informer.settled.set()
             del self._informers[key]
-            self._hand_over(informer)
+            if informer.feeds_trees:
+                self._hand_over(informer)
             self.liveness.update(self._informers.values())
+
+    def _begin_to_feed_trees(self, informer: Informer) -> None:
+        for subject in informer.store.values():
+            if self._source_of(informer.query, subject) in (informer, None):
+                self._pass_on(informer, subject, deleted=False)
+        if informer.error:  # It may be resting after a refusal.
+            self._start(informer)
 
     def _start(self, informer: Informer) -> None:
         if informer.task:
@@ -236,6 +253,8 @@ class Informers:
             async with aclosing(list_and_watch(self._runtime.cluster, informer.query)) as events:
                 async for event in events:
                     self._handle(informer, event)
+                    if isinstance(event, Interrupted) and informer.is_refused and not informer.feeds_trees:
+                        await asyncio.sleep(_SECONDS_AFTER_A_REFUSAL)
 
     def _handle(self, informer: Informer, event: WatchEvent) -> None:
         match event:
@@ -284,10 +303,12 @@ class Informers:
 
     def _start_early(self, informer: Informer, objects: Sequence[Object]) -> None:
         """Work on a first list starts while the server is making its next page. Nothing shows until it is whole."""
-        if any(other.listed for other in self._overlapping(informer.query)):
+        if not informer.feeds_trees or any(other.listed for other in self._overlapping(informer.query)):
             return
         for subject in objects:
             informer.store[subject.metadata.uid] = subject
+            if informer.listener:
+                informer.listener(subject, deleted=False)
             self._pass_on(informer, subject, deleted=False)
 
     def _replace_all(self, informer: Informer, objects: Sequence[Object]) -> None:
@@ -307,6 +328,10 @@ class Informers:
             informer.store.pop(uid, None)
         else:
             informer.store[uid] = subject
+        if informer.listener:
+            informer.listener(subject, deleted=deleted)
+        if not informer.feeds_trees:
+            return
         source = self._source_of(informer.query, subject)
         # A source that listed after the deletion will never mention it.
         source_missed_it = deleted and source is not None and uid not in source.store
@@ -331,12 +356,13 @@ class Informers:
         """The cluster-wide informer if it has listed, else the namespace's."""
         for namespace in ("", subject.metadata.namespace):
             informer = self.get(query.kind, namespace, query.fields)
-            if informer and informer.listed:
+            if informer and informer.listed and informer.feeds_trees:
                 return informer
         return None
 
     def _overlapping(self, query: Query) -> list[Informer]:
-        return [other for other in self if other.query.kind == query.kind and other.query.fields == query.fields]
+        feeding = (other for other in self if other.feeds_trees)
+        return [other for other in feeding if other.query.kind == query.kind and other.query.fields == query.fields]
 
     def _hand_over(self, closed: Informer) -> None:
         kind = closed.query.kind
@@ -379,14 +405,20 @@ class Informers:
 
     def _note_failure(self, informer: Informer) -> None:
         """Tells of a failure that makes nothing stale, and so would otherwise pass unseen."""
-        if informer.error is None or informer.stale or informer.need is Need.PRIVATE:
+        error, plural = informer.error, informer.query.kind.plural
+        if error is None or informer.stale or informer.need is Need.PRIVATE:
             return
-        if isinstance(informer.error, NotSaved):  # Each row that it concerns says so.
+        if isinstance(error, NotSaved):  # Each row that it concerns says so.
             return
-        if isinstance(informer.error, Forbidden | InternalError):
-            self._runtime.note(informer.query.kind.plural, str(informer.error))
-        elif informer.need is Need.OPTIONAL:
-            note_lasting_failure(self._runtime, informer.query.kind, informer.error, informer.failures)
+        if informer.need is Need.LOOKUP and informer.is_refused:  # One note tells of all denials.
+            return
+        has_lasted = informer.failures >= _FAILURES_BEFORE_A_NOTE and self._runtime.live.is_set()
+        if isinstance(error, Forbidden | InternalError):
+            self._runtime.note(plural, str(error))
+        elif informer.need is not Need.REQUIRED and has_lasted:
+            self._runtime.note(
+                plural, f"Cannot watch {plural}, and still trying: {error}", effect="not watched for now"
+            )
 
 
 def why_undecodable(kind: Kind, subject: Undecodable) -> str:

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
 from kdtui.model.bounds import keep_newest
 from kdtui.model.health.parts import failures_of
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations import targets
-from kdtui.model.rollouts.revisions import rollout_step
-from kdtui.model.tree import SpecStatus
-from kdtui.model.verdict import Diagnosis, Health
+from kdtui.model.rollouts.revisions import PROVING_TIME, progress_of
+from kdtui.model.rollouts.wording import progress_words
+from kdtui.model.tree import SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 
-# An apply makes a Service before its pods, and a pod with no probe is ready until it crashes. Neither is news.
-_LASTING = timedelta(seconds=4)
 _RELAPSE = timedelta(minutes=5)  # What fails again within this time is flapping, and has been told.
 _MOST_REMEMBERED = 10_000
 
@@ -22,77 +20,73 @@ _Failure = tuple[Ref, int | None]
 """An object and its generation, so that a mend that fails too is news."""
 
 
-class Alert(Struct, frozen=True):
-    words: str
-    is_failure: bool
-
-
-def summary(alerts: Sequence[Alert]) -> str:
-    """Good news never hides a failure."""
-    first, *others = sorted(alerts, key=lambda alert: not alert.is_failure)
-    failing = sum(alert.is_failure for alert in others)
-    counts = [
-        f"{count} more {what}" for count, what in ((failing, "failing"), (len(others) - failing, "rolled out")) if count
-    ]
-    return f"{first.words} ({', '.join(counts)})" if counts else first.words
+def summary(news: Sequence[TreeNode]) -> str:
+    """Of objects that have begun to fail, and workloads that have rolled out. Good news never hides a failure."""
+    first, *others = sorted(news, key=lambda node: not node.is_broken)
+    progress = progress_of(first.entry)
+    if progress and not first.is_broken:
+        words = f"{first.ref}: {progress_words(progress)}"
+    else:
+        words = f"{first.ref} is failing: {cause_of(first.verdict)}"
+    failing = sum(node.is_broken for node in others)
+    counts = {"failing": failing, "rolled out": len(others) - failing}
+    more = ", ".join(f"{count} more {what}" for what, count in counts.items() if count)
+    return f"{words} ({more})" if more else words
 
 
 class Alerts:
-    """It needs a look after each change, and one every few seconds."""
+    """It needs a look after each change, and one every few seconds. A state is news once it has lasted."""
 
     def __init__(self) -> None:
         self._statuses: dict[str, SpecStatus] = {}
         self._suspected: dict[_Failure, datetime] = {}  # Since when.
         self._known: dict[_Failure, datetime] = {}  # When it was last seen.
-        self._ending: dict[Ref, tuple[str, datetime]] = {}  # A rollout's last step, and since when all is well.
-        self._ended: dict[Ref, str] = {}  # The last that was told, or was over at first sight.
+        self._ending: dict[Ref, tuple[TreeNode, str, datetime]] = {}  # With its revision, and since when all is well.
+        self._ended: dict[Ref, str] = {}  # The last revision that was told, or was rolled out at first sight.
 
-    def look(self, statuses: Sequence[SpecStatus], now: datetime, *, is_loading: bool) -> list[Alert]:
+    def look(self, statuses: Sequence[SpecStatus], now: datetime, *, is_loading: bool) -> list[TreeNode]:
         """What comes into sight while loading was already so, and is no news."""
         for status in statuses:
             if status is not self._statuses.get(status.name):
                 self._follow_rollouts(status, now)
         self._statuses = {status.name: status for status in statuses}
-        failures = {key: diagnosis for status in statuses for key, diagnosis in _failures(status).items()}
+        failing = (node for status in statuses for node in failures_of(status))
+        failures = {(node.ref, None if node.relation else node.entry.metadata.generation): node for node in failing}
         if is_loading:
             self._known |= dict.fromkeys(failures, now)
-        alerts = [*self._new_failures(failures, now), *self._ended_rollouts(now)]
+        news = [*self._new_failures(failures, now), *self._ended_rollouts(now)]
         keep_newest(self._known, _MOST_REMEMBERED)
         keep_newest(self._ended, _MOST_REMEMBERED)
-        return alerts
+        return news
 
-    def _new_failures(self, failures: dict[_Failure, Diagnosis], now: datetime) -> list[Alert]:
+    def _new_failures(self, failures: dict[_Failure, TreeNode], now: datetime) -> list[TreeNode]:
         known = {key for key in failures if key in self._known and now - self._known[key] <= _RELAPSE}
         self._suspected = {key: self._suspected.get(key, now) for key in failures if key not in known}
-        new = [key for key, since in self._suspected.items() if now - since >= _LASTING]
+        new = [key for key, since in self._suspected.items() if now - since >= PROVING_TIME]
         self._known |= dict.fromkeys([*known, *new], now)
-        told = {failures[key].subject for key in known}  # A Service repeats its workload's fault.
-        alerts = []
-        for ref, generation in new:
-            diagnosis = failures[ref, generation]
-            if diagnosis.subject not in told:
-                told.add(diagnosis.subject)
-                alerts.append(Alert(f"{ref} is failing: {diagnosis.message}", is_failure=True))
-        return alerts
+        told = {failures[key].verdict.subject for key in known}  # A Service repeats its workload's fault.
+        news = []
+        for node in map(failures.__getitem__, new):
+            if node.verdict.subject not in told:
+                told.add(node.verdict.subject)
+                news.append(node)
+        return news
 
     def _follow_rollouts(self, status: SpecStatus, now: datetime) -> None:
         for workload in targets.topmost(targets.WITH_REVISIONS, status.roots):
-            step, is_over = rollout_step(workload.entry) or ("", False)
-            last = self._ended.setdefault(workload.ref, step if is_over else "")
-            if is_over and step != last and workload.verdict.health is Health.HEALTHY:
-                self._ending.setdefault(workload.ref, (step, now))
+            progress = progress_of(workload.entry)
+            rolled_out = progress.revision if progress and progress.is_over else ""
+            last = self._ended.setdefault(workload.ref, rolled_out)
+            if rolled_out not in ("", last) and workload.verdict.health is Health.HEALTHY:
+                self._ending.setdefault(workload.ref, (workload, rolled_out, now))
             else:
                 self._ending.pop(workload.ref, None)
 
-    def _ended_rollouts(self, now: datetime) -> list[Alert]:
-        ended = {ref: step for ref, (step, since) in self._ending.items() if now - since >= _LASTING}
-        self._ended |= ended
-        for ref in ended:
-            del self._ending[ref]
-        return [Alert(f"{ref}: {step}", is_failure=False) for ref, step in ended.items()]
-
-
-def _failures(status: SpecStatus) -> dict[_Failure, Diagnosis]:
-    failing = failures_of(status)
-    generations = {root.ref: root.entry.metadata.generation for root in status.roots} if failing else {}
-    return {(ref, generations.get(ref)): diagnosis for ref, diagnosis in failing.items()}
+    def _ended_rollouts(self, now: datetime) -> list[TreeNode]:
+        news = []
+        for workload, revision, since in list(self._ending.values()):
+            if now - since >= PROVING_TIME:
+                self._ended[workload.ref] = revision
+                del self._ending[workload.ref]
+                news.append(workload)
+        return news

@@ -1,123 +1,99 @@
-"""The rules for one container."""
+"""The rules for one container: its image cannot be pulled, it cannot start, or it has crashed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
-from kdtui.model.health.commands import kubectl
-from kdtui.model.health.images import PULL_ERRORS, cannot_pull
-from kdtui.model.health.rules import A_RETRY, NO_CURE, failing, first_verdict
-from kdtui.model.kubernetes.objects import ClusterEvent, Ref
-from kdtui.model.kubernetes.pod import Container, Exit, Run
+from kdtui.model.health.facts import A_RETRY, A_SLOW_RETRY, NO_CURE, PodFacts
+from kdtui.model.kubernetes.objects import ClusterEvent
+from kdtui.model.kubernetes.pod import Container, Exit, Run, Waiting
 from kdtui.model.logs.crashes import begins_inside_trace, cause_of_crash, crash_words
 from kdtui.model.logs.lines import LATE
-from kdtui.model.verdict import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.verdict import Code, Health, Verdict
 
-LastLines = Mapping[tuple[str, int], Sequence[str]]
-"""The end of each dead run's log, and of a slow init container's, by container name and run number."""
+_PULL_ERRORS = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "ErrImageNeverPull",
+    "ImageInspectError",
+    "InvalidImageName",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+)
+_REFUSALS_OF_THE_KUBELET = {
+    "InvalidImageName": "that is no valid name for an image",
+    "ErrImageNeverPull": "it is not on the node, and imagePullPolicy is Never",
+    "SignatureValidationFailed": "its signature is not valid",
+}
+# The last clause of these answers misleads: it is "not found", or the address of a web page.
+_MEANINGS = {
+    r"no match for platform|no matching manifest|no image found in (manifest|image)": (
+        "it is not built for the node's platform"
+    ),
+    r"short[- ]name": "the node wants a name that begins with its registry, such as docker.io/",
+    r"toomanyrequests|too many requests": "the registry limits the rate of pulls",
+    r"repository does not exist or may require": "the registry wants a login, or has no such repository",
+    r"unauthorized|403 forbidden|access denied|denied: |authentication required|no basic auth credentials": (
+        "the registry refuses the login"
+    ),
+    r"x509: ": "the node does not trust the registry's certificate",
+    r"\bEOF\b": "the download was cut",
+}
+_BUSY_REGISTRY = lazy_pattern(
+    r"toomanyrequests|too many requests|qps exceeded|handshake timeout|deadline exceeded|\bEOF\b"
+    r"|connection reset|bad gateway|service unavailable|gateway time-?out|internal server error|i/o timeout"
+    r"|RegistryUnavailable|registry is unavailable",
+    re.IGNORECASE,
+)
+# The kubelet joins one error for each login that it has tried, and CRI-O adds that of its try as an OCI artifact.
+_NEXT_LOGIN = lazy_pattern(r", (?=rpc error: |failed to pull |unable to pull |initializing source )")
+_FALLBACK = lazy_pattern(r"; artifact err: .*", re.DOTALL)
+_NO_SUCH_IMAGE = lazy_pattern(r"code = NotFound|: not found|manifest unknown")
 
+_RUNTIME_ASIDES = lazy_pattern(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
+_ABSENT_CONFIG = lazy_pattern(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
+_NEVER_RAN = ("StartError", "ContainerCannotRun")
 _KILLED = (137, 143, 0)  # By SIGKILL or SIGTERM, to which a server may answer by ending in good order.
+_FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
+_FATAL_HOOKS = ("PostStartHook failed",)
 # The kubelet reports a repeating event only so often, after the first few.
 _QUIET_REPEATS = 6
 _QUIET_SPELL = timedelta(minutes=6)
-_FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
-_FATAL_HOOKS = ("PostStartHook failed",)
-_RUNTIME_ASIDES = re.compile(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
-ABSENT_CONFIG = re.compile(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
-
 # Without a probe, a crash loop looks ready between crashes. It is over once a run has lasted this long, and twice as
 # long as the one that crashed. A run that lasted longer than the second figure was no part of a loop.
 _SHORTEST_RECOVERY = timedelta(seconds=30)
 _LONGEST_RUN_OF_A_LOOP = timedelta(minutes=30)
+_LONGEST_QUOTE = 300
 
 
-class ContainerFacts(Struct, frozen=True, gc=False):
-    pod: Ref
-    container: Container
-    now: datetime
-    events: Sequence[ClusterEvent] = ()  # About the pod, newest first.
-    last_lines: LastLines | None = None
+def fault_of(container: Container, facts: PodFacts) -> Verdict | None:
+    waiting = container.status.state.waiting or Waiting()
+    if waiting.reason in _PULL_ERRORS:
+        # A container also waits for the images of its volumes.
+        image = next((each for each in facts.pod.volume_images if f'"{each}"' in waiting.message), container.spec.image)
+        return cannot_pull(image, facts, waiting)
+    if _is_refused(waiting):
+        return _cannot_start(container, facts, waiting.message or waiting.reason)
+    if _is_down(container):
+        return _how_it_ended(container, facts)
+    recovery = _recovers_at(container)
+    return _how_it_ended(container, facts) if recovery and not facts.lookup.has_passed(recovery) else None
 
 
-def judge_container(facts: ContainerFacts) -> Verdict:
-    if verdict := first_verdict(_RULES, facts):
-        return verdict
-    status = facts.container.status
-    is_up = status.state.running and (status.ready or facts.container.role == "ephemeral")
-    return HEALTHY if is_up or status.state.terminated else PROGRESSING
+def health_of(container: Container, now: datetime) -> Health:
+    """For the container's own row. It is failing just when `fault_of` finds a fault."""
+    status = container.status
+    waiting = status.state.waiting or Waiting()
+    recovery = _recovers_at(container)
+    if waiting.reason in _PULL_ERRORS or _is_refused(waiting) or _is_down(container) or (recovery and now < recovery):
+        return Health.FAILING
+    is_up = status.state.running and (status.ready or container.role == "ephemeral")
+    return Health.HEALTHY if is_up or status.state.terminated else Health.PROGRESSING
 
 
-def _pull_fails(facts: ContainerFacts) -> Verdict | None:
-    waiting = facts.container.status.state.waiting
-    if waiting and waiting.reason in PULL_ERRORS:
-        return cannot_pull(facts.pod, facts.container.spec.image, facts.events, waiting)
-    return None
-
-
-def _start_fails(facts: ContainerFacts) -> Verdict | None:
-    """The kubelet names each step that fails alike, as in CreateContainerError and PostStartHookError."""
-    waiting = facts.container.status.state.waiting
-    if not (waiting and waiting.reason.endswith("Error")):
-        return None
-    why = _RUNTIME_ASIDES.sub("", waiting.message) or waiting.reason
-    message = f"{facts.container.name} cannot start: {why}"
-    if ABSENT_CONFIG.search(why):
-        return failing(Diagnosis("missing-config", facts.pod, message, patience=A_RETRY))
-    return failing(Diagnosis("cannot-start", facts.pod, message, patience=NO_CURE))
-
-
-def _is_down(facts: ContainerFacts) -> Verdict | None:
-    container = facts.container
-    state = container.status.state
-    if state.running:
-        return None
-    is_backing_off = state.waiting is not None and state.waiting.reason == "CrashLoopBackOff"
-    run = container.status.last_ended
-    if run and (container.crash or is_backing_off):
-        return failing(_how_it_ended(facts, run))
-    return failing(Diagnosis("crash", facts.pod, f"{container.name} keeps crashing")) if is_backing_off else None
-
-
-def _is_between_crashes(facts: ContainerFacts) -> Verdict | None:
-    status = facts.container.status
-    if not (status.restart_count > 1 and status.state.running and (run := facts.container.crash)):
-        return None
-    # A container that could not start reports 1970 as its start.
-    has_times = run.started_at is not None and run.ended_at is not None and run.started_at.year > 1970
-    lasted = run.ended_at - run.started_at if run.started_at and run.ended_at and has_times else timedelta()
-    recovered = (status.state.running.started_at or facts.now) + max(_SHORTEST_RECOVERY, 2 * lasted)
-    if lasted > _LONGEST_RUN_OF_A_LOOP or facts.now >= recovered:
-        return None
-    return Verdict(Health.FAILING, _how_it_ended(facts, run), expires=recovered)
-
-
-def _how_it_ended(facts: ContainerFacts, run: Run) -> Diagnosis:
-    assert run.exit
-    name = facts.container.name
-    logged = tuple((facts.last_lines or {}).get((name, run.number), ()))
-    if run.exit.reason == "OOMKilled":
-        limit = facts.container.spec.resources.limits.memory
-        message = f"{name} was OOMKilled" + (f" at its memory limit of {limit}" if limit else "")
-        return Diagnosis("oom-killed", facts.pod, message, logged)
-    last_words = last_words_of(run.exit, logged)
-    message = f"{name} exits {run.exit.exit_code}" + (f": {last_words[:300]}" if last_words else "")
-    was_killed = run.exit.exit_code in _KILLED
-    if was_killed and (probe := _fatal_warning(facts.events, run, _FATAL_PROBES)):
-        return Diagnosis("probe-kill", facts.pod, f"{probe}, so {message}", logged)
-    if was_killed and _fatal_warning(facts.events, run, _FATAL_HOOKS):
-        step = f"Correct lifecycle.postStart: {kubectl('describe', facts.pod)}"
-        return Diagnosis("crash", facts.pod, f"its postStart hook failed, so {message}", logged, step)
-    return Diagnosis("crash", facts.pod, message, logged, _read_its_log(facts, run))
-
-
-def _read_its_log(facts: ContainerFacts, run: Run) -> str:
-    status = facts.container.status
-    # While a container waits, too, the kubelet serves its last run as the previous one.
-    is_previous = status.has_left(run) or status.state.waiting is not None
-    flags = ["--previous"] if is_previous else []
-    return f"Read the run that crashed: {kubectl('logs', facts.pod, '-c', facts.container.name, *flags)}"
+def lacks_its_config(message: str) -> bool:
+    return _ABSENT_CONFIG.search(message) is not None
 
 
 def last_words_of(ended: Exit, logged: Sequence[str]) -> str:
@@ -131,6 +107,76 @@ def last_words_of(ended: Exit, logged: Sequence[str]) -> str:
     return crash_words(termination_message)
 
 
+def _is_refused(waiting: Waiting) -> bool:
+    """The kubelet names each step that fails alike, as in CreateContainerError and PostStartHookError."""
+    return waiting.reason.endswith("Error")
+
+
+def _is_down(container: Container) -> bool:
+    state = container.status.state
+    if state.running:
+        return False
+    is_backing_off = state.waiting is not None and state.waiting.reason == "CrashLoopBackOff"
+    last = container.status.last_ended
+    is_a_bystander = last is not None and container.was_stopped(last)
+    return container.crash is not None or (is_backing_off and not is_a_bystander)
+
+
+def _recovers_at(container: Container) -> datetime | None:
+    """When a container that runs again will have left its crash loop. None if it is in none."""
+    running = container.status.state.running
+    run = container.crash if running and container.status.restart_count > 1 else None
+    if not (run and run.exit and running and running.started_at) or run.exit.lasted > _LONGEST_RUN_OF_A_LOOP:
+        return None
+    # The kubelet stops such a container to resize it, and a run that short was more likely a crash.
+    may_have_been_resized = container.spec.restarts_to_resize and run.exit.lasted > _SHORTEST_RECOVERY
+    if may_have_been_resized and run.exit.exit_code in _KILLED and run.exit.reason != "OOMKilled":
+        return None
+    return running.started_at + max(_SHORTEST_RECOVERY, 2 * run.exit.lasted)
+
+
+def _cannot_start(container: Container, facts: PodFacts, message: str) -> Verdict:
+    why = _RUNTIME_ASIDES.sub("", message)
+    symptom = f"{container.name} cannot start: {why}"
+    if lacks_its_config(why):
+        return facts.failing(Code.MISSING_CONFIG, symptom, container=container.name, patience=A_RETRY)
+    return facts.failing(Code.CANNOT_START, symptom, container=container.name, patience=NO_CURE)
+
+
+def _how_it_ended(container: Container, facts: PodFacts) -> Verdict:
+    name = container.name
+    run = container.status.last_ended
+    if not (run and run.exit):
+        return facts.failing(Code.CRASH, f"{name} keeps crashing", container=name)
+    ended = run.exit
+    if ended.reason in _NEVER_RAN:
+        return _cannot_start(container, facts, ended.message or ended.reason)
+    logged = facts.lookup.last_lines(facts.entry, name, run)
+    if ended.reason == "OOMKilled":
+        symptom = f"{name} was OOMKilled{_at_its_limit(container, facts)}"
+        return facts.failing(Code.OOM_KILLED, symptom, container=name, evidence=logged)
+    if ended.restarted_all_containers:  # The kubelet has put its own record in the place of the real one.
+        symptom = f"{name} has exited, which restarts all of the pod's containers"
+        return facts.failing(Code.CRASH, symptom, container=name, evidence=logged)
+    last_words = last_words_of(ended, logged)[:_LONGEST_QUOTE]
+    symptom = f"{name} exits {ended.exit_code}" + (f": {last_words}" if last_words else "")
+    events = facts.events_of(container) if ended.exit_code in _KILLED else []
+    if probe := _fatal_warning(events, run, _FATAL_PROBES):
+        return facts.failing(Code.PROBE_KILL, f"{probe}, so {symptom}", container=name, evidence=logged)
+    if _fatal_warning(events, run, _FATAL_HOOKS):
+        symptom = f"its postStart hook failed, so {symptom}"
+        step = facts.edit("Correct lifecycle.postStart")
+        return facts.failing(Code.CRASH, symptom, container=name, evidence=logged, step=step)
+    return facts.failing(Code.CRASH, symptom, container=name, evidence=logged)
+
+
+def _at_its_limit(container: Container, facts: PodFacts) -> str:
+    if limit := container.spec.resources.limits.memory:
+        return f" at its memory limit of {limit}"
+    limit = facts.pod.spec.resources.limits.memory
+    return f" at its pod's memory limit of {limit}" if limit else ""
+
+
 def _fatal_warning(events: Sequence[ClusterEvent], run: Run, beginnings: tuple[str, ...]) -> str:
     """A probe or a hook that failed only before this run began did not kill it."""
     for event in events:
@@ -141,4 +187,39 @@ def _fatal_warning(events: Sequence[ClusterEvent], run: Run, beginnings: tuple[s
     return ""
 
 
-_RULES = (_pull_fails, _start_fails, _is_down, _is_between_crashes)
+def cannot_pull(image: str, facts: PodFacts, waiting: Waiting) -> Verdict:
+    warning = pull_failure(image, facts.events)
+    answer = _telling_error(warning.message if warning else f"{waiting.reason}: {waiting.message}")
+    why = _REFUSALS_OF_THE_KUBELET.get(waiting.reason) or _meaning_of(answer.replace(image, ""))
+    if not why and (warning or waiting.reason == "ImageInspectError"):
+        why = answer.rpartition(": ")[2]
+    symptom = f"cannot pull {image}: {why}" if why else f"cannot pull {image}"
+    if lack := facts.latest("FailedToRetrieveImagePullSecret"):
+        symptom += f"; {names_pull_secret(lack)}"
+    patience = A_SLOW_RETRY if _BUSY_REGISTRY.search(answer) else NO_CURE
+    return facts.failing(Code.IMAGE_PULL, symptom, patience=patience, shared_by=image)
+
+
+def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | None:
+    """The registry's answer is only in a warning. It lapses once that image has been pulled."""
+    for event in events:
+        if event.reason == "Pulled" and f'"{image}"' in event.message:
+            return None
+        if event.message.startswith(f'Failed to pull image "{image}": '):
+            return event
+    return None
+
+
+def names_pull_secret(warning: ClusterEvent) -> str:
+    names = re.search(r"\((.+?)\)", warning.message)
+    return f"its pull secret {names[1]} is missing" if names else "a pull secret is missing"
+
+
+def _telling_error(answer: str) -> str:
+    """The first error outranks its fallback's. But a registry that says "not found" has accepted that login."""
+    errors = [_FALLBACK.sub("", error).removesuffix("]") for error in _NEXT_LOGIN.split(answer)]
+    return next((error for error in errors if _NO_SUCH_IMAGE.search(error)), errors[0])
+
+
+def _meaning_of(answer: str) -> str:
+    return next((meaning for words, meaning in _MEANINGS.items() if re.search(words, answer, re.IGNORECASE)), "")

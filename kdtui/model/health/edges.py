@@ -1,34 +1,14 @@
 """What each kind of neighbour points at. An index of these edges finds a workload's neighbours with no scan."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Document, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.selector import Selector, label_selector
 from kdtui.model.tree import Entry
-
-GATEWAY = "Gateway"
-PRODUCERS = ("ExternalSecret", "SealedSecret", "Certificate")
-
-# These are watched where the cluster serves them.
-CUSTOM_KINDS = (
-    *(f"{name}.gateway.networking.k8s.io" for name in (*kinds.ROUTES, GATEWAY)),
-    "ExternalSecret.external-secrets.io",
-    "SealedSecret.bitnami.com",
-    "Certificate.cert-manager.io",
-)
-BUILT_IN_KINDS = (
-    kinds.SERVICE,
-    kinds.INGRESS,
-    kinds.AUTOSCALER,
-    kinds.DISRUPTION_BUDGET,
-    kinds.CLAIM,
-    kinds.CONFIG_MAP,
-    kinds.NETWORK_POLICY,
-)
 
 
 class Key(NamedTuple):
@@ -61,11 +41,20 @@ def selector_keys(namespace: str, selector: Selector) -> list[Key]:
 
 
 def targets_of(entry: Entry) -> list[Key]:
+    """A workload points at its template's labels, so that a selector's keys find it."""
     ref = entry.ref
     if selector := selector_of(entry):
         return selector_keys(ref.namespace, selector)
-    named = _NAMING.get(ref.kind)
-    return [Key(kind, ref.namespace, name) for kind, name in named(entry)] if named else []
+    if template := entry.resource.template:
+        return label_keys(ref.namespace, template.labels)
+    if ref.is_a(kinds.INGRESS, *kinds.ROUTES):
+        return [Key(kinds.SERVICE.name, ref.namespace, backend.service) for backend in backends_of(entry)]
+    if ref.is_a(*kinds.PRODUCERS):
+        return [Key(kinds.SECRET.name, ref.namespace, _secret_made_by(entry))]
+    if ref.is_a(kinds.AUTOSCALER):
+        kind, name = scale_target_of(entry)
+        return [Key(kind, ref.namespace, name)]
+    return []
 
 
 def selector_of(entry: Entry) -> Selector | None:
@@ -91,10 +80,15 @@ def backends_of(entry: Entry) -> list[Backend]:
 
 def gateways_of(route: Entry) -> list[str]:
     parents = mappings(route.resource.get("spec.parentRefs"))
-    return [str(parent.get("name")) for parent in parents if _is_local(parent, GATEWAY, route)]
+    return [str(parent.get("name")) for parent in parents if _is_local(parent, kinds.GATEWAY.name, route)]
 
 
-def secret_made_by(producer: Entry) -> str:
+def tls_secrets_of(ingress: Entry) -> list[str]:
+    names = (tls.get("secretName") for tls in mappings(ingress.resource.get("spec.tls")))
+    return [name for name in names if name and isinstance(name, str)]
+
+
+def _secret_made_by(producer: Entry) -> str:
     resource = producer.resource
     return str(resource.get("spec.secretName") or resource.get("spec.target.name") or producer.ref.name)
 
@@ -135,14 +129,3 @@ def _of_route(route: Entry) -> Iterator[Backend]:
 
 def _port(value: Any) -> int | str | None:
     return value if isinstance(value, int | str) else None
-
-
-def _services(entry: Entry) -> list[tuple[str, str]]:
-    return [(kinds.SERVICE.name, backend.service) for backend in backends_of(entry)]
-
-
-_NAMING: dict[str, Callable[[Entry], list[tuple[str, str]]]] = {
-    **dict.fromkeys((kinds.INGRESS.name, *kinds.ROUTES), _services),
-    **dict.fromkeys(PRODUCERS, lambda producer: [(kinds.SECRET.name, secret_made_by(producer))]),
-    kinds.AUTOSCALER.name: lambda autoscaler: [scale_target_of(autoscaler)],
-}

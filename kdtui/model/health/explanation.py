@@ -1,36 +1,109 @@
-"""One root cause, with all that it breaks and the evidence."""
+"""Gathers the faults of some trees into stories, one for each root. `w`, `kdtui why` and a failed wait tell them."""
+
+from collections.abc import Hashable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kdtui.model.health.faults import Fault, Remark
+from kdtui.model.health.lookup import Unknown
+from kdtui.model.kubernetes.kinds import SERVICE
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
-from kdtui.model.verdict import Health
-
-
-class Trace(Struct, frozen=True):
-    container: str
-    lines: tuple[str, ...]
+from kdtui.model.tree import TreeNode
+from kdtui.model.verdict import Code, Diagnosis, Health
 
 
 class Story(Struct, frozen=True):
+    """One root cause, with all that it breaks."""
+
     context: str
-    faults: list[Fault]  # The first is told in full.
-    warnings: list[ClusterEvent] = []
-    trace: Trace | None = None
+    affected: Sequence[TreeNode]  # Each has a diagnosis. The first is nearest to the root, and is told in full.
+    warnings: Sequence[ClusterEvent] = ()
+    container: str = ""  # Whose last lines these are.
+    last_lines: Sequence[str] = ()
+
+    @property
+    def told(self) -> TreeNode:
+        return self.affected[0]
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        assert self.told.verdict.diagnosis
+        return self.told.verdict.diagnosis
 
     @property
     def is_failure(self) -> bool:
-        return any(fault.health is Health.FAILING for fault in self.faults)
-
-    @property
-    def root(self) -> Ref:
-        diagnosis = self.faults[0].diagnosis
-        return diagnosis.chain[-1].ref if diagnosis.chain else diagnosis.subject
+        return any(node.verdict.health is Health.FAILING for node in self.affected)
 
 
 class Explanation(Struct, frozen=True):
-    """All that there is to tell of some specs."""
+    """All that there is to tell of some trees."""
 
-    stories: list[Story]
-    remarks: list[Remark]
+    stories: Sequence[Story]
+    noted: Sequence[TreeNode]  # The objects that are in no story, and are at rest, are not judged or have a hint.
+    unknowns: Sequence[Unknown]
     judged: int  # How many objects were looked at.
+
+    @property
+    def exit_code(self) -> int:
+        """1 for a failure, and 3 if there may be one that could not be seen. A role's limits are no such doubt."""
+        if any(story.is_failure for story in self.stories):
+            return 1
+        is_unchecked = any(story.diagnosis.code is Code.UNCHECKED for story in self.stories)
+        is_incomplete = any(each.may_hide_a_fault and each.obstacle.may_pass for each in self.unknowns)
+        return 3 if is_unchecked or is_incomplete else 0
+
+
+def stories_of(context: str, roots: Sequence[TreeNode]) -> list[Story]:
+    """The gravest first: failures, and of those the ones that have brought pods down, and then the widest."""
+    unwell = {top.ref: top for root in roots for top in root.tops if top.verdict.diagnosis}
+    for root in roots:
+        for neighbour in root.related:
+            if neighbour.is_broken and neighbour.verdict.diagnosis:
+                unwell.setdefault(neighbour.ref, neighbour)
+    by_root: dict[Hashable, list[TreeNode]] = {}
+    for node in unwell.values():
+        by_root.setdefault(_root_of(node), []).append(node)
+    stories = [Story(context, sorted(affected, key=_distance)) for affected in by_root.values()]
+    return sorted(stories, key=_gravity, reverse=True)
+
+
+def noted_in(roots: Sequence[TreeNode]) -> list[TreeNode]:
+    noted: dict[Ref, TreeNode] = {}
+    for root in roots:
+        tops = (top for top in root.tops if top.verdict.has_a_note and (top.is_an_echo or not top.verdict.diagnosis))
+        neighbours = (each for each in root.related if each.has_something_to_say and not each.is_broken)
+        for node in (*tops, *neighbours):
+            noted.setdefault(node.ref, node)
+    return list(noted.values())
+
+
+def with_change_of(root: TreeNode, node: TreeNode) -> TreeNode:
+    """What changed in a workload, and the way back, are also the story of a pod of it that fails in the same way."""
+    own, of_root = node.verdict.diagnosis, root.verdict.diagnosis
+    if not (own and of_root and of_root.change and own.code is of_root.code):
+        return node
+    diagnosis = replace(own, change=of_root.change, step=of_root.step)
+    return replace(node, verdict=replace(node.verdict, diagnosis=diagnosis))
+
+
+def _root_of(node: TreeNode) -> Hashable:
+    """Workloads that fail just after one object has changed have one story too, though that is only a hint."""
+    assert node.verdict.diagnosis
+    root = node.verdict.diagnosis.root
+    suspects = (hint.suspect for hint in node.verdict.hints if hint.suspect)
+    ref = next(suspects, None)
+    if not ref and root.shared_by:
+        return root.shared_by
+    return (ref or root.subject).identity
+
+
+def _distance(node: TreeNode) -> tuple[bool, int]:
+    """A workload goes before its neighbours and its Service, since its own chain tells of those too."""
+    assert node.verdict.diagnosis
+    only_repeats = node.ref.is_a(SERVICE) and not node.own_diagnosis
+    return node.relation is not None or only_repeats, len(node.verdict.diagnosis.chain)
+
+
+def _gravity(story: Story) -> tuple[bool, bool, int]:
+    culprit = story.told.culprit
+    return story.is_failure, bool(culprit and culprit.pod), len(story.affected)

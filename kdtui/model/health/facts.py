@@ -1,25 +1,53 @@
-"""All that the rules may know about an object that is no pod."""
+"""All that a judge knows about one object, and the verdicts that it can give."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+from typing import Self, TypedDict, TypeVar, Unpack
 
 from msgspec import Struct
 
-from kdtui.model.kubernetes.kstatus import Status, conditions_of
-from kdtui.model.kubernetes.objects import ClusterEvent, Condition, Ref, Resource
-from kdtui.model.spec import Target
+from kdtui.model.health.lookup import Lookup, Obstacle, Unknown, those_known
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.kstatus import NOT_FOUND, Status, conditions_of, kstatus
+from kdtui.model.kubernetes.objects import ClusterEvent, Condition, Ref, Resource, ref_to
+from kdtui.model.kubernetes.pod import Container, Pod
+from kdtui.model.kubernetes.template import Template
 from kdtui.model.tree import Entry, TreeNode
-from kdtui.model.verdict import Health, Verdict, worst
+from kdtui.model.verdict import PROGRESSING, Code, Diagnosis, Health, Hint, Step, Verdict, worst
+
+# For how many seconds a wait bears a fault, by what it takes to heal.
+NO_CURE = 15  # Only someone who fixes it. This covers watches that lag, and objects that are applied out of order.
+A_RETRY = 50  # The next try of a controller or the kubelet, or an object that another controller makes.
+A_SLOW_RETRY = 150  # A registry that limits its rate, or a volume that is being made.
+A_NEW_NODE = 600  # An autoscaler, or a volume that must be detached from a lost node.
+
+SLOW = timedelta(seconds=30)  # What takes less is a step of every rollout.
+_WITH_AN_EDITABLE_TEMPLATE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
+_MOST_NAMES_COMPARED = 1000
+_F = TypeVar("_F")
 
 
-class OwnerFacts(Struct, frozen=True, kw_only=True):
+class Details(TypedDict, total=False):
+    """The fields of a `Diagnosis` that a rule may set."""
+
+    container: str
+    evidence: tuple[str, ...]
+    step: Step | None
+    patience: float | None
+    is_final: bool
+    because: Diagnosis | None
+    names_its_cause: bool
+    shared_by: str
+
+
+class Facts(Struct, frozen=True, gc=False):
     entry: Entry
     status: Status
-    now: datetime
-    children: Sequence[TreeNode] = ()  # With the outdated ones marked.
-    events: Sequence[ClusterEvent] = ()  # Newest first.
-    declared: Target | None = None  # By a manifest.
-    idle_backends: Sequence[Entry] | None = None  # For a Service that selects no pod: the workloads that would.
+    lookup: Lookup
+    events: Sequence[ClusterEvent]  # Newest first.
+    children: Sequence[TreeNode]  # Already judged, and with those of old revisions marked.
 
     @property
     def ref(self) -> Ref:
@@ -29,17 +57,102 @@ class OwnerFacts(Struct, frozen=True, kw_only=True):
     def resource(self) -> Resource:
         return self.entry.resource
 
-    def true_condition(self, name: str) -> Condition | None:
-        conditions = conditions_of(self.resource)
-        return next((each for each in conditions if each.type == name and each.status == "True"), None)
+    def condition(self, name: str) -> Condition:
+        return next((each for each in conditions_of(self.resource) if each.type == name), Condition(name))
+
+    def latest(self, *reasons: str) -> ClusterEvent | None:
+        """The newest event with one of these reasons. A later word on a subject outdates the earlier ones."""
+        return next((event for event in self.events if event.reason in reasons), None)
+
+    def failing(self, code: Code, symptom: str, **details: Unpack[Details]) -> Verdict:
+        return Verdict(Health.FAILING, Diagnosis(code, self.ref, symptom, **details))
+
+    def awaiting(self, code: Code, symptom: str, *, is_lasting: bool = False, **details: Unpack[Details]) -> Verdict:
+        return Verdict(Health.PROGRESSING, Diagnosis(code, self.ref, symptom, is_lasting=is_lasting, **details))
+
+    def lasting_from(self, due: datetime, code: Code, symptom: str, **details: Unpack[Details]) -> Verdict:
+        """For a step that is told at once, and gets a row of its own once it has lasted."""
+        return self.awaiting(code, symptom, is_lasting=self.lookup.has_passed(due), **details)
+
+    def silent_until(self, due: datetime, code: Code, symptom: str, **details: Unpack[Details]) -> Verdict:
+        """For an ordinary step, which is worth telling only once it has lasted."""
+        return self.awaiting(code, symptom, is_lasting=True, **details) if self.lookup.has_passed(due) else PROGRESSING
+
+    def unchecked(self, unknown: Unknown) -> Verdict:
+        """Its health depends on a lookup that has no answer."""
+        symptom = f"it cannot be checked without {unknown.what}: {unknown.obstacle}"
+        listing = ("kubectl", "get", "-n", self.ref.namespace, unknown.what)
+        step = Step("Save them too" if unknown.obstacle is Obstacle.NOT_SAVED else "Try to list them", listing)
+        diagnosis = Diagnosis(Code.UNCHECKED, self.ref, symptom, step=step, is_final=not unknown.obstacle.may_pass)
+        return Verdict(Health.UNKNOWN, diagnosis)
+
+    def absence_of(self, kind: Kind, name: str, suggestion: str = "") -> Diagnosis:
+        """The root of a fault that names an object which does not exist."""
+        ref = ref_to(kind, self.ref.namespace, name)
+        step = Step("Make it, or correct its name", kubectl("get", ref_to(kind, self.ref.namespace)))
+        return Diagnosis(Code.NOT_FOUND, ref, f"it does not exist{suggestion}", step=step)
+
+    def did_you_mean(self, kind: Kind, name: str) -> str:
+        """The end of a symptom, or nothing if no object of the kind has nearly that name."""
+        others = those_known(self.lookup.all(kind, self.ref.namespace))[:_MOST_NAMES_COMPARED]
+        by_name = {other.ref.name: other for other in others if other.ref.name != name}
+        for meant in get_close_matches(name, by_name, n=1):
+            self.lookup.rely_on(by_name[meant])
+            return f". Did you mean {meant}?"
+        return ""
+
+    def edit(self, advice: str) -> Step:
+        """A step that changes the pods' spec. A workload keeps that; a bare pod or a Job must be made again."""
+        lineage = [self.ref, *(owner.ref for owner in self.lookup.owners(self.entry))]
+        if workload := next((ref for ref in lineage if ref.is_a(*_WITH_AN_EDITABLE_TEMPLATE)), None):
+            return Step(advice, kubectl("edit", workload))
+        made_again = next((ref for ref in lineage if ref.is_a(kinds.JOB)), self.ref)
+        return Step(f"{advice}, and make it again", kubectl("get", made_again, "-o", "yaml"))
 
 
-def is_live(node: TreeNode) -> bool:
-    return not (node.pod and (node.pod.finished or node.pod.deleting))
+class PodFacts(Facts, frozen=True, gc=False):
+    pod: Pod
+    containers: Sequence[Container]  # Without debug containers, whose fate is not the pod's.
+
+    @classmethod
+    def of(cls, entry: Entry, pod: Pod, lookup: Lookup) -> Self:
+        status = NOT_FOUND if entry.deleted else kstatus(entry.ref, pod, lookup.now)
+        containers = [container for container in pod.containers if container.role != "ephemeral"]
+        return cls(entry, status, lookup, lookup.events(entry.ref), (), pod, containers)
+
+    @property
+    def node(self) -> str:
+        name = self.pod.spec.node_name
+        return f"node {name}" if name else "its node"
+
+    @property
+    def template(self) -> Template | None:
+        """That of its nearest owner that has one."""
+        return next(filter(None, (owner.resource.template for owner in self.lookup.owners(self.entry))), None)
+
+    def since(self, condition: str) -> datetime:
+        """When that condition last changed, or else when the pod was made."""
+        return self.pod.condition(condition).last_transition_time or self.pod.metadata.created
+
+    def events_of(self, container: Container) -> list[ClusterEvent]:
+        """Without those that name another container."""
+        return [event for event in self.events if event.container in ("", container.name)]
 
 
-def worst_child(children: Sequence[TreeNode]) -> Verdict:
-    """Unknown if none speaks. A child's note and expiry are its own."""
+def first_verdict(rules: Iterable[Callable[[_F], Verdict | None]], facts: _F) -> Verdict | None:
+    """A rule gives a verdict, or passes."""
+    for rule in rules:
+        if verdict := rule(facts):
+            return verdict
+    return None
+
+
+def well_but(*hints: str) -> Verdict:
+    return Verdict(Health.HEALTHY, hints=tuple(Hint(text) for text in hints if text))
+
+
+def worst_child(children: Iterable[TreeNode]) -> Verdict:
+    """Unknown if no child has a verdict. Only its health and its diagnosis pass to the owner."""
     verdicts = [child.verdict for child in children if child.verdict.health is not Health.UNKNOWN]
     verdict = worst(verdicts)
     if verdict.health is Health.PROGRESSING:
@@ -47,11 +160,13 @@ def worst_child(children: Sequence[TreeNode]) -> Verdict:
     return Verdict(verdict.health, verdict.diagnosis)
 
 
-def pods_below(children: Sequence[TreeNode]) -> Iterator[TreeNode]:
-    """Of every revision."""
-    return (node for child in children for node in child.walk() if node.pod and not node.entry.deleted)
-
-
 def _how_much_it_tells(verdict: Verdict) -> tuple[bool, bool, bool]:
     diagnosis = verdict.diagnosis
     return diagnosis is not None, verdict.lasts, bool(diagnosis and diagnosis.evidence)
+
+
+def kubectl(verb: str, ref: Ref, *more: str) -> tuple[str, ...]:
+    """As in `kubectl rollout undo -n shop deployment/web`. A reference with no name stands for its whole kind."""
+    where = ("-n", ref.namespace) if ref.namespace else ()
+    kind = f"{ref.kind.lower()}.{ref.group}" if "." in ref.group else ref.kind.lower()
+    return "kubectl", *verb.split(), *where, f"{kind}/{ref.name}" if ref.name else kind, *more

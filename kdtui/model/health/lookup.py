@@ -1,53 +1,101 @@
-"""All that the rules may ask about a namespace. Nothing is concluded from what is not known."""
+"""What a judge may ask about the rest of the cluster. Nothing is concluded from an answer that is unknown."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Protocol
+from enum import Enum, StrEnum, auto
+from typing import Final, Protocol
 
 from msgspec import Struct
 
 from kdtui.model.health.edges import Key
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
+from kdtui.model.kubernetes.pod import Run
 from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.tree import Entry
-from kdtui.model.verdict import Verdict
+from kdtui.model.tree import Entry, TreeNode
+from kdtui.model.verdict import Difference
 
 
-class Answer(Struct, frozen=True):
-    """To a request for one object."""
+class Absent(Enum):
+    """The object is known not to exist."""
 
-    entry: Entry | None  # None: there is no such object.
-    changed: datetime | None = None  # When a manager last wrote it, if that was after its creation.
+    ABSENT = auto()
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+class Obstacle(StrEnum):
+    """What keeps an answer from being known."""
+
+    LATE = "no answer has come yet"
+    FAILING = "the requests keep failing"
+    DENIED = "your role does not allow it"
+    NOT_SAVED = "they were not saved"
+    TOO_MANY = "there are too many to read"
+
+    @property
+    def may_pass(self) -> bool:
+        return self in (Obstacle.LATE, Obstacle.FAILING)
+
+
+class Unknown(Struct, frozen=True, order=True):
+    what: str  # In the plural, as in "services".
+    obstacle: Obstacle
+    may_hide_a_fault: bool = True  # Else it could only have explained one.
 
 
 class Lookup(Protocol):
     @property
-    def now(self) -> datetime: ...
+    def now(self) -> datetime:
+        """For ages. A rule that waits for a time asks `has_passed`."""
 
-    def get(self, key: Key) -> Entry | None: ...
+    @property
+    def kubectl_flags(self) -> tuple[str, ...]:
+        """Those that lead kubectl to this cluster."""
 
-    def lacks(self, key: Key) -> bool:
-        """All of its kind are known, and it is not among them."""
+    def has_passed(self, time: datetime) -> bool:
+        """If it has not, the object is judged again then."""
 
-    def all(self, kind: str, namespace: str) -> Sequence[Entry]: ...
+    def events(self, ref: Ref) -> Sequence[ClusterEvent]:
+        """Newest first. Kubernetes drops and forgets events, so one that is missing proves nothing."""
 
-    def pointing_at(self, key: Key) -> Sequence[Entry]: ...
+    def last_lines(self, pod: Entry, container: str, run: Run) -> tuple[str, ...]:
+        """Of a dead run, or of an init container that runs long. Empty until they have been read."""
 
-    def pods(self, namespace: str, selector: Selector) -> Sequence[Entry]: ...
+    def get(self, kind: Kind, namespace: str, name: str) -> Entry | Absent | Unknown: ...
 
-    def workloads(self, namespace: str) -> Sequence[Entry]:
-        """Those that some spec watches. A rule that cites one says so with `rely_on`."""
+    def last_written(self, kind: Kind, namespace: str, name: str) -> datetime | None:
+        """None unless it is known to have been written since its creation."""
 
-    def rely_on(self, entries: Sequence[Entry]) -> Sequence[Entry]:
-        """A recording then keeps them, as it does what the other questions give."""
+    def all(self, kind: Kind, namespace: str) -> Sequence[Entry] | Unknown:
+        """A rule that cites one of them says so with `rely_on`."""
 
-    def judge_pod(self, pod: Entry) -> Verdict: ...
+    def pointing_at(self, kind: Kind, keys: Sequence[Key]) -> Sequence[Entry] | Unknown:
+        """The objects of a kind that have an edge to one of the keys, by name."""
 
-    def events(self, ref: Ref) -> Sequence[ClusterEvent]: ...
+    def other_workloads(self, namespace: str) -> Sequence[Entry]:
+        """Those of custom kinds, and bare ReplicaSets, as far as a spec watches them."""
 
-    def ask(self, kind: Kind, namespace: str, name: str) -> Answer | None:
-        """For a kind that is not watched. None until the cluster has answered, and if it will not."""
+    def pods(self, namespace: str, selector: Selector) -> Sequence[Entry] | Unknown:
+        """Those that have not finished and are not leaving, by name."""
 
-    def look_again(self, time: datetime) -> None:
-        """Time alone changes a verdict then."""
+    def owners(self, entry: Entry) -> Sequence[Entry]:
+        """By way of controllers, nearest first."""
+
+    def trees_of(self, pods: Sequence[Entry]) -> Sequence[TreeNode]:
+        """Their top-level owners, each judged by those of its pods that are among them."""
+
+    def judged(self, entry: Entry) -> TreeNode:
+        """Another object, with the verdict that it would have as a spec's target."""
+
+    def change_of(self, workload: Entry) -> Difference | None:
+        """None until its revisions have been read."""
+
+    def rely_on(self, entry: Entry) -> None:
+        """A recording then keeps it, as it does what the other questions give."""
+
+
+def those_known(answer: Sequence[Entry] | Unknown) -> Sequence[Entry]:
+    """For a rule that concludes something only from the objects that it finds."""
+    return () if isinstance(answer, Unknown) else answer

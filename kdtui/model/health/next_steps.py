@@ -1,64 +1,151 @@
-"""What to do about each diagnosis, where its rule knows nothing better. Each step ends in one command."""
+"""What a colleague would do next about a fault. It is never to read the events or the lines that a story prints."""
 
+from collections.abc import Iterable
+
+from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.health.commands import kubectl
-from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.verdict import Diagnosis, Verdict
+from kdtui.model.health.facts import Facts, PodFacts, kubectl
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref, ref_to
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.rollouts.revisions import progress_of
+from kdtui.model.verdict import Code, Diagnosis, Difference, Health, Step, Verdict
 
-_SEE_ITS_EVENTS = "See its status and events"
-
-# Advice that is followed by a description of the object at fault.
-_ADVICE = {
-    "image-pull": "Check the image's name, its tag and the pull secret",
-    "missing-config": "Make it, or correct its name",
-    "cannot-start": "Correct the container's command, variables or security context",
-    "oom-killed": "Raise its memory limit, or find what uses the memory",
-    "probe-kill": "Correct the probe, or give it more time",
-    "not-ready": "Check the probe's port and path",
-    "starting": "Wait, or check the startup probe's port and path",
-    "readiness-gate": "See that the controller which sets this condition runs",
-    "node-lost": "Bring the node back, or wait for the pod's eviction",
-    "not-started": "See that the node exists, and that its kubelet runs",
-    "no-scheduler": "Correct schedulerName, or start that scheduler",
-    "unschedulable": "Compare its requests, selectors and tolerations with the nodes",
-    "evicted": "See why it had to go, and check its requests and priority",
-    "disrupted": "See who stopped it",
-    "terminating": "Wait, or make it end on SIGTERM",
-    "stuck-terminating": "Check its node before you force the deletion",
-    "outlives-task": "If what still runs is a helper, make it an init container with restartPolicy Always",
-    "finalizer": "See that the finalizer's controller runs",
-    "cannot-mount": "Check the volume and its driver",
-    "volume-in-use": "Stop the pod that holds the volume, or wait for it to be detached",
-    "no-sandbox": "Check the node's network plugin and its free addresses",
-    "cannot-provision": "Check the claim's class and its provisioner",
-    "claim-lost": "Restore its volume, or make the claim again",
-    "cannot-create": "Change the pod template, or the rule that refuses it",
-    "job-failed": "Mend the cause, and make the Job again",
-    "no-pods": "Compare its selector with the pods' labels",
-    "unavailable": "Check the Service behind it",
+# These are mended in the pods' spec.
+_EDITS = {
+    Code.IMAGE_PULL: "Correct the image's name or tag, or the pull secret",
+    Code.MISSING_CONFIG: "Correct the name of its ConfigMap or Secret",
+    Code.CANNOT_START: "Correct the container's command, variables or security context",
+    Code.OOM_KILLED: "Raise its memory limit, or find what uses the memory",
+    Code.PROBE_KILL: "Correct the probe, or give it more time",
+    Code.NOT_READY: "Check the readiness probe's port and path",
+    Code.STARTING: "Wait, or check the startup probe's port and path",
+    Code.NO_SCHEDULER: "Start that scheduler, or correct schedulerName",
+    Code.EVICTED: "Set its requests to what it uses, or raise its priority",
+    Code.TERMINATING: "Wait, or make it end on SIGTERM",
+    Code.OUTLIVES_TASK: "If what still runs is a helper, make it an init container with restartPolicy Always",
+    Code.CANNOT_MOUNT: "Check the volume and its driver",
+    Code.CANNOT_CREATE: "Change the pod template, or the rule that refuses it",
+    Code.JOB_FAILED: "Mend the cause",
+    Code.POD_FAILED: "Mend the cause",
 }
+# For these, the object's status has more than a story tells.
+_IN_ITS_STATUS = {
+    Code.READINESS_GATE: "See that the controller which sets this condition runs",
+    Code.FINALIZER: "See that the finalizer's controller runs",
+    Code.UNAVAILABLE: "Check the Service behind it",
+    Code.CLAIM_LOST: "Restore its volume, or make the claim again",
+}
+_ON_ITS_NODE = {
+    Code.NODE_LOST: "Bring the node back, or wait for the pod's eviction",
+    Code.NOT_STARTED: "See that the node exists, and that its kubelet runs",
+    Code.STUCK_TERMINATING: "Check its node before you force the deletion",
+    Code.DISRUPTED: "See whether its node is being drained",
+    Code.CREATING: "Wait, or check its node",
+}
+_NOT_OF_THE_TEMPLATE = (Code.NODE_LOST, Code.NO_SANDBOX, Code.VOLUME_IN_USE, Code.STUCK_ON_OLD_POD, Code.FINALIZER)
+_FORBIDDEN = lazy_pattern(r'User \\?"system:serviceaccount:[\w-]+:([\w.-]+)\\?" cannot (\w+) resource \\?"([\w./-]+)')
+_LONGEST_POD_NAME = 57  # With "-debug", a name that can be a host's.
 
 
-def with_next_step(verdict: Verdict) -> Verdict:
+class Refusal(Struct, frozen=True):
+    account: str
+    verb: str
+    resource: str
+
+    def __str__(self) -> str:
+        return f"ServiceAccount {self.account} may not {self.verb} {self.resource}"
+
+
+def refusal_in(lines: Iterable[str]) -> Refusal | None:
+    """Client libraries log the API server's refusal word for word."""
+    found = next(filter(None, map(_FORBIDDEN.search, lines)), None)
+    return Refusal(*found.groups()) if found else None
+
+
+def with_next_step(verdict: Verdict, facts: Facts) -> Verdict:
+    """A rollback outranks the root's step, which outranks that of the symptom's own rule, and then of its code."""
     diagnosis = verdict.diagnosis
-    if not diagnosis or diagnosis.next or not (verdict.lasts or diagnosis.is_final):
+    if not diagnosis or not (verdict.lasts or diagnosis.is_final):
         return verdict
-    return replace(verdict, diagnosis=replace(diagnosis, next=_step_for(diagnosis)))
+    step = diagnosis.step
+    if diagnosis.subject == facts.ref:
+        deepest_first = (link.step for link in reversed(diagnosis.chain))
+        step = next(filter(None, deepest_first), None) or step or _step_for(diagnosis, facts)
+    if verdict.health is Health.FAILING and diagnosis.change and _may_be_undone(diagnosis, diagnosis.change, facts):
+        revision = diagnosis.change.since
+        step = Step(
+            f"Roll back to revision {revision}", kubectl("rollout undo", facts.ref, f"--to-revision={revision}")
+        )
+    step = step and replace(step, flags=facts.lookup.kubectl_flags)
+    return replace(verdict, diagnosis=replace(diagnosis, step=step))
 
 
-def _step_for(diagnosis: Diagnosis) -> str:
-    subject = diagnosis.subject
-    if diagnosis.code == "not-found":
-        return f"Make it, or correct its name: {kubectl('get', replace(subject, name=''))}"
-    if diagnosis.code == "unreadable":
-        return f"Check your rights: {kubectl('auth can-i get', subject)}"
-    if diagnosis.code == "unbound-claim" and subject.kind == "Pod":
-        return f"See what its claims wait for: {_describe_all('PersistentVolumeClaim', subject)}"
-    if diagnosis.code == "cannot-create" and "quota" in diagnosis.message:
-        return f"Fit the pods' resources to the quota, or raise it: {_describe_all('ResourceQuota', subject)}"
-    return f"{_ADVICE.get(diagnosis.code, _SEE_ITS_EVENTS)}: {kubectl('describe', subject)}"
+def _may_be_undone(diagnosis: Diagnosis, change: Difference, facts: Facts) -> bool:
+    """The workload's latest change may have caused the fault, and kubectl would roll it back."""
+    progress = progress_of(facts.entry)
+    if not progress or not change.can_be_undone or facts.resource.get("spec.paused"):
+        return False
+    has_long_been_out = progress.is_over and change.age is not None
+    if has_long_been_out or diagnosis.code in _NOT_OF_THE_TEMPLATE:
+        return False
+    if not diagnosis.because:
+        return True
+    # Another object's own fault stays after a rollback, and so does the lack of one that both revisions name.
+    lacking = diagnosis.because
+    return lacking.code is Code.NOT_FOUND and (lacking.subject.kind, lacking.subject.name) not in change.needed_before
 
 
-def _describe_all(kind: str, beside: Ref) -> str:
-    return kubectl("describe", Ref("v1", kind, beside.namespace))
+def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
+    code, subject = diagnosis.code, diagnosis.subject
+    if isinstance(facts, PodFacts) and (step := _step_for_a_pod(diagnosis, facts)):
+        return step
+    if code in _EDITS:
+        return facts.edit(_EDITS[code])
+    if code is Code.NOT_FOUND:
+        return _find_another(subject)
+    if code is Code.UNREADABLE and facts.entry.is_unsaved:
+        return Step("It was not saved. Save it too", kubectl("get", subject, "-o", "yaml"))
+    if code is Code.UNREADABLE:
+        return Step("Check your rights", kubectl("auth can-i get", subject))
+    if code in (Code.UNBOUND_CLAIM, Code.CANNOT_PROVISION):
+        return Step("See that the provisioner of its class runs", kubectl("get", ref_to(kinds.STORAGE_CLASS)))
+    return Step(_IN_ITS_STATUS.get(code, "See its whole status"), kubectl("get", subject, "-o", "yaml"))
+
+
+def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
+    code, pod = diagnosis.code, facts.ref
+    node = facts.pod.spec.node_name
+    if refusal := refusal_in(diagnosis.quoted_lines):
+        bindings = kubectl("get", Ref("v1", "RoleBinding", pod.namespace), "-o", "wide")
+        return Step(f"Bind a Role with that right to {refusal.account}", bindings)
+    if code is Code.CRASH:
+        copy = f"--copy-to={pod.name[:_LONGEST_POD_NAME].rstrip('.-')}-debug"
+        shell = kubectl("debug", pod, "-it", copy, f"--container={diagnosis.container}", "--", "sh")
+        return Step("Mend the program or its settings. To try it by hand, open a shell in a copy of the pod", shell)
+    if code is Code.INIT_WAITING:
+        return Step("Try what it waits for by hand", kubectl("exec", pod, "-it", "-c", diagnosis.container, "--", "sh"))
+    if code is Code.UNBOUND_CLAIM:
+        return Step("See which of its claims are not bound", kubectl("get", ref_to(kinds.CLAIM, pod.namespace)))
+    if code in (Code.SCALING_UP, Code.PULLING):
+        return Step("Wait for it", kubectl("get", pod, "-o", "wide", "--watch"))
+    if code is Code.VOLUME_IN_USE:
+        attachments = kubectl("get", Ref("v1", "VolumeAttachment"))
+        return Step("Stop the pod that holds the volume, or wait for it to be detached", attachments)
+    if code in (Code.NO_SANDBOX, Code.NO_DEVICE):
+        part = "network plugin runs and has free addresses" if code is Code.NO_SANDBOX else "device driver runs"
+        on_the_node = kubectl("get", ref_to(kinds.POD), "-A", f"--field-selector=spec.nodeName={node}")
+        return Step(f"See that the node's {part}", on_the_node)
+    if code in _ON_ITS_NODE and node:
+        return Step(_ON_ITS_NODE[code], kubectl("describe", ref_to(kinds.NODE, "", node)))
+    return None
+
+
+def _find_another(absent: Ref) -> Step:
+    if absent.api_version:
+        return Step("Make it, or correct its name", kubectl("get", replace(absent, name="")))
+    if absent.kind == kinds.HELM_RELEASE:
+        where = ("-n", absent.namespace) if absent.namespace else ("-A",)
+        return Step("Install it, or correct its name", ("helm", "list", *where))
+    return Step("Install its CRD, or correct the kind", ("kubectl", "api-resources"))

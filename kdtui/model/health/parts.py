@@ -5,22 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from kdtui.model.health.wording import telling_neighbours
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.rollouts.revisions import replica_counts
-from kdtui.model.tree import ListedPod, Related, SpecStatus, TreeNode
-from kdtui.model.verdict import Diagnosis, Health, Verdict, worst
+from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
+from kdtui.model.verdict import Health, Verdict, worst
 
 _FEWEST = 2  # One would only repeat its spec.
 
 
 def verdict_of(roots: Sequence[TreeNode]) -> Verdict:
     """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
-    broken = [_as_told_by_a_spec(related) for root in roots for related in root.related if related.is_broken]
+    broken = [_as_told_by_a_spec(neighbour) for root in roots for neighbour in root.related if neighbour.is_broken]
     if len(roots) == 1 and not broken:
         return roots[0].verdict
-    verdicts = [*(root.verdict for root in roots), *broken]
+    verdicts = [*(root.verdict for root in roots if not root.is_an_echo), *broken]
     verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
     return Verdict(verdict.health, verdict.diagnosis)
 
@@ -43,26 +41,24 @@ def workload_parts(status: SpecStatus) -> list[SpecStatus]:
     return [_part(status, root, pods[root.ref.uid]) for root in sorted(workloads, key=lambda root: root.ref.name)]
 
 
-def failures_of(status: SpecStatus) -> dict[Ref, Diagnosis]:
-    """Its failing roots and their broken neighbours. Two with one subject, such as a pod, have one fault."""
+def failures_of(status: SpecStatus) -> list[TreeNode]:
+    """Its failing roots and their broken neighbours."""
     if status.verdict.health is not Health.FAILING:
-        return {}
-    verdicts = {root.ref: root.verdict for root in status.roots if root.verdict.health is Health.FAILING}
-    verdicts |= {related.entry.ref: related.verdict for related in broken_neighbours(status)}
-    return {ref: verdict.diagnosis for ref, verdict in verdicts.items() if verdict.diagnosis}
+        return []
+    return [node for node in (*status.roots, *broken_neighbours(status)) if node.is_broken and node.verdict.diagnosis]
 
 
-def broken_neighbours(status: SpecStatus) -> list[Related]:
+def broken_neighbours(status: SpecStatus) -> list[TreeNode]:
     """Those that are not roots themselves, nor told of by a root's cause."""
-    telling = {each.entry.ref: each for root in status.roots for each in telling_neighbours(root) if each.is_broken}
-    own_roots = {root.ref for root in status.roots} if telling else set()
-    return [related for ref, related in telling.items() if ref not in own_roots]
+    broken = {each.ref: each for root in status.roots for each in root.telling_neighbours if each.is_broken}
+    own_roots = {root.ref for root in status.roots} if broken else set()
+    return [neighbour for ref, neighbour in broken.items() if ref not in own_roots]
 
 
-def _as_told_by_a_spec(related: Related) -> Verdict:
-    diagnosis = related.verdict.diagnosis
-    named = diagnosis and replace(diagnosis, message=f"{related.entry.ref}: {diagnosis.message}")
-    return Verdict(related.verdict.health, named)
+def _as_told_by_a_spec(neighbour: TreeNode) -> Verdict:
+    diagnosis = neighbour.verdict.diagnosis
+    named = diagnosis and replace(diagnosis, symptom=f"{neighbour.ref}: {diagnosis.symptom}")
+    return Verdict(neighbour.verdict.health, named)
 
 
 def _is_a_workload(root: TreeNode) -> bool:

@@ -1,151 +1,208 @@
-"""Follows a symptom to its root. Each root may explain only certain symptoms, and nothing is guessed."""
+"""Follows a pod's symptom to its root in another object. Each root explains only certain symptoms, and none is guessed.
+
+The rules read what the kubelet and the application have said, which a symptom quotes.
+"""
 
 import re
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.health.claims import judge_claim
-from kdtui.model.health.commands import kubectl
-from kdtui.model.health.configuration import Trail, missing_config_map, missing_secret
-from kdtui.model.health.dependencies import CANNOT_REACH, unreachable_service
-from kdtui.model.health.edges import Key, label_keys, selector_of
-from kdtui.model.health.lookup import Lookup
-from kdtui.model.health.policies import DNS_PORT, allows, governing
-from kdtui.model.health.rules import says
-from kdtui.model.health.workload import Workload, claims_of
+from kdtui.model.health.edges import Key, selector_of
+from kdtui.model.health.facts import PodFacts, kubectl
+from kdtui.model.health.lookup import ABSENT, Unknown, those_known
+from kdtui.model.health.next_steps import with_next_step
+from kdtui.model.health.pods import pod_symptom
+from kdtui.model.health.traffic import leads_to_no_port, step_for_an_empty_service
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import conditions_of
-from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.time import brief
+from kdtui.model.patterns import lazy_pattern
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import BECAUSE, Diagnosis, Health, Link
+from kdtui.model.verdict import Code, Diagnosis, Health, Step, Verdict, worst
 
-_NONE: Trail = ((), "")
-_OF_THE_APPLICATION = ("crash", "probe-kill", "not-ready", "init-waiting")
-_ABSENT_OBJECT = re.compile(r'(secret|configmap) "([^"]+)" not found')
+OF_THE_APPLICATION = (Code.CRASH, Code.PROBE_KILL, Code.NOT_READY, Code.INIT_WAITING)
+# A node that is lost is not blamed for crashes on it, since their status is as old as its last report.
+_OF_THE_NODE = (Code.NODE_LOST, Code.NOT_STARTED, Code.EVICTED, Code.STUCK_TERMINATING)
 _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
-_JUST_BEFORE = timedelta(minutes=30)
-_MOST_ASKED = 10
-_LONGEST_CHAIN = 6
+_ABSENT_OBJECT = lazy_pattern(r'(secret|configmap) "([^"]+)" not found')
+_ABSENT_KEY = lazy_pattern(r"couldn't find key (\S+) in (Secret|ConfigMap) [\w.-]+/([\w.-]+)")
+
+CANNOT_RESOLVE = lazy_pattern(
+    r"ENOTFOUND|EAI_AGAIN|no such host|UnknownHost|bad address|Name or service not known|name resolution|NXDOMAIN"
+    r"|(?:could not|cannot|can't|failed to|unable to) (?:resolve|translate host)|\blookup [\w.-]+(?: on \S+)?: ",
+    re.IGNORECASE,
+)
+_CANNOT_CONNECT = lazy_pattern(
+    r"refused|ECONN|EHOSTUNREACH|ETIMEDOUT|timed? ?out|unreachable|no route to host|waiting for|dial tcp"
+    r"|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach)|deadline exceeded|ConnectException",
+    re.IGNORECASE,
+)
+_NAME = r"([a-z][a-z0-9.-]{0,252})"
+_UNRESOLVED = lazy_pattern(
+    r"(?:lookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address|translate host name|resolve(?: host:?)?"
+    rf"|server can't find) ['\"]?{_NAME}"
+)
+# A word is a host only where a host stands. In "waiting for cache to be synced" it is just a word.
+_HOSTS = (
+    _UNRESOLVED,
+    lazy_pattern(rf"(?<![\w.-]){_NAME}(?::\d{{2,5}}\b|/<unresolved>)"),
+    lazy_pattern(rf"(?://|@|\b(?i:host(?:name)?)\b[=:'\" ]+|server (?:at|on) ['\"]){_NAME}"),
+    lazy_pattern(r"(?<![\w.-])([a-z][a-z0-9-]{0,62}\.[a-z0-9-]{1,63}\.svc)\b"),
+    lazy_pattern(
+        rf"(?i:connect(?:ing|ion)? to|reach|waiting for) (?:service )?['\"]?{_NAME}(?![\w.-])"
+        r"(?=\s*$|[^\w\s]| \(| (?:port|on|at|failed|refused|timed|service)\b"
+        r"| to (?:be |become )?(?:ready|up|available|start|come|accept))"
+    ),
+)
+_ADDRESS = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
+_WITH_A_PORT = lazy_pattern(r"[\w\]]:\d{2,5}\b(?![:.]\d)")
+_NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in", "the")  # "lookup failed"
+_MOST_PODS_JUDGED = 5
+_LONGEST_WAY = 4  # In pods.
 
 
-class Symptom(Struct, frozen=True):
-    diagnosis: Diagnosis
-    entry: Entry  # Of its subject.
-    pod: Pod
-    workload: Workload
+def with_its_root(verdict: Verdict, facts: PodFacts, came_from: tuple[Entry, ...] = ()) -> Verdict:
+    """`came_from` are the pods whose faults have led to this one."""
+    diagnosis = verdict.diagnosis
+    if not diagnosis:
+        return verdict
+    if diagnosis.code is Code.UNBOUND_CLAIM:
+        because = _fault_of_a_claim(facts)
+    elif diagnosis.code in (Code.MISSING_CONFIG, Code.CANNOT_START):
+        return replace(verdict, diagnosis=_with_absent_configuration(diagnosis, facts))
+    elif diagnosis.code in _OF_THE_NODE:
+        because = _fault_of_the_node(facts)
+    elif diagnosis.code in OF_THE_APPLICATION:
+        because = _unreachable_service(diagnosis, facts, came_from)
+    else:
+        because = None
+    return replace(verdict, diagnosis=replace(diagnosis, because=because)) if because else verdict
 
 
-def traced(diagnosis: Diagnosis, subject: Entry, workload: Workload, around: Lookup) -> Diagnosis:
-    """With the chain to its root, and that root's words and next step. Unchanged if it has no root elsewhere."""
-    if not isinstance(subject.object, Pod):
-        return diagnosis
-    chain, fix = _follow(Symptom(diagnosis, subject, subject.object, workload), around, ())
-    if not chain:
-        return diagnosis
-    root = chain[-1]
-    # "secret x not found" needs no "because Secret/x does not exist".
-    adds_nothing = diagnosis.code == "missing-config" and root.message == "it does not exist"
-    message = diagnosis.message if adds_nothing else f"{diagnosis.message}{BECAUSE}{root.ref}: {root.message}"
-    return replace(diagnosis, message=message, chain=chain, next=fix or diagnosis.next)
+def network_complaints(diagnosis: Diagnosis) -> list[str]:
+    return [line for line in diagnosis.quoted_lines if _CANNOT_CONNECT.search(line) or CANNOT_RESOLVE.search(line)]
 
 
-def hint_for(diagnosis: Diagnosis, subject: Entry, workload: Workload, around: Lookup) -> str:
-    """What may explain an application's failure, but is not certain to."""
-    if not isinstance(subject.object, Pod) or diagnosis.code not in _OF_THE_APPLICATION or diagnosis.chain:
-        return ""
-    symptom = Symptom(diagnosis, subject, subject.object, workload)
-    return _changed_configuration(symptom, around) or _limited_egress(symptom, around)
+def _fault_of_a_claim(facts: PodFacts) -> Diagnosis | None:
+    claims = (facts.lookup.get(kinds.CLAIM, facts.ref.namespace, name) for name in facts.pod.claims)
+    verdicts = [facts.lookup.judged(claim).verdict for claim in claims if isinstance(claim, Entry)]
+    return worst(verdict for verdict in verdicts if verdict.diagnosis).diagnosis
 
 
-def _follow(symptom: Symptom, around: Lookup, so_far: tuple[Link, ...]) -> Trail:
-    if rule := _RULES.get(symptom.diagnosis.code):
-        return rule(symptom, around)
-    if symptom.diagnosis.code not in _OF_THE_APPLICATION:
-        return _NONE
-    (chain, fix), culprit = unreachable_service(symptom.diagnosis, symptom.workload, around)
-    # Two that wait for each other have no root.
-    if any(link.ref == earlier.ref for link in chain for earlier in so_far):
-        return chain, ""
-    fault = around.judge_pod(culprit).diagnosis if culprit and len(so_far) < _LONGEST_CHAIN else None
-    if not (culprit and fault and isinstance(culprit.object, Pod)):
-        return chain, fix
-    its_own = Workload(replace(symptom.workload.root, entry=culprit), [culprit], [])
-    further, further_fix = _follow(Symptom(fault, culprit, culprit.object, its_own), around, (*so_far, *chain))
-    is_a_circle = any(link.ref == symptom.entry.ref or link in chain for link in further)
-    return (chain, fix) if is_a_circle else ((*chain, *further), further_fix or fix)
-
-
-def _claim(symptom: Symptom, around: Lookup) -> Trail:
-    keys = (Key(kinds.CLAIM.name, symptom.entry.ref.namespace, name) for name in claims_of(symptom.entry))
-    verdicts = [judge_claim(claim, around) for claim in filter(None, map(around.get, keys))]
-    verdicts.sort(key=lambda verdict: verdict.health is not Health.FAILING)
-    fault = next((verdict.diagnosis for verdict in verdicts if verdict.diagnosis), None)
-    if not fault:
-        return _NONE
-    return (Link(fault.subject, fault.message), *fault.chain), fault.next or kubectl("describe", fault.subject)
-
-
-def _configuration(symptom: Symptom, around: Lookup) -> Trail:
-    found = _ABSENT_OBJECT.search(symptom.diagnosis.message)
+def _with_absent_configuration(diagnosis: Diagnosis, facts: PodFacts) -> Diagnosis:
+    namespace = facts.ref.namespace
+    if found := _ABSENT_KEY.search(diagnosis.symptom):
+        key, kind_name, name = found.groups()
+        holder = ref_to((kinds.SECRET if kind_name == "Secret" else kinds.CONFIG_MAP), namespace, name)
+        step = Step("Add the key, or use one of those that it has", kubectl("describe", holder))
+        lack = Diagnosis(Code.NOT_FOUND, holder, f"it has no key {key}", step=step)
+        return replace(diagnosis, because=lack, names_its_cause=True)
+    found = _ABSENT_OBJECT.search(diagnosis.symptom)
     if not found:
-        return _NONE
-    follow = missing_secret if found[1] == "secret" else missing_config_map
-    return follow(symptom.entry.ref.namespace, found[2], around)
+        return diagnosis
+    name = found[2]
+    if found[1] == "configmap":
+        suggestion = facts.did_you_mean(kinds.CONFIG_MAP, name)
+        absence = facts.absence_of(kinds.CONFIG_MAP, name, suggestion)
+        return replace(diagnosis, because=absence, names_its_cause=not suggestion)
+    secret = [Key(kinds.SECRET.name, namespace, name)]
+    producers = (each for kind in kinds.PRODUCERS for each in those_known(facts.lookup.pointing_at(kind, secret)))
+    fault = next(filter(None, (facts.lookup.judged(producer).verdict.diagnosis for producer in producers)), None)
+    absence = replace(facts.absence_of(kinds.SECRET, name), because=fault)
+    return replace(diagnosis, because=absence, names_its_cause=not fault)
 
 
-def _node(symptom: Symptom, around: Lookup) -> Trail:
-    name = symptom.pod.spec.node_name
-    answer = around.ask(kinds.NODE, "", name) if name else None
-    if not answer:
-        return _NONE
-    ref = Ref("v1", kinds.NODE.name, name=name)
-    if not answer.entry:
-        return (Link(ref, "it does not exist"),), ""
-    for condition in conditions_of(answer.entry.resource):
+def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
+    name = facts.pod.spec.node_name
+    node = facts.lookup.get(kinds.NODE, "", name) if name else None
+    if node is ABSENT:
+        return Diagnosis(Code.NODE_LOST, ref_to(kinds.NODE, "", name), "it does not exist")
+    if not isinstance(node, Entry):
+        return None
+    for condition in conditions_of(node.resource):
         is_lost = condition.type == "Ready" and condition.status != "True"
         if is_lost or (condition.type in _PRESSURES and condition.status == "True"):
             state = "it is not ready" if is_lost else f"it is under {condition.type}"
-            return (Link(ref, ": ".join(filter(None, [state, says(condition)]))),), kubectl("describe", ref)
-    return _NONE
+            symptom = f"{state}: {condition.says}" if condition.says else state
+            step = Step("See what runs there, and since when it is so", kubectl("describe", node.ref))
+            return Diagnosis(Code.NODE_LOST, node.ref, symptom, step=step)
+    return None
 
 
-def _changed_configuration(symptom: Symptom, around: Lookup) -> str:
-    crashes = [container.crash for container in symptom.pod.containers if container.crash]
-    failed = max((run.ended_at for run in crashes if run.ended_at), default=around.now)
-    needs = [need for need in symptom.workload.needs if need.kind != kinds.CLAIM.name]
-    for need in needs[:_MOST_ASKED]:
-        kind = kinds.SECRET if need.kind == kinds.SECRET.name else kinds.CONFIG_MAP
-        answer = around.ask(kind, symptom.entry.ref.namespace, need.name)
-        if answer and answer.changed and timedelta() <= failed - answer.changed <= _JUST_BEFORE:
-            return f"{need.kind}/{need.name} was changed {brief(failed - answer.changed)} before its latest failure"
-    return ""
+def _unreachable_service(diagnosis: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]) -> Diagnosis | None:
+    """If two Services would explain the complaint, neither is named."""
+    complaints = network_complaints(diagnosis)
+    if not complaints:
+        return None
+    namespace = facts.ref.namespace
+    for name in _local_names(_found(_UNRESOLVED, complaints), namespace):
+        if facts.lookup.get(kinds.SERVICE, namespace, name) is ABSENT:
+            return facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name))
+    faults = [_why_down(service, facts, came_from) for service in _services_meant(complaints, facts)]
+    found = list(filter(None, faults))
+    return found[0] if len(found) == 1 else None
 
 
-def _limited_egress(symptom: Symptom, around: Lookup) -> str:
-    lines = (symptom.diagnosis.message, *symptom.diagnosis.evidence)
-    # A policy drops packets, so a connection that was refused has passed it.
-    if not any(CANNOT_REACH.search(line[:2000]) and "refused" not in line.lower() for line in lines):
-        return ""
-    labels = symptom.entry.metadata.labels
-    pointing = (entry for key in label_keys(symptom.entry.ref.namespace, labels) for entry in around.pointing_at(key))
-    policies = [each for each in pointing if each.ref.is_a(kinds.NETWORK_POLICY)]
-    limiting = governing(
-        [each for each in policies if (chosen := selector_of(each)) and chosen.matches(labels)], "Egress"
+def _services_meant(complaints: Sequence[str], facts: PodFacts) -> Iterator[Entry]:
+    """Those that the complaints name. If they name no host at all, those that the pod's variables name."""
+    namespace = facts.ref.namespace
+    names = set(_local_names([host for pattern in _HOSTS for host in _found(pattern, complaints)], namespace))
+    addresses = set(_found(_ADDRESS, complaints))
+    services = those_known(facts.lookup.all(kinds.SERVICE, namespace))
+    meant = [each for each in services if each.ref.name in names or each.resource.get("spec.clusterIP") in addresses]
+    names_a_host = any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
+    if not (meant or names_a_host) and (template := facts.template):
+        meant = [service for service in services if service.ref.name in template.hosts]
+    for service in meant:
+        facts.lookup.rely_on(service)
+        selector = selector_of(service)
+        if selector and not selector.matches(facts.pod.metadata.labels):
+            yield service
+
+
+def _found(pattern: re.Pattern[str], lines: Sequence[str]) -> list[str]:
+    return [word.rstrip(".") for line in lines for word in pattern.findall(line)]
+
+
+def _local_names(hosts: Sequence[str], namespace: str) -> Iterator[str]:
+    """The names of the Services of this namespace that the hosts stand for. A name with no dot can be nothing else."""
+    for host in hosts:
+        name, *domain = host.split(".")
+        if name not in _NO_HOSTS and domain[:2] in ([], [namespace], [namespace, "svc"]):
+            yield name
+
+
+def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> Diagnosis | None:
+    """The Service's own verdict may rest on the very pod that is being judged, so its pods are looked at directly."""
+    lookup = facts.lookup
+    selector = selector_of(service)
+    assert selector
+    pods = lookup.pods(service.ref.namespace, selector)
+    if isinstance(pods, Unknown):
+        return None
+    if not pods:
+        return Diagnosis(
+            Code.NO_PODS, service.ref, "it has no pod", step=step_for_an_empty_service(service, selector, lookup)
+        )
+    likeliest_to_serve = sorted(pods, key=lambda pod: not (isinstance(pod.object, Pod) and pod.object.ready))
+    suspects = [
+        PodFacts.of(pod, pod.object, lookup)
+        for pod in likeliest_to_serve[:_MOST_PODS_JUDGED]
+        if isinstance(pod.object, Pod)
+    ]
+    verdicts = [pod_symptom(suspect) for suspect in suspects]
+    if any(verdict.health is Health.HEALTHY for verdict in verdicts):
+        return leads_to_no_port(service, pods)
+    verdict = worst(verdicts)
+    culprit = suspects[verdicts.index(verdict)]
+    if culprit.entry in came_from:  # Two that wait for each other have no root.
+        return None
+    if len(came_from) < _LONGEST_WAY:
+        verdict = with_its_root(verdict, culprit, (*came_from, facts.entry))
+    step = Step(
+        "See how far its pods are", kubectl("get", ref_to(kinds.POD, service.ref.namespace), "-l", str(selector))
     )
-    if not limiting:
-        return ""
-    what = "limits what it may reach" if allows(limiting, "egress", {DNS_PORT, "dns"}) else "does not let it reach DNS"
-    return f"{limiting[0].ref} {what}"
-
-
-_RULES: dict[str, Callable[[Symptom, Lookup], Trail]] = {
-    "unbound-claim": _claim,
-    "missing-config": _configuration,
-    # A node that is lost is not blamed for crashes on it, since their status is as old as its last report.
-    **dict.fromkeys(("node-lost", "not-started", "evicted", "stuck-terminating"), _node),
-}
+    because = with_next_step(verdict, culprit).diagnosis
+    return Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)

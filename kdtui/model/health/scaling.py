@@ -1,64 +1,82 @@
-"""The rules for autoscalers and disruption budgets as neighbours."""
+"""Judges autoscalers and disruption budgets."""
 
-from datetime import timedelta
-from difflib import get_close_matches
-
-from kdtui.model.errors import did_you_mean
-from kdtui.model.health.commands import kubectl
 from kdtui.model.health.edges import scale_target_of
-from kdtui.model.health.lookup import Lookup
-from kdtui.model.health.rules import at_rest, failing
+from kdtui.model.health.facts import A_RETRY, Facts, kubectl, well_but
+from kdtui.model.health.lookup import ABSENT, Absent, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import mappings
-from kdtui.model.time import parse_time
+from kdtui.model.kubernetes.json_values import mapping, mappings
+from kdtui.model.kubernetes.kstatus import State
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import HEALTHY, Diagnosis, Verdict
+from kdtui.model.verdict import HEALTHY, Code, Step, Verdict
 
-_TIME_FOR_METRICS = timedelta(minutes=5)  # They lag behind new pods.
 _SCALABLE = {kind.name: kind for kind in (kinds.DEPLOYMENT, kinds.STATEFUL_SET)}
 
 
-def judge_autoscaler(autoscaler: Entry, around: Lookup, *, has_target: bool = False) -> Verdict:
-    return (None if has_target else _has_no_target(autoscaler, around)) or _by_its_conditions(autoscaler, around)
-
-
-def judge_budget(budget: Entry) -> Verdict:
-    """It holds up no rollout, only the draining of a node."""
-    resource = budget.resource
-    expected = resource.count("status.expectedPods")
-    all_are_well = 0 < expected <= resource.count("status.currentHealthy")
-    if all_are_well and not resource.count("status.disruptionsAllowed"):
-        return at_rest("it allows no eviction even with every pod well, so their nodes cannot be drained")
+def judge_autoscaler(facts: Facts) -> Verdict:
+    """Metrics come minutes after the pods, and in many a test cluster never. So their lack is only a hint."""
+    kind_name, name = scale_target_of(facts.entry)
+    kind = _SCALABLE.get(kind_name)
+    target = scale_target(facts.entry, facts.lookup)
+    step = Step("Correct scaleTargetRef, or delete it", kubectl("edit", facts.ref))
+    able, active = facts.condition("AbleToScale"), facts.condition("ScalingActive")
+    if isinstance(target, Unknown):
+        return facts.unchecked(target)
+    if kind and target is ABSENT:
+        symptom = f"it scales {kind_name}/{name}, which does not exist{facts.did_you_mean(kind, name)}"
+        return facts.failing(Code.CANNOT_SCALE, symptom, step=step, patience=A_RETRY)
+    # For a target of another kind, only the controller can say that it is not there.
+    if not kind and (able.status, able.reason) == ("False", "FailedGetScale"):
+        return facts.failing(Code.CANNOT_SCALE, able.says, step=step, patience=A_RETRY)
+    if (active.status, active.reason) == ("False", "InvalidSelector"):
+        return facts.failing(Code.CANNOT_SCALE, active.says, patience=A_RETRY)
+    if active.status != "True" and isinstance(target, Entry) and (lack := _lacks_a_request(facts, target)):
+        return well_but(lack)
+    for condition in (able, active):
+        if condition.status == "False" and condition.reason != "ScalingDisabled":  # Its target is at zero.
+            return well_but(f"it is not scaling: {condition.message or condition.reason}")
+    limited = facts.condition("ScalingLimited")
+    if (limited.status, limited.reason) == ("True", "TooManyReplicas"):
+        return well_but(f"it is at its maximum of {facts.resource.count('spec.maxReplicas')}, and wants more")
     return HEALTHY
 
 
-def _has_no_target(autoscaler: Entry, around: Lookup) -> Verdict | None:
-    kind, name = scale_target_of(autoscaler)
-    namespace = autoscaler.ref.namespace
-    candidates = [workload for workload in around.workloads(namespace) if workload.ref.kind == kind]
-    names = [workload.ref.name for workload in candidates]
-    meant = get_close_matches(name, names, n=1)
-    around.rely_on([workload for workload in candidates if workload.ref.name in meant])
-    answer = around.ask(_SCALABLE[kind], namespace, name) if kind in _SCALABLE and name not in names else None
-    if not answer or answer.entry:
-        return None
-    message = f"it scales {kind}/{name}, which does not exist.{did_you_mean(name, names)}".removesuffix(".")
-    fix = f"Correct scaleTargetRef, or delete it: {kubectl('edit', autoscaler.ref)}"
-    return failing(Diagnosis("cannot-scale", autoscaler.ref, message, next=fix))
+def scale_target(autoscaler: Entry, lookup: Lookup) -> Entry | Absent | Unknown | None:
+    """None for a kind that is not looked up."""
+    kind_name, name = scale_target_of(autoscaler)
+    kind = _SCALABLE.get(kind_name)
+    return lookup.get(kind, autoscaler.ref.namespace, name) if kind else None
 
 
-def _by_its_conditions(autoscaler: Entry, around: Lookup) -> Verdict:
-    for condition in mappings(autoscaler.resource.get("status.conditions")):
-        statement = (condition.get("type"), condition.get("status"))
-        reason, message = condition.get("reason"), str(condition.get("message"))
-        if statement == ("ScalingLimited", "True") and reason == "TooManyReplicas":
-            return at_rest(f"it is at its maximum of {autoscaler.resource.count('spec.maxReplicas')}, and wants more")
-        # ScalingDisabled means only that its target is at zero.
-        if statement in (("AbleToScale", "False"), ("ScalingActive", "False")) and reason != "ScalingDisabled":
-            due = (parse_time(condition.get("lastTransitionTime")) or autoscaler.metadata.created) + _TIME_FOR_METRICS
-            if around.now < due:
-                around.look_again(due)
-                return at_rest(f"it is not scaling: {message}")
-            fix = f"See that metrics are served, and that the pods have requests: {kubectl('describe', autoscaler.ref)}"
-            return failing(Diagnosis("cannot-scale", autoscaler.ref, f"it is not scaling: {message}", next=fix))
+def _lacks_a_request(facts: Facts, target: Entry) -> str:
+    """Utilization is a share of the request. A LimitRange may add one, so the pods are asked and not the template."""
+    template = target.resource.template
+    selector = label_selector({"matchLabels": template.labels}) if template and template.labels else None
+    pods = those_known(facts.lookup.pods(facts.ref.namespace, selector)) if selector else ()
+    pod = pods[0].object if pods else None
+    if not isinstance(pod, Pod):
+        return ""
+    for metric in mappings(facts.resource.get("spec.metrics")):
+        source = mapping(metric.get("resource") or metric.get("containerResource"))
+        resource = source.get("name")
+        if mapping(source.get("target")).get("type") != "Utilization" or resource not in ("cpu", "memory"):
+            continue
+        if "container" not in source and getattr(pod.spec.resources.requests, resource):
+            continue
+        for container in pod.containers:
+            is_measured = container.role in ("regular", "sidecar") and source.get("container") in (None, container.name)
+            if is_measured and not getattr(container.spec.resources.requests, resource):
+                return f"it cannot scale, since container {container.name} of {target.ref} has no {resource} request"
+    return ""
+
+
+def judge_budget(facts: Facts) -> Verdict:
+    """It holds up no rollout, only the draining of a node."""
+    if facts.status.state is State.IN_PROGRESS:
+        return facts.awaiting(Code.NOT_CURRENT, facts.status.message)
+    budget = facts.resource
+    all_are_well = 0 < budget.count("status.expectedPods") <= budget.count("status.currentHealthy")
+    if all_are_well and not budget.count("status.disruptionsAllowed"):
+        return well_but("it allows no eviction even with every pod well, so their nodes cannot be drained")
     return HEALTHY

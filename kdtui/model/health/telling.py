@@ -1,67 +1,82 @@
-"""Puts a story into lines, as plain text and as Markdown."""
+"""Puts an explanation into lines, as plain text and as Markdown."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
 from kdtui.model.health.explanation import Explanation, Story
-from kdtui.model.health.faults import Fault
-from kdtui.model.health.wording import GLYPHS, ready_count
+from kdtui.model.health.wording import GLYPHS, change_words, note_of, ready_count, remark_of, step_words, unknown_words
 from kdtui.model.text import code, code_block, counted, printable
-from kdtui.model.verdict import BECAUSE, Diagnosis
+from kdtui.model.verdict import Health
 
 _MOST_AFFECTED = 20
+_FEWEST_JOINED = 3  # Objects with the same note.
 
 
-def as_text(account: Explanation) -> list[str]:
-    blocks = [[heading(story.faults[0]), *(f"  {line}" for line in body(story))] for story in account.stories]
-    blocks += [[_all_clear(account)]] if not account.stories else []
-    if account.remarks:
-        blocks.append([f"note: {remark.ref}: {remark.note}" for remark in account.remarks])
-    return [printable(line) for block in blocks for line in ("", *block)][1:]
+class Part(Enum):
+    """What a line is. A heading is told by its health instead."""
+
+    PLAIN = auto()
+    CAUSE = auto()
+    ASIDE = auto()
+    STEP = auto()
 
 
-def heading(fault: Fault) -> str:
-    return f"{GLYPHS[fault.health]} {fault.ref}: {symptom_of(fault.diagnosis)}"
+class Line(NamedTuple):
+    text: str
+    part: Part | Health = Part.PLAIN
 
 
-def symptom_of(diagnosis: Diagnosis) -> str:
-    """Without its root, which a story gives as a chain."""
-    return (
-        diagnosis.message.rpartition(BECAUSE)[0]
-        if diagnosis.chain and BECAUSE in diagnosis.message
-        else diagnosis.message
-    )
+def as_text(explanation: Explanation) -> list[str]:
+    return [line.text for line in as_lines(explanation)]
 
 
-def body(story: Story) -> Iterator[str]:
-    """All but the first line."""
-    told = story.faults[0]
-    yield from _reasons(told)
+def as_lines(explanation: Explanation) -> list[Line]:
+    blocks = []
+    for story in explanation.stories:
+        health = story.told.verdict.health
+        heading = Line(f"{GLYPHS[health]} {story.told.ref}: {story.diagnosis.symptom}", health)
+        blocks.append([heading, *(Line(f"  {text}", part) for text, part in body(story))])
+    if not blocks:
+        blocks.append([_all_clear(explanation)])
+    asides = [f"note: {objects}: {note}" for objects, note in _notes(explanation)]
+    asides += unknown_words(explanation.unknowns)
+    if asides:
+        blocks.append([Line(aside, Part.ASIDE) for aside in asides])
+    return [Line(printable(text), part) for block in blocks for text, part in (Line(""), *block)][1:]
+
+
+def body(story: Story) -> Iterator[Line]:
+    """All but the heading."""
+    yield from _reasons(story)
     yield from _evidence(story)
-    if story.trace:
-        yield f"last lines of {story.trace.container}:"
-        yield from (f"  {line}" for line in story.trace.lines)
-    yield from (f"it also breaks {line}" for line in _others(story))
-    if told.diagnosis.next:
-        yield f"next: {told.diagnosis.next}"
+    if story.last_lines:
+        yield Line(f"last lines of {story.container}:")
+        yield from (Line(f"  {line}", Part.ASIDE) for line in story.last_lines)
+    yield from (Line(f"it also breaks {line}") for line in _others(story))
+    if step := story.diagnosis.step:
+        yield Line(f"next: {step_words(step)}", Part.STEP)
 
 
-def as_markdown(account: Explanation) -> str:
-    blocks = [block for story in account.stories for block in _markdown_of(story)] or [_all_clear(account)]
-    if account.remarks:
-        blocks += ["### Notes", "\n".join(f"- {code(str(each.ref))}: {code(each.note)}" for each in account.remarks)]
+def as_markdown(explanation: Explanation) -> str:
+    blocks = [block for story in explanation.stories for block in _markdown_of(story)] or [_all_clear(explanation).text]
+    notes = [f"- {code(objects)}: {code(note)}" for objects, note in _notes(explanation)]
+    notes += (f"- {code(line)}" for line in unknown_words(explanation.unknowns))
+    if notes:
+        blocks += ["### Notes", "\n".join(notes)]
     return "\n\n".join(blocks) + "\n"
 
 
 def _markdown_of(story: Story) -> Iterator[str]:
-    told = story.faults[0]
+    told = story.told
     where = "/".join(filter(None, [story.context, told.ref.namespace]))
-    yield f"### {GLYPHS[told.health]} {code(str(told.ref))} is {told.health} in {code(where)}"
-    yield "\n".join(f"- {code(line)}" for line in (symptom_of(told.diagnosis), *_reasons(told)))
+    yield f"### {GLYPHS[told.verdict.health]} {code(str(told.ref))} is {told.verdict.health} in {code(where)}"
+    yield "\n".join(f"- {code(line)}" for line in (story.diagnosis.symptom, *(text for text, _ in _reasons(story))))
     yield from _section("It also breaks", list(_others(story)))
-    yield from _section("Evidence", list(_evidence(story)))
-    if story.trace:
-        yield from _section(f"Last lines of {code(story.trace.container)}", story.trace.lines)
-    yield from _section("Next", told.diagnosis.next.splitlines())
+    yield from _section("Evidence", [text for text, _ in _evidence(story)])
+    yield from _section(f"Last lines of {code(story.container)}", story.last_lines)
+    if step := story.diagnosis.step:
+        yield from _section("Next", [step_words(step)])
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
@@ -69,33 +84,50 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
         yield from (f"**{title}**", code_block(lines))
 
 
-def _all_clear(account: Explanation) -> str:
-    return f"✓ Nothing is failing among {counted(account.judged, 'object')}."
+def _all_clear(explanation: Explanation) -> Line:
+    objects = counted(explanation.judged, "object")
+    if explanation.exit_code:
+        return Line(f"? No failure was found among {objects}, but not all could be checked.", Health.UNKNOWN)
+    return Line(f"✓ Nothing is failing among {objects}.", Health.HEALTHY)
 
 
-def _reasons(fault: Fault) -> Iterator[str]:
-    yield from (f"because {link.ref}: {link.message}" for link in fault.diagnosis.chain)
-    if fault.diagnosis.change:
-        yield f"changed {fault.diagnosis.change}"
-    if fault.hint:
-        yield f"note: {fault.hint}"
+def _notes(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    """Each with its objects. A hundred autoscalers that lack the same metrics have one."""
+    by_note: dict[str, list[str]] = {}
+    for node in explanation.noted:
+        by_note.setdefault(remark_of(node), []).append(str(node.ref))
+    for note, names in by_note.items():
+        joined = [f"{names[0]} and {len(names) - 1:,} more"] if len(names) >= _FEWEST_JOINED else names
+        yield from ((objects, note) for objects in joined)
 
 
-def _evidence(story: Story) -> Iterator[str]:
-    told = story.faults[0]
-    node = told.subject
+def _reasons(story: Story) -> Iterator[Line]:
+    yield from (Line(f"because {link.subject}: {link.symptom}", Part.CAUSE) for link in story.diagnosis.chain)
+    if change := story.diagnosis.change:
+        yield Line(f"changed {change_words(change)}")
+    if note := note_of(story.told.verdict):
+        yield Line(f"note: {note}")
+
+
+def _evidence(story: Story) -> Iterator[Line]:
+    node = story.told.culprit
     if node and node.pod and (shown := node.columns):
-        yield f"{node.ref}: {shown.status}, {ready_count(node)} ready, {counted(shown.restarts, 'restart')}"
-        yield from (f"container {each.name}: {each.last_crash.exit}" for each in node.pod.statuses if each.last_crash)
-    yield from (f"warning {warning.reason}: {warning.message}" for warning in story.warnings)
-    if not story.trace:
-        yield from (f"evidence: {line}" for line in told.diagnosis.evidence)
+        yield Line(f"{node.ref}: {shown.status}, {ready_count(node)} ready, {counted(shown.restarts, 'restart')}")
+        yield from (Line(f"container {each.name}: {each.crash.exit}") for each in node.pod.containers if each.crash)
+    yield from (Line(f"warning {warning.reason}: {warning.message}", Part.ASIDE) for warning in story.warnings)
+    if not story.last_lines:
+        yield from (Line(f"evidence: {line}") for line in story.diagnosis.evidence)
 
 
 def _others(story: Story) -> Iterator[str]:
-    others = [fault for fault in story.faults[1:] if fault.ref != story.root]
-    for fault in others[:_MOST_AFFECTED]:
-        way = [f"through {link.ref}" for link in fault.diagnosis.chain[:1] if link.ref != story.root]
-        yield f"{', '.join([str(fault.ref), *way])}: {symptom_of(fault.diagnosis)}"
+    root = story.diagnosis.root.subject
+    # A Service that only repeats a workload's fault adds nothing.
+    others = [node for node in story.affected[1:] if node.ref != root and not node.is_an_echo]
+    for node in others[:_MOST_AFFECTED]:
+        diagnosis = node.verdict.diagnosis
+        assert diagnosis
+        is_indirect = diagnosis.because and diagnosis.because.subject != root
+        way = f", through {diagnosis.because.subject}" if diagnosis.because and is_indirect else ""
+        yield f"{node.ref}{way}: {diagnosis.symptom}"
     if len(others) > _MOST_AFFECTED:
         yield f"{len(others) - _MOST_AFFECTED:,} more"

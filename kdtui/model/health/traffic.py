@@ -1,108 +1,138 @@
-"""The rules for a Service as a neighbour: whether what is sent to it can reach a pod."""
+"""Judges what leads traffic to pods: Services, Ingresses and routes, and the policies that may keep it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from difflib import SequenceMatcher
 
-from kdtui.model.health.commands import kubectl
-from kdtui.model.health.edges import selector_of
-from kdtui.model.health.lookup import Lookup
-from kdtui.model.health.rules import at_rest, failing
+from msgspec.structs import replace
+
+from kdtui.model.health.custom.judge import judge_custom_resource
+from kdtui.model.health.edges import backends_of, label_keys, selector_keys, selector_of, tls_secrets_of
+from kdtui.model.health.facts import Facts, kubectl, worst_child
+from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import mappings
+from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import Selector
+from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import HEALTHY, Diagnosis, Verdict
-
-_TIME_FOR_AN_ADDRESS = timedelta(minutes=5)
-_NEAR_ENOUGH = 0.6
-_MOST_COMPARED = 500
+from kdtui.model.verdict import HEALTHY, Code, Diagnosis, Health, Hint, Rest, Step, Verdict, worst
 
 Port = int | str
 
-
-def target_ports(service: Entry) -> list[Port]:
-    ports = (port.get("targetPort") or port.get("port") for port in mappings(service.resource.get("spec.ports")))
-    return [port for port in ports if isinstance(port, int | str)]
-
-
-def declared_ports(pods: Sequence[Entry]) -> set[Port]:
-    """By number and by name."""
-    specs = (pod.object.spec for pod in pods if isinstance(pod.object, Pod))
-    ports = {port for spec in specs for each in (*spec.containers, *spec.init_containers) for port in each.ports}
-    return {port.container_port for port in ports} | {port.name for port in ports if port.name}
+# In the order in which they are looked for. The lists of the last two are often long.
+_BEHIND_SERVICES = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB, kinds.JOB)
+_TASKS = (kinds.JOB, kinds.CRON_JOB)
+_TIME_FOR_A_LOAD_BALANCER = timedelta(minutes=5)
+_TIME_FOR_AN_INGRESS = timedelta(seconds=60)
+_NEAR_ENOUGH = 0.6
+_MOST_COMPARED = 500
 
 
-def judge_service(service: Entry, some_pods: Sequence[Entry], around: Lookup) -> Verdict:
-    """`some_pods` are a few that it selects. All are looked at only if those leave a doubt."""
-    selector = selector_of(service)
-    if selector and not declared_ports(some_pods).issuperset(target_ports(service)):
-        pods = around.pods(service.ref.namespace, selector)
-        if verdict := _misses_its_ports(service, pods):
-            return verdict
-    return _lacks_an_address(service, around) or HEALTHY
+def judge_service(facts: Facts) -> Verdict:
+    """It is as well as the workloads that it selects, if what is sent to it can reach them."""
+    selector = selector_of(facts.entry)
+    address = _address(facts)
+    if not selector:
+        return address
+    pods = facts.lookup.pods(facts.ref.namespace, selector)
+    if isinstance(pods, Unknown):
+        return Verdict(Health.UNKNOWN, Diagnosis(Code.NO_PODS, facts.ref, f"its pods are unknown: {pods.obstacle}"))
+    if not pods:
+        idle = _without_pods(facts, selector)
+        return address if idle.rest and address.diagnosis else idle
+    if dead_end := leads_to_no_port(facts.entry, pods):
+        return Verdict(Health.FAILING, dead_end)
+    # A chart's migration often has the labels of its application, but a Job serves no traffic.
+    serving = worst_child(tree for tree in facts.lookup.trees_of(pods) if not tree.ref.is_a(*_TASKS))
+    verdict = address if serving.health is Health.UNKNOWN else worst([address, serving])
+    hints = filter(None, [_doubtful_port(facts.entry, pods), _closed_port(facts, pods[0])])
+    return replace(verdict, hints=tuple(hints))
 
 
-def selects_nothing(service: Entry, selector: Selector, around: Lookup) -> Diagnosis:
-    return Diagnosis(
-        "no-pods",
-        service.ref,
-        f"its selector {selector} matches no pod{_near_miss(service, selector, around)}",
-        next=f"Correct the selector, or delete the Service: {kubectl('edit', service.ref)}",
-    )
+def _address(facts: Facts) -> Verdict:
+    service = facts.resource
+    has_address = service.get("status.loadBalancer.ingress") or service.get("spec.externalIPs")
+    if service.get("spec.type") != "LoadBalancer" or has_address:
+        return HEALTHY
+    refusal = next((event for event in facts.events if event.is_warning), None)
+    if refusal and facts.lookup.has_passed(facts.entry.metadata.created + _TIME_FOR_A_LOAD_BALANCER):
+        step = Step("Mend what the cloud refuses, or correct the Service", kubectl("edit", facts.ref))
+        return facts.failing(Code.NO_ADDRESS, f"its load balancer has no address: {refusal.message}", step=step)
+    return facts.awaiting(Code.NO_ADDRESS, "its load balancer has no address yet")
 
 
-def _misses_its_ports(service: Entry, pods: Sequence[Entry]) -> Verdict | None:
-    wanted = target_ports(service)
-    declared = declared_ports(pods)
-    unknown_names = [port for port in wanted if isinstance(port, str) and port not in declared]
-    there_are = ", ".join(sorted(map(str, declared))) or "none"
-    if pods and unknown_names:
-        message = f"no pod has a port named {unknown_names[0]}; they declare {there_are}"
-        # Charts often list a port for metrics that are turned off. A headless Service gives addresses with no port.
-        if len(unknown_names) < len(wanted) or service.resource.get("spec.clusterIP") == "None":
-            return at_rest(message)
-        fix = f"Correct targetPort, or name the container's port: {kubectl('edit', service.ref)}"
-        return failing(Diagnosis("wrong-port", service.ref, message, next=fix))
-    # A container may listen on a port that it does not declare.
-    if declared and (unknown := [port for port in wanted if port not in declared]):
-        return at_rest(f"it leads to port {unknown[0]}, but its pods declare only {there_are}")
-    return None
+def _without_pods(facts: Facts, selector: Selector) -> Verdict:
+    workloads = workloads_selected(facts.ref.namespace, selector, facts.lookup)
+    if isinstance(workloads, Unknown):
+        doubt = f"one of the {workloads.what} may be scaled to zero, and {workloads.obstacle}"
+        return Verdict(Health.UNKNOWN, Diagnosis(Code.NO_PODS, facts.ref, f"it selects no pod now; {doubt}"))
+    if not workloads:  # A wait bears it, since its workload may simply not have been applied yet.
+        symptom = f"its selector {selector} matches no pod{_near_miss(facts, selector)}"
+        step = Step("Correct the selector, or delete the Service", kubectl("edit", facts.ref))
+        return facts.failing(Code.NO_PODS, symptom, step=step)
+    if expected := next(filter(_should_have_pods, workloads), None):
+        step = Step("See why it has none", kubectl("describe", expected.ref))
+        return facts.awaiting(Code.NO_PODS, f"waits for the pods of {expected.ref}", is_lasting=True, step=step)
+    return Verdict(Health.HEALTHY, rest=Rest.IDLE_WORKLOAD, rest_subject=str(workloads[0].ref))
 
 
-def _lacks_an_address(service: Entry, around: Lookup) -> Verdict | None:
-    resource = service.resource
-    has_address = resource.get("status.loadBalancer.ingress") or resource.get("spec.externalIPs")
-    if resource.get("spec.type") != "LoadBalancer" or has_address:
-        return None
-    refusal = next((event for event in around.events(service.ref) if event.is_warning), None)
-    due = service.metadata.created + _TIME_FOR_AN_ADDRESS
-    if refusal and around.now >= due:
-        message = f"its load balancer has no address: {refusal.message}"
-        return failing(Diagnosis("no-address", service.ref, message, next=kubectl("describe", service.ref)))
-    if refusal:
-        around.look_again(due)
-    return at_rest("its load balancer has no address yet")  # Many small clusters never give one.
+def workloads_selected(namespace: str, selector: Selector, lookup: Lookup) -> Sequence[Entry] | Unknown:
+    """Those whose pods it would select, of the first kind that has any."""
+    keys = selector_keys(namespace, selector)
+    unknown = None
+    for kind in _BEHIND_SERVICES:
+        candidates = lookup.pointing_at(kind, keys)
+        if isinstance(candidates, Unknown):
+            unknown = unknown or candidates
+        elif selected := [workload for workload in candidates if _would_select(selector, workload)]:
+            return selected
+    selected = [workload for workload in lookup.other_workloads(namespace) if _would_select(selector, workload)]
+    for workload in selected:
+        lookup.rely_on(workload)
+    return selected or unknown or []
 
 
-def _near_miss(service: Entry, selector: Selector, around: Lookup) -> str:
-    """The workload whose labels are most alike, if there is one such."""
-    likeness = []
-    for workload in around.workloads(service.ref.namespace)[:_MOST_COMPARED]:
-        template = workload.resource.template
-        if template and not workload.ref.is_a(kinds.JOB, kinds.CRON_JOB):
-            likeness.append((_likeness(selector, template.labels), workload, template.labels))
-    likeness.sort(key=lambda candidate: candidate[0], reverse=True)
-    is_a_tie = len(likeness) > 1 and likeness[0][0] == likeness[1][0]
-    if not likeness or is_a_tie or likeness[0][0] < _NEAR_ENOUGH:
+def step_for_an_empty_service(service: Entry, selector: Selector, lookup: Lookup) -> Step:
+    """For one that a client needs."""
+    for workload in those_known(workloads_selected(service.ref.namespace, selector, lookup)):
+        if _should_have_pods(workload):
+            return Step("See why it has no pod", kubectl("describe", workload.ref))
+        if workload.ref.is_a(kinds.DEPLOYMENT, kinds.STATEFUL_SET):
+            return Step("Scale its workload up", kubectl("scale", workload.ref, "--replicas=1"))
+    return Step("Correct its selector", kubectl("edit", service.ref))
+
+
+def _would_select(selector: Selector, workload: Entry) -> bool:
+    template = workload.resource.template
+    return template is not None and selector.matches(template.labels)
+
+
+def _should_have_pods(workload: Entry) -> bool:
+    if workload.ref.is_a(*_TASKS):
+        return False
+    _, wanted = replica_counts(workload) or (0, workload.resource.count("spec.replicas", 1))
+    return wanted > 0
+
+
+def _near_miss(facts: Facts, selector: Selector) -> str:
+    """Names the workload whose labels are most alike, if there is one such."""
+    servers = (kind for kind in _BEHIND_SERVICES if kind not in _TASKS)
+    workloads = [each for kind in servers for each in those_known(facts.lookup.all(kind, facts.ref.namespace))]
+    candidates = [
+        (_likeness(selector, template.labels), workload, template.labels)
+        for workload in workloads[:_MOST_COMPARED]
+        if (template := workload.resource.template)
+    ]
+    candidates.sort(key=lambda candidate: candidate[0], reverse=True)
+    is_a_tie = len(candidates) > 1 and candidates[0][0] == candidates[1][0]
+    if not candidates or is_a_tie or candidates[0][0] < _NEAR_ENOUGH:
         return ""
-    _, workload, labels = likeness[0]
-    around.rely_on([workload])
+    _, workload, labels = candidates[0]
+    facts.lookup.rely_on(workload)
     unmet = (term.key for term in selector.requirements if not term.matches(labels))
-    return f"; {workload.ref} has " + ", ".join(
-        f"{key}={labels[key]}" if key in labels else f"no {key}" for key in unmet
-    )
+    theirs = ", ".join(f"{key}={labels[key]}" if key in labels else f"no {key}" for key in unmet)
+    return f"; {workload.ref} has {theirs}"
 
 
 def _likeness(selector: Selector, labels: Mapping[str, str]) -> float:
@@ -112,3 +142,150 @@ def _likeness(selector: Selector, labels: Mapping[str, str]) -> float:
         return SequenceMatcher(None, wanted, str(labels[key])).ratio()
 
     return sum(of_term(term.key, term.values[0]) for term in selector.requirements) / len(selector.requirements)
+
+
+def leads_to_no_port(service: Entry, pods: Sequence[Entry]) -> Diagnosis | None:
+    """Every port of the Service leads to a name that no pod has. A headless Service gives addresses with no port."""
+    wanted = _target_ports(service)
+    if not wanted or any(isinstance(port, int) for port in wanted) or service.resource.get("spec.clusterIP") == "None":
+        return None
+    declared = _declared_ports(pods, wanted)
+    if not declared.isdisjoint(wanted):
+        return None
+    step = Step("Correct targetPort, or name the container's port", kubectl("edit", service.ref))
+    return Diagnosis(Code.WRONG_PORT, service.ref, _no_such_port(wanted[0], declared), step=step)
+
+
+def _doubtful_port(service: Entry, pods: Sequence[Entry]) -> Hint | None:
+    """Charts often list a port for metrics that are turned off, and a container may listen on one undeclared."""
+    wanted = _target_ports(service)
+    declared = _declared_ports(pods, wanted)
+    undeclared = [port for port in wanted if port not in declared]
+    if name := next((port for port in undeclared if isinstance(port, str)), None):
+        return Hint(_no_such_port(name, declared))
+    if undeclared and declared:
+        return Hint(f"it leads to port {undeclared[0]}, but its pods declare only {_listed(declared)}")
+    return None
+
+
+def _no_such_port(name: Port, declared: set[Port]) -> str:
+    return f"no pod has a port named {name}; they declare {_listed(declared)}"
+
+
+def _listed(ports: set[Port]) -> str:
+    return ", ".join(sorted(map(str, ports))) or "none"
+
+
+def _target_ports(service: Entry) -> list[Port]:
+    ports = (port.get("targetPort") or port.get("port") for port in mappings(service.resource.get("spec.ports")))
+    return [port for port in ports if isinstance(port, int | str)]
+
+
+def _declared_ports(pods: Sequence[Entry], wanted: Sequence[Port]) -> set[Port]:
+    """It stops at the pod that has the last of those wanted, which is most often the first of thousands."""
+    declared: set[Port] = set()
+    for pod in pods:
+        if isinstance(pod.object, Pod):
+            declared |= pod.object.ports
+        if declared.issuperset(wanted):
+            break
+    return declared
+
+
+def _closed_port(facts: Facts, pod: Entry) -> Hint | None:
+    """A network may not enforce policies at all. They add up, so one rule that opens a port is enough."""
+    policies = policies_limiting("Ingress", pod, facts.lookup)
+    wanted = _target_ports(facts.entry)
+    if not (policies and wanted) or any(allows(policies, "Ingress", _aliases(port, pod)) for port in wanted):
+        return None
+    return Hint(f"{policies[0].ref} lets nothing reach port {wanted[0]}, to which it leads")
+
+
+def _aliases(port: Port, pod: Entry) -> set[Port]:
+    """A port's number and its name."""
+    containers = pod.object.spec.containers if isinstance(pod.object, Pod) else ()
+    pairs = [(each.container_port, each.name) for container in containers for each in container.ports]
+    return {port, *(alias for pair in pairs if port in pair for alias in pair if alias)}
+
+
+def policies_limiting(direction: str, pod: Entry, lookup: Lookup) -> list[Entry]:
+    """The NetworkPolicies that select the pod, and limit its "Ingress" or its "Egress"."""
+    labels = pod.metadata.labels
+    candidates = those_known(lookup.pointing_at(kinds.NETWORK_POLICY, label_keys(pod.ref.namespace, labels)))
+    selecting = (policy for policy in candidates if (selector := selector_of(policy)) and selector.matches(labels))
+    return [policy for policy in selecting if direction in _directions(policy)]
+
+
+def allows(policies: Sequence[Entry], direction: str, ports: set[Port]) -> bool:
+    """Some rule opens one of these ports, for any peer."""
+    for policy in policies:
+        for rule in mappings(policy.resource.get(f"spec.{direction.lower()}")):
+            if not rule.get("ports") or any(_covers(allowed, ports) for allowed in mappings(rule["ports"])):
+                return True
+    return False
+
+
+def _directions(policy: Entry) -> list[str]:
+    written = policy.resource.get("spec.policyTypes")
+    implied = ["Ingress", "Egress"] if policy.resource.get("spec.egress") else ["Ingress"]
+    return written if isinstance(written, list) and written else implied
+
+
+def _covers(allowed: Document, ports: set[Port]) -> bool:
+    first, last = allowed.get("port"), allowed.get("endPort")
+    if isinstance(first, int) and isinstance(last, int):
+        return any(isinstance(port, int) and first <= port <= last for port in ports)
+    return first is None or any(first == port for port in ports)
+
+
+def judge_ingress(facts: Facts) -> Verdict:
+    """Many controllers serve an Ingress without ever giving it an address."""
+    if verdict := _leads_nowhere(facts):
+        return verdict
+    has_address = bool(facts.resource.get("status.loadBalancer.ingress"))
+    hints = [*_absent_certificates(facts), *(() if has_address else _absent_class(facts))]
+    return Verdict(Health.HEALTHY, hints=tuple(hints), rest=None if has_address or hints else Rest.NO_ADDRESS)
+
+
+def judge_route(facts: Facts) -> Verdict:
+    own = judge_custom_resource(facts)
+    dead_end = _leads_nowhere(facts)
+    is_outranked = dead_end is not None and dead_end.health is Health.UNKNOWN and own.health is Health.FAILING
+    return own if dead_end is None or is_outranked else dead_end
+
+
+def _leads_nowhere(facts: Facts) -> Verdict | None:
+    for backend in backends_of(facts.entry):
+        service = facts.lookup.get(kinds.SERVICE, facts.ref.namespace, backend.service)
+        if isinstance(service, Unknown):
+            return facts.unchecked(service)
+        step = Step("Correct the backend, or make it", kubectl("edit", facts.ref))
+        if service is ABSENT:
+            suggestion = facts.did_you_mean(kinds.SERVICE, backend.service)
+            symptom = f"it leads to Service/{backend.service}, which does not exist{suggestion}"
+            return facts.failing(Code.NO_BACKEND, symptom, step=step)
+        ports = mappings(service.resource.get("spec.ports"))
+        # Some controllers take a target port too.
+        has_the_port = any(
+            backend.port in (each.get("port"), each.get("name"), each.get("targetPort")) for each in ports
+        )
+        if not (has_the_port or backend.port is None or service.resource.get("spec.type") == "ExternalName"):
+            there_are = ", ".join(str(port.get("port")) for port in ports) or "none"
+            symptom = f"it leads to port {backend.port} of {service.ref}, which has only {there_are}"
+            return facts.failing(Code.NO_BACKEND, symptom, step=step)
+    return None
+
+
+def _absent_certificates(facts: Facts) -> Iterator[Hint]:
+    """A controller serves its default certificate meanwhile. A producer that fails is a broken neighbour itself."""
+    for name in tls_secrets_of(facts.entry):
+        if facts.lookup.get(kinds.SECRET, facts.ref.namespace, name) is ABSENT:
+            yield Hint(f"its TLS Secret {name} does not exist")
+
+
+def _absent_class(facts: Facts) -> Iterator[Hint]:
+    """A controller can serve a class that has no object."""
+    name = facts.resource.get("spec.ingressClassName")
+    is_due = isinstance(name, str) and facts.lookup.has_passed(facts.entry.metadata.created + _TIME_FOR_AN_INGRESS)
+    if is_due and facts.lookup.get(kinds.INGRESS_CLASS, "", name) is ABSENT:
+        yield Hint(f"it has no address, and there is no IngressClass {name}")

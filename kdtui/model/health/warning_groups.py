@@ -24,7 +24,6 @@ _ECHOES = {
     re.compile(r"invalid metrics \("): ("failed to get ",),
 }
 _BACK_OFF = "Back-off restarting failed container"
-_COMBINED = "(combined from similar events): "
 _VARIABLE_PART = re.compile(r"[0-9a-f]{8}[0-9a-f-]{4,}|-[bcdfghj-np-tv-xz24-9]{5}(?![a-z0-9])|[0-9]+")
 
 
@@ -48,13 +47,13 @@ def warning_groups(warnings: Iterable[Warned], crashed: Collection[str]) -> list
     """`warnings` come newest first. `crashed` has the UIDs of pods whose crash is told, and with it their back-off."""
     families: dict[Hashable, list[Warned]] = defaultdict(list)
     for warned in warnings:
-        if not (warned.subject.ref.uid in crashed and _message(warned).startswith(_BACK_OFF)):
+        if not (warned.subject.ref.uid in crashed and warned.warning.message.startswith(_BACK_OFF)):
             families[_family(warned.subject)].append(warned)
     return [group for family, members in families.items() for group in _groups_in(family, members)]
 
 
 def is_an_echo(warning: ClusterEvent) -> bool:
-    return any(echo.match(warning.message.removeprefix(_COMBINED)) for echo in _ECHOES)
+    return any(echo.match(warning.message) for echo in _ECHOES)
 
 
 class Troubles(Struct, frozen=True):
@@ -73,8 +72,8 @@ def troubles_of(statuses: Sequence[SpecStatus]) -> Troubles:
 
 
 def _troubled(node: TreeNode) -> Iterator[str]:
-    yield from (related.entry.ref.uid for related in node.related if related.verdict.health is not Health.HEALTHY)
-    if node.verdict.health is not Health.HEALTHY or node.verdict.note:
+    yield from (related.ref.uid for related in node.related if related.verdict.health is not Health.HEALTHY)
+    if node.verdict.health is not Health.HEALTHY or node.verdict.has_a_note:
         yield node.ref.uid
         for child in node.children:
             yield from _troubled(child)
@@ -91,21 +90,17 @@ def _groups_in(family: Hashable, members: Sequence[Warned]) -> Iterator[WarningG
     telling: dict[Hashable, Warned] = {}
     for warned in members:
         explained_by = _explanation(warned, members)
-        cause = explained_by.warning.reason, _gist(_message(explained_by), explained_by.subject.ref.name)
+        cause = explained_by.warning.reason, _gist(explained_by.warning.message, explained_by.subject.ref.name)
         by_cause[cause].append(warned)
         telling.setdefault(cause, explained_by)
     return (WarningGroup((family, cause), telling[cause], warnings) for cause, warnings in by_cause.items())
 
 
 def _explanation(warned: Warned, siblings: Sequence[Warned]) -> Warned:
-    starts = next((starts for echo, starts in _ECHOES.items() if echo.match(_message(warned))), None)
+    starts = next((starts for echo, starts in _ECHOES.items() if echo.match(warned.warning.message)), None)
     if not starts:
         return warned
-    return next((other for other in siblings if _message(other).startswith(starts)), warned)
-
-
-def _message(warned: Warned) -> str:
-    return warned.warning.message.removeprefix(_COMBINED)
+    return next((other for other in siblings if other.warning.message.startswith(starts)), warned)
 
 
 @lru_cache(maxsize=2048)

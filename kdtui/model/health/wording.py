@@ -1,14 +1,17 @@
-"""Words and glyphs that the dashboard and the commands share."""
+"""Makes the sentences and glyphs that the dashboard and the commands share. No judge reads them."""
 
 import re
+import shlex
+from collections.abc import Iterable
 from datetime import datetime
 
+from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes.pod import Restart
-from kdtui.model.rollouts.revisions import awaits_its_revision, replica_counts
+from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.time import brief
-from kdtui.model.tree import Presence, Related, SpecState, SpecStatus, TreeNode
-from kdtui.model.verdict import Health
+from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+from kdtui.model.verdict import Difference, Health, Hint, Rest, Step, Unjudged, Verdict
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
 _TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
@@ -18,6 +21,83 @@ _ABSENCES = {
     Presence.UNREADABLE: "unreadable",
     Presence.PENDING: "loading",
 }
+
+
+NOT_JUDGED = "not judged"
+_RESTS = {
+    Rest.SCALED_TO_ZERO: "scaled to zero",
+    Rest.NO_NODE: "no node is meant to run it",
+    Rest.PAUSED: "paused",
+    Rest.SUSPENDED: "suspended",
+    Rest.ON_DELETE: "updated only on delete",
+    Rest.PARTITIONED: "updated only from its partition up",
+    Rest.IDLE_WORKLOAD: "{} is meant to have no pods now",
+    Rest.UNUSED_CLAIM: "binds at first use",
+    Rest.NO_ADDRESS: "it has no address",
+    Rest.HOOK_OF_ANOTHER_OCCASION: "a {} hook, which a deploy does not make",
+    Rest.HOOK_THAT_IS_GONE: "a {} hook, which is not there now",
+}
+_UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status has no sign of health"}
+
+
+def cause_of(verdict: Verdict) -> str:
+    """Its symptom, and after an arrow its root."""
+    diagnosis = verdict.diagnosis
+    if not diagnosis:
+        return ""
+    if not diagnosis.because or diagnosis.names_its_cause:
+        return diagnosis.symptom
+    return f"{diagnosis.symptom} ← {diagnosis.root.subject}: {diagnosis.root.symptom}"
+
+
+def own_cause(node: TreeNode) -> str:
+    """Empty if it comes from a child, whose own row says it."""
+    return cause_of(node.verdict) if node.own_diagnosis else ""
+
+
+def rest_of(verdict: Verdict) -> str:
+    return _RESTS[verdict.rest].format(verdict.rest_subject) if verdict.rest else ""
+
+
+def hint_words(hint: Hint) -> str:
+    return f"{hint.pod}: {hint.text}" if hint.pod else hint.text
+
+
+def note_of(verdict: Verdict) -> str:
+    """That it is at rest or is not judged, and its hints."""
+    unjudged = f"{NOT_JUDGED}: {_UNJUDGED[verdict.unjudged]}" if verdict.unjudged else ""
+    return "; ".join(filter(None, [rest_of(verdict), unjudged, *map(hint_words, verdict.hints)]))
+
+
+def remark_of(node: TreeNode) -> str:
+    """For an object that has one line, as a neighbour has."""
+    if node.is_an_echo:
+        return note_of(node.verdict)
+    return cause_of(node.verdict) or note_of(node.verdict)
+
+
+def command_of(step: Step) -> str:
+    """Each word is quoted for a shell. What follows `--` is another program's, so the flags stand before that."""
+    words = step.command
+    end = words.index("--") if "--" in words else len(words)
+    return shlex.join([*words[:end], *(step.flags if words[0] == "kubectl" else ()), *words[end:]])
+
+
+def step_words(step: Step) -> str:
+    return f"{step.advice}: {command_of(step)}"
+
+
+def change_words(change: Difference) -> str:
+    age = f", {brief(change.age)} ago" if change.age else ""
+    return f"since revision {change.since}{age}: {change.words}"
+
+
+def unknown_words(unknowns: Iterable[Unknown]) -> list[str]:
+    """A line for each obstacle."""
+    by_obstacle: dict[Obstacle, list[str]] = {}
+    for unknown in sorted(unknowns):
+        by_obstacle.setdefault(unknown.obstacle, []).append(unknown.what)
+    return [f"unknown, since {why}: {', '.join(dict.fromkeys(what))}" for why, what in by_obstacle.items()]
 
 
 def place(namespace: str) -> str:
@@ -45,18 +125,6 @@ def age(node: TreeNode, now: datetime) -> str:
 def is_spent(node: TreeNode) -> bool:
     """An old revision with no pods left."""
     return node.old and not node.children and not node.pod
-
-
-def own_cause(node: TreeNode) -> str:
-    """Its cause, unless that comes from a child, whose own row says it."""
-    diagnosis = node.verdict.diagnosis
-    return diagnosis.message if diagnosis and diagnosis.subject == node.ref else ""
-
-
-def telling_neighbours(root: TreeNode) -> list[Related]:
-    """Those that are broken or have a note, unless the root's own cause tells of them."""
-    in_chain = {link.ref for link in root.verdict.diagnosis.chain} if root.verdict.diagnosis else set()
-    return [each for each in root.related if (each.is_broken or each.verdict.note) and each.entry.ref not in in_chain]
 
 
 def restarts_of(node: TreeNode, now: datetime) -> str:
@@ -100,11 +168,6 @@ def images_of(node: TreeNode) -> list[str]:
     return list(dict.fromkeys(image for _, image in template.images)) if template else []
 
 
-def revision_label(node: TreeNode) -> str:
-    number = node.entry.metadata.revision
-    return f"revision {number}" if number and not awaits_its_revision(node.entry.resource) else ""
-
-
 def restart_count(count: int) -> str:
     return f"↻{count}" if count else ""
 
@@ -131,6 +194,5 @@ def nothing_found(status: SpecStatus) -> tuple[str, int] | None:
     if first.presence is Presence.UNREADABLE:
         return first.note, 3
     note = first.note or f"There is no {first.ref}."
-    suggests_a_name = note.endswith("?")
-    advice = "" if suggests_a_name else " Check the name and the namespace."
+    advice = "" if first.suggests_a_name else " Check the name and the namespace."
     return f"{note}{advice}", 1

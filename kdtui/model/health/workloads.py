@@ -1,73 +1,101 @@
-"""The rules for Deployments, ReplicaSets, StatefulSets and DaemonSets."""
+"""Judges the workloads that keep replicas: Deployments, ReplicaSets, StatefulSets and DaemonSets."""
 
 from msgspec.structs import replace
 
-from kdtui.model.health.commands import kubectl
-from kdtui.model.health.facts import OwnerFacts, is_live, pods_below, worst_child
-from kdtui.model.health.rules import A_RETRY, NO_CURE, SLOW, awaiting, failing, first_verdict, latest, says
+from kdtui.model.health.facts import A_RETRY, NO_CURE, SLOW, Facts, first_verdict, kubectl, worst_child
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.rollouts.revisions import is_observed, replica_counts
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.rollouts.revisions import REVISED, is_observed, progress_of, replica_counts
 from kdtui.model.tree import TreeNode
-from kdtui.model.verdict import HEALTHY, PROGRESSING, Diagnosis, Health, Verdict
-
-SCALED_TO_ZERO = "scaled to zero"
-ON_DELETE = "updated only on delete"
-PARTITIONED = "updated only from its partition up"
+from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Health, Hint, Rest, Step, Verdict
 
 _PASSING_REFUSALS = ("failed calling webhook", "error looking up service account", "status unknown for quota")
-_REPLICA_CONTROLLERS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+# The API server's refusal does not say that a LimitRange is behind it.
+_OF_A_LIMIT_RANGE = lazy_pattern(r"(usage|max limit to request ratio) per (Container|Pod) is ")
 
 
-def judge_workload(facts: OwnerFacts) -> Verdict | None:
-    if not facts.ref.is_a(*_REPLICA_CONTROLLERS):
-        return None
+def judge_workload(facts: Facts) -> Verdict:
     verdict = first_verdict(_RULES, facts) or HEALTHY
-    return replace(verdict, note=_why_at_rest(facts) or _who_waits_in_line(facts, verdict))
+    diagnosis = verdict.diagnosis
+    if diagnosis and facts.ref.is_a(*REVISED):
+        progress = progress_of(facts.entry)
+        if verdict.health is Health.FAILING or (progress and not progress.is_over):
+            diagnosis = replace(diagnosis, change=facts.lookup.change_of(facts.entry))
+    return Verdict(verdict.health, diagnosis, _who_waits_in_line(facts, verdict), _rest_of(facts))
 
 
-def cannot_create_pods(facts: OwnerFacts) -> Verdict | None:
+def judge_replication_controller(facts: Facts) -> Verdict:
+    controller = facts.resource
+    wanted = controller.count("spec.replicas", 1)
+    available = controller.count("status.availableReplicas")
+    on_its_way = facts.awaiting(Code.ROLLING_OUT, f"Available: {available}/{wanted}")
+    if not is_observed(controller):
+        return on_its_way
+    if (refusal := facts.condition("ReplicaFailure")).status == "True":
+        return _refused(facts, refusal.says)
+    pods = worst_child(child for child in facts.children if child.is_live)
+    if pods.diagnosis:
+        return pods
+    if available < wanted or controller.count("status.replicas") > wanted or pods.health is Health.PROGRESSING:
+        return on_its_way
+    return HEALTHY if wanted else Verdict(Health.HEALTHY, rest=Rest.SCALED_TO_ZERO)
+
+
+def cannot_create_pods(facts: Facts) -> Verdict | None:
     """For controllers that say so only in an event. It lapses once a pod has been made since."""
-    warning = latest(facts.events, "FailedCreate")
+    warning = facts.latest("FailedCreate")
     # Times have whole seconds, and the first retries come within one. A refusal that lasts is reported again.
     if not warning or any(child.pod and child.entry.metadata.created >= warning.time for child in facts.children):
         return None
-    return refused(facts, warning.message)
+    return _refused(facts, warning.message)
 
 
-def refused(facts: OwnerFacts, message: str) -> Verdict:
-    may_pass = any(words in message for words in _PASSING_REFUSALS)
-    return failing(Diagnosis("cannot-create", facts.ref, message, patience=A_RETRY if may_pass else NO_CURE))
+def _refused(facts: Facts, message: str) -> Verdict:
+    patience = A_RETRY if any(words in message for words in _PASSING_REFUSALS) else NO_CURE
+    step = None
+    if "quota" in message:
+        quotas = Ref("v1", "ResourceQuota", facts.ref.namespace)
+        step = Step("Fit the pods' resources to the quota, or raise it", kubectl("describe", quotas))
+    elif _OF_A_LIMIT_RANGE.search(message):
+        message = f"a LimitRange refuses its pods: {message}"
+        ranges = Ref("v1", "LimitRange", facts.ref.namespace)
+        step = Step("Fit the pods' resources to the LimitRange, or widen it", kubectl("describe", ranges))
+    return facts.failing(Code.CANNOT_CREATE, message, patience=patience, step=step)
 
 
-def _why_at_rest(facts: OwnerFacts) -> str:
+def _rest_of(facts: Facts) -> Rest | None:
     _, wanted = replica_counts(facts.entry) or (0, 1)
     if facts.resource.get("spec.paused"):
-        return "paused"
+        return Rest.PAUSED
     if wanted == 0 and facts.ref.is_a(kinds.DAEMON_SET):
-        return "no node is meant to run it" if facts.status.state is State.CURRENT else ""
+        return Rest.NO_NODE if facts.status.state is State.CURRENT else None
     if wanted == 0:
-        return "" if facts.ref.is_a(kinds.REPLICA_SET) else SCALED_TO_ZERO
+        return None if facts.ref.is_a(kinds.REPLICA_SET) else Rest.SCALED_TO_ZERO
     if any(child.old and _stays(facts, child) for child in facts.children):
-        return ON_DELETE if _is_updated_on_delete(facts) else PARTITIONED
-    return ""
+        return Rest.ON_DELETE if _is_updated_on_delete(facts) else Rest.PARTITIONED
+    return None
 
 
-def _who_waits_in_line(facts: OwnerFacts, verdict: Verdict) -> str:
-    """A StatefulSet that works in order makes no further pod while one is not ready."""
-    is_ordered = facts.ref.is_a(kinds.STATEFUL_SET) and facts.resource.get("spec.podManagementPolicy") != "Parallel"
-    if not (is_ordered and verdict.lasts and verdict.diagnosis and verdict.diagnosis.subject.is_a(kinds.POD)):
-        return ""
+def _works_in_order(facts: Facts) -> bool:
+    """Such a StatefulSet makes or replaces no pod while one is not ready."""
+    return facts.ref.is_a(kinds.STATEFUL_SET) and facts.resource.get("spec.podManagementPolicy") != "Parallel"
+
+
+def _who_waits_in_line(facts: Facts, verdict: Verdict) -> tuple[Hint, ...]:
+    blocker = verdict.subject if verdict.lasts else None
+    if not (blocker and blocker.is_a(kinds.POD) and _works_in_order(facts)):
+        return ()
     unmade = facts.resource.count("spec.replicas", 1) - facts.resource.count("status.replicas")
-    blocker = verdict.diagnosis.subject.name
-    return f"its pods start in order, so {blocker} holds up {unmade} more" if unmade > 0 else ""
+    return (Hint(f"its pods start in order, so {blocker.name} holds up {unmade} more"),) if unmade > 0 else ()
 
 
-def _is_updated_on_delete(facts: OwnerFacts) -> bool:
+def _is_updated_on_delete(facts: Facts) -> bool:
     return bool(facts.resource.get("spec.updateStrategy.type") == "OnDelete")
 
 
-def _stays(facts: OwnerFacts, child: TreeNode) -> bool:
+def _stays(facts: Facts, child: TreeNode) -> bool:
     """An old pod that the controller is not to replace is still one that should work."""
     if not child.pod:
         return False
@@ -78,81 +106,61 @@ def _stays(facts: OwnerFacts, child: TreeNode) -> bool:
     return is_held_back or _is_updated_on_delete(facts)
 
 
-def _of_children(facts: OwnerFacts) -> Verdict:
+def _of_children(facts: Facts) -> Verdict:
     """Live pods outrank finished ones. If the workload is Current, it has replaced those, so they say nothing."""
     present = [child for child in facts.children if not child.old or _stays(facts, child)]
-    live = [child for child in present if is_live(child)]
+    live = [child for child in present if child.is_live]
     return worst_child(live if live or facts.status.state is State.CURRENT else present)
 
 
-def _is_unobserved(facts: OwnerFacts) -> Verdict | None:
+def _is_unobserved(facts: Facts) -> Verdict | None:
     """Its status, and so which of its children are current, is still that of an earlier spec."""
     return None if is_observed(facts.resource) else _on_its_way(facts)
 
 
-def _is_paused_midway(facts: OwnerFacts) -> Verdict | None:
+def _is_paused_midway(facts: Facts) -> Verdict | None:
     workload = facts.resource
-    has_change_waiting = workload.count("status.updatedReplicas") < workload.count("spec.replicas", 1)
-    is_only_scaling = workload.count("status.updatedReplicas") == workload.count("status.replicas")
-    if not (workload.get("spec.paused") and has_change_waiting):
+    if not workload.get("spec.paused"):
         return None
-    if is_only_scaling and any(not child.old for child in facts.children):
+    updated = workload.count("status.updatedReplicas")
+    is_only_scaling = updated == workload.count("status.replicas") and any(not child.old for child in facts.children)
+    if updated >= workload.count("spec.replicas", 1) or is_only_scaling:
         return None
     # Nothing replaces a pod while it is paused, so an old revision's failure counts too.
     if fault := next((child.verdict for child in facts.children if child.verdict.health is Health.FAILING), None):
         return fault
-    resume = kubectl("rollout resume", facts.ref)
-    message = "it is paused, and a change is waiting"
-    return awaiting(Diagnosis("paused", facts.ref, message, next=resume, is_final=True, is_lasting=True))
+    step = Step("Resume it", kubectl("rollout resume", facts.ref))
+    symptom = "it is paused, and a change is waiting"
+    return facts.awaiting(Code.PAUSED, symptom, is_lasting=True, is_final=True, step=step)
 
 
-def _has_passed_its_deadline(facts: OwnerFacts) -> Verdict | None:
+def _has_passed_its_deadline(facts: Facts) -> Verdict | None:
     if facts.status.state is not State.FAILED:
         return None
     if cause := _of_children(facts).diagnosis:
-        return failing(replace(cause, message=f"{cause.message} ({facts.status.reason})", is_final=True))
-    return failing(Diagnosis("deadline-exceeded", facts.ref, facts.status.message, is_final=True))
+        return Verdict(
+            Health.FAILING, replace(cause, symptom=f"{cause.symptom} ({facts.status.reason})", is_final=True)
+        )
+    return facts.failing(Code.DEADLINE_EXCEEDED, facts.status.message, is_final=True)
 
 
-def _cannot_create(facts: OwnerFacts) -> Verdict | None:
+def _cannot_create(facts: Facts) -> Verdict | None:
     if facts.ref.is_a(kinds.STATEFUL_SET, kinds.DAEMON_SET):
         _, wanted = replica_counts(facts.entry) or (0, 0)
         return cannot_create_pods(facts) if sum(bool(child.pod) for child in facts.children) < wanted else None
     # A Deployment copies this condition from any of its ReplicaSets, old ones too. So those speak for themselves.
-    has_replica_sets = any(child.entry.resource.status and not child.old for child in facts.children)
-    condition = None if has_replica_sets else facts.true_condition("ReplicaFailure")
-    return refused(facts, says(condition)) if condition else None
-
-
-def _has_a_failing_child(facts: OwnerFacts) -> Verdict | None:
-    verdict = _of_children(facts)
-    return verdict if verdict.health is Health.FAILING else None
-
-
-def _waits_on_an_old_pod(facts: OwnerFacts) -> Verdict | None:
-    """A StatefulSet that works in order replaces no pod while one is not ready, even if the update would mend it."""
-    if not facts.ref.is_a(kinds.STATEFUL_SET) or facts.resource.get("spec.podManagementPolicy") == "Parallel":
+    if any(child.entry.resource.status and not child.old for child in facts.children):
         return None
-    for child in facts.children:
-        pod, fault = child.pod, child.verdict.diagnosis
-        if pod and fault and child.old and is_live(child) and not pod.ready and child.verdict.health is Health.FAILING:
-            # With no readiness probe, a crashing pod is ready for a moment at each start, and is replaced then.
-            may_come_up = any(each.crash and not each.spec.readiness_probe for each in pod.containers)
-            return failing(
-                Diagnosis(
-                    "stuck-on-old-pod",
-                    facts.ref,
-                    f"the update waits for {child.ref.name}, which is of the old revision and not ready; delete it",
-                    evidence=(fault.message,),
-                    next=kubectl("delete", child.ref),
-                    patience=A_RETRY if may_come_up else NO_CURE,
-                )
-            )
-    return None
+    refusal = facts.condition("ReplicaFailure")
+    return _refused(facts, refusal.says) if refusal.status == "True" else None
 
 
-def _is_unfinished(facts: OwnerFacts) -> Verdict | None:
+def _by_its_children(facts: Facts) -> Verdict | None:
     children = _of_children(facts)
+    if children.health is Health.FAILING:
+        return children
+    if stuck := _waits_on_an_old_pod(facts):
+        return stuck
     if children.diagnosis and children.health is Health.PROGRESSING:
         return children
     if not _has_its_replicas(facts):
@@ -160,7 +168,24 @@ def _is_unfinished(facts: OwnerFacts) -> Verdict | None:
     return children if children.health is Health.PROGRESSING else None
 
 
-def _has_its_replicas(facts: OwnerFacts) -> bool:
+def _waits_on_an_old_pod(facts: Facts) -> Verdict | None:
+    """The update would mend the pod, but never reaches it."""
+    for child in facts.children if _works_in_order(facts) else ():
+        pod, fault = child.pod, child.verdict.diagnosis
+        if pod and fault and child.old and child.is_live and not pod.ready and child.verdict.health is Health.FAILING:
+            # With no readiness probe, a crashing pod is ready for a moment at each start, and is replaced then.
+            may_come_up = any(each.crash and not each.spec.readiness_probe for each in pod.containers)
+            return facts.failing(
+                Code.STUCK_ON_OLD_POD,
+                f"the update waits for {child.ref.name}, which is of the old revision and not ready; delete it",
+                evidence=(fault.symptom,),
+                step=Step("Delete the old pod", kubectl("delete", child.ref)),
+                patience=A_RETRY if may_come_up else NO_CURE,
+            )
+    return None
+
+
+def _has_its_replicas(facts: Facts) -> bool:
     """kstatus says so, except where a workload at rest makes it say the wrong thing for ever."""
     workload = facts.resource
     if not (workload.get("spec.paused") or _is_updated_on_delete(facts)):
@@ -170,30 +195,32 @@ def _has_its_replicas(facts: OwnerFacts) -> bool:
     return workload.get("status.observedGeneration") is not None and ready >= wanted and not has_extra_pods
 
 
-def _on_its_way(facts: OwnerFacts) -> Verdict:
+def _on_its_way(facts: Facts) -> Verdict:
     if facts.ref.is_a(kinds.REPLICA_SET):  # Its Deployment's counts say more.
         return PROGRESSING
     ready, wanted = replica_counts(facts.entry) or (0, 0)
     kstatus_is_right = facts.status.state is State.IN_PROGRESS and not facts.resource.get("spec.paused")
-    message = facts.status.message if kstatus_is_right else f"Ready: {ready}/{wanted}"
+    symptom = facts.status.message if kstatus_is_right else f"Ready: {ready}/{wanted}"
     if leaving := _pod_in_the_way(facts):
         if leaving.verdict.lasts:
             return Verdict(Health.PROGRESSING, leaving.verdict.diagnosis)
-        message += f"; waits for {leaving.ref.name} to end"
-    elif seconds := _seconds_to_prove_itself(facts):
-        message += f"; a pod must stay ready for {seconds}s (minReadySeconds)"
-        return awaiting(Diagnosis("rolling-out", facts.ref, message, is_lasting=seconds >= SLOW.total_seconds()))
-    return awaiting(Diagnosis("rolling-out", facts.ref, message))
+        return facts.awaiting(Code.ROLLING_OUT, f"{symptom}; waits for {leaving.ref.name} to end")
+    if seconds := _seconds_until_available(facts):
+        symptom += f"; a pod must stay ready for {seconds}s (minReadySeconds)"
+        step = Step("Wait for it", kubectl("rollout status", facts.ref))
+        return facts.awaiting(Code.ROLLING_OUT, symptom, is_lasting=seconds >= SLOW.total_seconds(), step=step)
+    return facts.awaiting(Code.ROLLING_OUT, symptom)
 
 
-def _pod_in_the_way(facts: OwnerFacts) -> TreeNode | None:
+def _pod_in_the_way(facts: Facts) -> TreeNode | None:
     """Only a Deployment's rolling update makes a new pod without waiting for the old one to be gone."""
     if facts.ref.is_a(kinds.DEPLOYMENT) and facts.resource.get("spec.strategy.type") != "Recreate":
         return None
-    return next((node for node in pods_below(facts.children) if node.pod and node.pod.deleting), None)
+    below = (node for child in facts.children for node in child.walk())
+    return next((node for node in below if node.pod and node.pod.deleting and not node.entry.deleted), None)
 
 
-def _seconds_to_prove_itself(facts: OwnerFacts) -> int:
+def _seconds_until_available(facts: Facts) -> int:
     """0 unless a pod is ready and does not count as available yet."""
     workload = facts.resource
     ready = workload.count("status.readyReplicas") + workload.count("status.numberReady")
@@ -201,12 +228,4 @@ def _seconds_to_prove_itself(facts: OwnerFacts) -> int:
     return workload.count("spec.minReadySeconds") if ready > available else 0
 
 
-_RULES = (
-    _is_unobserved,
-    _is_paused_midway,
-    _has_passed_its_deadline,
-    _cannot_create,
-    _has_a_failing_child,
-    _waits_on_an_old_pod,
-    _is_unfinished,
-)
+_RULES = (_is_unobserved, _is_paused_midway, _has_passed_its_deadline, _cannot_create, _by_its_children)

@@ -68,10 +68,23 @@ NETWORK_POLICY = Kind("networking.k8s.io", "NetworkPolicy", "v1", "networkpolici
 AUTOSCALER = Kind("autoscaling", "HorizontalPodAutoscaler", "v2", "horizontalpodautoscalers", ("hpa",))
 DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "v1", "poddisruptionbudgets", ("pdb",))
 STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "v1", "storageclasses", ("sc",), namespaced=False)
+REPLICATION_CONTROLLER = Kind("", "ReplicationController", "v1", "replicationcontrollers", ("rc",))
+API_SERVICE = Kind("apiregistration.k8s.io", "APIService", "v1", "apiservices", namespaced=False)
+HELM_RELEASE = "Release"  # No kind of the API. It stands for a release that has no object.
+
+# Only some clusters serve these, each at a version of its own.
+GATEWAY = Kind("gateway.networking.k8s.io", "Gateway", "", "gateways")
+HTTP_ROUTE = Kind("gateway.networking.k8s.io", "HTTPRoute", "", "httproutes")
+GRPC_ROUTE = Kind("gateway.networking.k8s.io", "GRPCRoute", "", "grpcroutes")
+ROUTES = (HTTP_ROUTE, GRPC_ROUTE)
+PRODUCERS = (  # Of Secrets.
+    Kind("external-secrets.io", "ExternalSecret", "", "externalsecrets"),
+    Kind("bitnami.com", "SealedSecret", "", "sealedsecrets"),
+    Kind("cert-manager.io", "Certificate", "", "certificates"),
+)
 
 WORKLOADS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB)
 CHILD_KIND = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
-ROUTES = ("HTTPRoute", "GRPCRoute")  # Of the Gateway API, which only some clusters serve.
 
 # Every cluster has these, so naming one costs no round trip.
 BUILT_IN = (POD, EVENT, SERVICE, SECRET, NAMESPACE, *WORKLOADS, CONFIG_MAP, NODE, CLAIM)

@@ -14,8 +14,8 @@ from kdtui.model.kubernetes.template import Template, template_of
 from kdtui.model.masking.text import masked_text
 from kdtui.model.time import LONG_AGO
 
-Document = dict[str, Any]
-"""A whole object, as plain JSON values."""
+Identity = tuple[str, str, str, str]
+"""What stays the same when an object is made again: its group, kind, namespace and name."""
 
 
 # kdtui's names in `managedFields`. An apply takes over what a rollback wrote, and leaves what the other actions did.
@@ -51,6 +51,10 @@ class Ref(Wire, frozen=True):
     def group(self) -> str:
         return group_of(self.api_version)
 
+    @property
+    def identity(self) -> Identity:
+        return self.group, self.kind, self.namespace, self.name
+
     def is_a(self, *kinds: Kind) -> bool:
         for kind in kinds:  # noqa: SIM110 - It is asked all the time, and `any` takes three times as long.
             if self.kind == kind.name and self.group == kind.group:
@@ -61,6 +65,11 @@ class Ref(Wire, frozen=True):
         return f"{self.kind}/{self.name}"
 
 
+def ref_to(kind: Kind, namespace: str = "", name: str = "") -> Ref:
+    """With no name, it stands for all objects of the kind."""
+    return Ref(kind.api_version, kind.name, kind.scope(namespace), name)
+
+
 class OwnerRef(Ref, frozen=True):
     controller: bool = False
 
@@ -68,6 +77,7 @@ class OwnerRef(Ref, frozen=True):
 class Annotations(Wire, frozen=True):
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
     template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
+    selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
     release: str = field(default="", name="meta.helm.sh/release-name")
 
 
@@ -90,8 +100,16 @@ class Metadata(Wire, frozen=True):
     @property
     def revision(self) -> int:
         """A Deployment's or ReplicaSet's revision; 0 for other kinds."""
-        text = self.annotations.revision
-        return int(text) if text.isdecimal() and len(text) < 19 else 0
+        return _number(self.annotations.revision)
+
+    @property
+    def template_generation(self) -> int:
+        """A DaemonSet's count of its templates; 0 for other kinds."""
+        return _number(self.annotations.template_generation)
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 19 else 0
 
 
 class Condition(Wire, frozen=True):
@@ -99,6 +117,10 @@ class Condition(Wire, frozen=True):
     status: str = ""
     reason: str | None = None
     message: str | None = None
+
+    @property
+    def says(self) -> str:
+        return ": ".join(filter(None, [self.reason, self.message]))
 
 
 class Object(Wire, frozen=True):
@@ -153,10 +175,14 @@ class Series(Wire, frozen=True):
     last_observed_time: datetime | None = None
 
 
+class Involved(Ref, frozen=True):
+    field_path: str = ""  # As in `spec.initContainers{istio-proxy}`.
+
+
 class ClusterEvent(Object, frozen=True):
     """A Kubernetes Event. Old and new reporters keep the count and time in different fields."""
 
-    involved_object: Ref = Ref()
+    involved_object: Involved = Involved()
     type: str = ""
     reason: str = ""
     message: str = ""
@@ -166,7 +192,14 @@ class ClusterEvent(Object, frozen=True):
     series: Series | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "message", masked_text(self.message))
+        # A reporter puts this before the latest message once it has sent ten different ones for one reason.
+        message = self.message.removeprefix("(combined from similar events): ")
+        force_setattr(self, "message", masked_text(message))
+
+    @property
+    def container(self) -> str:
+        """Empty if it is about the whole pod."""
+        return self.involved_object.field_path.partition("{")[2].removesuffix("}")
 
     @property
     def is_warning(self) -> bool:
@@ -209,11 +242,3 @@ class EndpointSlice(Object, frozen=True):
 
     endpoints: tuple[Endpoint, ...] | None = None
     ports: tuple[EndpointPort, ...] | None = None
-
-
-def mapping(value: Any) -> Document:
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any) -> list[Document]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,7 +1,7 @@
 """A pod, its containers and their runs, and what happened to those between two sightings."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct, field
@@ -41,6 +41,14 @@ class Probe(Wire, frozen=True):
         return self.initial_delay_seconds + self.period_seconds * self.failure_threshold
 
 
+class ResizePolicy(Wire, frozen=True):
+    restart_policy: str = ""
+
+
+class RestartRule(Wire, frozen=True):
+    action: str = ""
+
+
 class ContainerSpec(Wire, frozen=True):
     name: str = ""
     image: str = ""
@@ -50,6 +58,12 @@ class ContainerSpec(Wire, frozen=True):
     startup_probe: Probe | None = None
     readiness_probe: Probe | None = None
     liveness_probe: Probe | None = None
+    resize_policy: tuple[ResizePolicy, ...] = ()
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+
+    @property
+    def restarts_to_resize(self) -> bool:
+        return any(policy.restart_policy == "RestartContainer" for policy in self.resize_policy)
 
 
 class Waiting(Wire, frozen=True):
@@ -83,13 +97,24 @@ class Exit(Wire, frozen=True):
         """The runtime notes a start after it has happened, so a very short run may start later than it finishes."""
         return min(self.started_at, self.finished_at) if self.started_at and self.finished_at else self.started_at
 
+    @property
+    def lasted(self) -> timedelta:
+        """Nothing if that is not known. A container that could not start reports 1970 as its start."""
+        if self.started_at and self.finished_at and self.started_at.year > 1970:
+            return max(self.finished_at - self.started_at, timedelta())
+        return timedelta()
+
+    @property
+    def restarted_all_containers(self) -> bool:
+        """The kubelet gives each container this record when one's exit has matched a RestartAllContainers rule."""
+        return self.reason == "RestartingAllContainers"
+
     def __str__(self) -> str:
         text = f"exit {self.exit_code}"
         if self.reason:
             text += f" ({self.reason})"
-        # A container that could not start reports 1970 as its start.
         if self.started_at and self.finished_at and self.started_at.year > 1970:
-            text += f" after {brief(self.finished_at - self.started_at)}"
+            text += f" after {brief(self.lasted)}"
         return text
 
 
@@ -149,12 +174,6 @@ class ContainerStatus(Wire, frozen=True):
                 return run
         return None
 
-    @property
-    def last_crash(self) -> Run | None:
-        """The run that ended last, if it failed."""
-        run = self.last_ended
-        return run if run and run.exit and run.exit.exit_code else None
-
     def run_of_log(self, *, previous: bool) -> Run | None:
         """The one whose log the kubelet serves. While a container waits, its last run is also the previous one."""
         runs = self.runs
@@ -172,23 +191,71 @@ class Container(Struct, frozen=True):
     spec: ContainerSpec
     status: ContainerStatus
     perpetual: bool  # It is meant to run for ever, so even an exit with 0 is a crash.
-
-    @property
-    def crash(self) -> Run | None:
-        """The run that ended last, if it should not have."""
-        return self.status.last_ended if self.perpetual else self.status.last_crash
+    is_dismissed: bool = False  # It is a sidecar whose pod has done its work, so the kubelet stops it.
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def crash(self) -> Run | None:
+        """The run that ended last, if it should not have."""
+        run = self.status.last_ended
+        return run if run and self.is_a_crash(run) else None
+
+    def is_a_crash(self, run: Run) -> bool:
+        return run.exit is not None and (self.perpetual or run.exit.exit_code != 0) and not self.was_stopped(run)
+
+    def was_stopped(self, run: Run) -> bool:
+        """The kubelet ended the run for another container's sake."""
+        if run.exit and run.exit.restarted_all_containers:
+            return not any(rule.action == "RestartAllContainers" for rule in self.spec.restart_policy_rules)
+        return self.is_dismissed
 
 
 class Claim(Wire, frozen=True):
     claim_name: str = ""
 
 
+class ImageVolume(Wire, frozen=True):
+    reference: str = ""
+
+
 class Volume(Wire, frozen=True):
+    name: str = ""
     persistent_volume_claim: Claim | None = None
+    ephemeral: Wire | None = None
+    image: ImageVolume | None = None
+
+
+class NodeRequirement(Wire, frozen=True):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if self.operator == "In":
+            return f"{self.key}={'|'.join(self.values)}"
+        return " ".join(filter(None, [self.key, self.operator, "|".join(self.values)]))
+
+
+class NodeTerm(Wire, frozen=True):
+    match_expressions: tuple[NodeRequirement, ...] = ()
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.match_expressions))
+
+
+class NodeTerms(Wire, frozen=True):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+class NodeAffinity(Wire, frozen=True):
+    required: NodeTerms = field(default=NodeTerms(), name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Wire, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
 
 
 class ReadinessGate(Wire, frozen=True):
@@ -205,6 +272,9 @@ class PodSpec(Wire, frozen=True):
     init_containers: tuple[ContainerSpec, ...] = ()
     containers: tuple[ContainerSpec, ...] = ()
     ephemeral_containers: tuple[ContainerSpec, ...] = ()
+    resources: Resources = Resources()  # Of all its containers together.
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity = Affinity()
 
 
 class PodCondition(Condition, frozen=True):
@@ -237,6 +307,10 @@ class Pod(Object, frozen=True):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def is_live(self) -> bool:
+        return not (self.finished or self.deleting)
+
+    @property
     def ready(self) -> bool:
         return self.condition("Ready").status == "True"
 
@@ -248,13 +322,35 @@ class Pod(Object, frozen=True):
     @property
     def containers(self) -> list[Container]:
         """In the order in which they start. One that the kubelet has not reported yet is waiting."""
-        perpetual_roles = self._perpetual_roles()
         reported = {status.name: status for status in self.statuses}
         containers = []
         for role, spec in self._roles():
             status = reported.get(spec.name) or ContainerStatus(spec.name)
-            containers.append(Container(role, spec, status, role in perpetual_roles))
+            restarts_always = (spec.restart_policy or self.spec.restart_policy) == "Always"
+            perpetual = role in ("sidecar", "regular") and restarts_always and not self.finished
+            containers.append(Container(role, spec, status, perpetual, role == "sidecar" and self._has_done_its_work))
         return containers
+
+    @property
+    def ports(self) -> set[int | str]:
+        """Those that its containers declare, by number and by name."""
+        declared = [port for spec in (*self.spec.containers, *self.spec.init_containers) for port in spec.ports]
+        return {port.container_port for port in declared} | {port.name for port in declared if port.name}
+
+    @property
+    def claims(self) -> list[str]:
+        """The claim of an ephemeral volume is named after its pod and the volume."""
+        names = []
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim:
+                names.append(volume.persistent_volume_claim.claim_name)
+            elif volume.ephemeral:
+                names.append(f"{self.metadata.name}-{volume.name}")
+        return names
+
+    @property
+    def volume_images(self) -> list[str]:
+        return [volume.image.reference for volume in self.spec.volumes if volume.image]
 
     def condition(self, name: str) -> PodCondition:
         for condition in self.status.conditions:
@@ -262,11 +358,12 @@ class Pod(Object, frozen=True):
                 return condition
         return PodCondition(name)
 
-    def _perpetual_roles(self) -> tuple[Role, ...]:
-        """The roles whose containers the kubelet starts again after any exit."""
-        if self.finished:
-            return ()
-        return ("sidecar", "regular") if self.spec.restart_policy == "Always" else ("sidecar",)
+    @property
+    def _has_done_its_work(self) -> bool:
+        """The pod's phase says so only once its sidecars have been stopped."""
+        tasks = self.status.container_statuses
+        tasks_have_ended = bool(tasks) and all(task.state.terminated for task in tasks)
+        return self.finished or (self.spec.restart_policy in ("Never", "OnFailure") and tasks_have_ended)
 
     def _roles(self) -> Iterator[tuple[Role, ContainerSpec]]:
         for spec in self.spec.init_containers:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from msgspec import Struct
 
 from kdtui.model.errors import InputError, did_you_mean
-from kdtui.model.kubernetes.objects import Document, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _KEY = re.compile(rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}", re.ASCII)

@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from kdtui.model.kubernetes.json_values import mappings
+from kdtui.model.kubernetes.kinds import CLAIM, CONFIG_MAP, SECRET, Kind
 from kdtui.model.masking.literals import credentials_of, named_arguments
 
 Images = tuple[tuple[str, str], ...]
@@ -19,13 +21,13 @@ RESTART_ANNOTATIONS = ("kubectl.kubernetes.io/restartedAt", "reloader.stakater.c
 
 # Wherever a pod's spec names a ConfigMap or a Secret: the key of the reference, its kind, and the key of the name.
 _REFERENCES = {
-    "configMap": ("ConfigMap", "name"),
-    "configMapRef": ("ConfigMap", "name"),
-    "configMapKeyRef": ("ConfigMap", "name"),
-    "secret": ("Secret", "secretName"),
-    "secretRef": ("Secret", "name"),
-    "secretKeyRef": ("Secret", "name"),
-    "persistentVolumeClaim": ("PersistentVolumeClaim", "claimName"),
+    "configMap": (CONFIG_MAP, "name"),
+    "configMapRef": (CONFIG_MAP, "name"),
+    "configMapKeyRef": (CONFIG_MAP, "name"),
+    "secret": (SECRET, "secretName"),
+    "secretRef": (SECRET, "name"),
+    "secretKeyRef": (SECRET, "name"),
+    "persistentVolumeClaim": (CLAIM, "claimName"),
 }
 # A name before a port or a domain, or a whole value. What stands before an @ is a user or a password.
 _HOST = re.compile(r"(?:^|//|[@=,\s])([a-z][a-z0-9-]{0,62})(?=[.:][\w.:-]{1,200}(?:[/,?\s]|$)|/|$)")
@@ -35,7 +37,7 @@ _LONGEST_VALUE = 1000  # Of a variable, as far as it is searched.
 class Need(Struct, frozen=True, gc=False):
     """An object that a pod's spec names."""
 
-    kind: str
+    kind: Kind
     name: str
     is_optional: bool = False
 
@@ -69,7 +71,7 @@ def template_of(spec: object) -> Template | None:
         encoded = msgspec.json.encode(_without_restart_variables(pod_spec), order="sorted")
     labels = _at(template, "metadata", "labels")
     annotations = _at(template, "metadata", "annotations")
-    main_image = next((str(each.get("image", "")) for each in _items(pod_spec.get("containers"))), "")
+    main_image = next((str(each.get("image", "")) for each in mappings(pod_spec.get("containers"))), "")
     literals = _literal_variables(pod_spec)
     command_lines = (container.get(key) for container in _containers(pod_spec) for key in ("command", "args"))
     flags = [pair for words in command_lines for pair in named_arguments(words)]
@@ -90,11 +92,14 @@ def images_of(pod_spec: object) -> Images:
 
 
 def _needs(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
-    volumes = _items(pod_spec.get("volumes"))
-    holders = [*volumes, *(source for volume in volumes for source in _items(_at(volume, "projected").get("sources")))]
+    volumes = mappings(pod_spec.get("volumes"))
+    holders = [
+        *volumes,
+        *(source for volume in volumes for source in mappings(_at(volume, "projected").get("sources"))),
+    ]
     for container in _containers(pod_spec):
-        holders += _items(container.get("envFrom"))
-        holders += [_at(variable, "valueFrom") for variable in _items(container.get("env"))]
+        holders += mappings(container.get("envFrom"))
+        holders += [_at(variable, "valueFrom") for variable in mappings(container.get("env"))]
     needs = []
     for holder in holders:
         for key in holder.keys() & _REFERENCES.keys():
@@ -102,18 +107,14 @@ def _needs(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
             reference = _at(holder, key)
             if name := reference.get(name_key) or reference.get("name"):
                 needs.append(Need(kind, str(name), is_optional=reference.get("optional") is True))
-    needs += [Need("Secret", str(each.get("name")), True) for each in _items(pod_spec.get("imagePullSecrets"))]
+    needs += [Need(SECRET, str(each.get("name")), True) for each in mappings(pod_spec.get("imagePullSecrets"))]
     return tuple(dict.fromkeys(needs))
 
 
 def _literal_variables(pod_spec: dict[str, Any]) -> list[tuple[str, str]]:
-    variables = (variable for container in _containers(pod_spec) for variable in _items(container.get("env")))
+    variables = (variable for container in _containers(pod_spec) for variable in mappings(container.get("env")))
     literals = (variable for variable in variables if isinstance(variable.get("value"), str))
     return [(str(variable.get("name")), variable["value"][:_LONGEST_VALUE]) for variable in literals]
-
-
-def _items(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _at(value: object, *keys: str) -> dict[str, Any]:

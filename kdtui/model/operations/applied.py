@@ -7,7 +7,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.template import Template
 from kdtui.model.text import counted
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.operations.shells import Site, container_named
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Document, Ref, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Ref
 from kdtui.model.operations.ownership import as_tree, fields_of, path_to
 from kdtui.model.rollouts.differences import RESTARTED_AT
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from kdtui.model.kubernetes.objects import ACTION_MANAGER, LAST_APPLIED, MANAGER, ROLLBACK_MANAGER, Document
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, LAST_APPLIED, MANAGER, ROLLBACK_MANAGER
 from kdtui.model.rollouts.differences import RESTARTED_AT
 
 Path = tuple[str, ...]

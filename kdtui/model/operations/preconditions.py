@@ -6,7 +6,8 @@ import msgspec
 
 from kdtui.model.documents import intent_of
 from kdtui.model.errors import InputError
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Manifest
 
 _REVISION = "deployment.kubernetes.io/revision"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.template import RESTART_ANNOTATIONS, RESTART_VARIABLE
 from kdtui.model.operations.ownership import (
     ABSENT,

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import group_of
-from kdtui.model.kubernetes.objects import LAST_APPLIED, Document
+from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.ownership import last_applied
 from kdtui.model.spec import Target, hooks_of, is_no_part_of_a_deploy

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from kdtui.model.errors import KdtuiError
-from kdtui.model.kubernetes.objects import Document, Ref
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Container, Pod
 from kdtui.model.time import LONG_AGO
 from kdtui.model.tree import SpecStatus, TreeNode

@@ -7,18 +7,12 @@ from msgspec import Struct
 
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import (
-    ACTION_MANAGER,
-    LAST_APPLIED,
-    ROLLBACK_MANAGER,
-    Document,
-    Ref,
-    Resource,
-    mapping,
-)
+from kdtui.model.kubernetes.json_values import Document, mapping
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, LAST_APPLIED, ROLLBACK_MANAGER, Ref, Resource
 from kdtui.model.operations.prediction import merge_patch
 from kdtui.model.rollouts.differences import RESTARTED_AT
 from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.rollouts.revisions import adapter_of
 from kdtui.model.text import counted
 from kdtui.model.time import rfc3339
 
@@ -103,14 +97,13 @@ def roll_back(history: History, request: Rollback, broken_pods: tuple[Ref, ...])
     if live["spec"].get("paused"):  # In the same change, since to resume it first would roll the bad revision out.
         patch["spec"]["paused"] = None
         resuming = " It is paused, and is resumed for that."
-    if ref.is_a(kinds.DEPLOYMENT):
+    if adapter_of(ref).restores_annotations:
         annotations = mapping(live["metadata"].get("annotations"))
         restored = {key: value for key, value in target.annotations.items() if key not in _KEPT_ANNOTATIONS}
         kept = {key: value for key, value in annotations.items() if key in _KEPT_ANNOTATIONS}
         patch["metadata"] = {"annotations": merge_patch(annotations, restored | kept)}
     present = Revision(0, "", target.created, live["spec"]["template"], {}) if not history.current else history.current
-    # A StatefulSet never replaces a pod that is not ready.
-    stuck = broken_pods if ref.is_a(kinds.STATEFUL_SET) else ()
+    stuck = () if adapter_of(ref).replaces_unready_pods else broken_pods
     names = counted(len(stuck), "pod") if len(stuck) > _MOST_PODS_NAMED else ", ".join(pod.name for pod in stuck)
     deleting = f" It deletes {names}, which would stay broken." if stuck else ""
     return Step(

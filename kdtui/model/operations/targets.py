@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from kdtui.model.kubernetes import kinds
-from kdtui.model.rollouts.history import REVISED
+from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.tree import TreeNode
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from kdtui.model.kubernetes.objects import Document
+from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.masking.guesses import ALREADY_HIDDEN, HIDDEN
 from kdtui.model.patterns import lazy_pattern
 

@@ -7,18 +7,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Document, Metadata, Object, Ref, mapping
+from kdtui.model.kubernetes.json_values import Document, mapping
+from kdtui.model.kubernetes.objects import Metadata, Object, Ref
 from kdtui.model.kubernetes.pod import Container, Pod
 from kdtui.model.kubernetes.template import Template, images_of, template_of
 from kdtui.model.masking.objects import masked_part, with_changes_marked
 from kdtui.model.masking.text import masked_text
 from kdtui.model.rollouts.differences import Change, changes_between, in_words
-
-REVISED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+from kdtui.model.verdict import Difference
 
 _SHORT_RUN = timedelta(seconds=10)
 _LONG_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
+_WORTH_AN_AGE = timedelta(hours=1)
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
 _EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
 
@@ -89,6 +89,30 @@ class History(Struct, frozen=True):
     def is_rolled_back(self) -> bool:
         replaced = self.current and self.before(self.current)
         return bool(replaced and _was_undone(replaced, self.revisions))
+
+    @property
+    def rolled_out_at(self) -> datetime | None:
+        """When the present revision came. None if it is an old one used again, whose age says nothing of that."""
+        current = self.current
+        if not current or len(current.numbers) > 1 or any(each.created > current.created for each in self.revisions):
+            return None
+        return current.created
+
+    def latest_change(self, now: datetime) -> Difference | None:
+        """From the way back to the present revision."""
+        current, earlier = self.current, self.way_back
+        if not (current and earlier):
+            return None
+        age = now - (self.rolled_out_at or now)
+        before, after = (template_of({"template": revision.template}) for revision in (earlier, current))
+        is_only_a_restart = before is not None and after is not None and before.is_kept_by(after)
+        return Difference(
+            since=earlier.number,
+            words=current.words_since(earlier),
+            age=age if age > _WORTH_AN_AGE else None,
+            can_be_undone=earlier.has_worked is not False and not is_only_a_restart,
+            needed_before=frozenset((need.kind.name, need.name) for need in (before.needs if before else ())),
+        )
 
     @property
     def way_back(self) -> Revision | None:
@@ -201,8 +225,7 @@ def _may_crash_again(container: Container, now: datetime) -> bool:
     crash = container.crash
     if not (crash and crash.ended_at):
         return False
-    began = crash.exit.began_at if crash.exit else None
-    lasted = crash.ended_at - began if began and began.year > 1970 else timedelta()
+    lasted = crash.exit.lasted if crash.exit else timedelta()
     running = container.status.state.running
     since = running.started_at if running and running.started_at else now
     return lasted < _LONG_RUN and now - since < min(max(3 * lasted, _SHORT_RUN), _LONG_RUN)

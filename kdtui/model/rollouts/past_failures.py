@@ -10,9 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import ClusterEvent, mapping, mappings
+from kdtui.model.kubernetes.json_values import mapping, mappings
+from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.rollouts.revisions import adapter_of
 
 _LONGEST_NAME_PREFIX = 58  # The server cuts a generated name's prefix to this.
 _EVENTS_LAST = timedelta(hours=1)
@@ -48,7 +50,7 @@ def _unknown(history: History) -> list[Revision]:
 def _events_of(revision: Revision, history: History, events: Sequence[ClusterEvent]) -> list[ClusterEvent]:
     # An earlier workload of the same name may have left events too.
     since = [event for event in events if event.metadata.created >= revision.created]
-    if history.ref.is_a(kinds.DEPLOYMENT):
+    if adapter_of(history.ref).names_pods_after_revisions:
         prefix = f"{revision.name}-"[:_LONGEST_NAME_PREFIX]
         return [each for each in since if revision.name == each.involved_object.name or _pod_prefix(each) == prefix]
     # Other pods are named after the workload, so the time of a pod's first event must tell its revision.

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from kdtui.model.kubernetes import kinds
 from kdtui.model.rollouts.differences import short_image
-from kdtui.model.rollouts.history import REVISED, History, Revision
+from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.rollouts.revisions import REVISED, Progress, number_of
 from kdtui.model.time import brief
-from kdtui.model.tree import TreeNode
+from kdtui.model.tree import Entry
 
 _STATES = {True: "worked", False: "failed", None: ""}
 
@@ -27,13 +27,19 @@ def revision_cells(history: History, revision: Revision, now: datetime) -> list[
     ]
 
 
-def revision_and_image(workload: TreeNode) -> str:
-    """As in `revision 8 · pay:1.4.1`. A StatefulSet's own status has only its revision's hash."""
-    template = workload.entry.resource.template
+def revision_label(entry: Entry) -> str:
+    number = number_of(entry)
+    return f"revision {number}" if number else ""
+
+
+def revision_and_image(workload: Entry) -> str:
+    """As in `revision 8 · pay:1.4.1`."""
+    template = workload.resource.template
     if not (template and template.images and workload.ref.is_a(*REVISED)):
         return ""
-    metadata = workload.entry.metadata
-    revision = metadata.annotations.revision or metadata.annotations.template_generation
-    if workload.ref.is_a(kinds.STATEFUL_SET):
-        revision = str(workload.entry.resource.get("status.updateRevision", "")).rpartition("-")[2][:5]
-    return " · ".join(filter(None, [revision and f"revision {revision}", short_image(template.main_image)]))
+    return " · ".join(filter(None, [revision_label(workload), short_image(template.main_image)]))
+
+
+def progress_words(progress: Progress, *, names_the_revision: bool = True) -> str:
+    state = "rolled out" if progress.is_over else f"rolling out, {progress.updated} of {progress.wanted} updated"
+    return f"revision {progress.number} {state}" if progress.number and names_the_revision else state

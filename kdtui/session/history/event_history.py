@@ -3,20 +3,18 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from msgspec.structs import replace
-
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Restarted, Revised, Rewound, RolledOn, Warned
+from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Revised, Rewound, RolledOn, Warned
 from kdtui.model.kubernetes.kinds import POD
 
-Noteworthy = Crashed | Restarted | Warned | RolledOn | Revised | Hinted | Acted | Note
+Noteworthy = Crashed | Warned | RolledOn | Revised | Hinted | Acted | Note
 
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
 
 def key_of(event: Noteworthy) -> Hashable:
-    """Events with one key are about one matter, and only the latest is kept."""
+    """Events with one key are about one thing, and only the latest is kept."""
     match event:
         case Revised():
             return event.subject.ref.uid, event.revision
@@ -25,10 +23,9 @@ def key_of(event: Noteworthy) -> Hashable:
             return replicas or subject.ref.uid, "hint"
         case Note() | Acted():
             return event
-        case Restarted():
-            return event.subject.ref.uid, event.restart.container, event.restart.count
-        case Crashed():  # The key of the restart that will follow it.
-            return event.subject.ref.uid, event.container, event.run.number + 1
+        case Crashed():  # A crash and the restart that follows it are one event.
+            restarts = event.restart.count if event.restart else event.run and event.run.number + 1
+            return event.subject.ref.uid, event.container, restarts
         case Warned():
             return event.warning.metadata.uid
         case RolledOn():
@@ -50,13 +47,8 @@ class EventHistory:
             self.version += 1
         if not isinstance(event, Noteworthy):
             return
-        kept = self._kept[Restarted if isinstance(event, Crashed) else type(event)]
+        kept = self._kept[type(event)]
         key = key_of(event)
-        known = kept.get(key)
-        if isinstance(event, Crashed) and isinstance(known, Crashed | Restarted):
-            event = replace(
-                known, last_lines=event.last_lines
-            )  # Its restart says more, but may have come without them.
         kept.pop(key, None)
         kept[key] = event
         keep_newest(kept, _MOST_OF_A_TYPE)

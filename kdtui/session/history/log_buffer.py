@@ -11,8 +11,8 @@ from msgspec import Struct, field
 
 from kdtui.model.events import Subject
 from kdtui.model.logs.grouping import Grouper
+from kdtui.model.logs.lag import Lag
 from kdtui.model.logs.lines import LogBatch, Mark, message_of
-from kdtui.session.history.lag import Lag
 
 # A line weighs its length, but at least this much. So one budget bounds both lines and bytes.
 LEAST_WEIGHT = 384
@@ -48,7 +48,7 @@ class Track(Struct, eq=False):
     container: str
     records: list[Record] = field(default_factory=list)
     grouper: Grouper = field(default_factory=Grouper)
-    lag: Lag = field(default_factory=Lag)
+    lag: Lag | None = None
     weight: int = 0
     received: int = 0  # Lines, like the next.
     evicted: int = 0

@@ -9,7 +9,9 @@ from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.health.warning_groups import is_an_echo
+from kdtui.model.logs.lag import next_lag
 from kdtui.model.logs.lines import LogBatch, Mark, stamp_of, stamped, time_of
+from kdtui.model.rollouts.wording import progress_words
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000
@@ -30,12 +32,12 @@ class LogHistory:
         self.buffer.add(batch)
         track = self.buffer.track_of(batch.subject, batch.container)
         if track and batch.lines and not batch.mark:
-            track.lag.arrived(time_of(batch.lines[-1]), self._clock(batch.subject.context))
+            track.lag = next_lag(track.lag, self._clock(batch.subject.context), time_of(batch.lines[-1]))
 
     def lag_of(self, tracks: Iterable[Track]) -> timedelta:
         """That of the one that is furthest behind."""
         clock = cache(self._clock)
-        return max((track.lag.at(clock(track.subject.context)) for track in tracks), default=timedelta())
+        return max((track.lag.at(clock(track.subject.context)) for track in tracks if track.lag), default=timedelta())
 
     def may_lack_earlier(self, track: Track) -> bool:
         """The node may have lines from before its first."""
@@ -55,7 +57,7 @@ class LogHistory:
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, RolledOn):
-            self._add_mark(event, event.step, Mark.ROLLOUT)
+            self._add_mark(event, progress_words(event.progress), Mark.ROLLOUT)
         elif isinstance(event, Warned) and not is_an_echo(event.warning):
             self._add_warning(event)
         elif isinstance(event, Rewound):

@@ -52,6 +52,7 @@ class ActiveRecording:
         self.tasks = Tasks(engine.events)
         self.logs = LogNotes(self.now, self._keep)
         self._story = StoryNotes(self.now, self._keep)
+        engine.show_neighbours()  # Else its replay could not tell a broken Service from none.
         self._unsubscribe = engine.events.subscribe(self._heard)
         self.logs.add_earlier(sources.log_buffer)
         self._story.add_earlier(sources.event_history, engine.connections)
@@ -83,7 +84,7 @@ class ActiveRecording:
             async with asyncio.timeout(_SECONDS_TO_COMPLETE):
                 await self._engine.synced.wait()
                 if self._engine.is_serving:
-                    await self._engine.all_known()
+                    await self._engine.settled()
                     self._take_stock()
                     await asyncio.gather(*self._lookups, return_exceptions=True)
                     await self._last_lines()
@@ -196,13 +197,13 @@ class ActiveRecording:
             await self._read_crashed_runs(status)
 
     async def _read_crashed_runs(self, status: SpecStatus) -> None:
-        read = self._engine.inspector.log
-        for node in (listed.node for listed in status.pods):
-            for container in node.pod.statuses if node.pod else ():
-                if run := container.last_crash:
+        for pod in filter(None, (listed.node.pod for listed in status.pods)):
+            for container in pod.containers:
+                if run := container.crash:
                     with suppress(KdtuiError):
-                        previous = container.has_left(run)
-                        await read(status.context, node.ref, container.name, previous=previous, tail=_CRASHED_LINES)
+                        await self._engine.inspector.log_of_run(
+                            status.context, pod, container.name, run, tail=_CRASHED_LINES
+                        )
 
     async def _last_lines(self) -> None:
         if self._sources.follows_logs:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
 from kdtui.config.workspace import Workspace
-from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Restarted, Revised
+from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Revised
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Run
 from kdtui.model.logs.crashes import crash_words
@@ -98,9 +99,7 @@ class StoryNotes:
                 case Acted():
                     self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
                 case Crashed():
-                    self._earlier_crash(event, event.container, event.run)
-                case Restarted(restart=restart) if restart.ended:
-                    self._earlier_crash(event, restart.container, restart.ended)
+                    self._earlier_crash(event)
 
     def heard(self, event: Event) -> None:
         match event:
@@ -111,8 +110,8 @@ class StoryNotes:
                 self._mark("action", f"{event.subject.ref}: {event.words}")
             case Revised():
                 self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
-            case Crashed():
-                self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or event.run.exit}")
+            case Crashed(run=Run() as run, restart=None):
+                self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or run.exit}")
 
     def look_at_view(self, workspace: Workspace, places: Sequence[Place]) -> None:
         if not places:
@@ -130,7 +129,7 @@ class StoryNotes:
     def look_at_health(self, status: SpecStatus) -> None:
         is_failing = status.verdict.health is Health.FAILING
         if is_failing and status.name not in self._failing:
-            self._mark("failure", f"{status.name}: {status.verdict.cause}")
+            self._mark("failure", f"{status.name}: {cause_of(status.verdict)}")
         self._failing = self._failing | {status.name} if is_failing else self._failing - {status.name}
 
     def look_at_spec(self, status: SpecStatus) -> None:
@@ -147,11 +146,12 @@ class StoryNotes:
             problem = event.problem or ""
             self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
 
-    def _earlier_crash(self, event: Crashed | Restarted, container: str, run: Run) -> None:
-        if ended := run.exit:
+    def _earlier_crash(self, event: Crashed) -> None:
+        run = event.run
+        if run and (ended := run.exit):
             crash = records.EarlierCrash(
                 **self._about(event),
-                container=container,
+                container=event.container,
                 run=run.number,
                 exit_code=ended.exit_code,
                 reason=ended.reason,

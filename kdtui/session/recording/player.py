@@ -20,7 +20,6 @@ _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log l
 _MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
 _QUIET_TURNS = 4
 _QUIET_TURNS_AT_REST = 40
-_LASTING_SECONDS = 3
 
 
 class Player:
@@ -140,8 +139,6 @@ class Player:
             next_step = steps[self._played].time if self._played < len(steps) else float("inf")
             next_alarm = clock.next_alarm if alarms < _MOST_ALARMS_IN_A_ROW else float("inf")
             moment = min(next_step, next_alarm, self.target)
-            if moment - clock.seconds >= _LASTING_SECONDS:
-                self._engine.statuses()  # Some of what it remembers, it notes only when it is looked at.
             alarms = 0 if moment == next_step else alarms + 1
             clock.move_to(moment)
             while self._played < len(steps) and steps[self._played].time <= moment:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
-from kdtui.model.events import Crashed, Note, ObjectEvent, Restarted, Scope, Warned, container_of
+from kdtui.model.events import Crashed, Note, ObjectEvent, Scope, Warned, container_of
 from kdtui.model.health.warning_groups import Troubles, troubles_of, warning_groups
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import EventHistory, Noteworthy
@@ -50,7 +50,7 @@ class EventsPane(RowList[EventRow]):
         events.sort(key=lambda event: event.time, reverse=True)
         singles = (event for event in events if not isinstance(event, Warned))
         self._rows = {id(event): self._rows.get(id(event)) or row_of(event) for event in singles}
-        crashed = {event.subject.ref.uid for event in events if isinstance(event, Crashed | Restarted)}
+        crashed = {event.subject.ref.uid for event in events if isinstance(event, Crashed)}
         groups = warning_groups((event for event in events if isinstance(event, Warned)), crashed)
         rows = [*without_repeated_crashes(self._rows.values()), *map(row_of_warnings, groups)]
         rows.sort(key=lambda row: (row.time, type(row.event).__name__), reverse=True)
@@ -86,10 +86,10 @@ class EventsPane(RowList[EventRow]):
         when = plain(f"{row.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
         title = "Note" if isinstance(event, Note) else str(event.subject.ref)
         body = row.detail.splitlines()
-        if isinstance(event, Restarted | Crashed):
+        if isinstance(event, Crashed):
             body = list(event.last_lines) or ["The node no longer had this run's log."]
             for each in row.earlier:
-                assert isinstance(each.event, Restarted | Crashed)
+                assert isinstance(each.event, Crashed)
                 body += ["", f"──── {each.time.astimezone():%H:%M:%S} {each.headline} ────", *each.event.last_lines]
         elif len(row.warnings) > 1:
             body += ["", *map(_one_line, row.warnings)]

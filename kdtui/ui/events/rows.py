@@ -7,15 +7,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rich.text import Text
 
-from kdtui.model.events import Acted, Crashed, Hinted, Note, Restarted, Revised, RolledOn, Subject, Warned, container_of
+from kdtui.model.events import Acted, Crashed, Hinted, Note, Revised, RolledOn, Subject, Warned, container_of
 from kdtui.model.health.warning_groups import Troubles, WarningGroup
-from kdtui.model.health.wording import restart_summary, short_name
+from kdtui.model.health.wording import hint_words, restart_summary, short_name
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.logs.crashes import crash_words
+from kdtui.model.rollouts.wording import progress_words
 from kdtui.session.history.event_history import Noteworthy, key_of
 from kdtui.ui.widgets.text import joined, plain
 
-Single = Crashed | Restarted | RolledOn | Revised | Hinted | Acted | Note
+Single = Crashed | RolledOn | Revised | Hinted | Acted | Note
 """What has a row to itself."""
 
 
@@ -30,7 +31,7 @@ class EventRow(Struct, frozen=True):
 
     def has_healed(self, troubles: Troubles) -> bool:
         subjects: list[Subject] = [warned.subject for warned in self.warnings]
-        if isinstance(self.event, Crashed | Restarted | Hinted):
+        if isinstance(self.event, Crashed | Hinted):
             subjects.append(self.event.subject)
         return bool(subjects) and not any(map(troubles.include, subjects))
 
@@ -51,9 +52,9 @@ def without_repeated_crashes(rows: Iterable[EventRow]) -> list[EventRow]:
 
 
 def _ending(row: EventRow) -> Hashable:
-    if not isinstance(row.event, Restarted | Crashed):
+    if not isinstance(row.event, Crashed):
         return None
-    run = row.event.run if isinstance(row.event, Crashed) else row.event.restart.ended
+    run = row.event.run
     exit_code = run.exit.exit_code if run and run.exit else None
     return row.event.subject.ref.uid, container_of(row.event), exit_code, row.detail
 
@@ -77,32 +78,25 @@ def name_of(ref: Ref) -> str:
 
 def _words(event: Single) -> tuple[Text, str]:
     """The headline and the detail."""
+    if isinstance(event, Note):
+        return plain(f"! {event.feature}: {event.effect}", "progressing"), event.message
+    ref = event.subject.ref
     match event:
-        case Note():
-            return plain(f"! {event.feature}: {event.effect}", "progressing"), event.message
-        case Restarted():
-            return _crash_words(event, "↻", restart_summary(event.restart))
         case Crashed():
-            return _crash_words(event, "✗", str(event.run.exit))
-    return _change_words(event)
-
-
-def _change_words(event: RolledOn | Revised | Hinted | Acted) -> tuple[Text, str]:
-    name = event.subject.ref.name
-    match event:
-        case RolledOn(step=step):
-            return joined(plain("»", "accent"), name, plain(step, "accent"), gap=" "), ""
+            pod = name_of(ref)
+            where = pod if pod.startswith(event.container) else f"{pod}/{event.container}"
+            sign, summary = (
+                ("↻", restart_summary(event.restart)) if event.restart else ("✗", str(event.run and event.run.exit))
+            )
+            return joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" "), crash_words(
+                event.last_lines
+            )
+        case RolledOn():
+            return joined(plain("»", "accent"), ref.name, plain(progress_words(event.progress), "accent"), gap=" "), ""
         case Revised():
-            headline = joined(plain("»", "accent"), name, plain(f"revision {event.revision}", "accent"), gap=" ")
+            headline = joined(plain("»", "accent"), ref.name, plain(f"revision {event.revision}", "accent"), gap=" ")
             return headline, event.difference.words
-        case Hinted(hint=hint):
-            return joined(plain("?", "progressing"), name, gap=" "), hint
-        case Acted(words=words):
-            return joined(plain("● you", "key"), name_of(event.subject.ref), gap=" "), words
-
-
-def _crash_words(event: Restarted | Crashed, sign: str, summary: str) -> tuple[Text, str]:
-    pod = name_of(event.subject.ref)
-    container = container_of(event)
-    where = pod if pod.startswith(container) else f"{pod}/{container}"
-    return joined(plain(sign, "failing"), where, plain(summary, "failing"), gap=" "), crash_words(event.last_lines)
+        case Hinted():
+            return joined(plain("?", "progressing"), ref.name, gap=" "), "; ".join(map(hint_words, event.hints))
+        case Acted():
+            return joined(plain("● you", "key"), name_of(ref), gap=" "), event.words

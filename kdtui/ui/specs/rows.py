@@ -6,7 +6,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.health.parts import broken_neighbours, failures_of, workload_parts
-from kdtui.model.health.wording import restart_count
+from kdtui.model.health.wording import cause_of, restart_count
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
@@ -48,11 +48,12 @@ def rows_of(status: SpecStatus) -> list[SpecRow]:
     """The spec's own row, then one for each workload that it lists."""
     parts = workload_parts(status)
     workloads = [SpecRow(status, part, _causes(part, ()), part.verdict.needs_a_look) for part in parts]
-    told = {ref for part in parts for ref in (part.only, *failures_of(part))}
-    said = {root.verdict.cause for part in parts for root in part.roots}  # A Service repeats its workload's cause.
-    told |= {root.ref for root in status.roots if root.verdict.cause in said}
-    stuck = (root.ref for root in status.roots if root.verdict.needs_a_look)
-    has_own_failure = any(ref not in told for ref in (*failures_of(status), *stuck))
+    told = {ref for part in parts for ref in (part.only, *(node.ref for node in failures_of(part)))}
+    # A Service repeats its workload's fault.
+    at_fault = {root.verdict.subject for part in parts for root in part.roots}
+    told |= {root.ref for root in status.roots if root.is_an_echo or (root.verdict.subject in at_fault)}
+    stuck = (root for root in status.roots if root.verdict.needs_a_look)
+    has_own_failure = any(node.ref not in told for node in (*failures_of(status), *stuck))
     cannot_run = bool(status.problem and status.problem.exit_code)
     causes = _causes(status, told, has_parts=bool(parts))
     return [SpecRow(status, None, causes, has_own_failure or cannot_run), *workloads]
@@ -66,8 +67,8 @@ def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None], *, has_pa
     summary = [f"{len(unapplied):,} not applied"] if unapplied else []
     roots = [root for root in status.roots if root.ref not in unapplied and root.ref not in told_elsewhere]
     own = _named_causes(roots) if has_parts else _causes_of(status.only.name if status.only else status.name, roots)
-    broken = (each for each in broken_neighbours(status) if each.entry.ref not in told_elsewhere)
-    neighbours = [f"{each.entry.ref}: {each.verdict.cause}" for each in broken]
+    broken = (each for each in broken_neighbours(status) if each.ref not in told_elsewhere)
+    neighbours = [f"{each.ref}: {cause_of(each.verdict)}" for each in broken]
     return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
 
 
@@ -75,7 +76,7 @@ def _lasting(shown: Sequence[TreeNode]) -> dict[str, Ref]:
     """By cause, since a Service repeats its workload's. Failures come first."""
     roots = [root for root in shown if root.verdict.lasts]
     roots.sort(key=lambda root: root.verdict.health is not Health.FAILING)
-    return {root.verdict.cause: root.ref for root in roots}
+    return {cause_of(root.verdict): root.ref for root in roots}
 
 
 def _named_causes(shown: Sequence[TreeNode]) -> list[str]:
@@ -107,7 +108,7 @@ class SpecPainter(Struct, frozen=True):
     shows_contexts: bool
 
     def all_specs(self, statuses: Sequence[SpecStatus]) -> list[Text]:
-        failing = len({failure.subject for status in statuses for failure in failures_of(status).values()})
+        failing = len({node.verdict.subject for status in statuses for node in failures_of(status)})
         counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(statuses), gap=" ")
         return [self._spread(plain(" "), plain("All"), counts)]
 

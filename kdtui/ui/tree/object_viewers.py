@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rich.text import Text
 
 from kdtui.discovery.engine import Engine
+from kdtui.model.health.explanation import with_change_of
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.logs.crashes import headline_of_crash
 from kdtui.model.logs.lines import message_of
-from kdtui.model.tree import Related, SpecStatus, TreeNode
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.logs.painting import as_written
 from kdtui.ui.tree.containers import PodContainer, most_restarted
 from kdtui.ui.tree.yaml_viewer import open_yaml
@@ -26,6 +28,10 @@ def _headline_among(lines: Sequence[Text]) -> int:
     return headline.index if headline else len(lines) - 1
 
 
+def _trees_of(ref: Ref, status: SpecStatus) -> tuple[TreeNode, ...]:
+    return tuple(with_change_of(root, node) for root in status.roots for node in root.walk() if node.ref == ref)
+
+
 class ObjectViewers(Struct, frozen=True):
     _viewers: Viewers
     _engine: Engine
@@ -35,14 +41,10 @@ class ObjectViewers(Struct, frozen=True):
 
         self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node))
 
-    def neighbour(self, status: SpecStatus, related: Related) -> None:
-        from kdtui.ui.tree.details.viewer import (
-            DetailsViewer,  # It would slow every launch.
-            node_of,
-        )
+    def neighbour(self, status: SpecStatus, related: TreeNode) -> None:
+        from kdtui.ui.tree.details.viewer import DetailsViewer  # It would slow every launch.
 
-        node = node_of(related, self._engine.clock)
-        self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, node, is_neighbour=True))
+        self._viewers.open(lambda session, keymap: DetailsViewer(session, keymap, status, related, is_neighbour=True))
 
     def why(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
         from kdtui.ui.tree.why import WhyViewer  # It would slow every launch.
@@ -51,22 +53,11 @@ class ObjectViewers(Struct, frozen=True):
         if len(statuses) == 1:
             only = only or statuses[0].only
 
-        def trees() -> list[tuple[str, TreeNode]]:
-            roots = [
-                (status.context, root)
-                for status in filter(None, map(self._engine.status, names))
-                for root in status.roots
-            ]
-            if not only:
-                return roots
-            return [
-                (context, node.with_change_of(root))
-                for context, root in roots
-                for node in root.walk()
-                if node.ref == only
-            ]
+        def in_view() -> list[SpecStatus]:
+            now = filter(None, map(self._engine.status, names))
+            return [replace(status, roots=_trees_of(only, status)) if only else status for status in now]
 
-        self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, trees))
+        self._viewers.open(lambda session, keymap: WhyViewer(session, keymap, name, names, in_view))
 
     def yaml(self, context: str, ref: Ref) -> None:
         open_yaml(self._viewers, self._engine, context, ref)
@@ -80,11 +71,11 @@ class ObjectViewers(Struct, frozen=True):
         self._viewers.load(title, lambda: self._previous_lines(chosen), start=_headline_among)
 
     async def _previous_lines(self, chosen: PodContainer) -> list[Text]:
-        status = chosen.container.status
-        run = status.last_ended
+        pod, run = chosen.pod.pod, chosen.container.status.last_ended
+        assert pod
         assert run
-        lines = await self._engine.inspector.log(
-            chosen.context, chosen.pod.ref, status.name, previous=status.has_left(run), tail=_PREVIOUS_LINES
+        lines = await self._engine.inspector.log_of_run(
+            chosen.context, pod, chosen.container.name, run, tail=_PREVIOUS_LINES
         )
         is_cut = len(lines) >= _PREVIOUS_LINES
         head = [plain(f"──── only the last {len(lines):,} lines ────", "muted")] if is_cut else []

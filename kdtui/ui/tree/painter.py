@@ -7,15 +7,26 @@ from datetime import datetime
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.health.containers import ContainerFacts, judge_container
-from kdtui.model.health.wording import absence, age, own_cause, ready_count, restart_count, restarts_of, revision_label
+from kdtui.model.health.containers import health_of
+from kdtui.model.health.wording import (
+    absence,
+    age,
+    cause_of,
+    change_words,
+    note_of,
+    own_cause,
+    ready_count,
+    remark_of,
+    restart_count,
+    restarts_of,
+)
 from kdtui.model.kubernetes import pod as pods
 from kdtui.model.kubernetes.kinds import REPLICA_SET
 from kdtui.model.kubernetes.usage import Trends, memory_notes
-from kdtui.model.rollouts.revisions import rollout_step
-from kdtui.model.rollouts.wording import revision_and_image
-from kdtui.model.tree import Related, TreeNode
-from kdtui.model.verdict import Health
+from kdtui.model.rollouts.revisions import progress_of
+from kdtui.model.rollouts.wording import progress_words, revision_and_image, revision_label
+from kdtui.model.tree import TreeNode
+from kdtui.model.verdict import Health, worst
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.tree.usage_text import usage_forms
@@ -38,12 +49,14 @@ def name_width(rows: Iterable[TreeRow]) -> int:
 def _cause(row: TreeRow, node: TreeNode) -> str:
     """It stands at the top of its tree. An owner further down has one only if neither that nor a child says it."""
     if row.guide:
-        cause = "" if node.columns else own_cause(node)
         tops = (root for root in row.status.roots if root.ref.uid in row.key)
-        return "" if cause and any(cause in top.verdict.cause for top in tops) else cause
-    step, over = rollout_step(node.entry) or ("", True)
+        is_told_above = any(top.verdict.subject == node.ref for top in tops)
+        return "" if node.columns or is_told_above else own_cause(node)
+    progress = progress_of(node.entry)
     is_routine = node.verdict.health is Health.PROGRESSING and not node.verdict.lasts
-    return step.removeprefix(f"{revision_label(node)} ") if is_routine and not over else node.verdict.cause
+    if is_routine and progress and not progress.is_over:
+        return progress_words(progress, names_the_revision=False)
+    return cause_of(node.verdict)
 
 
 class RowPainter(Struct, frozen=True):
@@ -69,29 +82,35 @@ class RowPainter(Struct, frozen=True):
         counts = Counter(node.ref.kind for node in row.folded)
         kinds = ", ".join(f"{kind} ×{count}" for kind, count in counts.most_common())
         return joined(
-            glyph(Health.HEALTHY), plain("▾" if row.is_open else "▸", "accent"), plain(kinds, "muted"), gap=" "
+            glyph(worst(node.verdict for node in row.folded).health),
+            plain("▾" if row.is_open else "▸", "accent"),
+            plain(kinds, "muted"),
+            gap=" ",
         )
 
     def _object(self, row: TreeRow, node: TreeNode) -> list[Text]:
         *above, last = self._pod(row, node) if node.columns else [self._owner(row, node)]
-        cause = plain(_cause(row, node), health_style(node.verdict.health)) or plain(node.verdict.note, "muted")
+        cause = plain(_cause(row, node), health_style(node.verdict.health)) or plain(note_of(node.verdict), "muted")
         whole = joined(last, cause)
-        has_hint = not row.guide and node.verdict.note and node.verdict.health is Health.FAILING
-        hint = [joined(self._margin(row, ""), plain(node.verdict.note, "muted"), gap="")] if has_hint else []
+        has_hint = not row.guide and note_of(node.verdict) and node.verdict.health is Health.FAILING
+        hint = [joined(self._margin(row, ""), plain(note_of(node.verdict), "muted"), gap="")] if has_hint else []
         if not row.guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
-            hint = [*paragraph(self._margin(row, ""), plain(str(change), "accent"), self.width, _CHANGE_ROWS), *hint]
+            hint = [
+                *paragraph(self._margin(row, ""), plain(change_words(change), "accent"), self.width, _CHANGE_ROWS),
+                *hint,
+            ]
         if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
             return [*above, whole, *hint]
         return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS), *hint]
 
-    def _related(self, row: TreeRow, related: Related) -> list[Text]:
+    def _related(self, row: TreeRow, related: TreeNode) -> list[Text]:
         """A hint has no glyph, so that it reads neither as a fault nor as health."""
-        ref, verdict = related.entry.ref, related.verdict
+        ref, verdict = related.ref, related.verdict
         name = Text.assemble(plain(f"{ref.kind}/", "muted"), plain(ref.name, "" if related.is_broken else "muted"))
         lead = Text.assemble(
             glyph(verdict.health) if related.is_broken else " ", " ", (row.guide, "border"), name, end=""
         )
-        words = plain(verdict.cause, "failing") if related.is_broken else plain(verdict.note, "muted")
+        words = plain(remark_of(related), "failing" if related.is_broken else "muted")
         whole = joined(lead, words)
         if whole.cell_len <= self.width or not related.is_broken:
             return [whole]
@@ -113,7 +132,9 @@ class RowPainter(Struct, frozen=True):
             plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
             ready_count(node),
             plain(absence(node), "muted"),
-            plain(revision_label(node) if node.ref.is_a(REPLICA_SET) else revision_and_image(node), "muted"),
+            plain(
+                revision_label(node.entry) if node.ref.is_a(REPLICA_SET) else revision_and_image(node.entry), "muted"
+            ),
             plain("old" if node.old else "", "muted"),
         )
         if node.old:
@@ -168,13 +189,12 @@ class RowPainter(Struct, frozen=True):
         room = self.width - line.cell_len
         if not row.owner or room < _ROOM_FOR_AN_IMAGE:
             return line
-        revision = revision_and_image(row.owner)
+        revision = revision_and_image(row.owner.entry)
         return joined(line, plain(revision if room >= _ROOM_FOR_A_REVISION else revision.rpartition(" · ")[2], "muted"))
 
     def _container(self, row: TreeRow, container: pods.Container) -> Text:
         state = container.status.state
-        assert row.node
-        health = judge_container(ContainerFacts(row.node.ref, container, self.now)).health
+        health = health_of(container, self.now)
         word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
         return joined(
             self._lead(row, health, plain(container.name)),

@@ -62,7 +62,7 @@ class TreePane(TreeList):
 
     def action_yaml(self) -> None:
         if (row := self.current) and row.node:
-            self._viewers.yaml(row.status.context, row.related.entry.ref if row.related else row.node.ref)
+            self._viewers.yaml(row.status.context, row.related.ref if row.related else row.node.ref)
 
     def action_previous_run(self) -> None:
         candidates = containers_of_row(self.current) if self.engaged else containers_of_specs(self.statuses)
@@ -76,7 +76,7 @@ class TreePane(TreeList):
 
     def action_copy_name(self) -> None:
         if (row := self.current) and row.node:
-            ref = row.related.entry.ref if row.related else row.node.ref
+            ref = row.related.ref if row.related else row.node.ref
             self._copy(row.container.name if row.container else ref.name)
 
     def action_copy_exec(self) -> None:

@@ -6,10 +6,10 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from kdtui.model.events import Scope
-from kdtui.model.health.wording import guides, is_spent, nothing_found, telling_neighbours
+from kdtui.model.health.wording import guides, is_spent, nothing_found
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes import pod as pods
-from kdtui.model.tree import Related, SpecStatus, TreeNode
+from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Health
 
 Key = tuple[str, ...]
@@ -32,7 +32,7 @@ class TreeRow(Struct, frozen=True, gc=False):
     guide: str = ""
     container: pods.Container | None = None
     is_open: bool = False
-    related: Related | None = None  # A neighbour of `node`.
+    related: TreeNode | None = None  # A neighbour of `node`.
     owner: TreeNode | None = None  # The workload for which this one pod stands.
     folded: tuple[TreeNode, ...] = ()
 
@@ -70,12 +70,14 @@ def flatten(status: SpecStatus, view: View, toggled: Container[Key], wanted: Wan
 
 
 def _is_quiet(root: TreeNode) -> bool:
-    """It is well, runs nothing, and has nothing to say, as most Services and ConfigMaps."""
-    return _is_unremarkable(root) and not (root.children or root.pod or root.ref.is_a(*kinds.WORKLOADS))
+    """It runs nothing and has nothing to say, as most Services and ConfigMaps. A rollout behind it changes no row."""
+    only_follows_a_rollout = root.is_an_echo and root.verdict.health is Health.PROGRESSING and not root.verdict.hints
+    runs_nothing = not (root.children or root.pod or root.ref.is_a(*kinds.WORKLOADS))
+    return runs_nothing and (_is_unremarkable(root) or only_follows_a_rollout)
 
 
 def _is_unremarkable(node: TreeNode) -> bool:
-    return node.verdict.health is Health.HEALTHY and not node.verdict.note and not telling_neighbours(node)
+    return node.verdict.health is Health.HEALTHY and not node.verdict.has_a_note and not node.telling_neighbours
 
 
 def _step(node: TreeNode) -> str:
@@ -97,8 +99,8 @@ class _Flattener:
     def branch(self, root: TreeNode) -> Branch:
         rows = list(self._rows(root, (self._status.name,), "", ""))
         key = rows[0].key
-        own = [key] if root.verdict.needs_a_look else []
-        broken = [(*key, str(each.entry.ref)) for each in self._neighbours(root) if each.is_broken and rows[0].is_open]
+        own = [key] if root.verdict.needs_a_look and not root.is_an_echo else []
+        broken = [(*key, str(each.ref)) for each in self._neighbours(root) if each.is_broken and rows[0].is_open]
         return Branch(key, rows, (*own, *broken), self._dense(root, rows[0]))
 
     def fold(self, quiet: Sequence[TreeNode]) -> Branch:
@@ -131,7 +133,7 @@ class _Flattener:
         if not is_open:
             return
         for related in self._neighbours(node):
-            yield TreeRow((*key, str(related.entry.ref)), self._status, node, indent + "· ", related=related)
+            yield TreeRow((*key, str(related.ref)), self._status, node, indent + "· ", related=related)
         parent, children = self._children(node, key)
         below: list[TreeNode | pods.Container] = [*(node.pod.containers if node.pod else ()), *children]
         for child in below:
@@ -141,8 +143,8 @@ class _Flattener:
             else:
                 yield TreeRow((*key, child.name), self._status, node, indent + branch, child)
 
-    def _neighbours(self, node: TreeNode) -> list[Related]:
-        return [related for related in telling_neighbours(node) if related.entry.ref not in self._own_roots]
+    def _neighbours(self, node: TreeNode) -> list[TreeNode]:
+        return [related for related in node.telling_neighbours if related.ref not in self._own_roots]
 
     def _children(self, node: TreeNode, key: Key) -> tuple[Key, list[TreeNode]]:
         """With their parent's key. The ReplicaSet of a workload's only revision would repeat it, so it has no row."""

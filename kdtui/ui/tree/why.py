@@ -6,10 +6,10 @@ from rich.text import Text
 
 from kdtui.discovery.explain import explain
 from kdtui.model.health.explanation import Explanation
-from kdtui.model.health.telling import as_markdown, as_text
-from kdtui.model.health.wording import GLYPHS
+from kdtui.model.health.telling import Part, as_lines, as_markdown
+from kdtui.model.health.wording import command_of
 from kdtui.model.masking.text import masked_text
-from kdtui.model.tree import TreeNode
+from kdtui.model.tree import SpecStatus
 from kdtui.model.verdict import Health
 from kdtui.session.session import Session
 from kdtui.ui.status_styles import health_style
@@ -19,16 +19,12 @@ from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.text import plain
 from kdtui.ui.widgets.toasts import tell
 
-Trees = Callable[[], Sequence[tuple[str, TreeNode]]]
-"""Gives them as they are now, each with its context."""
-
-_STYLE_OF_A_START = {
-    **{GLYPHS[health]: health_style(health) for health in Health},
-    "  because ": "progressing",
-    "  next: ": "accent",
-    "  warning ": "muted",
-    "    ": "muted",
-    "note: ": "muted",
+_STYLES: dict[Part | Health, str] = {
+    **{health: health_style(health) for health in Health},
+    Part.PLAIN: "",
+    Part.CAUSE: "progressing",
+    Part.ASIDE: "muted",
+    Part.STEP: "accent",
 }
 
 
@@ -36,28 +32,27 @@ class WhyViewer(Viewer):
     BINDINGS = bindings("why")
     PLACE = "why"
 
-    def __init__(self, session: Session, keymap: Keymap, name: str, specs: Sequence[str], trees: Trees) -> None:
+    def __init__(
+        self, session: Session, keymap: Keymap, name: str, specs: Sequence[str], in_view: Callable[[], list[SpecStatus]]
+    ) -> None:
+        """`in_view` gives the statuses as they are now, with only the trees that are asked about."""
         super().__init__(session, keymap, f"Why · {name}", self._tell, specs=specs, period=2)
-        self._trees = trees
-        self._account: Explanation | None = None
+        self._in_view = in_view
+        self._explanation: Explanation | None = None
 
     def action_markdown(self) -> None:
-        if self._account:
-            copy(self, masked_text(as_markdown(self._account)), "it as Markdown")
+        if self._explanation:
+            copy(self, masked_text(as_markdown(self._explanation)), "it as Markdown")
         else:
             tell(self, "It is still being put together.")
 
     def action_next(self) -> None:
-        steps = (story.faults[0].diagnosis.next for story in (self._account.stories if self._account else ()))
-        if command := next((step[step.index("kubectl ") :] for step in steps if "kubectl " in step), ""):
+        steps = (story.diagnosis.step for story in (self._explanation.stories if self._explanation else ()))
+        if command := next((command_of(step) for step in steps if step), ""):
             copy(self, command, command)
         else:
             tell(self, "There is no command to copy.")
 
     async def _tell(self) -> Iterable[Text]:
-        self._account = await explain(self._session.engine.inspector, self._trees())
-        return map(_styled, as_text(self._account))
-
-
-def _styled(line: str) -> Text:
-    return plain(line, next((style for start, style in _STYLE_OF_A_START.items() if line.startswith(start)), ""))
+        self._explanation = await explain(self._session.engine.inspector, self._in_view())
+        return (plain(line.text, _STYLES[line.part]) for line in as_lines(self._explanation))

@@ -2,7 +2,7 @@ import asyncio
 
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.events import LONGEST_HOLD, EventOrder, describe
-from kdtui.model.events import Crashed, Terminated
+from kdtui.model.events import Terminated
 from tests.support.world import a_world, spec
 
 
@@ -27,7 +27,7 @@ async def test_the_end_of_a_crash_has_its_headline_and_keeps_its_place():
         await world.settle()
         [end] = ends(reported)
         assert (json_shapes.event(end)["headline"], describe(end).endswith(": panic: boom")) == ("panic: boom", True)
-        assert [type(event) for event in reported] == [type(it) for it in world.events if not isinstance(it, Crashed)]
+        assert [type(event) for event in reported] == [type(event) for event in world.events]
 
 
 async def test_a_log_that_hangs_holds_up_events_only_briefly(monkeypatch):

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.cli.output.log_lag import next_lag
+from kdtui.model.logs.lag import next_lag
 from tests.support.world import START
 
 

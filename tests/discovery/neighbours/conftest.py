@@ -1,6 +1,6 @@
 import pytest
 
-from kdtui.model.health.wording import telling_neighbours
+from kdtui.model.health.wording import cause_of, note_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs
 from tests.discovery.trees.test_health import ALL_UP, AVAILABLE
@@ -37,15 +37,13 @@ def said(world):
     async def said(seconds=15):
         """All that the dashboard would say of the namespace, as `KIND/NAME glyph words`."""
         if not world.specs():
-            world.engine.find_neighbours()
+            world.engine.show_neighbours()
             await world.watch(auto_specs=AutoSpecs())
-        for _ in range(3):  # An answer is asked for only by a tree that is built.
-            world.engine.statuses()
-            await world.settle(seconds / 3)
+        await world.settle(seconds)
         roots = [root for status in world.engine.statuses() for root in status.roots]
-        verdicts = [(root.ref, root.verdict) for root in roots]
-        verdicts += [(each.entry.ref, each.verdict) for root in roots for each in telling_neighbours(root)]
-        causes = [f"{ref} {verdict.health}: {verdict.cause}" for ref, verdict in verdicts if verdict.cause]
-        return causes + [f"{ref} note: {verdict.note}" for ref, verdict in verdicts if verdict.note]
+        shown = [*roots, *(neighbour for root in roots for neighbour in root.telling_neighbours)]
+        with_a_cause = (node for node in shown if node.verdict.diagnosis and not node.is_an_echo)
+        causes = [f"{node.ref} {node.verdict.health}: {cause_of(node.verdict)}" for node in with_a_cause]
+        return causes + [f"{node.ref} note: {note_of(node.verdict)}" for node in shown if node.verdict.has_a_note]
 
     return said

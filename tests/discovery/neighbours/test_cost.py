@@ -49,7 +49,7 @@ async def test_a_neighbour_s_watch_that_hangs_holds_up_nothing(world, deploy, sa
     deploy()
     world.cluster.hanging.add(("list", "ingresses"))
     assert (await said(0.3), world.engine.synced.is_set(), world.pods()) == ([], True, ["web-0"])
-    await world.engine.all_known()
+    await world.engine.settled()
 
 
 async def test_the_watches_end_with_the_last_spec(world, deploy, said):

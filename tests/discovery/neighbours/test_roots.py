@@ -2,6 +2,7 @@ import pytest
 
 from kdtui.discovery.explain import explain
 from kdtui.model.health.telling import as_markdown, as_text
+from kdtui.model.health.wording import remark_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from tests.discovery.verdicts.scenes import ago, condition, conditions
@@ -12,8 +13,7 @@ BAD_IMAGE = "Pod/db-0: cannot pull app:1"
 
 
 async def account(world):
-    trees = [(status.context, root) for status in world.engine.statuses() for root in status.roots]
-    return await explain(world.engine.inspector, trees)
+    return await explain(world.engine.inspector, world.engine.statuses())
 
 
 def root_of(lines, name="web"):
@@ -94,7 +94,7 @@ async def test_several_workloads_with_one_root_are_told_once(world, shop, deploy
         "  because ExternalSecret/keys: SecretSyncedError: vault is sealed",
         "  Pod/api-0: CreateContainerConfigError, 0/1 ready, 0 restarts",
         '  it also breaks Deployment/web, through Secret/db: app cannot start: secret "db" not found',
-        "  next: kubectl describe -n shop externalsecret.external-secrets.io/keys",
+        "  next: See its whole status: kubectl get -n shop externalsecret.external-secrets.io/keys -o yaml",
     ]
     assert as_markdown(told).startswith("### ✗ `Deployment/api` is failing in `test/shop`\n\n- `app cannot start")
 
@@ -138,7 +138,7 @@ async def test_a_full_volume_under_a_ready_pod_is_a_hint(world, shop, deploy, sa
     shop.create(kinds.CLAIM, "data", status={"phase": "Bound"})
     shop.log(deploy(volumes=[DATA]), line)
     await said()
-    assert ["claim data may be full" in each.note for each in (await account(world)).remarks] == [True] * is_told
+    assert ["claim data may be full" in remark_of(each) for each in (await account(world)).noted] == [True] * is_told
 
 
 @pytest.mark.parametrize(
@@ -149,5 +149,5 @@ async def test_a_refusal_in_a_ready_pod_s_log_is_a_hint(world, shop, deploy, sai
     shop.log(deploy(), f'E0101 failed to list: pods is forbidden: User "{user}" cannot list resource "pods"')
     await said()
     await world.settle(seconds_ago)
-    notes = [each.note.partition(" ")[2] for each in (await account(world)).remarks]
+    notes = [remark_of(each).partition(" ")[2] for each in (await account(world)).noted]
     assert notes == ["logs that ServiceAccount default may not list pods"] * is_told

@@ -123,7 +123,7 @@ async def test_a_route_and_its_gateway(shop, deploy, service, said, backend, rou
     ("warned", "address", "expected"),
     [
         (False, [{"ip": "192.0.2.1"}], []),
-        (False, [], ["Service/web note: its load balancer has no address yet"]),
+        (False, [], ["Service/web progressing: its load balancer has no address yet"]),
         (True, [], ["Service/web failing: its load balancer has no address: quota"]),
     ],
 )
@@ -151,7 +151,7 @@ async def test_policies_that_let_nothing_reach_a_service_are_a_hint(shop, deploy
     service()
     for number, ingress in enumerate(rules):
         shop.create(kinds.NETWORK_POLICY, f"p{number}", spec={"podSelector": {}, "ingress": ingress})
-    hint = "NetworkPolicy/p0 note: no policy lets anything reach port http, to which Service/web leads"
+    hint = "Service/web note: NetworkPolicy/p0 lets nothing reach port http, to which it leads"
     assert await said() == [hint] * is_closed
 
 
@@ -161,7 +161,7 @@ async def test_policies_that_let_nothing_reach_a_service_are_a_hint(shop, deploy
         ("web", condition("ScalingActive"), ""),
         ("web", condition("ScalingActive", "False", "ScalingDisabled"), ""),
         ("web-old", {}, "failing: it scales Deployment/web-old, which does not exist. Did you mean web?"),
-        ("web", condition("ScalingActive", "False", "Failed", "no metrics"), "failing: it is not scaling: no metrics"),
+        ("web", condition("ScalingActive", "False", "Failed", "no metrics"), "note: it is not scaling: no metrics"),
         (
             "web",
             condition("ScalingLimited", "True", "TooManyReplicas"),
@@ -174,8 +174,6 @@ async def test_an_autoscaler(shop, deploy, said, target, status, expected):
     deploy()
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": target}, "maxReplicas": 3}
     shop.create(kinds.AUTOSCALER, "h", spec=spec, status=conditions(status))
-    if "no metrics" in expected:
-        assert await said() == ["HorizontalPodAutoscaler/h note: it is not scaling: no metrics"]
     assert await said(600) == [f"HorizontalPodAutoscaler/h {expected}"] * bool(expected)
 
 

@@ -1,9 +1,11 @@
 import pytest
 
 from kdtui.model.events import RolledOn, StatusChanged, Synced
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Object
+from kdtui.model.rollouts.wording import progress_words
 from tests.support.world import REVISION, spec
 
 WIDGET = Kind("example.com", "Widget", "v1", "widgets", ("wd",))
@@ -12,7 +14,7 @@ AVAILABLE = ALL_UP | {"conditions": [{"type": "Available", "status": "True"}]}
 
 
 def verdict(world):
-    return world.status().verdict.health, world.status().verdict.cause
+    return world.status().verdict.health, cause_of(world.status().verdict)
 
 
 def settled_deployment(shop):
@@ -38,7 +40,7 @@ async def test_an_absent_object_is_not_found_then_follows_its_status_to_deletion
 
 async def test_a_watch_starts_and_stops_as_its_kind_comes_and_goes(world, shop):
     await world.watch(spec("wd/a"))
-    assert 'no kind "wd"' in world.status().verdict.cause
+    assert 'no kind "wd"' in cause_of(world.status().verdict)
     widget = shop.create(WIDGET, "a")
     await world.settle(6)
     assert (world.status().roots[0].status.state, verdict(world)) == ("Current", ("unknown", ""))
@@ -134,7 +136,7 @@ async def test_rollout_steps_are_told_and_flapping_pods_are_not_steps(world, sho
     ):
         await report(*step)
     await world.settle(10)
-    steps = [event.step for event in world.heard(RolledOn)]
+    steps = [progress_words(event.progress) for event in world.heard(RolledOn)]
     assert steps == [*(f"revision 2 rolling out, {count} of 1 updated" for count in (0, 1)), "revision 2 rolled out"]
 
 
@@ -227,4 +229,6 @@ async def test_the_condition_of_the_rollout_before_does_not_end_a_reused_revisio
     reused = {"generation": 2, "annotations": {REVISION: "2"}}
     shop.update(deployment, metadata=reused, status={"observedGeneration": 2, "updatedReplicas": 0})
     await world.settle()
-    assert [event.step for event in world.heard(RolledOn)] == ["revision 2 rolling out, 0 of 1 updated"]
+    assert [progress_words(event.progress) for event in world.heard(RolledOn)] == [
+        "revision 2 rolling out, 0 of 1 updated"
+    ]

@@ -1,3 +1,4 @@
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.trees.test_health import WIDGET
 from tests.support.world import spec
@@ -27,7 +28,7 @@ async def test_a_release_has_the_objects_of_any_kind_that_bear_its_name_and_no_s
 
 async def test_a_release_is_followed_from_before_its_install_through_an_upgrade(world, shop):
     await world.watch(SHOP)
-    assert "no object of Helm release shop" in world.status().verdict.cause
+    assert "no object of Helm release shop" in cause_of(world.status().verdict)
     job = shop.create(kinds.JOB, "first", metadata=of_release("shop"))
     await world.settle()
     assert roots(world) == ["Job/first"]
@@ -51,4 +52,4 @@ async def test_a_release_whose_deployments_cannot_be_listed_is_not_taken_for_who
     shop.create(kinds.SERVICE, "web", metadata=of_release("shop"))
     world.cluster.forbid("deployments")
     await world.watch(SHOP)
-    assert (world.status().verdict.health, "list deployments" in world.status().verdict.cause) == ("unknown", True)
+    assert (world.status().verdict.health, "list deployments" in cause_of(world.status().verdict)) == ("unknown", True)

@@ -1,11 +1,11 @@
-from kdtui.model.events import Restarted, Terminated, Warned
+from kdtui.model.events import Terminated, Warned
 from tests.support.world import spec
 
 
 def restarts(world):
     return [
         (it.restart.container, it.restart.count, it.restart.ended.exit.exit_code, it.last_lines)
-        for it in world.heard(Restarted)
+        for it in world.restarts()
     ]
 
 
@@ -21,7 +21,7 @@ async def test_each_restart_is_told_once_with_its_exit_and_last_lines(world, sho
         shop.update(pod)
     await world.settle()
     assert restarts(world) == [("loud", 1, 3, ("dying with 3",)), ("loud", 2, 4, ("dying with 4",))]
-    last = world.heard(Restarted)[-1]
+    last = world.restarts()[-1]
     assert (last.time, last.restart.ended.exit.reason, last.subject.specs) == (died, "Error", ("a", "b"))
 
 
@@ -67,7 +67,7 @@ async def test_restarts_during_an_outage_are_told_once_with_their_number(world, 
     world.cluster.go_online()
     await world.settle(10)
     assert restarts(world) == [("app", 3, 3, ("run 2",))]
-    assert world.heard(Restarted)[0].restart.increase == 3
+    assert world.restarts()[0].restart.increase == 3
 
 
 async def test_a_restart_is_told_even_if_logs_are_forbidden(world, shop):

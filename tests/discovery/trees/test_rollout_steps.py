@@ -1,7 +1,7 @@
 """A rollout is called over only when it has worked."""
 
 from kdtui.model.events import RolledOn
-from kdtui.model.health.wording import revision_label
+from kdtui.model.rollouts.wording import progress_words, revision_label
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import condition, conditions, counts
 from tests.support.world import REVISION, spec
@@ -10,7 +10,7 @@ OVER = conditions(condition("Available"), condition("Progressing", reason="NewRe
 
 
 def steps(world):
-    return [event.step for event in world.heard(RolledOn)]
+    return [progress_words(event.progress) for event in world.heard(RolledOn)]
 
 
 async def start_a_pod(world, shop):
@@ -51,19 +51,19 @@ async def test_a_daemon_set_whose_updated_pods_are_not_ready_has_not_rolled_out(
     assert steps(world) == []
     shop.update(agent, status={"numberReady": 1})
     await world.settle()
-    assert steps(world) == ["generation 1 rolled out"]
+    assert steps(world) == ["revision 2 rolled out"]
 
 
 async def test_recreate_does_not_speak_of_the_old_revision_while_it_stops_its_pods(world, shop):
     deployment, *_ = scenes.ready_deployment(shop, strategy={"type": "Recreate"})
     shop.update(deployment, status=OVER)
     await world.watch(spec("deploy/web"))
-    assert revision_label(world.status().roots[0]) == "revision 1"
+    assert revision_label(world.status().roots[0].entry) == "revision 1"
     for replicas in (1, 0):
         status = counts(replicas, updatedReplicas=0, observedGeneration=2)
         shop.update(deployment, metadata={"generation": 2}, status=status)
         await world.settle(20)
-    assert (steps(world), revision_label(world.status().roots[0])) == ([], "")
+    assert (steps(world), revision_label(world.status().roots[0].entry)) == ([], "")
     created = conditions(condition("Progressing", reason="NewReplicaSetCreated"))
     shop.update(deployment, metadata={"annotations": {REVISION: "2"}}, status=created)
     await world.settle()

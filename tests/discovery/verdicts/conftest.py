@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from kdtui.discovery.waiter import Terms, Waiter
+from kdtui.model.health.wording import note_of
 from tests.support.world import spec
 
 
@@ -20,7 +21,7 @@ def judge(world):
         """The health, with the diagnosis's code or else the note. With no target, of what is watched already."""
         await (world.watch(spec(target)) if target else world.settle())
         verdict = world.status().verdict
-        return verdict.health, verdict.diagnosis.code if verdict.diagnosis else verdict.note
+        return verdict.health, verdict.diagnosis.code if verdict.diagnosis else note_of(verdict)
 
     return judge
 

@@ -63,6 +63,20 @@ def ready_deployment(shop, name="web", **spec):
     return made, replica_set, shop.running(f"{name}-a", replica_set, labels=LABELS)
 
 
+def roll_out(shop, made, number, *, replacing=None, is_working=True, **container):
+    """Gives a Deployment a revision, whose one pod it returns."""
+    name = made["metadata"]["name"]
+    spec = {"replicas": 1, "template": template(f"app:{number}", **container)}
+    status = counts(1, int(is_working), observedGeneration=number)
+    metadata = {"generation": number, "annotations": {REVISION: str(number)}}
+    shop.update(made, metadata=metadata, spec=spec, status=status | conditions(condition("Available")))
+    shop.update(replica_set := shop.revision(made, number), spec=spec, status=status | {"observedGeneration": 1})
+    pod = shop.running(f"{name}-{number}-a", replica_set, labels=LABELS | {"pod-template-hash": str(number)})
+    if replacing:
+        shop.delete(replacing)
+    return pod if is_working else crash_loop(shop, pod)
+
+
 def stateful_set(shop, replicas=1, ready=None, updated=0, **spec):
     """On its way from the revision `old` to `new`."""
     status = counts(replicas, ready, updatedReplicas=updated, currentRevision="old", updateRevision="new")
@@ -135,11 +149,11 @@ def unready_pod(shop, **probes):
     return pod
 
 
-def crash_loop(shop, pod, crashes=3):
+def crash_loop(shop, pod, crashes=3, last_line="boom"):
     for _ in range(crashes - 1):
-        shop.crash(pod, "boom")
+        shop.crash(pod, last_line)
         shop.start(pod)
-    shop.crash(pod, "boom")
+    shop.crash(pod, last_line)
     return pod
 
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kdtui.model.events import Hinted
+from kdtui.model.health.wording import cause_of, note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
@@ -56,17 +57,17 @@ async def test_a_pods_note_reaches_its_deployment_and_fails_no_wait(world, shop,
 async def test_a_pull_error_keeps_its_meaning(world, shop, judge, answer, words):
     pod = scenes.unpullable_pod(shop, answer)
     await judge("pod/pod")
-    assert world.status().verdict.cause == f"cannot pull app:1: {words}"
+    assert cause_of(world.status().verdict) == f"cannot pull app:1: {words}"
     shop.warn(pod, *NO_SECRET)
     await judge()
-    assert world.status().verdict.cause.endswith("; its pull secret regcred is missing")
+    assert cause_of(world.status().verdict).endswith("; its pull secret regcred is missing")
 
 
 @pytest.mark.parametrize(("line", "is_told"), [("exec /app: exec format error", True), ("boom", False)])
 async def test_a_binary_for_another_platform(world, shop, judge, line, is_told):
     shop.crash(shop.running("pod"), line)
     await judge("pod/pod")
-    assert ("another platform" in world.status().verdict.note) == is_told
+    assert ("another platform" in note_of(world.status().verdict)) == is_told
 
 
 @pytest.mark.parametrize(("port", "seconds", "is_told"), [(9090, 31, True), (9090, 5, False), (8080, 31, False)])
@@ -75,7 +76,7 @@ async def test_a_probe_that_aims_at_an_undeclared_port(world, shop, judge, port,
     shop.warn(pod, "Unhealthy", f"Readiness probe failed: dial tcp 10.0.0.1:{port}: connect: connection refused")
     await world.settle(seconds)
     await judge("pod/pod")
-    assert bool(world.status().verdict.note) == is_told
+    assert bool(note_of(world.status().verdict)) == is_told
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,7 @@ async def test_a_pod_that_ends_badly(world, shop, judge, code, warning, words):
     if warning:
         shop.warn(pod, warning, "")
     await judge("pod/pod")
-    note = world.status().verdict.note
+    note = note_of(world.status().verdict)
     assert (words in note, bool(note)) == (True, bool(words))
 
 
@@ -124,7 +125,7 @@ async def test_replicas_that_had_to_be_killed_leave_one_hint(world, shop, judge,
         shop.exit(pod, code)
         shop.delete(pod)
     await world.settle()
-    kept = [event.hint for event in world.session.event_history if isinstance(event, Hinted)]
+    kept = [event.hints[0].text for event in world.session.event_history if isinstance(event, Hinted)]
     assert kept == ["app was killed at the end of its grace period, so it may ignore SIGTERM"] * hints
 
 

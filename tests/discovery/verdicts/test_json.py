@@ -21,7 +21,8 @@ async def test_a_diagnosis_names_the_object_at_fault_however_far_below_it_is(wor
         "evidence": ["starting", "boom"],
         "chain": [],
         "change": None,
-        "next": "Read the run that crashed: kubectl logs -n shop pod/web-a -c app --previous",
+        "next": "Mend the program or its settings. To try it by hand, open a shell in a copy of the pod: "
+        "kubectl debug -n shop pod/web-a -it --copy-to=web-a-debug --container=app -- sh",
     }
     assert (shown(world)["diagnosis"], shown(world)["objects"][0]["diagnosis"]) == (expected, expected)
 
@@ -30,7 +31,10 @@ async def test_it_says_what_to_do_where_that_is_known(world, shop, judge):
     shop.crash(scenes.member(shop, scenes.stateful_set(shop, ready=0), 0, "old"), "boom")
     await judge("sts/db")
     diagnosis = shown(world)["diagnosis"]
-    assert (diagnosis["next"], diagnosis["evidence"]) == ("kubectl delete -n shop pod/db-0", ["app exits 3: boom"])
+    assert (diagnosis["next"], diagnosis["evidence"]) == (
+        "Delete the old pod: kubectl delete -n shop pod/db-0",
+        ["app exits 3: boom"],
+    )
 
 
 async def test_what_is_at_rest_has_a_note_and_no_diagnosis(world, shop, judge):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kdtui.model.health.wording import cause_of, note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
@@ -85,8 +86,8 @@ async def test_it_is_told_once_it_has_lasted_and_ends_no_wait(world, shop, judge
     assert await judge() == ("progressing", code)
     diagnosis = world.status().verdict.diagnosis
     assert (diagnosis.is_lasting, diagnosis.patience, diagnosis.is_final) == (True, None, False)
-    assert words in diagnosis.message
-    assert diagnosis.next.count("kubectl ") == 1
+    assert words in diagnosis.symptom
+    assert diagnosis.step.command[0] == "kubectl"
 
 
 async def test_an_init_containers_last_line_is_refreshed_until_it_ends(world, shop, judge):
@@ -109,7 +110,7 @@ async def test_one_init_container_of_an_owner_is_read_and_it_speaks_for_all(worl
         initializing(shop, name, replica_set)
         await world.settle(2)
     await world.settle(22)
-    assert (world.status().verdict.cause.endswith("postgres"), world.cluster.requests[LOGS]) == (True, 1)
+    assert (cause_of(world.status().verdict).endswith("postgres"), world.cluster.requests[LOGS]) == (True, 1)
 
 
 async def test_only_a_few_init_containers_are_read(world, shop):
@@ -131,7 +132,7 @@ async def test_a_rollout_says_that_its_pods_must_stay_ready(world, shop, judge, 
     made, _, _ = scenes.ready_deployment(shop, minReadySeconds=seconds)
     shop.update(made, status={"availableReplicas": 0})
     assert await judge("deploy/web") == ("progressing", "rolling-out")
-    assert ("minReadySeconds" in world.status().verdict.cause) == is_told
+    assert ("minReadySeconds" in cause_of(world.status().verdict)) == is_told
 
 
 @pytest.mark.parametrize(("strategy", "code"), [("Recreate", "terminating"), ("RollingUpdate", "rolling-out")])
@@ -152,4 +153,4 @@ async def test_a_stateful_set_names_the_pod_that_holds_up_the_rest(world, shop, 
     shop.update(owner, status={"replicas": 1})
     shop.crash(scenes.member(shop, owner, 0, "new"))
     await judge("sts/db")
-    assert world.status().verdict.note == note
+    assert note_of(world.status().verdict) == note

@@ -37,11 +37,7 @@ KINDS = {
         false("ScalingActive", "FailedGetResourceMetric"),
         ("healthy", "it is not scaling: FailedGetResourceMetric"),
     ),
-    "an HPA with no target": (
-        AUTOSCALER,
-        false("AbleToScale", "FailedGetScale"),
-        ("healthy", "it is not scaling: FailedGetScale"),
-    ),
+    "an HPA with no target": (AUTOSCALER, false("AbleToScale", "FailedGetScale"), ("failing", "cannot-scale")),
     "an HPA with a bad selector": (AUTOSCALER, false("ScalingActive", "InvalidSelector"), ("failing", "cannot-scale")),
     "a budget that allows nothing": (BUDGET, false("DisruptionAllowed", "InsufficientPods"), HEALTHY),
     "a budget that is behind": (BUDGET, {"observedGeneration": 0}, ("progressing", "not-current")),

@@ -29,7 +29,7 @@ async def test_a_finished_pod_is_judged_by_how_it_ended(shop, judge, code, reaso
         ("InvalidImageName", ("failing", "image-pull")),
         ("RegistryUnavailable", ("failing", "image-pull")),
         ("SignatureValidationFailed", ("failing", "image-pull")),
-        ("ImageInspectError", ("failing", "cannot-start")),
+        ("ImageInspectError", ("failing", "image-pull")),
         ("CreateContainerError", ("failing", "cannot-start")),
         ("PostStartHookError", ("failing", "cannot-start")),
         ("CrashLoopBackOff", ("failing", "crash")),

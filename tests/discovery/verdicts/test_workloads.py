@@ -1,5 +1,6 @@
 import pytest
 
+from kdtui.model.health.wording import note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import condition, conditions, member, partition
@@ -37,7 +38,7 @@ async def test_pausing_a_rollout_does_not_hide_its_crash(world, shop, judge, upd
     deployment, _, pod = scenes.ready_deployment(shop, paused=True)
     shop.update(deployment, spec={"replicas": 2}, status={"replicas": 2, "updatedReplicas": updated})
     shop.crash(pod, "boom")
-    assert (await judge("deploy/web"), world.status().verdict.note) == (("failing", "crash"), "paused")
+    assert (await judge("deploy/web"), note_of(world.status().verdict)) == (("failing", "crash"), "paused")
 
 
 async def test_a_workload_that_is_scaled_to_zero_passes_at_once_with_its_note(shop, wait):

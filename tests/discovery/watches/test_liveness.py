@@ -76,7 +76,7 @@ async def test_a_first_watch_that_never_opens_is_not_live(world):
 
 async def test_a_watch_of_neighbours_that_keeps_failing_gets_a_note(world, shop):
     shop.deployment()
-    world.engine.find_neighbours()
+    world.engine.show_neighbours()
     await world.watch(auto_specs=AutoSpecs())
     await world.settle(5)
     world.cluster.failures["watch", "services"] = errors.Unreachable("It is down.")

@@ -8,6 +8,7 @@ from kdtui.cluster import errors
 from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.discovery.watches.informers import OPTIONAL_WAIT_SECONDS
 from kdtui.model.events import Changed, Connection, Note, ObjectEvent
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import AutoSpecs
 from tests.discovery.trees.test_health import settled_deployment
@@ -66,7 +67,7 @@ async def test_a_private_spec_shares_watches_and_causes_no_event_log_or_automati
     changed.clear()
     private.set(spec(select=[""], namespace="jobs"))
     await world.settle()
-    assert (private.status().verdict.cause, changed.is_set()) == ("app exits 3: words", True)
+    assert (cause_of(private.status().verdict), changed.is_set()) == ("app exits 3: words", True)
     assert (world.specs(), world.heard(ObjectEvent | Changed), world.log()) == (["web"], [], [])
     private.set(None)
     await world.settle()

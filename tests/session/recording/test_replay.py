@@ -13,7 +13,8 @@ from kdtui.cli.output import json_shapes
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Acted, Crashed, Restarted, Warned
+from kdtui.model.events import Acted, Crashed, Warned
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.logs.lines import LogOptions
 from kdtui.model.operations import steps
@@ -31,8 +32,16 @@ LOGS = LogOptions(tail=500)
 def shown(session):
     """The trees with their verdicts, and the events pane."""
     specs = json.loads(msgspec.json.encode([json_shapes.spec(status) for status in session.engine.statuses()]))
-    told = (event for event in session.event_history if isinstance(event, Crashed | Restarted | Warned | Acted))
-    events = sorted((type(event).__name__, event.subject.ref.name, getattr(event, "last_lines", ())) for event in told)
+    told = (event for event in session.event_history if isinstance(event, Crashed | Warned | Acted))
+    events = sorted(
+        (
+            type(event).__name__,
+            bool(getattr(event, "restart", None)),
+            event.subject.ref.name,
+            getattr(event, "last_lines", ()),
+        )
+        for event in told
+    )
     stale = [connection.problem for connection in session.connections]
     return {"specs": [each | {"startedAt": None} for each in specs], "events": events, "stale": stale}
 
@@ -45,7 +54,7 @@ def logged(session):
 @asynccontextmanager
 async def replay(at="", *, may_move=False, **options):
     session = Session(SessionOptions(source=FromRecording(FILE, at, may_move), logs=LOGS, **options))
-    session.engine.find_neighbours()
+    session.engine.show_neighbours()
     async with session.running():
         await session.steady()
         yield session
@@ -82,7 +91,7 @@ async def test_a_replay_at_any_moment_equals_what_the_live_engine_showed_then(se
     async with a_world(record=FILE, logs=LOGS) as world:
         world.shop._serial = iter(range(10**6, 10**7))
         story = asyncio.create_task(Demo(virtual_clock, world.cluster).play())
-        world.engine.find_neighbours()
+        world.engine.show_neighbours()
         await world.start()
         # So that no moment is one at which the demo moves.
         await world.settle(0.91)
@@ -114,7 +123,7 @@ async def test_a_verdict_that_time_alone_changes_is_that_of_its_moment():
         await world.settle(120)
     for at, cause in (("5s", "boom"), ("110s", "")):
         async with replay(at) as session:
-            assert session.engine.status("spec").verdict.cause.rpartition(": ")[2] == cause
+            assert cause_of(session.engine.status("spec").verdict).rpartition(": ")[2] == cause
 
 
 async def test_it_is_stale_when_it_was():
@@ -143,7 +152,7 @@ async def test_what_was_never_looked_at_is_unknown_and_not_missing():
 async def test_a_recording_that_begins_late_has_what_the_session_already_held():
     async with a_world(logs=LOGS) as world:
         _, replica_set, stays, goes = world.shop.deployment(pods=2)
-        world.engine.find_neighbours()
+        world.engine.show_neighbours()
         await world.start()
         world.shop.log(stays, "serving")
         world.shop.crash(goes, "panic: gone for good")
@@ -191,7 +200,7 @@ async def test_what_changed_in_a_stateful_set_is_told_though_its_revisions_came_
         db = world.shop.create(kinds.STATEFUL_SET, "db", spec={"selector": {"matchLabels": {"app": "db"}}})
         release(1)
         world.cluster.documents = slowly
-        world.engine.find_neighbours()
+        world.engine.show_neighbours()
         await world.start()
         await world.settle(5)
         release(2)

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from kdtui.session.history.lag import Lag
+from kdtui.model.logs.lag import Lag
 from tests.support.screen import NARROW
 from tests.support.world import START
 from tests.ui.logs.test_pane import rows, zoomed

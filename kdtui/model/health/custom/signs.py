@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from kdtui.model.kubernetes.objects import Document, Resource, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.objects import Resource
 
 _MOST_ENTRIES = 64  # Of one list or mapping. A Gateway may have this many listeners.
 _MOST_PART_CONDITIONS = 8  # The limit of the Gateway API.

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.health.containers import ContainerFacts, judge_container
-from kdtui.model.kubernetes.objects import Document, Ref, mapping, mappings
+from kdtui.model.health.containers import health_of
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.pod import Container
 from kdtui.model.kubernetes.usage import CPU, MEMORY, gauge
 from kdtui.model.masking.literals import masked_arguments, masked_literal
@@ -160,7 +160,7 @@ def containers(subject: Subject) -> Iterator[Text]:
     written = {each.get("name"): each for key in _LISTS for each in mappings(spec.get(key))}
     lines = []
     for container in pod.containers:
-        lines += _as_it_runs(subject.node.ref, container, subject.now)
+        lines += _as_it_runs(container, subject.now)
         cpu, memory = (usage_in_full(gauge(each, pod, subject.samples, container.name)) for each in (CPU, MEMORY))
         lines += indented(facts(CPU=cpu, Memory=memory))
         lines += indented(_settings_of(written.get(container.name, {}), spec))
@@ -200,9 +200,9 @@ def _port(number: object, protocol: str, name: str) -> str:
     return f"{number}/{protocol} {name}".strip()
 
 
-def _as_it_runs(pod: Ref, container: Container, now: datetime) -> list[Text]:
+def _as_it_runs(container: Container, now: datetime) -> list[Text]:
     status = container.status
-    health = judge_container(ContainerFacts(pod, container, now)).health
+    health = health_of(container, now)
     role = muted("" if container.role == "regular" else container.role)
     ended = status.last_ended.exit if status.last_ended else None
     ago = f", {brief(now - ended.finished_at)} ago" if ended and ended.finished_at else ""

@@ -5,11 +5,12 @@ from datetime import datetime
 
 from rich.text import Text
 
-from kdtui.model.health.wording import absence, age, ready_count, revision_label
+from kdtui.model.health.wording import absence, age, cause_of, note_of, ready_count, step_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State, conditions_of
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
-from kdtui.model.rollouts.revisions import rollout_step
+from kdtui.model.rollouts.revisions import progress_of
+from kdtui.model.rollouts.wording import progress_words, revision_label
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import UNKNOWN
@@ -53,7 +54,7 @@ def describe(subject: Subject, neighbours: Iterable[Text]) -> Iterator[Text]:
 
 
 def _family_of(ref: Ref) -> Family | None:
-    if ref.kind in kinds.ROUTES:
+    if ref.is_a(*kinds.ROUTES):
         return traffic.route
     return next((family for kind, family in _FAMILIES.items() if ref.is_a(kind)), None)
 
@@ -71,14 +72,15 @@ def summary(subject: Subject) -> list[Text]:
     metadata = node.entry.metadata
     diagnosis = node.verdict.diagnosis
     chain = diagnosis.chain if diagnosis else ()
+    progress = progress_of(node.entry)
     lines = facts(
-        Cause=plain(node.verdict.cause, health_style(node.verdict.health)),
-        Because=[f"{link.ref}: {link.message}" for link in chain],
-        Next=plain(diagnosis.next if diagnosis else "", "accent"),
-        Note=node.verdict.note,
+        Cause=plain(cause_of(node.verdict), health_style(node.verdict.health)),
+        Because=[f"{link.subject}: {link.symptom}" for link in chain],
+        Next=plain(step_words(diagnosis.step) if diagnosis and diagnosis.step else "", "accent"),
+        Note=note_of(node.verdict),
         Status=_status(node),
         Ready=ready_count(node),
-        Rollout=(rollout_step(node.entry) or [""])[0],
+        Rollout=progress_words(progress) if progress else "",
         Namespace=node.ref.namespace,
         Age=age(node, subject.now),
         Node=joined(node.pod.spec.node_name, node.pod.status.pod_ip) if node.pod else "",
@@ -117,7 +119,7 @@ def _status(node: TreeNode) -> str:
 
 def _child(node: TreeNode, now: datetime) -> Text:
     state = node.columns.status if node.columns else ready_count(node)
-    extra = joined(revision_label(node), age(node, now))
+    extra = joined(revision_label(node.entry), age(node, now))
     extra.stylize("muted")
     return joined(joined(glyph(node.verdict.health), str(node.ref), gap=" "), state, extra)
 

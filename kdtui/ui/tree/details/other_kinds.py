@@ -6,8 +6,9 @@ from datetime import datetime
 from rich.text import Text
 
 from kdtui.model.health.edges import scale_target_of
+from kdtui.model.health.wording import cause_of
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kstatus import conditions_of
-from kdtui.model.kubernetes.objects import Document, mapping, mappings
 from kdtui.model.time import brief, parse_time
 from kdtui.model.tree import TreeNode
 from kdtui.ui.status_styles import glyph
@@ -105,14 +106,14 @@ def _outcome(job: TreeNode) -> Text:
     resource = job.entry.resource
     met = {condition.type: condition for condition in conditions_of(resource) if condition.status == "True"}
     if failure := met.get("Failed"):
-        return plain(": ".join(filter(None, ["failed", job.verdict.cause or failure.reason])), "failing")
+        return plain(": ".join(filter(None, ["failed", cause_of(job.verdict) or failure.reason])), "failing")
     if "Complete" in met:
         started = parse_time(resource.get("status.startTime"))
         ended = parse_time(resource.get("status.completionTime"))
         return plain(f"succeeded in {brief(ended - started)}" if started and ended else "succeeded")
     if job.entry.deleted:
         return muted("deleted")
-    return plain("suspended" if "Suspended" in met else job.verdict.cause or "running")
+    return plain("suspended" if "Suspended" in met else cause_of(job.verdict) or "running")
 
 
 # What holds data: a claim or a ConfigMap. Of a Secret, only the metadata is ever read.

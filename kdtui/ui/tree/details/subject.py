@@ -6,10 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.kubernetes.objects import ClusterEvent, Document, EndpointSlice, Resource, mapping
+from kdtui.model.kubernetes.json_values import Document, mapping
+from kdtui.model.kubernetes.objects import ClusterEvent, EndpointSlice, Resource
 from kdtui.model.kubernetes.usage import PodMetrics
 from kdtui.model.time import brief, parse_time
-from kdtui.model.tree import Related, TreeNode
+from kdtui.model.tree import TreeNode
 from kdtui.ui.widgets.text import joined, plain
 
 MOST_ROWS = 30
@@ -23,7 +24,7 @@ class Sighting(Struct, frozen=True):
     """What the watches know."""
 
     node: TreeNode
-    neighbours: tuple[Related, ...] = ()
+    neighbours: tuple[TreeNode, ...] = ()
     pods: tuple[TreeNode, ...] = ()  # Those of its spec.
 
 

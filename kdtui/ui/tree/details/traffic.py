@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from kdtui.model.health.edges import selector_of
-from kdtui.model.kubernetes.objects import Document, Endpoint, EndpointSlice, Resource, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.objects import Endpoint, EndpointSlice, Resource
 from kdtui.ui.tree.details.subject import Subject, capped, facts, muted, pairs, section, table, text_of, texts_of
 from kdtui.ui.widgets.text import plain
 

@@ -9,11 +9,12 @@ from rich.text import Text
 from textual import work
 
 from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
-from kdtui.model.health.owners import status_of
-from kdtui.model.kubernetes.objects import Document, Ref, Resource
+from kdtui.model.health.wording import cause_of, note_of
+from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.time import Clock
-from kdtui.model.tree import Presence, Related, SpecStatus, TreeNode
+from kdtui.model.tree import Presence, Relation, SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.details.description import describe
@@ -43,13 +44,9 @@ def _in_a_tree(status: SpecStatus, ref: Ref) -> Sighting | None:
 def _as_a_neighbour(status: SpecStatus, ref: Ref, clock: Clock) -> Sighting | None:
     for root in status.roots:
         for related in root.related:
-            if _is_the_same(related.entry.ref, ref):
-                return Sighting(node_of(related, clock), pods=_pods(status))
+            if _is_the_same(related.ref, ref):
+                return Sighting(related, pods=_pods(status))
     return None
-
-
-def node_of(related: Related, clock: Clock) -> TreeNode:
-    return TreeNode(related.entry, status_of(related.entry, clock()), related.verdict)
 
 
 def completed(node: TreeNode, document: Document | None) -> TreeNode:
@@ -68,39 +65,39 @@ def _is_the_same(found: Ref, wanted: Ref) -> bool:
     return found == wanted or (not wanted.uid and replace(found, uid="") == wanted)
 
 
-def _neighbours_of(node: TreeNode, root: TreeNode) -> tuple[Related, ...]:
+def _neighbours_of(node: TreeNode, root: TreeNode) -> tuple[TreeNode, ...]:
     """What is below a workload shares its neighbours, but for the nodes on which it has no pod."""
     used = {below.pod.spec.node_name for below in node.walk() if below.pod}
-    return tuple(each for each in root.related if each.relation != "node" or each.entry.ref.name in used)
+    return tuple(each for each in root.related if each.relation is not Relation.NODE or each.ref.name in used)
 
 
 def _pods(status: SpecStatus) -> tuple[TreeNode, ...]:
     return tuple(listed.node for listed in status.pods)
 
 
-def neighbours(related: Sequence[Related], keys: Sequence[str]) -> Iterator[Text]:
+def neighbours(related: Sequence[TreeNode], keys: Sequence[str]) -> Iterator[Text]:
     """The list of an object's neighbours, with the key that opens each.
 
     `keys` open the first ones.
     """
     rows = [_row(each, key) for each, key in zip(related, keys, strict=False)]
     rest = related[len(keys) :]
-    rows += [_row(each, "") for each in rest if each.relation != "node"]
+    rows += [_row(each, "") for each in rest if each.relation is not Relation.NODE]
     lines = table(rows)
     # A large workload has hundreds of nodes, so those with no key share a line.
-    if nodes := [each.entry.ref.name for each in rest if each.relation == "node"]:
+    if nodes := [each.ref.name for each in rest if each.relation is Relation.NODE]:
         lines.append(joined(muted("More nodes:"), ", ".join(nodes), gap=" "))
     return section("Neighbours", lines)
 
 
-def _row(related: Related, key: str) -> tuple[Text, Text, Text]:
+def _row(related: TreeNode, key: str) -> tuple[Text, Text, Text]:
     verdict = related.verdict
     presence = related.entry.presence
     # One that was never read has no verdict.
     mark = plain(" ") if presence is Presence.PENDING else glyph(verdict.health)
-    name = joined(plain(key or " ", "key"), mark, str(related.entry.ref), gap=" ")
-    remark = verdict.cause or verdict.note or ("it does not exist" if presence is Presence.MISSING else "")
-    return name, muted(related.relation), plain(remark, health_style(verdict.health) if verdict.cause else "")
+    name = joined(plain(key or " ", "key"), mark, str(related.ref), gap=" ")
+    remark = cause_of(verdict) or note_of(verdict) or ("it does not exist" if presence is Presence.MISSING else "")
+    return name, muted(related.relation or ""), plain(remark, health_style(verdict.health) if cause_of(verdict) else "")
 
 
 class DetailsViewer(Viewer):
@@ -132,7 +129,7 @@ class DetailsViewer(Viewer):
         if not related:
             tell(self, "No neighbour is listed here.")
             return
-        labels = {value: f"{each.entry.ref}  {each.relation}" for value, each in related.items()}
+        labels = {value: f"{each.ref}  {each.relation}" for value, each in related.items()}
         self.app.push_screen(Picker("Neighbours", labels, lambda value: self._open(related[value])))
 
     def _open_number(self, number: int) -> None:
@@ -156,8 +153,8 @@ class DetailsViewer(Viewer):
     async def _read(self) -> None:
         await self._reader.run()
 
-    def _open(self, related: Related) -> None:
-        node = node_of(related, self._engine.clock)
+    def _open(self, related: TreeNode) -> None:
+        node = related
         self.app.push_screen(DetailsViewer(self._session, self._keymap, self._status, node, is_neighbour=True))
 
     def _look_for(self, ref: Ref) -> Sighting | None:

@@ -8,7 +8,7 @@ from kdtui.model.logs.crashes import headline_of_crash, headline_of_record
 from kdtui.model.logs.grouping import MOST_LINES, Grouper
 from kdtui.model.logs.levels import level_of_record
 from kdtui.model.logs.reader import Reader, records_of
-from tests.model.records.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
+from tests.model.logs.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
 
 # One has a preamble that is no trace. The other ends in a message of two lines, which Python does not mark.
 SEVERAL_RECORDS = ("node-heap", "python-context")

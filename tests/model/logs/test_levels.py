@@ -3,7 +3,7 @@ import pytest
 from kdtui.model.logs.levels import level_of_record
 from kdtui.model.logs.reader import records_of
 from kdtui.model.logs.record import Level
-from tests.model.records.samples import INFO, TRACES
+from tests.model.logs.samples import INFO, TRACES
 
 HANDLED = ["Traceback (most recent call last):", '  File "app.py", line 3, in charge', "TimeoutError"]
 

@@ -13,7 +13,7 @@ from kdtui.model.logs.crashes import (
     headline_of_record,
     lines_worth_reading,
 )
-from tests.model.records.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
+from tests.model.logs.samples import INFO, SPRING, START, TRACES, goroutines, stamp_all
 
 HEADLINES = {
     "cpp-assert": "app: app.cc:5: int main(int, char**): Assertion `m == 'x'' failed.",

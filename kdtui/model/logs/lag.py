@@ -21,6 +21,10 @@ class Lag(Struct, frozen=True):
         """History gets younger as it is read, a wrong clock adds a fixed age, and an outage adds to it only once."""
         return self.times_grown >= 2 and self.age >= _LEAST_TOLD
 
+    def at(self, now: datetime) -> timedelta:
+        """Nothing unless the log is falling behind, and its lines still come."""
+        return self.age if self.is_falling_behind and now - self.measured < 2 * _INTERVAL else timedelta()
+
 
 def next_lag(before: Lag | None, now: datetime, newest_line: datetime) -> Lag:
     age = now - newest_line

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kdtui.model.health.custom.reading import Reading, read_status
+from kdtui.model.health.custom.judge import by_its_status
+from kdtui.model.health.facts import A_RETRY
+from kdtui.model.health.wording import cause_of, note_of
 from kdtui.model.kubernetes.objects import Metadata, Ref, Resource
 from kdtui.model.text import has_controls
-from kdtui.model.verdict import Health
+from kdtui.model.verdict import UNKNOWN, Health
 
 FIXTURES = Path(__file__).parents[4] / "shared/data/argo-health.json"
 
@@ -35,12 +37,17 @@ RABBIT = "rabbitmq.com/RabbitmqCluster"
 def read(status, spec=None, kind=WIDGET):
     """Reads an object at its second generation."""
     group, name = kind.split("/")
-    return read_status(Ref(f"{group}/v1", name), Resource(Metadata(generation=2), spec, status))
+    return by_its_status(Ref(f"{group}/v1", name), Resource(Metadata(generation=2), spec, status))
 
 
-def outcome(reading):
-    flags = {"blocked": reading.is_blocked, "retrying": reading.is_retrying, "final": reading.is_final}
-    return " ".join(filter(None, [reading.health, reading.note, *(name for name in flags if flags[name])]))
+def outcome(verdict):
+    failure = verdict.diagnosis if verdict.health is Health.FAILING else None
+    flags = {
+        "blocked": verdict.code == "paused",
+        "retrying": failure and failure.patience == A_RETRY,
+        "final": failure and failure.is_final,
+    }
+    return " ".join(filter(None, [verdict.health, note_of(verdict), *(name for name in flags if flags[name])]))
 
 
 def condition(text):
@@ -56,7 +63,7 @@ def says(*texts, **fields):
 
 def test_a_status_without_a_sign_is_unknown():
     for status in (None, {}, "Ready", {"observedGeneration": 2}, {"phase": "Blue"}, says("Degraded False")):
-        assert read(status) == Reading(Health.UNKNOWN)
+        assert read(status) == UNKNOWN
 
 
 PHASES = {
@@ -149,9 +156,13 @@ WITH_SPEC = {
     "paused before any status": ({"paused": True}, None, "healthy paused"),
     "resumed": ({"suspend": False}, says("Ready True"), "healthy"),
     "only the suspension unseen": ({"suspend": True}, says("Ready True", observedGeneration=1), "healthy suspended"),
-    "a change held back": ({"suspend": True}, says("Ready True", observedGeneration=0), "healthy suspended blocked"),
-    "work held back": ({"paused": True}, {"phase": "Upgrading"}, "healthy paused blocked"),
-    "a failure": ({"suspend": True}, says("Failed True", "Reconciling True"), "failing suspended blocked"),
+    "a change held back": (
+        {"suspend": True},
+        says("Ready True", observedGeneration=0),
+        "progressing suspended blocked",
+    ),
+    "work held back": ({"paused": True}, {"phase": "Upgrading"}, "progressing paused blocked"),
+    "a failure": ({"suspend": True}, says("Failed True", "Reconciling True"), "failing suspended"),
     "few replicas": ({"replicas": 3}, {"phase": "Running", "readyReplicas": 1}, "progressing"),
     "no count of replicas": ({"replicas": 3}, {"phase": "Running"}, "healthy"),
 }
@@ -208,7 +219,7 @@ KINDS = [
     ("serving.knative.dev/Revision", says("Ready True", "Active False TimedOut"), "healthy"),
     (POSTGRES, says("LastBackupSucceeded False LastBackupFailed", phase="Cluster in healthy state"), "healthy"),
     (POSTGRES, {"phase": "Waiting for the instances to become active"}, "progressing"),
-    (POSTGRES, {"phase": "Waiting for user action"}, "healthy paused blocked"),
+    (POSTGRES, {"phase": "Waiting for user action"}, "progressing paused blocked"),
     (POSTGRES, {"phase": "Unable to create required cluster objects"}, "failing"),
     (POSTGRES, says("Ready False", "cnpg.io/hibernation True Hibernated"), "healthy paused"),
     (KAFKA, says("NotReady True Creating"), "progressing"),
@@ -255,13 +266,13 @@ BY_TIMER = {"strategy": {"blueGreen": {"autoPromotionSeconds": 30}}}
 ROLLED = {"phase": "Paused", "currentPodHash": "b", "stableRS": "b"}
 PAUSES = {
     "a timed step": (CANARY, paused_by("CanaryPauseStep", currentStepIndex=0), "progressing"),
-    "an endless step": (CANARY, paused_by("CanaryPauseStep", currentStepIndex=1), "healthy paused blocked"),
+    "an endless step": (CANARY, paused_by("CanaryPauseStep", currentStepIndex=1), "progressing paused blocked"),
     "an old pause": (CANARY, paused_by("CanaryPauseStep", currentStepIndex=1, observedGeneration="1"), "progressing"),
-    "an inconclusive analysis": (CANARY, paused_by("InconclusiveAnalysisRun"), "healthy paused blocked"),
-    "promotion by hand": (BY_HAND, paused_by("BlueGreenPause"), "healthy paused blocked"),
+    "an inconclusive analysis": (CANARY, paused_by("InconclusiveAnalysisRun"), "progressing paused blocked"),
+    "promotion by hand": (BY_HAND, paused_by("BlueGreenPause"), "progressing paused blocked"),
     "promotion by a timer": (BY_TIMER, paused_by("BlueGreenPause"), "progressing"),
     "paused when done": ({"paused": True}, ROLLED, "healthy paused"),
-    "paused mid-way": ({"paused": True}, ROLLED | {"stableRS": "a"}, "healthy paused blocked"),
+    "paused mid-way": ({"paused": True}, ROLLED | {"stableRS": "a"}, "progressing paused blocked"),
 }
 
 
@@ -272,8 +283,8 @@ def test_a_rollout_is_blocked_only_by_a_pause_that_needs_a_person(spec, status, 
 
 def test_an_aborted_rollout_of_any_vendor_is_final():
     status = {"observedGeneration": "2", "phase": "Degraded", "message": "RolloutAborted: metric failed"}
-    expected = Reading(Health.FAILING, "RolloutAborted: metric failed", is_final=True)
-    assert read(status, kind="example.com/Rollout") == expected
+    verdict = read(status, kind="example.com/Rollout")
+    assert (outcome(verdict), cause_of(verdict)) == ("failing final", "RolloutAborted: metric failed")
 
 
 DOWN = [
@@ -294,7 +305,7 @@ MESSAGES = {
 
 @pytest.mark.parametrize(("status", "expected"), MESSAGES.values(), ids=MESSAGES)
 def test_the_message_quotes_the_controller(status, expected):
-    assert read(status).message == expected
+    assert cause_of(read(status)) == expected
 
 
 class Unreadable(dict):
@@ -331,11 +342,11 @@ STATUSES = JSON | st.builds(dict, st.dictionaries(KEYS, JSON, max_size=5), condi
 @given(STATUSES, JSON, st.sampled_from([WIDGET, ROLLOUT, ANALYSIS, HTTP_ROUTE, RELEASE]))
 def test_any_json_gives_a_consistent_reading(status, spec, kind):
     reading = read(status, spec, kind)
-    assert len(reading.message) <= 300
-    assert not has_controls(reading.message)
-    assert bool(reading.message) == (reading.health in (Health.FAILING, Health.PROGRESSING))
-    assert reading.is_retrying + reading.is_final <= (reading.health is Health.FAILING)
-    assert reading.note or not reading.is_blocked
+    assert len(cause_of(reading)) <= 300
+    assert not has_controls(cause_of(reading))
+    assert bool(cause_of(reading)) == (reading.health in (Health.FAILING, Health.PROGRESSING))
+    assert (reading.code == "resource-failed") == (reading.health is Health.FAILING)
+    assert reading.rest or reading.code != "paused"
 
 
 def health_of(document):
@@ -343,7 +354,7 @@ def health_of(document):
         resource = msgspec.convert(document, Resource)
     except msgspec.ValidationError:
         return Health.UNKNOWN
-    return read_status(Ref(document.get("apiVersion", ""), document.get("kind", "")), resource).health
+    return by_its_status(Ref(document.get("apiVersion", ""), document.get("kind", "")), resource).health
 
 
 @pytest.mark.skipif(

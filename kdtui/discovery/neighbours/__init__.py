@@ -1,1 +1,0 @@
-"""What is known of the objects beside a spec's trees. It holds up no sync, and makes nothing stale."""

@@ -1,0 +1,188 @@
+"""Remembers how each workload's revisions did, and reads them as it rolls out, when it fails, and when someone asks.
+
+Watches keep no template, so only the one line that tells the difference stays in memory.
+"""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from kdtui.cluster.decoding import decode_object
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
+from kdtui.cluster.protocol import Query
+from kdtui.discovery.backoff import Backoff, despite_throttling
+from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.trees.graph import Graph
+from kdtui.discovery.watches.related_objects import obstacle_of
+from kdtui.model.bounds import keep_newest
+from kdtui.model.events import Revised, Subject
+from kdtui.model.health.lookup import Obstacle
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import mapping
+from kdtui.model.kubernetes.objects import ClusterEvent, Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import label_selector
+from kdtui.model.rollouts.history import History, history_of, identity_of, what_pods_show
+from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
+from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, replica_counts
+from kdtui.model.tree import Entry, TreeNode
+from kdtui.model.verdict import Difference, Health
+
+_MOST_WORKLOADS = 5000
+_MOST_OUTCOMES = 20  # For one workload.
+_SECONDS_FRESH = 3
+
+
+class _Memory(Struct):
+    """Of one workload."""
+
+    outcomes: dict[Hashable, bool | None] = field(default_factory=dict)  # Whether each template worked.
+    is_failing: bool = False
+    asked_for: Hashable = None  # The revision whose change has been read, or is being read.
+    change: Difference | None = None
+    obstacle: Obstacle | None = None  # To that read.
+
+
+class Revisions:
+    def __init__(
+        self,
+        runtime: ClusterRuntime,
+        graph: Graph,
+        subject_of: Callable[[Ref], Subject],
+        arrived: Callable[[str], None],
+    ) -> None:
+        """`arrived` is told the UID of each workload whose read has ended or has failed."""
+        self._runtime = runtime
+        self._graph = graph
+        self._subject_of = subject_of
+        self._arrived = arrived
+        self._memories: dict[str, _Memory] = {}  # By UID.
+        self._few_at_a_time = asyncio.Semaphore(4)
+        self._reading_events = asyncio.Lock()
+        self._recent_events: dict[Query, tuple[float, list[ClusterEvent]]] = {}  # With the time when each expires.
+
+    def record(self, workload: TreeNode) -> None:
+        """The cluster forgets how a revision did once its pods are gone."""
+        resource, verdict = workload.entry.resource, workload.verdict
+        if not (resource.template and is_observed(resource)):
+            return
+        memory = self._memory_of(workload.ref)
+        memory.is_failing = verdict.health is Health.FAILING
+        ready, _ = replica_counts(workload.entry) or (0, 0)
+        if memory.is_failing:
+            memory.outcomes[identity_of(resource.template)] = False
+        elif verdict.health is Health.HEALTHY and ready > 0 and not verdict.rest:  # At rest, old pods may be all.
+            pods = [node.pod for node in workload.walk() if node.pod and node.pod.ready]
+            has_worked = what_pods_show(pods, self._runtime.clock()) if pods else True
+            memory.outcomes[identity_of(resource.template)] = has_worked
+        keep_newest(memory.outcomes, _MOST_OUTCOMES)
+
+    def change_of(self, workload: Entry) -> Difference | Obstacle | None:
+        """None if there is nothing to compare. It starts no read."""
+        revision = _revision_of(workload)
+        if revision is None:
+            return None
+        memory = self._memories.get(workload.ref.uid)
+        return (memory.obstacle or memory.change) if memory and memory.asked_for == revision else Obstacle.LATE
+
+    def read_change(self, workload: Entry) -> None:
+        """Once for each revision."""
+        revision = _revision_of(workload)
+        memory = self._memory_of(workload.ref)
+        if revision not in (None, memory.asked_for):
+            memory.asked_for = revision
+            memory.change = None
+            memory.obstacle = Obstacle.LATE
+            self._runtime.tasks.spawn(self._read_change(workload.ref, memory, revision), "reading revisions")
+
+    async def history(self, ref: Ref) -> History:
+        """Raises `ClusterError`."""
+        cluster = self._runtime.cluster
+        kind = next(kind for kind in REVISED if ref.is_a(kind))
+        workload = await despite_throttling(cluster.read, Query(kind, ref.namespace, Resource), ref.name)
+        if ref.uid not in ("", workload["metadata"]["uid"]):
+            raise NotFound(f"{ref} has been deleted, and another has its name now.")
+        ref = replace(ref, uid=workload["metadata"]["uid"])
+        labels = str(label_selector(mapping(workload.get("spec")).get("selector")))
+        stored_revisions = Query(adapter_of(ref).stored_as, ref.namespace, Resource, labels=labels)
+        stored = await despite_throttling(cluster.documents, stored_revisions)
+        entries = (self._graph.entries[uid] for uid in self._graph.descendants(ref.uid))
+        pods = [entry.object for entry in entries if isinstance(entry.object, Pod) and not entry.deleted]
+        memory = self._memories.get(ref.uid, _Memory())
+        history = history_of(ref, workload, stored, pods, self._runtime.clock(), memory.outcomes)
+        return replace(await self._with_past_failures(history), is_failing=memory.is_failing)
+
+    def _memory_of(self, ref: Ref) -> _Memory:
+        memory = self._memories.setdefault(ref.uid, _Memory())
+        keep_newest(self._memories, _MOST_WORKLOADS)
+        return memory
+
+    async def _with_past_failures(self, history: History) -> History:
+        if not has_unknown_outcomes(history):
+            return history
+        warnings = await self._events(history.ref.namespace, "type=Warning")
+        if not is_suspected(history, warnings):
+            return history
+        starts = await self._events(history.ref.namespace, "reason=Started")
+        stops = await self._events(history.ref.namespace, "reason=Killing")
+        return with_past_failures(history, [*warnings, *starts, *stops], self._runtime.clock())
+
+    async def _events(self, namespace: str, fields: str) -> list[ClusterEvent]:
+        """One answer serves for a moment, since a deploy may roll out hundreds of workloads at once."""
+        query = Query(kinds.EVENT, namespace, ClusterEvent, fields=fields)
+        async with self._reading_events:
+            now = asyncio.get_running_loop().time()
+            self._recent_events = {key: kept for key, kept in self._recent_events.items() if kept[0] > now}
+            if query not in self._recent_events:
+                documents = []
+                with suppress(Forbidden, NotFound, Rejected):  # Then the outcomes stay unknown.
+                    documents = await despite_throttling(self._runtime.cluster.documents, query)
+                decoded = (decode_object(msgspec.json.encode(each), ClusterEvent) for each in documents)
+                events = [event for event in decoded if isinstance(event, ClusterEvent)]
+                self._recent_events[query] = now + _SECONDS_FRESH, events
+            return self._recent_events[query][1]
+
+    async def _read_change(self, ref: Ref, memory: _Memory, revision: Hashable) -> None:
+        """A failure is tried again until the workload has another revision. A refusal is final."""
+        backoff = Backoff(0.5, 60)
+        while memory.asked_for == revision and ref.uid in self._graph.entries:
+            try:
+                async with self._few_at_a_time:
+                    history: History | ClusterError = await self.history(ref)
+            except ClusterError as error:
+                history = error
+            if memory.asked_for != revision:
+                return
+            if isinstance(history, History):
+                self._note_change(history, memory)
+            elif isinstance(history, NotFound | Rejected):
+                memory.obstacle = None
+            else:
+                memory.obstacle = obstacle_of(history)
+            self._arrived(ref.uid)
+            if memory.obstacle is not Obstacle.FAILING:
+                return
+            await backoff.pause()
+
+    def _note_change(self, history: History, memory: _Memory) -> None:
+        now = self._runtime.clock()
+        memory.obstacle = None
+        memory.change = history.latest_change(now)
+        subject = self._subject_of(history.ref)
+        if memory.change and history.current and subject.specs:
+            event = Revised(history.rolled_out_at or now, subject, history.current.number, memory.change)
+            self._runtime.events.publish(event)
+
+
+def _revision_of(entry: Entry) -> Hashable:
+    """None unless the workload has a revision that can be compared with an earlier one."""
+    workload = entry.resource
+    has_only_ever_had_one = workload.metadata.generation == 1 or workload.metadata.revision == 1
+    if not workload.template or has_only_ever_had_one or not is_observed(workload):
+        return None
+    # Recreate numbers a revision only once the old pods are gone, and before that there is none to read.
+    return identity_of(workload.template), workload.metadata.revision

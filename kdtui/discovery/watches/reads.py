@@ -1,0 +1,128 @@
+"""Reads single objects: owners that cannot be watched, and kinds that are too many or too secret to list."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.protocol import Query
+from kdtui.discovery.backoff import despite_throttling
+from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.watches.related_objects import obstacle_of
+from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document, mappings
+from kdtui.model.kubernetes.kinds import Kind
+from kdtui.model.kubernetes.objects import Object, Resource
+from kdtui.model.time import parse_time, sleep
+from kdtui.model.tree import Entry, Presence
+
+SECONDS_DENIED = 60  # For so long, one denial answers for all objects of a kind and namespace.
+_AT_ONCE = 4  # Of one kind, like the next. So the Secrets of a hint never hold up the node of a fault.
+_MOST_KEPT = 200
+_SECONDS_IF_IN_DOUBT = 10  # It is absent and may be about to be made, or the request has failed.
+_SECONDS_BY_KIND = {kinds.NODE: 30}
+_SECONDS_OTHERWISE = 120
+_SECONDS_IF_REFUSED = 600
+
+
+class Question(Struct, frozen=True):
+    kind: Kind
+    namespace: str
+    name: str
+
+
+class Answer(Struct, frozen=True):
+    found: Entry | Absent | Unknown
+    last_written: datetime | None = None  # Only if that was after its creation.
+
+
+class OnDemandReads:
+    def __init__(
+        self, runtime: ClusterRuntime, is_asked: Callable[[Hashable], bool], answered: Callable[[Question], None]
+    ) -> None:
+        self._runtime = runtime
+        self._is_asked = is_asked
+        self._answered = answered
+        self._answers: dict[Kind, dict[Question, Answer]] = defaultdict(dict)
+        self._turns: dict[Kind, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE))
+        self._first_read = asyncio.Lock()
+        self._allowed: set[Query] = set()
+        self._denied: dict[Query, Forbidden] = {}
+
+    async def read(self, query: Query, name: str) -> Document | None:
+        """None if there is no such object. Raises `ClusterError`. The first goes alone, since it may be denied."""
+        if query not in self._allowed:
+            async with self._first_read:
+                if query not in self._allowed:
+                    return await self._request(query, name)
+        async with self._turns[query.kind]:
+            return await self._request(query, name)
+
+    def answer(self, question: Question) -> Answer:
+        """As last read. It starts no read."""
+        answers = self._answers.get(question.kind, {})
+        obstacle = Obstacle.TOO_MANY if len(answers) >= _MOST_KEPT else Obstacle.LATE
+        return answers.get(question) or _unknown(question, obstacle)
+
+    def keep_asking(self, question: Question) -> None:
+        """Reads the object now and then, for as long as a judge asks for it."""
+        answers = self._answers[question.kind]
+        if question not in answers and len(answers) < _MOST_KEPT:
+            answers[question] = _unknown(question, Obstacle.LATE)
+            self._runtime.tasks.spawn(self._keep_asking(question, answers), f"reading a {question.kind.name}")
+
+    async def _keep_asking(self, question: Question, answers: dict[Question, Answer]) -> None:
+        try:
+            while self._is_asked(question):
+                answer = await self._ask(question)
+                if answer != answers[question]:
+                    answers[question] = answer
+                    self._answered(question)
+                await sleep(self._runtime.timers, _seconds_until_the_next_read(question, answer))
+        finally:
+            del answers[question]
+
+    async def _ask(self, question: Question) -> Answer:
+        query = Query(question.kind, question.namespace, Resource if question.kind == kinds.NODE else Object)
+        try:
+            document = await self.read(query, question.name)
+            if document is None:
+                return Answer(ABSENT)
+            subject = msgspec.convert(document, query.shape)
+        except ClusterError as error:
+            return _unknown(question, obstacle_of(error))
+        except msgspec.ValidationError:
+            return _unknown(question, Obstacle.FAILING)
+        writes = (parse_time(manager.get("time")) for manager in mappings(document["metadata"].get("managedFields")))
+        last_written = max((time for time in writes if time and time > subject.metadata.created), default=None)
+        return Answer(Entry(subject.ref(query.kind), Presence.FETCHED, subject), last_written)
+
+    async def _request(self, query: Query, name: str) -> Document | None:
+        if denial := self._denied.get(query):
+            raise type(denial)(str(denial))
+        try:
+            document: Document | None = await despite_throttling(self._runtime.cluster.read, query, name)
+        except NotFound:
+            document = None
+        except Forbidden as error:
+            self._denied[query] = error
+            asyncio.get_running_loop().call_later(SECONDS_DENIED, self._denied.pop, query, None)
+            raise
+        self._allowed.add(query)
+        return document
+
+
+def _unknown(question: Question, obstacle: Obstacle) -> Answer:
+    return Answer(Unknown(question.kind.plural, obstacle, may_hide_a_fault=False))
+
+
+def _seconds_until_the_next_read(question: Question, answer: Answer) -> float:
+    if isinstance(answer.found, Entry):
+        return _SECONDS_BY_KIND.get(question.kind, _SECONDS_OTHERWISE)
+    is_refused = isinstance(answer.found, Unknown) and not answer.found.obstacle.may_pass
+    return _SECONDS_IF_REFUSED if is_refused else _SECONDS_IF_IN_DOUBT

@@ -1,0 +1,129 @@
+"""Hints about a pod. Each is only likely, or does no harm yet, so they are added after its health has been decided."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from kdtui.model.health.containers import names_pull_secret
+from kdtui.model.health.facts import PodFacts
+from kdtui.model.health.next_steps import refusal_in
+from kdtui.model.health.roots import CANNOT_RESOLVE, OF_THE_APPLICATION, network_complaints
+from kdtui.model.health.traffic import allows, policies_limiting
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ref_to
+from kdtui.model.kubernetes.pod import Exit, Pod
+from kdtui.model.logs.lines import message_of, time_of
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.time import brief
+from kdtui.model.verdict import Code, Diagnosis, Health, Hint, Verdict
+
+_MANY_RESTARTS = 3
+_PAST_ITS_START = timedelta(minutes=1)  # Shorter runs are those of a start that waited for something.
+_RECENT_RESTART = timedelta(minutes=30)
+_RECENT = timedelta(minutes=10)  # The kubelet repeats a warning, and a client a request, at least this often.
+_JUST_BEFORE = timedelta(minutes=30)
+_MOST_CONFIGURATION = 10  # Objects whose last change is asked for.
+_SIGKILL = 137
+_OF_PROBES = (Code.NOT_READY, Code.PROBE_KILL, Code.STARTING)
+_PROBED_PORT = lazy_pattern(r':(\d+): connect: connection refused|strconv\.Atoi: parsing "([\w-]+)"')
+# A policy goes by the port of the DNS server's pod, which is 5353 on OpenShift and wherever it runs without root.
+_DNS_PORTS: set[int | str] = {53, 5353, "dns"}
+
+
+def hints_about(verdict: Verdict, facts: PodFacts) -> tuple[Hint, ...]:
+    hints: list[Hint] = []
+    if diagnosis := verdict.diagnosis:
+        hints += map(Hint, _hints_in_lines(facts.pod, diagnosis.quoted_lines, facts.node))
+        if diagnosis.code in _OF_PROBES and verdict.lasts:
+            hints += _probes_an_undeclared_port(diagnosis, facts)
+        if diagnosis.code in OF_THE_APPLICATION and not diagnosis.because:
+            hints += _changed_configuration(facts) or _limited_egress(diagnosis, facts)
+    elif verdict.health is Health.HEALTHY and not facts.pod.finished:
+        hints += _hints_while_well(facts)
+    if facts.pod.deleting:
+        hints += _ends_badly(facts)
+    return tuple(hints)
+
+
+def hints_in_log(pod: Pod, lines: Sequence[bytes], now: datetime) -> Iterator[Hint]:
+    """A pod may stay ready on a full volume or without a right that it needs, and then only its log says so."""
+    name = pod.metadata.name
+    if pod.claims and any(b"no space left on device" in line.lower() for line in lines):
+        yield Hint(f"{name} logs that no space is left, so claim {', '.join(pod.claims)} may be full")
+    # A proxy or an operator also logs the refusals of others.
+    own_account = f"system:serviceaccount:{pod.metadata.namespace}:".encode()
+    recent = (line for line in lines if own_account in line and now - time_of(line) < _RECENT)
+    if refusal := refusal_in(map(message_of, recent)):
+        yield Hint(f"{name} logs that {refusal}")
+
+
+def hint_about_a_kill(pod: Pod, container: str, ended: Exit | None) -> Hint | None:
+    """For a container that outlasted the grace period of its pod's deletion."""
+    due = pod.metadata.deletion_timestamp
+    was_killed = ended is not None and ended.exit_code == _SIGKILL and ended.reason != "OOMKilled"
+    if was_killed and due and ended and ended.finished_at and ended.finished_at >= due:
+        return Hint(f"{container} was killed at the end of its grace period, so it may ignore SIGTERM")
+    return None
+
+
+def _hints_in_lines(pod: Pod, lines: Sequence[str], node: str) -> Iterator[str]:
+    if refusal := refusal_in(lines):
+        yield f"its {refusal}"
+    if any("exec format error" in line for line in lines):
+        yield f"its image may be built for another platform than that of {node}"
+    if pod.claims and any("no space left on device" in line.lower() for line in lines):
+        yield f"its claim {', '.join(pod.claims)} may be full"
+
+
+def _probes_an_undeclared_port(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:
+    """A container may listen on a port that it does not declare, and every port is refused during a start."""
+    found = _PROBED_PORT.search(diagnosis.symptom)
+    probed = (found[1] or found[2]) if found else ""
+    declared = sorted(map(str, facts.pod.ports))
+    if not (probed and declared) or probed in declared:
+        return []
+    return [Hint(f"its probe aims at port {probed}, but it declares only {', '.join(declared)}")]
+
+
+def _changed_configuration(facts: PodFacts) -> list[Hint]:
+    crashes = (container.crash for container in facts.containers)
+    failed = max((run.ended_at for run in crashes if run and run.ended_at), default=facts.lookup.now)
+    needs = [need for need in (facts.template.needs if facts.template else ()) if need.kind != kinds.CLAIM]
+    for need in needs[:_MOST_CONFIGURATION]:
+        written = facts.lookup.last_written(need.kind, facts.ref.namespace, need.name)
+        if written and timedelta() <= failed - written <= _JUST_BEFORE:
+            changed = ref_to(need.kind, facts.ref.namespace, need.name)
+            return [Hint(f"{changed} was changed {brief(failed - written)} before its latest failure", suspect=changed)]
+    return []
+
+
+def _limited_egress(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:
+    # A policy drops packets, so a connection that was refused has passed it.
+    complaints = [line for line in network_complaints(diagnosis) if "refused" not in line.lower()]
+    policies = policies_limiting("Egress", facts.entry, facts.lookup) if complaints else []
+    if not policies:
+        return []
+    policy = policies[0].ref
+    if not allows(policies, "Egress", _DNS_PORTS):
+        return [Hint(f"{policy} does not let it reach DNS", suspect=policy)]
+    if all(CANNOT_RESOLVE.search(line) for line in complaints):
+        return []
+    return [Hint(f"{policy} limits what it may reach", suspect=policy)]
+
+
+def _hints_while_well(facts: PodFacts) -> Iterator[Hint]:
+    for container in facts.containers:
+        status = container.status
+        run = container.crash if status.restart_count >= _MANY_RESTARTS and status.state.running else None
+        ran_well = run and run.exit and run.exit.lasted >= _PAST_ITS_START
+        if ran_well and run and run.ended_at and not facts.lookup.has_passed(run.ended_at + _RECENT_RESTART):
+            yield Hint(f"{container.name} has restarted {status.restart_count} times, lately with {run.exit}")
+    warning = facts.latest("FailedToRetrieveImagePullSecret") if facts.events else None
+    if warning and not facts.lookup.has_passed(warning.time + _RECENT):
+        yield Hint(f"{names_pull_secret(warning)}, so its next pull may fail")
+
+
+def _ends_badly(facts: PodFacts) -> list[Hint]:
+    if facts.latest("FailedPreStopHook"):
+        return [Hint("its preStop hook failed")]
+    kills = (hint_about_a_kill(facts.pod, each.name, each.status.state.terminated) for each in facts.containers)
+    return list(filter(None, kills))[:1]
