@@ -12,7 +12,6 @@ from kdtui.model.health.wording import (
     GLYPHS,
     absence,
     age,
-    cause_of,
     change_words,
     guides,
     is_spent,
@@ -82,7 +81,7 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
         extra = revision_and_image(node.entry) or revision_label(node.entry)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
-    remark = (cause_of(node.verdict) if node.is_an_echo else own_cause(node)) or note_of(node.verdict)
+    remark = own_cause(node) or note_of(node.verdict)
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
     if not guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):

@@ -186,13 +186,16 @@ class Reconciler:
         return self.evidence.reads_under_way, self._lookups.late_answers()
 
     async def run(self) -> None:
-        while True:
-            await self._queue.wait()
-            for _ in range(_KEYS_PER_TURN):
-                if not self._queue:
-                    break
-                self._reconcile(self._queue.take())
-            self._finish_turn()
+        try:
+            while True:
+                await self._queue.wait()
+                for _ in range(_KEYS_PER_TURN):
+                    if not self._queue:
+                        break
+                    self._reconcile(self._queue.take())
+                self._finish_turn()
+        finally:
+            self._review.close()
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):

@@ -68,6 +68,10 @@ class Review:
         timers = self._runtime.timers
         self._orphans_due = self._orphans_due or timers.call_later(_SECONDS_FOR_ORPHANS, self._find_orphans)
 
+    def close(self) -> None:
+        """A look for orphans may open watches, so none must come after the session's end."""
+        self._orphans_namespaces = ()
+
     def _resume(self) -> None:
         self._pause = None
         if self._unreviewed:

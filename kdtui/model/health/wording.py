@@ -52,6 +52,8 @@ def cause_of(verdict: Verdict) -> str:
 
 def own_cause(node: TreeNode) -> str:
     """Empty if it comes from a child, whose own row says it."""
+    if node.is_an_echo:
+        return f"a workload behind it is {node.verdict.health}"
     return cause_of(node.verdict) if node.own_diagnosis else ""
 
 

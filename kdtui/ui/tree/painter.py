@@ -52,6 +52,8 @@ def _cause(row: TreeRow, node: TreeNode) -> str:
         tops = (root for root in row.status.roots if root.ref.uid in row.key)
         is_told_above = any(top.verdict.subject == node.ref for top in tops)
         return "" if node.columns or is_told_above else own_cause(node)
+    if node.is_an_echo:
+        return own_cause(node)
     progress = progress_of(node.entry)
     is_routine = node.verdict.health is Health.PROGRESSING and not node.verdict.lasts
     if is_routine and progress and not progress.is_over:

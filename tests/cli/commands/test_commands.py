@@ -336,7 +336,7 @@ def test_why_exits_with_1_only_if_something_is_failing_and_its_json_has_each_sto
     assert any(line.startswith("panic: queue unreachable") for line in story["lastLines"])
 
 
-def test_a_saved_spec_named_like_a_newer_command_still_opens():
+def test_a_command_outranks_a_saved_spec_of_its_name():
     Path("kdtui.yaml").write_text("specs: [{name: why, watches: deploy/web}]")
-    assert "needs a terminal" in kdtui("why", "--demo").stderr
-    assert "✗ Deployment/worker" in kdtui("why", "--demo", "-o", "text").stdout
+    assert "✗ Deployment/worker" in kdtui("why", "--demo").stdout
+    assert "needs a terminal" in kdtui("--demo", "--", "why").stderr

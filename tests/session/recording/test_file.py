@@ -132,7 +132,7 @@ async def test_zeros_that_a_power_cut_has_left_are_no_damage():
 
 
 async def test_at_its_limit_it_says_so_and_the_session_goes_on(monkeypatch):
-    monkeypatch.setattr(records, "MOST_RECORDS", 30)
+    monkeypatch.setattr(records, "MOST_RECORDS", 40)
     async with a_world(record=FILE, logs=LOGS) as world:
         await count_to(30, world)
         assert (len(messages(world.session)), world.session.recorder.path) == (30, None)

@@ -1,8 +1,4 @@
-from datetime import timedelta
-
-from kdtui.model.logs.lag import Lag
 from tests.support.screen import NARROW
-from tests.support.world import START
 from tests.ui.logs.test_pane import rows, zoomed
 
 FRAMES = [f"\tat shop.Pay.step{number}(Pay.java:{number})" for number in range(30)]
@@ -54,17 +50,3 @@ async def test_a_pattern_that_would_never_end_blocks_no_key_and_hides_nothing(sc
         await scene.shows("too slow", "299")
         await scene.press("escape")
         await scene.shows(but="too slow")
-
-
-def test_lag_is_told_only_while_late_lines_keep_coming():
-    def at(seconds):
-        return START + timedelta(seconds=seconds)
-
-    lag = Lag()
-    lag.arrived(at(-3600), at(0))
-    assert not lag.at(at(0))
-    for second in range(10, 31):
-        lag.arrived(at(second / 2), at(second))
-    assert (lag.at(at(31)), lag.at(at(40))) == (timedelta(seconds=15), timedelta())
-    lag.arrived(at(31), at(32))
-    assert not lag.at(at(32))

@@ -101,7 +101,7 @@ async def test_its_own_normal_events_stand_beside_its_warnings():
 async def test_a_digit_opens_a_neighbour_and_escape_comes_back():
     async with a_web_shop().running(NARROW) as scene:
         await scene.press("tab g d")
-        await scene.shows("1 ✓ Service/web", "3   Node/node-1")
+        await scene.shows("1 ◐ Service/web", "3   Node/node-1")
         await scene.press("1")
         await scene.shows("8080/TCP → 80", "Selector   app=web", "Pod/web-1-0  ready")
         await scene.press("y")
@@ -126,7 +126,7 @@ async def test_the_picker_reaches_an_unread_neighbour_that_has_no_digit():
     scene.shop.create(kinds.NODE, "node-1", status={"conditions": [{"type": "DiskPressure", "status": "True"}]})
     async with scene.running(TALL):
         await scene.press("tab g d")
-        await scene.shows("9 ✓ Service/web-8", "More nodes: node-1")
+        await scene.shows("9 ◐ Service/web-8", "More nodes: node-1")
         await scene.press("o n o d e enter")
         await scene.shows("Node/node-1 · details", "DiskPressure  True")
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import work
 
 from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
-from kdtui.model.health.wording import cause_of, note_of
+from kdtui.model.health.wording import cause_of, own_cause, remark_of
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
@@ -96,7 +96,9 @@ def _row(related: TreeNode, key: str) -> tuple[Text, Text, Text]:
     # One that was never read has no verdict.
     mark = plain(" ") if presence is Presence.PENDING else glyph(verdict.health)
     name = joined(plain(key or " ", "key"), mark, str(related.ref), gap=" ")
-    remark = cause_of(verdict) or note_of(verdict) or ("it does not exist" if presence is Presence.MISSING else "")
+    remark = own_cause(related) if related.is_an_echo else remark_of(related)
+    if not remark and presence is Presence.MISSING:
+        remark = "it does not exist"
     return name, muted(related.relation or ""), plain(remark, health_style(verdict.health) if cause_of(verdict) else "")
 
 

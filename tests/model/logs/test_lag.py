@@ -25,3 +25,15 @@ def test_only_a_log_that_keeps_getting_older_is_falling_behind(age_at, is_told):
         lag = next_lag(lag, now, now - timedelta(seconds=age_at(second)))
         verdicts.append(lag.is_falling_behind)
     assert any(verdicts) == is_told
+
+
+def test_lag_is_told_only_while_late_lines_keep_coming():
+    def at(seconds):
+        return START + timedelta(seconds=seconds)
+
+    lag = next_lag(None, at(0), at(-3600))
+    assert not lag.at(at(0))
+    for second in range(10, 31):
+        lag = next_lag(lag, at(second), at(second / 2))
+    assert (lag.at(at(31)), lag.at(at(40))) == (timedelta(seconds=15), timedelta())
+    assert not next_lag(lag, at(35), at(34)).at(at(35))
