@@ -93,6 +93,11 @@ class Lookups:
         if timer := self._timers.pop(asker, None):
             timer.cancel()
 
+    def close(self) -> None:
+        """A timer would keep all of this alive beyond the session."""
+        for asker in list(self._timers):
+            self.forget(asker)
+
     def is_asked(self, key: Hashable) -> bool:
         return key in self._askers
 

@@ -196,6 +196,7 @@ class Reconciler:
                 self._finish_turn()
         finally:
             self._review.close()
+            self._lookups.close()
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):
