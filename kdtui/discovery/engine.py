@@ -55,7 +55,7 @@ class Engine:
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
         self._shows_neighbours = False
-        self._is_distributed = False
+        self._is_distributed = asyncio.Event()
         self._has_announced_sync = False
         self.auto_specs_place: Place | None = None
         self.places: list[Place] = []  # All that were asked for.
@@ -133,11 +133,6 @@ class Engine:
         return reconciler.auto_specs_problem if reconciler else None
 
     @property
-    def is_busy(self) -> bool:
-        """It has changes to work through."""
-        return not self._is_distributed or any(reconciler.is_busy for reconciler in self._connections)
-
-    @property
     def is_serving(self) -> bool:
         """Some spec runs, whatever holds up the others."""
         return any(status.state is SpecState.RUNNING for status in filter(None, map(self.status, self.names())))
@@ -171,9 +166,18 @@ class Engine:
         for reconciler in self._connections:
             reconciler.show_neighbours()
 
-    async def settled(self) -> None:
-        """For those who look only once: waits for the answers that the judges lack, for as long as any keep coming."""
-        await asyncio.gather(*(reconciler.settled() for reconciler in self._connections))
+    async def settled(self, answers_can_come: Callable[[], bool] = lambda: True) -> None:
+        """Waits until it has worked through every change, and has the answers that its judges lack.
+
+        Whoever knows that an answer cannot come yet, as a replay does, says so and calls `wake`.
+        """
+        await self._is_distributed.wait()
+        for reconciler in list(self._connections):
+            await reconciler.settled(answers_can_come)
+
+    def wake(self) -> None:
+        for reconciler in self._connections:
+            reconciler.wake()
 
     async def apply(self, spec: Spec, manifests: Sequence[Manifest], mode: Mode) -> AsyncIterator[Applied]:
         from kdtui.discovery.operations.applier import Applier  # It would slow every launch.
@@ -213,7 +217,7 @@ class Engine:
         return reconciler.runtime.cluster.clock_skew if reconciler else timedelta()
 
     def _specs_edited(self) -> None:
-        self._is_distributed = False
+        self._is_distributed.clear()
         self._to_distribute.set()
 
     def _enabled_specs(self) -> list[tuple[Spec, Place]]:
@@ -235,7 +239,7 @@ class Engine:
             if self._shows_neighbours:
                 reconciler.show_neighbours()
         self.forwards.start_tasks()
-        self._is_distributed = True
+        self._is_distributed.set()
         self._check_sync()
 
     def _find(self, name: str | None) -> Context | InputError:
@@ -287,7 +291,7 @@ class Engine:
         """`Settled` follows each edit of the specs. `Synced` comes once, and not while all that there is has failed."""
         if self.synced.is_set() and self._has_announced_sync:
             return
-        if not (self._is_distributed and all(reconciler.synced for reconciler in self._connections)):
+        if not (self._is_distributed.is_set() and all(reconciler.synced for reconciler in self._connections)):
             return
         if not self.synced.is_set():
             self.synced.set()

@@ -50,7 +50,9 @@ class ReplayClock:
         self._alarms: list[_Alarm] = []
         self._serials = count()
         self._now = started
+        self._awaited: list[float] = []  # The times for which requests wait.
         self.seconds = 0.0  # Since the start of the recording.
+        self.request_held: Callable[[], None] = lambda: None
 
     def __call__(self) -> datetime:
         return self._now
@@ -65,6 +67,20 @@ class ReplayClock:
         while self._alarms and not self._alarms[0].ring:
             heapq.heappop(self._alarms)
         return self._alarms[0].due if self._alarms else float("inf")
+
+    @property
+    def holds_no_request(self) -> bool:
+        return all(time <= self.seconds for time in self._awaited)
+
+    async def hold_until(self, seconds: float) -> None:
+        """For a request whose answer was recorded later."""
+        if seconds > self.seconds:
+            self._awaited.append(seconds)
+            self.request_held()
+            try:
+                await sleep(self, seconds - self.seconds)
+            finally:
+                self._awaited.remove(seconds)
 
     def move_to(self, seconds: float) -> None:
         self.seconds = seconds
@@ -123,7 +139,7 @@ class ReplayedCluster(MemoryCluster):
         if answer := next((each for each in soon if each.covers(query)), None):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_IF_PAUSED):
-                    await self._wait_until(answer.time)
+                    await self._clock.hold_until(answer.time)
         return await super().documents(query)
 
     async def read(self, query: Query, name: str) -> Document:
@@ -134,8 +150,8 @@ class ReplayedCluster(MemoryCluster):
         if has_it_whole or (is_listed and not reads):
             return await super().read(query, name)
         if not reads:
-            raise Rejected(f"The recording does not have {query.kind.name}/{name}.")
-        await self._wait_until(reads[0].time - _SECONDS_TO_ANSWER)
+            raise NotSaved(f"The recording does not have {query.kind.name}/{name}.")
+        await self._clock.hold_until(reads[0].time - _SECONDS_TO_ANSWER)
         latest = reads[max(0, bisect_right(reads, self._clock.seconds + _SECONDS_TO_ANSWER, key=_TIME) - 1)]
         if isinstance(latest, records.Absence):
             raise NotFound(f'{query.kind.plural} "{name}" not found')
@@ -169,11 +185,7 @@ class ReplayedCluster(MemoryCluster):
         if not listing:
             place = f" in {query.namespace}" if query.namespace else ""
             raise NotSaved(f"The recording has no {query.kind.plural}{place}.")
-        await self._wait_until(listing.time)
-
-    async def _wait_until(self, seconds: float) -> None:
-        if seconds > self._clock.seconds:
-            await sleep(self._clock, seconds - self._clock.seconds)
+        await self._clock.hold_until(listing.time)
 
     def _drop_unlisted(self, listing: records.Listing) -> None:
         kind = self._index.kinds.get((Ref(listing.api_version).group, listing.kind))

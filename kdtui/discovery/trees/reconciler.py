@@ -149,10 +149,6 @@ class Reconciler:
             return False
         return not any(tracker.problem is SYNCING for tracker in public(self._unstarted))
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._queue) or self._queue.is_woken
-
     def unknowns(self, status: SpecStatus) -> set[Unknown]:
         tracker = self.tracker(status.name)
         return self._lookups.unknowns([tracker, self._review, *(listed.node.ref.uid for listed in status.pods)])
@@ -166,24 +162,29 @@ class Reconciler:
                 self._index.touch([tracker])
             self._queue.add()
 
-    async def settled(self) -> None:
+    async def settled(self, answers_can_come: Callable[[], bool]) -> None:
         """Returns once no answer is on its way, or none has come for a while. `unknowns` then has the rest."""
         loop = asyncio.get_running_loop()
         awaited = None
         with suppress(TimeoutError):
             async with asyncio.timeout(_MOST_SECONDS_TO_SETTLE), asyncio.timeout(None) as silence:
-                self._queue.add()
+                self.wake()
                 while True:
                     self._next_turn.append(turn := loop.create_future())
                     await turn
-                    before, awaited = awaited, self._answers_awaited()
-                    if self.synced and self._review.is_up_to_date and not (self.is_busy or any(awaited)):
+                    before, awaited = awaited, (self.evidence.reads_under_way, self._lookups.late_answers())
+                    if self._has_settled(awaits_answers=answers_can_come()):
                         return
                     if awaited != before or self._queue:
                         silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
 
-    def _answers_awaited(self) -> tuple[int, int]:
-        return self.evidence.reads_under_way, self._lookups.late_answers()
+    def wake(self) -> None:
+        self._queue.add()
+
+    def _has_settled(self, *, awaits_answers: bool) -> bool:
+        if self._queue or self._queue.is_woken or self.evidence.reads_under_way or not self._review.is_up_to_date:
+            return False
+        return not awaits_answers or (self.synced and not self._lookups.late_answers())
 
     async def run(self) -> None:
         try:

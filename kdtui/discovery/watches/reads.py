@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.runtime import ClusterRuntime
@@ -104,11 +104,13 @@ class OnDemandReads:
 
     async def _request(self, query: Query, name: str) -> Document | None:
         if denial := self._denied.get(query):
-            raise type(denial)(str(denial))
+            raise Forbidden(str(denial))
         try:
             document: Document | None = await despite_throttling(self._runtime.cluster.read, query, name)
         except NotFound:
             document = None
+        except NotSaved:  # A recording may well have others of the kind.
+            raise
         except Forbidden as error:
             self._denied[query] = error
             asyncio.get_running_loop().call_later(SECONDS_DENIED, self._denied.pop, query, None)

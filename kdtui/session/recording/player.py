@@ -18,8 +18,6 @@ SPEEDS = (0.5, 1, 2, 5, 10, 30, 60)
 _FRAME_SECONDS = 0.1
 _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log lines between.
 _MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
-_QUIET_TURNS = 4
-_QUIET_TURNS_AT_REST = 40
 
 
 class Player:
@@ -33,7 +31,6 @@ class Player:
         self._engine = engine
         self._logs = logs
         self._played = 0  # How many steps.
-        self._heard_events = 0
         self._told = asyncio.Event()  # The user has asked for something.
         self.index = recording.index
         self.target = recording.moment  # Where it is, or is going.
@@ -42,7 +39,7 @@ class Player:
         self.connections: dict[str, Connection] = {}  # Of the contexts that have ever been stale.
         self.is_worth_showing = asyncio.Event()  # Clear while it winds far.
         self.is_steady = asyncio.Event()  # Clear during any seek, until the lines of pods that have left are in too.
-        engine.events.subscribe(self._count)
+        self._clock.request_held = engine.wake
         show(self.index.views[0])
 
     @property
@@ -97,12 +94,9 @@ class Player:
         self._told.set()
         self._engine.events.publish(Moved())
 
-    def _count(self, event: Event) -> None:
-        self._heard_events += 1
-
     async def _play_forwards(self) -> None:
         """Returns when the target is out of this run's reach."""
-        await self._settle(_QUIET_TURNS)
+        await self._settle()
         while True:
             self._told.clear()
             await self._wind()
@@ -144,31 +138,12 @@ class Player:
             while self._played < len(steps) and steps[self._played].time <= moment:
                 self._play(steps[self._played])
                 self._played += 1
-            await self._settle(_QUIET_TURNS)
+            await self._settle()
             if moment == self.target:
-                await self._come_to_rest()
-                if moment == self.target:
-                    return
+                return
 
-    async def _come_to_rest(self) -> None:
-        """Looking raises questions, and their answers raise more."""
-        heard = -1
-        while heard != self._heard_events:
-            heard = self._heard_events
-            self._engine.statuses()
-            await self._settle(_QUIET_TURNS if self.is_playing else _QUIET_TURNS_AT_REST)
-
-    async def _settle(self, turns: int) -> None:
-        """A replay waits for no network, so the engine is done once some turns of the loop bring nothing."""
-        quiet, activity = 0, self._activity
-        while quiet < turns:
-            await asyncio.sleep(0)
-            before, activity = activity, self._activity
-            quiet = 0 if activity != before or self._engine.is_busy else quiet + 1
-
-    @property
-    def _activity(self) -> int:
-        return self._heard_events + sum(cluster.requests.total() for cluster in self._recording.clusters.values())
+    async def _settle(self) -> None:
+        await self._engine.settled(lambda: self._clock.holds_no_request)
 
     def _play(self, step: Step) -> None:
         cluster = self._recording.clusters[step.context]
