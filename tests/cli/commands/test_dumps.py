@@ -214,3 +214,21 @@ def test_the_output_of_get_all_has_every_workload_but_no_config_map():
     text = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     assert "There is no StatefulSet/other" in local("tree sts/other", "-", stdin=text).stderr
     assert "leaves out configmaps" in local("tree cm/settings", "-", stdin=text).stderr
+
+
+@pytest.mark.parametrize(("lists_of_pods", "health"), [(1, "unknown"), (2, "failing")])
+def test_a_kind_that_was_saved_for_another_namespace_is_unknown_in_this_one(lists_of_pods, health):
+    def listing(kind, api_version="v1", *items):
+        return json.dumps({"apiVersion": api_version, "kind": f"{kind}List", "items": items})
+
+    service = {"metadata": {"name": "web", "namespace": "one"}, "spec": {"selector": {"app": "web"}}}
+    pod = {"metadata": {"name": "other", "namespace": "two"}}
+    lists = [listing("Service", "v1", service), listing("Pod", "v1", pod), *[listing("Pod")] * (lists_of_pods - 1)]
+    workloads = {"apps/v1": ["Deployment", "StatefulSet", "DaemonSet"], "batch/v1": ["Job", "CronJob"]}
+    lists += [listing(kind, api_version) for api_version, kinds in workloads.items() for kind in kinds] * 2
+    done = local("tree svc/web -n one -o json", "-", stdin="\n---\n".join(lists))
+    assert json.loads(done.stdout)["specs"][0]["health"] == health
+
+
+def test_the_step_for_a_kind_that_was_not_saved_is_not_about_rights():
+    assert "next: It was not saved" in local("why sts/other", folder()).stdout

@@ -151,3 +151,72 @@ async def test_a_refusal_in_a_ready_pod_s_log_is_a_hint(world, shop, deploy, sai
     await world.settle(seconds_ago)
     notes = [remark_of(each).partition(" ")[2] for each in (await account(world)).noted]
     assert notes == ["logs that ServiceAccount default may not list pods"] * is_told
+
+
+@pytest.mark.parametrize(
+    ("complaint", "is_the_root"),
+    [
+        ("error: timed out waiting for cache to be synced", False),
+        ("timeout while warming the cache of prices", False),
+        ("connection refused while reading cache.yaml", False),
+        ("waiting for cache", True),
+        ("waiting for cache to be ready...", True),
+        ("could not connect to cache: connection refused", True),
+        ("HTTPConnectionPool(host='cache', port=80): timed out", True),
+        ("ConnectException: cache/<unresolved>:6379", True),
+        ("GET http://cache/health timed out", True),
+    ],
+)
+async def test_a_word_in_a_sentence_is_no_host(shop, deploy, service, said, complaint, is_the_root):
+    shop.wait(deploy("cache", started=False), "ImagePullBackOff")
+    service("cache")
+    shop.crash(deploy(), complaint)
+    assert bool(root_of(await said())) == is_the_root
+
+
+@pytest.mark.parametrize(
+    ("host", "root"),
+    [
+        ("catalog.shop.svc.cluster.local", "Service/catalog: it does not exist"),
+        ("catalog.other.svc.cluster.local", ""),
+        ("example.com.shop.svc.cluster.local", ""),
+    ],
+)
+async def test_a_full_name_that_does_not_resolve(shop, deploy, said, host, root):
+    shop.crash(deploy(), f"** server can't find {host}: NXDOMAIN")
+    assert root_of(await said()) == root
+
+
+@pytest.mark.parametrize("port", [53, 5353])
+async def test_a_policy_that_opens_dns_is_no_hint_for_a_name_that_does_not_resolve(shop, deploy, said, port):
+    shop.create(kinds.NETWORK_POLICY, "dns", spec={"podSelector": {}, "egress": [{"ports": [{"port": port}]}]})
+    shop.crash(deploy(), "lookup db.example.com: i/o timeout")
+    assert (await said())[1:] == []
+
+
+@pytest.mark.parametrize(("state", "health"), [("Issuing", "healthy"), ("Failed", "failing")])
+async def test_a_certificate_fails_a_spec_only_if_it_has_failed(world, shop, deploy, service, said, state, health):
+    deploy()
+    service()
+    backend = {"service": {"name": "web"}}
+    shop.create(kinds.INGRESS, "in", spec={"defaultBackend": backend, "tls": [{"secretName": "tls"}]})
+    certificate = Kind("cert-manager.io", "Certificate", "v1", "certificates")
+    shop.create(certificate, "tls", spec={"secretName": "tls"}, status=conditions(condition(state)))
+    await said()
+    assert world.status().verdict.health == health
+
+
+async def test_one_root_has_one_story_and_the_gravest_comes_first(world, shop, deploy, service, said):
+    service("a-typo", app="nothing")
+    shop.create(kinds.SECRET, "db", metadata={"creationTimestamp": ago(9999), "managedFields": [{"time": ago(60)}]})
+    no_metrics = conditions(condition("ScalingActive", "False", "FailedGetResourceMetric", "no metrics"))
+    for name in ("api", "idle", "web"):
+        pod = deploy(name, envFrom=[{"secretRef": {"name": "db"}}])
+        if name != "idle":
+            shop.crash(pod, f"{name} cannot log in")
+        target = {"kind": "Deployment", "name": name}
+        shop.create(kinds.AUTOSCALER, name, spec={"scaleTargetRef": target}, status=no_metrics)
+    await said(600)
+    told = await account(world)
+    assert [[node.ref.name for node in story.affected] for story in told.stories] == [["api", "web"], ["a-typo"]]
+    assert as_text(told)[-1] == "note: HorizontalPodAutoscaler/api and 2 more: it is not scaling: no metrics"

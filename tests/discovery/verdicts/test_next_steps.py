@@ -1,0 +1,109 @@
+import pytest
+
+from kdtui.cluster import errors
+from kdtui.model.health.wording import command_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.verdict import Step
+from tests.discovery.verdicts import scenes
+from tests.discovery.verdicts.scenes import condition, conditions
+from tests.support.world import spec
+
+UNDO = "kubectl rollout undo -n shop deployment/web --to-revision=1"
+NEEDS_A_SECRET = {"envFrom": [{"secretRef": {"name": "db"}}]}
+
+
+@pytest.fixture
+async def web(shop):
+    return shop.create(kinds.DEPLOYMENT, "web")
+
+
+@pytest.fixture
+def command(world):
+    async def command():
+        await world.watch(spec("deploy/web"))
+        await world.engine.settled()
+        return command_of(world.status().verdict.diagnosis.step)
+
+    return command
+
+
+async def test_where_a_change_is_known_it_is_the_rollback(shop, web, command):
+    scenes.roll_out(shop, web, 1)
+    scenes.roll_out(shop, web, 2, is_working=False)
+    assert await command() == UNDO
+
+
+async def test_a_first_revision_that_crashes_is_tried_by_hand_and_its_log_is_not_read_again(shop, web, command):
+    scenes.roll_out(shop, web, 1, is_working=False)
+    assert (await command()).startswith("kubectl debug -n shop pod/web-1-a")
+
+
+async def test_a_revision_that_is_known_to_have_failed_is_not_offered(shop, web, command):
+    scenes.roll_out(shop, web, 1, is_working=False)
+    scenes.roll_out(shop, web, 2, is_working=False)
+    assert "undo" not in await command()
+
+
+async def test_a_change_that_has_been_out_for_hours_is_not_blamed(world, shop, web, command):
+    first = scenes.roll_out(shop, web, 1)
+    pod = scenes.roll_out(shop, web, 2, replacing=first)
+    shop.update(
+        web, status=conditions(condition("Available"), condition("Progressing", reason="NewReplicaSetAvailable"))
+    )
+    await world.settle(3 * 3600)
+    scenes.crash_loop(shop, pod)
+    assert "undo" not in await command()
+
+
+@pytest.mark.parametrize(("before", "expected"), [({}, UNDO), (NEEDS_A_SECRET, "kubectl get -n shop secret")], ids=str)
+async def test_a_secret_that_both_revisions_name_is_not_brought_back_by_a_rollback(
+    shop, web, command, before, expected
+):
+    scenes.roll_out(shop, web, 1, **before)
+    pod = scenes.roll_out(shop, web, 2, **NEEDS_A_SECRET)
+    shop.wait(pod, "CreateContainerConfigError", message='secret "db" not found')
+    assert await command() == expected
+
+
+async def test_a_dependency_that_is_idle_is_scaled_up_and_its_client_is_not_rolled_back(shop, web, command):
+    db = {"metadata": {"labels": {"app": "db"}}, "spec": {"containers": [{"name": "db"}]}}
+    shop.create(kinds.DEPLOYMENT, "db", spec={"replicas": 0, "template": db})
+    shop.create(kinds.SERVICE, "db", spec={"selector": {"app": "db"}})
+    scenes.roll_out(shop, web, 1)
+    shop.crash(scenes.roll_out(shop, web, 2), "dial tcp db:5432: connection refused")
+    assert await command() == "kubectl scale -n shop deployment/db --replicas=1"
+
+
+async def test_one_failed_read_of_the_revisions_is_tried_again(world, shop, web, command):
+    scenes.roll_out(shop, web, 1)
+    scenes.roll_out(shop, web, 2, is_working=False)
+    world.cluster.failures["get", "deployments"] = errors.ServerFailure("500")
+    assert await command() != UNDO
+    world.cluster.failures.clear()
+    await world.settle(2)
+    assert await command() == UNDO
+
+
+@pytest.mark.parametrize(
+    ("refusal", "expected"),
+    [
+        ("3 Insufficient cpu, 1 node(s) had untolerated taint {a: b}", "kubectl describe node"),
+        ("3 node(s) had untolerated taint {a: b}", "TAINTS:.spec.taints"),
+        ("3 node(s) didn't match pod anti-affinity rules", "kubectl get node --show-labels"),
+    ],
+)
+async def test_a_pod_that_fits_no_node_leads_to_the_nodes(world, shop, refusal, expected):
+    scenes.unscheduled_pod(shop, f"0/3 nodes are available: {refusal}.", age=60)
+    await world.watch(spec("pod/pod"))
+    assert expected in command_of(world.status().verdict.diagnosis.step)
+
+
+async def test_a_release_that_does_not_exist_is_looked_for_with_helm(world):
+    await world.watch(spec(release="shop"))
+    await world.settle(1)
+    assert command_of(world.status().verdict.diagnosis.step) == "helm list -n shop"
+
+
+def test_the_flags_for_the_cluster_are_not_given_to_a_program_in_the_pod():
+    step = Step("", ("kubectl", "exec", "pod/a b", "--", "sh"), flags=("--context", "other"))
+    assert command_of(step) == "kubectl exec 'pod/a b' --context other -- sh"
