@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.discovery.trees.normal_events import LINGER_SECONDS
+from kdtui.discovery.trees.evidence import LINGER_SECONDS
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.operations.applied import Mode

@@ -5,11 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Cluster, LogRequest, Query
 from kdtui.discovery.backoff import Retry
 from kdtui.discovery.logs.whole_log import read_log, read_run
 from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.trees.graph import unindex
+from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ClusterEvent
@@ -20,6 +24,7 @@ from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
 from kdtui.model.masking.text import masked_lines
 from kdtui.model.time import sleep
+from kdtui.model.tree import Entry
 
 _MOST_PODS = 10
 _LINES = 10
@@ -33,6 +38,8 @@ _SECONDS_TO_LOOK_BACK = 3
 _SECONDS_PER_ATTEMPT = 5
 _ATTEMPTS = 6
 _RUNS_KEPT = 8  # For each pod.
+LINGER_SECONDS = 60  # A rollout's next pod is soon pending too.
+_CHATTER = ",".join(f"reason!={reason}" for reason in ("Scheduled", "Created", "Started", "Killing", "BackOff"))
 
 
 @dataclass
@@ -199,3 +206,52 @@ async def _last_lines(cluster: Cluster, pod: Pod, container: str, run: Run) -> l
             async with asyncio.timeout(_SECONDS_TO_LOOK_BACK):
                 return await read_run(cluster, pod, container, run, tail, most_bytes=_MOST_BYTES) or lines
     return lines
+
+
+class NormalEvents:
+    """Watches Normal events, but only where something is pending, and only those that can say what it waits for.
+
+    They are most of a busy namespace's events. So the server filters them, and a namespace at rest asks for none.
+    """
+
+    def __init__(self, informers: Informers, released: Callable[[], None]) -> None:
+        self._informers = informers
+        self._released = released
+        self._query_of: dict[str, Query] = {}  # By the UID of each pending object.
+        self._pending: dict[Query, set[str]] = {}
+        self._lingering: dict[Query, asyncio.TimerHandle] = {}
+
+    def reconcile(self, entry: Entry, need: Need | None) -> None:
+        """`need` is None if no spec shows the object."""
+        uid = entry.ref.uid
+        if need is not None and _is_pending(entry):
+            query = self._query_of.setdefault(uid, self._query(entry))
+            self._pending.setdefault(query, set()).add(uid)
+            self._informers.hold(query, {query: need})
+            if timer := self._lingering.pop(query, None):
+                timer.cancel()
+        elif uid in self._query_of:
+            query = self._query_of.pop(uid)
+            unindex(self._pending, query, uid)
+            if query not in self._pending:
+                self._lingering[query] = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._release, query)
+
+    def _query(self, entry: Entry) -> Query:
+        is_cluster_wide = self._informers.get(kinds.POD, "") is not None
+        events = query_for(kinds.EVENT, "" if is_cluster_wide else entry.ref.namespace)
+        return replace(events, fields=f"type=Normal,involvedObject.kind={entry.ref.kind},{_CHATTER}")
+
+    def _release(self, query: Query) -> None:
+        del self._lingering[query]
+        self._informers.hold(query, {})
+        self._released()
+
+
+def _is_pending(entry: Entry) -> bool:
+    if entry.deleted:
+        return False
+    if isinstance(entry.object, Pod):
+        return entry.object.status.phase == "Pending"
+    if entry.ref.is_a(kinds.CRON_JOB):  # Only a Normal event says that a run was skipped for one that is active.
+        return entry.resource.get("spec.concurrencyPolicy") == "Forbid" and bool(entry.resource.get("status.active"))
+    return entry.ref.is_a(kinds.CLAIM) and entry.resource.get("status.phase") == "Pending"

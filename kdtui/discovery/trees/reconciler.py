@@ -25,11 +25,10 @@ from kdtui.cluster.errors import NotFound
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
-from kdtui.discovery.trees.evidence import Evidence
+from kdtui.discovery.trees.evidence import Evidence, NormalEvents
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
 from kdtui.discovery.trees.lookups import Lookups
-from kdtui.discovery.trees.normal_events import NormalEvents
 from kdtui.discovery.trees.owners import Owners
 from kdtui.discovery.trees.plan import Plan, Planner
 from kdtui.discovery.trees.queue import KeyQueue

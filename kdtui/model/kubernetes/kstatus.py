@@ -1,9 +1,9 @@
 """Has an object reached the state that its spec asks for? The rules of kstatus.
 
-Each kind's rules are a generator in order of precedence, and the first status yielded is the answer.
+Each kind's checks are in order of precedence, and the first that finds something is the answer.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -32,7 +32,6 @@ class Status(msgspec.Struct, frozen=True, gc=False):
 
 
 Conditions = tuple[Condition, ...]
-Rules = Iterator[Status]
 
 NOT_FOUND = Status(State.NOT_FOUND, "Resource not found")
 
@@ -42,14 +41,12 @@ def kstatus(ref: Ref, subject: Resource | Pod, now: datetime) -> Status:
         return Status(State.TERMINATING, "Resource scheduled for deletion")
     if isinstance(subject, Pod):
         observed, conditions = subject.status.observed_generation, subject.status.conditions
-        rules = _pod(subject, now)
     else:
         try:
             observed = msgspec.convert(subject.get("status.observedGeneration"), int | None)
             conditions = msgspec.convert(subject.get("status.conditions", ()), Conditions)
         except msgspec.ValidationError as error:
             return Status(State.UNKNOWN, f"Malformed observedGeneration or conditions: {error}")
-        rules = _RULES.get((ref.group, ref.kind), _any_kind)(subject, conditions)
     wanted = subject.metadata.generation
     if wanted is not None and observed is not None and wanted != observed:
         message = f"{ref.kind} generation is {wanted}, but latest observed generation is {observed}"
@@ -57,7 +54,11 @@ def kstatus(ref: Ref, subject: Resource | Pod, now: datetime) -> Status:
     for condition in conditions:
         if condition.status == "True" and condition.type in ("Reconciling", "Stalled"):
             return _quoting(State.FAILED if condition.type == "Stalled" else State.IN_PROGRESS, condition)
-    return next(rules)
+    if isinstance(subject, Pod):
+        return _pod(subject, now)
+    if always := _ALWAYS_CURRENT.get((ref.group, ref.kind)):
+        return _current(always)
+    return _RULES.get((ref.group, ref.kind), _any_kind)(subject, conditions)
 
 
 def conditions_of(resource: Resource) -> Conditions:
@@ -92,179 +93,169 @@ def _true(conditions: Conditions, name: str, reason: str | None = None) -> bool:
     )
 
 
-def _short(reason: str, label: str, have: int, want: int) -> Rules:
-    if have < want:
-        yield _working(reason, f"{label}: {have}/{want}")
+def _short(reason: str, label: str, have: int, want: int) -> Status | None:
+    return _working(reason, f"{label}: {have}/{want}") if have < want else None
 
 
-def _extra(have: int, want: int) -> Rules:
-    if have > want:
-        yield _working("ExtraPods", f"Pending termination: {have - want}")
+def _extra(have: int, want: int) -> Status | None:
+    return _working("ExtraPods", f"Pending termination: {have - want}") if have > want else None
 
 
-def _any_kind(_: Resource, conditions: Conditions) -> Rules:
+def _any_kind(_: Resource, conditions: Conditions) -> Status:
     for condition in conditions:
         if condition.type == "Ready" and condition.status == "True":
-            yield _current("Resource is Ready")
+            return _current("Resource is Ready")
         if condition.type == "Ready" and condition.status in ("False", "Unknown"):
-            yield _quoting(State.IN_PROGRESS, condition)
-    yield _current("Resource is current")
+            return _quoting(State.IN_PROGRESS, condition)
+    return _current("Resource is current")
 
 
-def _deployment(resource: Resource, conditions: Conditions) -> Rules:
+def _deployment(resource: Resource, conditions: Conditions) -> Status:
     want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
     updated = resource.count("status.updatedReplicas")
-    if any(
-        condition.type == "Progressing" and condition.reason == "ProgressDeadlineExceeded" for condition in conditions
+    if any((each.type, each.reason) == ("Progressing", "ProgressDeadlineExceeded") for each in conditions):
+        return _failed("ProgressDeadlineExceeded", "Progress deadline exceeded")
+    if unfinished := (
+        _short("LessReplicas", "Replicas", have, want)
+        or _short("LessUpdated", "Updated", updated, want)
+        or _extra(have, want)
+        or _short("LessAvailable", "Available", resource.count("status.availableReplicas"), updated)
+        or _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
     ):
-        yield _failed("ProgressDeadlineExceeded", "Progress deadline exceeded")
-    yield from _short("LessReplicas", "Replicas", have, want)
-    yield from _short("LessUpdated", "Updated", updated, want)
-    yield from _extra(have, want)
-    yield from _short("LessAvailable", "Available", resource.count("status.availableReplicas"), updated)
-    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
+        return unfinished
     has_deadline = resource.count("spec.progressDeadlineSeconds", _NO_DEADLINE) != _NO_DEADLINE
     if has_deadline and not _true(conditions, "Progressing", "NewReplicaSetAvailable"):
-        yield _working("ReplicaSetNotAvailable", "ReplicaSet not Available")
+        return _working("ReplicaSetNotAvailable", "ReplicaSet not Available")
     if not _true(conditions, "Available"):
-        yield _working("DeploymentNotAvailable", "Deployment not Available")
-    yield _current(f"Deployment is available. Replicas: {have}")
+        return _working("DeploymentNotAvailable", "Deployment not Available")
+    return _current(f"Deployment is available. Replicas: {have}")
 
 
-def _stateful_set(resource: Resource, _: Conditions) -> Rules:
+def _stateful_set(resource: Resource, _: Conditions) -> Status:
     want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
     if resource.get("spec.updateStrategy.type") == "OnDelete":
-        yield _current("StatefulSet is using the ondelete update strategy")
-    yield from _short("LessReplicas", "Replicas", have, want)
-    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
-    yield from _extra(have, want)
+        return _current("StatefulSet is using the ondelete update strategy")
+    if unfinished := (
+        _short("LessReplicas", "Replicas", have, want)
+        or _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
+        or _extra(have, want)
+    ):
+        return unfinished
     if (partition := resource.count("spec.updateStrategy.rollingUpdate.partition", -1)) >= 0:
         updated = resource.count("status.updatedReplicas")
-        yield from _short("PartitionRollout", "updated", updated, want - partition)
-        yield _current(f"Partition rollout complete. updated: {updated}")
-    yield from _short("LessCurrent", "current", resource.count("status.currentReplicas"), want)
+        complete = _current(f"Partition rollout complete. updated: {updated}")
+        return _short("PartitionRollout", "updated", updated, want - partition) or complete
+    if unfinished := _short("LessCurrent", "current", resource.count("status.currentReplicas"), want):
+        return unfinished
     if resource.get("status.currentRevision") != resource.get("status.updateRevision"):
-        yield _working("RevisionMismatch", "Waiting for updated revision to match current")
-    yield _current(f"All replicas scheduled as expected. Replicas: {have}")
+        return _working("RevisionMismatch", "Waiting for updated revision to match current")
+    return _current(f"All replicas scheduled as expected. Replicas: {have}")
 
 
-def _daemon_set(resource: Resource, _: Conditions) -> Rules:
+def _daemon_set(resource: Resource, _: Conditions) -> Status:
     if resource.metadata.generation is None:
-        yield _working("NoGeneration", "DaemonSet metadata.generation not found")
+        return _working("NoGeneration", "DaemonSet metadata.generation not found")
     if resource.get("status.observedGeneration") is None:
-        yield _working("NoObservedGeneration", "DaemonSet status.observedGeneration not found")
+        return _working("NoObservedGeneration", "DaemonSet status.observedGeneration not found")
     if (want := resource.count("status.desiredNumberScheduled", -1)) < 0:
-        yield _working("NoDesiredNumber", "Missing .status.desiredNumberScheduled")
-    yield from _short("LessCurrent", "Current", resource.count("status.currentNumberScheduled"), want)
-    yield from _short("LessUpdated", "Updated", resource.count("status.updatedNumberScheduled"), want)
-    yield from _short("LessAvailable", "Available", resource.count("status.numberAvailable"), want)
-    yield from _short("LessReady", "Ready", resource.count("status.numberReady"), want)
-    yield _current(f"All replicas scheduled as expected. Replicas: {want}")
+        return _working("NoDesiredNumber", "Missing .status.desiredNumberScheduled")
+    return (
+        _short("LessCurrent", "Current", resource.count("status.currentNumberScheduled"), want)
+        or _short("LessUpdated", "Updated", resource.count("status.updatedNumberScheduled"), want)
+        or _short("LessAvailable", "Available", resource.count("status.numberAvailable"), want)
+        or _short("LessReady", "Ready", resource.count("status.numberReady"), want)
+        or _current(f"All replicas scheduled as expected. Replicas: {want}")
+    )
 
 
-def _replica_set(resource: Resource, conditions: Conditions) -> Rules:
+def _replica_set(resource: Resource, conditions: Conditions) -> Status:
     want, have = resource.count("spec.replicas", 1), resource.count("status.replicas")
     if _true(conditions, "ReplicaFailure"):
-        yield _working("ReplicaFailure", "Replica Failure condition. Check Pods")
-    yield from _short("LessLabelled", "Labelled", resource.count("status.fullyLabeledReplicas"), want)
-    yield from _short("LessAvailable", "Available", resource.count("status.availableReplicas"), want)
-    yield from _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
-    yield from _extra(have, want)
-    yield _current(f"ReplicaSet is available. Replicas: {have}")
+        return _working("ReplicaFailure", "Replica Failure condition. Check Pods")
+    return (
+        _short("LessLabelled", "Labelled", resource.count("status.fullyLabeledReplicas"), want)
+        or _short("LessAvailable", "Available", resource.count("status.availableReplicas"), want)
+        or _short("LessReady", "Ready", resource.count("status.readyReplicas"), want)
+        or _extra(have, want)
+        or _current(f"ReplicaSet is available. Replicas: {have}")
+    )
 
 
-def _pod(pod: Pod, now: datetime) -> Rules:
+def _pod(pod: Pod, now: datetime) -> Status:
     match pod.status.phase:
+        case "Running" if pod.ready:
+            return _current("Pod is Ready")
         case "Running":
-            yield from _running_pod(pod)
+            waiting = ((status.name, status.state.waiting) for status in pod.status.container_statuses)
+            if looping := [name for name, state in waiting if state and state.reason == "CrashLoopBackOff"]:
+                return _failed("ContainerCrashLooping", f"Containers in CrashLoop state: {','.join(looping)}")
+            return _working("PodRunningNotReady", "Pod is running but is not Ready")
         case "Pending":
-            yield from _pending_pod(pod, now)
+            scheduled = pod.condition("PodScheduled")
+            if (scheduled.status, scheduled.reason) != ("False", "Unschedulable"):
+                return _working("PodPending", "Pod is in the Pending phase")
+            if now - pod.metadata.created < SCHEDULING_GRACE:
+                return _working("PodNotScheduled", "Pod has not been scheduled")
+            return _failed("PodUnschedulable", "Pod could not be scheduled")
         case "Succeeded":
-            yield _current("Pod has completed successfully")
+            return _current("Pod has completed successfully")
         case "Failed":
-            yield _current("Pod has completed, but not successfully")
+            return _current("Pod has completed, but not successfully")
         case "":
-            yield _working("PodNotObserved", "Pod phase not available")
+            return _working("PodNotObserved", "Pod phase not available")
         case phase:
-            yield Status(State.UNKNOWN, f"unknown phase {phase}")
+            return Status(State.UNKNOWN, f"unknown phase {phase}")
 
 
-def _running_pod(pod: Pod) -> Rules:
-    if pod.ready:
-        yield _current("Pod is Ready")
-    looping = [
-        status.name
-        for status in pod.status.container_statuses
-        if status.state.waiting and status.state.waiting.reason == "CrashLoopBackOff"
-    ]
-    if looping:
-        yield _failed("ContainerCrashLooping", f"Containers in CrashLoop state: {','.join(looping)}")
-    yield _working("PodRunningNotReady", "Pod is running but is not Ready")
-
-
-def _pending_pod(pod: Pod, now: datetime) -> Rules:
-    scheduled = pod.condition("PodScheduled")
-    if scheduled.status == "False" and scheduled.reason == "Unschedulable":
-        if now - pod.metadata.created < SCHEDULING_GRACE:
-            yield _working("PodNotScheduled", "Pod has not been scheduled")
-        yield _failed("PodUnschedulable", "Pod could not be scheduled")
-    yield _working("PodPending", "Pod is in the Pending phase")
-
-
-def _job(resource: Resource, conditions: Conditions) -> Rules:
+def _job(resource: Resource, conditions: Conditions) -> Status:
     want = resource.count("spec.completions", resource.count("spec.parallelism", 1))
     succeeded, active, failed = (resource.count(f"status.{name}") for name in ("succeeded", "active", "failed"))
     for name in (condition.type for condition in conditions if condition.status == "True"):
         if name == "Complete":
-            yield _current(f"Job Completed. succeeded: {succeeded}/{want}")
+            return _current(f"Job Completed. succeeded: {succeeded}/{want}")
         if name == "Failed":
-            yield _failed("JobFailed", f"Job Failed. failed: {failed}/{want}")
+            return _failed("JobFailed", f"Job Failed. failed: {failed}/{want}")
         if name == "Suspended" and resource.get("spec.suspend"):
-            yield _current("Job is suspended")
+            return _current("Job is suspended")
     if not resource.get("status.startTime"):
-        yield _working("JobNotStarted", "Job not started")
-    yield _current(f"Job in progress. success:{succeeded}, active: {active}, failed: {failed}")
+        return _working("JobNotStarted", "Job not started")
+    return _current(f"Job in progress. success:{succeeded}, active: {active}, failed: {failed}")
 
 
-def _claim(resource: Resource, _: Conditions) -> Rules:
-    if (phase := resource.get("status.phase", "unknown")) != "Bound":
-        yield _working("NotBound", f"PVC is not Bound. phase: {phase}")
-    yield _current("PVC is Bound")
+def _claim(resource: Resource, _: Conditions) -> Status:
+    phase = resource.get("status.phase", "unknown")
+    return _current("PVC is Bound") if phase == "Bound" else _working("NotBound", f"PVC is not Bound. phase: {phase}")
 
 
-def _service(resource: Resource, _: Conditions) -> Rules:
+def _service(resource: Resource, _: Conditions) -> Status:
     if resource.get("spec.type") == "LoadBalancer" and not resource.get("spec.clusterIP"):
-        yield _working("NoIPAssigned", "ClusterIP not set. Service type: LoadBalancer")
-    yield _current("Service is ready")
+        return _working("NoIPAssigned", "ClusterIP not set. Service type: LoadBalancer")
+    return _current("Service is ready")
 
 
-def _definition(_: Resource, conditions: Conditions) -> Rules:
+def _definition(_: Resource, conditions: Conditions) -> Status:
     for condition in conditions:
         match condition.type, condition.status:
             case "NamesAccepted", "False":
-                yield _quoting(State.FAILED, condition)
+                return _quoting(State.FAILED, condition)
             case "Established", "False" if condition.reason != "Installing":
-                yield _quoting(State.FAILED, condition)
+                return _quoting(State.FAILED, condition)
             case "Established", "True":
-                yield _current("CRD is established")
-    yield _working("Installing", "Install in progress")
+                return _current("CRD is established")
+    return _working("Installing", "Install in progress")
 
 
-def _always(message: str) -> Callable[[Resource, Conditions], Rules]:
-    return lambda *_: iter([_current(message)])
-
-
-_RULES: dict[tuple[str, str], Callable[[Resource, Conditions], Rules]] = {
+_ALWAYS_CURRENT = {
+    **dict.fromkeys([("batch", "CronJob"), ("", "Secret"), ("", "ConfigMap")], "Resource is always ready"),
+    ("policy", "PodDisruptionBudget"): "AllowedDisruptions has been computed.",
+}
+_RULES: dict[tuple[str, str], Callable[[Resource, Conditions], Status]] = {
     **{(group, "Deployment"): _deployment for group in ("apps", "extensions")},
     **{(group, "DaemonSet"): _daemon_set for group in ("apps", "extensions")},
     **{(group, "ReplicaSet"): _replica_set for group in ("apps", "extensions")},
     ("apps", "StatefulSet"): _stateful_set,
     ("batch", "Job"): _job,
-    ("batch", "CronJob"): _always("Resource is always ready"),
-    ("", "Secret"): _always("Resource is always ready"),
-    ("", "ConfigMap"): _always("Resource is always ready"),
     ("", "PersistentVolumeClaim"): _claim,
     ("", "Service"): _service,
-    ("policy", "PodDisruptionBudget"): _always("AllowedDisruptions has been computed."),
     ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
 }

@@ -417,6 +417,14 @@ async def test_the_kubectl_command_is_the_same_user_anywhere(api, setup, tmp_pat
     assert await agrees_with_kubectl(api, command)
 
 
+def test_a_next_step_names_the_cluster_only_where_kubectl_would_reach_another(monkeypatch):
+    Path("config").write_text("{current-context: here, contexts: [{name: here}, {name: there}]}")
+    monkeypatch.setenv("KUBECONFIG", "config")
+    contexts = KubeContexts(None, Console(), lambda: START)
+    assert [contexts.find(name).kubectl_flags for name in ("here", "there")] == [(), ("--context", "there")]
+    assert KubeContexts("config", Console(), lambda: START).find(None).kubectl_flags == ("--kubeconfig", "config")
+
+
 def test_a_context_that_is_only_named_in_cluster_is_passed_to_kubectl():
     Path("config").write_text("contexts: [{name: in-cluster}]")
     command = KubeContexts("config", Console(), lambda: START).kubectl_command("in-cluster")
