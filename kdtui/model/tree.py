@@ -113,7 +113,9 @@ class TreeNode(Struct, frozen=True, gc=False):
         """It is a Service that is unwell only because a workload is, which is shown in another tree."""
         is_unwell = self.verdict.health in (Health.PROGRESSING, Health.FAILING)
         is_a_bare_service = not self.children and self.ref.is_a(SERVICE) and not self.entry.metadata.deletion_timestamp
-        return is_unwell and is_a_bare_service and not self.own_diagnosis
+        own = self.own_diagnosis
+        awaits_its_workload = own is not None and own.awaits is not None and self.relation is not None
+        return is_unwell and is_a_bare_service and (not own or awaits_its_workload)
 
     @property
     def is_broken(self) -> bool:

@@ -5,7 +5,7 @@ sentences.
 """
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
@@ -98,6 +98,7 @@ class Difference(Struct, frozen=True, gc=False):
 
     since: int  # That revision's number.
     words: str
+    made: datetime | None = None  # None if the present revision is an old one, used again.
     age: timedelta | None = None  # Set only if the change is so old that it may have nothing to do with a failure.
     can_be_undone: bool = True  # The earlier revision is not known to have failed, and more than a restart is between.
     needed_before: frozenset[tuple[str, str]] = frozenset()  # The kind and name of all that the earlier one named.
@@ -119,6 +120,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     names_its_cause: bool = False  # The symptom already says what `because` does.
     shared_by: str = ""  # Faults with the same value are one fault, as are those of one revision's pods.
     change: Difference | None = None
+    awaits: Ref | None = None  # The workload that has yet to give a Service its pods.
 
     @property
     def chain(self) -> tuple["Diagnosis", ...]:
@@ -164,6 +166,7 @@ class Hint(Struct, frozen=True, gc=False):
     text: str
     pod: Ref | None = None  # Set if the verdict is an owner's, and the hint is about this pod.
     suspect: Ref | None = None  # The object that may have caused the failure.
+    changed: datetime | None = None  # When the suspect was.
 
 
 class Verdict(Struct, frozen=True, gc=False):

@@ -56,7 +56,7 @@ def told_of(spec, account):
 def names_its_cause(title, told):
     cause = CAUSES[title]
     is_as_grave = (told.health != "healthy") == bool(cause.code)
-    has_a_step = told.health != "failing" or "kubectl " in told.next
+    has_a_step = told.health != "failing" or ": kubectl " in told.next or ": kdtui " in told.next
     return told.code == cause.code and cause.words in " ".join(told.words) and is_as_grave and has_a_step
 
 

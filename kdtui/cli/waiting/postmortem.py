@@ -65,5 +65,6 @@ def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
     for root in status.roots:
         if (target := declared.of(root.ref)) and is_no_part_of_a_deploy(target):
             continue
-        if root.is_broken and all(node.ref != blocker.ref for node in root.walk()):
+        awaits = root.verdict.diagnosis.awaits if root.verdict.diagnosis else None
+        if root.is_broken and not awaits and all(node.ref != blocker.ref for node in root.walk()):
             yield f"also failing: {root.ref}: {cause_of(root.verdict)}"

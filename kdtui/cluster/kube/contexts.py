@@ -49,17 +49,17 @@ class KubeContexts:
         flags = ["--kubeconfig", self._path] if self._path else []
         if context.name != self._kubeconfig.current and not self._kubeconfig.is_service_account:
             flags += ["--context", context.name]
-        context = replace(context, kubectl_flags=tuple(flags))
+        context = replace(context, kubectl_flags=(*flags, *self._impersonation()))
         return self._as_first_found.setdefault(context.name, context)
 
     def kubectl_command(self, context: str) -> list[str]:
         # kubectl finds a pod's service account by itself, and knows no context for it.
         words = ["kubectl"] if self._kubeconfig.is_service_account else [*self._kubectl(), "--context", context]
-        if self._as_user:
-            words += ["--as", self._as_user]
-            for group in self._as_groups:
-                words += ["--as-group", group]
-        return words
+        return [*words, *self._impersonation()]
+
+    def _impersonation(self) -> list[str]:
+        groups = [word for group in self._as_groups for word in ("--as-group", group)]
+        return ["--as", self._as_user, *groups] if self._as_user else []
 
     async def open(self, context: Context) -> Cluster:
         # The HTTP libraries take a quarter of a second to import, which must not hold up the first frame or a key.

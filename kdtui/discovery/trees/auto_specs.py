@@ -66,11 +66,6 @@ class AutoSpecMaker:
         # One namespace that cannot be read must not hide the others.
         return bool(usable) and all(pods in usable or pods.error for pods in self.pods)
 
-    @property
-    def knows_all_workloads(self) -> bool:
-        """Else a Service may belong to one that cannot be seen."""
-        return all(informer.listed for informer in (*self.pods, *self._workloads))
-
     def set_orphans(self, orphans: list[Ref]) -> None:
         """Each gets a spec too."""
         self.changed |= orphans != self._orphans

@@ -39,8 +39,9 @@ from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informer, Informers, Need, why_undecodable
+from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.events import ITSELF, Connection, Subject
-from kdtui.model.health.lookup import Unknown
+from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.health.neighbours import NEIGHBOUR_KINDS
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
@@ -150,7 +151,13 @@ class Reconciler:
 
     def unknowns(self, status: SpecStatus) -> set[Unknown]:
         tracker = self.tracker(status.name)
-        return self._lookups.unknowns([tracker, self._review, *(listed.node.ref.uid for listed in status.pods)])
+        unknowns = self._lookups.unknowns([tracker, self._review, *(listed.node.ref.uid for listed in status.pods)])
+        # Some faults, such as a volume that cannot be mounted, show only in a warning.
+        for query in tracker.plan.optional if tracker and tracker.started_at else ():
+            warnings = self._informers.get(query.kind, query.namespace, query.fields)
+            if warnings and (warnings.error or not warnings.listed):
+                unknowns.add(Unknown("warnings", obstacle_of(warnings.error) if warnings.error else Obstacle.LATE))
+        return unknowns
 
     def show_neighbours(self) -> None:
         """From now on. Their watches open once the first pods are known, so that they hold up nothing."""
@@ -249,7 +256,7 @@ class Reconciler:
             return
         related.want_everywhere(NEIGHBOUR_KINDS)
         maker = self._auto_specs
-        self._review.look_for_orphans_in(maker.namespaces if maker and maker.knows_all_workloads else ())
+        self._review.look_for_orphans_in(maker.namespaces if maker else ())
 
     def _store(self, entry: Entry) -> None:
         if isinstance(entry.object, Resource) and entry.object.template:

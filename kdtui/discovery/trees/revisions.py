@@ -19,6 +19,7 @@ from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.bounds import keep_newest
+from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Revised, Subject
 from kdtui.model.health.lookup import Obstacle
 from kdtui.model.kubernetes import kinds
@@ -152,14 +153,14 @@ class Revisions:
         while memory.asked_for == revision and ref.uid in self._graph.entries:
             try:
                 async with self._few_at_a_time:
-                    history: History | ClusterError = await self.history(ref)
-            except ClusterError as error:
+                    history: History | KdtuiError = await self.history(ref)
+            except KdtuiError as error:
                 history = error
             if memory.asked_for != revision:
                 return
             if isinstance(history, History):
                 self._note_change(history, memory)
-            elif isinstance(history, NotFound | Rejected):
+            elif isinstance(history, NotFound | Rejected) or not isinstance(history, ClusterError):
                 memory.obstacle = None
             else:
                 memory.obstacle = obstacle_of(history)

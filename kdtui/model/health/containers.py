@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from kdtui.model.health.facts import A_RETRY, A_SLOW_RETRY, NO_CURE, PodFacts
-from kdtui.model.kubernetes.objects import ClusterEvent
+from kdtui.model.health.facts import A_RETRY, A_SLOW_RETRY, NO_CURE, PodFacts, kubectl
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ClusterEvent, ref_to
 from kdtui.model.kubernetes.pod import Container, Exit, Run, Waiting
 from kdtui.model.logs.crashes import begins_inside_trace, cause_of_crash, crash_words
 from kdtui.model.logs.lines import LATE
 from kdtui.model.patterns import lazy_pattern
-from kdtui.model.verdict import Code, Health, Verdict
+from kdtui.model.verdict import Code, Health, Step, Verdict
 
 _PULL_ERRORS = (
     "ErrImagePull",
@@ -34,10 +35,12 @@ _MEANINGS = {
     r"short[- ]name": "the node wants a name that begins with its registry, such as docker.io/",
     r"toomanyrequests|too many requests": "the registry limits the rate of pulls",
     r"repository does not exist or may require": "the registry wants a login, or has no such repository",
-    r"unauthorized|403 forbidden|access denied|denied: |authentication required|no basic auth credentials": (
+    r"unauthorized|403 forbidden|access denied|(?<!permission )denied: |authentication required|no basic auth credentials": (
         "the registry refuses the login"
     ),
     r"x509: ": "the node does not trust the registry's certificate",
+    r"no space left on device": "the node has no space left",
+    r"failed to extract layer": "the node cannot unpack it",
     r"\bEOF\b": "the download was cut",
 }
 _BUSY_REGISTRY = lazy_pattern(
@@ -50,11 +53,13 @@ _BUSY_REGISTRY = lazy_pattern(
 _NEXT_LOGIN = lazy_pattern(r", (?=rpc error: |failed to pull |unable to pull |initializing source )")
 _FALLBACK = lazy_pattern(r"; artifact err: .*", re.DOTALL)
 _NO_SUCH_IMAGE = lazy_pattern(r"code = NotFound|: not found|manifest unknown")
+_OF_THE_NODE = lazy_pattern(r"no space left on device|failed to extract layer|system load|name is reserved|x509: ")
 
 _RUNTIME_ASIDES = lazy_pattern(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
 _ABSENT_CONFIG = lazy_pattern(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
-_KILLED = (137, 143, 0)  # By SIGKILL or SIGTERM, to which a server may answer by ending in good order.
+_SIGKILL = 137
+_KILLED = (_SIGKILL, 143, 0)  # By SIGKILL or SIGTERM, to which a server may answer by ending in good order.
 _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _FATAL_HOOKS = ("PostStartHook failed",)
 # The kubelet reports a repeating event only so often, after the first few.
@@ -77,15 +82,15 @@ def fault_of(container: Container, facts: PodFacts) -> Verdict | None:
         return _cannot_start(container, facts, waiting.message or waiting.reason)
     if _is_down(container):
         return _how_it_ended(container, facts)
-    recovery = _recovers_at(container)
+    recovery = _recovers_at(container, facts.events_of(container) if facts.events else ())
     return _how_it_ended(container, facts) if recovery and not facts.lookup.has_passed(recovery) else None
 
 
 def health_of(container: Container, now: datetime) -> Health:
-    """For the container's own row. It is failing just when `fault_of` finds a fault."""
+    """For the container's own row, by the same tests as `fault_of`."""
     status = container.status
     waiting = status.state.waiting or Waiting()
-    recovery = _recovers_at(container)
+    recovery = _recovers_at(container, ())
     if waiting.reason in _PULL_ERRORS or _is_refused(waiting) or _is_down(container) or (recovery and now < recovery):
         return Health.FAILING
     is_up = status.state.running and (status.ready or container.role == "ephemeral")
@@ -122,17 +127,23 @@ def _is_down(container: Container) -> bool:
     return container.crash is not None or (is_backing_off and not is_a_bystander)
 
 
-def _recovers_at(container: Container) -> datetime | None:
+def _recovers_at(container: Container, events: Sequence[ClusterEvent]) -> datetime | None:
     """When a container that runs again will have left its crash loop. None if it is in none."""
     running = container.status.state.running
     run = container.crash if running and container.status.restart_count > 1 else None
     if not (run and run.exit and running and running.started_at) or run.exit.lasted > _LONGEST_RUN_OF_A_LOOP:
         return None
-    # The kubelet stops such a container to resize it, and a run that short was more likely a crash.
-    may_have_been_resized = container.spec.restarts_to_resize and run.exit.lasted > _SHORTEST_RECOVERY
-    if may_have_been_resized and run.exit.exit_code in _KILLED and run.exit.reason != "OOMKilled":
+    if _may_have_been_resized(container, run.exit) and not _fatal_warning(events, run, _FATAL_PROBES):
         return None
     return running.started_at + max(_SHORTEST_RECOVERY, 2 * run.exit.lasted)
+
+
+def _may_have_been_resized(container: Container, ended: Exit) -> bool:
+    """The kubelet stops such a container to resize it. A short run, or a kill beside a probe, was likelier a fault."""
+    was_killed = ended.exit_code == _SIGKILL
+    if was_killed and (ended.reason == "OOMKilled" or container.spec.liveness_probe):
+        return False
+    return container.spec.restarts_to_resize and ended.exit_code in _KILLED and ended.lasted > _SHORTEST_RECOVERY
 
 
 def _cannot_start(container: Container, facts: PodFacts, message: str) -> Verdict:
@@ -140,7 +151,9 @@ def _cannot_start(container: Container, facts: PodFacts, message: str) -> Verdic
     symptom = f"{container.name} cannot start: {why}"
     if lacks_its_config(why):
         return facts.failing(Code.MISSING_CONFIG, symptom, container=container.name, patience=A_RETRY)
-    return facts.failing(Code.CANNOT_START, symptom, container=container.name, patience=NO_CURE)
+    return facts.failing(
+        Code.CANNOT_START, symptom, container=container.name, patience=NO_CURE, step=_step_at_the_node(why, facts)
+    )
 
 
 def _how_it_ended(container: Container, facts: PodFacts) -> Verdict:
@@ -191,13 +204,27 @@ def cannot_pull(image: str, facts: PodFacts, waiting: Waiting) -> Verdict:
     warning = pull_failure(image, facts.events)
     answer = _telling_error(warning.message if warning else f"{waiting.reason}: {waiting.message}")
     why = _REFUSALS_OF_THE_KUBELET.get(waiting.reason) or _meaning_of(answer.replace(image, ""))
-    if not why and (warning or waiting.reason == "ImageInspectError"):
-        why = answer.rpartition(": ")[2]
+    # Older kubelets say no more in a back-off's message than that it is one.
+    has_an_answer = warning or ": " in waiting.message or (waiting.message and waiting.reason != "ImagePullBackOff")
+    if not why and has_an_answer:
+        why = answer.removesuffix(": unknown").rpartition(": ")[2]
     symptom = f"cannot pull {image}: {why}" if why else f"cannot pull {image}"
     if lack := facts.latest("FailedToRetrieveImagePullSecret"):
         symptom += f"; {names_pull_secret(lack)}"
-    patience = A_SLOW_RETRY if _BUSY_REGISTRY.search(answer) else NO_CURE
-    return facts.failing(Code.IMAGE_PULL, symptom, patience=patience, shared_by=image)
+    if _BUSY_REGISTRY.search(answer):
+        step = facts.edit("Wait for the next try, or pull from a mirror or with a login")
+        return facts.failing(Code.IMAGE_PULL, symptom, patience=A_SLOW_RETRY, step=step, shared_by=image)
+    return facts.failing(
+        Code.IMAGE_PULL, symptom, patience=NO_CURE, step=_step_at_the_node(answer, facts), shared_by=image
+    )
+
+
+def _step_at_the_node(message: str, facts: PodFacts) -> Step | None:
+    """For an error that no change to the pod would mend."""
+    node = facts.pod.spec.node_name
+    if not (node and _OF_THE_NODE.search(message)):
+        return None
+    return Step("Check the node's disk and load, and its runtime", kubectl("describe", ref_to(kinds.NODE, "", node)))
 
 
 def pull_failure(image: str, events: Sequence[ClusterEvent]) -> ClusterEvent | None:

@@ -97,11 +97,11 @@ def _root_of(node: TreeNode) -> Hashable:
     return (ref or root.subject).identity
 
 
-def _distance(node: TreeNode) -> tuple[bool, int]:
-    """A workload goes before its neighbours and its Service, since its own chain tells of those too."""
+def _distance(node: TreeNode) -> tuple[bool, bool, int]:
+    """Failures go first. A workload goes before its neighbours, since its own chain tells of those too."""
     assert node.verdict.diagnosis
     only_repeats = node.ref.is_a(SERVICE) and not node.own_diagnosis
-    return node.relation is not None or only_repeats, len(node.verdict.diagnosis.chain)
+    return not node.is_broken, node.relation is not None or only_repeats, len(node.verdict.diagnosis.chain)
 
 
 def _gravity(story: Story) -> tuple[bool, bool, int]:

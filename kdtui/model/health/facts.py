@@ -81,10 +81,18 @@ class Facts(Struct, frozen=True, gc=False):
     def unchecked(self, unknown: Unknown) -> Verdict:
         """Its health depends on a lookup that has no answer."""
         symptom = f"it cannot be checked without {unknown.what}: {unknown.obstacle}"
-        listing = ("kubectl", "get", "-n", self.ref.namespace, unknown.what)
-        step = Step("Save them too" if unknown.obstacle is Obstacle.NOT_SAVED else "Try to list them", listing)
-        diagnosis = Diagnosis(Code.UNCHECKED, self.ref, symptom, step=step, is_final=not unknown.obstacle.may_pass)
+        if unknown.obstacle is Obstacle.LATE:
+            symptom = f"waits for the list of {unknown.what}"
+        is_final = not unknown.obstacle.may_pass
+        diagnosis = Diagnosis(Code.UNCHECKED, self.ref, symptom, step=self.step_to_learn(unknown), is_final=is_final)
         return Verdict(Health.UNKNOWN, diagnosis)
+
+    def step_to_learn(self, unknown: Unknown) -> Step:
+        where = ("-n", self.ref.namespace, unknown.what)
+        if unknown.obstacle is Obstacle.DENIED:
+            return Step("Ask for a role that may list and watch them", ("kubectl", "auth", "can-i", "watch", *where))
+        advice = "Save them too" if unknown.obstacle is Obstacle.NOT_SAVED else "Try to list them"
+        return Step(advice, ("kubectl", "get", *where))
 
     def absence_of(self, kind: Kind, name: str, suggestion: str = "") -> Diagnosis:
         """The root of a fault that names an object which does not exist."""

@@ -92,7 +92,8 @@ def _changed_configuration(facts: PodFacts) -> list[Hint]:
         written = facts.lookup.last_written(need.kind, facts.ref.namespace, need.name)
         if written and timedelta() <= failed - written <= _JUST_BEFORE:
             changed = ref_to(need.kind, facts.ref.namespace, need.name)
-            return [Hint(f"{changed} was changed {brief(failed - written)} before its latest failure", suspect=changed)]
+            text = f"{changed} was changed {brief(failed - written)} before its latest failure"
+            return [Hint(text, suspect=changed, changed=written)]
     return []
 
 

@@ -9,7 +9,8 @@ from kdtui.model.health.facts import Facts, PodFacts, kubectl
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.patterns import lazy_pattern
-from kdtui.model.rollouts.revisions import progress_of
+from kdtui.model.rollouts.revisions import PROVING_TIME, progress_of
+from kdtui.model.tree import Entry
 from kdtui.model.verdict import Code, Diagnosis, Difference, Health, Step, Verdict
 
 # These are mended in the pods' spec.
@@ -44,6 +45,7 @@ _ON_ITS_NODE = {
     Code.DISRUPTED: "See whether its node is being drained",
     Code.CREATING: "Wait, or check its node",
 }
+_OF_ROOM = (Code.UNSCHEDULABLE, Code.CANNOT_CREATE)
 _NOT_OF_THE_TEMPLATE = (Code.NODE_LOST, Code.NO_SANDBOX, Code.VOLUME_IN_USE, Code.STUCK_ON_OLD_POD, Code.FINALIZER)
 _FORBIDDEN = lazy_pattern(r'User \\?"system:serviceaccount:[\w-]+:([\w.-]+)\\?" cannot (\w+) resource \\?"([\w./-]+)')
 _LONGEST_POD_NAME = 57  # With "-debug", a name that can be a host's.
@@ -73,28 +75,42 @@ def with_next_step(verdict: Verdict, facts: Facts) -> Verdict:
     if diagnosis.subject == facts.ref:
         deepest_first = (link.step for link in reversed(diagnosis.chain))
         step = next(filter(None, deepest_first), None) or step or _step_for(diagnosis, facts)
-    if verdict.health is Health.FAILING and diagnosis.change and _may_be_undone(diagnosis, diagnosis.change, facts):
-        revision = diagnosis.change.since
-        step = Step(
-            f"Roll back to revision {revision}", kubectl("rollout undo", facts.ref, f"--to-revision={revision}")
-        )
+    if verdict.health is Health.FAILING and diagnosis.change:
+        step = _step_after_a_later_change(diagnosis.change, facts) or way_back(diagnosis, facts.entry) or step
     step = step and replace(step, flags=facts.lookup.kubectl_flags)
     return replace(verdict, diagnosis=replace(diagnosis, step=step))
 
 
-def _may_be_undone(diagnosis: Diagnosis, change: Difference, facts: Facts) -> bool:
-    """The workload's latest change may have caused the fault, and kubectl would roll it back."""
-    progress = progress_of(facts.entry)
-    if not progress or not change.can_be_undone or facts.resource.get("spec.paused"):
-        return False
+def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
+    """The rollback, if the workload's latest change may have caused its failure.
+
+    It is kdtui's own, since kubectl's leaves a StatefulSet's broken pod, and is in conflict with the next apply.
+    """
+    change, progress = diagnosis.change, progress_of(workload)
+    if not (change and change.can_be_undone and progress) or workload.resource.get("spec.paused"):
+        return None
     has_long_been_out = progress.is_over and change.age is not None
-    if has_long_been_out or diagnosis.code in _NOT_OF_THE_TEMPLATE:
-        return False
-    if not diagnosis.because:
-        return True
+    was_only_scaled = progress.is_over and diagnosis.code in _OF_ROOM
+    if has_long_been_out or was_only_scaled or diagnosis.code in _NOT_OF_THE_TEMPLATE:
+        return None
     # Another object's own fault stays after a rollback, and so does the lack of one that both revisions name.
-    lacking = diagnosis.because
-    return lacking.code is Code.NOT_FOUND and (lacking.subject.kind, lacking.subject.name) not in change.needed_before
+    if cause := diagnosis.because:
+        is_newly_named = (cause.subject.kind, cause.subject.name) not in change.needed_before
+        if not (cause.code is Code.NOT_FOUND and is_newly_named):
+            return None
+    _, *words = kubectl("wait", workload.ref, "--rollback", "--timeout=0")
+    return Step(f"Roll back to revision {change.since}", ("kdtui", *words))
+
+
+def _step_after_a_later_change(change: Difference, facts: Facts) -> Step | None:
+    """The revision had been out for a while when its configuration was changed, which a rollback would not undo."""
+    hints = (hint for child in facts.children for node in child.walk() for hint in node.verdict.hints)
+    for hint in hints:
+        if hint.suspect and hint.changed and change.made and hint.changed > change.made + PROVING_TIME:
+            return Step(
+                f"Undo the change to {hint.suspect}, which came after this revision", kubectl("edit", hint.suspect)
+            )
+    return None
 
 
 def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
@@ -109,6 +125,10 @@ def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
         return Step("It was not saved. Save it too", kubectl("get", subject, "-o", "yaml"))
     if code is Code.UNREADABLE:
         return Step("Check your rights", kubectl("auth can-i get", subject))
+    if code is Code.UNBOUND_CLAIM and not facts.resource.get("spec.storageClassName"):
+        return Step(
+            "It has no class. Make a volume for it, or name one of these", kubectl("get", ref_to(kinds.STORAGE_CLASS))
+        )
     if code in (Code.UNBOUND_CLAIM, Code.CANNOT_PROVISION):
         return Step("See that the provisioner of its class runs", kubectl("get", ref_to(kinds.STORAGE_CLASS)))
     return Step(_IN_ITS_STATUS.get(code, "See its whole status"), kubectl("get", subject, "-o", "yaml"))
@@ -120,10 +140,14 @@ def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
     if refusal := refusal_in(diagnosis.quoted_lines):
         bindings = kubectl("get", Ref("v1", "RoleBinding", pod.namespace), "-o", "wide")
         return Step(f"Bind a Role with that right to {refusal.account}", bindings)
-    if code is Code.CRASH:
+    if code is Code.CRASH:  # The profile leaves out the probes, which would kill the shell.
         copy = f"--copy-to={pod.name[:_LONGEST_POD_NAME].rstrip('.-')}-debug"
-        shell = kubectl("debug", pod, "-it", copy, f"--container={diagnosis.container}", "--", "sh")
-        return Step("Mend the program or its settings. To try it by hand, open a shell in a copy of the pod", shell)
+        shell = kubectl(
+            "debug", pod, "-it", "--profile=general", copy, f"--container={diagnosis.container}", "--", "sh"
+        )
+        return Step(
+            "Mend the program or its settings. Try it by hand in a copy of the pod, and then delete that", shell
+        )
     if code is Code.INIT_WAITING:
         return Step("Try what it waits for by hand", kubectl("exec", pod, "-it", "-c", diagnosis.container, "--", "sh"))
     if code is Code.UNBOUND_CLAIM:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kdtui.model.health.edges import Key, selector_of
 from kdtui.model.health.facts import PodFacts, kubectl
 from kdtui.model.health.lookup import ABSENT, Unknown, those_known
-from kdtui.model.health.next_steps import with_next_step
+from kdtui.model.health.next_steps import way_back, with_next_step
 from kdtui.model.health.pods import pod_symptom
 from kdtui.model.health.traffic import leads_to_no_port, step_for_an_empty_service
 from kdtui.model.kubernetes import kinds
@@ -19,6 +19,7 @@ from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.patterns import lazy_pattern
+from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.tree import Entry
 from kdtui.model.verdict import Code, Diagnosis, Health, Step, Verdict, worst
 
@@ -31,7 +32,7 @@ _ABSENT_KEY = lazy_pattern(r"couldn't find key (\S+) in (Secret|ConfigMap) [\w.-
 
 CANNOT_RESOLVE = lazy_pattern(
     r"ENOTFOUND|EAI_AGAIN|no such host|UnknownHost|bad address|Name or service not known|name resolution|NXDOMAIN"
-    r"|(?:could not|cannot|can't|failed to|unable to) (?:resolve|translate host)|\blookup [\w.-]+(?: on \S+)?: ",
+    r"|(?:resolve|translate) host|(?<!to )\blookup [\w.-]+(?: on \S+)?: ",
     re.IGNORECASE,
 )
 _CANNOT_CONNECT = lazy_pattern(
@@ -40,21 +41,28 @@ _CANNOT_CONNECT = lazy_pattern(
     re.IGNORECASE,
 )
 _NAME = r"([a-z][a-z0-9.-]{0,252})"
+# Programs also resolve and look up modules, users and placeholders, so only the words of resolvers count.
 _UNRESOLVED = lazy_pattern(
-    r"(?:lookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address|translate host name|resolve(?: host:?)?"
-    rf"|server can't find) ['\"]?{_NAME}"
+    r"(?:(?<!to )lookup(?= [\w.-]+(?: on |: ))|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address"
+    r"|translate host name|resolve host(?:name)?:?|to resolve(?= '[\w.-]+' \(\[Errno)|server can't find)"
+    rf" ['\"]?{_NAME}"
 )
 # A word is a host only where a host stands. In "waiting for cache to be synced" it is just a word.
 _HOSTS = (
     _UNRESOLVED,
-    lazy_pattern(rf"(?<![\w.-]){_NAME}(?::\d{{2,5}}\b|/<unresolved>)"),
-    lazy_pattern(rf"(?://|@|\b(?i:host(?:name)?)\b[=:'\" ]+|server (?:at|on) ['\"]){_NAME}"),
+    # Before a port, an address or a namespace.
+    lazy_pattern(rf"(?<![\w./-]){_NAME}(?::\d{{2,5}}\b|(?:/| [(\[])(?:\d+\.\d|<unresolved>))"),
     lazy_pattern(r"(?<![\w.-])([a-z][a-z0-9-]{0,62}\.[a-z0-9-]{1,63}\.svc)\b"),
+    # In a URL, in quotes, or after a word that a host follows.
+    lazy_pattern(rf"(?://(?:[^\s/@]{{1,200}}@)?|/dev/tcp/){_NAME}"),
+    lazy_pattern(rf"['\"`]{_NAME}['\"`]"),
+    lazy_pattern(rf"\b(?i:host(?:name)?|connect(?:ing|ion)? to|reach|dial tcp)[=: ]+(?:service |host )?{_NAME}"),
+    # Other words may follow these, so what comes after the name must fit a host too.
     lazy_pattern(
-        rf"(?i:connect(?:ing|ion)? to|reach|waiting for) (?:service )?['\"]?{_NAME}(?![\w.-])"
-        r"(?=\s*$|[^\w\s]| \(| (?:port|on|at|failed|refused|timed|service)\b"
-        r"| to (?:be |become )?(?:ready|up|available|start|come|accept))"
+        rf"\b(?i:waiting for|at|on) (?:service )?{_NAME}(?![\w.-])(?=\s*$|\s*[^\w\s]| (?:port|on|at|service|server)\b"
+        r"| to (?:be |become )?(?:ready|up|available|reachable|online|healthy|start|come|accept|respond|listen))"
     ),
+    lazy_pattern(rf"(?<![\w.-]){_NAME} is (?:unreachable|unavailable|not reachable|down)"),
 )
 _ADDRESS = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
 _WITH_A_PORT = lazy_pattern(r"[\w\]]:\d{2,5}\b(?![:.]\d)")
@@ -151,7 +159,9 @@ def _services_meant(complaints: Sequence[str], facts: PodFacts) -> Iterator[Entr
     names = set(_local_names([host for pattern in _HOSTS for host in _found(pattern, complaints)], namespace))
     addresses = set(_found(_ADDRESS, complaints))
     services = those_known(facts.lookup.all(kinds.SERVICE, namespace))
-    meant = [each for each in services if each.ref.name in names or each.resource.get("spec.clusterIP") in addresses]
+    meant = [
+        each for each in services if each.ref.name in names or str(each.resource.get("spec.clusterIP")) in addresses
+    ]
     names_a_host = any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
     if not (meant or names_a_host) and (template := facts.template):
         meant = [service for service in services if service.ref.name in template.hosts]
@@ -205,4 +215,8 @@ def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> 
         "See how far its pods are", kubectl("get", ref_to(kinds.POD, service.ref.namespace), "-l", str(selector))
     )
     because = with_next_step(verdict, culprit).diagnosis
+    workload = next((owner for owner in lookup.owners(culprit.entry) if owner.ref.is_a(*REVISED)), None)
+    if because and workload and verdict.health is Health.FAILING:
+        because = replace(because, change=lookup.change_of(workload))
+        because = replace(because, step=way_back(because, workload) or because.step)
     return Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)

@@ -102,7 +102,10 @@ def _notes(explanation: Explanation) -> Iterator[tuple[str, str]]:
 
 
 def _reasons(story: Story) -> Iterator[Line]:
-    yield from (Line(f"because {link.subject}: {link.symptom}", Part.CAUSE) for link in story.diagnosis.chain)
+    for link in story.diagnosis.chain:
+        yield Line(f"because {link.subject}: {link.symptom}", Part.CAUSE)
+        if link.change:
+            yield Line(f"  its workload changed {change_words(link.change)}", Part.CAUSE)
     if change := story.diagnosis.change:
         yield Line(f"changed {change_words(change)}")
     if note := note_of(story.told.verdict):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kdtui.model.health.custom.judge import judge_custom_resource
 from kdtui.model.health.edges import backends_of, label_keys, selector_keys, selector_of, tls_secrets_of
 from kdtui.model.health.facts import Facts, kubectl, worst_child
-from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
+from kdtui.model.health.lookup import ABSENT, Lookup, Obstacle, Unknown, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
@@ -65,15 +65,22 @@ def _address(facts: Facts) -> Verdict:
 def _without_pods(facts: Facts, selector: Selector) -> Verdict:
     workloads = workloads_selected(facts.ref.namespace, selector, facts.lookup)
     if isinstance(workloads, Unknown):
-        doubt = f"one of the {workloads.what} may be scaled to zero, and {workloads.obstacle}"
-        return Verdict(Health.UNKNOWN, Diagnosis(Code.NO_PODS, facts.ref, f"it selects no pod now; {doubt}"))
+        # It is not final, since a pod may yet come. A dump often lacks a kind, which is no reason for exit code 3.
+        code = Code.NO_PODS if workloads.obstacle is Obstacle.NOT_SAVED else Code.UNCHECKED
+        symptom = f"it selects no pod, and whether that is meant depends on {workloads.what}: {workloads.obstacle}"
+        return Verdict(Health.UNKNOWN, Diagnosis(code, facts.ref, symptom, step=facts.step_to_learn(workloads)))
     if not workloads:  # A wait bears it, since its workload may simply not have been applied yet.
         symptom = f"its selector {selector} matches no pod{_near_miss(facts, selector)}"
         step = Step("Correct the selector, or delete the Service", kubectl("edit", facts.ref))
         return facts.failing(Code.NO_PODS, symptom, step=step)
     if expected := next(filter(_should_have_pods, workloads), None):
         step = Step("See why it has none", kubectl("describe", expected.ref))
-        return facts.awaiting(Code.NO_PODS, f"waits for the pods of {expected.ref}", is_lasting=True, step=step)
+        symptom = f"waits for the pods of {expected.ref}"
+        diagnosis = Diagnosis(Code.NO_PODS, facts.ref, symptom, step=step, is_lasting=True, awaits=expected.ref)
+        of_workload = facts.lookup.judged(expected).verdict
+        if of_workload.health is Health.FAILING and (fault := of_workload.diagnosis):
+            return Verdict(Health.FAILING, replace(diagnosis, because=fault, patience=fault.patience))
+        return Verdict(Health.PROGRESSING, diagnosis)
     return Verdict(Health.HEALTHY, rest=Rest.IDLE_WORKLOAD, rest_subject=str(workloads[0].ref))
 
 

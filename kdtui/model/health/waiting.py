@@ -238,7 +238,9 @@ def _is_a_service(root: TreeNode, facts: WaitFacts) -> Finding | None:
     """Each workload behind it is waited for as it would be alone, and not at all if it is skipped."""
     if not root.ref.is_a(kinds.SERVICE) or root.entry.metadata.deletion_timestamp:
         return None
-    findings = [_by_its_verdict(root, facts) if root.own_diagnosis else _met(root, note_of(root.verdict))]
+    own = root.own_diagnosis
+    has_a_fault = own is not None and not (own.awaits and facts.skips(own.awaits))
+    findings = [_by_its_verdict(root, facts) if has_a_fault else _met(root, note_of(root.verdict))]
     findings += (readiness(top, replace(facts, is_named=False)) for top in root.tops[1:] if not facts.skips(top.ref))
     return replace(worst_finding(findings), notices=tuple(notice for each in findings for notice in each.notices))
 

@@ -82,7 +82,7 @@ def command_of(step: Step) -> str:
     """Each word is quoted for a shell. What follows `--` is another program's, so the flags stand before that."""
     words = step.command
     end = words.index("--") if "--" in words else len(words)
-    return shlex.join([*words[:end], *(step.flags if words[0] == "kubectl" else ()), *words[end:]])
+    return shlex.join([*words[:end], *(step.flags if words[0] in ("kubectl", "kdtui") else ()), *words[end:]])
 
 
 def step_words(step: Step) -> str:

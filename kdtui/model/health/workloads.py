@@ -12,6 +12,7 @@ from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Health, Hint, Rest, Step, Verdict
 
 _PASSING_REFUSALS = ("failed calling webhook", "error looking up service account", "status unknown for quota")
+_ABSENT_ACCOUNT = lazy_pattern(r'serviceaccount "([a-z0-9][a-z0-9.-]*)" not found')
 # The API server's refusal does not say that a LimitRange is behind it.
 _OF_A_LIMIT_RANGE = lazy_pattern(r"(usage|max limit to request ratio) per (Container|Pod) is ")
 
@@ -58,6 +59,9 @@ def _refused(facts: Facts, message: str) -> Verdict:
     if "quota" in message:
         quotas = Ref("v1", "ResourceQuota", facts.ref.namespace)
         step = Step("Fit the pods' resources to the quota, or raise it", kubectl("describe", quotas))
+    elif account := _ABSENT_ACCOUNT.search(message):
+        creation = ("kubectl", "create", "serviceaccount", "-n", facts.ref.namespace, account[1])
+        step = Step("Correct serviceAccountName, or make the account", creation)
     elif _OF_A_LIMIT_RANGE.search(message):
         message = f"a LimitRange refuses its pods: {message}"
         ranges = Ref("v1", "LimitRange", facts.ref.namespace)

@@ -109,6 +109,7 @@ class History(Struct, frozen=True):
         return Difference(
             since=earlier.number,
             words=current.words_since(earlier),
+            made=self.rolled_out_at,
             age=age if age > _WORTH_AN_AGE else None,
             can_be_undone=earlier.has_worked is not False and not is_only_a_restart,
             needed_before=frozenset((need.kind.name, need.name) for need in (before.needs if before else ())),

@@ -418,7 +418,9 @@ async def test_the_kubectl_command_is_the_same_user_anywhere(api, setup, tmp_pat
 
 
 def test_a_next_step_names_the_cluster_only_where_kubectl_would_reach_another(monkeypatch):
-    Path("config").write_text("{current-context: here, contexts: [{name: here}, {name: there}]}")
+    contexts = [{"name": name, "context": {"cluster": "c"}} for name in ("here", "there")]
+    clusters = [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}]
+    Path("config").write_text(json.dumps({"current-context": "here", "contexts": contexts, "clusters": clusters}))
     monkeypatch.setenv("KUBECONFIG", "config")
     contexts = KubeContexts(None, Console(), lambda: START)
     assert [contexts.find(name).kubectl_flags for name in ("here", "there")] == [(), ("--context", "there")]

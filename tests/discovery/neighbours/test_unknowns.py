@@ -93,3 +93,28 @@ async def test_reading_the_statuses_sends_no_request_and_publishes_no_event(worl
         world.engine.statuses()
         await world.settle(1)
     assert (world.cluster.requests, world.events) == (requests, events)
+
+
+async def test_warnings_that_do_not_come_are_said_to_be_missing(world, shop):
+    scenes.warned_pod(shop, "FailedMount", 'secret "db" not found')
+    world.cluster.hanging.add(("list", "events"))
+    code, lines = await why(world, "pod/pod")
+    assert (code, lines[-1]) == (3, "unknown, since no answer has come yet: warnings")
+
+
+async def test_a_role_without_workloads_still_finds_a_broken_ingress_and_does_not_pass_an_empty_service(
+    world, shop, service, said
+):
+    service("empty")
+    ingress(shop, "absent")
+    for kind in kinds.WORKLOADS:
+        world.cluster.forbid(kind.plural)
+    assert await said() == ["Ingress/in failing: it leads to Service/absent, which does not exist"]
+    assert (await why(world, "svc/empty"))[0] == 3
+
+
+async def test_a_story_is_told_by_what_fails_and_not_by_a_root_that_is_only_unready(world, shop):
+    shop.create(kinds.NODE, "node-1", status=conditions(condition("Ready", "Unknown", "NodeStatusUnknown")))
+    shop.update(shop.running("pod"), status=conditions(condition("Ready", "False")))
+    _, lines = await why(world, "node/node-1", "pod/pod")
+    assert lines[0] == "✗ Pod/pod: node node-1 has stopped reporting"

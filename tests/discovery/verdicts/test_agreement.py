@@ -205,4 +205,4 @@ async def test_a_rollback_goes_to_the_last_revision_that_worked_with_a_hint_or_w
     history = await world.engine.operator.history("test", world.status().roots[0].ref)
     last_good = max(number for number, is_working in enumerate(works, start=1) if is_working)
     assert history.way_back.number == last_good
-    assert world.status().verdict.diagnosis.step.command[-1] == f"--to-revision={last_good}"
+    assert world.status().verdict.diagnosis.step.advice == f"Roll back to revision {last_good}"

@@ -21,8 +21,8 @@ async def test_a_diagnosis_names_the_object_at_fault_however_far_below_it_is(wor
         "evidence": ["starting", "boom"],
         "chain": [],
         "change": None,
-        "next": "Mend the program or its settings. To try it by hand, open a shell in a copy of the pod: "
-        "kubectl debug -n shop pod/web-a -it --copy-to=web-a-debug --container=app -- sh",
+        "next": "Mend the program or its settings. Try it by hand in a copy of the pod, and then delete that: "
+        "kubectl debug -n shop pod/web-a -it --profile=general --copy-to=web-a-debug --container=app -- sh",
     }
     assert (shown(world)["diagnosis"], shown(world)["objects"][0]["diagnosis"]) == (expected, expected)
 

@@ -3,12 +3,14 @@ import pytest
 from kdtui.cluster import errors
 from kdtui.model.health.wording import command_of
 from kdtui.model.kubernetes import kinds
+from kdtui.model.spec import Target
 from kdtui.model.verdict import Step
+from kdtui.ui.tree.details.subject import ago
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import condition, conditions
 from tests.support.world import spec
 
-UNDO = "kubectl rollout undo -n shop deployment/web --to-revision=1"
+UNDO = "kdtui wait -n shop deployment/web --rollback --timeout=0"
 NEEDS_A_SECRET = {"envFrom": [{"secretRef": {"name": "db"}}]}
 
 
@@ -41,7 +43,7 @@ async def test_a_first_revision_that_crashes_is_tried_by_hand_and_its_log_is_not
 async def test_a_revision_that_is_known_to_have_failed_is_not_offered(shop, web, command):
     scenes.roll_out(shop, web, 1, is_working=False)
     scenes.roll_out(shop, web, 2, is_working=False)
-    assert "undo" not in await command()
+    assert await command() != UNDO
 
 
 async def test_a_change_that_has_been_out_for_hours_is_not_blamed(world, shop, web, command):
@@ -52,7 +54,7 @@ async def test_a_change_that_has_been_out_for_hours_is_not_blamed(world, shop, w
     )
     await world.settle(3 * 3600)
     scenes.crash_loop(shop, pod)
-    assert "undo" not in await command()
+    assert await command() != UNDO
 
 
 @pytest.mark.parametrize(("before", "expected"), [({}, UNDO), (NEEDS_A_SECRET, "kubectl get -n shop secret")], ids=str)
@@ -72,6 +74,45 @@ async def test_a_dependency_that_is_idle_is_scaled_up_and_its_client_is_not_roll
     scenes.roll_out(shop, web, 1)
     shop.crash(scenes.roll_out(shop, web, 2), "dial tcp db:5432: connection refused")
     assert await command() == "kubectl scale -n shop deployment/db --replicas=1"
+
+
+async def test_configuration_that_was_changed_after_the_revision_is_undone_instead(world, shop, web, command):
+    secret = shop.create(kinds.SECRET, "db")
+    first = scenes.roll_out(shop, web, 1, **NEEDS_A_SECRET)
+    pod = scenes.roll_out(shop, web, 2, replacing=first, **NEEDS_A_SECRET)
+    await world.settle(120)
+    shop.update(secret, metadata={"managedFields": [{"time": ago(1)}]})
+    scenes.crash_loop(shop, pod)
+    assert await command() == "kubectl edit -n shop secret/db"
+
+
+async def test_a_revision_that_has_rolled_out_is_not_blamed_for_a_replica_that_finds_no_room(shop, web, command):
+    pod = scenes.roll_out(shop, web, 2, replacing=scenes.roll_out(shop, web, 1))
+    shop.update(
+        web, status=conditions(condition("Available"), condition("Progressing", reason="NewReplicaSetAvailable"))
+    )
+    extra = scenes.unscheduled_pod(shop, age=60)
+    shop.update(extra, metadata={"ownerReferences": pod["metadata"]["ownerReferences"]})
+    assert await command() == "kubectl describe node"
+
+
+async def test_a_client_s_step_is_the_rollback_of_the_dependency_that_has_changed(world, shop, web):
+    scenes.roll_out(shop, web, 2, replacing=scenes.roll_out(shop, web, 1), is_working=False)
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    shop.crash(shop.running("client"), "dial tcp web:80: connection refused")
+    await world.watch(spec("pod/client"))
+    await world.engine.settled()
+    assert command_of(world.status().verdict.diagnosis.step) == UNDO
+
+
+@pytest.mark.parametrize(("skip", "code"), [((), 1), ((Target.parse("deploy/web"),), 0)], ids=["judged", "skipped"])
+async def test_a_service_fails_with_a_workload_that_cannot_make_its_pods(world, shop, wait, skip, code):
+    made, _ = scenes.deployment(shop, ready=0)
+    refusal = condition("ReplicaFailure", "True", "FailedCreate", 'serviceaccount "nobody" not found')
+    shop.update(made, status=conditions(refusal))
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    assert (await wait("svc/web", skip=skip)).code == code
+    assert command_of(world.status().verdict.diagnosis.step) == "kubectl create serviceaccount -n shop nobody"
 
 
 async def test_one_failed_read_of_the_revisions_is_tried_again(world, shop, web, command):

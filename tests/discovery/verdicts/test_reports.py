@@ -65,6 +65,32 @@ async def test_the_first_error_of_a_pull_outranks_its_fallbacks(shop, verdict, a
     assert (diagnosis.symptom, diagnosis.patience) == (f"cannot pull app:1: {why}", patience)
 
 
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        ("not found", "Correct the image's name"),
+        ("429 Too Many Requests", "Wait for the next try"),
+        ("failed to extract layer: mkdir /var/lib: permission denied: unknown", "Check the node's disk"),
+    ],
+)
+async def test_the_step_after_a_failed_pull_fits_its_cause(shop, verdict, answer, advice):
+    scenes.unpullable_pod(shop, answer)
+    assert (await verdict()).diagnosis.step.advice.startswith(advice)
+
+
+async def test_a_pull_whose_warning_is_gone_has_its_reason_in_the_status(shop, verdict):
+    scenes.waiting_pod(shop, "ImagePullBackOff", 'Back-off pulling image "app:1": ErrImagePull: manifest unknown')
+    assert cause_of(await verdict()) == "cannot pull app:1: manifest unknown"
+
+
+async def test_a_kill_by_a_probe_is_not_taken_for_a_resize(shop, verdict):
+    pod = scenes.restarted_pod(shop, restarts=9, up_for=10, crashed_after=60)
+    pod["status"]["containerStatuses"][0]["lastState"]["terminated"]["exitCode"] = 143
+    shop.update(pod, spec={"containers": [APP | {"resizePolicy": [{"restartPolicy": "RestartContainer"}]}]})
+    shop.warn(pod, "Unhealthy", "Liveness probe failed: 500")
+    assert (await verdict()).code == "probe-kill"
+
+
 async def test_a_short_name_is_a_fault_of_the_image(shop, verdict):
     scenes.waiting_pod(shop, "ImageInspectError", "short name mode is enforcing, but app:1 returns ambiguous list")
     assert "cannot pull app:1: the node wants a name that begins with its registry" in cause_of(await verdict())
