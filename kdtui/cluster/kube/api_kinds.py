@@ -46,23 +46,20 @@ class _Index(Wire, frozen=True):
 
 
 async def served_kinds(transport: Transport) -> list[Kind]:
-    kinds = []
-    for group in await _groups(transport):
-        for version in group.versions:
-            listable = [resource for resource in version.resources if "list" in (resource.verbs or ())]
-            kinds += [_kind(group, version, resource) for resource in listable]
-    return kinds
-
-
-def _kind(group: _Group, version: _Version, resource: _Resource) -> Kind:
-    return Kind(
-        group=group.metadata.name,
-        name=resource.response_kind.kind if resource.response_kind else resource.kind,
-        version=version.version,
-        plural=resource.resource or resource.name,
-        short_names=resource.short_names,
-        namespaced=resource.namespaced or resource.scope == "Namespaced",
-    )
+    return [
+        Kind(
+            group=group.metadata.name,
+            name=resource.response_kind.kind if resource.response_kind else resource.kind,
+            version=version.version,
+            plural=resource.resource or resource.name,
+            short_names=resource.short_names,
+            namespaced=resource.namespaced or resource.scope == "Namespaced",
+        )
+        for group in await _groups(transport)
+        for version in group.versions
+        for resource in version.resources
+        if "list" in (resource.verbs or ())
+    ]
 
 
 async def _groups(transport: Transport) -> list[_Group]:

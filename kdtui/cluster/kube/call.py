@@ -1,4 +1,4 @@
-"""One request to an API server, and the address that it goes to."""
+"""One request to an API server, and the server's address, which may lack a scheme or have `user:password@` in it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,6 @@ from kdtui.model.kubernetes.kinds import Kind
 
 # Up to the last @, so that a password is found whole even if its / or # is not escaped.
 _LOGIN = re.compile(r"^(\w+://)?.*@", re.DOTALL)
-
-
-# A kubeconfig's `server`, which may lack a scheme and may have `user:password@` in it.
 
 
 class BadAddress(Exception):

@@ -9,8 +9,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from kdtui.cluster.kube.failures import raise_if_shortage
-from kdtui.cluster.kube.kubeconfig import UnreadableKubeconfig, default_path, kubeconfig_paths, load_kubeconfig
-from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.kubeconfig import Access, UnreadableKubeconfig, default_path, kubeconfig_paths, load_kubeconfig
 from kdtui.cluster.protocol import Cluster, Console, Context
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import os
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -11,10 +12,9 @@ from urllib.parse import quote
 from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.call import is_https, login_in
 from kdtui.cluster.kube.failures import raise_if_shortage
-from kdtui.cluster.kube.kubeconfig_format import Access
-from kdtui.cluster.kube.login_pause import PAUSE, FailedLogin
+from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.oidc import id_token
-from kdtui.cluster.kube.plugin import PluginRunner
+from kdtui.cluster.kube.plugin import PAUSE, FailedLogin, PluginRunner
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import LONG_AGO, Clock
 
@@ -24,10 +24,8 @@ _TOKEN_FILE_LIFE = timedelta(minutes=1)
 _EARLY = timedelta(seconds=10)  # A token must not expire on its way to the server.
 
 
-# Acting as another user. kubernetes-asyncio ignores these settings, and would act with the base user's rights.
-
-
 def impersonation_headers(access: Access) -> list[tuple[str, str]]:
+    """kubernetes-asyncio ignores the settings for acting as another user, and would act with the base user's rights."""
     user = access.user
     headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
     headers += [("Impersonate-Group", group) for group in user.as_groups]
@@ -67,12 +65,15 @@ class Credentials:
 
     async def current(self, refused: Identity | None = None) -> Identity:
         """Pass the identity that got a 401, to have it replaced if nobody has done so yet."""
-        is_renewing = self._renewal is not None and not self._renewal.done()
-        if is_renewing or self._is_spent(refused):
-            if not is_renewing:
-                # In a task of its own, so that a request which gives up does not end the user's login.
-                self._renewal = asyncio.create_task(self._renew(), name="logging in")
-            await self._renewed()
+        if (self._renewal is None or self._renewal.done()) and self._is_spent(refused):
+            # In a task of its own, so that a request which gives up does not end the user's login.
+            self._renewal = asyncio.create_task(self._renew(), name="logging in")
+        renewal = self._renewal
+        if renewal and not renewal.done():
+            await asyncio.wait([renewal])
+            if renewal.cancelled():
+                raise Unauthorized(f"The login to context {self._access.context.name} was interrupted.")
+            renewal.result()
         if isinstance(self._latest, Unauthorized):
             # A copy, since one exception that is raised again and again gathers an ever longer traceback.
             raise type(self._latest)(str(self._latest))
@@ -103,14 +104,6 @@ class Credentials:
             return True
         return self._latest.expires is not None and now + _EARLY >= self._latest.expires
 
-    async def _renewed(self) -> None:
-        renewal = self._renewal
-        assert renewal
-        await asyncio.wait([renewal])
-        if renewal.cancelled():
-            raise Unauthorized(f"The login to context {self._access.context.name} was interrupted.")
-        renewal.result()
-
     async def _renew(self) -> None:
         try:
             self._latest = await self._obtain()
@@ -137,8 +130,7 @@ class Credentials:
         if certificate and not key:
             raise Misconfigured(f"Context {self._access.context.name} has a client certificate, but no client-key.")
         # An inline token stands in for a file that is missing.
-        reads_token_file = user.token_file and (not user.token or _exists(user.token_file))
-        if reads_token_file:
+        if user.token_file and (not user.token or os.path.exists(user.token_file)):  # noqa: PTH110 - Path.exists can raise.
             token = _read("tokenFile", user.token_file).decode(errors="replace")
             return Identity(self._bearer(token), certificate, key, self._clock() + _TOKEN_FILE_LIFE)
         if user.username:
@@ -158,7 +150,9 @@ class Credentials:
             grant = await plugin.run(authority, may_prompt=may_prompt)
         except Unauthorized as error:
             in_a_row, prompts = (failed.in_a_row, failed.prompts) if failed else (0, 0)
-            self._failed_login = FailedLogin(began, self._clock(), in_a_row + 1, prompts + may_prompt)
+            if may_prompt:
+                prompts += 1
+            self._failed_login = FailedLogin(began, self._clock(), in_a_row + 1, prompts)
             if self._console.last_key:
                 raise Unauthorized(f"{error}\nPress any key to try again.") from None
             raise
@@ -195,13 +189,6 @@ def _content(setting: str, data: str, path: str) -> bytes:
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError:
         raise Misconfigured(f"The kubeconfig's {setting}-data is not base64.") from None
-
-
-def _exists(path: str) -> bool:
-    try:
-        return Path(path).exists()
-    except OSError:
-        return False
 
 
 def _read(setting: str, path: str) -> bytes:

@@ -16,7 +16,7 @@ from kdtui.cluster import errors
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Unreachable
 from kdtui.cluster.kube.call import BadAddress, Call, for_display
-from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.oidc import id_token_refused
 from kdtui.cluster.kube.proxy import ProxyFailure
 
@@ -39,22 +39,16 @@ def raise_if_shortage(error: BaseException) -> None:
 
     Raises `Unreachable`, which callers retry, if this machine has run out of something that a request needs.
     """
-    code = _shortage_code(error)
-    if code is not None:
+    code = error.errno if isinstance(error, OSError) else None
+    if code not in _ADVICE:
+        # The resolver, the SOCKS library and tempfile each report a lack of descriptors as a failure of their own.
+        try:
+            os.close(os.open(os.devnull, os.O_RDONLY))
+        except OSError as probe:
+            code = probe.errno
+    if code in _ADVICE:
         problem = os.strerror(code).lower()
         raise Unreachable(f"kdtui has run out of resources on this machine: {problem}. {_ADVICE[code]}") from None
-
-
-def _shortage_code(error: BaseException) -> int | None:
-    if isinstance(error, OSError) and error.errno in _ADVICE:
-        return error.errno
-    # The resolver, the SOCKS library and tempfile each report a lack of descriptors as a failure of their own.
-    try:
-        os.close(os.open(os.devnull, os.O_RDONLY))
-    except OSError as probe:
-        if probe.errno in _ADVICE:
-            return probe.errno
-    return None
 
 
 class ApiStatus(Struct):
@@ -81,10 +75,18 @@ def refusal(access: Access, call: Call, status: ApiStatus, retry_after: str = ""
         case 410:
             return errors.Expired(status.message)
         case 429:
-            message = f"The server of context {context} is overloaded."
-            return errors.Throttled(message, retry_after=_seconds(retry_after))
-        case _:
-            return _other_refusal(context, status)
+            seconds = min(int(retry_after), _LONGEST_RETRY_AFTER) if re.fullmatch(r"[0-9]{1,9}", retry_after) else 1
+            return errors.Throttled(f"The server of context {context} is overloaded.", retry_after=seconds)
+    if status.message == "Upgrade request required":  # kdtui did ask for one.
+        return errors.Rejected(f"{status.message}: a proxy on the way to context {context} removes such requests.")
+    # A 4xx with no message comes from a proxy, and says nothing about the request.
+    is_bad_request = 400 <= status.code < 500 and bool(status.message)
+    # A manifest that breaks its schema gets a 500. Only the server's wording tells it from an outage.
+    breaks_schema = "typed patch object" in status.message or "failed to convert new object" in status.message
+    if is_bad_request or breaks_schema:
+        return errors.Rejected(status.message)
+    failure = errors.ServerFailure if status.code >= 500 and status.message else errors.OddAnswer
+    return failure(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
 
 def _forbidden(context: str, call: Call, message: str) -> errors.Forbidden:
@@ -96,25 +98,6 @@ def _forbidden(context: str, call: Call, message: str) -> errors.Forbidden:
     if is_by_admission:  # A quota or a policy would refuse anyone.
         return errors.Forbidden(f"A rule of the cluster refuses it: {message}")
     return errors.Forbidden(f"Context {context} is forbidden: {message}")
-
-
-def _seconds(retry_after: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", retry_after):
-        return 1
-    return min(int(retry_after), _LONGEST_RETRY_AFTER)
-
-
-def _other_refusal(context: str, status: ApiStatus) -> errors.ClusterError:
-    # A 4xx with no message comes from a proxy, and says nothing about the request.
-    is_bad_request = 400 <= status.code < 500 and bool(status.message)
-    # A manifest that breaks its schema gets a 500. Only the server's wording tells it from an outage.
-    breaks_schema = "typed patch object" in status.message or "failed to convert new object" in status.message
-    if status.message == "Upgrade request required":  # kdtui did ask for one.
-        return errors.Rejected(f"{status.message}: a proxy on the way to context {context} removes such requests.")
-    if is_bad_request or breaks_schema:
-        return errors.Rejected(status.message)
-    failure = errors.ServerFailure if status.code >= 500 and status.message else errors.OddAnswer
-    return failure(f"The server of context {context} answered {status.code}. {status.message}".strip())
 
 
 @contextmanager
@@ -132,10 +115,8 @@ def translated(access: Access, call: Call) -> Iterator[None]:
 
 
 def _explained(access: Access, error: Exception) -> errors.Unreachable:
-    if cause := _tls_fault(error) or _answer_fault(error):
+    if cause := _kubeconfig_fault(error):
         return _unreachable(access, cause, _CHECK_KUBECONFIG)
-    if isinstance(error, BadAddress | aiohttp.InvalidURL):
-        return _unreachable(access, "its address, or its proxy's, is not a URL", _CHECK_KUBECONFIG)
     if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
         return _unreachable(access, "the proxy answered 407", "Check the login in proxy-url or HTTPS_PROXY.")
     if cause := _network_fault(error):
@@ -143,7 +124,7 @@ def _explained(access: Access, error: Exception) -> errors.Unreachable:
     return _unreachable(access, f"its request failed with a {type(error).__name__}", _CHECK_KUBECONFIG)
 
 
-def _tls_fault(error: Exception) -> str | None:
+def _kubeconfig_fault(error: Exception) -> str | None:
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return _untrusted(error.certificate_error)
@@ -151,20 +132,18 @@ def _tls_fault(error: Exception) -> str | None:
             return "the TLS handshake failed"
         case ssl.SSLCertVerificationError():  # Behind a SOCKS proxy, aiohttp does not wrap it.
             return _untrusted(error)
+        case _ if isinstance(error, DECODE_ERRORS):
+            return "its answer is not that of a Kubernetes API server"
+        case RecursionError():
+            return "its answer is nested too deeply"
+        case BadAddress() | aiohttp.InvalidURL():
+            return "its address, or its proxy's, is not a URL"
     return None
 
 
 def _untrusted(error: Exception) -> str:
     detail = getattr(error, "verify_message", "").rstrip(".")
     return f"its certificate is not trusted ({detail})"
-
-
-def _answer_fault(error: Exception) -> str | None:
-    if isinstance(error, DECODE_ERRORS):
-        return "its answer is not that of a Kubernetes API server"
-    if isinstance(error, RecursionError):
-        return "its answer is nested too deeply"
-    return None
 
 
 def _network_fault(error: Exception) -> str | None:

@@ -11,11 +11,10 @@ from typing import Any
 
 import msgspec
 import yaml
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from kdtui.cluster.kube.call import is_https
-from kdtui.cluster.kube.kubeconfig_format import Access, File, Pairing, Server, User
 from kdtui.cluster.protocol import Context
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.forward import bracketed
@@ -24,6 +23,101 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LARGEST_FILE = 64 * 2**20
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ENTRY_DEPTH = 3  # An entry, its user, and the user's plugin.
+
+
+class _Section(Struct, frozen=True, rename="kebab"):
+    """A part of a kubeconfig, with only the fields in use."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"  # The fields hold credentials.
+
+
+class Extension(_Section, frozen=True):
+    name: str = ""
+    extension: Any = None
+
+
+class Server(_Section, frozen=True):
+    server: str = ""
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+    proxy_url: str = ""
+    extensions: tuple[Extension, ...] = ()
+
+
+class Variable(_Section, frozen=True):
+    name: str
+    value: str = ""
+
+
+class Plugin(_Section, frozen=True, rename="camel"):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+    api_version: str = ""
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+    interactive_mode: str = "IfAvailable"
+
+
+class ProviderConfig(_Section, frozen=True):
+    id_token: str = ""
+
+
+class AuthProvider(_Section, frozen=True):
+    name: str = ""
+    config: ProviderConfig = ProviderConfig()
+
+
+class User(_Section, frozen=True):
+    token: str = ""
+    token_file: str = field(default="", name="tokenFile")
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    username: str = ""
+    password: str = ""
+    plugin: Plugin | None = field(default=None, name="exec")
+    auth_provider: AuthProvider | None = None
+    as_user: str = field(default="", name="as")
+    as_uid: str = ""
+    as_groups: tuple[str, ...] = ()
+    as_user_extra: dict[str, tuple[str, ...]] = {}
+
+
+class Pairing(_Section, frozen=True):
+    """A context, as it is written: the names of a cluster and a user."""
+
+    cluster: str = ""
+    user: str = ""
+    namespace: str = ""
+
+
+class Entry(_Section, frozen=True):
+    """An item of `clusters`, `users` or `contexts`. It has a name, and the one part that fits its list."""
+
+    name: str = ""
+    cluster: Server = Server()
+    user: User = User()
+    context: Pairing = Pairing()
+
+
+class File(_Section, frozen=True):
+    current_context: str = ""
+    clusters: tuple[Entry, ...] = ()
+    users: tuple[Entry, ...] = ()
+    contexts: tuple[Entry, ...] = ()
+
+
+class Access(Struct, frozen=True):
+    """How one context reaches its cluster. Paths are absolute."""
+
+    context: Context
+    server: Server
+    user: User
 
 
 class UnreadableKubeconfig(InputError):
@@ -38,7 +132,13 @@ class Kubeconfig(Struct, frozen=True):
     is_service_account: bool = False  # It is made up from a pod's own account, and comes from no file.
 
     def access(self, name: str) -> Access:
-        pairing = self._pairing(name)
+        if not (name and name in self.contexts):
+            known = ", ".join(list(self.contexts)[:10]) or "none"
+            advice = f" Pass --context with one of: {known}."
+            if not name:
+                raise InputError(f"The kubeconfig has no current context.{advice}")
+            raise InputError(f'The kubeconfig has no context "{name}".{did_you_mean(name, self.contexts) or advice}')
+        pairing = self.contexts[name]
         server = self.servers.get(pairing.cluster, Server())
         if not server.server:
             raise InputError(f'Context {name} uses the cluster "{pairing.cluster}", which has no server.')
@@ -47,16 +147,6 @@ class Kubeconfig(Struct, frozen=True):
             raise InputError(f'Context {name} uses the user "{pairing.user}", which the kubeconfig does not have.')
         context = Context(name, pairing.namespace or "default")
         return Access(context, server, self.users.get(pairing.user, User()))
-
-    def _pairing(self, name: str) -> Pairing:
-        if name and name in self.contexts:
-            return self.contexts[name]
-        known = ", ".join(list(self.contexts)[:10]) or "none"
-        advice = f" Pass --context with one of: {known}."
-        if not name:
-            raise InputError(f"The kubeconfig has no current context.{advice}")
-        hint = did_you_mean(name, self.contexts) or advice
-        raise InputError(f'The kubeconfig has no context "{name}".{hint}')
 
 
 def kubeconfig_paths(flag: str | None) -> list[Path]:
@@ -96,7 +186,8 @@ def _merged(paths: Sequence[Path]) -> Kubeconfig:
         file = _parse(path, _read(path))
         current = current or file.current_context
         for entry in file.clusters:
-            servers.setdefault(entry.name, _absolute_server(entry.cluster, path.parent))
+            authority = _absolute(entry.cluster.certificate_authority, path.parent)
+            servers.setdefault(entry.name, replace(entry.cluster, certificate_authority=authority))
         for entry in file.users:
             users.setdefault(entry.name, _absolute_user(entry.user, path.parent))
         for entry in file.contexts:
@@ -161,10 +252,6 @@ def _without_nulls(value: Any, depth: int) -> Any:
     if depth == 0 or not isinstance(value, dict):
         return value
     return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
-
-
-def _absolute_server(server: Server, folder: Path) -> Server:
-    return replace(server, certificate_authority=_absolute(server.certificate_authority, folder))
 
 
 def _absolute_user(user: User, folder: Path) -> User:

@@ -55,8 +55,10 @@ def _location() -> Path | None:
 
 def _read(path: Path) -> _Preference:
     """The file may have a document for each version of kubectl."""
-    documents = (each for each in yaml.safe_load_all(path.read_bytes()) if isinstance(each, dict))
-    return msgspec.convert(next((each for each in documents if each.get("apiVersion") == _VERSION), {}), _Preference)
+    for document in yaml.safe_load_all(path.read_bytes()):
+        if isinstance(document, dict) and document.get("apiVersion") == _VERSION:
+            return msgspec.convert(document, _Preference)
+    return _Preference()
 
 
 def _is_the_same(command: str, allowed: str) -> bool:

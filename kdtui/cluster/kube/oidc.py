@@ -6,7 +6,7 @@ Renewing it may use up the refresh token, so the new ones must be written back. 
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import Misconfigured, Unauthorized
-from kdtui.cluster.kube.kubeconfig_format import Access, AuthProvider
+from kdtui.cluster.kube.kubeconfig import Access, AuthProvider
 
 _HOW_TO_RENEW = "Run any kubectl command in that context to renew it, or log in again."
 

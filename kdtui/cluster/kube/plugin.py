@@ -1,4 +1,4 @@
-"""Runs a kubeconfig's exec plugin.
+"""Runs a kubeconfig's exec plugin, and decides when one that has failed may run again.
 
 kubernetes-asyncio runs one only once, with no time limit, and deadlocks on a long stderr.
 """
@@ -9,7 +9,7 @@ import itertools
 import os
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -18,9 +18,8 @@ from msgspec import Struct
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.failures import raise_if_shortage
-from kdtui.cluster.kube.kubeconfig_format import Access, Plugin, Server
+from kdtui.cluster.kube.kubeconfig import Access, Plugin, Server
 from kdtui.cluster.kube.kuberc import why_it_may_not_run
-from kdtui.cluster.kube.login_pause import UNANSWERED_AFTER
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import Clock
 
@@ -33,11 +32,17 @@ _VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1
 _PATIENCE = 180  # Seconds; enough for a login in a browser.
 _SILENT_SECONDS = 3  # A plugin that says nothing and ends sooner is only renewing a token, which is no news.
 
-
-# A running exec plugin. asyncio's own `Process` also waits for its pipes, which a browser that it starts may keep.
+PAUSE = timedelta(seconds=3)  # Between any two attempts, so that many streams cannot hammer a plugin.
+_LONGEST_PAUSE = timedelta(minutes=1)
+_UNANSWERED_AFTER = timedelta(seconds=45)  # A plugin that only lacks its network gives up sooner.
+_MAY_HAVE_BROWSED_AFTER = timedelta(seconds=3)
+_PAUSE_IF_UNANSWERED = timedelta(minutes=15)
+_MOST_PROMPTS = 3  # In one outage. Each takes the terminal from the dashboard.
 
 
 class PluginProcess(asyncio.SubprocessProtocol):
+    """A running plugin. asyncio's own `Process` also waits for its pipes, which a browser that it starts may keep."""
+
     def __init__(self) -> None:
         self.output = b""
         self._stderr = b""
@@ -160,7 +165,7 @@ class PluginRunner:
         try:
             return await self._without_terminal(authority)
         except _NoGrant:
-            lacked_only_a_user = self._clock() - began >= UNANSWERED_AFTER
+            lacked_only_a_user = self._clock() - began >= _UNANSWERED_AFTER
             if self._plugin.interactive_mode != "Never" and not lacked_only_a_user:
                 with suppress(_NoGrant):
                     return await self._with_terminal(authority, may_prompt=may_prompt)
@@ -227,10 +232,20 @@ class PluginRunner:
             process.kill()
         if code:
             raise _NoGrant(f"it exited with {code}. {process.said}".strip())
-        return _grant_in(process.output, self._plugin)
+        try:
+            answer = msgspec.json.decode(process.output, type=_Answer)
+        except (*DECODE_ERRORS, RecursionError):
+            raise _NoGrant("its output is not an ExecCredential.") from None
+        if answer.api_version != self._plugin.api_version:
+            raise _NoGrant(f"it answered with {answer.api_version}, not {self._plugin.api_version}.")
+        grant = answer.status
+        has_certificate = grant.client_certificate_data and grant.client_key_data
+        if not (grant.token or has_certificate):
+            raise _NoGrant("its answer has neither a token nor a certificate and key.")
+        return grant
 
     async def _tell_while_it_waits(self, process: PluginProcess) -> None:
-        """What it has said, such as a device code, once it has paused for a second. Else, only that it is slow."""
+        """Shows what the plugin said, such as a device code, once it pauses for a second, or else that it is slow."""
         context = self._access.context.name
         is_slow = f"Waiting for {self._plugin.command} to log in to context {context}. It may have opened a browser."
         told = ""
@@ -244,15 +259,33 @@ class PluginRunner:
                 self._console.say(context, text)
 
 
-def _grant_in(output: bytes, plugin: Plugin) -> Grant:
-    try:
-        answer = msgspec.json.decode(output, type=_Answer)
-    except (*DECODE_ERRORS, RecursionError):
-        raise _NoGrant("its output is not an ExecCredential.") from None
-    if answer.api_version != plugin.api_version:
-        raise _NoGrant(f"it answered with {answer.api_version}, not {plugin.api_version}.")
-    grant = answer.status
-    has_certificate = grant.client_certificate_data and grant.client_key_data
-    if not (grant.token or has_certificate):
-        raise _NoGrant("its answer has neither a token nor a certificate and key.")
-    return grant
+class FailedLogin(Struct, frozen=True):
+    """Retries are spaced out, since each run of a plugin may open a browser's tab, or make a new device code."""
+
+    began: datetime
+    ended: datetime
+    in_a_row: int
+    prompts: int  # How many of those attempts might have had the terminal.
+
+    @property
+    def was_unanswered(self) -> bool:
+        """It waited for a user who did not come."""
+        return self.ended - self.began >= _UNANSWERED_AFTER
+
+    def may_prompt_again(self, last_key: datetime | None) -> bool:
+        """A password may have been mistyped. A prompt that nobody saw does not count."""
+        return self._user_is_back(last_key) and (self.was_unanswered or self.prompts < _MOST_PROMPTS)
+
+    def may_retry(self, now: datetime, last_key: datetime | None) -> bool:
+        """`last_key` is None for a command that reads no keys."""
+        waited = now - self.ended
+        if self._user_is_back(last_key):
+            return waited >= PAUSE
+        if self.was_unanswered:
+            return last_key is None and waited >= _PAUSE_IF_UNANSWERED
+        doublings = min(self.in_a_row - 1, 16)
+        may_have_browsed = self.ended - self.began >= _MAY_HAVE_BROWSED_AFTER
+        return waited >= min(PAUSE * (1 << doublings), _PAUSE_IF_UNANSWERED if may_have_browsed else _LONGEST_PAUSE)
+
+    def _user_is_back(self, last_key: datetime | None) -> bool:
+        return last_key is not None and last_key > self.ended

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakSet
 
@@ -21,7 +20,7 @@ from kdtui.cluster.errors import Misconfigured, Unreachable
 from kdtui.cluster.kube.call import BadAddress, Call, base_url
 from kdtui.cluster.kube.credentials import Identity, certificate_authority, impersonation_headers
 from kdtui.cluster.kube.failures import raise_if_shortage
-from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.proxy import proxy_for
 
 _TIMINGS = {
@@ -49,16 +48,11 @@ def keep_alive(connection: socket.socket | None) -> None:
                 connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
-# Whose certificates are trusted: the kubeconfig's authority, or else the system's, as in kubectl.
-
-
-def _needs_truststore() -> bool:
-    """On Linux, the system's store is most often OpenSSL's file, which truststore would read for each connection."""
-    return sys.platform != "linux" or not ssl.get_default_verify_paths().cafile
-
-
-def _system_trust(certificate_file: str | None, key_file: str | None) -> ssl.SSLContext:
-    """With the client's certificate, if it has one."""
+def _system_trust(certificate_file: str | None, key_file: str | None) -> ssl.SSLContext | None:
+    """Trusts the system's authorities, as kubectl does if the kubeconfig names none. None if OpenSSL already does."""
+    # On Linux, the system's store is most often OpenSSL's file, which truststore would read for each connection.
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        return None
     import truststore  # Few need it, and it would slow every launch.
 
     tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -86,13 +80,21 @@ class Pool:
 
     async def request(self, call: Call, identity: Identity) -> aiohttp.ClientResponse:
         """The library's own call hides errors in raw responses, so this uses its session directly."""
+        headers = [*self._headers, *call.headers.items()]
+        if identity.authorization:
+            headers.append(("Authorization", identity.authorization))
         response = await self._session.request(
             call.method.value,
+            f"{self._url}{call.path}",
+            params=call.params,
+            headers=headers,
             data=call.body,
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS, sock_read=call.patience),
             allow_redirects=False,
             read_bufsize=_READ_BUFFER,
-            **self._route(call, identity),
+            proxy=self._http_proxy,
+            ssl=self._tls,
+            server_hostname=self._server_name,
         )
         self._responses.add(response)
         if response.connection and response.connection.transport:  # A short answer is already whole.
@@ -104,19 +106,6 @@ class Pool:
             response.close()  # Closing the session alone would leave their readers waiting for ever.
         await self._session.close()
         await self._client.close()
-
-    def _route(self, call: Call, identity: Identity) -> dict[str, Any]:
-        headers = [*self._headers, *call.headers.items()]
-        if identity.authorization:
-            headers.append(("Authorization", identity.authorization))
-        return {
-            "url": f"{self._url}{call.path}",
-            "params": call.params,
-            "headers": headers,
-            "proxy": self._http_proxy,
-            "ssl": self._tls,
-            "server_hostname": self._server_name,
-        }
 
 
 def _proxy(access: Access, server_url: str) -> str:
@@ -159,8 +148,9 @@ def _client(access: Access, identity: Identity) -> tuple[RESTClientObject, ssl.S
         settings.cert_file = files.enter_context(_as_file(identity.certificate))
         settings.key_file = files.enter_context(_as_file(identity.key))
         try:
-            lacks_trust = not (authority or skips_verification) and _needs_truststore()
-            system_tls = _system_trust(settings.cert_file, settings.key_file) if lacks_trust else None
+            system_tls = (
+                None if authority or skips_verification else _system_trust(settings.cert_file, settings.key_file)
+            )
             client = RESTClientObject(settings)
         except ssl.SSLError as error:
             problem = error.reason or "not PEM"
@@ -215,16 +205,13 @@ class Pools:
         finally:
             if pool in self._leases:  # It is not, if `close` came first.
                 self._leases[pool] -= 1
-            await self._close_unused()
+            unused = [other for other, leases in self._leases.items() if not leases and other is not self._current]
+            await self._close(unused)
 
     async def close(self) -> None:
         """Whatever is using a pool fails. The next lease opens a new one."""
         self._current = None
         await self._close(list(self._leases))
-
-    async def _close_unused(self) -> None:
-        unused = [pool for pool, leases in self._leases.items() if not leases and pool is not self._current]
-        await self._close(unused)
 
     async def _close(self, pools: list[Pool]) -> None:
         for pool in pools:

@@ -21,7 +21,9 @@ def proxy_for(server: str, environment: Mapping[str, str]) -> str:
     host = url.hostname or ""
     default_port = 443 if url.scheme == "https" else 80
     port = url.port or default_port
-    if _is_loopback(host):
+    address = _address(host)
+    is_loopback = address.is_loopback if address else host == "localhost"
+    if is_loopback:
         return ""
     exemptions = [entry.strip().lower() for entry in setting("no_proxy").split(",")]
     if any(_exempts(entry, host, port) for entry in exemptions):
@@ -30,12 +32,6 @@ def proxy_for(server: str, environment: Mapping[str, str]) -> str:
     if proxy and "://" not in proxy:
         return f"http://{proxy}"
     return proxy
-
-
-def _is_loopback(host: str) -> bool:
-    if address := _address(host):
-        return address.is_loopback
-    return host == "localhost"
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:

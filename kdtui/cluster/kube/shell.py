@@ -11,8 +11,8 @@ from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Rejected, Unreachable
 from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.call import Call
-from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
+from kdtui.cluster.kube.upgrade import Socket
 from kdtui.cluster.protocol import Shell, ShellRequest
 from kdtui.model.kubernetes.kinds import POD
 from kdtui.model.kubernetes.objects import Wire

@@ -17,7 +17,7 @@ from kdtui.cluster.kube import failures
 from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.credentials import Credentials, Identity
 from kdtui.cluster.kube.failures import ApiStatus
-from kdtui.cluster.kube.kubeconfig_format import Access
+from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.oidc import differ_only_in_id_token
 from kdtui.cluster.kube.pool import Pools
 from kdtui.cluster.protocol import Console

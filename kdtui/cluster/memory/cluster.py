@@ -74,7 +74,9 @@ class StoredObject(Struct, frozen=True):
 
     def _satisfies(self, term: str) -> bool:
         name, _, value = term.partition("=")
-        return (self.fields.get(name.removesuffix("!")) == value) != name.endswith("!")
+        if name.endswith("!"):
+            return self.fields.get(name.removesuffix("!")) != value
+        return self.fields.get(name) == value
 
     def change(self, query: Query) -> Change:
         return Change(str(self.version), decode_object(self.data, query.shape), self.deleted, self.data)
@@ -89,10 +91,7 @@ def _selectable_fields(kind: Kind, data: bytes) -> Mapping[str, object]:
 
 
 class RunLog(Struct):
-    """What the kubelet keeps of a container's output.
-
-    The log file of one run of a container.
-    """
+    """The log file of one run of a container, as the kubelet keeps it."""
 
     lines: list[bytes] = field(default_factory=list)
     rotated: int = 0  # How many earlier lines are gone.
@@ -404,10 +403,7 @@ class MemoryCluster:
 
 
 class MemoryContexts:
-    """Contexts that lead to clusters in memory.
-
-    The first cluster is the current one.
-    """
+    """Contexts that lead to clusters in memory. The first is the current one."""
 
     def __init__(
         self,

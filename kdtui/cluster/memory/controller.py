@@ -36,13 +36,13 @@ class DeploymentController:
 
     @property
     def pods(self) -> list[Document]:
-        return [pod for each in self._sets for pod in each.pods]
+        return [pod for replica_set in self._sets for pod in replica_set.pods]
 
     def reconcile(self) -> list[Document]:
         """Marks the pods that are to go as terminating. Gives those that it made, for a kubelet to start."""
         deployment = self.deployment
-        for each in self._sets:
-            each.pods = [pod for pod in each.pods if self._simulator.is_alive(pod)]
+        for replica_set in self._sets:
+            replica_set.pods = [pod for pod in replica_set.pods if self._simulator.is_alive(pod)]
         if not (self._sets and deployment["spec"].get("paused")):
             self._put_last(deployment)
         wanted = min(deployment["spec"].get("replicas", 1), _MOST_PODS)
@@ -60,7 +60,7 @@ class DeploymentController:
         if self._sets and self._sets[-1].template == template:
             return
         number = self._sets[-1].number + 1 if self._sets else 1
-        present = next((each for each in self._sets if each.template == template), None)
+        present = next((replica_set for replica_set in self._sets if replica_set.template == template), None)
         if present:
             self._sets.remove(present)
         else:
@@ -77,10 +77,10 @@ class DeploymentController:
         *older, newest = self._sets
         for pod in newest.pods[wanted:]:
             self._retire(newest, pod)
-        for each in older:
-            for pod in list(each.pods):
+        for replica_set in older:
+            for pod in list(replica_set.pods):
                 if not _is_ready(pod) or sum(map(_is_ready, self.pods)) > wanted:
-                    self._retire(each, pod)
+                    self._retire(replica_set, pod)
 
     def _retire(self, owner: _ReplicaSet, pod: Document) -> None:
         owner.pods.remove(pod)
@@ -98,8 +98,10 @@ class DeploymentController:
 
     def _report(self, deployment: Document, wanted: int) -> None:
         newest = self._sets[-1]
-        for each in self._sets:
-            self._write(each.document, spec={"replicas": len(each.pods)}, status=_counts(each.pods))
+        for replica_set in self._sets:
+            self._write(
+                replica_set.document, spec={"replicas": len(replica_set.pods)}, status=_counts(replica_set.pods)
+            )
         counts = _counts(self.pods)
         conditions = [
             {"type": "Available", "status": str(counts["readyReplicas"] >= wanted)},

@@ -24,9 +24,6 @@ _SIGHTINGS_HELD = 4  # Of one object. A spec takes a new object up within a seco
 _MOST_REMEMBERED = 100_000
 
 
-# Decides which objects belong in a recording. A watch shows a whole namespace, and the specs use only part of it.
-
-
 class Seen(Struct, frozen=True):
     """An object as one answer had it."""
 
@@ -44,7 +41,10 @@ class _Held(Struct):
 
 
 class Scope:
-    """In scope are the objects that a spec uses, all that they own, and the events about any of those."""
+    """Decides which objects belong in a recording, since a watch shows a whole namespace.
+
+    In scope are the objects that a spec uses, all that they own, and the events about any of those.
+    """
 
     def __init__(self) -> None:
         self._reasons: set[Hashable] = set()
@@ -78,12 +78,13 @@ class Scope:
         return released
 
     def _release(self, uid: str) -> Iterable[Seen]:
-        held = self._held.pop(uid, None)
-        for reason in held.reasons if held else ():
+        if not (held := self._held.pop(uid, None)):
+            return ()
+        for reason in held.reasons:
             self._waiting[reason].discard(uid)
             if not self._waiting[reason]:
                 del self._waiting[reason]
-        return held.sightings if held else ()
+        return held.sightings
 
 
 def _reasons_to_keep(ref: Ref, decoded: Object) -> set[Hashable]:
@@ -212,17 +213,20 @@ class RecordEncoder:
         kind, ref = seen.query.kind, seen.ref
         with suppress(*DECODE_ERRORS, RecursionError):
             masked = self._masker.masked(kind, seen.data)
-            is_news = self._is_news(
-                (kind, ref.namespace, ref.name, seen.asked_for), hash((bytes(masked), seen.deleted))
-            )
+            key = (kind, ref.namespace, ref.name, seen.asked_for)
+            is_news = self._is_news(key, hash((bytes(masked), seen.deleted)))
             if is_news and ref.uid and len(masked) <= records.LARGEST_OBJECT:
                 self._introduce(kind)
-                how = {
-                    "metadata_only": seen.query.shape is Object,
-                    "deleted": seen.deleted,
-                    "asked_for": seen.asked_for,
-                }
-                self._keep(records.Sighting(time=seen.time, context=self._context, ref=ref, object=masked, **how))
+                sighting = records.Sighting(
+                    time=seen.time,
+                    context=self._context,
+                    ref=ref,
+                    object=masked,
+                    metadata_only=seen.query.shape is Object,
+                    deleted=seen.deleted,
+                    asked_for=seen.asked_for,
+                )
+                self._keep(sighting)
 
     def _is_news(self, key: object, state: int) -> bool:
         before = self._written.pop(key, None)

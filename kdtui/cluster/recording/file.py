@@ -134,7 +134,9 @@ def _unpacked(file: BinaryIO) -> Iterator[bytes]:
     """The gzip module would drop the good part of a member that was cut."""
     member = zlib_ng.decompressobj(_GZIP)
     is_in_a_member = False
-    members = packed = unpacked = 0
+    members = 0
+    packed = 0
+    unpacked = 0
     while block := file.read(_BLOCK):
         packed += len(block)
         if packed > records.MOST_BYTES:

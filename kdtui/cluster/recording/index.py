@@ -42,16 +42,35 @@ class ClusterIndex(Struct):
     sighted: set[str] = field(default_factory=set)
     streams: dict[tuple[str, str], Stream] = field(default_factory=dict)  # By UID and container.
     log_reads: dict[ContainerName, list[records.LogRead]] = field(default_factory=dict)
+    _listed: set[object] = field(default_factory=set)
 
-    def add_lines(self, part: records.LogLines) -> None:
-        key = (part.uid, part.container)
-        if stream := self.streams.get(key):
-            stream.parts.append(part)
-        elif pod := self.pods.get(part.uid):
-            self.streams[key] = Stream(pod, part.container, [part])
+    def add(self, record: Record) -> None:
+        match record:
+            case records.LogLines():
+                if stream := self.streams.get((record.uid, record.container)):
+                    stream.parts.append(record)
+                elif pod := self.pods.get(record.uid):
+                    self.streams[record.uid, record.container] = Stream(pod, record.container, [record])
+            case records.FollowedPod():
+                self.pods[record.ref.uid] = record
+            case records.LogRead():
+                self.log_reads.setdefault((record.namespace, record.pod, record.container), []).append(record)
+            case records.KindInUse():
+                self.kinds[record.group, record.kind] = record.as_kind
+            case records.Absence(ref=ref) | records.Sighting(ref=ref, asked_for=True):
+                self.reads.setdefault((ref.group, ref.kind, ref.namespace, ref.name), []).append(record)
+            case records.Sighting():
+                self.sighted.add(record.ref.uid)
+            case records.Listing():
+                self._add_listing(record)
 
-    def add_log_read(self, read: records.LogRead) -> None:
-        self.log_reads.setdefault((read.namespace, read.pod, read.container), []).append(read)
+    def _add_listing(self, listing: records.Listing) -> None:
+        query = (listing.api_version, listing.kind, listing.namespace, listing.fields, listing.labels)
+        if (query, listing.metadata_only) not in self._listed:
+            self._listed.add((query, listing.metadata_only))
+            self.listings.setdefault(listing.kind, []).append(listing)
+        if listing.labels:
+            self.relistings.append(listing)
 
 
 class RecordingIndex:
@@ -65,7 +84,6 @@ class RecordingIndex:
         self.views: list[records.View] = []
         self._specs: list[records.RecordedSpec] = []
         self.clusters: dict[str, ClusterIndex] = {}
-        self._listed: set[object] = set()
         for record in sorted(found, key=attrgetter("time")):
             self.ends = record.time
             self._add(record)
@@ -102,56 +120,22 @@ class RecordingIndex:
             cluster.reads = {name: reads for name, reads in cluster.reads.items() if reads[0].time <= seconds}
 
     def _add(self, record: Record) -> None:
+        if isinstance(record, records.OfACluster):
+            if record.context not in self.clusters:
+                self.clusters[record.context] = ClusterIndex()
+            self.clusters[record.context].add(record)
         match record:
-            case records.LogLines():  # First, since nearly all are.
-                self._of(record.context).add_lines(record)
-            case records.FollowedPod():
-                self._of(record.context).pods[record.ref.uid] = record
-            case records.LogRead():
-                self._of(record.context).add_log_read(record)
-            case records.Tick():
-                pass
+            case records.LogLines() | records.Sighting(asked_for=True):
+                return  # Neither is a step. They come first, since nearly all records are log lines.
             case records.Synced():
                 self.begins = self.begins or record.time
             case records.Mark():
                 self.marks.append(record)
-            case records.KindInUse() | records.Sighting() | records.Absence() | records.Listing():
-                self._add_objects(self._of(record.context), record)
-            case _:
-                self._add_surroundings(record)
-
-    def _of(self, context: str) -> ClusterIndex:
-        if context not in self.clusters:
-            self.clusters[context] = ClusterIndex()
-        return self.clusters[context]
-
-    def _add_objects(
-        self, cluster: ClusterIndex, record: records.KindInUse | records.Sighting | records.Absence | records.Listing
-    ) -> None:
-        if isinstance(record, records.KindInUse):
-            cluster.kinds[record.group, record.kind] = record.as_kind
-        elif isinstance(record, records.Listing):
-            query = (record.context, record.api_version, record.kind, record.namespace, record.fields, record.labels)
-            if (query, record.metadata_only) not in self._listed:
-                self._listed.add((query, record.metadata_only))
-                cluster.listings.setdefault(record.kind, []).append(record)
-            if record.labels:
-                cluster.relistings.append(record)
+            case records.RecordedSpec():
+                self._specs.append(record)
+            case records.View():
+                self.views.append(record)
+            case records.Skew() if record.context == next(iter(self.clusters)):
+                self.skew = record.seconds
+        if isinstance(record, Step):
             self.steps.append(record)
-        elif isinstance(record, records.Absence) or record.asked_for:
-            ref = record.ref
-            cluster.reads.setdefault((ref.group, ref.kind, ref.namespace, ref.name), []).append(record)
-        else:
-            cluster.sighted.add(record.ref.uid)
-            self.steps.append(record)
-
-    def _add_surroundings(self, record: Step | records.RecordedSpec) -> None:
-        self._of(record.context)
-        if isinstance(record, records.RecordedSpec):
-            self._specs.append(record)
-            return
-        self.steps.append(record)
-        if isinstance(record, records.View):
-            self.views.append(record)
-        if isinstance(record, records.Skew) and record.context == next(iter(self.clusters)):
-            self.skew = record.seconds

@@ -98,13 +98,12 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
     metadata: Document = {key: part for key, part in parts.items() if key not in ("annotations", "managedFields")}
     if "annotations" in parts:
         annotations = mapping(msgspec.json.decode(parts["annotations"]))
-        kept = (key for key in annotations if key != LAST_APPLIED)
-        metadata["annotations"] = {key: _annotation(kind, key, str(annotations[key])) for key in kept}
+        metadata["annotations"] = {
+            key: HIDDEN if kind == kinds.SECRET and key != _RELEASE else masked_annotation(key, str(value))
+            for key, value in annotations.items()
+            if key != LAST_APPLIED
+        }
     if "managedFields" in parts and kind in (kinds.SECRET, kinds.CONFIG_MAP):  # They tell when it last changed.
         managers = mappings(msgspec.json.decode(parts["managedFields"]))
         metadata["managedFields"] = [{"manager": each.get("manager"), "time": each.get("time")} for each in managers]
     return metadata
-
-
-def _annotation(kind: Kind, key: str, value: str) -> str:
-    return HIDDEN if kind == kinds.SECRET and key != _RELEASE else masked_annotation(key, value)

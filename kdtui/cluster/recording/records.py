@@ -39,7 +39,7 @@ class _Record(_Part, frozen=True, kw_only=True, tag_field="type"):
     time: Seconds  # Since the start.
 
 
-class _OfACluster(_Record, frozen=True, kw_only=True):
+class OfACluster(_Record, frozen=True, kw_only=True):
     context: str
 
 
@@ -51,16 +51,16 @@ class Synced(_Record, frozen=True, tag="synced"):
     """From here on, the recording has a whole picture."""
 
 
-class Skew(_OfACluster, frozen=True, kw_only=True, tag="skew"):
+class Skew(OfACluster, frozen=True, kw_only=True, tag="skew"):
     seconds: Annotated[float, Meta(ge=-_TEN_YEARS, le=_TEN_YEARS)]  # By which the server's clock is ahead.
 
 
-class Connection(_OfACluster, frozen=True, kw_only=True, tag="connection"):
+class Connection(OfACluster, frozen=True, kw_only=True, tag="connection"):
     problem: str = ""  # Empty: live again.
     since: Annotated[datetime, Meta(tz=True)]
 
 
-class KindInUse(_OfACluster, frozen=True, kw_only=True, tag="kind"):
+class KindInUse(OfACluster, frozen=True, kw_only=True, tag="kind"):
     """Comes before the first record about that kind."""
 
     group: str
@@ -75,7 +75,7 @@ class KindInUse(_OfACluster, frozen=True, kw_only=True, tag="kind"):
         return Kind(self.group, self.kind, self.version, self.plural, self.short_names, self.namespaced)
 
 
-class Sighting(_OfACluster, frozen=True, kw_only=True, tag="object"):
+class Sighting(OfACluster, frozen=True, kw_only=True, tag="object"):
     ref: Ref
     object: Raw
     metadata_only: bool = False
@@ -83,13 +83,13 @@ class Sighting(_OfACluster, frozen=True, kw_only=True, tag="object"):
     asked_for: bool = False  # It was read by name, and not listed or watched.
 
 
-class Absence(_OfACluster, frozen=True, kw_only=True, tag="absent"):
+class Absence(OfACluster, frozen=True, kw_only=True, tag="absent"):
     """It was asked for by name, and did not exist."""
 
     ref: Ref
 
 
-class Listing(_OfACluster, frozen=True, kw_only=True, tag="list"):
+class Listing(OfACluster, frozen=True, kw_only=True, tag="list"):
     """These are all the objects that match. Those that a spec uses have been sighted by this time."""
 
     api_version: str
@@ -110,7 +110,7 @@ class Listing(_OfACluster, frozen=True, kw_only=True, tag="list"):
         )
 
 
-class _Lines(_OfACluster, frozen=True, kw_only=True):
+class _Lines(OfACluster, frozen=True, kw_only=True):
     """Stamped log lines. They are in `text`, or in `base64` if they are not UTF-8."""
 
     container: str
@@ -118,7 +118,7 @@ class _Lines(_OfACluster, frozen=True, kw_only=True):
     base64: bytes = b""
 
 
-class FollowedPod(_OfACluster, frozen=True, kw_only=True, tag="pod"):
+class FollowedPod(OfACluster, frozen=True, kw_only=True, tag="pod"):
     """Comes before its first log lines."""
 
     ref: Ref
@@ -142,7 +142,7 @@ class Mark(_Record, frozen=True, kw_only=True, tag="mark"):
     words: str
 
 
-class _OfAnObject(_OfACluster, frozen=True, kw_only=True):
+class _OfAnObject(OfACluster, frozen=True, kw_only=True):
     ref: Ref
     specs: tuple[str, ...]
     above: tuple[str, ...] = ()
@@ -173,7 +173,7 @@ class RecordedTarget(_Part, frozen=True, kw_only=True):
     hooks: tuple[str, ...] = ()
 
 
-class RecordedSpec(_OfACluster, frozen=True, kw_only=True, tag="spec"):
+class RecordedSpec(OfACluster, frozen=True, kw_only=True, tag="spec"):
     """It names no file and holds no pattern, so opening it reads nothing and runs nothing."""
 
     name: str
@@ -187,7 +187,7 @@ class RecordedSpec(_OfACluster, frozen=True, kw_only=True, tag="spec"):
     copy_of: str = ""
 
 
-class View(_OfACluster, frozen=True, kw_only=True, tag="view"):
+class View(OfACluster, frozen=True, kw_only=True, tag="view"):
     """Where kdtui was looking."""
 
     namespaces: Annotated[tuple[str, ...], Meta(min_length=1, max_length=1000)]

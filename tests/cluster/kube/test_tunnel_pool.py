@@ -7,8 +7,8 @@ import pytest
 from aiohttp import WSMsgType, web
 
 from kdtui.cluster import errors
-from kdtui.cluster.kube import sockets
-from kdtui.cluster.kube.tunnels import connection, pool, stream_pair
+from kdtui.cluster.kube import upgrade
+from kdtui.cluster.kube.tunnels import connection, pool
 from kdtui.cluster.protocol import ShellRequest
 from tests.cluster.kube.conftest import PODS_PATH
 from tests.cluster.kube.echo_node import EchoNode
@@ -43,7 +43,7 @@ def either_way(request, node):
 @pytest.fixture
 async def cluster(setup, monkeypatch):
     monkeypatch.setattr(pool, "_LEAST_ACCEPT_SECONDS", 10)  # A busy machine must not pass for a dead connection.
-    monkeypatch.setattr(stream_pair, "_SPENT_SECONDS", 60)
+    monkeypatch.setattr(connection, "_SPENT_SECONDS", 60)
     setup.write()
     async with setup.connect() as cluster:
         yield cluster
@@ -57,7 +57,7 @@ def a_rush(monkeypatch):
 
 @pytest.fixture
 def quick_pings(monkeypatch):
-    monkeypatch.setattr(sockets, "PING_SECONDS", 0.005)
+    monkeypatch.setattr(upgrade, "PING_SECONDS", 0.005)
 
 
 @asynccontextmanager
@@ -157,7 +157,7 @@ async def test_a_client_takes_a_spare_rather_than_share_with_one_that_may_yet_be
 
 
 async def test_a_client_that_hung_up_is_soon_ended_but_not_one_that_is_still_answered(node, cluster, monkeypatch):
-    monkeypatch.setattr(stream_pair, "_SPENT_SECONDS", 0)
+    monkeypatch.setattr(connection, "_SPENT_SECONDS", 0)
     async with AsyncExitStack() as held:
         waiting, answered = await ask(held, cluster), await ask(held, cluster)
         node.connections[0].echoes = False
@@ -278,7 +278,7 @@ async def test_a_standby_misses_no_right_where_channels_may_work(api, node, clus
 
 @pytest.mark.usefixtures("either_way", "quick_pings")
 async def test_an_idle_tunnel_is_pinged_and_a_dead_one_says_so(node, cluster, monkeypatch):
-    monkeypatch.setattr(sockets, "_MOST_UNANSWERED", 100)
+    monkeypatch.setattr(upgrade, "_MOST_UNANSWERED", 100)
     async with AsyncExitStack() as held:
         tunnel = await ask(held, cluster)
         [connection] = node.connections
@@ -301,7 +301,7 @@ async def test_an_idle_shell_is_pinged_and_a_dead_one_says_so(api, cluster, monk
         await socket.send_bytes(b"\x01alive")
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(sockets, "_MOST_UNANSWERED", 100)
+    monkeypatch.setattr(upgrade, "_MOST_UNANSWERED", 100)
     api.routes[f"{PODS_PATH}/p/exec"] = answer_for_a_while
     async with cluster.shell(ShellRequest(namespace="default", pod="p", container="c", command=("sh",))) as shell:
         assert await shell.receive() == b"alive"
@@ -320,7 +320,7 @@ async def test_an_idle_shell_is_pinged_and_a_dead_one_says_so(api, cluster, monk
     ],
 )
 async def test_how_long_pings_may_go_unanswered(is_listening, sent, pod_spoke, dead_after):
-    beat = sockets.Heartbeat()
+    beat = upgrade.Heartbeat()
     beat.is_listening = is_listening
     beat.sent(sent)
     if pod_spoke:

@@ -18,9 +18,9 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError, Unreachable
 from kdtui.cluster.kube import upgrade
 from kdtui.cluster.kube.call import Call
-from kdtui.cluster.kube.sockets import Socket
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnels import reports, spdy
+from kdtui.cluster.kube.upgrade import Socket
 from kdtui.model.kubernetes.kinds import POD
 
 PROTOCOL = "v4.channel.k8s.io"

@@ -7,11 +7,11 @@ from operator import attrgetter
 
 from kdtui.cluster.errors import ClusterError, Forbidden, Unreachable
 from kdtui.cluster.kube import upgrade
-from kdtui.cluster.kube.sockets import CUT
 from kdtui.cluster.kube.transport import Transport
 from kdtui.cluster.kube.tunnels import reports
 from kdtui.cluster.kube.tunnels.connection import SpdyConnection
 from kdtui.cluster.kube.tunnels.dialer import Destination, Dialer, NoSpdy
+from kdtui.cluster.kube.upgrade import CUT
 from kdtui.cluster.protocol import Tunnel
 
 MOST_FREE = 8
@@ -22,7 +22,7 @@ _LEAST_ACCEPT_SECONDS = 1
 
 
 class _PodConnections:
-    """Those to one destination."""
+    """The connections to one destination."""
 
     def __init__(self) -> None:
         self.all: list[SpdyConnection] = []
@@ -44,6 +44,15 @@ class _PodConnections:
     def changed(self) -> None:
         self.keep_free(MOST_FREE if self.standbys else 0)
         self.has_changed.set()
+
+    async def until_a_spare_is_lacking(self) -> None:
+        while not self.lacks_a_spare:
+            self.has_changed.clear()
+            try:
+                async with asyncio.timeout(_SURPLUS_SECONDS):
+                    await self.has_changed.wait()
+            except TimeoutError:
+                self.keep_free(1)
 
     def retire_those_not_to(self, address: str) -> None:
         """The kubeconfig may have given the context another server, with no request since to notice."""
@@ -82,7 +91,7 @@ class TunnelPool:
                         await self._open_spare(connections, destination)
                     ready()
                     await asyncio.sleep(_SPARE_PAUSE_SECONDS)  # A server may close each one as it opens.
-                    await _until_a_spare_is_lacking(connections)
+                    await connections.until_a_spare_is_lacking()
             finally:
                 connections.standbys -= 1
                 connections.changed()
@@ -131,8 +140,29 @@ class TunnelPool:
 
     async def _open(self, connections: _PodConnections, destination: Destination, patience: float) -> SpdyConnection:
         """A connection outlives its first client, so it has a task of its own."""
-        opened: asyncio.Future[SpdyConnection] = asyncio.get_running_loop().create_future()
-        task = asyncio.create_task(self._carry(connections, destination, patience, opened))
+        loop = asyncio.get_running_loop()
+        opened: asyncio.Future[SpdyConnection] = loop.create_future()
+
+        async def keep_open() -> None:
+            start = loop.time()
+            failure: Exception = Unreachable(CUT)
+            try:
+                async with self._dialer.spdy(destination, patience) as socket, asyncio.TaskGroup() as tasks:
+                    seconds_to_open = loop.time() - start
+                    connection = SpdyConnection(socket, self._transport.address, seconds_to_open, connections.changed)
+                    reading = tasks.create_task(connection.read())
+                    opened.set_result(connection)
+                    await connection.is_needless.wait()
+                    reading.cancel()
+                    with suppress(ValueError):  # It was cut before it could be listed.
+                        connections.all.remove(connection)
+            except Exception as error:
+                failure = error
+            finally:
+                if not opened.done():
+                    opened.set_exception(failure)
+
+        task = asyncio.create_task(keep_open())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         try:
@@ -144,31 +174,6 @@ class TunnelPool:
             raise Unreachable(reports.CLOSED_AT_ONCE)
         connections.all.append(connection)  # Only now, so that no other client can take it first.
         return connection
-
-    async def _carry(
-        self,
-        connections: _PodConnections,
-        destination: Destination,
-        patience: float,
-        opened: asyncio.Future[SpdyConnection],
-    ) -> None:
-        loop = asyncio.get_running_loop()
-        start = loop.time()
-        failure: Exception = Unreachable(CUT)
-        try:
-            async with self._dialer.spdy(destination, patience) as socket, asyncio.TaskGroup() as tasks:
-                connection = SpdyConnection(socket, self._transport.address, loop.time() - start, connections.changed)
-                reading = tasks.create_task(connection.read())
-                opened.set_result(connection)
-                await connection.is_needless.wait()
-                reading.cancel()
-                with suppress(ValueError):  # It was cut before it could be listed.
-                    connections.all.remove(connection)
-        except Exception as error:
-            failure = error
-        finally:
-            if not opened.done():
-                opened.set_exception(failure)
 
 
 async def _reuse(held: AsyncExitStack, connections: _PodConnections, port: int) -> Tunnel | None:
@@ -198,13 +203,3 @@ async def _begin(
         raise
     held.callback(connection.leave, tunnel)
     return tunnel
-
-
-async def _until_a_spare_is_lacking(connections: _PodConnections) -> None:
-    while not connections.lacks_a_spare:
-        connections.has_changed.clear()
-        try:
-            async with asyncio.timeout(_SURPLUS_SECONDS):
-                await connections.has_changed.wait()
-        except TimeoutError:
-            connections.keep_free(1)
