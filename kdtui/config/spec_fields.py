@@ -49,9 +49,7 @@ def read_spec(field: Field, *, may_expose: bool) -> Spec:
     )
     # Anything but a mapping has had its one complaint, and each further check would only repeat that.
     if isinstance(field.value, dict) or not field:
-        _check_name(spec.name, field["name"])
-        _check_finds_pods(spec, field)
-        _check_ports_and_paths(spec, field)
+        _check_whole(spec, field)
     return spec
 
 
@@ -59,15 +57,12 @@ def _namespace_or_all(text: str) -> str:
     return text if text == ALL_NAMESPACES else check_namespace(text)
 
 
-def _check_name(name: str, field: Field) -> None:
-    if is_blank(name):
-        field.complain("A spec needs a name.")
-    elif has_controls(name) or len(name) > _LONGEST_NAME:
-        field.complain(f"A name is one line of at most {_LONGEST_NAME} printable characters.")
-
-
-def _check_finds_pods(spec: Spec, field: Field) -> None:
-    """It goes by what is written, so that a wrong item is not reported as a missing one too."""
+def _check_whole(spec: Spec, field: Field) -> None:
+    if is_blank(spec.name):
+        field["name"].complain("A spec needs a name.")
+    elif has_controls(spec.name) or len(spec.name) > _LONGEST_NAME:
+        field["name"].complain(f"A name is one line of at most {_LONGEST_NAME} printable characters.")
+    # These go by what is written, so that a wrong item is not reported as a missing one too.
     has_selector = bool(field["selectors"].items() or field["match"].items())
     has_objects = bool(field["watches"].items() or field["manifests"].items() or field["release"])
     has_misspelt_key = any(key not in KEYS for key in field.value or ())
@@ -75,9 +70,6 @@ def _check_finds_pods(spec: Spec, field: Field) -> None:
         field["watches"].complain("A spec needs watches, selectors, match, manifests or a release.")
     elif spec.selectors_only and not has_selector:
         field["strategy"].complain("selectors-only needs a selector.")
-
-
-def _check_ports_and_paths(spec: Spec, field: Field) -> None:
     for port in clashing_ports(spec.forwards):
         field["forwards"].complain(f"Local port {port} is used twice.")
     if any(path == "-" or "\0" in path for path in spec.manifests):

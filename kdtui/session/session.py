@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Console
 from kdtui.cluster.recording.recording_cluster import RecordingContexts
-from kdtui.config.saved.disks import Scratch
+from kdtui.config.saved.file import Scratch
 from kdtui.config.saved.store import ConfigStore, open_store, open_store_for
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
@@ -30,12 +30,12 @@ from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_history import LogHistory
 from kdtui.session.options import FromDemo, Mode, SessionOptions
 from kdtui.session.recording.recorder import Recorder
-from kdtui.session.recording.sources import Sources
 from kdtui.session.sources import open_clusters
 from kdtui.session.targets import choices_of
 from kdtui.session.tour import Tour, set_scene
 
 if TYPE_CHECKING:
+    from kdtui.session.recording.active import ActiveRecording
     from kdtui.session.recording.opening import Recording
     from kdtui.session.recording.player import Player
 
@@ -63,7 +63,7 @@ class Session:
         self._wanted_logs = options.logs if self.has_logs else None
         sink = options.log_sink or self.log_history.receive
         contexts = RecordingContexts(self._clusters.contexts)
-        self.recorder = Recorder(contexts, clock, self.events, self._recording_sources)
+        self.recorder = Recorder(contexts, self.events, lambda path: self._begin_recording(path, clock))
         self._record_to = options.record
         recording = self._clusters.recording
         self.engine = Engine(
@@ -92,7 +92,12 @@ class Session:
             async with tasks.running():
                 self._start_recording()
                 engine = tasks.require((self.player or self.engine).run())
-                self._start_optional_tasks(tasks)
+                tasks.spawn(self.recorder.run(), "recording")
+                tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
+                if demo := self._clusters.demo:
+                    tasks.spawn(demo.play(), "playing the demo")
+                if self.tour:
+                    tasks.spawn(self.tour.run(), "guiding the tour")
                 try:
                     yield self
                     with suppress(Interrupted):
@@ -147,9 +152,14 @@ class Session:
             return None
         return Subscription(sink, replace(wanted, follow=False) if self.mode is Mode.SAVED else wanted, launched)
 
-    def _recording_sources(self) -> Sources:
+    def _begin_recording(self, path: Path, clock: Clock) -> "ActiveRecording":
+        from kdtui.session.recording.active import ActiveRecording  # It would slow every launch.
+
         follows_logs = self._wanted_logs is not None and self._wanted_logs.follow
-        return Sources(self.engine, self.workspace, self.event_history, self.log_history.buffer, follows_logs)
+        buffer = self.log_history.buffer
+        return ActiveRecording(
+            path, clock, self.engine, self.workspace, self.event_history, buffer, follows_logs=follows_logs
+        )
 
     def _start_recording(self) -> None:
         try:
@@ -157,14 +167,6 @@ class Session:
                 self.recorder.start(Path(self._record_to))
         except KdtuiError as error:
             self.events.note("", ITSELF, f"{error} Nothing is recorded.", effect="not recording")
-
-    def _start_optional_tasks(self, tasks: Tasks) -> None:
-        tasks.spawn(self.recorder.run(), "recording")
-        tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
-        if demo := self._clusters.demo:
-            tasks.spawn(demo.play(), "playing the demo")
-        if self.tour:
-            tasks.spawn(self.tour.run(), "guiding the tour")
 
     def _open_workspace(self, options: SessionOptions, store: ConfigStore) -> Workspace:
         saved = () if self._clusters.recording else store.specs

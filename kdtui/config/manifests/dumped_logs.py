@@ -35,7 +35,7 @@ class _Section(Struct, frozen=True):
 
 
 class _Place(Struct, frozen=True):
-    """Of all the logs of one pod."""
+    """Where all the logs of one pod are."""
 
     content: Path | bytes
     position: int
@@ -50,7 +50,7 @@ class DumpedLogs:
         return bool(self._places)
 
     def add_file(self, path: Path) -> None:
-        """One pod's, which its first line names."""
+        """The file has the logs of one pod, which its first line names."""
         try:
             size = path.stat().st_size
             with path.open("rb") as file:
@@ -118,7 +118,8 @@ def _sections(data: bytes) -> Iterator[_Section]:
         end = data.find(closing, found.end())
         position = end + len(closing)
         if end < 0:
-            end = position = len(data)
+            end = len(data)
+            position = end
         yield _Section((namespace, pod), container, found.start(), found.end(), end, position)
 
 

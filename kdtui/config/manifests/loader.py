@@ -4,27 +4,17 @@ import os
 import shlex
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kdtui.config.manifests.documents import (
-    is_another_tool_s,
-    is_meant_for_kubernetes,
-    listed_kind,
-    objects_in,
-    without_helms_preamble,
-)
 from kdtui.config.manifests.kustomize import Kustomization
-from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode, read_file
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.parsing.scalars import as_kubectl
-from kdtui.config.parsing.yaml_reader import read_documents
+from kdtui.config.parsing.yaml_reader import UNRENDERED, AliasBudget, as_kubectl, read_documents
 from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
@@ -32,7 +22,8 @@ from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.template import images_of, template_of
 from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.preconditions import check_definitions
-from kdtui.model.spec import Spec, Target, hooks_of
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.spec import Spec, Target, check_namespace, hooks_of
 
 _TILT_DISCOVERY = ("tilt.dev/v1alpha1", "KubernetesDiscovery")
 LARGEST = 128 * 2**20
@@ -53,9 +44,19 @@ _RENDERERS = {
 Input = Path | bytes | Kustomization
 """Bytes stand for standard input."""
 
+_NOT_TEXT = "It must be text. Put it in quotes."
+# These tools borrow the form of a manifest for their own config, which no cluster serves.
+_CONFIG_OF_A_TOOL = lazy_pattern(
+    r"(?:kind\.x-k8s\.io|kind\.sigs\.k8s\.io|k3d\.io|ctlptl\.dev|eksctl\.io|kubeadm\.k8s\.io|kpt\.dev|skaffold"
+    r"|backstage\.io|audit\.k8s\.io|(?:[\w.-]+\.)?config\.k8s\.io)/.*"
+)
+_FROM_A_REGISTRY = lazy_pattern(r"(?:(?:Pulled|Digest): \S+\r?\n)+")
+_BEFORE_A_TEMPLATE = lazy_pattern(r"(?:(?!---)[^\n]*\n){1,1000}(?=---\r?\n# Source: )")
+_TOP_LEVEL_KEY = lazy_pattern(r"(?m)^\W*(?:apiVersion|kind)\W?:")
+
 
 def _read_tilt_discovery(document: Field) -> Spec:
-    """Reads Tilt's KubernetesDiscovery objects as specs."""
+    """Reads one of Tilt's KubernetesDiscovery objects as a spec."""
     body = document["spec"]
     body.keys(("watches", "extraSelectors", "portForwardTemplateSpec", "podLogStreamTemplateSpec", "cluster"))
     targets = body["watches"].read_items(read_target)
@@ -251,17 +252,24 @@ def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, 
     """A folder may hold YAML that is not meant for Kubernetes, so there it is skipped and is no mistake."""
     name = name_of(file)
     mistakes = Mistakes(name)
-    text, had_a_preamble = without_helms_preamble(decode(content, name)[0])
+    text, had_a_preamble = _without_helms_preamble(decode(content, name)[0])
     if had_a_preamble:
         into.notices.append(f"Skipped what Helm printed before the first document in {name}.")
     templates = _helm_templates(text)
-    values = _read(text, name, budget, into.notices, is_in_folder=is_in_folder)
+    try:
+        values = read_documents(text, name, as_kubectl, budget, into.notices)
+    except InputError:
+        # A helmfile, or JSON with comments, is not valid YAML. A broken manifest must still be reported.
+        is_for_another_tool = Path(name).name.startswith("helmfile") or not _TOP_LEVEL_KEY.search(text)
+        if not (is_in_folder and is_for_another_tool) or budget.is_exceeded:
+            raise
+        values = [(1, None)]  # One document, with nothing for Kubernetes.
     documents = [Field(value, mistakes, f"document {number}", getattr(value, "line", 1)) for number, value in values]
-    wanted = [document for document in documents if not is_in_folder or is_meant_for_kubernetes(document)]
+    wanted = [document for document in documents if not is_in_folder or _is_meant_for_kubernetes(document)]
     for document in wanted:
-        if kind := listed_kind(document):
+        if kind := _listed_kind(document):
             into.listed[str(document["apiVersion"].value), kind] += 1
-        for item in objects_in(document):
+        for item in _objects_in(document):
             if (item["apiVersion"].value, item["kind"].value) == _TILT_DISCOVERY:
                 into.discoveries.append(_read_tilt_discovery(item))
             else:
@@ -271,13 +279,69 @@ def parse(file: Input, content: bytes, into: Manifests, budget: AliasBudget, *, 
         into.notices.append(f"Skipped what is not a Kubernetes object in {name}.")
 
 
-def _read(
-    text: str, name: str, budget: AliasBudget, notices: list[str], *, is_in_folder: bool
-) -> list[tuple[int, Any]]:
-    """Another tool's file that is not even YAML counts as one document with nothing for Kubernetes."""
-    try:
-        return read_documents(text, name, as_kubectl, budget, notices)
-    except InputError:
-        if is_in_folder and is_another_tool_s(Path(name).name, text) and not budget.is_exceeded:
-            return [(1, None)]
-        raise
+def _without_helms_preamble(text: str) -> tuple[str, bool]:
+    """Helm tells on stdout where it pulled a chart from, and what it updated. The lines keep their numbers."""
+    found = _BEFORE_A_TEMPLATE.match(text) or _FROM_A_REGISTRY.match(text)
+    said = [line for line in found[0].splitlines() if line.strip() and not line.startswith("#")] if found else []
+    if not (found and said) or _TOP_LEVEL_KEY.search(found[0]):
+        return text, False
+    return "\n" * found[0].count("\n") + text[found.end() :], True
+
+
+def _is_meant_for_kubernetes(document: Field) -> bool:
+    """False for other YAML, such as a chart's values, a kubeconfig or the config of kind."""
+    version, kind = str(document["apiVersion"].value), document["kind"].value
+    if _CONFIG_OF_A_TOOL.fullmatch(version) or (version, kind) == ("v1", "Config"):
+        return False
+    return bool(document["apiVersion"] or (document["kind"] and document["metadata"]))
+
+
+def _objects_in(document: Field) -> Iterator[Field]:
+    """The document itself, or the items of a list. One with a mistake is complained about and left out."""
+    item_kind = _listed_kind(document)
+    if item_kind is None:
+        earlier_mistakes = len(document.mistakes.found)
+        _check_object(document)
+        if len(document.mistakes.found) == earlier_mistakes:
+            yield document
+        return
+    for item in document["items"].items():
+        if item_kind and isinstance(item.value, dict):  # The server leaves these out of a PodList's items.
+            item.value.setdefault("apiVersion", document["apiVersion"].value)
+            item.value.setdefault("kind", item_kind)
+        yield from _objects_in(item)
+
+
+def _listed_kind(document: Field) -> str | None:
+    """`Pod` for a PodList, and empty for a List. None if it is no list."""
+    kind = document["kind"].value
+    # A custom kind may end in List too, and then its object has a name.
+    is_list = isinstance(kind, str) and kind.endswith("List") and not document["metadata"]["name"]
+    return str(kind).removesuffix("List") if is_list else None
+
+
+def _check_object(item: Field) -> None:
+    if not isinstance(item.value, dict):
+        item.complain("This is not a Kubernetes object, which is a mapping with apiVersion, kind and metadata.")
+        return
+    metadata = item["metadata"]
+    _check_text(item["apiVersion"])
+    _check_text(item["kind"])
+    why = " An object with only generateName cannot be followed or applied." if metadata["generateName"] else ""
+    _check_text(metadata["name"], why_needed=why)
+    namespace = metadata["namespace"]
+    if namespace and not isinstance(namespace.value, str):
+        namespace.complain(_NOT_TEXT)
+    elif namespace.value:
+        namespace.parsed(check_namespace)
+
+
+def _check_text(field: Field, why_needed: str = "") -> None:
+    # An unquoted `no` is read as False. It is there, and only lacks its quotes.
+    is_missing = not field.value and field.value is not False
+    if is_missing:
+        field.complain(f"It is missing.{why_needed}")
+    elif not isinstance(field.value, str):
+        field.complain(_NOT_TEXT)
+    elif "{{" in field.value:
+        field.complain(UNRENDERED)

@@ -17,8 +17,8 @@ from kdtui.config.manifests.loader import (
     parse,
     why_unrendered,
 )
-from kdtui.config.parsing.aliases import AliasBudget
 from kdtui.config.parsing.encoding import decode
+from kdtui.config.parsing.yaml_reader import AliasBudget
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.json_values import Document
 
@@ -88,7 +88,11 @@ class SavedFiles:
 
     def _read_objects(self, file: Path | bytes, *, is_in_folder: bool) -> None:
         """All of the file's, or none."""
-        content = self.logs.take_from(_in_utf_8(file)).removesuffix(_SIGN_OFF)
+        content = content_of(file)
+        # PowerShell saves a command's output as UTF-16. A log in UTF-8 may hold any bytes, so that stays as it is.
+        if not json.detect_encoding(content).startswith("utf-8"):
+            content = decode(content, name_of(file))[0].encode()
+        content = self.logs.take_from(content).removesuffix(_SIGN_OFF)
         self._bytes += len(content)
         self._check_size()
         found = Manifests()
@@ -104,10 +108,3 @@ class SavedFiles:
         if self._bytes > _MOST_BYTES:
             limit = f"{_MOST_BYTES // 2**20} MiB"
             raise InputError(f"The saved objects are larger than the limit of {limit}. Name fewer namespaces' folders.")
-
-
-def _in_utf_8(file: Path | bytes) -> bytes:
-    """PowerShell saves a command's output as UTF-16. A log in UTF-8 may hold any bytes, so that stays as it is."""
-    content = content_of(file)
-    is_wide = not json.detect_encoding(content).startswith("utf-8")
-    return decode(content, name_of(file))[0].encode() if is_wide else content

@@ -23,14 +23,11 @@ from kdtui.model.text import has_controls
 _POLL_SECONDS = 0.6
 _CONFIRM_SECONDS = 0.2
 _REST_PER_LOOK = 10  # A huge folder is looked at less often.
-
-Fingerprint = tuple[tuple[Path, int, int, int], ...]
 _NAMING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/name", "app")
 _HELMS_PLACEHOLDER = "release-name"
+
+Fingerprint = tuple[tuple[Path, int, int, int], ...]
 Inputs = tuple[Input, ...]
-
-
-# Notices when files change. It polls, to survive editors that replace files, and folders that do not exist yet.
 
 
 def fingerprint(paths: Iterable[Path]) -> Fingerprint:
@@ -46,7 +43,10 @@ def fingerprint(paths: Iterable[Path]) -> Fingerprint:
 
 
 async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
-    """`news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written."""
+    """Polls, so that it survives editors that replace files, and folders that do not exist yet.
+
+    `news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written.
+    """
     loop = asyncio.get_running_loop()
     earlier = None
     rest = 0.0
@@ -61,10 +61,7 @@ async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
 
 
 def name_for(documents: Sequence[Document]) -> str:
-    """Finds a name for piped manifests, which have no file to be named after.
-
-    The application that their labels agree on, else their first workload or object.
-    """
+    """Names piped manifests after the application that their labels agree on, else their first workload or object."""
     labelled = [labels for document in documents if isinstance(labels := document["metadata"].get("labels"), dict)]
     for key in _NAMING_LABELS:
         values = {str(labels[key]) for labels in labelled if labels.get(key)} - {_HELMS_PLACEHOLDER}

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.parsing.scalars import as_boolean
-from kdtui.config.parsing.yaml_reader import Map, Seq
+from kdtui.config.parsing.yaml_reader import Map, Seq, as_boolean
 from kdtui.model.errors import InputError, did_you_mean
 
 _T = TypeVar("_T")

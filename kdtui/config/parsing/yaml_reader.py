@@ -15,24 +15,103 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from kdtui.config.parsing.aliases import MOST_BYTES, MOST_VALUES, AliasBudget, Size, size_of
 from kdtui.model.errors import InputError
+
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+_BOOLEANS = {
+    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
+    **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
+}
+_INTEGER = re.compile(r"[-+]?(?:0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22}|0b[01]{1,64}|0|[1-9][0-9]{0,18})")
+_BARE_OCTAL = re.compile(r"[-+]?0[0-7]+")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?")
+_FLOAT_LENGTH_LIMIT = 100  # With an exponent of two digits, anything shorter is finite.
+
+_MOST_VALUES = 1_000_000
+_MOST_BYTES = 64 * 2**20
 
 # An escaped backslash is matched too, so that a `u` after it is not taken for an escape.
 _SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _SPACE = re.compile(r"\s*")
-DEEPEST = 100
+_DEEPEST = 100
 UNRENDERED = "This is an unrendered template. Render it first: helm template CHART | kdtui -f -"
 
 _INVALID = "This is not valid YAML"
 _KEY_IS_NOT_TEXT = "A key must be plain text, not a list or a mapping."
-_TOO_DEEP = f"This is nested deeper than the limit of {DEEPEST} levels."
-_TOO_MANY_ALIASED = f"Aliases expand past the limit of {MOST_VALUES:,} values or {DEEPEST} levels."
-_TOO_MUCH_ALIASED = f"Aliases expand past the limit of {MOST_BYTES // 2**20} MiB."
+_TOO_DEEP = f"This is nested deeper than the limit of {_DEEPEST} levels."
+_TOO_MANY_ALIASED = f"Aliases expand past the limit of {_MOST_VALUES:,} values or {_DEEPEST} levels."
+_TOO_MUCH_ALIASED = f"Aliases expand past the limit of {_MOST_BYTES // 2**20} MiB."
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAGS_OF_NON_TEXT = (":int", ":bool", ":float", ":null")
 _MOST_REPEATS_TOLD = 20
+
+
+def as_written(text: str) -> str | None:
+    """What unquoted text means in a config, where `no`, `1.10` and `22:22` mean what they say."""
+    return None if text in _NULLS else text
+
+
+def as_kubectl(text: str) -> object:
+    """For a manifest, Go's YAML 1.1: `on` is true and `010` is 8, while dates, `=` and `22:22` stay text."""
+    if text in _NULLS:
+        return None
+    if text[0] not in "+-.0123456789":
+        return _BOOLEANS.get(text, text)
+    digits = text.replace("_", "")
+    if _INTEGER.fullmatch(digits):
+        base = 8 if _BARE_OCTAL.fullmatch(digits) else 0  # 0 takes the base from the prefix.
+        return int(digits, base)
+    if len(digits) < _FLOAT_LENGTH_LIMIT and _FLOAT.fullmatch(digits):
+        return float(digits)
+    return text
+
+
+def as_boolean(text: str) -> bool | None:
+    return _BOOLEANS.get(text)
+
+
+class _Size(Struct, frozen=True):
+    """Of a value with every alias inside it written out. Keys count as values, and as text."""
+
+    values: int
+    text_bytes: int
+    levels: int  # Of lists and mappings, so 0 for a scalar.
+
+
+class AliasBudget(Struct):
+    """What aliases have added so far. Files that are read together share one budget.
+
+    An alias costs nothing while it is read, because it shares its anchor's value. Whatever copies, sends or
+    prints the document then pays for each alias in full, so a small file could fill the memory.
+    """
+
+    values: int = 0
+    text_bytes: int = 0
+
+    @property
+    def is_exceeded(self) -> bool:
+        return self.values > _MOST_VALUES or self.text_bytes > _MOST_BYTES
+
+
+def _size_of(value: Any) -> _Size:
+    """The walk is bounded, since each alias inside `value` has already been paid for."""
+    values = 0
+    text_bytes = 0
+    levels = 0
+    pending = [([value], 0)]  # Groups of siblings, each with the number of levels above it.
+    while pending:
+        siblings, depth = pending.pop()
+        values += len(siblings)
+        levels = max(levels, depth)
+        for sibling in siblings:
+            if isinstance(sibling, str):
+                text_bytes += len(sibling.encode(errors="replace"))
+            elif isinstance(sibling, dict):
+                pending.append(([*sibling, *sibling.values()], depth + 1))
+            elif isinstance(sibling, list):
+                pending.append((sibling, depth + 1))
+    return _Size(values, text_bytes, levels)
 
 
 def _from_json(text: str) -> str:
@@ -141,7 +220,7 @@ class _Refusal(Exception):
 
 class _Anchor(Struct):
     value: Any
-    size: Size | None = None  # Measured at the first alias.
+    size: _Size | None = None  # Measured at the first alias.
 
 
 class _Open(Struct):
@@ -176,7 +255,8 @@ class _Builder:
             elif kind is yaml.SequenceStartEvent:
                 self._open(Seq(line), event.anchor)
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                self._close()
+                closed = self._stack.pop()
+                self._add(closed.value, closed.anchor, closed.value.line)
             elif kind is yaml.AliasEvent:
                 self._add(self._resolve(event.anchor, line), None, line)
             elif kind is yaml.DocumentEndEvent:
@@ -191,13 +271,9 @@ class _Builder:
         return event.value if is_text else self._scalar(event.value)
 
     def _open(self, container: Map | Seq, anchor: str | None) -> None:
-        if len(self._stack) >= DEEPEST:
+        if len(self._stack) >= _DEEPEST:
             raise _Refusal(container.line, _TOO_DEEP)
         self._stack.append(_Open(container, anchor))
-
-    def _close(self) -> None:
-        closed = self._stack.pop()
-        self._add(closed.value, closed.anchor, closed.value.line)
 
     def _resolve(self, name: str, line: int) -> Any:
         anchor = self._anchors.get(name)
@@ -205,12 +281,13 @@ class _Builder:
             # It is not named, since it may be a password that starts with a star.
             raise _Refusal(line, "This alias has no finished anchor before it. Text that starts with * needs quotes.")
         if anchor.size is None:
-            anchor.size = size_of(anchor.value)
-        self._budget.spend(anchor.size)
-        too_deep = len(self._stack) + anchor.size.levels > DEEPEST
-        if too_deep or self._budget.values > MOST_VALUES:
+            anchor.size = _size_of(anchor.value)
+        self._budget.values += anchor.size.values
+        self._budget.text_bytes += anchor.size.text_bytes
+        too_deep = len(self._stack) + anchor.size.levels > _DEEPEST
+        if too_deep or self._budget.values > _MOST_VALUES:
             raise _Refusal(line, _TOO_MANY_ALIASED)
-        if self._budget.text_bytes > MOST_BYTES:
+        if self._budget.text_bytes > _MOST_BYTES:
             raise _Refusal(line, _TOO_MUCH_ALIASED)
         return anchor.value
 

@@ -1,7 +1,10 @@
-"""Reads one config file."""
+"""One config file: reads it, and replaces it on the disk or, for the demo, only in memory."""
 
 import os
+import stat
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -9,8 +12,7 @@ from msgspec import Struct, field
 from kdtui.config.parsing.encoding import Encoding, decode, read_file
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.parsing.scalars import as_written
-from kdtui.config.parsing.yaml_reader import read_documents
+from kdtui.config.parsing.yaml_reader import as_written, read_documents
 from kdtui.config.settings.keymap import read_keymap
 from kdtui.config.spec_fields import read_spec
 from kdtui.model.errors import InputError
@@ -19,6 +21,9 @@ from kdtui.model.spec import Spec
 VERSION = 1
 LARGEST = 4 * 2**20
 _SETTINGS = ("theme", "keys", "readonly", "notify")
+
+_NEW_FILE_MODE = 0o644
+_ANY_WRITE_BIT = 0o222
 
 
 class ConfigFile(Struct, frozen=True, kw_only=True):
@@ -106,3 +111,58 @@ def _read_specs(field: Field, *, may_expose: bool) -> tuple[tuple[Spec, ...], di
         specs.append(spec)
         lines.setdefault(spec.name, item.line)
     return tuple(specs), lines
+
+
+class Disk:
+    """None stands for no file."""
+
+    keeps_saves = True
+
+    def read(self, path: Path) -> bytes | None:
+        return read_if_there(path)
+
+    def replace(self, path: Path, expected: bytes | None, data: bytes | None) -> None:
+        """Atomically, and only if the file still holds `expected`. Its mode, its owner and a symlink to it all stay."""
+        target = path.resolve()
+        temporary = None
+        try:
+            original = target.stat() if expected is not None and target.exists() else None
+            # A rename needs only the folder's permission, so the file's own is checked here.
+            # `os.access` lets root write anything, so the mode counts too.
+            if original and not (original.st_mode & _ANY_WRITE_BIT and os.access(target, os.W_OK)):
+                raise InputError(f"Cannot save {path}: it is read-only.")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+            temporary = Path(name)
+            with os.fdopen(handle, "wb") as file:
+                file.write(data or b"")
+                file.flush()
+                os.fsync(handle)
+                os.fchmod(handle, stat.S_IMODE(original.st_mode) if original else _NEW_FILE_MODE)
+                if original:
+                    with suppress(PermissionError):
+                        os.fchown(handle, original.st_uid, original.st_gid)
+            if read_if_there(target) != expected:
+                raise InputError(f"{path} has been changed by someone else, so it was left alone.")
+            if data is None:
+                target.unlink()
+            else:
+                temporary.replace(target)
+        except OSError as error:
+            raise InputError(f"Cannot save {path}: {error.strerror}.") from None
+        finally:
+            if temporary:
+                temporary.unlink(missing_ok=True)
+
+
+class Scratch(Disk):
+    keeps_saves = False
+
+    def __init__(self) -> None:
+        self._saved: dict[Path, bytes | None] = {}
+
+    def read(self, path: Path) -> bytes | None:
+        return self._saved[path] if path in self._saved else super().read(path)
+
+    def replace(self, path: Path, expected: bytes | None, data: bytes | None) -> None:
+        self._saved[path] = data

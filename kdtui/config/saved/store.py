@@ -12,8 +12,7 @@ from platformdirs import user_config_path
 from kdtui.config.parsing.encoding import decode
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.saved.disks import Disk
-from kdtui.config.saved.file import ConfigFile, parse_config, read_if_there, read_readonly, root_of
+from kdtui.config.saved.file import ConfigFile, Disk, parse_config, read_if_there, read_readonly, root_of
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.model.errors import InputError, did_you_mean
@@ -26,18 +25,8 @@ def _user_file() -> Path:
     return user_config_path("kdtui") / "config.yaml"
 
 
-def _project_file_here() -> Path:
-    return Path(PROJECT_FILE).absolute()
-
-
-def _project_file_of_repository() -> Path:
-    """The nearest one up to the repository's root, or else where a new one belongs. Outside one, it looks only here."""
-    candidates = _project_files_of_repository()
-    return next(filter(_exists, candidates), candidates[-1])
-
-
 def _project_files_of_repository() -> list[Path]:
-    """Each place where there may be one, the nearest first."""
+    """Each place where there may be one, from here up to the repository's root. Outside a repository, only here."""
     folders = [Path.cwd(), *Path.cwd().parents]
     depth = next((index for index, folder in enumerate(folders) if _exists(folder / ".git")), 0)
     return [folder / PROJECT_FILE for folder in folders[: depth + 1]]
@@ -80,7 +69,10 @@ def config_paths(flag: str | None, *, looks_up: bool) -> tuple[Path, Path | None
     """The user's file and the project's. `--config` names one to use alone."""
     if flag:
         return Path(flag).absolute(), None
-    return _user_file(), _project_file_of_repository() if looks_up else _project_file_here()
+    if not looks_up:
+        return _user_file(), Path(PROJECT_FILE).absolute()
+    candidates = _project_files_of_repository()
+    return _user_file(), next(filter(_exists, candidates), candidates[-1])  # A new one belongs at the root.
 
 
 def open_store(
@@ -191,7 +183,10 @@ class ConfigStore:
             is_taken = after.name in self.specs or after.name in file.lines
             if is_taken and after.name != old_name:
                 raise InputError(f'There is already a spec named "{after.name}".')
-            _check_in_itself(after, file)
+            # A spec that is wrong would not read back, and `_write` would blame the file's layout for that.
+            mistakes = Mistakes(str(file.path))
+            read_spec(Field(fields_of(after), mistakes), may_expose=not file.is_project)
+            mistakes.check()
         index = file.specs.index(before) if before else None
         specs: list[Spec | None] = list(file.specs)
         if index is None:
@@ -238,13 +233,6 @@ class ConfigStore:
                 return data
         problem = "other specs share this part through a YAML anchor, or the layout is too unusual"
         raise InputError(f"Cannot edit {wanted.path}: {problem}. Edit it by hand.")
-
-
-def _check_in_itself(spec: Spec, file: ConfigFile) -> None:
-    """A spec that is wrong would not read back, and `_write` would blame the file's layout for that."""
-    mistakes = Mistakes(str(file.path))
-    read_spec(Field(fields_of(spec), mistakes), may_expose=not file.is_project)
-    mistakes.check()
 
 
 def _meaning(file: ConfigFile) -> object:

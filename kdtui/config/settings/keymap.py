@@ -120,8 +120,4 @@ def _check_no_clash(field: Field, action_id: str, in_effect: dict[str, str]) -> 
 
 
 def _groups_live_with(group: str) -> set[str]:
-    live: set[str] = set()
-    for groups in PLACES.values():
-        if group in groups:
-            live.update(groups)
-    return live
+    return {other for groups in PLACES.values() if group in groups for other in groups}

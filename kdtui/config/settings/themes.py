@@ -8,8 +8,7 @@ from msgspec import Struct
 from kdtui.config.parsing.encoding import decode, read_file
 from kdtui.config.parsing.fields import Field
 from kdtui.config.parsing.mistakes import Mistakes
-from kdtui.config.parsing.scalars import as_written
-from kdtui.config.parsing.yaml_reader import read_documents
+from kdtui.config.parsing.yaml_reader import as_written, read_documents
 from kdtui.model.errors import InputError, did_you_mean
 
 ROLES = ("background", "surface", "text", "muted", "border", "accent", "selection", "healthy", "progressing", "failing")

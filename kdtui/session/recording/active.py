@@ -13,6 +13,8 @@ from kdtui.cluster.recording import records
 from kdtui.cluster.recording.encoder import RecordEncoder
 from kdtui.cluster.recording.file import RecordingWriter
 from kdtui.cluster.recording.recording_cluster import RecordingCluster
+from kdtui.config.workspace import Workspace
+from kdtui.discovery.engine import Engine
 from kdtui.discovery.runtime import Tasks
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event, ObjectEvent, Settled
@@ -20,8 +22,9 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
+from kdtui.session.history.event_history import EventHistory
+from kdtui.session.history.log_buffer import LogBuffer
 from kdtui.session.recording.notes import LogNotes, StoryNotes
-from kdtui.session.recording.sources import Sources
 
 _TICK_SECONDS = 5
 _SECONDS_TO_COMPLETE = 20
@@ -30,13 +33,24 @@ _CRASHED_LINES = 500
 
 
 class ActiveRecording:
-    def __init__(self, path: Path, clock: Clock, sources: Sources) -> None:
+    def __init__(
+        self,
+        path: Path,
+        clock: Clock,
+        engine: Engine,
+        workspace: Workspace,
+        event_history: EventHistory,
+        log_buffer: LogBuffer,
+        *,
+        follows_logs: bool,
+    ) -> None:
         self.path = path
         self._clock = clock
         self._started = clock()
         self._writer: RecordingWriter | None = RecordingWriter(path, self._started)
-        self._sources = sources
-        self._engine = engine = sources.engine
+        self._engine = engine
+        self._workspace = workspace
+        self._follows_logs = follows_logs
         self._unwritten: list[records.Record] = []
         self._writing = threading.Lock()
         self._latest = 0.0
@@ -54,8 +68,8 @@ class ActiveRecording:
         self._story = StoryNotes(self.now, self._keep)
         engine.show_neighbours()  # Else its replay could not tell a broken Service from none.
         self._unsubscribe = engine.events.subscribe(self._heard)
-        self.logs.add_earlier(sources.log_buffer)
-        self._story.add_earlier(sources.event_history, engine.connections)
+        self.logs.add_earlier(log_buffer)
+        self._story.add_earlier(event_history, engine.connections)
 
     def now(self) -> float:
         """It never goes back, even if this machine's clock does."""
@@ -75,8 +89,12 @@ class ActiveRecording:
         if self._writer:
             self._take_stock()
             self.logs.flush(next_in)
-            self._tick()
-            self._ask_for_what_is_lacking()
+            if not self._unwritten and self.now() - self._written_at >= _TICK_SECONDS:
+                self._keep(records.Tick(time=self.now()))
+            if self._unwritten:
+                self._written_at = self.now()
+            if self._begins_late and (self._listing is None or self._listing.done()):
+                self._listing = self.tasks.spawn(self._list_again(), "recording")
             await asyncio.to_thread(self._write_out)
 
     async def complete(self) -> None:
@@ -87,7 +105,10 @@ class ActiveRecording:
                     await self._engine.settled()
                     self._take_stock()
                     await asyncio.gather(*self._lookups, return_exceptions=True)
-                    await self._last_lines()
+                    if self._follows_logs:
+                        await asyncio.sleep(_SECONDS_FOR_LAST_LINES)
+                    else:
+                        await self._engine.logs_drained()
 
     def end(self) -> None:
         self._unsubscribe()
@@ -110,7 +131,7 @@ class ActiveRecording:
             count = len(self._unwritten)  # The loop may be adding more.
             batch = self._unwritten[:count]
             del self._unwritten[:count]
-            writer, self._writer = self._writer, None  # If it fails, it stays away.
+            writer, self._writer = self._writer, None  # A writer that fails is not put back, so it is not used again.
             if writer and batch:
                 writer.write(batch)
             self._writer = writer
@@ -131,9 +152,9 @@ class ActiveRecording:
 
     def _take_stock(self, *, may_ask: bool = True) -> None:
         self._note_skews()
-        self._story.look_at_view(self._sources.workspace, self._engine.places)
+        self._story.look_at_view(self._workspace, self._engine.places)
         changed, self._changed = self._changed, set()
-        chosen = {spec.name for spec in self._sources.workspace.specs}
+        chosen = {spec.name for spec in self._workspace.specs}
         for status in filter(None, map(self._engine.status, sorted(changed))):
             self._keep_what_is_used(status.context, status.used_objects)
             self._story.look_at_health(status)
@@ -141,12 +162,6 @@ class ActiveRecording:
                 self._story.look_at_spec(status)
             if may_ask:
                 self._ask_for_revisions(status)
-
-    def _tick(self) -> None:
-        if not self._unwritten and self.now() - self._written_at >= _TICK_SECONDS:
-            self._keep(records.Tick(time=self.now()))
-        if self._unwritten:
-            self._written_at = self.now()
 
     def _note_sync(self) -> None:
         if not self._is_synced:
@@ -170,10 +185,6 @@ class ActiveRecording:
             if has_own_revisions and is_new and node.entry.resource.get("status.observedGeneration") == generation:
                 self._revisions_read[node.ref] = generation
                 self._look_up(self._read_revisions(status.context, node.ref))
-
-    def _ask_for_what_is_lacking(self) -> None:
-        if self._begins_late and (self._listing is None or self._listing.done()):
-            self._listing = self.tasks.spawn(self._list_again(), "recording")
 
     def _look_up(self, work: Coroutine[Any, Any, None]) -> None:
         task = self.tasks.spawn(work, "recording")
@@ -204,9 +215,3 @@ class ActiveRecording:
                         await self._engine.inspector.log_of_run(
                             status.context, pod, container.name, run, tail=_CRASHED_LINES
                         )
-
-    async def _last_lines(self) -> None:
-        if self._sources.follows_logs:
-            await asyncio.sleep(_SECONDS_FOR_LAST_LINES)
-        else:
-            await self._engine.logs_drained()

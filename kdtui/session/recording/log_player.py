@@ -77,7 +77,7 @@ class LogPlayer:
         if end <= start:
             return
         self._delivered[id(stream)] = end
-        indexes = range(start.part, end.part + bool(end.line))
+        indexes = range(start.part, end.part + 1 if end.line else end.part)
         if before or self._options.tail is None:
             pieces: Iterable[_Piece] = (_piece(stream.parts, index, start, end) for index in indexes)
         else:
@@ -125,10 +125,13 @@ def _last(tail: int, pieces: Iterable[_Piece]) -> Iterator[_Piece]:
     for lines, mark in pieces:
         if tail <= 0:
             break
-        kept = lines if mark else lines[max(0, len(lines) - tail) :]
-        tail -= 0 if mark else len(kept)
-        if newest_first and not (mark or newest_first[-1][1]):
+        if mark:  # A line of kdtui's own does not count towards the tail.
+            newest_first.append((lines, mark))
+            continue
+        kept = lines[-tail:]
+        tail -= len(kept)
+        if newest_first and not newest_first[-1][1]:
             newest_first[-1][0][:0] = kept
         else:
-            newest_first.append((kept, mark))
+            newest_first.append((kept, None))
     return reversed(newest_first)

@@ -42,11 +42,11 @@ class LogNotes:
 
     def add_earlier(self, buffer: LogBuffer) -> None:
         """A track with no container has warnings and rollout steps, which a replay finds out again."""
-        for track in (track for track in buffer.tracks.values() if track.container):
-            for mark, found in groupby(track.records, attrgetter("mark")):
-                self.add(
-                    LogBatch(track.subject, track.container, [line for each in found for line in each.lines], mark)
-                )
+        for track in buffer.tracks.values():
+            if track.container:
+                for mark, group in groupby(track.records, attrgetter("mark")):
+                    lines = [line for record in group for line in record.lines]
+                    self.add(LogBatch(track.subject, track.container, lines, mark))
 
     def add(self, batch: LogBatch) -> None:
         if not batch.lines:
@@ -98,8 +98,16 @@ class StoryNotes:
             match event:
                 case Acted():
                     self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
-                case Crashed():
-                    self._earlier_crash(event)
+                case Crashed(run=Run() as run) if run.exit:
+                    crash = records.EarlierCrash(
+                        **self._about(event),
+                        container=event.container,
+                        run=run.number,
+                        exit_code=run.exit.exit_code,
+                        reason=run.exit.reason,
+                        last_lines=tuple(event.last_lines),
+                    )
+                    self._keep(crash)
 
     def heard(self, event: Event) -> None:
         match event:
@@ -127,10 +135,11 @@ class StoryNotes:
             self._keep(replace(view, time=self._now()))
 
     def look_at_health(self, status: SpecStatus) -> None:
-        is_failing = status.verdict.health is Health.FAILING
-        if is_failing and status.name not in self._failing:
+        if status.verdict.health is not Health.FAILING:
+            self._failing.discard(status.name)
+        elif status.name not in self._failing:
+            self._failing.add(status.name)
             self._mark("failure", f"{status.name}: {cause_of(status.verdict)}")
-        self._failing = self._failing | {status.name} if is_failing else self._failing - {status.name}
 
     def look_at_spec(self, status: SpecStatus) -> None:
         if status.state is SpecState.DISABLED:
@@ -141,23 +150,14 @@ class StoryNotes:
             self._keep(replace(spec, time=self._now()))
 
     def _connection(self, event: Connection) -> None:
-        if event.problem or event.context in self._stale:
-            self._stale = self._stale | {event.context} if event.problem else self._stale - {event.context}
-            problem = event.problem or ""
-            self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
-
-    def _earlier_crash(self, event: Crashed) -> None:
-        run = event.run
-        if run and (ended := run.exit):
-            crash = records.EarlierCrash(
-                **self._about(event),
-                container=event.container,
-                run=run.number,
-                exit_code=ended.exit_code,
-                reason=ended.reason,
-                last_lines=tuple(event.last_lines),
-            )
-            self._keep(crash)
+        if event.problem:
+            self._stale.add(event.context)
+        elif event.context in self._stale:
+            self._stale.remove(event.context)
+        else:
+            return
+        problem = event.problem or ""
+        self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
 
     def _about(self, event: ObjectEvent) -> dict[str, Any]:
         subject = event.subject

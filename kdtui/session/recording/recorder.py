@@ -12,8 +12,7 @@ from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ITSELF, RecorderChanged
 from kdtui.model.logs.lines import LogBatch
-from kdtui.model.time import Clock, brief
-from kdtui.session.recording.sources import Sources
+from kdtui.model.time import brief
 
 if TYPE_CHECKING:
     from kdtui.session.recording.active import ActiveRecording
@@ -23,12 +22,11 @@ _WRITE_SECONDS = 1
 
 class Recorder:
     def __init__(
-        self, contexts: RecordingContexts, clock: Clock, events: EventBus, sources: Callable[[], Sources]
+        self, contexts: RecordingContexts, events: EventBus, begin: Callable[[Path], "ActiveRecording"]
     ) -> None:
         self._contexts = contexts
-        self._clock = clock
         self._events = events
-        self._sources = sources
+        self._begin = begin
         self._active: ActiveRecording | None = None
         self._begun = asyncio.Event()
         contexts.opened = self._opened
@@ -52,20 +50,18 @@ class Recorder:
 
     def start(self, path: Path) -> None:
         """Raises `KdtuiError` if the file cannot be made."""
-        from kdtui.session.recording.active import ActiveRecording  # It would slow every launch.
-
-        self._active = ActiveRecording(path, self._clock, self._sources())
+        self._active = self._begin(path)
         for context, cluster in self._contexts.clusters.items():
             self._active.record_from(context, cluster)
         self._begun.set()
         self._events.publish(RecorderChanged())
 
     def stop(self) -> None:
-        take, self._active = self._active, None
-        if take:
+        active, self._active = self._active, None
+        if active:
             self._begun.clear()
             try:
-                take.end()
+                active.end()
             except KdtuiError as error:
                 self._tell_of_failure(error)
             self._events.publish(RecorderChanged())
@@ -78,19 +74,19 @@ class Recorder:
     async def run(self) -> None:
         while True:
             await self._begun.wait()
-            await self._keep_writing()
+            if self._active:
+                await self._keep_writing(self._active)
 
-    async def _keep_writing(self) -> None:
-        if not (take := self._active):
-            return
-        shown = ""
+    async def _keep_writing(self, active: "ActiveRecording") -> None:
+        shown_length = ""
         try:
-            async with take.tasks.running():
-                take.catch_up()
-                while self._active is take:
+            async with active.tasks.running():
+                active.catch_up()
+                while self._active is active:
                     await asyncio.sleep(_WRITE_SECONDS)
-                    await take.write(next_in=_WRITE_SECONDS)
-                    if shown != (shown := brief(self.length)):
+                    await active.write(next_in=_WRITE_SECONDS)
+                    if (length := brief(self.length)) != shown_length:
+                        shown_length = length
                         self._events.publish(RecorderChanged())
         except* KdtuiError as errors:
             self._tell_of_failure(errors.exceptions[0])

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.config.manifests.loader import load_manifests
-from kdtui.config.parsing.scalars import as_written
-from kdtui.config.parsing.yaml_reader import read_documents
+from kdtui.config.parsing.yaml_reader import as_written, read_documents
 from kdtui.config.saved.file import parse_config
 from kdtui.model.errors import InputError
 
