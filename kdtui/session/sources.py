@@ -46,7 +46,11 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
         case FromContexts(contexts, mode):
             return Clusters(contexts, mode)
         case FromDemo(tour):
-            return _open_demo(options, is_a_tour=tour)
+            from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
+            from kdtui.cluster.memory.demo import NAMESPACE, Demo
+
+            demo = Demo(options.clock, MemoryCluster())
+            return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo, is_a_tour=tour)
         case FromFiles(paths):
             return _open_saved(options, paths)
         case FromRecording() as source:
@@ -63,14 +67,6 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
                 path, console, options.clock, current=options.context, as_user=as_user, as_groups=as_groups
             )
             return Clusters(contexts, Mode.REAL)
-
-
-def _open_demo(options: SessionOptions, *, is_a_tour: bool) -> Clusters:
-    from kdtui.cluster.memory.cluster import MemoryCluster, MemoryContexts
-    from kdtui.cluster.memory.demo import NAMESPACE, Demo
-
-    demo = Demo(options.clock, MemoryCluster())
-    return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo, is_a_tour=is_a_tour)
 
 
 def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:

@@ -162,7 +162,9 @@ class Forwarder:
             await happens_within(self._spec_changed, _EARLIER_PODS_SECONDS if elsewhere else None)
 
     def _reroute(self) -> None:
-        spec, found, problem = None, None, ""
+        spec = None
+        found = None
+        problem = ""
         try:
             with contained("choosing a forward's pod"):
                 self._check_server()

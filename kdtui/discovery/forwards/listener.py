@@ -16,10 +16,7 @@ _RETRY_SECONDS = 1
 
 
 def bind(addresses: Sequence[str], port: int) -> list[socket.socket]:
-    """Binds a forward's local port.
-
-    One port on all the addresses, or on none. No address means loopback, over both IPv4 and IPv6.
-    """
+    """Binds one port on all the addresses, or on none. No address means loopback, over both IPv4 and IPv6."""
     with ExitStack() as undo:
         bound: list[socket.socket] = []
         for host in _hosts(addresses):
@@ -52,16 +49,14 @@ def _explained(error: Exception, host: str, port: int) -> str:
     return f"Cannot listen on {host}: {os.strerror(error.errno or 0).lower()}."
 
 
-# Accepts a bound port's clients.
-#
-# Not `asyncio.start_server`, which prints a traceback when there are no descriptors left, nor `loop.sock_accept`, which
-# loses a client that arrives as it is cancelled.
-
-
 async def serve_clients(
     listening: socket.socket, serve: Callable[[socket.socket], Coroutine[Any, Any, None]], failed: Callable[[str], None]
 ) -> None:
-    """Until cancelled, and then ends every client's task. `serve` owns its socket. `failed` is given a sentence."""
+    """Accepts until cancelled, and then ends every client's task. `serve` owns its socket. `failed` gets a sentence.
+
+    Not `asyncio.start_server`, which prints a traceback when there are no descriptors left, nor `loop.sock_accept`,
+    which loses a client that arrives as it is cancelled.
+    """
     unserved: set[socket.socket] = set()  # A task that is cancelled before it starts cannot close its own.
 
     async def start(client: socket.socket) -> None:

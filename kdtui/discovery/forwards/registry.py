@@ -85,7 +85,12 @@ class Forwards:
                 self._remove(key)
             elif spec and running.get(key.spec) == key.place:
                 entry.forwarder.follow(replace(spec, context=key.place.context))
-        self._add_declared({name: (enabled[name], place) for name, place in running.items()})
+        # A forward that runs in the spec's earlier place counts, or a second would wait to take over its port.
+        settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
+        for name, place in running.items():
+            for forward in enabled[name].forwards:
+                if (name, forward) not in settled:
+                    self._add(enabled[name], place, forward, by_hand=False)
 
     def start_tasks(self) -> None:
         """The engine calls this as it runs, after each change."""
@@ -93,17 +98,11 @@ class Forwards:
             if not entry.task:
                 entry.task = self._connections.tasks.spawn(entry.forwarder.run(), "forwarding a port")
 
-    def _add_declared(self, running: Mapping[str, tuple[Spec, Place]]) -> None:
-        # One that runs in the spec's earlier place counts, or a second would wait to take over its port.
-        settled = self._stopped | {(key.spec, key.forward) for key in self._entries}
-        for name, (spec, place) in running.items():
-            for forward in spec.forwards:
-                if (name, forward) not in settled:
-                    self._add(spec, place, forward, by_hand=False)
-
     def _hand_over(self, spec: Spec, place: Place) -> None:
         """A forward that was started by hand, once saved, goes on as the spec's own and drops no connection."""
-        for key, entry in list(self._entries.items()) if spec.forwards else ():
+        if not spec.forwards:
+            return
+        for key, entry in list(self._entries.items()):
             status = entry.forwarder.status
             saved = _Key(spec.name, place, replace(status.pinned, via=""))
             is_declared = key.place == place and saved.forward in spec.forwards and saved not in self._entries

@@ -131,13 +131,6 @@ def _first_run(status: ContainerStatus, options: LogOptions, launched: datetime)
     return oldest if died_recently and not newest.exit else newest
 
 
-# Finds where a followed response starts to repeat itself.
-#
-# The kubelet opens a log's current file once for each rotation. If a reader lags through two of them, the kubelet
-# skips the file between and sends the current one twice. Stamps also step back between stdout and stderr, and when a
-# node's clock is set. So a replay is a step back to a line that has come before, with the same stamp and bytes.
-
-
 class _Block(Struct):
     """Consecutive lines, as their hashes."""
 
@@ -146,7 +139,12 @@ class _Block(Struct):
 
 
 class Replays:
-    """It is given the new lines of one response, in their order."""
+    """Finds where a followed response starts to repeat itself. It is given the response's new lines, in their order.
+
+    The kubelet opens a log's current file once for each rotation. If a reader lags through two of them, the kubelet
+    skips the file between and sends the current one twice. Stamps also step back between stdout and stderr, and when a
+    node's clock is set. So a replay is a step back to a line that has come before, with the same stamp and bytes.
+    """
 
     def __init__(self) -> None:
         self._blocks = deque([_Block()], maxlen=_MOST_BLOCKS)

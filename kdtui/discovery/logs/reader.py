@@ -234,18 +234,10 @@ class ContainerReader:
             await self._deliver([gap], Mark.GAP)
 
     async def _failed(self, progress: RunProgress, error: ClusterError) -> None:
+        """Ends the run if asking again is of no use, and else waits before the next attempt."""
         pauses = self._pauses
         pauses.failures += 1
         pause = pauses.after_failure.next() if pauses.failures > 1 else _FIRST_RETRY_SECONDS
-        await self._report_failure(progress, error)
-        if self._options.follow and not self._runtime.live.is_set():
-            pauses.forget_failures()  # The whole cluster is away, and the reader waits for its return instead.
-        elif progress.state is not RunState.DONE:
-            await happens_within(self._status_changed, pause)
-
-    async def _report_failure(self, progress: RunProgress, error: ClusterError) -> None:
-        """Ends the run if asking again is of no use."""
-        pauses = self._pauses
         log_is_absent = isinstance(error, Rejected | NotFound)
         out_of_attempts = pauses.failures >= _ATTEMPTS
         if not log_is_absent:
@@ -262,6 +254,10 @@ class ContainerReader:
         elif pauses.failures > 1 and self._runtime.live.is_set() and str(error) != pauses.marked_error:
             pauses.marked_error = str(error)
             await self._mark(Mark.ERROR, f"cannot read the log, retrying: {error}")
+        if self._options.follow and not self._runtime.live.is_set():
+            pauses.forget_failures()  # The whole cluster is away, and the reader waits for its return instead.
+        elif progress.state is not RunState.DONE:
+            await happens_within(self._status_changed, pause)
 
     async def _abandon(self, progress: RunProgress, loss: str) -> None:
         if progress.state is RunState.OPEN:

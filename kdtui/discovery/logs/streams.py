@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from kdtui.discovery.logs.bookmark import Bookmark
 from kdtui.discovery.logs.pod_log import PodLog
@@ -96,7 +97,8 @@ class LogStreams:
         if self._most_on_a_node is None:
             return self._slots
         if key not in self._nodes:
-            self._nodes[key] = StreamSlots(self._most_on_a_node, _followed, self._is_in_focus, self._moved_on_node)
+            size_of = attrgetter("containers_to_follow")
+            self._nodes[key] = StreamSlots(self._most_on_a_node, size_of, self._is_in_focus, self._moved_on_node)
         return self._nodes[key]
 
     def _take_stock(self, key: _NodeKey) -> None:
@@ -136,10 +138,6 @@ class LogStreams:
             if starts:
                 wanted[status.name] = None if None in starts else min(filter(None, starts))
         return wanted
-
-
-def _followed(stream: PodLog) -> int:
-    return stream.containers_to_follow
 
 
 def _start(since: timedelta | datetime | None, launched: datetime) -> datetime | None:

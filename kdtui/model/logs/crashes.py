@@ -8,8 +8,7 @@ from itertools import islice
 from msgspec import Struct
 
 from kdtui.model.logs import phrases
-from kdtui.model.logs.fields import headline_of_fields
-from kdtui.model.logs.headlines import Headline, first_worded, trace_headline
+from kdtui.model.logs.headlines import Headline, first_worded, headline_of_fields, trace_headline
 from kdtui.model.logs.levels import is_trace, is_uncaught, level_of_record
 from kdtui.model.logs.lines import message_of, stamp_of, time_of
 from kdtui.model.logs.reader import PREFIX, is_logged, opener_of, records_of, visible
@@ -35,9 +34,6 @@ _LONGEST_SHUTDOWN = timedelta(minutes=2)
 _GAP = "    [lines left out]"  # Indented, so that it does not end the trace that it stands in.
 
 
-# Picks, among the last records of a dead run, the one that tells why it died.
-
-
 class _Failure(Struct, frozen=True):
     lines: range
     is_fatal: bool
@@ -46,12 +42,23 @@ class _Failure(Struct, frozen=True):
 
 
 def cause_of_crash(messages: Sequence[str]) -> range | None:
-    """The lines of that record. None if no failure is near enough to the end."""
+    """The lines of the record that tells why a run died. None if no failure is near enough to the end."""
     records = records_of(messages)[-_MOST_RECORDS:]
     usage = _closing_usage(messages, records)
     if usage is not None:
         return _cause_of_usage(messages, records, usage)
-    return _most_trusted(messages, _failures(messages, records))
+    failures = _failures(messages, records)
+    fatal = [failure for failure in failures if failure.is_fatal]
+    recent = [failure for failure in failures if failure.work_after <= _WORK_AFTER_AN_ERROR]
+    in_order_of_trust = (
+        [failure for failure in fatal if _POSTGRES_PANIC in visible(messages[failure.lines.start])],
+        [failure for failure in recent if failure.is_fatal and not failure.is_aftermath],
+        [failure for failure in recent if not failure.is_aftermath],
+        [failure for failure in fatal if not failure.is_aftermath],
+        fatal,
+        recent,
+    )
+    return next((latest_first[0].lines for latest_first in in_order_of_trust if latest_first), None)
 
 
 def _shows_cause(messages: Sequence[str]) -> bool:
@@ -79,20 +86,6 @@ def _surely_begins_record(message: str) -> bool:
     line = visible(message)
     opener = opener_of(line)
     return is_logged(line) or (opener is not None and opener.surely_begins_trace)
-
-
-def _most_trusted(messages: Sequence[str], failures: list[_Failure]) -> range | None:
-    fatal = [failure for failure in failures if failure.is_fatal]
-    recent = [failure for failure in failures if failure.work_after <= _WORK_AFTER_AN_ERROR]
-    in_order_of_trust = (
-        [failure for failure in fatal if _POSTGRES_PANIC in visible(messages[failure.lines.start])],
-        [failure for failure in recent if failure.is_fatal and not failure.is_aftermath],
-        [failure for failure in recent if not failure.is_aftermath],
-        [failure for failure in fatal if not failure.is_aftermath],
-        fatal,
-        recent,
-    )
-    return next((latest_first[0].lines for latest_first in in_order_of_trust if latest_first), None)
 
 
 def _failures(messages: Sequence[str], records: list[range]) -> list[_Failure]:
@@ -156,9 +149,6 @@ def _cause_of_usage(messages: Sequence[str], records: list[range], usage: int) -
     return records[usage]
 
 
-# What a whole record says, from the messages of its lines.
-
-
 def headline_of_record(messages: Sequence[str]) -> Headline:
     """The line that a person would point at."""
     lines = [visible(message) for message in messages]
@@ -182,7 +172,7 @@ def _with_what_it_announces(headline: Headline, lines: Sequence[str]) -> Headlin
 
 
 def headline_of_crash(messages: Sequence[str]) -> Headline | None:
-    """The same for the end of a dead run's log, which has many records. None if it has no words."""
+    """The headline of the end of a dead run's log, which has many records. None if it has no words."""
     if cause := cause_of_crash(messages):
         headline = headline_of_record(messages[cause.start : cause.stop])
         return Headline(cause.start + headline.index, headline.text)
@@ -196,9 +186,6 @@ def crash_words(messages: Sequence[str]) -> str:
     """The text of a crash's headline. Empty if it has none."""
     headline = headline_of_crash(messages)
     return headline.text if headline else ""
-
-
-# How much of a dead run's log to read, and which few of its lines to keep.
 
 
 def lines_worth_reading(first_read: Sequence[bytes]) -> int:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import compress, count, repeat
 
-from kdtui.model.logs.lines import MESSAGE, message_of, time_of
+from kdtui.model.logs.lines import MESSAGE, SECONDS_END, message_of, time_of
 from kdtui.model.logs.reader import LOGGED, NOTABLE, POSTGRES_DETAIL, PREFIX, Reader, visible
 from kdtui.model.logs.shapes import RAILS_EXCEPTION, RAILS_TAGS
 from kdtui.model.patterns import lazy_pattern
 
 MOST_LINES = 1000  # Of one record.
 PAUSE = timedelta(seconds=2)  # A trace is written at once, so a line that comes this much later is no part of it.
-_WHOLE_SECONDS = len("2026-01-02T10:00:00")
 _PREFIX_END = MESSAGE + PREFIX
 
 _COLOUR = r"\x1b\[[\d;]*+m"
@@ -76,7 +75,7 @@ class Grouper:
 
 
 def _is_pause_between(earlier: bytes, later: bytes) -> bool:
-    if earlier[:_WHOLE_SECONDS] == later[:_WHOLE_SECONDS]:
+    if earlier[:SECONDS_END] == later[:SECONDS_END]:
         return False
     try:
         return time_of(later) - time_of(earlier) >= PAUSE

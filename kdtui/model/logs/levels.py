@@ -1,8 +1,8 @@
-"""How grave a whole record is."""
+"""The level of a whole record, which a trace in it may raise."""
 
 from collections.abc import Sequence
 
-from kdtui.model.logs.fields import has_trace
+from kdtui.model.logs.headlines import has_trace
 from kdtui.model.logs.phrases import speaks_of_failure
 from kdtui.model.logs.reader import opener_of, visible
 from kdtui.model.logs.record import Level, parse_record, plain_level

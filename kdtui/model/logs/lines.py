@@ -19,7 +19,7 @@ MESSAGE = STAMP + 1
 LONGEST_LINE = 16 * 2**20
 MOST_ON_A_NODE = 50
 LATE = timedelta(seconds=2)  # A run's end has whole seconds, and its last lines may be stamped after it.
-_SECONDS_END = 19  # Where a stamp's fraction starts.
+SECONDS_END = 19  # Where a stamp's fraction starts.
 _LONGEST_STAMPED = MESSAGE + LONGEST_LINE
 _CUT = b" [cut at 16 MiB]"
 _ANY_STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)(?: |$)")
@@ -88,7 +88,7 @@ def in_utc(line: bytes) -> bytes | None:
         stamp = stamp_of(datetime.fromisoformat((whole_seconds + zone).decode()))
     except (ValueError, OverflowError):
         return None
-    return b"%s.%sZ %s" % (stamp[:_SECONDS_END], fraction.ljust(9, b"0"), line[found.end() :])
+    return b"%s.%sZ %s" % (stamp[:SECONDS_END], fraction.ljust(9, b"0"), line[found.end() :])
 
 
 class Splitter:
@@ -103,7 +103,7 @@ class Splitter:
         *lines, rest = chunk.split(b"\n")
         if lines:
             self._extend(lines[0])
-            lines[0] = self._active()
+            lines[0] = self._take_line()
         self._extend(rest)
         # CRI-O stamps each part of a line anew, so a time can fall inside one. The rest then comes with no stamp.
         # Its line began before what was asked for. A complaint differs in that no newline ends it.
@@ -111,13 +111,13 @@ class Splitter:
 
     def finish(self) -> list[bytes]:
         """The last line, if it lacks a newline."""
-        return self._checked([self._active()], may_complain=True) if self._open else []
+        return self._checked([self._take_line()], may_complain=True) if self._open else []
 
     def _extend(self, piece: bytes) -> None:
         room = _LONGEST_STAMPED + 1 - len(self._open)  # One byte over the limit shows that a line was cut.
         self._open += piece[:room]
 
-    def _active(self) -> bytes:
+    def _take_line(self) -> bytes:
         line = bytes(self._open)
         self._open = bytearray()
         if len(line) > _LONGEST_STAMPED:

@@ -35,19 +35,13 @@ _GO_FUNCTION = lazy_pattern(shapes.GO_FUNCTION)
 _ZAP_LINE = lazy_pattern(r"(?:[^\t]++\t)?(?i:debug|info|warn|error|d?panic|fatal)\t")
 
 
-# The lines by which a trace is first known, and whether each belongs to the record above it.
-
-
 def is_logged(line: str) -> bool:
     return _LOGGED.match(line) is not None
 
 
-def _is_detail_of(above: str, line: str) -> bool:
-    """The one kind of logger's line that begins no record."""
-    return _POSTGRES_DETAIL.match(line) is not None and _POSTGRES_LINE.match(above) is not None
-
-
 class Opener(Struct, frozen=True):
+    """A line by which a trace is first known, and whether it belongs to the record above it."""
+
     pattern: str
     shape: Shape
     joins: Callable[[str], bool]  # Is given the first line of the record above.
@@ -167,7 +161,8 @@ class Reader:
     def continues(self, line: str) -> bool:
         if is_logged(line):
             self._shape = None
-            goes_on = _is_detail_of(self._first, line)
+            # A further part of a message of Postgres is the one kind of logger's line that begins no record.
+            goes_on = bool(_POSTGRES_DETAIL.match(line) and _POSTGRES_LINE.match(self._first))
         else:
             goes_on = self._continues_trace(line) or self._continues_otherwise(line)
         self._advance_trace(line)

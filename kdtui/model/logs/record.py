@@ -60,20 +60,14 @@ class Level(IntEnum):
     FATAL = 5
 
 
-_LEVELS = {
-    word: level
-    for level, words in (
-        (
-            Level.DEBUG,
-            "trace trce debug dbug dbg verbose vrb d1 d2 d3 d4 d5 10 20",
-        ),  # The numbers are Bunyan's and pino's.
-        (Level.INFO, "info information inf notice log i 30"),
-        (Level.WARN, "warn warning wrn w 40"),
-        (Level.ERROR, "error err eror fail severe e 50"),
-        (Level.FATAL, "fatal ftl critical crit panic dpanic alert emerg emergency f 60"),
-    )
-    for word in words.split()
+_WORDS_OF_LEVELS = {  # The numbers are Bunyan's and pino's.
+    Level.DEBUG: "trace trce debug dbug dbg verbose vrb d1 d2 d3 d4 d5 10 20",
+    Level.INFO: "info information inf notice log i 30",
+    Level.WARN: "warn warning wrn w 40",
+    Level.ERROR: "error err eror fail severe e 50",
+    Level.FATAL: "fatal ftl critical crit panic dpanic alert emerg emergency f 60",
 }
+_LEVELS = {word: level for level, words in _WORDS_OF_LEVELS.items() for word in words.split()}
 
 
 class LogRecord(msgspec.Struct, frozen=True):

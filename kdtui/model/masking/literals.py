@@ -161,7 +161,9 @@ def _masked_script(script: str, depth: int) -> str:
         assert parts
         before, core, after = parts.groups()
         if core.count("(") + core.count("{") > core.count(")") + core.count("}") or core.startswith("hidden"):
-            before, core, after = "", token[0].rstrip(";"), ";" * token[0].endswith(";")
+            before = ""
+            core = token[0].rstrip(";")
+            after = ";" if token[0].endswith(";") else ""
         shown = command.masked(core, depth + 1)
         if after.endswith(";"):
             command.passed(";")
@@ -191,7 +193,10 @@ class _Command:
             return word
         is_a_value = _FLAG.fullmatch(previous) and may_name_a_credential(previous) and not word.startswith("--")
         if word.startswith("-") and not is_a_value:
-            return self._shown_flag(word, depth)
+            is_for_mysql = any("mysql" in earlier or "mariadb" in earlier for earlier in self._before)
+            if is_for_mysql and word.startswith("-p") and len(word) > 2:
+                return f"-p{HIDDEN}"
+            return word if _SHORT_FLAGS.fullmatch(word) else _masked("", word, depth)
         if self._expects_a_secret(previous, bare):
             return HIDDEN
         if _FLAG.fullmatch(previous) and not _SHORT_FLAGS.fullmatch(previous):
@@ -201,15 +206,6 @@ class _Command:
         is_a_command = not self._before or (len(self._before) == 1 and previous not in ("echo", "printf"))
         is_named = is_a_command or _FLAG.fullmatch(previous)
         return HIDDEN if is_strung_together and not is_named else _masked_within_quotes("", word, depth)
-
-    def _shown_flag(self, word: str, depth: int) -> str:
-        if (
-            word.startswith("-p")
-            and len(word) > 2
-            and any("mysql" in each or "mariadb" in each for each in self._before)
-        ):
-            return f"-p{HIDDEN}"
-        return word if _SHORT_FLAGS.fullmatch(word) else _masked("", word, depth)
 
     def _expects_a_secret(self, previous: str, word: str) -> bool:
         if previous in _RISKY_FLAGS:

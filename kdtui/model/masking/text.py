@@ -50,11 +50,11 @@ class _Shape(Struct, frozen=True):
 
     clues: tuple[str, ...]  # In lower case. Text with none of them is not searched, which keeps a flood of logs cheap.
     pattern: re.Pattern[str]
-    is_secret: Callable[[re.Match[str]], bool] = lambda found: True
+    is_secret: Callable[[re.Match[str]], bool]
 
 
-def _shape(clues: str, pattern: str) -> _Shape:
-    return _Shape(tuple(clues.split("|")), lazy_pattern(pattern))
+def _shape(clues: str, pattern: str, is_secret: Callable[[re.Match[str]], bool] = lambda found: True) -> _Shape:
+    return _Shape(tuple(clues.split("|")), lazy_pattern(pattern), is_secret)
 
 
 def _is_assigned_a_secret(found: re.Match[str]) -> bool:
@@ -87,31 +87,15 @@ def _is_no_word(found: re.Match[str]) -> bool:
     return len(value) >= 6 and not is_a_word(value) and "/" not in value
 
 
-_NAME_CLUES = (
-    "pass",
-    "pw",
-    "psw",
-    "secret",
-    "token",
-    "cred",
-    "auth",
-    "key",
-    "salt",
-    "pepper",
-    "dsn",
-    "cookie",
-    "sig",
-    "psk",
-)
+_NAME_CLUES = "pass|pw|psw|secret|token|cred|auth|key|salt|pepper|dsn|cookie|sig|psk"
 # A clue comes first, so that a name is looked for only where there may be one.
-_NAME = rf"(?<![\w./-])(?P<name>[\w.-]{{0,80}}(?i:{'|'.join(_NAME_CLUES)})[\w-]{{0,12}})"
+_NAME = rf"(?<![\w./-])(?P<name>[\w.-]{{0,80}}(?i:{_NAME_CLUES})[\w-]{{0,12}})"
 _SEPARATOR = r"""(?P<separator>[ \t]*(?:=>|:=|=(?!=))[ \t]*|:\[(?![\]"'])|[ \t]?:(?!//|\d{1,5}\b|:)[ \t]*)"""
 _SCHEME = r"(?P<scheme>(?i:bearer|basic|token|digest|apikey)[ ])?"
 
 _SHAPES = (
-    _shape(
-        "://", rf"://[^\s:/@]*:(?!\d+/){_COLOUR}(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}}){_COLOUR}@"
-    ),  # A URL's password.
+    # A URL's password.
+    _shape("://", rf"://[^\s:/@]*:(?!\d+/){_COLOUR}(?P<value>(?:(?!://){_IN_A_URL}){{1,1000}}){_COLOUR}@"),
     _shape("://", r"://(?P<value>[0-9A-Za-z_-]{20,})(?=@)"),  # A token in the place of a URL's user.
     _shape("@tcp(|@unix(", r"(?<![\w.-])[\w.-]+:(?P<value>\S{1,200})(?=@(?:tcp|unix)\()"),  # Go's MySQL driver.
     _shape("jdbc:oracle", r"jdbc:oracle:\w+:\w+/(?P<value>\S{1,1000})(?=@)"),
@@ -147,24 +131,22 @@ _SHAPES = (
     _shape("password|identified", r"(?i:\bpassword|\bidentified (?:with \w+ )?by) +(?P<value>''[^'\n]+''|'[^'\n]+')"),
     _shape("password=|pwd=", r"""(?i);(?:password|pwd)=(?P<value>[^;\n"'\\]{1,200})(?=;)"""),  # A connection string.
     _shape("password", r"(?i)<[\w:-]*password>(?P<value>[^<\n]+)</"),
-    _Shape(
+    _shape(
         _NAME_CLUES,
-        lazy_pattern(rf"{_NAME}(?P<quote>{_QUOTE}\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}"),
+        rf"{_NAME}(?P<quote>{_QUOTE}\]?)?{_COLOUR}{_SEPARATOR}{_COLOUR}{_SCHEME}{_VALUE}",
         _is_assigned_a_secret,
     ),
-    _Shape((" -", "--"), lazy_pattern(rf"(?<![\w-])(?=--?\w){_NAME}{_GAP}(?!['\"]?-){_VALUE}"), _has_a_secret_name),
+    _shape(" -|--", rf"(?<![\w-])(?=--?\w){_NAME}{_GAP}(?!['\"]?-){_VALUE}", _has_a_secret_name),
     # A pair, as in `define('DB_PASSWORD', '…')` or `<property name="password" value="…"/>`.
-    _Shape(
-        ("',", '",', " value="),
-        lazy_pattern(rf"(?:\( ?|(?:name|key)=){_QUOTE}{_NAME}{_QUOTE}(?:, ?| value=)(?={_QUOTE}){_VALUE}"),
+    _shape(
+        "',|\",| value=",
+        rf"(?:\( ?|(?:name|key)=){_QUOTE}{_NAME}{_QUOTE}(?:, ?| value=)(?={_QUOTE}){_VALUE}",
         _has_a_secret_name,
     ),
-    _Shape(
-        ("password ", "passphrase ", "requirepass ", "masterauth ", "api key ", "bearer ", "basic ", "token "),
-        lazy_pattern(
-            rf"(?<![\w/])(?:(?i:password|passphrase|requirepass|masterauth|api key)(?: is)?|[Bb]earer|Basic|Token) "
-            rf"(?![-(=:]){_VALUE}"
-        ),
+    _shape(
+        "password |passphrase |requirepass |masterauth |api key |bearer |basic |token ",
+        rf"(?<![\w/])(?:(?i:password|passphrase|requirepass|masterauth|api key)(?: is)?|[Bb]earer|Basic|Token) "
+        rf"(?![-(=:]){_VALUE}",
         _is_no_word,
     ),
 )
@@ -204,7 +186,8 @@ def _lines_with(clues: Sequence[str], text: str) -> set[int]:
     """Their numbers, from 0."""
     found = set()
     for clue in filter(text.__contains__, clues):
-        number = start = 0
+        number = 0
+        start = 0
         while (position := text.find(clue, start)) >= 0:
             number += text.count("\n", start, position)
             found.add(number)
@@ -215,7 +198,8 @@ def _lines_with(clues: Sequence[str], text: str) -> set[int]:
 
 def _without(shape: _Shape, text: str) -> str:
     pieces = []
-    done = position = 0
+    done = 0
+    position = 0
     while found := shape.pattern.search(text, position):
         start, end = _span_of_value(found)
         stands_in = is_no_value(text[start:end]) or text.startswith(("<hidden", "${", "{{"), start)
@@ -223,7 +207,8 @@ def _without(shape: _Shape, text: str) -> str:
             if end == found.end() and (rest := _REST_OF_A_VALUE.match(text, end)) and end - start >= _JUDGED:
                 end = rest.end()
             pieces += [text[done:start], HIDDEN]
-            done = position = end
+            done = end
+            position = end
         else:
             position = max(found.start("value"), found.start() + 1)  # The value may itself hold a name and a value.
     return "".join([*pieces, text[done:]])

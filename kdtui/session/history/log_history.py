@@ -10,12 +10,11 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.health.warning_groups import is_an_echo
 from kdtui.model.logs.lag import next_lag
-from kdtui.model.logs.lines import LogBatch, Mark, stamp_of, stamped, time_of
+from kdtui.model.logs.lines import SECONDS_END, LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.model.rollouts.wording import progress_words
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000
-_WHOLE_SECONDS = len("2006-01-02T15:04:05")
 
 
 class LogHistory:
@@ -47,7 +46,7 @@ class LogHistory:
     def mark_of(self, event: ObjectEvent, container: str) -> Record | None:
         """The line that kdtui added where the event happened."""
         track = self.buffer.track_of(event.subject, container)
-        second = stamp_of(event.time)[:_WHOLE_SECONDS]
+        second = stamp_of(event.time)[:SECONDS_END]
         return next((each for each in track.records if each.mark and each.raw >= second), None) if track else None
 
     async def load_earlier(self, track: Track, inspector: Inspector) -> int:
