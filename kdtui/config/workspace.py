@@ -284,12 +284,12 @@ class Workspace:
             if written.manifests and not written.disabled:
                 source = self._sources.get(written.manifests, folder)
                 sources.append(source)
-            copies = self._in_each_namespace(self._where_it_was_sent(written))
-            for spec in (each for copy in copies for each in self._expanded(copy, source)):
-                uses[spec.name] += 1
-                name = spec.name if uses[spec.name] == 1 else f"{spec.name} ({uses[spec.name]})"
-                self._origins[name] = _Origin(written, source if spec.manifests else None)
-                self.specs.append(replace(spec, name=name))
+            for copy in self._in_each_namespace(self._where_it_was_sent(written)):
+                for spec in self._expanded(copy, source):
+                    uses[spec.name] += 1
+                    name = spec.name if uses[spec.name] == 1 else f"{spec.name} ({uses[spec.name]})"
+                    self._origins[name] = _Origin(written, source if spec.manifests else None)
+                    self.specs.append(replace(spec, name=name))
         self._sources.keep(sources)
 
     @property
@@ -343,7 +343,7 @@ class Workspace:
 
 
 def rebased(spec: Spec, origin: Path, folder: Path) -> Spec:
-    """With its manifests, which are relative to `origin`, relative to `folder` where they are within it."""
+    """The spec's manifests are relative to `origin`. Makes them relative to `folder`, or absolute if outside it."""
     paths = (Path(os.path.normpath(located(path, origin).absolute())) for path in spec.manifests)
     relative = (path.relative_to(folder) if path.is_relative_to(folder) else path for path in paths)
     return replace(spec, manifests=tuple(map(str, relative)))

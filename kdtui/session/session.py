@@ -122,7 +122,7 @@ class Session:
 
     @property
     def connections(self) -> list[Connection]:
-        """Of the clusters that were asked for. In a replay, as they were at that moment."""
+        """The state of each cluster that was asked for. In a replay, as it was at that moment."""
         recorded = self.player.connections if self.player else {}
         return [recorded.get(connection.context, connection) for connection in self.engine.connections]
 

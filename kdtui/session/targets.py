@@ -32,7 +32,7 @@ def choices_of(targets: Targets, saved: Collection[str]) -> list[Choice]:
 
 
 def top_level_specs(refs: Sequence[Ref], namespace: str | None, more_namespaces: Sequence[str]) -> list[Spec]:
-    """For the top-level objects of a saved cluster."""
+    """A spec for each top-level object of a saved cluster."""
     refs = [
         ref for ref in refs if namespace in (None, ALL_NAMESPACES) or ref.namespace in ("", namespace, *more_namespaces)
     ]

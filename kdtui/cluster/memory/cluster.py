@@ -104,7 +104,7 @@ class RunLog(Struct):
         return self.rotated + len(self.lines)
 
     def lines_after(self, count: int) -> list[bytes]:
-        """Those after the first `count` that were written, as far as they are still there."""
+        """The lines after the first `count` that were written, as far as they are still there."""
         return self.lines[max(0, count - self.rotated) :]
 
     def write(self, lines: Sequence[bytes], *, end: bool = False) -> None:

@@ -99,7 +99,7 @@ def read_recording(path: Path) -> Contents:
 
 
 def _header(path: Path, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
-    """With the rest of its block."""
+    """The header, and the rest of the block that it is in."""
     try:
         line, _, rest = next(blocks, b"").partition(b"\n")
         stated = msgspec.json.decode(line, type=_Version)

@@ -94,7 +94,7 @@ class RecordingIndex:
 
     def specs_in(self, view: records.View) -> list[records.RecordedSpec]:
         """Each as it last was before the next view."""
-        end = next((each.time for each in self.views if each.time > view.time), float("inf"))
+        end = next((later.time for later in self.views if later.time > view.time), float("inf"))
         latest = {spec.name: spec for spec in self._specs if spec.time < end}
         return [latest[name] for name in view.specs if name in latest]
 
@@ -115,8 +115,8 @@ class RecordingIndex:
         """The questions that were first answered later."""
         for cluster in self.clusters.values():
             for kind, listings in cluster.listings.items():
-                cluster.listings[kind] = [each for each in listings if each.time <= seconds]
-            cluster.relistings = [each for each in cluster.relistings if each.time <= seconds]
+                cluster.listings[kind] = [listing for listing in listings if listing.time <= seconds]
+            cluster.relistings = [listing for listing in cluster.relistings if listing.time <= seconds]
             cluster.reads = {name: reads for name, reads in cluster.reads.items() if reads[0].time <= seconds}
 
     def _add(self, record: Record) -> None:

@@ -98,5 +98,5 @@ def _last(parts: _Parts, tail: int | None) -> list[bytes]:
             break
         newest_first.append(lines_of(part))
         count += len(newest_first[-1])
-    lines = [line for each in reversed(newest_first) for line in each]
+    lines = [line for part_lines in reversed(newest_first) for line in part_lines]
     return lines if tail is None else lines[max(0, len(lines) - tail) :]

@@ -155,7 +155,7 @@ class Action(_OfAnObject, frozen=True, kw_only=True, tag="action"):
 
 
 class EarlierCrash(_OfAnObject, frozen=True, kw_only=True, tag="crash"):
-    """One that the dashboard saw before the recording began."""
+    """A crash that the dashboard saw before the recording began."""
 
     container: str
     run: int

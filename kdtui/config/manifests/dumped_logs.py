@@ -126,7 +126,7 @@ def _sections(data: bytes) -> Iterator[_Section]:
 def _span(content: Path | bytes, container: str, tail: int | None) -> tuple[int, int]:
     """Where the wanted lines begin and end."""
     data = content if isinstance(content, bytes) else read_file(content, LARGEST)
-    section = next((each for each in _sections(data) if each.container == container), None)
+    section = next((found for found in _sections(data) if found.container == container), None)
     if not section:
         raise InputError("the dump has no log of this container")
     if failure := _FAILURE.fullmatch(data, section.start, section.end):

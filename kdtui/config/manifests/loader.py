@@ -39,11 +39,6 @@ _RENDERERS = {
     **dict.fromkeys(_KUSTOMIZATIONS, ("a kustomization", "use -k {} in place of -f")),
     "Chart.yaml": ("a Helm chart", "helm template {} | kdtui -f -"),
 }
-
-
-Input = Path | bytes | Kustomization
-"""Bytes stand for standard input."""
-
 _NOT_TEXT = "It must be text. Put it in quotes."
 # These tools borrow the form of a manifest for their own config, which no cluster serves.
 _CONFIG_OF_A_TOOL = lazy_pattern(
@@ -53,6 +48,9 @@ _CONFIG_OF_A_TOOL = lazy_pattern(
 _FROM_A_REGISTRY = lazy_pattern(r"(?:(?:Pulled|Digest): \S+\r?\n)+")
 _BEFORE_A_TEMPLATE = lazy_pattern(r"(?:(?!---)[^\n]*\n){1,1000}(?=---\r?\n# Source: )")
 _TOP_LEVEL_KEY = lazy_pattern(r"(?m)^\W*(?:apiVersion|kind)\W?:")
+
+Input = Path | bytes | Kustomization
+"""Bytes stand for standard input."""
 
 
 def _read_tilt_discovery(document: Field) -> Spec:
@@ -119,7 +117,7 @@ class Manifests(Struct):
 
 
 def _declared(document: Document) -> Target:
-    """With what its manifest says about how to judge it."""
+    """The object as a target, with what its manifest says about how to judge it."""
     spec = document.get("spec")
     template = template_of(spec)
     images = template.images if template else images_of(spec)
@@ -182,7 +180,7 @@ def drop_repeats(manifests: Manifests) -> None:
     latest = {_target(manifest.document): manifest for manifest in manifests.objects}
     if len(latest) == len(manifests.objects):
         return
-    replaced = [each.document for each in manifests.objects if latest[_target(each.document)] is not each]
+    replaced = [old.document for old in manifests.objects if latest[_target(old.document)] is not old]
     for target in dict.fromkeys(map(_target, replaced)):
         manifests.notices.append(f"{target} is defined more than once, and the last one counts.")
     manifests.objects = list(latest.values())
@@ -220,7 +218,7 @@ def _load(source: Input, into: Manifests, budget: AliasBudget) -> list[str]:
         if budget.is_exceeded:  # Any later file with an alias would be blamed for it.
             break
     if files != [source]:
-        into.objects[count_before:] = [replace(each, folder=str(source)) for each in into.objects[count_before:]]
+        into.objects[count_before:] = [replace(found, folder=str(source)) for found in into.objects[count_before:]]
     return problems
 
 

@@ -85,13 +85,13 @@ class Source(Struct, frozen=True):
     read_as: Fingerprint | None = None  # None until they have been read.
 
     def look(self) -> Fingerprint:
-        places = (each.folder if isinstance(each, Kustomization) else each for each in self.inputs)
+        places = (given.folder if isinstance(given, Kustomization) else given for given in self.inputs)
         return fingerprint(place for place in places if isinstance(place, Path))
 
     def refreshed(self, *, renders_again: bool = False) -> "Source":
         """As it is on disk now. Blocks. A kustomization's bases may be anywhere, so only a rendering shows them."""
         now = self.look()
-        must_render = renders_again and any(isinstance(each, Kustomization) for each in self.inputs)
+        must_render = renders_again and any(isinstance(given, Kustomization) for given in self.inputs)
         if now == self.read_as and not must_render:
             return self
         try:
@@ -103,7 +103,7 @@ class Source(Struct, frozen=True):
 
 
 class Sources:
-    """Those of the running specs. Specs that name the same files share them."""
+    """The sources of the running specs. Specs that name the same files share them."""
 
     def __init__(self, stdin: bytes, kustomizations: Sequence[str]) -> None:
         """Both are from the command line."""
@@ -146,7 +146,7 @@ class Sources:
 
     @property
     def problems(self) -> list[str]:
-        """Of those that go on with their last good manifests."""
+        """The problems of the sources that go on with their last good manifests."""
         return [source.problem for source in self._kept.values() if source.problem and source.manifests]
 
     @property

@@ -72,7 +72,7 @@ def as_boolean(text: str) -> bool | None:
 
 
 class _Size(Struct, frozen=True):
-    """Of a value with every alias inside it written out. Keys count as values, and as text."""
+    """The size of a value with every alias inside it written out. Keys count as values, and as text."""
 
     values: int
     text_bytes: int

@@ -65,7 +65,7 @@ def with_setting(text: str, key: str, value: str) -> Iterator[str]:
 
 
 def _started(text: str) -> str:
-    """With a final newline, and with a version if it has nothing else."""
+    """The text with a final newline, and with a version if it has nothing else."""
     if text and not text.endswith("\n"):
         text += "\n"
     has_content = any(_is_content(line) and line.strip() != "---" for line in text.splitlines())
@@ -153,7 +153,7 @@ def _child(root: Any, key: str) -> Any:
 
 
 def _inserted_below(text: str, position: int, lines: str) -> str:
-    """With `lines` after the line that `position` is on."""
+    """Inserts `lines` after the line that `position` is on."""
     rest_of_line, _, later_lines = text[position:].partition("\n")
     return f"{text[:position]}{rest_of_line}\n{lines}{later_lines}"
 

@@ -19,8 +19,8 @@ from kdtui.discovery.logs.whole_log import read_log
 from kdtui.discovery.runtime import contained
 from kdtui.model.logs.lines import Splitter
 
-_SHORTEST_SECONDS = 15
-_LONGEST_SECONDS = 300
+_SHORTEST_PATIENCE = 15  # Seconds of silence, like the next.
+_LONGEST_PATIENCE = 300
 _LONGEST_NAP_SECONDS = 12  # A line may shorten the patience meanwhile, though to no less than this.
 _SOON_ENOUGH_SECONDS = 0.01  # A timer may fire a little early.
 _IN_FLIGHT_SECONDS = 0.5  # A line that the node has just written may still be on its way.
@@ -34,7 +34,7 @@ class Pace:
     """How long a container's silence may last before it is looked into."""
 
     def __init__(self) -> None:
-        self._backoff = Backoff(_SHORTEST_SECONDS, _LONGEST_SECONDS)
+        self._backoff = Backoff(_SHORTEST_PATIENCE, _LONGEST_PATIENCE)
         self._learned_until = 0.0
         self.patience = self._backoff.next()
 
@@ -43,7 +43,7 @@ class Pace:
 
     def spoke(self, now: float, pause: float) -> None:
         """Twice the longest recent pause is no cause for doubt. A pause that does not come again is forgotten."""
-        fitting = min(max(_SHORTEST_SECONDS, 2 * pause), _LONGEST_SECONDS)
+        fitting = min(max(_SHORTEST_PATIENCE, 2 * pause), _LONGEST_PATIENCE)
         if fitting >= self._backoff.first or now > self._learned_until:
             self._backoff.first = fitting
             self._learned_until = now + fitting
@@ -103,7 +103,7 @@ class SilenceWatch:
     async def _too_long_a_wait(self) -> asyncio.Timeout:
         start = self._loop.time()
         while True:
-            patience = _SHORTEST_SECONDS if self._status_changed.is_set() else self._pace.patience
+            patience = _SHORTEST_PATIENCE if self._status_changed.is_set() else self._pace.patience
             waited = min(self.silent_for, self._loop.time() - start) if self._wait else 0
             if self._wait and patience - waited < _SOON_ENOUGH_SECONDS:
                 return self._wait

@@ -103,7 +103,7 @@ class PodLog:
 
 
 def _count_live(pod: Pod, names: Container[str]) -> int:
-    """Those that run, or may run again. A log that has ended is read in one go, which costs its node nothing."""
+    """Counts containers that run, or may run again. An ended log is read in one go, which costs its node nothing."""
     if pod.finished:
         return 0
     endings = (status.state.terminated for status in pod.statuses if status.name in names)

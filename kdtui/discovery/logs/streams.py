@@ -46,7 +46,7 @@ class LogStreams:
 
     @property
     def crowded_nodes(self) -> list[str]:
-        """Those whose limit keeps a pod in focus from being read."""
+        """The nodes whose limit keeps a pod in focus from being read."""
         return [node for _, node in self._crowded]
 
     def reconcile(

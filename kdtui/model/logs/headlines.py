@@ -171,7 +171,7 @@ def _python_exception(lines: Lines) -> Headline | None:
 
 
 def _deepest_cause(lines: Lines) -> Headline | None:
-    """Of the JVM, .NET and Node. After the first member of an AggregateException come its siblings, not its causes."""
+    """For the JVM, .NET and Node. What follows an AggregateException's first member is a sibling, not a cause."""
     deepest = None
     for cause in _after(_CAUSE, lines):
         if cause.text.startswith("(Inner Exception #"):

@@ -119,7 +119,7 @@ def _masked_word(name: str, word: str, depth: int) -> str:
         return "".join(parts)
     if (setting := _SETTING.fullmatch(word)) and is_plain(setting["name"].removeprefix("-D")):
         return f"{setting['name']}={_masked_within_quotes(setting['name'], setting['value'], depth + 1)}"
-    is_a_build = any(each in _IDENTIFIES_A_BUILD for each in words_of(name)[-1:]) and _BUILD.fullmatch(word)
+    is_a_build = any(last in _IDENTIFIES_A_BUILD for last in words_of(name)[-1:]) and _BUILD.fullmatch(word)
     rest = _HIDDEN_PART.sub("/", word)
     is_harmless = is_plain(rest) and not _LOGIN.fullmatch(rest)
     return word if is_a_build or is_harmless or _MAIL_ADDRESS.fullmatch(word) else HIDDEN
@@ -216,4 +216,4 @@ class _Command:
         is_a_setting = previous in ("Bearer", "Basic") or (
             names_a_credential(previous) and previous.replace("-", "").replace("_", "").isalpha()
         )
-        return is_a_setting or any(each.rpartition("/")[2] in _TAKES_A_PASSWORD for each in self._before)
+        return is_a_setting or any(earlier.rpartition("/")[2] in _TAKES_A_PASSWORD for earlier in self._before)

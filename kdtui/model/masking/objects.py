@@ -64,18 +64,18 @@ def with_changes_marked(shown: Any, shown_before: Any, real: Any, real_before: A
     """For the later side of a diff, in which a hidden value would otherwise not be seen to change."""
     if real == real_before:
         return shown
-    if all(isinstance(each, dict) for each in (shown, shown_before, real, real_before)):
+    sides = (shown, shown_before, real, real_before)
+    if all(isinstance(side, dict) for side in sides):
         kept = shown.keys() & shown_before.keys()
-        sides = (shown, shown_before, real, real_before)
         return shown | {key: with_changes_marked(*(side[key] for side in sides)) for key in kept}
-    if all(isinstance(each, list) for each in (shown, shown_before, real, real_before)):
+    if all(isinstance(side, list) for side in sides):
         places = {_identity(item, place): place for place, item in enumerate(real_before)}
         earlier = [places.get(_identity(item, place)) for place, item in enumerate(real)]
         return [
             item if place is None else with_changes_marked(item, shown_before[place], real_item, real_before[place])
             for item, real_item, place in zip(shown, real, earlier, strict=True)
         ]
-    if not all(isinstance(each, str) for each in (shown, shown_before, real, real_before)):
+    if not all(isinstance(side, str) for side in sides):
         return shown
     earlier_values = set(_hidden_values(shown_before, real_before))
     marks = [HIDDEN if value in earlier_values else _CHANGED for value in _hidden_values(shown, real)]
@@ -97,7 +97,7 @@ def _hidden_values(shown: str, real: str) -> list[str]:
 
 
 def credentials_in_object(value: Any) -> Iterator[str]:
-    """Those that a Secret holds, or that any variable or flag in an object spells out."""
+    """The credentials that a Secret holds, or that any variable or flag in an object spells out."""
     if isinstance(value, list):
         for item in value:
             yield from credentials_in_object(item)

@@ -178,8 +178,8 @@ def credentials_in(text: str) -> list[str]:
     """The values that `masked_text` would hide for their shapes."""
     lowered = text.lower()
     shapes = (shape for shape in _SHAPES if any(map(lowered.__contains__, shape.clues)))
-    found = (each for shape in shapes for each in shape.pattern.finditer(text) if shape.is_secret(each))
-    return [text[slice(*_span_of_value(each))] for each in found]
+    found = (match for shape in shapes for match in shape.pattern.finditer(text) if shape.is_secret(match))
+    return [text[slice(*_span_of_value(match))] for match in found]
 
 
 def _lines_with(clues: Sequence[str], text: str) -> set[int]:

@@ -34,7 +34,7 @@ class LogHistory:
             track.lag = next_lag(track.lag, self._clock(batch.subject.context), time_of(batch.lines[-1]))
 
     def lag_of(self, tracks: Iterable[Track]) -> timedelta:
-        """That of the one that is furthest behind."""
+        """The lag of the track that is furthest behind."""
         clock = cache(self._clock)
         return max((track.lag.at(clock(track.subject.context)) for track in tracks if track.lag), default=timedelta())
 
@@ -47,7 +47,9 @@ class LogHistory:
         """The line that kdtui added where the event happened."""
         track = self.buffer.track_of(event.subject, container)
         second = stamp_of(event.time)[:SECONDS_END]
-        return next((each for each in track.records if each.mark and each.raw >= second), None) if track else None
+        return (
+            next((record for record in track.records if record.mark and record.raw >= second), None) if track else None
+        )
 
     async def load_earlier(self, track: Track, inspector: Inspector) -> int:
         """All that the node has of a container's log. Gives how many lines that added."""
@@ -64,7 +66,7 @@ class LogHistory:
             self.buffer.clear()
 
     def _add_warning(self, event: Warned) -> None:
-        """One that repeats moves down to its latest time, with its count."""
+        """A warning that repeats moves down to its latest time, with its count."""
         warning = event.warning
         if earlier := self._warning_lines.pop(warning.metadata.uid, None):
             self.buffer.retract(earlier)

@@ -37,10 +37,12 @@ class LogPlayer:
         self._sink = sink
         streams = [stream for cluster in index.clusters.values() for stream in cluster.streams.values()]
         self._streams = [
-            each for each in streams if options.admits(each.container) and options.admits_pod(each.pod.ref.name)
+            stream for stream in streams if options.admits(stream.container) and options.admits_pod(stream.pod.ref.name)
         ]
         # A pod that was gone when the recording began is in no tree, but its lines were still on screen.
-        pods = (each.pod for each in streams if each.pod.ref.uid not in index.clusters[each.pod.context].sighted)
+        pods = (
+            stream.pod for stream in streams if stream.pod.ref.uid not in index.clusters[stream.pod.context].sighted
+        )
         self._gone = {pod.ref.uid: Subject(pod.context, pod.ref, pod.specs) for pod in pods if shows_all}
         self._subjects = dict(self._gone)
         self._unlisted = set(self._gone)  # UIDs.
@@ -48,13 +50,13 @@ class LogPlayer:
         engine.events.subscribe(self._heard)
 
     async def deliver_listed(self, until: float) -> None:
-        """For the pods that a spec lists."""
+        """Delivers the lines of the pods that a spec lists."""
         for stream in self._streams:
             if stream.pod.ref.uid not in self._unlisted:
                 await self._deliver(stream, until)
 
     async def deliver_unlisted(self, until: float) -> None:
-        """For the pods that have left. They may be thousands, so the screen and the keys get turns in between."""
+        """Delivers the lines of pods that have left. They may be thousands, so the screen and keys get turns."""
         for stream in self._streams:
             if stream.pod.ref.uid in self._unlisted:
                 before = self._delivered.get(id(stream))

@@ -49,7 +49,7 @@ class Recording:
 
     def start_over(self) -> None:
         self.clock.start_over()
-        self.clusters = {name: ReplayedCluster(each, self.clock) for name, each in self.index.clusters.items()}
+        self.clusters = {name: ReplayedCluster(cluster, self.clock) for name, cluster in self.index.clusters.items()}
 
     def show(self, view: View, options: SessionOptions, workspace: Workspace) -> None:
         """What the options leave open is as it was in that view. A word may name a recorded spec."""
@@ -61,7 +61,7 @@ class Recording:
             choices = [*(specs[word] for word in targets.words if word in specs), *choices_of(others, ())]
         else:
             is_narrowed = options.namespace not in (None, ALL_NAMESPACES)
-            choices = [each for each in specs.values() if not is_narrowed or each.namespace in namespaces]
+            choices = [spec for spec in specs.values() if not is_narrowed or spec.namespace in namespaces]
         workspace.show_instead(
             choices, options.context or view.context, namespaces, automatic=view.automatic and not targets
         )
@@ -93,7 +93,7 @@ class Recording:
 def _failed_actions(index: RecordingIndex, moment: float) -> list[str]:
     """No object shows these, and they may be why the recording was kept."""
     failed = [step for step in index.steps if isinstance(step, Action) and step.failed and step.time <= moment]
-    return [f"At {_to_the_second(each.at)}, {each.ref} was {each.words}" for each in failed[-_MOST_FAILURES:]]
+    return [f"At {_to_the_second(action.at)}, {action.ref} was {action.words}" for action in failed[-_MOST_FAILURES:]]
 
 
 def _moment(at: str, index: RecordingIndex) -> float:
@@ -103,7 +103,7 @@ def _moment(at: str, index: RecordingIndex) -> float:
     time = parse_time(at)
     seconds = (time - index.time_at(0)).total_seconds() if time else _offset(at)
     if not -1 < seconds < index.ends + 1:
-        start, end = (_to_the_second(index.time_at(each)) for each in (0, index.ends))
+        start, end = (_to_the_second(index.time_at(edge)) for edge in (0, index.ends))
         raise InputError(f"--at {at} is outside the recording, which runs from {start} to {end}.")
     return min(max(seconds, index.begins), index.ends)
 

@@ -33,7 +33,7 @@ class _PodConnections:
 
     @property
     def free(self) -> list[SpdyConnection]:
-        """Those with no spent tunnel come first, since one may yet come back to life."""
+        """Connections with no spent tunnel come first, since a spent tunnel may yet come back to life."""
         return sorted((connection for connection in self.all if connection.is_free), key=attrgetter("has_tunnels"))
 
     @property
