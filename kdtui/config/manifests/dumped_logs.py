@@ -35,7 +35,7 @@ class _Section(Struct, frozen=True):
 
 
 class _Place(Struct, frozen=True):
-    """Of all the logs of one pod."""
+    """Where all the logs of one pod are."""
 
     content: Path | bytes
     position: int
@@ -50,7 +50,7 @@ class DumpedLogs:
         return bool(self._places)
 
     def add_file(self, path: Path) -> None:
-        """One pod's, which its first line names."""
+        """The file has the logs of one pod, which its first line names."""
         try:
             size = path.stat().st_size
             with path.open("rb") as file:
@@ -118,14 +118,15 @@ def _sections(data: bytes) -> Iterator[_Section]:
         end = data.find(closing, found.end())
         position = end + len(closing)
         if end < 0:
-            end = position = len(data)
+            end = len(data)
+            position = end
         yield _Section((namespace, pod), container, found.start(), found.end(), end, position)
 
 
 def _span(content: Path | bytes, container: str, tail: int | None) -> tuple[int, int]:
     """Where the wanted lines begin and end."""
     data = content if isinstance(content, bytes) else read_file(content, LARGEST)
-    section = next((each for each in _sections(data) if each.container == container), None)
+    section = next((found for found in _sections(data) if found.container == container), None)
     if not section:
         raise InputError("the dump has no log of this container")
     if failure := _FAILURE.fullmatch(data, section.start, section.end):

@@ -23,14 +23,11 @@ from kdtui.model.text import has_controls
 _POLL_SECONDS = 0.6
 _CONFIRM_SECONDS = 0.2
 _REST_PER_LOOK = 10  # A huge folder is looked at less often.
-
-Fingerprint = tuple[tuple[Path, int, int, int], ...]
 _NAMING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/name", "app")
 _HELMS_PLACEHOLDER = "release-name"
+
+Fingerprint = tuple[tuple[Path, int, int, int], ...]
 Inputs = tuple[Input, ...]
-
-
-# Notices when files change. It polls, to survive editors that replace files, and folders that do not exist yet.
 
 
 def fingerprint(paths: Iterable[Path]) -> Fingerprint:
@@ -46,7 +43,10 @@ def fingerprint(paths: Iterable[Path]) -> Fingerprint:
 
 
 async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
-    """`news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written."""
+    """Polls, so that it survives editors that replace files, and folders that do not exist yet.
+
+    `news` gives None while nothing differs. Two looks must agree on it, so that no file is read half-written.
+    """
     loop = asyncio.get_running_loop()
     earlier = None
     rest = 0.0
@@ -61,10 +61,7 @@ async def until_changed(news: Callable[[], Awaitable[object | None]]) -> None:
 
 
 def name_for(documents: Sequence[Document]) -> str:
-    """Finds a name for piped manifests, which have no file to be named after.
-
-    The application that their labels agree on, else their first workload or object.
-    """
+    """Names piped manifests after the application that their labels agree on, else their first workload or object."""
     labelled = [labels for document in documents if isinstance(labels := document["metadata"].get("labels"), dict)]
     for key in _NAMING_LABELS:
         values = {str(labels[key]) for labels in labelled if labels.get(key)} - {_HELMS_PLACEHOLDER}
@@ -88,13 +85,13 @@ class Source(Struct, frozen=True):
     read_as: Fingerprint | None = None  # None until they have been read.
 
     def look(self) -> Fingerprint:
-        places = (each.folder if isinstance(each, Kustomization) else each for each in self.inputs)
+        places = (given.folder if isinstance(given, Kustomization) else given for given in self.inputs)
         return fingerprint(place for place in places if isinstance(place, Path))
 
     def refreshed(self, *, renders_again: bool = False) -> "Source":
         """As it is on disk now. Blocks. A kustomization's bases may be anywhere, so only a rendering shows them."""
         now = self.look()
-        must_render = renders_again and any(isinstance(each, Kustomization) for each in self.inputs)
+        must_render = renders_again and any(isinstance(given, Kustomization) for given in self.inputs)
         if now == self.read_as and not must_render:
             return self
         try:
@@ -106,7 +103,7 @@ class Source(Struct, frozen=True):
 
 
 class Sources:
-    """Those of the running specs. Specs that name the same files share them."""
+    """The sources of the running specs. Specs that name the same files share them."""
 
     def __init__(self, stdin: bytes, kustomizations: Sequence[str]) -> None:
         """Both are from the command line."""
@@ -149,7 +146,7 @@ class Sources:
 
     @property
     def problems(self) -> list[str]:
-        """Of those that go on with their last good manifests."""
+        """The problems of the sources that go on with their last good manifests."""
         return [source.problem for source in self._kept.values() if source.problem and source.manifests]
 
     @property

@@ -10,12 +10,11 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
 from kdtui.model.health.warning_groups import is_an_echo
 from kdtui.model.logs.lag import next_lag
-from kdtui.model.logs.lines import LogBatch, Mark, stamp_of, stamped, time_of
+from kdtui.model.logs.lines import SECONDS_END, LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.model.rollouts.wording import progress_words
 from kdtui.session.history.log_buffer import LogBuffer, Record, Track
 
 _MOST_WARNINGS_FOLDED = 2000
-_WHOLE_SECONDS = len("2006-01-02T15:04:05")
 
 
 class LogHistory:
@@ -35,7 +34,7 @@ class LogHistory:
             track.lag = next_lag(track.lag, self._clock(batch.subject.context), time_of(batch.lines[-1]))
 
     def lag_of(self, tracks: Iterable[Track]) -> timedelta:
-        """That of the one that is furthest behind."""
+        """The lag of the track that is furthest behind."""
         clock = cache(self._clock)
         return max((track.lag.at(clock(track.subject.context)) for track in tracks if track.lag), default=timedelta())
 
@@ -47,8 +46,10 @@ class LogHistory:
     def mark_of(self, event: ObjectEvent, container: str) -> Record | None:
         """The line that kdtui added where the event happened."""
         track = self.buffer.track_of(event.subject, container)
-        second = stamp_of(event.time)[:_WHOLE_SECONDS]
-        return next((each for each in track.records if each.mark and each.raw >= second), None) if track else None
+        second = stamp_of(event.time)[:SECONDS_END]
+        return (
+            next((record for record in track.records if record.mark and record.raw >= second), None) if track else None
+        )
 
     async def load_earlier(self, track: Track, inspector: Inspector) -> int:
         """All that the node has of a container's log. Gives how many lines that added."""
@@ -65,7 +66,7 @@ class LogHistory:
             self.buffer.clear()
 
     def _add_warning(self, event: Warned) -> None:
-        """One that repeats moves down to its latest time, with its count."""
+        """A warning that repeats moves down to its latest time, with its count."""
         warning = event.warning
         if earlier := self._warning_lines.pop(warning.metadata.uid, None):
             self.buffer.retract(earlier)

@@ -37,10 +37,12 @@ class LogPlayer:
         self._sink = sink
         streams = [stream for cluster in index.clusters.values() for stream in cluster.streams.values()]
         self._streams = [
-            each for each in streams if options.admits(each.container) and options.admits_pod(each.pod.ref.name)
+            stream for stream in streams if options.admits(stream.container) and options.admits_pod(stream.pod.ref.name)
         ]
         # A pod that was gone when the recording began is in no tree, but its lines were still on screen.
-        pods = (each.pod for each in streams if each.pod.ref.uid not in index.clusters[each.pod.context].sighted)
+        pods = (
+            stream.pod for stream in streams if stream.pod.ref.uid not in index.clusters[stream.pod.context].sighted
+        )
         self._gone = {pod.ref.uid: Subject(pod.context, pod.ref, pod.specs) for pod in pods if shows_all}
         self._subjects = dict(self._gone)
         self._unlisted = set(self._gone)  # UIDs.
@@ -48,13 +50,13 @@ class LogPlayer:
         engine.events.subscribe(self._heard)
 
     async def deliver_listed(self, until: float) -> None:
-        """For the pods that a spec lists."""
+        """Delivers the lines of the pods that a spec lists."""
         for stream in self._streams:
             if stream.pod.ref.uid not in self._unlisted:
                 await self._deliver(stream, until)
 
     async def deliver_unlisted(self, until: float) -> None:
-        """For the pods that have left. They may be thousands, so the screen and the keys get turns in between."""
+        """Delivers the lines of pods that have left. They may be thousands, so the screen and keys get turns."""
         for stream in self._streams:
             if stream.pod.ref.uid in self._unlisted:
                 before = self._delivered.get(id(stream))
@@ -77,7 +79,7 @@ class LogPlayer:
         if end <= start:
             return
         self._delivered[id(stream)] = end
-        indexes = range(start.part, end.part + bool(end.line))
+        indexes = range(start.part, end.part + 1 if end.line else end.part)
         if before or self._options.tail is None:
             pieces: Iterable[_Piece] = (_piece(stream.parts, index, start, end) for index in indexes)
         else:
@@ -125,10 +127,13 @@ def _last(tail: int, pieces: Iterable[_Piece]) -> Iterator[_Piece]:
     for lines, mark in pieces:
         if tail <= 0:
             break
-        kept = lines if mark else lines[max(0, len(lines) - tail) :]
-        tail -= 0 if mark else len(kept)
-        if newest_first and not (mark or newest_first[-1][1]):
+        if mark:  # A line of kdtui's own does not count towards the tail.
+            newest_first.append((lines, mark))
+            continue
+        kept = lines[-tail:]
+        tail -= len(kept)
+        if newest_first and not newest_first[-1][1]:
             newest_first[-1][0][:0] = kept
         else:
-            newest_first.append((kept, mark))
+            newest_first.append((kept, None))
     return reversed(newest_first)
