@@ -1,12 +1,20 @@
 """The command line. It imports next to nothing, so that `--help` is instant."""
 
 import os
-from argparse import REMAINDER, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    OPTIONAL,
+    REMAINDER,
+    SUPPRESS,
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 from kdtui import __version__
-from kdtui.cli.log_flags import add_log_flags
 
 COMPLETING = "_ARGCOMPLETE"  # The variable that a shell sets when it runs kdtui to complete a word.
 
@@ -26,6 +34,44 @@ exit codes:
   0 done · 1 the workload failed or is missing · 2 bad usage, config or manifest
   3 cluster unreachable or access refused · 124 timed out
 """
+_USE_JSON = "use -o json, and shape it with jq"
+
+# The flags of stern's that `logs` lacks, by the advice with which each is refused.
+_INSTEAD = {
+    _USE_JSON: ("--template", "--template-file", "-T"),
+    "use -t, with --timezone if you like": ("--timestamps=short",),
+    "pick pods with -l, --match or --exclude-pod": ("--field-selector", "--node", "--condition"),
+    "pick an instance with -l app.kubernetes.io/instance=NAME, or --release": ("--prompt",),
+    "pick containers by name with -c or -E, and ended runs with --previous": ("--container-state",),
+    "these containers are always read, unless -E names them": ("--init-containers", "--ephemeral-containers"),
+    "a pod's colour comes from its name, and --color turns colours on or off": (
+        "--pod-colors",
+        "--container-colors",
+        "--diff-container",
+        "-d",
+    ),
+    "limit the load with --max-log-requests": ("--qps", "--burst"),
+    "logs come only from a cluster, so name a target such as deploy/web": ("--stdin",),
+    "run kdtui completion SHELL": ("--completion",),
+    "run kdtui --version": ("--version", "-v"),
+    "use --debug": ("--verbosity",),
+    "--help lists every flag": ("--show-hidden-options",),
+    "use --as and --as-group": ("--as-uid", "--as-user-extra"),
+    "kdtui has its own timeouts, so bound the whole command with timeout(1)": ("--request-timeout",),
+    "kdtui needs no cache, so leave it out": ("--cache-dir",),
+    "logs are not compressed, so leave it out": ("--disable-compression",),
+    "set it in a kubeconfig, and pick that with --kubeconfig or --context": (
+        "--certificate-authority",
+        "--client-certificate",
+        "--client-key",
+        "--cluster",
+        "--insecure-skip-tls-verify",
+        "--server",
+        "--tls-server-name",
+        "--token",
+        "--user",
+    ),
+}
 
 
 class _Parser(ArgumentParser):
@@ -57,7 +103,7 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     group.add_argument("--record", metavar="FILE", help="keep all that is seen in a new file, for --replay")
 
 
-def _manifest_flags(parser: ArgumentParser, *short: str) -> None:
+def _manifest_flags(parser: ArgumentParser, short: Sequence[str] = ("-f",)) -> None:
     text = "manifests: a file, a folder, or - for standard input; repeatable"
     parser.add_argument(*short, "--filename", metavar="PATH", action="append", default=[], help=text)
     text = "manifests that kustomize or kubectl renders; repeatable"
@@ -69,8 +115,8 @@ def _address_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--address", type=lambda value: value.split(","), action="extend", default=[], help=text)
 
 
-def _target_flags(parser: ArgumentParser, short_file_flags: Sequence[str]) -> None:
-    _manifest_flags(parser, *short_file_flags)
+def _target_flags(parser: ArgumentParser, short_file_flags: Sequence[str] = ("-f",)) -> None:
+    _manifest_flags(parser, short_file_flags)
     parser.add_argument("--release", metavar="NAME", action="append", default=[], help="a Helm release; repeatable")
     parser.add_argument("-l", "--selector", action="append", default=[], help="pods by label; repeatable")
     parser.add_argument("--match", metavar="REGEX", action="append", default=[], help="pods by name; repeatable")
@@ -107,7 +153,54 @@ def _why(parser: ArgumentParser) -> None:
 
 def _logs(parser: ArgumentParser) -> None:
     _targets(parser, short_file_flags=())  # As in kubectl logs, -f is follow.
-    add_log_flags(parser)
+    outputs = ["text", "json", "raw"]
+    parser.add_argument("-o", "--output", type=_output_name, choices=outputs, default="text", help="default: text")
+    parser.add_argument("--color", choices=["auto", "always", "never"], default="auto", help="default: auto")
+    parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
+    parser.add_argument("--no-follow", dest="follow", action="store_false", help="what is there now, by time")
+    parser.add_argument("--tail", type=int, default=-1, metavar="N", help="lines of history; default: -1, all")
+    parser.add_argument("-s", "--since", metavar="DURATION", help="history no older than this, such as 5m")
+    parser.add_argument("-p", "--previous", action="store_true", help="each container's previous run, then end")
+    parser.add_argument("-t", "--timestamps", action="store_true", help="show each line's time")
+    parser.add_argument("--timezone", metavar="ZONE", help="of the times: Local, or such as Asia/Tokyo; default: UTC")
+    for short, name, text in (
+        ("-c", "--container", "only containers that match"),
+        ("-E", "--exclude-container", "no containers that match"),
+        ("-i", "--include", "only lines that match"),
+        ("-e", "--exclude", "no lines that match"),
+        ("-H", "--highlight", "mark what matches, where there is colour"),
+    ):
+        parser.add_argument(short, name, metavar="REGEX", action="append", default=[], help=f"{text}; repeatable")
+    text = "no pods that match; repeatable"
+    parser.add_argument("--exclude-pod", metavar="REGEX", action="append", default=[], help=text)
+    levels = ["debug", "info", "warn", "error", "fatal"]
+    text = "only records of this level or a graver one, with their traces"
+    parser.add_argument("--level", type=_level_name, choices=levels, help=text)
+    text = "also this many lines before and after what -i or --level selects"
+    parser.add_argument("--around", type=int, default=0, metavar="N", help=text)
+    parser.add_argument("--only-log-lines", action="store_true", help="no restarts, warnings or rollouts on stderr")
+    text = "pods at once; default: 500, and 50 containers on a node"
+    parser.add_argument("--max-log-requests", type=int, metavar="N", help=text)
+    # The rest are stern's spellings, which show neither in `--help` nor in completion.
+    parser.add_argument("--timestamps=default", dest="timestamps", action="store_true", help=SUPPRESS)
+    for advice, flags in _INSTEAD.items():
+        parser.add_argument(*flags, action=_Refusal, nargs=OPTIONAL, const=advice, default=SUPPRESS, help=SUPPRESS)
+
+
+def _level_name(word: str) -> str:
+    name = word.lower()
+    return "warn" if name == "warning" else name
+
+
+class _Refusal(Action):
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: object, flag: str | None = None) -> None:
+        parser.error(f"{flag} is a flag of stern's that kdtui logs lacks: {self.const}")
+
+
+def _output_name(word: str) -> str:
+    if word in ("extjson", "ppextjson"):
+        raise ArgumentTypeError(f"{word} is an output of stern's that kdtui logs lacks: {_USE_JSON}")
+    return "text" if word == "default" else word
 
 
 def _patience_flags(parser: ArgumentParser) -> None:
@@ -145,7 +238,7 @@ def _forward(parser: ArgumentParser) -> None:
 
 
 def _apply(parser: ArgumentParser) -> None:
-    _manifest_flags(parser, "-f")
+    _manifest_flags(parser)
     _pipeline_flags(parser)
     parser.add_argument("--diff", action="store_true", help="show each change; with --dry-run, only show it")
     parser.add_argument("--dry-run", action="store_true", help="have the server check it, and change nothing")
@@ -195,8 +288,7 @@ def parse(words: Sequence[str]) -> Namespace:
     if COMPLETING in os.environ:
         # The half-typed line is in the environment too. The completion command answers it, for any shell.
         return _command_parser("completion").parse_args(["bash"])
-    scout = _Parser(prog="kdtui", add_help=False, allow_abbrev=False)
-    _cluster_flags(scout)
+    scout = cluster_flags_parser()
     scout.add_argument("rest", nargs=REMAINDER)
     found, unknown_flags = scout.parse_known_args(words)
     names_a_command = not unknown_flags and found.rest and found.rest[0] in COMMANDS
@@ -207,17 +299,17 @@ def parse(words: Sequence[str]) -> Namespace:
     return _command_parser(name).parse_intermixed_args([*before, *after])
 
 
-def cluster_flags_among(words: Sequence[str]) -> Namespace:
-    """Of a half-typed line, wherever they stand."""
+def cluster_flags_parser() -> ArgumentParser:
+    """Knows only the cluster's flags, so that it can pick them out of any line, even a half-typed one."""
     parser = _Parser(prog="kdtui", add_help=False, allow_abbrev=False)
     _cluster_flags(parser)
-    return parser.parse_known_args(words)[0]
+    return parser
 
 
 def completion_parser(target_completer: object) -> ArgumentParser:
     """All commands in one tree. It cannot parse a real line, because a target may stand where a command does."""
     root = ArgumentParser(prog="kdtui", allow_abbrev=False)
-    _target_flags(root, short_file_flags=["-f"])
+    _target_flags(root)
     _dashboard_flags(root)
     _cluster_flags(root)
     branches = root.add_subparsers(dest="command")
@@ -230,18 +322,14 @@ def completion_parser(target_completer: object) -> ArgumentParser:
 def _dashboard_parser() -> ArgumentParser:
     about = "Watch an application through a Kubernetes deploy.\n\ncommands:\n  (none)      Open the dashboard.\n"
     listing = "".join(f"  {name:<12}{command.summary}\n" for name, command in COMMANDS.items())
-    parser = _parser("kdtui", "%(prog)s [COMMAND] [TARGET…] [options]", Command(about + listing, _dashboard))
-    parser.set_defaults(command="dashboard")
-    return parser
+    return _parser("dashboard", "kdtui", "%(prog)s [COMMAND] [TARGET…] [options]", Command(about + listing, _dashboard))
 
 
 def _command_parser(name: str) -> ArgumentParser:
-    parser = _parser(f"kdtui {name}", "%(prog)s [TARGET…] [options]", COMMANDS[name])
-    parser.set_defaults(command=name)
-    return parser
+    return _parser(name, f"kdtui {name}", "%(prog)s [TARGET…] [options]", COMMANDS[name])
 
 
-def _parser(program: str, usage: str, command: Command) -> ArgumentParser:
+def _parser(name: str, program: str, usage: str, command: Command) -> ArgumentParser:
     parser = _Parser(
         prog=program,
         usage=usage,
@@ -250,6 +338,7 @@ def _parser(program: str, usage: str, command: Command) -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # Or a new flag could break a script that abbreviates an old one.
     )
+    parser.set_defaults(command=name)
     command.add_arguments(parser)
     _cluster_flags(parser)
     return parser

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext, suppress
 
 from kdtui.cli.output.streams import notice
@@ -72,7 +72,7 @@ class _Narrator:
 
 
 def tell_of_missing_features(session: Session, say: Callable[[str], None] = notice) -> None:
-    """From now on, as they are found."""
+    """From now on, writes a notice whenever the engine finds that it must do without a feature."""
 
     def heard(event: Event) -> None:
         if isinstance(event, Note) and event.feature != ITSELF:
@@ -82,13 +82,17 @@ def tell_of_missing_features(session: Session, say: Callable[[str], None] = noti
 
 
 async def first_sync(session: Session, say: Callable[[str], None] = notice) -> int:
-    """Waits for it, explains what is missing, and gives the exit code that this calls for."""
+    """Waits for the engine's first sync, explains what is missing, and gives the exit code that this calls for."""
     engine = session.engine
     await session.steady()
     await engine.synced.wait()
     statuses = engine.statuses()
     exit_codes = dict(filter(None, map(nothing_found, statuses)))  # By message.
-    exit_codes |= dict.fromkeys(_recorded_outages(session), 3)
+    if session.player:
+        for recorded in session.player.connections.values():
+            if recorded.problem:
+                since = f"{recorded.time.astimezone():%H:%M:%S}"
+                exit_codes[f"At that moment, what kdtui had was stale since {since}: {recorded.problem}"] = 3
     if problem := engine.auto_specs_problem:
         exit_codes[problem.message] = problem.exit_code
     elif (place := engine.auto_specs_place) and not statuses:
@@ -103,13 +107,6 @@ async def first_sync(session: Session, say: Callable[[str], None] = notice) -> i
         if message not in already_told:
             say(message)
     return max(exit_codes.values(), default=0)
-
-
-def _recorded_outages(session: Session) -> Iterator[str]:
-    for recorded in session.player.connections.values() if session.player else ():
-        if recorded.problem:
-            since = f"{recorded.time.astimezone():%H:%M:%S}"
-            yield f"At that moment, what kdtui had was stale since {since}: {recorded.problem}"
 
 
 async def missing_namespaces(session: Session, known: Collection[str] = ()) -> list[str]:

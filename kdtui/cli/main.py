@@ -5,7 +5,6 @@ import importlib
 import os
 import resource
 import sys
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -28,7 +27,10 @@ def main(words: Sequence[str] | None = None) -> int:
             command = importlib.import_module(f"kdtui.cli.commands.{arguments.command}")
         try:
             _check_streams()
-            _start_debug_log(arguments)
+            if arguments.debug:
+                from kdtui.cli.debug_log import start_log
+
+                start_log()
             code: int = command.run(arguments)
         except KdtuiError as error:
             notice(str(error))
@@ -80,13 +82,6 @@ def _check_streams() -> None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115 - It stays open.
     if output_is_closed:
         raise KdtuiError("Standard output is closed. To discard it, write >/dev/null.")
-
-
-def _start_debug_log(arguments: Namespace) -> None:
-    if arguments.debug:
-        from kdtui.cli.debug_log import start_log
-
-        start_log()
 
 
 def _working_directory_exists() -> bool:

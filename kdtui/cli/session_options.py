@@ -21,7 +21,7 @@ from kdtui.session.options import (
     Targets,
 )
 
-_RECORDED_LINES = 2000  # Of each container's past.
+_RECORDED_LINES = 2000  # How much of each container's past a recording starts with.
 _LOOK_ONCE = ("tree", "why", "history")
 
 
@@ -54,12 +54,18 @@ def session_options(arguments: Namespace) -> SessionOptions:
 
 
 async def _only_record(batch: LogBatch) -> None:
-    """The recorder has had them by now."""
+    """A sink that drops the lines, since the recorder has had them by now."""
 
 
 def _source(arguments: Namespace) -> ClusterSource:
     if arguments.replay:
-        return _recording(arguments)
+        if arguments.command in ("wait", "apply", "forward"):
+            raise InputError(
+                f"A recording is of the past, so {arguments.command} cannot use --replay. Try why or tree."
+            )
+        if arguments.record:
+            raise InputError("A replay cannot be recorded. Copy its file instead.")
+        return FromRecording(arguments.replay, arguments.at, may_move=arguments.command == "dashboard")
     if arguments.at:
         raise InputError("--at goes with --replay.")
     if arguments.demo:
@@ -74,14 +80,6 @@ def _source(arguments: Namespace) -> ClusterSource:
     if arguments.as_group and not arguments.as_user:
         raise InputError("--as-group needs --as.")
     return FromKubeconfig(arguments.kubeconfig, arguments.as_user, tuple(arguments.as_group))
-
-
-def _recording(arguments: Namespace) -> FromRecording:
-    if arguments.command in ("wait", "apply", "forward"):
-        raise InputError(f"A recording is of the past, so {arguments.command} cannot use --replay. Try why or tree.")
-    if arguments.record:
-        raise InputError("A replay cannot be recorded. Copy its file instead.")
-    return FromRecording(arguments.replay, arguments.at, may_move=arguments.command == "dashboard")
 
 
 def _namespaces(arguments: Namespace) -> list[str]:

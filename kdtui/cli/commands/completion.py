@@ -15,7 +15,7 @@ from pathlib import Path
 import argcomplete
 from argcomplete.completers import BaseCompleter, FilesCompleter
 
-from kdtui.cli.arguments import COMPLETING, cluster_flags_among, completion_parser
+from kdtui.cli.arguments import COMPLETING, cluster_flags_parser, completion_parser
 from kdtui.cli.output.streams import show
 from kdtui.config.saved.store import open_store
 from kdtui.model.errors import InputError
@@ -41,7 +41,7 @@ class _Values(BaseCompleter):
 
     def __call__(self, *, prefix: str, action: Action, **_: object) -> list[str]:
         words_before = argcomplete.split_line(os.environ["COMP_LINE"], int(os.environ["COMP_POINT"]))[3]
-        typed = cluster_flags_among([*words_before, ""])
+        typed, _unknown = cluster_flags_parser().parse_known_args([*words_before, ""])
         if action.dest == "context":
             return _kubectl(["config", "get-contexts", "-o", "name"], typed)
         if action.dest == "namespace":
@@ -69,7 +69,7 @@ def _targets(prefix: str, typed: Namespace) -> list[str]:
 
 
 def _kubectl(words: Sequence[str], typed: Namespace) -> list[str]:
-    """The lines that it prints, for the cluster that the line names so far."""
+    """The lines that kubectl prints, when it asks the cluster that the command line names so far."""
     flags = {"--kubeconfig": typed.kubeconfig and Path(typed.kubeconfig).expanduser(), "--context": typed.context}
     command = ["kubectl", *words, *(f"{flag}={value}" for flag, value in flags.items() if value)]
     # A login plugin may use argcomplete too, as gcloud does, and must not think that the shell is asking it.

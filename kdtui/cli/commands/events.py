@@ -17,11 +17,15 @@ def run(arguments: Namespace) -> int:
     options = session_options(arguments)
 
     def report(event: Event) -> None:
-        if document := json_shapes.event(event):
-            if arguments.output == "json":
-                writer.show_json(document)
-            else:
-                writer.show(_as_text(document, describe(event, with_namespace=bool(options.more_namespaces))))
+        document = json_shapes.event(event)
+        if not document:
+            return
+        if arguments.output == "json":
+            writer.show_json(document)
+        else:
+            description = describe(event, with_namespace=bool(options.more_namespaces))
+            line = f"{document['time'].astimezone():%H:%M:%S}  {document['type']:<20}  {description}"
+            writer.show(printable(line).rstrip())
 
     async def command(session: Session) -> int:
         tell_of_missing_features(session, writer.notice)
@@ -41,8 +45,3 @@ async def _follow(session: Session, writer: Writer, order: EventOrder) -> int:
         return await until_interrupted()
     finally:
         order.flush()
-
-
-def _as_text(document: json_shapes.Json, description: str) -> str:
-    line = f"{document['time'].astimezone():%H:%M:%S}  {document['type']:<20}  {description}"
-    return printable(line).rstrip()

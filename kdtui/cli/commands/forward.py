@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _specs_with_forwards(options: SessionOptions) -> list[str]:
-    """Of the saved ones that the dashboard would show."""
+    """The names of the saved specs that have a forward, among those that the dashboard would show."""
     workspace = Session(replace(options, is_dashboard=True, record=None)).workspace
     names = [
         spec.name for spec in workspace.specs if spec.forwards and not spec.disabled and workspace.saved(spec.name)
@@ -64,7 +64,7 @@ def _parse(ports: list[str]) -> tuple[Forward, ...]:
 
 
 def _start(session: Session, forwards: tuple[Forward, ...]) -> None:
-    """Those on the command line take the place of a saved spec's own."""
+    """The forwards on the command line take the place of a saved spec's own."""
     specs = session.workspace.specs
     if specs and all(spec.disabled for spec in specs):
         raise InputError(f"{specs[0].name} is disabled.")
@@ -135,9 +135,10 @@ class _Reporter:
         before = self._reported.get(key) or ForwardStatus(spec=now.spec, place=now.place, forward=now.forward)
         self._reported[key] = now
         has_just_bound = now.addresses and not before.addresses
-        for address in now.addresses if has_just_bound else ():
+        if has_just_bound:
             remote = now.forward.remote or "the default port"
-            self._writer.show(f"Forwarding from {bracketed(address)}:{now.port} -> {remote}")
+            for address in now.addresses:
+                self._writer.show(f"Forwarding from {bracketed(address)}:{now.port} -> {remote}")
         name = now.port or now.forward.local or now.forward
         if now.error and now.error != before.error:
             self._writer.notice(f"{name}: {now.error}")

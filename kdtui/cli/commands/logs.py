@@ -31,7 +31,16 @@ def run(arguments: Namespace) -> int:
     wanted = _log_options(arguments)
     selection = _selection(arguments)
     options = session_options(arguments)
-    layout = _layout(arguments, namespaces=arguments.all_namespaces or bool(options.more_namespaces))
+    layout = LogFormat(
+        output=arguments.output,
+        timestamps=arguments.timestamps,
+        namespaces=arguments.all_namespaces or bool(options.more_namespaces),
+        has_times=not arguments.local,
+        terminal=sys.stdout.isatty(),
+        colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
+        highlights=tuple(map(parse_pattern, arguments.highlight)),
+        zone=parse_zone(arguments.timezone) if arguments.timezone else None,
+    )
     printer = LogPrinter(layout, selection, follow=wanted.follow, quiet=arguments.only_log_lines)
 
     async def command(session: Session) -> int:
@@ -71,19 +80,6 @@ def _selection(arguments: Namespace) -> Selection:
         is_allowed=pattern_filter([], arguments.exclude),
         level=Level[arguments.level.upper()] if arguments.level else None,
         around=arguments.around,
-    )
-
-
-def _layout(arguments: Namespace, *, namespaces: bool) -> LogFormat:
-    return LogFormat(
-        output=arguments.output,
-        timestamps=arguments.timestamps,
-        namespaces=namespaces,
-        has_times=not arguments.local,
-        terminal=sys.stdout.isatty(),
-        colour=wants_colour(sys.stdout) if arguments.color == "auto" else arguments.color == "always",
-        highlights=tuple(map(parse_pattern, arguments.highlight)),
-        zone=parse_zone(arguments.timezone) if arguments.timezone else None,
     )
 
 

@@ -72,17 +72,12 @@ def highlighted(message: str, patterns: Sequence[re.Pattern[str]]) -> str:
     start = 0
     for place in range(0, len(pieces), 2):
         text = pieces[place]
-        pieces[place] = _with_marks(text, start, marked)
+        pieces[place] = ""
+        for is_marked, run in groupby(enumerate(text, start), key=lambda numbered: numbered[0] in marked):
+            part = "".join(character for _, character in run)
+            pieces[place] += f"{_ON}{part}{_OFF}" if is_marked else part
         start += len(text)
     return "".join(pieces)
-
-
-def _with_marks(text: str, start: int, marked: set[int]) -> str:
-    parts = []
-    for is_marked, characters in groupby(enumerate(text, start), key=lambda numbered: numbered[0] in marked):
-        part = "".join(character for _, character in characters)
-        parts.append(f"{_ON}{part}{_OFF}" if is_marked else part)
-    return "".join(parts)
 
 
 class _JsonLine(Struct, gc=False):
@@ -147,7 +142,9 @@ class LogFormat(Struct, frozen=True, kw_only=True):
         text = b"\n".join([line[MESSAGE:] for line in lines])
         keeps_its_bytes = self.output == "raw" and not self.terminal
         if not keeps_its_bytes:
-            text = self._highlighted(self._harmless(text))
+            text = self._harmless(text)
+            if self.colour and self.highlights:
+                text = "\n".join(highlighted(line, self.highlights) for line in text.decode().split("\n")).encode()
         if not self.timestamps:
             return text
         messages = text.split(b"\n")
@@ -158,11 +155,6 @@ class LogFormat(Struct, frozen=True, kw_only=True):
 
     def _stamp(self, line: bytes) -> bytes:
         return self.zone.stamp_of(line) if self.zone else line[:STAMP]
-
-    def _highlighted(self, text: bytes) -> bytes:
-        if not (self.colour and self.highlights):
-            return text
-        return "\n".join(highlighted(message, self.highlights) for message in text.decode().split("\n")).encode()
 
     def _harmless(self, text: bytes) -> bytes:
         if text.isascii() and len(text.translate(None, _CONTROLS)) == len(text):

@@ -70,8 +70,8 @@ class _Records:
     def __init__(self, level: Level) -> None:
         self._level = level
         self._grouper = Grouper()
-        self._has_level = False  # The open record has.
-        self._first_message: list[str] = []  # The open record's, if its line is no longer among the undecided.
+        self._has_level = False  # Whether the open record has reached the level.
+        self._first_message: list[str] = []  # The open record's first message, once its line has left `undecided`.
         self.undecided: list[bytes] = []  # Lines of the open record, which a later one may yet give the level.
 
     def judge(self, lines: list[bytes]) -> list[_Verdict]:
@@ -84,7 +84,7 @@ class _Records:
             self._has_level = False
             self._first_message = []
             verdicts += self._extend(lines[start:end])
-        if len(self.undecided) > _MOST_UNDECIDED or _size(self.undecided) > _MOST_KEPT_BYTES:
+        if len(self.undecided) > _MOST_UNDECIDED or sum(map(len, self.undecided)) > _MOST_KEPT_BYTES:
             self._first_message = self._first_message or [message_of(self.undecided[0])]
             verdicts += self._give_up()
         return verdicts
@@ -140,7 +140,3 @@ class _Context:
         while size > _MOST_KEPT_BYTES:
             size -= len(self._before.popleft())
         return taken
-
-
-def _size(lines: list[bytes]) -> int:
-    return sum(map(len, lines))

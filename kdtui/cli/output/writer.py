@@ -3,10 +3,10 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import NoReturn, TextIO
+from typing import Any, NoReturn, TextIO
 
 from msgspec import Struct
 
@@ -54,14 +54,7 @@ class Writer:
 
     async def run(self, command: Awaitable[int]) -> int:
         """Gives the command's exit code once its output is written. A failure to write ends it, and is raised."""
-        tasks = [asyncio.create_task(self._flushed(command)), asyncio.create_task(self._raise_failure())]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            return done.pop().result()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        return await run_beside(self._flushed(command), self._raise_failure())
 
     def _offer(self, stream: TextIO, line: bytes) -> None:
         """For a caller that cannot wait. Past a limit, lines are dropped until the reader has caught up."""
@@ -88,7 +81,8 @@ class Writer:
     def _line_written(self) -> None:
         self._waiting_lines -= 1
         if self._dropped_lines and not self._waiting_lines:
-            dropped, self._dropped_lines = self._dropped_lines, 0
+            dropped = self._dropped_lines
+            self._dropped_lines = 0
             self.notice(f"gap: {counted(dropped, 'line')} left out here, because the output was not being read.")
 
     def _work(self) -> None:
@@ -102,6 +96,18 @@ class Writer:
                     job.loop.call_soon_threadsafe(self._has_failed.set)
                     return
                 job.loop.call_soon_threadsafe(job.written.set if job.written else self._line_written)
+
+
+async def run_beside(command: Coroutine[Any, Any, int], background: Coroutine[Any, Any, NoReturn]) -> int:
+    """Gives the command's exit code. If the background task fails first, its error ends the command and is raised."""
+    tasks = [asyncio.create_task(command), asyncio.create_task(background)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def until_interrupted() -> int:

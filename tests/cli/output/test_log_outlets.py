@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kdtui.cli.output.log_merge import Merge
-from kdtui.cli.output.log_outlets import LiveOutlet, MergedOutlet
+from kdtui.cli.output.log_printer import LiveOutlet, MergedOutlet
 from kdtui.cli.output.spool import Spool
 
 pytestmark = pytest.mark.looptime
