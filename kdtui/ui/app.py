@@ -83,7 +83,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
             self._terminal.end_with_it()
 
     def on_ready(self) -> None:
-        """Only now, because connecting imports the HTTP libraries, which would hold up the first frame."""
+        """The session starts only now: connecting imports the HTTP libraries, which would hold up the first frame."""
         self._session_worker = self.run_worker(self._run_session(), name="session")
 
     async def on_unmount(self) -> None:
@@ -110,7 +110,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
         elif typed and isinstance(self.focused, LineInput):
             self.focused.type_text(typed)
         else:
-            self._tell_the_tour(event)
+            if self.session.tour and (action := self._action_of(event)):
+                self.session.tour.did(action)
             await super().on_event(event)
 
     def copy_to_clipboard(self, text: str) -> None:
@@ -155,10 +156,6 @@ class KdtuiApp(App[None], inherit_bindings=False):
         with suppress(NoWidget, ScreenStackError):
             return not event.is_forwarded and not self.screen.get_widget_at(event.x, event.y)[0].is_attached
         return False
-
-    def _tell_the_tour(self, event: events.Key | events.Paste) -> None:
-        if self.session.tour and (action := self._action_of(event)):
-            self.session.tour.did(action)
 
     def _action_of(self, event: events.Key | events.Paste) -> str:
         active = self.active_bindings.get(event.key) if isinstance(event, events.Key) else None

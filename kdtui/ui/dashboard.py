@@ -1,37 +1,30 @@
-"""The main screen: it makes the panes, and has the keys that work in all of them."""
+"""The main screen: it makes and arranges the panes, and has the keys that work in all of them."""
 
-from collections.abc import Sequence
-
+from textual import events
 from textual.app import ComposeResult
-from textual.dom import DOMNode
+from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.model.errors import InputError
 from kdtui.model.events import ConfigChanged, Event, ObjectEvent
 from kdtui.model.operations import targets
-from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Health
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.acting.commands import ActCommands, Selection
-from kdtui.ui.events.pane import EventsPane
-from kdtui.ui.forwards.pane import ForwardsPane
-from kdtui.ui.forwards.picker import pick_forward
+from kdtui.ui.events import EventsPane
+from kdtui.ui.forwards import ForwardsPane, pick_forward
 from kdtui.ui.header import Header
-from kdtui.ui.layout import Layout
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.notifier import Notifier
 from kdtui.ui.pane_updater import Panes, PaneUpdater
 from kdtui.ui.shell.commands import ShellCommands
-from kdtui.ui.specs.commands import SpecCommands
-from kdtui.ui.specs.empty_state import EmptyState
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.theming import Theming
 from kdtui.ui.timeline import Timeline
 from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.tree.rows import View
-from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Canvas
 from kdtui.ui.widgets.export import unused_path
 from kdtui.ui.widgets.hints import Hints, pick_action
@@ -42,13 +35,59 @@ from kdtui.ui.widgets.toasts import reporting, tell
 _AGE_SECONDS = 3
 
 
-def offers(
-    session: Session, statuses: Sequence[SpecStatus], node: TreeNode | None, *, has_failure_ahead: bool
-) -> dict[str, bool]:
-    """Which keys matter for what is selected. The footer leads with those, and leaves out the ones that do not.
+class Layout(Container):
+    """Arranges the panes, and knows which one is in front."""
 
-    By an action's verb, most pressing first: whether it is of use. `node` is the one under the tree's cursor.
+    def __init__(self, hints: Hints, specs: Canvas, forwards: Canvas, *others: Canvas) -> None:
+        self._hints = hints
+        self._side = Vertical(specs, forwards, id="side")
+        super().__init__(self._side, *others, id="panes")
+        self._order = [specs, *others]
+        self.front = specs
+        self._came_from: Canvas | None = None
+
+    def bring(self, pane: Canvas) -> None:
+        self._mark_front(pane)
+        self.screen.set_focus(pane)
+
+    def step(self, step: int) -> None:
+        self.bring(self._order[(self._order.index(self.front) + step) % len(self._order)])
+
+    def visit(self, pane: Canvas, *, full_screen: bool = False) -> None:
+        """Brings a pane to the front until `leave` is called."""
+        origin = self._came_from if pane is self.front else self.front
+        if full_screen:
+            self.screen.add_class("-zoomed")
+        self.bring(pane)
+        self._came_from = origin
+
+    def leave(self) -> bool:
+        """Ends a visit and the full screen. False if there was neither."""
+        if not (self.screen.has_class("-zoomed") or self._came_from):
+            return False
+        self.screen.remove_class("-zoomed")
+        self.bring(self._came_from or self.front)
+        return True
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Canvas) and event.widget.has_focus:
+            self._mark_front(event.widget)
+
+    def _mark_front(self, pane: Canvas) -> None:
+        if pane is not self.front:
+            self.front.remove_class("-front")
+            self._came_from = None
+        self.front = pane.add_class("-front")
+        self._side.set_class(pane is self._order[0], "-front")
+        self._hints.show_place(pane.PLACE)
+
+
+def _offers(session: Session, selection: Selection, *, has_failure_ahead: bool) -> dict[str, bool]:
+    """Whether each action is of use for what is selected, by its verb and with the most pressing first.
+
+    The footer leads with the actions that are, and leaves out the others.
     """
+    statuses, node = selection.statuses, selection.node
     is_live = session.mode in (Mode.REAL, Mode.DEMO)
     contexts = {status.context for status in statuses}
     may_change = is_live and not all(map(session.workspace.why_readonly, contexts))
@@ -77,22 +116,6 @@ def offers(
     }
 
 
-def _start_or_stop_recording(node: DOMNode, session: Session) -> None:
-    """The key that starts and stops a recording.
-
-    Raises `KdtuiError` if none can be made.
-    """
-    recorder = session.recorder
-    if session.player:
-        raise InputError("A replay cannot be recorded. Copy its file instead.")
-    if path := recorder.path:
-        recorder.stop()
-        tell(node, f"Recorded. To open it: kdtui --replay {path}")
-    else:
-        recorder.start(unused_path(".jsonl.gz"))
-        tell(node, f"Recording to {recorder.path}. Logs are kept as they are written.")
-
-
 class Dashboard(Screen[None]):
     BINDINGS = [*bindings("app"), *bindings_through("view"), *bindings_through("act"), *bindings_through("replay")]
     AUTO_FOCUS = "Canvas.-front"
@@ -102,30 +125,18 @@ class Dashboard(Screen[None]):
         self._session = session
         self._keymap = keymap
         self._theming = theming
-        self._viewers = Viewers(self.app, session, keymap)
-        engine = session.engine
-        objects = ObjectViewers(self._viewers, engine)
-        commands = SpecCommands(self.app, session, keymap, terminal)
+        self._viewers = ObjectViewers(self.app, session, keymap)
         shells = ShellCommands(self.app, session, keymap, terminal)
-        self._panes = panes = Panes(
-            specs=SpecList(commands, objects, shells, engine.statuses, moved=self._cursor_moved),
+        panes = Panes(
+            specs=SpecList(session, keymap, terminal, self._viewers, shells, moved=self._cursor_moved),
             forwards=ForwardsPane(),
-            tree=TreePane(
-                engine.clock, engine.metrics.trends, objects, shells, session.kubectl_command, moved=self._cursor_moved
-            ),
+            tree=TreePane(session, self._viewers, shells, moved=self._cursor_moved),
             events=EventsPane(session.event_history, self._viewers, jump=self._show_in_log),
-            logs=LogPane(
-                session.log_history,
-                engine,
-                self._viewers,
-                keymap,
-                wake=self._wake_logs,
-                has_times=session.mode is not Mode.SAVED,
-            ),
+            logs=LogPane(session, self._viewers, keymap, wake=self._wake_logs),
         )
+        self._panes = panes
         self._notifier = Notifier(session, terminal)
-        empty_state = EmptyState(engine, keymap, panes.specs, self._wake_trees)
-        self.updater = PaneUpdater(session, panes, empty_state, self._notifier.look_at, self._offer_keys)
+        self.updater = PaneUpdater(session, keymap, panes, self._notifier, self._offer_keys)
         self._acts = ActCommands(self.app, session, keymap)
         self._timeline = Timeline(session.player, session.events, keymap) if session.player else None
         self._hints = Hints(keymap, "specs")
@@ -175,7 +186,15 @@ class Dashboard(Screen[None]):
 
     def action_record(self) -> None:
         with reporting(self):
-            _start_or_stop_recording(self, self._session)
+            recorder = self._session.recorder
+            if self._session.player:
+                raise InputError("A replay cannot be recorded. Copy its file instead.")
+            if path := recorder.path:
+                recorder.stop()
+                tell(self, f"Recorded. To open it: kdtui --replay {path}")
+            else:
+                recorder.start(unused_path(".jsonl.gz"))
+                tell(self, f"Recording to {recorder.path}. Logs are kept as they are written.")
 
     def action_next_pane(self) -> None:
         self._pane_layout.step(1)
@@ -200,7 +219,7 @@ class Dashboard(Screen[None]):
         self._theming.pick()
 
     def action_full_screen(self) -> None:
-        self._pane_layout.toggle_full_screen()
+        self.toggle_class("-zoomed")
 
     def action_unhealthy(self) -> None:
         specs, tree = self._panes.specs, self._panes.tree
@@ -252,14 +271,11 @@ class Dashboard(Screen[None]):
         return tree if self.focused is tree and tree.has_failures else self._panes.specs
 
     def _offer_keys(self) -> None:
-        selection = self._selection
         has_failure_ahead = self._list_of_failures.has_a_failure_elsewhere
-        self._hints.offer(
-            offers(self._session, selection.statuses, selection.node, has_failure_ahead=has_failure_ahead)
-        )
+        self._hints.offer(_offers(self._session, self._selection, has_failure_ahead=has_failure_ahead))
 
     def _toggle_table(self) -> None:
-        """It needs the whole width."""
+        """The table needs the whole width, so it goes full screen."""
         tree = self._panes.tree
         tree.switch_view(View.TABLE)
         if tree.view is View.TABLE:
@@ -279,9 +295,6 @@ class Dashboard(Screen[None]):
 
     def _cursor_moved(self) -> None:
         self.updater.cursor_moved()
-
-    def _wake_trees(self) -> None:
-        self.updater.trees.wake()
 
     def _wake_logs(self) -> None:
         self.updater.logs.wake()

@@ -51,18 +51,14 @@ class Header(Vertical):
         self._line.show(joined(plain("kdtui", "key"), recording, *map(self._describe, contexts), gap="   "))
         if tour := self._session.tour:
             self._tip.show(self._keymap.fill_in(tour.tip))
-        problems = self._current_problems()
+        outages = (connection.problem for connection in self._session.connections)
+        on_disk = [*self._session.workspace.problems, *self._session.workspace.store.theme_problems]
+        problems = list(filter(None, [*self._session.login_prompts.values(), *outages, *on_disk]))
         if problems != self._problems:
             self._problems = problems
             self._banner.display = bool(problems)
             lines = (line for problem in problems for line in problem.splitlines())
             self._banner.update(Text("\n".join(map(printable, lines))))
-
-    def _current_problems(self) -> list[str]:
-        session = self._session
-        outages = (connection.problem for connection in session.connections)
-        on_disk = [*session.workspace.problems, *session.workspace.store.theme_problems]
-        return list(filter(None, [*session.login_prompts.values(), *outages, *on_disk]))
 
     def _describe(self, context: str) -> Text:
         namespaces = [place.namespace for place in self._session.engine.places if place.context == context]
@@ -79,16 +75,15 @@ class Header(Vertical):
     def _state(self, context: str) -> Text:
         connection = next((each for each in self._session.connections if each.context == context), None)
         mode = self._session.mode
-        if mode is Mode.REPLAY and not (connection and connection.problem):
+        if connection and connection.problem:
+            words = "stale since" if connection.was_live else "no data since"
+            return plain(f"✗ {words} {connection.time.astimezone():%H:%M:%S}", "failing")
+        if mode is Mode.REPLAY:
             return Text()
-        is_logging_in = context in self._session.login_prompts
-        if is_logging_in and not (connection and connection.problem):
+        if context in self._session.login_prompts:
             return plain("… logging in", "progressing")
         if not connection:
             return plain("… connecting", "muted")
-        if connection.problem:
-            words = "stale since" if connection.was_live else "no data since"
-            return plain(f"✗ {words} {connection.time.astimezone():%H:%M:%S}", "failing")
         if saved_at := self._session.saved_at:
             return plain(f"◆ {mode.value}, {as_of(saved_at)}", "progressing")
         return plain(f"● {mode.value}", "healthy") if mode is Mode.REAL else plain(f"◆ {mode.value}", "progressing")

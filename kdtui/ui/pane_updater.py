@@ -5,26 +5,28 @@ cluster only wakes a throttle, which later fetches the statuses: at most twenty 
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, Forwarded, Moved, Scope, Settled
-from kdtui.model.health.wording import cause_of
+from kdtui.model.health.wording import cause_of, no_workloads
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import ALL_NAMESPACES
-from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import Noteworthy
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind
-from kdtui.ui.events.pane import EventsPane
-from kdtui.ui.forwards.pane import ForwardsPane
+from kdtui.ui.events import EventsPane
+from kdtui.ui.forwards import ForwardsPane
 from kdtui.ui.logs.pane import LogPane
-from kdtui.ui.specs.empty_state import EmptyState
+from kdtui.ui.notifier import Notifier
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.tree.pane import TreePane
+from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.throttle import Throttle
+
+_ASK_AGAIN_SECONDS = 5
 
 
 class Panes(Struct, frozen=True, kw_only=True):
@@ -37,20 +39,17 @@ class Panes(Struct, frozen=True, kw_only=True):
 
 class PaneUpdater:
     def __init__(
-        self,
-        session: Session,
-        panes: Panes,
-        empty_state: EmptyState,
-        look: Callable[[Sequence[SpecStatus]], None],
-        followed: Callable[[], None],
+        self, session: Session, keymap: Keymap, panes: Panes, notifier: Notifier, followed: Callable[[], None]
     ) -> None:
-        """`look` is given the statuses as they change and age. `followed` is called when the panes have moved."""
-        self._look = look
+        """`followed` is called when the panes have moved."""
+        self._keymap = keymap
+        self._notifier = notifier
         self._followed = followed
         self._session = session
         self._engine = session.engine
         self._panes = panes
-        self._empty_state = empty_state
+        self._empty_place: Place | None = None  # The last place that was found to have no workloads.
+        self._no_namespace = ""  # A sentence, if the namespace of that place does not exist.
         self._selected_row: tuple[str, ...] = ()
         self._scope = Scope()
         self._scope_of_streams = Scope()
@@ -76,7 +75,7 @@ class PaneUpdater:
         """For what changes with no event: ages, and logs that resume while another watch is still broken."""
         self._panes.tree.refresh_rows()
         self._panes.logs.retitle()
-        self._look(self._panes.specs.statuses)
+        self._notifier.look_at(self._panes.specs.statuses)
         self._measure_what_is_in_view()
 
     def follow_cursor(self) -> None:
@@ -113,7 +112,7 @@ class PaneUpdater:
         if self._is_winding:  # It has set off meanwhile.
             return
         self._panes.specs.show(self._engine.copies.that_count(statuses))
-        self._look(self._panes.specs.statuses)
+        self._notifier.look_at(self._panes.specs.statuses)
         await self.trees.let_keys_through()
         self.follow_cursor()
         await self.trees.let_keys_through()
@@ -145,9 +144,10 @@ class PaneUpdater:
             self._panes.events.disengage()
         namespaces = {place.namespace for place in self._engine.places}
         tree.shows_namespaces = len(namespaces) > 1 or ALL_NAMESPACES in namespaces
-        tree.empty_text = self._empty_state.explain()
+        tree.empty_text = self._why_no_trees()
         may_apply = not any(self._session.workspace.why_readonly(place.context) for place in self._engine.places)
-        tree.offer_to_apply = self._empty_state.offer_to_apply(may_apply=may_apply)
+        apply_key = self._keymap.key_for("spec.apply")
+        tree.offer_to_apply = f"Press {apply_key} in Specs to review and apply." if may_apply else ""
         tree.show(specs.in_view, keep=specs.statuses)
 
     def _scope_at_cursor(self) -> Scope:
@@ -177,3 +177,32 @@ class PaneUpdater:
         if problems := [note.message for note in self._session.events.notes if note.feature == LOGS]:
             return problems[-1]
         return f"No lines yet: {cause}" if cause else "No lines yet."
+
+    def _why_no_trees(self) -> str:
+        specs = self._panes.specs
+        if not self._engine.synced.is_set():
+            return "Loading…"
+        if specs.selected and specs.selected.spec.disabled:
+            return f"This spec is disabled. {self._keymap.key_for('spec.disable')} enables it."
+        if specs.statuses:
+            return "Everything is healthy." if specs.only_unhealthy else "No spec is in view."
+        if problem := self._engine.auto_specs_problem:
+            return "Pods cannot be listed. kdtui keeps trying." if problem.exit_code else "Loading…"
+        place = self._engine.auto_specs_place
+        if not place:
+            return "There are no specs."
+        if place != self._empty_place:
+            self._empty_place = place
+            self._no_namespace = ""
+            specs.run_worker(self._check_namespace(place), group="empty state", exclusive=True)
+        why = self._no_namespace or no_workloads(place.context, place.namespace)
+        return f"{why} Press {self._keymap.key_for('spec.namespace')} to pick another."
+
+    async def _check_namespace(self, place: Place) -> None:
+        """Keeps asking while the namespace does not exist, since a deploy may be about to make it."""
+        while True:
+            self._no_namespace = await self._engine.inspector.why_no_namespace(place)
+            self.trees.wake()
+            if not self._no_namespace:
+                return
+            await asyncio.sleep(_ASK_AGAIN_SECONDS)

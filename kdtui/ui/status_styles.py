@@ -24,6 +24,6 @@ def pod_style(name: str) -> str:
 
 
 def diff_line(line: str) -> Text:
-    """Of a unified diff."""
+    """Colours one line of a unified diff."""
     style = {"+": "healthy", "-": "failing", "@": "muted"}.get(line[0], "")
     return plain("  ⋯" if line[0] == "@" else line, style)

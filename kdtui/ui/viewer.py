@@ -1,6 +1,8 @@
 """A full screen of text: details, YAML, a previous run, a record, or help. It masks what it shows, copies and saves."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+import re
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -8,14 +10,18 @@ from rich.text import Text
 from textual import work
 from textual.app import App, ComposeResult
 from textual.screen import Screen
+from textual.worker import Worker
 
 from kdtui.discovery.runtime import contained
+from kdtui.model.documents import as_yaml
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Changed, Event
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.masking.objects import masked_object
 from kdtui.model.masking.text import masked_lines
 from kdtui.session.session import Session
 from kdtui.ui.header import Header
-from kdtui.ui.widgets.canvas import Painted
+from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.hints import Hints
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.pager import Pager
@@ -29,6 +35,7 @@ Start = Callable[[Sequence[Text]], int]
 """Chooses the line at which a viewer opens."""
 Piece = tuple[Text, bool]
 """Part of a line, and whether the line goes on."""
+_YAML_KEY = re.compile(r"^[\s-]*[\w./-]+:(?= |$)")
 
 
 def _pieces(line: Text) -> list[Piece]:
@@ -36,13 +43,6 @@ def _pieces(line: Text) -> list[Piece]:
         return [(line, False)]
     *parts, last = line.divide(range(_LONGEST_ITEM, len(line), _LONGEST_ITEM))
     return [*((part, True) for part in parts), (last, False)]
-
-
-def _masked(lines: Sequence[Text]) -> list[Text]:
-    texts = masked_lines([line.plain for line in lines])
-    return [
-        line if line.plain == text else plain(text, str(line.style)) for line, text in zip(lines, texts, strict=True)
-    ]
 
 
 class TextPager(Pager[Piece]):
@@ -81,10 +81,53 @@ class TextPager(Pager[Piece]):
         return painted
 
 
-class Viewer(Screen[None]):
+class PaneScreen(Screen[None]):
+    """A screen of one pane, which is filled again when one of `specs` changes, at most once a `period`."""
+
     BINDINGS = bindings("viewer")
     PLACE = "viewer"
 
+    def __init__(self, session: Session, keymap: Keymap, pane: Canvas, specs: Sequence[str], period: float) -> None:
+        super().__init__()
+        self._session = session
+        self._keymap = keymap
+        self._pane = pane
+        self._specs = specs
+        self._period = period
+        self._reload_is_due = False
+
+    @abstractmethod
+    def fill(self) -> Worker[None]:
+        """Starts a worker that loads what the pane shows."""
+
+    def compose(self) -> ComposeResult:
+        yield from (Header(self._session, self._keymap), self._pane, Hints(self._keymap, self.PLACE))
+
+    def on_mount(self) -> None:
+        self.set_focus(self._pane)
+        self._unsubscribe = self._session.events.subscribe(self._heard)
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.focused is self._pane  # A prompt has its own use for these keys.
+
+    def action_close(self) -> None:
+        if not self._pane.clear_filter():
+            self.app.pop_screen()
+
+    def reload(self) -> None:
+        self._reload_is_due = False
+        self.fill()
+
+    def _heard(self, event: Event) -> None:
+        if isinstance(event, Changed) and not event.specs.isdisjoint(self._specs) and not self._reload_is_due:
+            self._reload_is_due = True
+            self.set_timer(self._period, self.reload)
+
+
+class Viewer(PaneScreen):
     def __init__(
         self,
         session: Session,
@@ -96,52 +139,23 @@ class Viewer(Screen[None]):
         period: float = _RELOAD_SECONDS,
         start: Start | None = None,
     ) -> None:
-        """The text is loaded again when one of `specs` changes, at most once a `period`."""
-        super().__init__()
-        self._session = session
-        self._keymap = keymap
-        self._pager = TextPager(title)
+        pager = TextPager(title)
+        super().__init__(session, keymap, pager, specs, period)
+        self._pager = pager
         self._load = load
-        self._specs = specs
-        self._period = period
         self._start = start
-        self._reload_is_due = False
-
-    def compose(self) -> ComposeResult:
-        yield Header(self._session, self._keymap)
-        yield self._pager
-        yield Hints(self._keymap, self.PLACE)
 
     def on_mount(self) -> None:
-        self.set_focus(self._pager)
         self._pager.show([plain("Loading…", "muted")])
-        self._unsubscribe = self._session.events.subscribe(self._heard)
         self.call_after_refresh(self.reload)
 
-    def on_unmount(self) -> None:
-        self._unsubscribe()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is self._pager  # A prompt has its own use for these keys.
-
-    def action_close(self) -> None:
-        if not self._pager.clear_filter():
-            self.app.pop_screen()
-
-    def reload(self) -> None:
-        self._reload_is_due = False
-        self._fill()
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed) and not event.specs.isdisjoint(self._specs) and not self._reload_is_due:
-            self._reload_is_due = True
-            self.set_timer(self._period, self.reload)
-
     async def _lines(self) -> list[Text]:
-        return _masked(list(await self._load()))
+        lines = list(await self._load())
+        masked = zip(lines, masked_lines([line.plain for line in lines]), strict=True)
+        return [line if line.plain == text else plain(text, str(line.style)) for line, text in masked]
 
     @work(exclusive=True)
-    async def _fill(self) -> None:
+    async def fill(self) -> None:
         await self._session.steady()
         try:
             with contained("filling a viewer"):
@@ -177,11 +191,11 @@ class RevealingViewer(Viewer):
 
 
 class Viewers(Struct, frozen=True):
-    """All that a pane needs to open one."""
+    """Opens viewers on behalf of a pane."""
 
     app: App[Any]
-    _session: Session
-    _keymap: Keymap
+    session: Session
+    keymap: Keymap
 
     def show(self, title: str, lines: Iterable[Text], *, may_reveal: bool = False) -> None:
         kept = list(lines)
@@ -192,12 +206,26 @@ class Viewers(Struct, frozen=True):
         if may_reveal:
             self.load(title, load)
         else:
-            self.app.push_screen(Viewer(self._session, self._keymap, title, load))
-
-    def open(self, make: Callable[[Session, Keymap], Viewer]) -> None:
-        """For a viewer with keys of its own."""
-        self.app.push_screen(make(self._session, self._keymap))
+            self.app.push_screen(Viewer(self.session, self.keymap, title, load))
 
     def load(self, title: str, load: Load, *, revealed: Load | None = None, start: Start | None = None) -> None:
         """`revealed` gives the text once the user has asked to see it all, if `load` hides some itself."""
-        self.app.push_screen(RevealingViewer(self._session, self._keymap, title, load, revealed or load, start))
+        self.app.push_screen(RevealingViewer(self.session, self.keymap, title, load, revealed or load, start))
+
+    def yaml(self, context: str, ref: Ref) -> None:
+        engine = self.session.engine
+
+        async def masked() -> Iterable[Text]:
+            return _yaml_lines(masked_object(await engine.inspector.document(context, ref)))
+
+        async def revealed() -> Iterable[Text]:
+            return _yaml_lines(await engine.inspector.document(context, ref))
+
+        self.load(f"{ref} · YAML as of {engine.clock().astimezone():%H:%M:%S}", masked, revealed=revealed)
+
+
+def _yaml_lines(document: object) -> Iterator[Text]:
+    for line in as_yaml(document):
+        text = plain(line)
+        text.highlight_regex(_YAML_KEY, "accent")
+        yield text

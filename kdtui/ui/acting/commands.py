@@ -30,7 +30,7 @@ _PLAIN_ACTIONS: dict[str, tuple[str, targets.Fit, steps.Request]] = {
 
 class Selection(Struct, frozen=True):
     statuses: Sequence[SpecStatus]
-    node: TreeNode | None = None  # Of the one status, if the cursor is on it.
+    node: TreeNode | None = None  # The object under the tree's cursor. If it is set, there is only one status.
 
 
 class _Candidate(Struct, frozen=True):
@@ -48,40 +48,36 @@ class _Candidate(Struct, frozen=True):
 
 
 class ActCommands:
-    """Each raises `KdtuiError` for what cannot be done."""
-
     def __init__(self, app: App[Any], session: Session, keymap: Keymap) -> None:
         self._app = app
         self._session = session
         self._keymap = keymap
 
     def run(self, verb: str, selection: Selection) -> None:
-        """`verb` is the end of an action's id."""
+        """`verb` is the end of an action's id. Raises `KdtuiError` for what cannot be done."""
         if not (selection.statuses or self._session.engine.synced.is_set()):
             raise InputError("Nothing has been loaded yet.")
         if verb == "history":
             self._choose("History of", _likeliest(_candidates(targets.WITH_REVISIONS, selection)), self._show_history)
             return
-        self._check_any_is_writable(selection)
+        reasons = [self._session.workspace.why_readonly(status.context) for status in selection.statuses]
+        if reasons and all(reasons):  # This only spares the user a choice that would then be refused.
+            raise InputError(reasons[0])
         if verb == "rollback":
-            self._choose("Roll back", _likeliest(_candidates(targets.WITH_REVISIONS, selection)), self._roll_back)
+            candidates = _likeliest(_candidates(targets.WITH_REVISIONS, selection))
+            self._choose("Roll back", candidates, lambda chosen: self._propose(chosen, steps.Rollback()))
         elif verb == "scale":
             self._choose("Scale", _candidates(targets.SCALABLE, selection), self._ask_for_replicas)
         else:
             title, fit, request = _PLAIN_ACTIONS[verb]
             self._choose(title, _candidates(fit, selection), lambda chosen: self._propose(chosen, request))
 
-    def _check_any_is_writable(self, selection: Selection) -> None:
-        """Only to spare the user a choice that would then be refused."""
-        reasons = [self._session.workspace.why_readonly(status.context) for status in selection.statuses]
-        if reasons and all(reasons):
-            raise InputError(reasons[0])
-
     def _choose(self, title: str, candidates: list[_Candidate], chosen: Callable[[_Candidate], None]) -> None:
         if len(candidates) == 1:
             chosen(candidates[0])
             return
-        offered = sorted(candidates, key=_likelihood)[:_MOST_OFFERED]
+        # Failing objects come first, and then those that have just changed.
+        offered = sorted(candidates, key=lambda each: (not each.is_failing, each.change is None))[:_MOST_OFFERED]
         has_several_places = len({(each.status.context, each.node.ref.namespace) for each in offered}) > 1
         labels = {f"#{index}": _label(each, with_place=has_several_places) for index, each in enumerate(offered)}
         self._app.push_screen(Picker(f"{title} which?", labels, lambda key: chosen(offered[int(key[1:])])))
@@ -93,9 +89,6 @@ class ActCommands:
             self._propose(chosen, steps.Rollback(revision))
 
         self._app.push_screen(HistoryScreen(self._session, self._keymap, chosen.status, chosen.node.ref, roll_back_to))
-
-    def _roll_back(self, chosen: _Candidate) -> None:
-        self._propose(chosen, steps.Rollback())
 
     def _ask_for_replicas(self, chosen: _Candidate) -> None:
         def typed(replicas: str) -> None:
@@ -138,11 +131,6 @@ def _candidates(fit: targets.Fit, selection: Selection) -> list[_Candidate]:
 def _likeliest(candidates: list[_Candidate]) -> list[_Candidate]:
     failing = [candidate for candidate in candidates if candidate.is_failing]
     return failing if len(failing) == 1 else candidates
-
-
-def _likelihood(candidate: _Candidate) -> tuple[bool, bool]:
-    """The likeliest sorts first."""
-    return not candidate.is_failing, candidate.change is None
 
 
 def _label(candidate: _Candidate, *, with_place: bool) -> str:

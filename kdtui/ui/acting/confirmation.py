@@ -70,13 +70,11 @@ class Confirmation(ModalScreen[None]):
             return
         self._question = question
         self._box.border_title = plain(f"{question.verb} {question.ref}?")
-        self._box.update(self._in_colour(Text("\n").join(_lines(question))))
-        self.call_after_refresh(self._give_time_to_read)
-
-    def _in_colour(self, text: Text) -> Text:
-        """A `Static` does not know the theme's names for styles."""
+        text = Text("\n").join(_lines(question))
+        # A `Static` does not know the theme's names for styles.
         text.spans = [span._replace(style=self.app.console.get_style(span.style)) for span in text.spans]
-        return text
+        self._box.update(text)
+        self.call_after_refresh(self._give_time_to_read)
 
     def _give_time_to_read(self) -> None:
         if self._reading:

@@ -1,27 +1,22 @@
 """A workload's revisions. Any two can be compared, and any one brought back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec import Struct
 from rich.text import Text
 from textual import work
-from textual.app import ComposeResult
-from textual.screen import Screen
 
 from kdtui.discovery.runtime import contained
 from kdtui.model.documents import diff_lines
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Changed, Event
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.rollouts.history import History, Revision
 from kdtui.model.rollouts.wording import revision_cells
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
-from kdtui.ui.header import Header
 from kdtui.ui.status_styles import diff_line
-from kdtui.ui.viewer import Viewers
-from kdtui.ui.widgets.hints import Hints
+from kdtui.ui.viewer import PaneScreen, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.row_list import RowList
 from kdtui.ui.widgets.text import joined, paragraph, plain
@@ -97,60 +92,32 @@ class RevisionList(RowList[_Row]):
             return
         earlier, later = sorted((chosen, other), key=lambda revision: revision.number)
         title = f"{self.history.ref} · revision {earlier.number} → {later.number}"
-        self._viewers.show(title, _comparison(earlier, later))
+        diff = diff_lines(*later.masked_beside(earlier), whole=True)[1:]
+        self._viewers.show(title, [plain(later.words_since(earlier), "accent"), Text(), *map(diff_line, diff)])
 
     def action_rollback(self) -> None:
         if self.current:
             self._roll_back_to(self.current.revision.number)
 
 
-def _comparison(earlier: Revision, later: Revision) -> Iterator[Text]:
-    yield plain(later.words_since(earlier), "accent")
-    yield Text()
-    yield from map(diff_line, diff_lines(*later.masked_beside(earlier), whole=True)[1:])
-
-
-class HistoryScreen(Screen[None]):
-    BINDINGS = bindings("viewer")
+class HistoryScreen(PaneScreen):
+    PLACE = "history"
 
     def __init__(
         self, session: Session, keymap: Keymap, status: SpecStatus, ref: Ref, roll_back_to: Callable[[int], None]
     ) -> None:
-        super().__init__()
-        self._session = session
-        self._keymap = keymap
+        viewers = Viewers(self.app, session, keymap)
+        revisions = RevisionList(ref, lambda: session.engine.clock(status.context), viewers, roll_back_to)
+        super().__init__(session, keymap, revisions, [status.name], _RELOAD_SECONDS)
+        self._list = revisions
         self._status = status
         self._ref = ref
-        viewers = Viewers(self.app, session, keymap)
-        self._list = RevisionList(ref, lambda: session.engine.clock(status.context), viewers, roll_back_to)
-        self._reload_is_due = False
-
-    def compose(self) -> ComposeResult:
-        yield from (Header(self._session, self._keymap), self._list, Hints(self._keymap, "history"))
 
     def on_mount(self) -> None:
-        self.set_focus(self._list)
-        self._unsubscribe = self._session.events.subscribe(self._heard)
-        self._load()
-
-    def on_unmount(self) -> None:
-        self._unsubscribe()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is self._list  # A prompt has its own use for these keys.
-
-    def action_close(self) -> None:
-        if not self._list.clear_filter():
-            self.app.pop_screen()
-
-    def _heard(self, event: Event) -> None:
-        if isinstance(event, Changed) and self._status.name in event.specs and not self._reload_is_due:
-            self._reload_is_due = True
-            self.set_timer(_RELOAD_SECONDS, self._load)
+        self.reload()
 
     @work(exclusive=True)
-    async def _load(self) -> None:
-        self._reload_is_due = False
+    async def fill(self) -> None:
         try:
             with contained("reading revisions"):
                 self._list.history = await self._session.engine.operator.history(self._status.context, self._ref)

@@ -15,8 +15,8 @@ from kdtui.model.logs.record import TIME_KEYS, Level, LogRecord, field_text, par
 from kdtui.model.text import counted, printable, printable_with_colours
 from kdtui.session.history.log_buffer import Record, Track
 from kdtui.ui.status_styles import pod_style
+from kdtui.ui.widgets.prompt import TextFilter
 from kdtui.ui.widgets.text import joined, plain
-from kdtui.ui.widgets.text_filter import TextFilter
 
 _LONGEST_SHOWN = 2000
 _LEVEL_STYLES = {
@@ -110,7 +110,7 @@ class LogMargin(Struct):
     _names_namespaces: bool = False
 
     def label(self, tracks: set[Track]) -> None:
-        """With no more of each name than tells it from the others in view."""
+        """Labels each track with no more of its name than tells it from the others in view."""
         containers = Counter(track.subject.ref.uid for track in tracks if track.container)
         several = len({track.subject.ref.uid for track in tracks}) > 1
         self._names_namespaces = len({track.subject.ref.namespace for track in tracks}) > 1
@@ -153,11 +153,11 @@ def _end_of(text: str, width: int) -> str:
     return text if len(text) <= width else f"…{text[len(text) - width + 1 :]}"
 
 
-# How a record of several lines reads on screen. A long one is folded to its first line, its headline and a count.
-
-
 def record_texts(record: Record, wanted: Sequence[TextFilter], *, structured: bool) -> list[Text]:
-    """A folded line that one of `wanted` finds is shown too, so that it is plain why the record matches."""
+    """A record of several lines. A long one is folded to its first line, its headline and a count.
+
+    A folded line that one of `wanted` finds is shown too, so that it is plain why the record matches.
+    """
     first = line_text(record.raw, record.mark, structured=structured)
     if not structured:
         rest = [line_text(raw, None, structured=False) for raw in record.rest[:_MOST_RAW]]
@@ -191,5 +191,5 @@ def _further(message: str, style: str) -> Text:
 
 
 def _count(hidden: int) -> Text:
-    """It stands first, where it is seen without scrolling."""
+    """The count of folded lines stands first in its row, where it is seen without scrolling."""
     return plain(f"▸ +{counted(hidden, 'line')}", "accent")

@@ -11,7 +11,6 @@ from rich.text import Text
 from textual import work
 from textual.selection import Selection
 
-from kdtui.discovery.engine import Engine
 from kdtui.discovery.runtime import contained
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
@@ -23,16 +22,15 @@ from kdtui.model.text import counted
 from kdtui.model.time import brief
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.log_buffer import Record, Track
-from kdtui.session.history.log_history import LogHistory
-from kdtui.ui.logs.filters import RecordFilter, TrackFilter, finds
+from kdtui.session.options import Mode
+from kdtui.session.session import Session
 from kdtui.ui.logs.painting import LogMargin, line_text, record_texts, whole_record
-from kdtui.ui.logs.view import LogView
+from kdtui.ui.logs.view import LogView, RecordFilter, TrackFilter, finds
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.canvas import Painted
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.pager import Pager
-from kdtui.ui.widgets.prompt import Prompt
-from kdtui.ui.widgets.text_filter import TextFilter
+from kdtui.ui.widgets.prompt import Prompt, TextFilter
 from kdtui.ui.widgets.toasts import tell
 
 _LEVELS = (Level.NONE, Level.INFO, Level.WARN, Level.ERROR)
@@ -51,25 +49,16 @@ class LogPane(Pager[Record]):
     BINDINGS = bindings("logs")
     PLACE = "logs"
 
-    def __init__(
-        self,
-        history: LogHistory,
-        engine: Engine,
-        viewers: Viewers,
-        keymap: Keymap,
-        wake: Callable[[], None],
-        *,
-        has_times: bool,
-    ) -> None:
-        """`wake` asks for `show` to be called soon. The stamps of a dump's lines are no times."""
+    def __init__(self, session: Session, viewers: Viewers, keymap: Keymap, wake: Callable[[], None]) -> None:
+        """`wake` asks for `show` to be called soon."""
         super().__init__("Logs")
-        self._history = history
-        self._engine = engine
+        self._history = session.log_history
+        self._engine = session.engine
         self._viewers = viewers
         self._keymap = keymap
         self._wake = wake
-        self._has_times = has_times
-        self._view = LogView(history.buffer, wake)
+        self._has_times = session.mode is not Mode.SAVED  # The stamps of a dump's lines only order them.
+        self._view = LogView(self._history.buffer, wake)
         self._margin = LogMargin()
         self._labelled: set[Track] = set()
         self._scope_name = "All"
@@ -142,9 +131,8 @@ class LogPane(Pager[Record]):
         self.retitle()
         if painted or not self._filter:
             return painted or self.wrapped(self.empty_text)
-        return self.wrapped(
-            "Filtering…" if self._view.is_partial else f"No line passes the filter. {self.unsearched()}"
-        )
+        why = "Filtering…" if self._view.is_partial else f"No line passes the filter. {self.unsearched()}"
+        return self.wrapped(why)
 
     def retitle(self) -> None:
         self.caption("Logs", self._scope_name, self._state(), *self._modes())
@@ -259,7 +247,7 @@ class LogPane(Pager[Record]):
         tell(self, f"Loaded {counted(added, 'earlier line')}.{problem}")
 
     def _once_whole(self, act: Callable[[], None]) -> None:
-        """At once if the view has reached the oldest record, so that the next key finds its effect."""
+        """Acts once the view has reached the oldest record. If it has, the next key already finds the effect."""
         self._pull()
         if self._view.is_partial:
             self._complete_then(act)

@@ -7,11 +7,58 @@ import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
+from msgspec import Struct, field
+
+from kdtui.model.events import Scope
+from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.logs.levels import level_of_record
+from kdtui.model.logs.lines import message_of
+from kdtui.model.logs.record import Level
 from kdtui.session.history.log_buffer import AFTER_EVERY_STAMP, Changes, LogBuffer, Record, Track, remove_record
+from kdtui.ui.logs.painting import line_text
+from kdtui.ui.widgets.prompt import TextFilter
 
 _SLICE = 3000
 _FIRST_SLICE = 200  # Enough to fill the pane.
 _SECONDS_OF_FILTERING = 0.015  # For each pull, however slow the filter is.
+
+
+def finds(text_filter: TextFilter, record: Record) -> bool:
+    """Looks at each line as written. A pattern such as `path=/cart` is also tried on the first as it is shown."""
+    messages = record.messages if record.rest else [message_of(record.raw)]
+    if "=" in text_filter.text:
+        messages.append(line_text(record.raw, record.mark, structured=True).plain)
+    return text_filter.passes(*messages)
+
+
+class RecordFilter(Struct, frozen=True):
+    """Which log records the user wants to see."""
+
+    text_filter: TextFilter = field(default_factory=TextFilter)
+    level: Level = Level.NONE
+
+    def __bool__(self) -> bool:
+        return bool(self.text_filter or self.level)
+
+    def __call__(self, record: Record) -> bool:
+        if self.level and not record.mark and level_of_record(record.messages) < self.level:
+            return False
+        return not self.text_filter or finds(self.text_filter, record)
+
+
+class TrackFilter(Struct, frozen=True):
+    """Which containers' lines the user wants to see."""
+
+    scope: Scope = field(default_factory=Scope)
+    newest: frozenset[str] | None = None  # If set, only pods that are, or are under, one of these UIDs.
+
+    def __call__(self, track: Track) -> bool:
+        subject = track.subject
+        if self.newest is not None and subject.ref.is_a(POD):
+            is_newest = subject.ref.uid in self.newest or not self.newest.isdisjoint(subject.above)
+            if not is_newest:
+                return False
+        return self.scope.covers(subject, track.container)
 
 
 class LogView:
@@ -47,27 +94,27 @@ class LogView:
         self._drop_evicted(changes)
         if self._tracks_version != self._buffer.tracks_version:
             self._choose_tracks_again()
-        self._active(self._in_reach(changes.added))
+        self._take_in(self._in_reach(changes.added))
         for record in changes.retracted:
             self._remove(record)
         if self._passes:  # A record's new lines may decide whether it passes.
             grown = self._in_reach(list(changes.grown.values()))
             for record in grown:
                 self._remove(record)
-            self._active(grown)
+            self._take_in(grown)
         self._work_back()
 
     def _work_back(self) -> None:
         deadline = time.monotonic() + _SECONDS_OF_FILTERING
         while True:
             if self._horizon and not self._unfiltered:
-                self._active(self._slice_before(self._horizon))
+                self._take_in(self._slice_before(self._horizon))
             self._filter_until(deadline)
             if not (self._passes and self.is_partial and time.monotonic() < deadline):
                 return
 
     def _filter_until(self, deadline: float) -> None:
-        """The newest first."""
+        """Puts waiting records to the filter, newest first."""
         passed = []
         while self._passes and self._unfiltered:
             record = self._unfiltered.pop()
@@ -81,7 +128,7 @@ class LogView:
         tracks, horizon = self.tracks, self._horizon
         return [record for record in records if record.track in tracks and (horizon is None or record >= horizon)]
 
-    def _active(self, records: list[Record]) -> None:
+    def _take_in(self, records: list[Record]) -> None:
         _merge(self._unfiltered if self._passes else self.records, records)
 
     def _remove(self, record: Record) -> None:
@@ -89,14 +136,17 @@ class LogView:
         remove_record(self._unfiltered, record)
 
     def _drop_evicted(self, changes: Changes) -> None:
-        for records in (self.records, self._unfiltered) if changes.last_evicted else ():
+        if not changes.last_evicted:
+            return
+        for records in (self.records, self._unfiltered):
             end = bisect_right(records, max(changes.last_evicted.values()))
             records[:end] = changes.survivors(records[:end])
 
     def _choose_tracks_again(self) -> None:
         self._tracks_version = self._buffer.tracks_version
         existing = set(self._buffer.tracks.values())
-        before, self.tracks = self.tracks, set(filter(self._admits, existing))
+        before = self.tracks
+        self.tracks = set(filter(self._admits, existing))
         # A new track's records are all just added, and a dropped track's all evicted. Other changes reach into history.
         if (before ^ self.tracks) & self._known_tracks & existing:
             self._start_over()

@@ -30,7 +30,7 @@ class ShellCommands:
         self._last_image = _IMAGES[0]
 
     def open_under(self, status: SpecStatus, node: TreeNode, container: str) -> None:
-        """With no `container`, in the default one."""
+        """Opens a shell in the best pod at or below `node`. An empty `container` means the default one."""
         self._open_best(status.context, list(node.walk()), container)
 
     def open_among(self, statuses: Sequence[SpecStatus]) -> None:
@@ -48,9 +48,8 @@ class ShellCommands:
             open_in(*pods)
         else:
             offered = list(pods)[:_MOST_OFFERED]
-            self._app.push_screen(
-                Picker("Shell in which?", _labels(offered), lambda key: open_in(offered[int(key[1:])]))
-            )
+            picker = Picker("Shell in which?", _labels(offered), lambda key: open_in(offered[int(key[1:])]))
+            self._app.push_screen(picker)
 
     def _open_best(self, context: str, nodes: Sequence[TreeNode], container: str = "") -> None:
         pod = best_pod(nodes)

@@ -58,7 +58,8 @@ class ApplyReview(Viewer):
         return [applied async for applied in self._session.engine.apply(self._status.spec, self._manifests, mode)]
 
     async def _dry_run(self) -> Iterable[Text]:
-        results = self._shown = await self._send(Mode(dry_run=True, force=self._force))
+        results = await self._send(Mode(dry_run=True, force=self._force))
+        self._shown = results
         lines = await asyncio.to_thread(list, _report(results))
         self._may_apply = all(applied.outcome is not Outcome.FAILED for applied in results)
         namespaces = ", ".join(sorted({applied.ref.namespace for applied in results} - {""})) or "none"
@@ -77,9 +78,8 @@ class ApplyReview(Viewer):
             if failed := [applied for applied in results if applied.outcome is Outcome.FAILED]:
                 Viewers(app, self._session, self._keymap).show(f"Applied in part: {tally(results)}", _report(failed))
             else:
-                workspace.record_applied(
-                    self._status.name, [applied.ref for applied in results if applied.went_through]
-                )
+                refs = [applied.ref for applied in results if applied.went_through]
+                workspace.record_applied(self._status.name, refs)
                 tell(app, f"Applied {self._status.name}: {tally(results)}.")
 
 

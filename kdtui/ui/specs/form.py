@@ -1,9 +1,11 @@
-"""The form that creates or edits a spec. It checks and previews as the user types."""
+"""The form that creates or edits a spec. It checks, completes and previews as the user types."""
 
 import asyncio
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 from textual import work
@@ -17,25 +19,96 @@ from textual.widgets import Label, Static
 from textual.worker import WorkerError
 
 from kdtui.discovery.engine import Engine
-from kdtui.model.errors import InputError
+from kdtui.discovery.runtime import contained
+from kdtui.model.errors import InputError, KdtuiError
+from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.text import counted
 from kdtui.session.session import Session
 from kdtui.ui.header import Header
-from kdtui.ui.specs.completer import Completer
-from kdtui.ui.specs.draft import LINES
-from kdtui.ui.specs.editing import SpecEdit
+from kdtui.ui.specs.draft import LINES, SpecEdit, quoted_name
 from kdtui.ui.tree.tree_list import TreeList
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.prompt import LineInput
 from kdtui.ui.widgets.text import TextLine, joined, plain
 from kdtui.ui.widgets.throttle import Throttle
 
+_LAST_WORD = re.compile(r"[^\s,;]*$")
+_COMMON_KINDS = ("deploy/", "sts/", "ds/", "job/", "cronjob/", "svc/", "pod/")
+_T = TypeVar("_T")
 _TYPING_SECONDS = 0.4  # Each namespace costs lists and watches, so one that is half typed is not asked for.
 _MOST_OFFERED = 20
 _KEYS_WAIT_SECONDS = 1  # For manifests to be read on saving. After that, a key edits the form and calls the saving off.
 _KEYS = {"enter": "save", "tab ↑↓": "line", "→": "complete", "esc": "cancel"}
+
+
+class Completer:
+    """Completes the form's lines with what the cluster has. Each question is asked once for a form."""
+
+    def __init__(self, session: Session) -> None:
+        self._context_names = session.context_names
+        self._inspector = session.engine.inspector
+        self._answers: dict[Hashable, asyncio.Task[Sequence[Any]]] = {}
+
+    async def complete(self, path: str, text: str, place: Place | None, matched: list[Pod]) -> tuple[str, list[str]]:
+        """The text before its last word, and what that word could become. With no `place`, the context is unknown."""
+        last = _LAST_WORD.search(text)
+        head, word = (text[: last.start()], last[0]) if last else ("", text)
+        options = await self._options(path, word, place, matched)
+        return head, [option for option in dict.fromkeys(options) if option.startswith(word)]
+
+    def close(self) -> None:
+        for answer in self._answers.values():
+            answer.cancel()
+
+    async def _options(self, path: str, word: str, place: Place | None, matched: list[Pod]) -> Iterable[str]:
+        match path:
+            case "context":
+                return self._context_names()
+            case "strategy":
+                return ("default", "selectors-only")
+            case "forwards":
+                ports = {port for pod in matched for container in pod.containers for port in container.spec.ports}
+                return sorted(f"{port.container_port}:{port.name or port.container_port}" for port in ports)
+            case "namespace" if place:
+                return await self._ask(("namespaces", place.context), lambda: self._inspector.namespaces(place.context))
+            case "watches" if place:
+                return await self._targets(word, place)
+            case "selectors" if place:
+                pods = await self._pods(place)
+                return sorted({f"{key}={value}" for pod in pods for key, value in pod.metadata.labels.items()})
+            case "logs.onlyContainers" | "logs.ignoreContainers" if place:
+                pods = matched or await self._pods(place)
+                return sorted({container.name for pod in pods for container in pod.containers})
+        return ()
+
+    async def _targets(self, word: str, place: Place) -> Iterable[str]:
+        if not word:
+            return _COMMON_KINDS
+        kind, slash, _ = word.partition("/")
+        if slash:
+            names = await self._ask(("names", place, kind), lambda: self._inspector.names(place, kind))
+            return [f"{kind}/{quoted_name(name)}" for name in names]
+        served = await self._ask(("kinds", place.context), lambda: self._inspector.kinds(place.context))
+        return [*_COMMON_KINDS, *(f"{kind.name.lower()}/" for kind in served)]
+
+    async def _pods(self, place: Place) -> Sequence[Pod]:
+        return await self._ask(("pods", place), lambda: self._inspector.pods(place))
+
+    async def _ask(self, key: Hashable, question: Callable[[], Awaitable[Sequence[_T]]]) -> Sequence[_T]:
+        if key not in self._answers:
+            self._answers[key] = asyncio.create_task(_or_nothing(question))
+        return await asyncio.shield(self._answers[key])  # The next key cancels the waiting, but not the request.
+
+
+async def _or_nothing(question: Callable[[], Awaitable[Sequence[_T]]]) -> Sequence[_T]:
+    """What the user may not list is simply not offered."""
+    try:
+        with contained("completing a line"):
+            return await question()
+    except KdtuiError:
+        return ()
 
 
 class Preview(TreeList, can_focus=False):
@@ -72,9 +145,6 @@ class Preview(TreeList, can_focus=False):
 
     def heading(self) -> str:
         return f"Preview · {counted(len(self.pods), 'pod')}"
-
-    def activate(self) -> None:
-        pass
 
     def _preview(self, draft: Spec) -> None:
         self._previewed = draft
@@ -163,9 +233,8 @@ class SpecForm(Screen[None]):
         where = f"saves to {'a new ' if file.is_project and file.data is None else ''}{name}"
         self._form.border_title = plain(f"{self._task_name} · {where if self._keeps_saves else 'for this demo only'} ")
         keys = _KEYS | ({"ctrl+t": "team's file" if other.is_project else "own file"} if other else {})
-        self._keys.show(
-            joined(*(joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in keys.items()))
-        )
+        hints = [joined(plain(key, "key"), plain(does, "muted"), gap=" ") for key, does in keys.items()]
+        self._keys.show(joined(*hints))
 
     @property
     def _texts(self) -> dict[str, str]:

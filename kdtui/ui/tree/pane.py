@@ -4,12 +4,10 @@ import shlex
 from collections.abc import Callable
 
 from kdtui.model.events import Scope
-from kdtui.model.kubernetes.usage import Trends
 from kdtui.model.text import printable
-from kdtui.model.time import Clock
+from kdtui.session.session import Session
 from kdtui.ui.shell.commands import ShellCommands
-from kdtui.ui.tree.containers import containers_of_row, containers_of_specs, first_running
-from kdtui.ui.tree.object_viewers import ObjectViewers
+from kdtui.ui.tree.object_viewers import ObjectViewers, containers_of_row, containers_of_specs
 from kdtui.ui.tree.rows import View
 from kdtui.ui.tree.tree_list import TreeList
 from kdtui.ui.widgets.keys import bindings
@@ -21,19 +19,12 @@ class TreePane(TreeList):
     PLACE = "tree"
 
     def __init__(
-        self,
-        clock: Clock,
-        trends: Trends,
-        viewers: ObjectViewers,
-        shells: ShellCommands,
-        kubectl_for: Callable[[str], list[str]],
-        moved: Callable[[], None],
+        self, session: Session, viewers: ObjectViewers, shells: ShellCommands, moved: Callable[[], None]
     ) -> None:
-        """`kubectl_for` gives the first words of a kubectl command for a context."""
-        super().__init__("Pods", clock, trends, moved)
+        super().__init__("Pods", session.engine.clock, session.engine.metrics.trends, moved)
+        self._session = session
         self._viewers = viewers
         self._shells = shells
-        self._kubectl_for = kubectl_for
 
     @property
     def scope(self) -> Scope | None:
@@ -48,7 +39,7 @@ class TreePane(TreeList):
 
     def action_details(self) -> None:
         if (row := self.current) and row.related:
-            self._viewers.neighbour(row.status, row.related)
+            self._viewers.details(row.status, row.related, is_neighbour=True)
         elif row and row.node:
             self._viewers.details(row.status, row.node)
         else:
@@ -80,13 +71,14 @@ class TreePane(TreeList):
             self._copy(row.container.name if row.container else ref.name)
 
     def action_copy_exec(self) -> None:
-        chosen = first_running(containers_of_row(self.current))
-        if chosen is None:
+        running = [found for found in containers_of_row(self.current) if found.container.status.state.running]
+        if not running:
             tell(self, "No container is running here.")
             return
+        chosen = next((found for found in running if found.container.role == "regular"), running[0])
         pod = chosen.pod.ref
         arguments = ["-n", pod.namespace, "exec", "-it", pod.name, "-c", chosen.container.name, "--", "sh"]
-        self._copy(shlex.join([*self._kubectl_for(chosen.context), *arguments]))
+        self._copy(shlex.join([*self._session.kubectl_command(chosen.context), *arguments]))
 
     def action_fold(self) -> None:
         row = self.current
@@ -109,7 +101,7 @@ class TreePane(TreeList):
             self.action_owner()
 
     def action_owner(self) -> None:
-        """The nearest that has a row."""
+        """Moves the cursor to the nearest owner that has a row."""
         if not (row := self.current):
             return
         if row.owner:
@@ -119,7 +111,7 @@ class TreePane(TreeList):
         self.go_to(next((places[key] for key in above if key in places), self.index))
 
     def _is_open(self) -> bool:
-        """It has rows below it."""
+        """Whether the cursor's row is unfolded, and has rows of its own below it."""
         row = self.current
         has_next = self.index + 1 < len(self.rows)
         if not (row and row.is_open and has_next):

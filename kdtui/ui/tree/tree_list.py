@@ -18,7 +18,7 @@ from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN, RowPainter, name_width
 from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten
 from kdtui.ui.tree.usage_text import CELL_WIDTH, usage_cells
-from kdtui.ui.widgets.failure_list import FailureList
+from kdtui.ui.widgets.row_list import FailureList
 from kdtui.ui.widgets.text import fitted, joined, plain
 
 Widths = tuple[int, ...]
@@ -32,9 +32,6 @@ _USAGE_TITLES = ("CPU/REQUEST", "MEMORY/LIMIT")
 _MOST_PAINTED = 200
 _ROOT_DEPTH = 2  # A root's key is its spec's name and its UID.
 _LINES_A_TREE = 3  # With less for each, the pane is crowded. It goes by trees, since pods come and go in a rollout.
-
-
-# The flat table of pods.
 
 
 def _texts(node: TreeNode, *, namespaces: bool) -> tuple[str, ...]:
@@ -52,6 +49,7 @@ def _texts(node: TreeNode, *, namespaces: bool) -> tuple[str, ...]:
 
 
 def widths_of(pods: Iterable[TreeNode], *, namespaces: bool) -> Widths:
+    """The widths of the table's columns. A cell that is very long does not widen its column."""
     lengths = (map(len, _texts(node, namespaces=namespaces)) for node in pods)
     return widest(tuple(length if length <= WIDEST_NAME_COLUMN else 0 for length in row) for row in lengths)
 
@@ -61,7 +59,7 @@ def widest(widths: Iterable[Widths]) -> Widths:
 
 
 class TablePainter(Struct, frozen=True):
-    """Where a row would not fit, the node, IP and image take a second line."""
+    """Paints the flat table of pods. Where a row would not fit, the node, IP and image take a second line."""
 
     width: int
     widths: Widths
@@ -118,7 +116,7 @@ class TreeList(FailureList[TreeRow]):
         self._flat: dict[int, _Flat] = {}  # By the status's identity.
         self._prepared: dict[int, _Flat] = {}  # A key may need the older ones before these are shown.
         self._kept: Sequence[SpecStatus] = ()
-        self._unfolded: set[Key] = set()  # Of the trees shown as such. While the cursor is in use, they stay so.
+        self._unfolded: set[Key] = set()  # The trees that are not shown densely. They stay so while the cursor is used.
         self._painted: dict[Key, _Painted] = {}  # Most rows are the same after a change, or in another spec's view.
         self._name_width = 0
         self._columns = widest(())
@@ -172,7 +170,7 @@ class TreeList(FailureList[TreeRow]):
         self.show(self.statuses, self._kept)
 
     def switch_view(self, view: View) -> None:
-        """And back, if it is the present one."""
+        """Switches to `view`, or back to the compact view if `view` is the present one."""
         self.view = View.COMPACT if view is self.view else view
         self._unfolded = set()
         self.rebuild()
@@ -188,18 +186,12 @@ class TreeList(FailureList[TreeRow]):
     def lines_of(self, row: TreeRow) -> list[Text]:
         if not (row.node and row.node.pod) or row.container or row.related:
             return self._paint(row)
-        setting = (
-            row.guide,
-            row.owner,
-            self.view,
-            self.size.width,
-            self._name_width,
-            self._columns,
-            self.shows_namespaces,
-        )
+        layout = (self.view, self.size.width, self._name_width, self._columns, self.shows_namespaces)
+        setting = (row.guide, row.owner, layout)
         known = self._painted.get(row.key)
         if not (known and known.node is row.node and known.setting == setting):
-            known = self._painted[row.key] = _Painted(row.node, setting, self._paint(row))
+            known = _Painted(row.node, setting, self._paint(row))
+            self._painted[row.key] = known
             keep_newest(self._painted, _MOST_PAINTED)
         return known.lines
 

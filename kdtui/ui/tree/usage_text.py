@@ -19,10 +19,9 @@ def usage_forms(pod: Pod, samples: Sequence[PodMetrics]) -> list[Text]:
     memory = gauge(MEMORY, pod, samples)
     if not (cpu and memory):
         return []
+    labelled = [joined(plain(name, "muted"), _cell(found), gap=" ") for name, found in (("cpu", cpu), ("mem", memory))]
     return [
-        joined(
-            joined(plain("cpu", "muted"), _cell(cpu), gap=" "), joined(plain("mem", "muted"), _cell(memory), gap=" ")
-        ),
+        joined(*labelled),
         joined(_figures(cpu), _figures(memory), gap=" "),
         joined(f"{cpu.amount:>5}", f"{memory.amount:>5}", gap=" "),
     ]
@@ -46,11 +45,12 @@ def _cell(found: Gauge) -> Text:
 
 
 def _figures(found: Gauge) -> Text:
-    ratio = found.used / found.yardstick if found.yardstick else None
-    share = "" if ratio is None else f"{ratio:.0%}" if ratio < 9.99 else f"{ratio:.0f}×"
-    return joined(
-        f"{found.amount:>5}", plain(f"{share:>4}", "progressing" if found.is_near_its_end else "muted"), gap=" "
-    )
+    share = ""
+    if found.yardstick:
+        ratio = found.used / found.yardstick
+        share = f"{ratio:.0%}" if ratio < 9.99 else f"{ratio:.0f}×"
+    style = "progressing" if found.is_near_its_end else "muted"
+    return joined(f"{found.amount:>5}", plain(f"{share:>4}", style), gap=" ")
 
 
 def _trend(found: Gauge, width: int) -> Text:

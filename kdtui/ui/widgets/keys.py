@@ -26,27 +26,29 @@ _SHORT = {
 }
 
 
-def _method_of(action: Action) -> str:
-    return action.verb.replace("-", "_")
-
-
 def bindings(group: str) -> list[BindingType]:
     """`tree.copy-name` calls `action_copy_name` on the widget that takes the `tree` group.
 
     With priority, a key takes effect before the next one is routed, so fast typing loses nothing.
     """
-    own = (action for action in ACTIONS if action.group == group)
-    return [Binding(action.keys, _method_of(action), action.description, id=action.id, priority=True) for action in own]
+    return [_binding(action, action.verb.replace("-", "_")) for action in _actions_of(group)]
 
 
 def bindings_through(group: str) -> list[BindingType]:
     """`act.scale` calls `action_act("scale")`."""
-    own = (action for action in ACTIONS if action.group == group)
-    return [Binding(each.keys, f"{group}('{each.verb}')", each.description, id=each.id, priority=True) for each in own]
+    return [_binding(action, f"{group}('{action.verb}')") for action in _actions_of(group)]
+
+
+def _binding(action: Action, call: str) -> Binding:
+    return Binding(action.keys, call, action.description, id=action.id, priority=True)
+
+
+def _actions_of(group: str) -> list[Action]:
+    return [action for action in ACTIONS if action.group == group]
 
 
 def actions_at(place: str) -> list[Action]:
-    return [action for group in PLACES[place] for action in ACTIONS if action.group == group]
+    return [action for group in PLACES[place] for action in _actions_of(group)]
 
 
 def spelled(key: str) -> str:
@@ -92,7 +94,7 @@ class Keymap:
         """The groups that work in `place` come first."""
         for group in dict.fromkeys([*PLACES[place], *GROUPS]):
             yield plain(GROUPS[group], "bold")
-            for action in (action for action in ACTIONS if action.group == group):
+            for action in _actions_of(group):
                 keys = plain(f" {' '.join(map(spelled, self.keys_of(action))):<12}", "key")
                 yield joined(keys, f"{action.description:<44}", plain(action.id, "muted"), gap=" ")
             yield Text()

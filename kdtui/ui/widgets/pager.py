@@ -15,9 +15,8 @@ from kdtui.model.text import counted
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.export import copy, save, selected_text
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.prompt import Prompt
+from kdtui.ui.widgets.prompt import Prompt, TextFilter
 from kdtui.ui.widgets.text import spans, wrap
-from kdtui.ui.widgets.text_filter import TextFilter
 from kdtui.ui.widgets.toasts import tell
 
 _T = TypeVar("_T")

@@ -1,7 +1,7 @@
 """A list with a cursor that stays on its item while rows come and go around it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from rich.text import Text
@@ -10,10 +10,10 @@ from textual import events
 from kdtui.model.bounds import keep_newest
 from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.keys import bindings
-from kdtui.ui.widgets.prompt import Prompt
-from kdtui.ui.widgets.text_filter import TextFilter
+from kdtui.ui.widgets.prompt import Prompt, TextFilter
 
 _MOST_REMEMBERED = 500
+_Key = tuple[Hashable, ...]
 
 
 class Keyed(Protocol):
@@ -50,9 +50,8 @@ class RowList(Canvas, Generic[_R]):
     def rebuild(self) -> None:
         """Call `set_rows`, heeding `text_filter`."""
 
-    @abstractmethod
     def activate(self) -> None:
-        """A double click."""
+        """Called on a double click."""
 
     @property
     def current(self) -> _R | None:
@@ -60,7 +59,7 @@ class RowList(Canvas, Generic[_R]):
 
     @property
     def room(self) -> int:
-        """In lines."""
+        """How many lines there are below the header."""
         return self.size.height - len(self.header())
 
     @property
@@ -87,7 +86,7 @@ class RowList(Canvas, Generic[_R]):
         self.repaint()
 
     def refresh_rows(self) -> None:
-        """For what changes with time alone."""
+        """Paints the same rows again, for what changes with time alone."""
         self._lines.clear()
         self.repaint()
 
@@ -103,7 +102,7 @@ class RowList(Canvas, Generic[_R]):
         self.moved()
 
     def reveal_rows_below(self) -> None:
-        """As many as fit of those that belong to the cursor's row."""
+        """Scrolls to show as many as fit of the rows that belong to the cursor's row."""
         key = self.rows[self.index].key
         last = self.index
         while last + 1 < len(self.rows) and self.rows[last + 1].key[: len(key)] == key:
@@ -213,3 +212,71 @@ class RowList(Canvas, Generic[_R]):
         is_in_view = bool(self._shown) and self._shown[0] == self._top and self._top < self.index < self._shown[-1]
         if self.rows and not is_in_view:
             self._top = min(max(self._top, self._first_above(self.index)), self.index)
+
+
+class FailureList(RowList[_R]):
+    """Keeps its failures in view: once one would not fit, all of them go first, for as long as any is left."""
+
+    def __init__(self, title: str, moved: Callable[[], None]) -> None:
+        super().__init__(title, moved)
+        self._failures: frozenset[_Key] = frozenset()
+        self._lifted: frozenset[_Key] = frozenset()
+
+    @property
+    def holds_its_order(self) -> bool:
+        """While the cursor is in use, no row may overtake another."""
+        return self.engaged
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self._failures)
+
+    @property
+    def has_a_failure_elsewhere(self) -> bool:
+        """Whether a row is failing that is neither the cursor's nor above it in its tree."""
+        here = self.current.key if self.current else ()
+        return any(here[: len(key)] != key for key in self._failures)
+
+    def set_order(self, rows_with: Callable[[Collection[_Key]], Sequence[_R]], failures: frozenset[_Key]) -> None:
+        """`rows_with` gives the rows, with those of the given keys put first."""
+        self._failures = failures
+        if not self.holds_its_order:
+            must_lift = failures and (self._lifted or not self._has_room_for_failures(rows_with(())))
+            self._lifted = failures if must_lift else frozenset()
+        self.set_rows(rows_with(self._lifted))
+
+    def forget_order(self) -> None:
+        if not self.holds_its_order:
+            self._lifted = frozenset()
+
+    def go_to_failure(self, step: int) -> bool:
+        """Moves to the next failure, or with -1 to the one before, wrapping at either end. False if there is none."""
+        places = [index for index, row in enumerate(self.rows) if row.key in self._failures]
+        if not places:
+            return False
+        here = self.index if self.engaged else -1
+        if step > 0:
+            self.go_to(next((place for place in places if place > here), places[0]))
+        else:
+            self.go_to(next((place for place in reversed(places) if place < here), places[-1]))
+        self.reveal_rows_below()
+        return True
+
+    def on_resize(self) -> None:
+        before = self.current
+        self.forget_order()
+        self.rebuild()
+        if before and self.current and self.current.key != before.key:
+            self.moved()
+
+    def _has_room_for_failures(self, rows: Sequence[_R]) -> bool:
+        if not self.size.area:  # The first layout is still to come, and brings a resize.
+            return True
+        unseen = set(self._failures)
+        room = self.room
+        for row in rows:
+            room -= len(self.lines_of(row))
+            if room < 0 or not unseen:
+                break
+            unseen.discard(row.key)
+        return not unseen

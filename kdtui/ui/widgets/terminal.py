@@ -2,17 +2,20 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import termios
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 
+from kdtui.model.errors import InputError
 from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 
@@ -20,6 +23,8 @@ _HUNG_UP = 128 + signal.SIGHUP
 _EXIT_CODES = {signal.SIGTERM: 0, signal.SIGHUP: _HUNG_UP, signal.SIGQUIT: 128 + signal.SIGQUIT}
 _CHECK_SECONDS = 1
 _LONGEST_NOTIFICATION = 500
+_EDITOR_ENDING_SECONDS = 2
+_EDITORS_THAT_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 
 SetAside = Callable[[], AbstractContextManager[object]]
 
@@ -71,6 +76,20 @@ class Terminal:
                 if self._exit_code is not None:
                     self._app.exit(return_code=self._exit_code)
 
+    async def edit(self, path: Path, line: int) -> None:
+        """Lends the terminal to the user's editor. Raises `InputError` if that cannot be run."""
+        setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        try:
+            program, *flags = shlex.split(setting)
+            if Path(program).name in _EDITORS_THAT_TAKE_A_LINE:
+                flags.append(f"+{line}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self.lend():
+                await _run_editor(program, *flags, str(path))
+        except (OSError, ValueError, SuspendNotSupported) as error:
+            why = getattr(error, "strerror", error)
+            raise InputError(f'Cannot run the editor "{setting}": {why}. Set $EDITOR.') from None
+
     def notify(self, text: str) -> None:
         """By the bell and by OSC 9, for which Textual has no public call. A terminal that lacks it ignores it."""
         if driver := self._app._driver:
@@ -89,6 +108,19 @@ class Terminal:
             borrower.cancel()
         if not self._loans:
             self._app.exit(return_code=code)
+
+
+async def _run_editor(*command: str) -> None:
+    editor = await asyncio.create_subprocess_exec(*command)
+    try:
+        await editor.wait()
+    except asyncio.CancelledError:
+        # Asked to end, editors keep what was unsaved in a file for recovery, and put the terminal back.
+        with suppress(ProcessLookupError, TimeoutError):
+            editor.terminate()
+            async with asyncio.timeout(_EDITOR_ENDING_SECONDS):
+                await editor.wait()
+        raise
 
 
 def _exit_once_hung_up() -> None:

@@ -22,19 +22,16 @@ def joined(*parts: Text | str, gap: str = "  ") -> Text:
 
 
 def fitted(text: Text, width: int) -> Text:
-    """Exactly so wide."""
+    """The text, cut or padded to exactly `width` cells."""
     line = Text(end="").append_text(text)
     line.truncate(width, overflow="ellipsis", pad=True)
     return line
 
 
-# Breaks a line into rows, between words where it can.
-
-
 def spans(line: str, width: int) -> list[tuple[int, int, int]]:
-    """Each row's indentation, start and end. Later rows hang under an indented line."""
+    """Breaks a line into rows, between words where it can, and gives each row's indentation, start and end."""
     indent = len(line) - len(line.lstrip(" "))
-    hang = min(indent + _HANG, max(0, width // 2)) if indent else 0
+    hang = min(indent + _HANG, max(0, width // 2)) if indent else 0  # Later rows hang under an indented line.
     rows: list[tuple[int, int, int]] = []
     start = 0
     while not rows or start < len(line):

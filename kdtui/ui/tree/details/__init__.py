@@ -1,1 +1,1 @@
-"""The details of one object, with a file for each family of kinds."""
+"""The details of one object: reading them, putting them into words, and their viewer."""

@@ -37,17 +37,17 @@ def _mounts_of(container: Document, pod_spec: Document) -> list[Text]:
         name = text_of(mapping(template.get("metadata")).get("name"))
         backing[name] = f"each pod's own claim, of template {name}"
     mounts = [*mappings(container.get("volumeMounts")), *mappings(container.get("volumeDevices"))]
-    return [_mount(mount, backing) for mount in mounts]
-
-
-def _mount(mount: Document, backing: dict[str, str]) -> Text:
-    name = text_of(mount.get("name"))
-    parts = [f"from {backing.get(name) or f'volume {name}'}"]
-    if sub_path := mount.get("subPath") or mount.get("subPathExpr"):
-        parts.append(f"subPath {sub_path}")
-    if mount.get("readOnly"):
-        parts.append("read-only")
-    return joined(text_of(mount.get("mountPath") or mount.get("devicePath")), muted(", ".join(parts)), gap=" ")
+    lines = []
+    for mount in mounts:
+        name = text_of(mount.get("name"))
+        parts = [f"from {backing.get(name) or f'volume {name}'}"]
+        if sub_path := mount.get("subPath") or mount.get("subPathExpr"):
+            parts.append(f"subPath {sub_path}")
+        if mount.get("readOnly"):
+            parts.append("read-only")
+        path = text_of(mount.get("mountPath") or mount.get("devicePath"))
+        lines.append(joined(path, muted(", ".join(parts)), gap=" "))
+    return lines
 
 
 def _backing(volume: Document) -> str:
@@ -185,15 +185,12 @@ def _of_a_template(subject: Subject, spec: Document) -> Iterator[Text]:
                 _port(port.get("containerPort"), port.get("protocol", "TCP"), port.get("name", ""))
                 for port in mappings(container.get("ports"))
             )
-            yield joined(text_of(container.get("name")), muted(_role(key, container)), gap=" ")
+            role = ""
+            if key == "initContainers":
+                role = "sidecar" if container.get("restartPolicy") == "Always" else "init"
+            yield joined(text_of(container.get("name")), muted(role), gap=" ")
             yield from indented(facts(Image=text_of(container.get("image")), Ports=", ".join(ports)))
             yield from indented(_settings_of(container, pod_spec))
-
-
-def _role(key: str, container: Document) -> str:
-    if key != "initContainers":
-        return ""
-    return "sidecar" if container.get("restartPolicy") == "Always" else "init"
 
 
 def _port(number: object, protocol: str, name: str) -> str:

@@ -8,34 +8,33 @@ from rich.text import Text
 from kdtui.model.health.wording import absence, age, cause_of, note_of, ready_count, step_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State, conditions_of
-from kdtui.model.kubernetes.objects import ClusterEvent, Ref
+from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.rollouts.revisions import progress_of
 from kdtui.model.rollouts.wording import progress_words, revision_label
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import UNKNOWN
 from kdtui.ui.status_styles import glyph, health_style
-from kdtui.ui.tree.details import other_kinds, traffic
+from kdtui.ui.tree.details import families
 from kdtui.ui.tree.details.containers import containers
 from kdtui.ui.tree.details.subject import Subject, capped, facts, indented, muted, pairs, section, table
 from kdtui.ui.widgets.text import joined, plain
 
-Family = Callable[[Subject], Iterator[Text]]
-
-_FAMILIES: dict[kinds.Kind, Family] = {
-    kinds.SERVICE: traffic.service,
-    kinds.INGRESS: traffic.ingress,
-    kinds.AUTOSCALER: other_kinds.autoscaler,
-    kinds.CLAIM: other_kinds.claim,
-    kinds.CONFIG_MAP: other_kinds.keys,
-    kinds.CRON_JOB: other_kinds.cron_job,
-    kinds.NODE: other_kinds.node,
+_FAMILIES: dict[kinds.Kind, Callable[[Subject], Iterator[Text]]] = {
+    **dict.fromkeys(kinds.ROUTES, families.route),
+    kinds.SERVICE: families.service,
+    kinds.INGRESS: families.ingress,
+    kinds.AUTOSCALER: families.autoscaler,
+    kinds.CLAIM: families.claim,
+    kinds.CONFIG_MAP: families.keys,
+    kinds.CRON_JOB: families.cron_job,
+    kinds.NODE: families.node,
 }
 
 
 def describe(subject: Subject, neighbours: Iterable[Text]) -> Iterator[Text]:
     ref = subject.node.ref
-    family = _family_of(ref)
+    family = next((family for kind, family in _FAMILIES.items() if ref.is_a(kind)), None)
     # With no spec at hand, a family would tell its defaults as if they were facts.
     is_known = subject.resource.spec is not None or subject.answers.document is not None
     yield headline(subject.node)
@@ -47,16 +46,10 @@ def describe(subject: Subject, neighbours: Iterable[Text]) -> Iterator[Text]:
         yield from family(subject)
     # These families list what is below them in their own way.
     if not ref.is_a(kinds.CRON_JOB, kinds.SERVICE):
-        yield from children(subject)
+        yield from section("Below it", capped([_child(child, subject.now) for child in subject.node.children]))
     yield from containers(subject)
     yield from conditions(subject)
     yield from events(subject)
-
-
-def _family_of(ref: Ref) -> Family | None:
-    if ref.is_a(*kinds.ROUTES):
-        return traffic.route
-    return next((family for kind, family in _FAMILIES.items() if ref.is_a(kind)), None)
 
 
 def headline(node: TreeNode) -> Text:
@@ -89,10 +82,6 @@ def summary(subject: Subject) -> list[Text]:
         Finalizers=", ".join(metadata.finalizers),
     )
     return indented(lines)
-
-
-def children(subject: Subject) -> Iterator[Text]:
-    return section("Below it", capped([_child(child, subject.now) for child in subject.node.children]))
 
 
 def conditions(subject: Subject) -> Iterator[Text]:

@@ -1,7 +1,9 @@
 """The viewer of one object's details. It follows the cluster, and leads on to the object's neighbours."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partialmethod
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -9,47 +11,115 @@ from rich.text import Text
 from textual import work
 
 from kdtui.config.settings.actions import NUMBERED_NEIGHBOURS
+from kdtui.discovery.inspector import Inspector
+from kdtui.discovery.runtime import contained
+from kdtui.model.errors import KdtuiError
 from kdtui.model.health.wording import cause_of, own_cause, remark_of
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.time import Clock
 from kdtui.model.tree import Presence, Relation, SpecStatus, TreeNode
 from kdtui.session.session import Session
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.details.description import describe
-from kdtui.ui.tree.details.reader import Reader
-from kdtui.ui.tree.details.subject import Sighting, Subject, muted, section, table
-from kdtui.ui.tree.yaml_viewer import open_yaml
+from kdtui.ui.tree.details.subject import Answers, Sighting, Subject, muted, section, table
 from kdtui.ui.viewer import Viewer, Viewers
 from kdtui.ui.widgets.keys import Keymap, bindings
 from kdtui.ui.widgets.picker import Picker
 from kdtui.ui.widgets.text import joined, plain
 from kdtui.ui.widgets.toasts import tell
 
+# The pause between rounds of reading bounds the requests of a rollout, and lets events and endpoints catch up.
+_PAUSE_SECONDS = 2
+_ABSENT = (Presence.DELETED, Presence.MISSING)
 _USAGE_SECONDS = 5
 
 
-# Finds the object in view among a spec's trees, as they are now.
+class Reader:
+    """Reads what no watch keeps of one object, and reads it again only when it may have changed."""
+
+    def __init__(self, inspector: Inspector, context: str, answered: Callable[[], None]) -> None:
+        self.answers = Answers()
+        self._inspector = inspector
+        self._context = context
+        self._answered = answered
+        self._sighting: Sighting | None = None
+        self._changed = asyncio.Event()
+        self._spec_as_read: object = None
+
+    def notice(self, sighting: Sighting) -> None:
+        if not self._sighting or _signs_of_life(sighting) != _signs_of_life(self._sighting):
+            self._changed.set()
+        self._sighting = sighting
+
+    async def run(self) -> None:
+        await self._changed.wait()
+        while True:
+            self._changed.clear()
+            assert self._sighting
+            await self._round(self._sighting.node)
+            await self._changed.wait()
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _round(self, node: TreeNode) -> None:
+        if node.entry.presence in _ABSENT:
+            return
+        if _spec_of(node) != self._spec_as_read:
+            await self._read_document(node)
+        # An object that was only named has no UID but the one in its document.
+        uid = node.ref.uid or (self.answers.document or {}).get("metadata", {}).get("uid")
+        if uid:
+            await self._list_events(replace(node.ref, uid=uid))
+        if node.ref.is_a(kinds.SERVICE):
+            await self._list_slices(node.ref)
+
+    async def _read_document(self, node: TreeNode) -> None:
+        try:
+            with contained("reading an object"):
+                document = await self._inspector.document(self._context, node.ref)
+        except KdtuiError as error:
+            self._answer(document=None, document_problem=str(error))
+            return
+        if node.ref.uid and document["metadata"].get("uid") != node.ref.uid:
+            self._answer(document_problem="Another object has taken its name.")
+            return
+        self._spec_as_read = _spec_of(node)
+        self._answer(document=document, document_problem="")
+
+    async def _list_events(self, ref: Ref) -> None:
+        try:
+            with contained("listing events"):
+                self._answer(events=await self._inspector.events(self._context, ref), events_problem="")
+        except KdtuiError as error:
+            self._answer(events_problem=str(error))
+
+    async def _list_slices(self, service: Ref) -> None:
+        try:
+            with contained("listing endpoints"):
+                self._answer(slices=await self._inspector.endpoint_slices(self._context, service))
+        except KdtuiError:
+            self._answer(slices=())  # The pods that it selects are shown instead.
+
+    def _answer(self, **changes: Any) -> None:
+        self.answers = replace(self.answers, **changes)
+        self._answered()
 
 
-def _in_a_tree(status: SpecStatus, ref: Ref) -> Sighting | None:
-    for root in status.roots:
-        for node in root.walk():
-            if _is_the_same(node.ref, ref):
-                return Sighting(node, _neighbours_of(node, root), _pods(status))
-    return None
+def _spec_of(node: TreeNode) -> object:
+    """It differs whenever the object's spec does. Not every kind counts its generations."""
+    spec = node.pod.spec if node.pod else node.entry.resource.spec
+    return node.ref.uid, node.entry.metadata.generation, spec
 
 
-def _as_a_neighbour(status: SpecStatus, ref: Ref, clock: Clock) -> Sighting | None:
-    for root in status.roots:
-        for related in root.related:
-            if _is_the_same(related.ref, ref):
-                return Sighting(related, pods=_pods(status))
-    return None
+def _signs_of_life(sighting: Sighting) -> object:
+    """A change in these may come with new events or endpoints."""
+    node = sighting.node
+    pods = sighting.pods if node.ref.is_a(kinds.SERVICE) else ()
+    return [each.entry for each in (node, *node.children, *pods)]
 
 
-def completed(node: TreeNode, document: Document | None) -> TreeNode:
+def _completed(node: TreeNode, document: Document | None) -> TreeNode:
     """Where no watch has an object's spec and status, the document gives them."""
     entry = node.entry
     if not document or isinstance(entry.object, Resource | Pod):
@@ -61,7 +131,7 @@ def completed(node: TreeNode, document: Document | None) -> TreeNode:
 
 
 def _is_the_same(found: Ref, wanted: Ref) -> bool:
-    """One that was only named has no UID until it is read."""
+    """An object that was only named has no UID until it is read."""
     return found == wanted or (not wanted.uid and replace(found, uid="") == wanted)
 
 
@@ -71,15 +141,8 @@ def _neighbours_of(node: TreeNode, root: TreeNode) -> tuple[TreeNode, ...]:
     return tuple(each for each in root.related if each.relation is not Relation.NODE or each.ref.name in used)
 
 
-def _pods(status: SpecStatus) -> tuple[TreeNode, ...]:
-    return tuple(listed.node for listed in status.pods)
-
-
-def neighbours(related: Sequence[TreeNode], keys: Sequence[str]) -> Iterator[Text]:
-    """The list of an object's neighbours, with the key that opens each.
-
-    `keys` open the first ones.
-    """
+def _neighbour_lines(related: Sequence[TreeNode], keys: Sequence[str]) -> Iterator[Text]:
+    """The list of an object's neighbours. `keys` open the first ones, and stand beside them."""
     rows = [_row(each, key) for each, key in zip(related, keys, strict=False)]
     rest = related[len(keys) :]
     rows += [_row(each, "") for each in rest if each.relation is not Relation.NODE]
@@ -123,8 +186,7 @@ class DetailsViewer(Viewer):
             self.set_interval(_USAGE_SECONDS, self.reload)
 
     def action_yaml(self) -> None:
-        viewers = Viewers(self.app, self._session, self._keymap)
-        open_yaml(viewers, self._engine, self._status.context, self._sighting.node.ref)
+        Viewers(self.app, self._session, self._keymap).yaml(self._status.context, self._sighting.node.ref)
 
     def action_neighbours(self) -> None:
         related = {str(index): each for index, each in enumerate(self._sighting.neighbours)}
@@ -156,14 +218,19 @@ class DetailsViewer(Viewer):
         await self._reader.run()
 
     def _open(self, related: TreeNode) -> None:
-        node = related
-        self.app.push_screen(DetailsViewer(self._session, self._keymap, self._status, node, is_neighbour=True))
+        self.app.push_screen(DetailsViewer(self._session, self._keymap, self._status, related, is_neighbour=True))
 
     def _look_for(self, ref: Ref) -> Sighting | None:
+        """Finds the object among the spec's trees, or among their neighbours, as they are now."""
         status = self._engine.status(self._status.name)
         if not status:
             return None
-        return _as_a_neighbour(status, ref, self._engine.clock) if self._is_neighbour else _in_a_tree(status, ref)
+        pods = tuple(listed.node for listed in status.pods)
+        for root in status.roots:
+            for node in root.related if self._is_neighbour else root.walk():
+                if _is_the_same(node.ref, ref):
+                    return Sighting(node, () if self._is_neighbour else _neighbours_of(node, root), pods)
+        return None
 
     async def _describe(self) -> Iterable[Text]:
         """It waits for nothing: each of the reader's answers brings a reload."""
@@ -171,13 +238,13 @@ class DetailsViewer(Viewer):
         self._sighting = latest or self._sighting
         self._reader.notice(self._sighting)
         answers = self._reader.answers
-        node = completed(self._sighting.node, answers.document)
+        node = _completed(self._sighting.node, answers.document)
         inspector = self._engine.inspector
         warnings = [warning for below in node.walk() for warning in inspector.warnings(self._status.context, below.ref)]
         samples = self._engine.metrics.trends.get(node.ref.uid, ())
         subject = Subject(node, self._sighting.pods, warnings, answers, self._engine.clock(), samples)
         keys = [self._keymap.key_for(action.id) for action in NUMBERED_NEIGHBOURS]
-        lines = describe(subject, neighbours(self._sighting.neighbours, keys))
+        lines = describe(subject, _neighbour_lines(self._sighting.neighbours, keys))
         if latest:
             return lines
         fate = "It is gone, or is no longer a neighbour." if self._is_neighbour else "It is gone."

@@ -1,20 +1,118 @@
-"""The pane of restarts, warnings and notes, newest first."""
+"""The pane of restarts, warnings and notes, newest first, and what each of its rows says."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
 
+from msgspec import Struct
+from msgspec.structs import replace
 from rich.text import Text
 
-from kdtui.model.events import Crashed, Note, ObjectEvent, Scope, Warned, container_of
-from kdtui.model.health.warning_groups import Troubles, troubles_of, warning_groups
+from kdtui.model.events import (
+    Acted,
+    Crashed,
+    Hinted,
+    Note,
+    ObjectEvent,
+    Revised,
+    RolledOn,
+    Scope,
+    Subject,
+    Warned,
+    container_of,
+)
+from kdtui.model.health.warning_groups import Troubles, WarningGroup, troubles_of, warning_groups
+from kdtui.model.health.wording import hint_words, restart_summary, short_name
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.logs.crashes import crash_words
+from kdtui.model.rollouts.wording import progress_words
 from kdtui.model.tree import SpecStatus
-from kdtui.session.history.event_history import EventHistory, Noteworthy
-from kdtui.ui.events.rows import EventRow, name_of, row_of, row_of_warnings, without_repeated_crashes
+from kdtui.session.history.event_history import EventHistory, Noteworthy, key_of
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
 from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
+Single = Crashed | RolledOn | Revised | Hinted | Acted | Note
+"""An event that has a row to itself."""
+
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
+
+
+class EventRow(Struct, frozen=True):
+    key: tuple[Hashable, ...]
+    event: Noteworthy
+    time: datetime
+    headline: Text
+    detail: str = ""
+    warnings: Sequence[Warned] = ()  # All that the row stands for.
+    earlier: Sequence["EventRow"] = ()  # The crashes that it repeats.
+
+    def has_healed(self, troubles: Troubles) -> bool:
+        subjects: list[Subject] = [warned.subject for warned in self.warnings]
+        if isinstance(self.event, Crashed | Hinted):
+            subjects.append(self.event.subject)
+        return bool(subjects) and not any(map(troubles.include, subjects))
+
+
+def row_of(event: Single) -> EventRow:
+    detail = ""
+    match event:
+        case Note():
+            parts = [plain(f"! {event.feature}: {event.effect}", "progressing")]
+            detail = event.message
+        case Crashed():
+            pod = name_of(event.subject.ref)
+            where = pod if pod.startswith(event.container) else f"{pod}/{event.container}"
+            sign = "↻" if event.restart else "✗"
+            summary = restart_summary(event.restart) if event.restart else str(event.run and event.run.exit)
+            parts = [plain(sign, "failing"), plain(where), plain(summary, "failing")]
+            detail = crash_words(event.last_lines)
+        case RolledOn(subject=subject):
+            parts = [plain("»", "accent"), plain(subject.ref.name), plain(progress_words(event.progress), "accent")]
+        case Revised(subject=subject):
+            parts = [plain("»", "accent"), plain(subject.ref.name), plain(f"revision {event.revision}", "accent")]
+            detail = event.difference.words
+        case Hinted(subject=subject):
+            parts = [plain("?", "progressing"), plain(subject.ref.name)]
+            detail = "; ".join(map(hint_words, event.hints))
+        case Acted(subject=subject):
+            parts = [plain("● you", "key"), plain(name_of(subject.ref))]
+            detail = event.words
+    return EventRow((key_of(event),), event, event.time, joined(*parts, gap=" "), detail)
+
+
+def without_repeated_crashes(rows: Iterable[EventRow]) -> list[EventRow]:
+    """`rows` come newest first. Of a container's crashes that ended alike, the latest stands for all."""
+    latest: dict[Hashable, EventRow] = {}
+    for row in rows:
+        if not isinstance(row.event, Crashed):
+            latest.setdefault(row.key, row)
+            continue
+        run = row.event.run
+        exit_code = run.exit.exit_code if run and run.exit else None
+        ending = (row.event.subject.ref.uid, container_of(row.event), exit_code, row.detail)
+        if first := latest.get(ending):
+            latest[ending] = replace(first, earlier=(*first.earlier, row))
+        else:
+            latest[ending] = replace(row, key=(ending,))
+    return list(latest.values())
+
+
+def row_of_warnings(group: WarningGroup) -> EventRow:
+    warning = group.telling.warning
+    others = len(group.uids) - 1
+    headline = joined(
+        plain("⚠", "progressing"),
+        name_of(group.telling.subject.ref),
+        plain(f"+{others}" if others else "", "muted"),
+        plain(f"{warning.reason} ×{group.repeats}" if group.repeats > 1 else warning.reason, "progressing"),
+        gap=" ",
+    )
+    return EventRow((group.key,), group.telling, group.warnings[0].time, headline, warning.message, group.warnings)
+
+
+def name_of(ref: Ref) -> str:
+    return short_name(ref.name) if ref.kind == "Pod" else str(ref)
 
 
 class EventsPane(RowList[EventRow]):

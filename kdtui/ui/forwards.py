@@ -1,25 +1,84 @@
-"""The picker that starts and stops port-forwards."""
+"""The pane of running port-forwards, and the picker that starts and stops them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
+from rich.text import Text
 from textual.app import App
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
-from kdtui.model.forward import Forward, ForwardStatus
+from kdtui.model.forward import Forward, ForwardStatus, is_loopback
+from kdtui.model.health.wording import short_name
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.routing import offered_ports
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.session.whereabouts import left_behind, place_name
 from kdtui.ui.tree.rows import TreeRow
+from kdtui.ui.widgets.canvas import Canvas, Painted
 from kdtui.ui.widgets.picker import Picker
+from kdtui.ui.widgets.text import joined, paragraph, plain
 from kdtui.ui.widgets.toasts import tell
 
+_PLACE_ROWS = 4  # A cloud's name for a context is long, and tells its clusters apart only at its end.
 _FIRST_UNPRIVILEGED = 1024
 _PRIVILEGED_SHIFT = 8000  # So that 80 is offered on 8080.
+
+
+class ForwardsPane(Canvas, can_focus=False):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__("Forwards")
+        self._statuses: Sequence[ForwardStatus] = ()
+        self._left_behind: Collection[ForwardStatus] = ()
+        self._first = 0
+
+    def show(self, statuses: Sequence[ForwardStatus], left_behind: Collection[ForwardStatus]) -> None:
+        known_errors = {(status.forward, status.error) for status in self._statuses}
+        for status in statuses:
+            if status.error and (status.forward, status.error) not in known_errors:
+                tell(self, f"{status.spec} {status.forward}: {status.error}", bad=True)
+        self._statuses = statuses
+        self._left_behind = left_behind
+        self.display = bool(statuses)
+        height = len(self._lines()) + self.styles.gutter.height
+        if statuses and height != self.outer_size.height:
+            self.styles.height = height
+        self.repaint()
+
+    def paint(self) -> Sequence[Painted]:
+        lines = self._lines()
+        self._first = max(0, min(self._first, len(lines) - self.size.height))
+        # In a narrow pane, the rows have no room for their own counts.
+        total = sum(status.connections for status in self._statuses)
+        self.caption("Forwards", f"×{total}" if total else "")
+        return lines[self._first : self._first + self.size.height]
+
+    def scroll_rows(self, steps: int) -> None:
+        self._first += steps
+        self.repaint()
+
+    move = scroll_rows
+
+    def _lines(self) -> list[Painted]:
+        return [(line, "") for status in self._statuses for line in self._lines_of(status)]
+
+    def _lines_of(self, status: ForwardStatus) -> list[Text]:
+        exposed = next((address for address in status.addresses if not is_loopback(address)), "")
+        local = plain(f"{exposed}:{status.port or status.forward.local}", "progressing" if exposed else "accent")
+        target = plain(short_name(status.pod)) if status.pod else plain(f"{status.spec}, no pod", "muted")
+        line = joined(local, plain("→", "muted"), target, gap=" ")
+        counted = joined(line, plain(f"×{status.connections}" if status.connections else "", "muted"), gap=" ")
+        lines = [counted if counted.cell_len <= self.size.width else line]
+        if status in self._left_behind:
+            where = plain(f"in {place_name(status.place)}", "progressing")
+            lines += paragraph(plain("  "), where, self.size.width, _PLACE_ROWS)
+        if status.error:
+            lines.append(plain(f"  {status.error}", "failing"))
+        return lines
 
 
 def pick_forward(app: App[Any], engine: Engine, statuses: Sequence[SpecStatus], row: TreeRow | None) -> None:
@@ -55,7 +114,7 @@ def _place_of(status: SpecStatus) -> Place:
 
 
 def _stops(engine: Engine, statuses: Sequence[SpecStatus]) -> dict[str, ForwardStatus]:
-    """One that was left behind has no spec to select, so it can be stopped from anywhere."""
+    """The forwards to offer to stop, by label. One that was left behind has no spec, so it is offered everywhere."""
     elsewhere = left_behind(engine)
     in_view = {status.name for status in statuses}
     stops = {}

@@ -1,1 +1,0 @@
-"""The pane and the picker of port-forwards."""
