@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from kdtui.config.manifests.kustomize import Kustomization
 from kdtui.config.parsing.encoding import decode, read_file
-from kdtui.config.parsing.fields import Field
-from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.fields import Field, Mistakes
 from kdtui.config.parsing.yaml_reader import UNRENDERED, AliasBudget, as_kubectl, read_documents
 from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError

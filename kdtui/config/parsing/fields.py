@@ -3,13 +3,30 @@
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from kdtui.config.parsing.mistakes import Mistakes
 from kdtui.config.parsing.yaml_reader import Map, Seq, as_boolean
 from kdtui.model.errors import InputError, did_you_mean
 
+_MOST_SHOWN = 50
 _T = TypeVar("_T")
+
+
+class Mistakes(Struct):
+    """Mistakes in a file, each with its place, reported all at once."""
+
+    source: str
+    found: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, line: int, where: str, message: str) -> None:
+        self.found.append((line, f"{where}: {message}" if where else message))
+
+    def check(self) -> None:
+        lines = [f"{self.source}:{line}: {message}" for line, message in sorted(self.found)]
+        if len(lines) > _MOST_SHOWN:
+            lines[_MOST_SHOWN:] = [f"…and {len(lines) - _MOST_SHOWN:,} more."]
+        if lines:
+            raise InputError("\n".join(lines))
 
 
 class Field(Struct, frozen=True):

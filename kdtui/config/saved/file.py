@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from kdtui.config.parsing.encoding import Encoding, decode, read_file
-from kdtui.config.parsing.fields import Field
-from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.fields import Field, Mistakes
 from kdtui.config.parsing.yaml_reader import as_written, read_documents
 from kdtui.config.settings.keymap import read_keymap
 from kdtui.config.spec_fields import read_spec

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from platformdirs import user_config_path
 
 from kdtui.config.parsing.encoding import decode
-from kdtui.config.parsing.fields import Field
-from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.fields import Field, Mistakes
 from kdtui.config.saved.file import ConfigFile, Disk, parse_config, read_if_there, read_readonly, root_of
 from kdtui.config.settings.themes import load_themes
 from kdtui.config.spec_fields import fields_of, read_spec

@@ -6,8 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from kdtui.config.parsing.encoding import decode, read_file
-from kdtui.config.parsing.fields import Field
-from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.fields import Field, Mistakes
 from kdtui.config.parsing.yaml_reader import as_written, read_documents
 from kdtui.model.errors import InputError, did_you_mean
 

@@ -35,7 +35,7 @@ _MEANINGS = {
     r"short[- ]name": "the node wants a name that begins with its registry, such as docker.io/",
     r"toomanyrequests|too many requests": "the registry limits the rate of pulls",
     r"repository does not exist or may require": "the registry wants a login, or has no such repository",
-    r"unauthorized|403 forbidden|access denied|(?<!permission )denied: |authentication required|no basic auth credentials": (
+    r"unauthorized|403 forbidden|access denied|(?<!permission )denied: |authentication required|no basic auth": (
         "the registry refuses the login"
     ),
     r"x509: ": "the node does not trust the registry's certificate",

@@ -12,8 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.config.manifests.sources import Source
-from kdtui.config.parsing.fields import Field
-from kdtui.config.parsing.mistakes import Mistakes
+from kdtui.config.parsing.fields import Field, Mistakes
 from kdtui.config.saved.file import ConfigFile
 from kdtui.config.spec_fields import fields_of, read_spec
 from kdtui.config.workspace import rebased

@@ -5,9 +5,8 @@ from kdtui.model.health.wording import command_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import Target
 from kdtui.model.verdict import Step
-from kdtui.ui.tree.details.subject import ago
 from tests.discovery.verdicts import scenes
-from tests.discovery.verdicts.scenes import condition, conditions
+from tests.discovery.verdicts.scenes import ago, condition, conditions
 from tests.support.world import spec
 
 UNDO = "kdtui wait -n shop deployment/web --rollback --timeout=0"
