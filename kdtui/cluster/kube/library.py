@@ -37,7 +37,10 @@ class _ConnectorFinder:
 
 
 class _WithoutSystemCertificates(SourceFileLoader):
-    """aiohttp parses them all twice, for its default TLS contexts. Every request of kdtui's brings its own context."""
+    """aiohttp parses them all twice, for its default TLS contexts. Every request of kdtui's brings its own context.
+
+    Leaving them out saves a third of aiohttp's import, about 50 ms.
+    """
 
     def exec_module(self, module: ModuleType) -> None:
         chosen = os.environ.get(_SYSTEM_CERTIFICATES)

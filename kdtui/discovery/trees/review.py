@@ -55,7 +55,8 @@ class Review:
             trackers, self._unreviewed = self._unreviewed, set()
             for tracker in trackers:
                 self._review(tracker)
-            self._pause = self._pause or self._runtime.timers.call_later(_SECONDS_APART, self._resume)
+            if not at_once:
+                self._pause = self._runtime.timers.call_later(_SECONDS_APART, self._resume)
         if at_once and self._orphans_due:
             self._find_orphans()
 
