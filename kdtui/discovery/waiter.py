@@ -213,6 +213,7 @@ class Waiter:
             pins=self._pins,
             seen=self._applied_uids & self._history.seen,
             job_outcomes=self._history.job_outcomes,
+            roots={root.ref.uid for root in status.roots},
             skipped=self._skips.keys() | self._refused,
         )
 
@@ -262,8 +263,9 @@ class Waiter:
     def _idle_skips(self, statuses: Sequence[SpecStatus]) -> list[str]:
         if not self._terms.skip:
             return []
-        nodes = (node for status in statuses for root in status.roots for node in root.walk())
-        matching = {skip for node in nodes for skip in skips_of(node.ref)}
+        nodes = [node for status in statuses for root in status.roots for node in root.walk()]
+        awaited = (node.verdict.diagnosis.awaits for node in nodes if node.verdict.diagnosis)
+        matching = {skip for ref in (*(node.ref for node in nodes), *filter(None, awaited)) for skip in skips_of(ref)}
         return [f"--skip {target} matches nothing." for skip, target in self._skips.items() if skip not in matching]
 
     def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:

@@ -100,7 +100,7 @@ class Difference(Struct, frozen=True, gc=False):
     words: str
     made: datetime | None = None  # None if the present revision is an old one, used again.
     age: timedelta | None = None  # Set only if the change is so old that it may have nothing to do with a failure.
-    can_be_undone: bool = True  # The earlier revision is not known to have failed, and more than a restart is between.
+    can_be_undone: bool = True  # An unattended rollback would go there, and more than a restart lies between.
     needed_before: frozenset[tuple[str, str]] = frozenset()  # The kind and name of all that the earlier one named.
 
 

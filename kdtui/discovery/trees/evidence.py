@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -37,6 +38,7 @@ _MOST_BYTES = 8 * 2**20  # Of the read that looks further back.
 _SECONDS_TO_LOOK_BACK = 3
 _SECONDS_PER_ATTEMPT = 5
 _ATTEMPTS = 6
+_MOST_OWNERS = 20_000
 _RUNS_KEPT = 8  # For each pod.
 LINGER_SECONDS = 60  # A rollout's next pod is soon pending too.
 _CHATTER = ",".join(f"reason!={reason}" for reason in ("Scheduled", "Created", "Started", "Killing", "BackOff"))
@@ -116,6 +118,7 @@ class Evidence:
         self._arrived = arrived
         self._events: dict[str, dict[str, ClusterEvent]] = {}
         self._reads: dict[str, dict[tuple[str, int], asyncio.Task[tuple[str, ...]]]] = {}
+        self._newest_pods: dict[str, datetime] = {}  # When each owner last made one, by its UID.
         self._few_at_a_time = asyncio.Semaphore(8)
         self.reads_under_way = 0
         self.init_logs = InitLogs(runtime, self._read_began, self._read_ended)
@@ -130,12 +133,27 @@ class Evidence:
             del self._events[uid]
         self._arrived(uid)
 
+    def sighted(self, pod: Pod) -> None:
+        made = pod.metadata.created
+        for owner in pod.metadata.owner_references:
+            self._newest_pods[owner.uid] = max(made, self._newest_pods.get(owner.uid, made))
+        keep_newest(self._newest_pods, _MOST_OWNERS)
+
     def events(self, uid: str) -> list[ClusterEvent]:
-        """Newest first."""
-        return sorted(self._events[uid].values(), key=_recency, reverse=True) if uid in self._events else []
+        """Newest first. A refusal to make a pod lapses once one has been made, even if that pod has gone again.
+
+        Times have whole seconds, and the first retries come within one. A refusal that lasts is reported again.
+        """
+        if uid not in self._events:
+            return []
+        made = self._newest_pods.get(uid)
+        return [each for each in self._all(uid) if not (made and each.reason == "FailedCreate" and each.time <= made)]
 
     def warnings(self, uid: str) -> list[ClusterEvent]:
-        return [event for event in self.events(uid) if event.is_warning]
+        return [event for event in self._all(uid) if event.is_warning]
+
+    def _all(self, uid: str) -> list[ClusterEvent]:
+        return sorted(self._events[uid].values(), key=_recency, reverse=True) if uid in self._events else []
 
     def last_lines(self, uid: str, container: str, run: Run) -> tuple[str, ...] | None:
         """None until they have been read. It starts no read."""

@@ -56,6 +56,7 @@ class Listings:
     def sighted(self, pod: Pod) -> None:
         """For what the queue would lose, by collapsing a pod's changes into its latest state."""
         self._events.sighted(pod)
+        self._evidence.sighted(pod)
         if pod.deleting and not pod.finished:
             self._interrupted.add(pod.metadata.uid)
 

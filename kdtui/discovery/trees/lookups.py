@@ -241,6 +241,7 @@ class View:
         return self._judged[uid]
 
     def change_of(self, workload: Entry) -> Difference | None:
+        self.keys.add(workload.ref.uid)
         change = self._of.revisions.change_of(workload)
         if not isinstance(change, Obstacle):
             return change

@@ -148,9 +148,9 @@ class Revisions:
             return self._recent_events[query][1]
 
     async def _read_change(self, ref: Ref, memory: _Memory, revision: Hashable) -> None:
-        """A failure is tried again until the workload has another revision. A refusal is final."""
+        """A failure is tried again until the workload has another revision, or is gone. A refusal is final."""
         backoff = Backoff(0.5, 60)
-        while memory.asked_for == revision and ref.uid in self._graph.entries:
+        while memory.asked_for == revision:
             try:
                 async with self._few_at_a_time:
                     history: History | KdtuiError = await self.history(ref)

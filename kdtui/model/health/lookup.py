@@ -58,7 +58,10 @@ class Lookup(Protocol):
         """If it has not, the object is judged again then."""
 
     def events(self, ref: Ref) -> Sequence[ClusterEvent]:
-        """Newest first. Kubernetes drops and forgets events, so one that is missing proves nothing."""
+        """Newest first. Kubernetes drops and forgets events, so one that is missing proves nothing.
+
+        A refusal to make a pod is left out once a pod has been made.
+        """
 
     def last_lines(self, pod: Entry, container: str, run: Run) -> tuple[str, ...]:
         """Of a dead run, or of an init container that runs long. Empty until they have been read."""

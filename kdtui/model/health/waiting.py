@@ -78,6 +78,7 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     seen: Set[str]  # The UIDs of those of them that a watch has shown.
     job_outcomes: Mapping[Identity, JobOutcome]
     skipped: Set[Skip]
+    roots: Set[str]  # The UIDs of the spec's roots.
 
     def skips(self, ref: Ref) -> bool:
         return not self.skipped.isdisjoint(skips_of(ref))
@@ -239,7 +240,9 @@ def _is_a_service(root: TreeNode, facts: WaitFacts) -> Finding | None:
     if not root.ref.is_a(kinds.SERVICE) or root.entry.metadata.deletion_timestamp:
         return None
     own = root.own_diagnosis
-    has_a_fault = own is not None and not (own.awaits and facts.skips(own.awaits))
+    awaited = own.awaits if own else None
+    is_spoken_for = awaited is not None and (awaited.uid in facts.roots or facts.skips(awaited))
+    has_a_fault = own is not None and not is_spoken_for
     findings = [_by_its_verdict(root, facts) if has_a_fault else _met(root, note_of(root.verdict))]
     findings += (readiness(top, replace(facts, is_named=False)) for top in root.tops[1:] if not facts.skips(top.ref))
     return replace(worst_finding(findings), notices=tuple(notice for each in findings for notice in each.notices))

@@ -45,12 +45,9 @@ def judge_replication_controller(facts: Facts) -> Verdict:
 
 
 def cannot_create_pods(facts: Facts) -> Verdict | None:
-    """For controllers that say so only in an event. It lapses once a pod has been made since."""
+    """For controllers that say so only in an event."""
     warning = facts.latest("FailedCreate")
-    # Times have whole seconds, and the first retries come within one. A refusal that lasts is reported again.
-    if not warning or any(child.pod and child.entry.metadata.created >= warning.time for child in facts.children):
-        return None
-    return _refused(facts, warning.message)
+    return _refused(facts, warning.message) if warning else None
 
 
 def _refused(facts: Facts, message: str) -> Verdict:

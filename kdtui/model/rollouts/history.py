@@ -106,12 +106,13 @@ class History(Struct, frozen=True):
         age = now - (self.rolled_out_at or now)
         before, after = (template_of({"template": revision.template}) for revision in (earlier, current))
         is_only_a_restart = before is not None and after is not None and before.is_kept_by(after)
+        is_safe = earlier.has_worked or (earlier.has_worked is None and not self.is_rolled_back)
         return Difference(
             since=earlier.number,
             words=current.words_since(earlier),
             made=self.rolled_out_at,
             age=age if age > _WORTH_AN_AGE else None,
-            can_be_undone=earlier.has_worked is not False and not is_only_a_restart,
+            can_be_undone=is_safe and not is_only_a_restart,
             needed_before=frozenset((need.kind.name, need.name) for need in (before.needs if before else ())),
         )
 

@@ -17,7 +17,7 @@ from tests.support.seeds import SEEDS
 from tests.support.world import REVISION, a_world, spec
 
 APPS = ("api", "db", "web")
-LOOKED_UP = ("services", "ingresses", "deployments", "statefulsets", "persistentvolumeclaims", "storageclasses")
+LOOKED_UP = ("ingresses", "deployments", "statefulsets", "persistentvolumeclaims", "storageclasses")
 EXIT_CODES = {Health.HEALTHY: {0}, Health.FAILING: {1}, Health.PROGRESSING: {124}, Health.UNKNOWN: {3, 124}}
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
@@ -152,7 +152,7 @@ async def test_a_lookup_with_no_answer_gives_no_new_green_and_no_new_red(world, 
     draw = random.Random(seed)
     for target in scene.given:
         known_code, known = await wait_for(world.cluster, target)
-        for resource in draw.sample([each for each in LOOKED_UP if not target.startswith(each)], 3):
+        for resource in [each for each in ("services", *draw.sample(LOOKED_UP, 2)) if not target.startswith(each)]:
             if trouble == "late":
                 world.cluster.hanging.add(("list", resource))
             elif trouble == "denied":
@@ -193,13 +193,13 @@ async def test_a_process_that_watched_agrees_with_one_that_has_just_started(worl
 @pytest.mark.parametrize("with_hints", [False, True])
 async def test_a_rollback_goes_to_the_last_revision_that_worked_with_a_hint_or_without(world, shop, seed, with_hints):
     draw = random.Random(seed)
-    works = [True, *(draw.random() < 0.6 for _ in range(draw.randint(1, 3))), False]
+    works = [True, True, *(draw.random() < 0.6 for _ in range(draw.randint(0, 3))), False]
     deployment = shop.create(kinds.DEPLOYMENT, "web")
     await world.watch(spec("deploy/web"))
     pod = None
     for number, is_working in enumerate(works, start=1):
         pod = scenes.roll_out(shop, deployment, number, replacing=pod, is_working=is_working)
-        if with_hints:
+        if with_hints and number > 1:
             shop.warn(pod, "FailedToRetrieveImagePullSecret", "Unable to retrieve some secrets (absent)")
         await world.settle(20)
     history = await world.engine.operator.history("test", world.status().roots[0].ref)

@@ -101,6 +101,7 @@ async def test_a_client_s_step_is_the_rollback_of_the_dependency_that_has_change
     shop.crash(shop.running("client"), "dial tcp web:80: connection refused")
     await world.watch(spec("pod/client"))
     await world.engine.settled()
+    assert world.engine.inspector.unknowns(world.status()) == set()
     assert command_of(world.status().verdict.diagnosis.step) == UNDO
 
 
@@ -112,6 +113,16 @@ async def test_a_service_fails_with_a_workload_that_cannot_make_its_pods(world, 
     shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
     assert (await wait("svc/web", skip=skip)).code == code
     assert command_of(world.status().verdict.diagnosis.step) == "kubectl create serviceaccount -n shop nobody"
+
+
+async def test_the_change_of_a_workload_that_no_tree_has_is_read_too(world, shop, web):
+    for number in (1, 2):
+        shop.delete(scenes.roll_out(shop, web, number))
+    shop.update(web, status=conditions(condition("ReplicaFailure", "True", "FailedCreate", "over quota")))
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    await world.watch(spec("svc/web"))
+    await world.engine.settled()
+    assert command_of(world.status().verdict.diagnosis.step) == UNDO
 
 
 async def test_one_failed_read_of_the_revisions_is_tried_again(world, shop, web, command):

@@ -1,5 +1,6 @@
 import pytest
 
+from kdtui.cli.output.json_shapes import spec
 from kdtui.model.health.wording import note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
@@ -173,3 +174,22 @@ async def test_a_daemon_set_is_at_rest_only_once_its_controller_has_counted_no_n
     assert await judge("ds/agent") == ROLLING
     shop.update(fresh, status={"observedGeneration": 1})
     assert await judge() == ("healthy", "no node is meant to run it")
+
+
+async def test_a_refusal_that_a_pod_has_outdated_does_not_come_back_when_that_pod_goes(world, shop, judge):
+    db = scenes.stateful_set(shop, ready=0)
+    shop.warn(db, "FailedCreate", "exceeded quota")
+    assert await judge("sts/db") == ("failing", "cannot-create")
+    await world.settle(60)
+    pod = scenes.member(shop, db, 0, "new")
+    await world.settle(60)
+    shop.delete(pod)
+    assert await judge() == ("progressing", "rolling-out")
+
+
+async def test_among_manifests_a_workload_that_cannot_make_pods_fails_the_wait_and_not_its_service(shop, wait):
+    made, replica_set = scenes.deployment(shop, ready=0)
+    for refused in (made, replica_set):
+        shop.update(refused, status=conditions(condition("ReplicaFailure", "True", "FailedCreate", "over quota")))
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    assert (await wait(spec("svc/web", "deploy/web"))).message.startswith("Deployment/web: ")
