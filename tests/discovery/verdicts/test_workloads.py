@@ -1,11 +1,10 @@
 import pytest
 
-from kdtui.cli.output.json_shapes import spec
 from kdtui.model.health.wording import note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import condition, conditions, member, partition
-from tests.support.world import REVISION
+from tests.support.world import REVISION, spec
 
 HEALTHY = ("healthy", "")
 ROLLING = ("progressing", "rolling-out")
