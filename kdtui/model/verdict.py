@@ -91,6 +91,7 @@ class Step(Struct, frozen=True, gc=False):
     advice: str
     command: tuple[str, ...]
     flags: tuple[str, ...] = ()  # Those that lead the command to the right cluster.
+    rolls_back: Ref | None = None  # The workload, if the command is its rollback.
 
 
 class Difference(Struct, frozen=True, gc=False):

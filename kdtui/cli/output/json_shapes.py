@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from kdtui.cli.output.events import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
@@ -131,7 +133,7 @@ def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
 
 
 def _story(story: Story) -> Json:
-    verdict = story.told.verdict
+    verdict = replace(story.told.verdict, diagnosis=replace(story.diagnosis, step=story.step))
     return {
         "context": story.context,
         "health": verdict.health,

@@ -6,10 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.health.lookup import Unknown
+from kdtui.model.health.next_steps import joined
 from kdtui.model.kubernetes.kinds import SERVICE
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.tree import TreeNode
-from kdtui.model.verdict import Code, Diagnosis, Health
+from kdtui.model.verdict import Code, Diagnosis, Health, Step
 
 
 class Story(Struct, frozen=True):
@@ -29,6 +30,12 @@ class Story(Struct, frozen=True):
     def diagnosis(self) -> Diagnosis:
         assert self.told.verdict.diagnosis
         return self.told.verdict.diagnosis
+
+    @property
+    def step(self) -> Step | None:
+        diagnoses = (node.verdict.diagnosis for node in self.affected)
+        steps = [diagnosis.step for diagnosis in diagnoses if diagnosis and diagnosis.step]
+        return joined(self.diagnosis.step, steps) if self.diagnosis.step else None
 
     @property
     def is_failure(self) -> bool:

@@ -1,6 +1,6 @@
 """What a colleague would do next about a fault. It is never to read the events or the lines that a story prints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -87,7 +87,7 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
     It is kdtui's own, since kubectl's leaves a StatefulSet's broken pod, and is in conflict with the next apply.
     """
     change, progress = diagnosis.change, progress_of(workload)
-    if not (change and change.can_be_undone and progress) or workload.resource.get("spec.paused"):
+    if not (change and change.can_be_undone and progress):
         return None
     has_long_been_out = progress.is_over and change.age is not None
     was_only_scaled = progress.is_over and diagnosis.code in _OF_ROOM
@@ -98,8 +98,29 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
         is_newly_named = (cause.subject.kind, cause.subject.name) not in change.needed_before
         if not (cause.code is Code.NOT_FOUND and is_newly_named):
             return None
-    _, *words = kubectl("wait", workload.ref, "--rollback", "--timeout=0")
-    return Step(f"Roll back to revision {change.since}", ("kdtui", *words))
+    advice = f"Roll back to revision {change.since}"
+    if workload.resource.get("spec.paused"):  # Only a rollback that someone confirms may resume it.
+        return Step(f"{advice} in the dashboard, which also resumes it", ("kdtui", *_targets([workload.ref])))
+    return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
+
+
+def joined(first: Step, others: Iterable[Step]) -> Step:
+    """Workloads with one root, such as a bad image that they share, go back with one command."""
+    if not first.rolls_back:
+        return first
+    workloads = dict.fromkeys(step.rolls_back for step in (first, *others) if step.rolls_back)
+    neighbours = [ref for ref in workloads if ref.namespace == first.rolls_back.namespace]
+    if len(neighbours) == 1:
+        return first
+    return replace(first, advice=f"Roll back these {len(neighbours)} workloads", command=_rollback_of(neighbours))
+
+
+def _rollback_of(workloads: Sequence[Ref]) -> tuple[str, ...]:
+    return "kdtui", "wait", *_targets(workloads), "--rollback", "--timeout=0"
+
+
+def _targets(workloads: Sequence[Ref]) -> tuple[str, ...]:
+    return "-n", workloads[0].namespace, *(f"{ref.kind.lower()}/{ref.name}" for ref in workloads)
 
 
 def _step_after_a_later_change(change: Difference, facts: Facts) -> Step | None:

@@ -54,7 +54,7 @@ def body(story: Story) -> Iterator[Line]:
         yield Line(f"last lines of {story.container}:")
         yield from (Line(f"  {line}", Part.ASIDE) for line in story.last_lines)
     yield from (Line(f"it also breaks {line}") for line in _others(story))
-    if step := story.diagnosis.step:
+    if step := story.step:
         yield Line(f"next: {step_words(step)}", Part.STEP)
 
 
@@ -75,7 +75,7 @@ def _markdown_of(story: Story) -> Iterator[str]:
     yield from _section("It also breaks", list(_others(story)))
     yield from _section("Evidence", [text for text, _ in _evidence(story)])
     yield from _section(f"Last lines of {code(story.container)}", story.last_lines)
-    if step := story.diagnosis.step:
+    if step := story.step:
         yield from _section("Next", [step_words(step)])
 
 

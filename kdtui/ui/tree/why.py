@@ -47,7 +47,7 @@ class WhyViewer(Viewer):
             tell(self, "It is still being put together.")
 
     def action_next(self) -> None:
-        steps = (story.diagnosis.step for story in (self._explanation.stories if self._explanation else ()))
+        steps = (story.step for story in (self._explanation.stories if self._explanation else ()))
         if command := next((command_of(step) for step in steps if step), ""):
             copy(self, command, command)
         else:

@@ -1,6 +1,7 @@
 import pytest
 
 from kdtui.cluster import errors
+from kdtui.discovery.explain import explain
 from kdtui.model.health.wording import command_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import Target
@@ -32,6 +33,23 @@ async def test_where_a_change_is_known_it_is_the_rollback(shop, web, command):
     scenes.roll_out(shop, web, 1)
     scenes.roll_out(shop, web, 2, is_working=False)
     assert await command() == UNDO
+
+
+async def test_a_paused_deployment_is_rolled_back_where_someone_confirms_it(shop, web, command):
+    scenes.roll_out(shop, web, 1)
+    scenes.roll_out(shop, web, 2, is_working=False)
+    shop.update(web, spec={"paused": True})
+    assert await command() == "kdtui -n shop deployment/web"
+
+
+async def test_workloads_that_share_a_bad_image_go_back_together(world, shop, web):
+    for workload in (web, shop.create(kinds.DEPLOYMENT, "worker")):
+        scenes.roll_out(shop, workload, 1)
+        shop.wait(scenes.roll_out(shop, workload, 2), "ErrImagePull", message="not found")
+    await world.watch(spec("deploy/web", "deploy/worker"))
+    await world.engine.settled()
+    [story] = (await explain(world.engine.inspector, world.engine.statuses())).stories
+    assert command_of(story.step) == "kdtui wait -n shop deployment/web deployment/worker --rollback --timeout=0"
 
 
 async def test_a_first_revision_that_crashes_is_tried_by_hand_and_its_log_is_not_read_again(shop, web, command):
