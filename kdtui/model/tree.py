@@ -12,7 +12,7 @@ from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import Metadata, Object, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.spec import Spec
-from kdtui.model.verdict import UNKNOWN, Code, Diagnosis, Health, Verdict
+from kdtui.model.verdict import UNKNOWN, Code, Diagnosis, Difference, Health, Verdict
 
 
 class Presence(Enum):
@@ -116,6 +116,12 @@ class TreeNode(Struct, frozen=True, gc=False):
         own = self.own_diagnosis
         awaits_its_workload = own is not None and own.awaits is not None and self.relation is not None
         return is_unwell and is_a_bare_service and (not own or awaits_its_workload)
+
+    @property
+    def change(self) -> Difference | None:
+        """What changed before it failed. An echo leaves that to its workload's own tree."""
+        diagnosis = self.verdict.diagnosis
+        return diagnosis.change if diagnosis and not self.is_an_echo else None
 
     @property
     def is_broken(self) -> bool:

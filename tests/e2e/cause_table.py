@@ -313,7 +313,7 @@ def it_may_not_run_as_root(scene):
     return task(scene, securityContext={"runAsNonRoot": scene.is_broken})
 
 
-@cause("command", "crash", "/absent")
+@cause("command", "cannot-start", "/absent")
 def the_command_is_missing(scene):
     return task(scene, command=[scene.pick("/absent", "true")])
 

@@ -13,6 +13,8 @@ from tests.support.command import Command
 from tests.support.kube import Kube
 
 SECONDS_TO_SHOW = 150  # It ends a broken test, and times nothing.
+# A test's own limit would end the fixtures before they could say which cause was not named.
+pytestmark = pytest.mark.timeout(3 * SECONDS_TO_SHOW)
 
 
 class Stage(NamedTuple):

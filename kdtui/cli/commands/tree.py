@@ -84,7 +84,7 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
     remark = own_cause(node) or note_of(node.verdict)
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
     yield node.verdict.health, [printable(cell) for cell in cells]
-    if not guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
+    if not guide and (change := node.change):
         yield None, [f"{indent}· changed", *[""] * 4, printable(change_words(change))]
     for related in node.telling_neighbours:
         words = remark_of(related)

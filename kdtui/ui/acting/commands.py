@@ -11,7 +11,7 @@ from kdtui.model.health.wording import GLYPHS
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations import steps, targets
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.verdict import Difference, Health
+from kdtui.model.verdict import Health
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation, Question
 from kdtui.ui.widgets.keys import Keymap
@@ -40,11 +40,6 @@ class _Candidate(Struct, frozen=True):
     @property
     def is_failing(self) -> bool:
         return self.node.verdict.health is Health.FAILING
-
-    @property
-    def change(self) -> Difference | None:
-        diagnosis = self.node.verdict.diagnosis
-        return diagnosis.change if diagnosis else None
 
 
 class ActCommands:
@@ -77,7 +72,7 @@ class ActCommands:
             chosen(candidates[0])
             return
         # Failing objects come first, and then those that have just changed.
-        offered = sorted(candidates, key=lambda each: (not each.is_failing, each.change is None))[:_MOST_OFFERED]
+        offered = sorted(candidates, key=lambda each: (not each.is_failing, each.node.change is None))[:_MOST_OFFERED]
         has_several_places = len({(each.status.context, each.node.ref.namespace) for each in offered}) > 1
         labels = {f"#{index}": _label(each, with_place=has_several_places) for index, each in enumerate(offered)}
         self._app.push_screen(Picker(f"{title} which?", labels, lambda key: chosen(offered[int(key[1:])])))
@@ -136,5 +131,5 @@ def _likeliest(candidates: list[_Candidate]) -> list[_Candidate]:
 def _label(candidate: _Candidate, *, with_place: bool) -> str:
     node = candidate.node
     place = f"{candidate.status.context} · {node.ref.namespace}" if with_place else ""
-    change = candidate.change
+    change = candidate.node.change
     return "  ".join(filter(None, [f"{GLYPHS[node.verdict.health]} {node.ref}", place, change.words if change else ""]))

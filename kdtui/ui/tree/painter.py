@@ -96,7 +96,7 @@ class RowPainter(Struct, frozen=True):
         whole = joined(last, cause)
         has_hint = not row.guide and note_of(node.verdict) and node.verdict.health is Health.FAILING
         hint = [joined(self._margin(row, ""), plain(note_of(node.verdict), "muted"), gap="")] if has_hint else []
-        if not row.guide and node.verdict.diagnosis and (change := node.verdict.diagnosis.change):
+        if not row.guide and (change := node.change):
             hint = [
                 *paragraph(self._margin(row, ""), plain(change_words(change), "accent"), self.width, _CHANGE_ROWS),
                 *hint,

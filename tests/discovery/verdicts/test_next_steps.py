@@ -1,5 +1,6 @@
 import pytest
 
+from kdtui.cli.commands.tree import as_text
 from kdtui.cluster import errors
 from kdtui.discovery.explain import explain
 from kdtui.model.health.wording import command_of
@@ -50,6 +51,15 @@ async def test_workloads_that_share_a_bad_image_go_back_together(world, shop, we
     await world.engine.settled()
     [story] = (await explain(world.engine.inspector, world.engine.statuses())).stories
     assert command_of(story.step) == "kdtui wait -n shop deployment/web deployment/worker --rollback --timeout=0"
+
+
+@pytest.mark.parametrize("targets", [["svc/web"], ["svc/web", "deploy/web"]], ids=str)
+async def test_a_tree_tells_of_a_change_once(world, shop, web, targets):
+    scenes.roll_out(shop, web, 2, replacing=scenes.roll_out(shop, web, 1), is_working=False)
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    await world.watch(spec(*targets))
+    await world.engine.settled()
+    assert "\n".join(as_text([world.status()], world.engine.clock())).count("since revision 1") == 1
 
 
 async def test_a_first_revision_that_crashes_is_tried_by_hand_and_its_log_is_not_read_again(shop, web, command):
