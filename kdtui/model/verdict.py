@@ -91,7 +91,8 @@ class Step(Struct, frozen=True, gc=False):
     advice: str
     command: tuple[str, ...]
     flags: tuple[str, ...] = ()  # Those that lead the command to the right cluster.
-    rolls_back: Ref | None = None  # The workload, if the command is its rollback.
+    rolls_back: Ref | None = None  # The workload, if this is its way back.
+    is_attended: bool = False  # The command only opens the dashboard, where someone must act.
 
 
 class Difference(Struct, frozen=True, gc=False):

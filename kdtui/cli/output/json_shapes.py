@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from kdtui.cli.output.events import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
@@ -133,7 +131,7 @@ def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
 
 
 def _story(story: Story) -> Json:
-    verdict = replace(story.told.verdict, diagnosis=replace(story.diagnosis, step=story.step))
+    verdict = story.told.verdict
     return {
         "context": story.context,
         "health": verdict.health,
@@ -143,6 +141,7 @@ def _story(story: Story) -> Json:
         "note": note_of(verdict) or None,
         "warnings": [{"reason": warning.reason, "message": warning.message} for warning in story.warnings],
         "lastLines": story.last_lines,
+        "steps": [step_words(step) for step in story.steps],
     }
 
 

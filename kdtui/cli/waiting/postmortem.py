@@ -1,14 +1,13 @@
 """Explains a wait that did not end well, with the same story as `kdtui why`."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec.structs import replace
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.explain import LAST_LINES, with_evidence
 from kdtui.discovery.waiter import Result
-from kdtui.model.health.explanation import Story
+from kdtui.model.health.explanation import Story, root_of
 from kdtui.model.health.telling import body
 from kdtui.model.health.waiting import Finding, Outlook
 from kdtui.model.health.wording import cause_of
@@ -45,9 +44,13 @@ async def _details(engine: Engine, status: SpecStatus | None, finding: Finding) 
     if finding.last_lines:
         lines += ["last lines:", *(f"  {line[:LINE_LENGTH]}" for line in excerpt(finding.last_lines, LAST_LINES))]
     if status and (blocker := finding.blocker):
-        story = await with_evidence(engine.inspector, Story(status.context, [_as_now_known(blocker, status)]))
+        told = _as_now_known(blocker, status)
+        others = list(_other_failures(status, blocker))
+        alike = [root for root in others if root_of(root) == root_of(told)]
+        story = await with_evidence(engine.inspector, Story(status.context, [told, *alike]))
         lines += (line.text for line in body(story))
-        lines += islice(_other_failures(status, blocker), _MOST_OTHERS)
+        unrelated = [root for root in others if root_of(root) != root_of(told)]
+        lines += (f"also failing: {root.ref}: {cause_of(root.verdict)}" for root in unrelated[:_MOST_OTHERS])
     return lines
 
 
@@ -59,12 +62,13 @@ def _as_now_known(blocker: TreeNode, status: SpecStatus) -> TreeNode:
     return replace(blocker, verdict=latest)
 
 
-def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[str]:
+def _other_failures(status: SpecStatus, blocker: TreeNode) -> Iterator[TreeNode]:
     """So that one run of a pipeline tells of them all."""
     declared = Declared(status.spec)
     for root in status.roots:
         if (target := declared.of(root.ref)) and is_no_part_of_a_deploy(target):
             continue
-        awaits = root.verdict.diagnosis.awaits if root.verdict.diagnosis else None
-        if root.is_broken and not awaits and all(node.ref != blocker.ref for node in root.walk()):
-            yield f"also failing: {root.ref}: {cause_of(root.verdict)}"
+        diagnosis = root.verdict.diagnosis
+        has_a_fault_of_its_own = root.is_broken and diagnosis and not diagnosis.awaits
+        if has_a_fault_of_its_own and all(node.ref != blocker.ref for node in root.walk()):
+            yield root

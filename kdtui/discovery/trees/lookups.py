@@ -231,7 +231,8 @@ class View:
                 if pod.metadata.owner_references not in paths:
                     paths[pod.metadata.owner_references] = tuple(owner.ref for owner in reversed(self.owners(pod)))
             placed = [(paths[node.entry.metadata.owner_references], node) for node in nodes]
-            self._trees[uids] = TreeBuilder(self._of.graph, self, placed).build()
+            tops = [self._of.graph.entries[path[0].uid] for path in paths.values() if path]
+            self._trees[uids] = TreeBuilder(self._of.graph, self, placed).build(tops)
         return self._trees[uids]
 
     def judged(self, entry: Entry) -> TreeNode:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.health.lookup import Unknown
-from kdtui.model.health.next_steps import joined
+from kdtui.model.health.next_steps import joined_rollbacks
 from kdtui.model.kubernetes.kinds import SERVICE
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.tree import TreeNode
@@ -32,10 +32,12 @@ class Story(Struct, frozen=True):
         return self.told.verdict.diagnosis
 
     @property
-    def step(self) -> Step | None:
+    def steps(self) -> list[Step]:
+        """The way back of each workload that has one, and then any other step of the object that is told."""
         diagnoses = (node.verdict.diagnosis for node in self.affected)
-        steps = [diagnosis.step for diagnosis in diagnoses if diagnosis and diagnosis.step]
-        return joined(self.diagnosis.step, steps) if self.diagnosis.step else None
+        rollbacks = joined_rollbacks(diagnosis.step for diagnosis in diagnoses if diagnosis and diagnosis.step)
+        own = self.diagnosis.step
+        return [*rollbacks, own] if own and not own.rolls_back else rollbacks
 
     @property
     def is_failure(self) -> bool:
@@ -69,7 +71,7 @@ def stories_of(context: str, roots: Sequence[TreeNode]) -> list[Story]:
                 unwell.setdefault(neighbour.ref, neighbour)
     by_root: dict[Hashable, list[TreeNode]] = {}
     for node in unwell.values():
-        by_root.setdefault(_root_of(node), []).append(node)
+        by_root.setdefault(root_of(node), []).append(node)
     stories = [Story(context, sorted(affected, key=_distance)) for affected in by_root.values()]
     return sorted(stories, key=_gravity, reverse=True)
 
@@ -93,7 +95,7 @@ def with_change_of(root: TreeNode, node: TreeNode) -> TreeNode:
     return replace(node, verdict=replace(node.verdict, diagnosis=diagnosis))
 
 
-def _root_of(node: TreeNode) -> Hashable:
+def root_of(node: TreeNode) -> Hashable:
     """Workloads that fail just after one object has changed have one story too, though that is only a hint."""
     assert node.verdict.diagnosis
     root = node.verdict.diagnosis.root

@@ -87,7 +87,7 @@ class Lookup(Protocol):
         """By way of controllers, nearest first."""
 
     def trees_of(self, pods: Sequence[Entry]) -> Sequence[TreeNode]:
-        """Their top-level owners, each judged by those of its pods that are among them."""
+        """Their top-level owners, each with all its revisions, and with those of its pods that are among them."""
 
     def judged(self, entry: Entry) -> TreeNode:
         """Another object, with the verdict that it would have as a spec's target."""

@@ -100,19 +100,25 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
             return None
     advice = f"Roll back to revision {change.since}"
     if workload.resource.get("spec.paused"):  # Only a rollback that someone confirms may resume it.
-        return Step(f"{advice} in the dashboard, which also resumes it", ("kdtui", *_targets([workload.ref])))
+        advice += " in the dashboard, which also resumes it"
+        return Step(advice, ("kdtui", *_targets([workload.ref])), rolls_back=workload.ref, is_attended=True)
     return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
 
 
-def joined(first: Step, others: Iterable[Step]) -> Step:
-    """Workloads with one root, such as a bad image that they share, go back with one command."""
-    if not first.rolls_back:
-        return first
-    workloads = dict.fromkeys(step.rolls_back for step in (first, *others) if step.rolls_back)
-    neighbours = [ref for ref in workloads if ref.namespace == first.rolls_back.namespace]
-    if len(neighbours) == 1:
-        return first
-    return replace(first, advice=f"Roll back these {len(neighbours)} workloads", command=_rollback_of(neighbours))
+def joined_rollbacks(steps: Iterable[Step]) -> list[Step]:
+    """Workloads with one root, such as a bad image that they share, go back with one command for each namespace."""
+    by_workload = {step.rolls_back: step for step in steps if step.rolls_back}
+    by_namespace: dict[str, list[Ref]] = {}
+    for workload, step in by_workload.items():
+        if not step.is_attended:
+            by_namespace.setdefault(workload.namespace, []).append(workload)
+    joined = []
+    for workloads in by_namespace.values():
+        step = by_workload[workloads[0]]
+        if len(workloads) > 1:
+            step = Step(f"Roll back {len(workloads)} workloads", _rollback_of(workloads), step.flags)
+        joined.append(step)
+    return [*joined, *(step for step in by_workload.values() if step.is_attended)]
 
 
 def _rollback_of(workloads: Sequence[Ref]) -> tuple[str, ...]:

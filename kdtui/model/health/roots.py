@@ -185,7 +185,7 @@ def _local_names(hosts: Sequence[str], namespace: str) -> Iterator[str]:
 
 
 def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> Diagnosis | None:
-    """The Service's own verdict may rest on the very pod that is being judged, so its pods are looked at directly."""
+    """The Service's own verdict may rest on the very pod that is being judged, so any pods are looked at directly."""
     lookup = facts.lookup
     selector = selector_of(service)
     assert selector
@@ -193,9 +193,9 @@ def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> 
     if isinstance(pods, Unknown):
         return None
     if not pods:
-        return Diagnosis(
-            Code.NO_PODS, service.ref, "it has no pod", step=step_for_an_empty_service(service, selector, lookup)
-        )
+        own = lookup.judged(service).verdict.diagnosis
+        step = step_for_an_empty_service(service, selector, lookup)
+        return Diagnosis(Code.NO_PODS, service.ref, "it has no pod", step=step, because=own.because if own else None)
     likeliest_to_serve = sorted(pods, key=lambda pod: not (isinstance(pod.object, Pod) and pod.object.ready))
     suspects = [
         PodFacts.of(pod, pod.object, lookup)

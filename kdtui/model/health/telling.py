@@ -54,8 +54,7 @@ def body(story: Story) -> Iterator[Line]:
         yield Line(f"last lines of {story.container}:")
         yield from (Line(f"  {line}", Part.ASIDE) for line in story.last_lines)
     yield from (Line(f"it also breaks {line}") for line in _others(story))
-    if step := story.step:
-        yield Line(f"next: {step_words(step)}", Part.STEP)
+    yield from (Line(f"next: {step_words(step)}", Part.STEP) for step in story.steps)
 
 
 def as_markdown(explanation: Explanation) -> str:
@@ -75,8 +74,7 @@ def _markdown_of(story: Story) -> Iterator[str]:
     yield from _section("It also breaks", list(_others(story)))
     yield from _section("Evidence", [text for text, _ in _evidence(story)])
     yield from _section(f"Last lines of {code(story.container)}", story.last_lines)
-    if step := story.step:
-        yield from _section("Next", [step_words(step)])
+    yield from _section("Next", [step_words(step) for step in story.steps])
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
@@ -131,6 +129,7 @@ def _others(story: Story) -> Iterator[str]:
         assert diagnosis
         is_indirect = diagnosis.because and diagnosis.because.subject != root
         way = f", through {diagnosis.because.subject}" if diagnosis.because and is_indirect else ""
-        yield f"{node.ref}{way}: {diagnosis.symptom}"
+        elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", story.told.ref.namespace) else ""
+        yield f"{node.ref}{elsewhere}{way}: {diagnosis.symptom}"
     if len(others) > _MOST_AFFECTED:
         yield f"{len(others) - _MOST_AFFECTED:,} more"

@@ -47,8 +47,8 @@ class WhyViewer(Viewer):
             tell(self, "It is still being put together.")
 
     def action_next(self) -> None:
-        steps = (story.step for story in (self._explanation.stories if self._explanation else ()))
-        if command := next((command_of(step) for step in steps if step), ""):
+        stories = self._explanation.stories if self._explanation else ()
+        if command := next((command_of(step) for story in stories for step in story.steps), ""):
             copy(self, command, command)
         else:
             tell(self, "There is no command to copy.")

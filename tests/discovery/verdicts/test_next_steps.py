@@ -1,15 +1,17 @@
 import pytest
 
 from kdtui.cli.commands.tree import as_text
+from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cluster import errors
 from kdtui.discovery.explain import explain
+from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.health.wording import command_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.spec import Target
 from kdtui.model.verdict import Step
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
-from tests.support.world import spec
+from tests.support.world import REVISION, spec
 
 UNDO = "kdtui wait -n shop deployment/web --rollback --timeout=0"
 NEEDS_A_SECRET = {"envFrom": [{"secretRef": {"name": "db"}}]}
@@ -43,14 +45,68 @@ async def test_a_paused_deployment_is_rolled_back_where_someone_confirms_it(shop
     assert await command() == "kdtui -n shop deployment/web"
 
 
-async def test_workloads_that_share_a_bad_image_go_back_together(world, shop, web):
-    for workload in (web, shop.create(kinds.DEPLOYMENT, "worker")):
+def with_a_bad_image(shop, name, *, is_new=False, is_paused=False):
+    workload = shop.create(kinds.DEPLOYMENT, name)
+    if not is_new:
         scenes.roll_out(shop, workload, 1)
-        shop.wait(scenes.roll_out(shop, workload, 2), "ErrImagePull", message="not found")
-    await world.watch(spec("deploy/web", "deploy/worker"))
+    pod = scenes.roll_out(shop, workload, 1 if is_new else 2)
+    shop.update(workload, spec={"paused": is_paused})
+    shop.wait(pod, "ErrImagePull", message="not found")
+
+
+async def commands_of_the_story(world, *targets):
+    await world.watch(spec(*targets))
     await world.engine.settled()
     [story] = (await explain(world.engine.inspector, world.engine.statuses())).stories
-    assert command_of(story.step) == "kdtui wait -n shop deployment/web deployment/worker --rollback --timeout=0"
+    return [command_of(step) for step in story.steps]
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        ({}, ["kdtui wait -n shop deployment/api deployment/web --rollback --timeout=0"]),
+        ({"is_new": True}, [UNDO, "kubectl edit -n shop deployment/api"]),
+        ({"is_paused": True}, [UNDO, "kdtui -n shop deployment/api"]),
+    ],
+    ids=str,
+)
+async def test_workloads_that_share_a_bad_image_all_get_their_way_back(world, shop, first, expected):
+    with_a_bad_image(shop, "api", **first)
+    with_a_bad_image(shop, "web")
+    assert await commands_of_the_story(world, "deploy/api", "deploy/web") == expected
+
+
+async def test_a_failed_wait_offers_the_same_rollback_of_them_all(world, shop):
+    with_a_bad_image(shop, "api")
+    with_a_bad_image(shop, "web")
+    await world.watch(spec("deploy/api", "deploy/web"))
+    result = await Waiter(world.engine, Terms(), lambda findings: None).run()
+    [message] = await postmortem(world.engine, result)
+    assert "deployment/api deployment/web --rollback" in message
+
+
+def refuse_its_next_revision(shop, web):
+    refusal = conditions(condition("ReplicaFailure", "True", "FailedCreate", "over quota"))
+    second = {"replicas": 1, "template": scenes.template("app:2")}
+    metadata = {"generation": 2, "annotations": {REVISION: "2"}}
+    shop.update(web, metadata=metadata, spec=second, status=refusal | {"observedGeneration": 2, "updatedReplicas": 0})
+    shop.update(shop.revision(web, 2), spec=second, status=refusal | {"observedGeneration": 1})
+
+
+async def test_a_service_and_its_workload_whose_new_revision_has_no_pod_have_one_story(world, shop, web):
+    scenes.roll_out(shop, web, 1)
+    refuse_its_next_revision(shop, web)
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    assert await commands_of_the_story(world, "svc/web") == [UNDO]
+
+
+@pytest.mark.parametrize("others", [[], ["deploy/web"]], ids=str)
+async def test_a_client_s_story_goes_on_to_a_dependency_that_cannot_make_pods(world, shop, web, others):
+    shop.delete(scenes.roll_out(shop, web, 1))
+    refuse_its_next_revision(shop, web)
+    shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
+    shop.crash(shop.running("client"), "dial tcp web:80: connection refused")
+    assert await commands_of_the_story(world, "pod/client", *others) == [UNDO]
 
 
 @pytest.mark.parametrize("targets", [["svc/web"], ["svc/web", "deploy/web"]], ids=str)
