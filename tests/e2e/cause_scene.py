@@ -170,6 +170,8 @@ class Scene:
         kube.callback(kube.kubectl, "delete", "--wait=false", "-f", "-", stdin=as_list(self._cluster_wide), check=False)
         kube.create(*self._cluster_wide, *groundwork)
         until(lambda: all(quota["status"].get("used") for quota in kube.get("quota")["items"]))
+        # Before Kubernetes 1.35 the scheduler can miss a binding, and then leaves the claim's pod for five minutes.
+        until(self._has_bound_its_claims)
         kube.create(*pods)
         # Only now, since some of those pods have a hostPath or a hostPort.
         kube.kubectl("label", "namespace", kube.namespace, "pod-security.kubernetes.io/enforce=baseline")
@@ -181,6 +183,10 @@ class Scene:
         """A row's steps are taken in order, and hold up no other row."""
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(_take_steps, self._later.values()))
+
+    def _has_bound_its_claims(self):
+        claims = self.kube.get("persistentvolumeclaims")["items"]
+        return all(claim["status"]["phase"] == "Bound" for claim in claims if claim["spec"].get("volumeName"))
 
     def _admits(self, labels):
         pod = json.dumps(self.kube.pod("trial", IDLE, labels))

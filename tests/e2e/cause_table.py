@@ -360,7 +360,6 @@ def the_volume_cannot_be_attached(scene):
 @cause("resize", NOTE, "cannot be resized: no room")
 def the_claim_cannot_be_resized(scene):
     target = scene.bound_claim()
-    scene.later(lambda: until(lambda: scene.kube.get(target)["status"]["phase"] == "Bound"))
     error = {"type": "ControllerResizeError", "status": "True", "message": "no room"}
     scene.patch_status(target, {"conditions": scene.pick([error], [])})
     return target

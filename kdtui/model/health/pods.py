@@ -129,6 +129,11 @@ def _is_unschedulable(facts: PodFacts) -> Verdict | None:
     if condition.status != "False":
         return None
     why = _SOLE_COUNT.sub("", _SCHEDULER_ASIDES.sub("", condition.message or condition.reason or ""))
+    if "unbound" in why and pod.claims and all(_is_bound(facts, name) for name in pod.claims):
+        # Before Kubernetes 1.35 the scheduler can miss a binding. It tries each pod again after five minutes.
+        symptom = "its claims are bound by now; waits for the scheduler to try again"
+        watch = Step("Wait, which may take five minutes", kubectl("get", facts.ref, "--watch"))
+        return facts.lasting_from(facts.since("PodScheduled") + SLOW, Code.UNSCHEDULABLE, symptom, step=watch)
     if "unbound" in why:  # The scheduler does not say which claim.
         code, symptom, patience, step = Code.UNBOUND_CLAIM, _waits_for(pod.claims), A_RETRY, None
     else:
@@ -142,6 +147,11 @@ def _is_unschedulable(facts: PodFacts) -> Verdict | None:
         time_for_a_node = A_NEW_NODE if is_overdue else None
         return facts.awaiting(Code.SCALING_UP, promise, is_lasting=True, evidence=(symptom,), patience=time_for_a_node)
     return facts.failing(code, symptom, patience=patience, step=step) if is_overdue else facts.awaiting(code, symptom)
+
+
+def _is_bound(facts: PodFacts, name: str) -> bool:
+    claim = facts.lookup.get(kinds.CLAIM, facts.ref.namespace, name)
+    return isinstance(claim, Entry) and claim.resource.get("status.phase") == "Bound"
 
 
 def _waits_for(claims: list[str]) -> str:

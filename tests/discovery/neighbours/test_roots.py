@@ -74,6 +74,16 @@ async def test_an_unscheduled_pod_leads_to_its_claim_and_its_class(world, shop, 
     assert root_of(await said(60)) == "StorageClass/fast: it does not exist"
 
 
+@pytest.mark.parametrize(("phase", "health"), [("Bound", "progressing"), ("Pending", "failing")])
+async def test_a_binding_that_the_scheduler_has_missed_is_no_failure(world, shop, deploy, said, phase, health):
+    shop.create(kinds.CLAIM, "data", status={"phase": phase})
+    unbound = condition("PodScheduled", "False", "Unschedulable", "pod has unbound immediate PersistentVolumeClaims")
+    shop.update(deploy(started=False, volumes=[DATA]), status=conditions(unbound))
+    await said(60)
+    verdict = world.status().verdict
+    assert (verdict.health, "waits for the scheduler" in verdict.diagnosis.symptom) == (health, phase == "Bound")
+
+
 async def test_a_pending_claim_never_explains_a_crash(shop, deploy, said):
     shop.create(kinds.CLAIM, "data", spec={"storageClassName": "fast"}, status={"phase": "Pending"})
     shop.crash(deploy(volumes=[DATA]), "boom")
