@@ -18,6 +18,7 @@ from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Step, Verdict
 # Of "0/3 nodes are available: 3 Insufficient cpu. preemption: …", what is left is "3 Insufficient cpu".
 _SCHEDULER_ASIDES = lazy_pattern(r"^0/\d+ nodes are available: |\.? (no new claims to deallocate|preemption:).*")
 _SOLE_COUNT = lazy_pattern(r"^\d+ (?=Insufficient [^,]*$)")
+_LACKS_A_VOLUME = "pod has unbound"
 _NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")  # The words of Cluster Autoscaler and of Karpenter.
 _NO_NODE_IS_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
 _AFTER_THE_GRACE = 10  # Seconds. With the grace, an autoscaler has had two of its rounds to speak up.
@@ -123,18 +124,27 @@ def _was_restarted_with_all(container: Container) -> bool:
 # A pod that has no node.
 
 
+def _binding_was_missed(facts: PodFacts) -> Verdict | None:
+    """Before Kubernetes 1.35 the scheduler can miss that a claim has been bound. It tries again within five minutes."""
+    refusal = facts.pod.condition("PodScheduled").message
+    if not (refusal and _LACKS_A_VOLUME in refusal):
+        return None
+    claims = [facts.lookup.get(kinds.CLAIM, facts.ref.namespace, name) for name in facts.pod.claims]
+    phases = {claim.resource.get("status.phase") if isinstance(claim, Entry) else None for claim in claims}
+    if phases != {"Bound"}:
+        return None
+    symptom = "its claims are bound by now; waits for the scheduler to try again"
+    step = Step("Wait, which may take five minutes", kubectl("get", facts.ref, "--watch"))
+    return facts.lasting_from(facts.since("PodScheduled") + SLOW, Code.UNSCHEDULABLE, symptom, step=step)
+
+
 def _is_unschedulable(facts: PodFacts) -> Verdict | None:
     pod = facts.pod
     condition = pod.condition("PodScheduled")
     if condition.status != "False":
         return None
     why = _SOLE_COUNT.sub("", _SCHEDULER_ASIDES.sub("", condition.message or condition.reason or ""))
-    if "unbound" in why and pod.claims and all(_is_bound(facts, name) for name in pod.claims):
-        # Before Kubernetes 1.35 the scheduler can miss a binding. It tries each pod again after five minutes.
-        symptom = "its claims are bound by now; waits for the scheduler to try again"
-        watch = Step("Wait, which may take five minutes", kubectl("get", facts.ref, "--watch"))
-        return facts.lasting_from(facts.since("PodScheduled") + SLOW, Code.UNSCHEDULABLE, symptom, step=watch)
-    if "unbound" in why:  # The scheduler does not say which claim.
+    if _LACKS_A_VOLUME in why:  # The scheduler does not say which claim.
         code, symptom, patience, step = Code.UNBOUND_CLAIM, _waits_for(pod.claims), A_RETRY, None
     else:
         wish = _wanted_labels(pod) if "affinity/selector" in why else ""
@@ -147,11 +157,6 @@ def _is_unschedulable(facts: PodFacts) -> Verdict | None:
         time_for_a_node = A_NEW_NODE if is_overdue else None
         return facts.awaiting(Code.SCALING_UP, promise, is_lasting=True, evidence=(symptom,), patience=time_for_a_node)
     return facts.failing(code, symptom, patience=patience, step=step) if is_overdue else facts.awaiting(code, symptom)
-
-
-def _is_bound(facts: PodFacts, name: str) -> bool:
-    claim = facts.lookup.get(kinds.CLAIM, facts.ref.namespace, name)
-    return isinstance(claim, Entry) and claim.resource.get("status.phase") == "Bound"
 
 
 def _waits_for(claims: list[str]) -> str:
@@ -400,6 +405,7 @@ _RULES = (
     _is_shutting_down,
     _was_evicted,
     _has_a_failing_container,
+    _binding_was_missed,
     _is_unschedulable,
     _is_ready,
     _only_its_containers_are_ready,

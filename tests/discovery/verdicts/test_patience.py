@@ -163,3 +163,8 @@ async def test_a_new_fault_starts_the_patience_over(world, shop, begin_wait):
 async def test_crashes_are_counted_and_not_timed(shop, wait, crashes, limit, code):
     scenes.crash_loop(shop, shop.running("pod"), crashes)
     assert (await wait("pod/pod", crashes=limit, patience=1, timeout=5)).code == code
+
+
+async def test_a_taint_named_unbound_is_no_claim(shop, judge):
+    scenes.unscheduled_pod(shop, "1 node(s) had untolerated taint {dns: unbound}", age=60)
+    assert await judge("pod/pod") == ("failing", "unschedulable")
