@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.explain import LAST_LINES, with_evidence
-from kdtui.discovery.waiter import Result
+from kdtui.discovery.waiter import Result, Terms
 from kdtui.model.health.explanation import Story, root_of
 from kdtui.model.health.telling import body
 from kdtui.model.health.waiting import Finding, Outlook
@@ -20,14 +20,15 @@ from kdtui.model.verdict import Code, Diagnosis
 _MOST_OTHERS = 20
 
 
-async def postmortem(engine: Engine, result: Result) -> list[str]:
+async def postmortem(engine: Engine, terms: Terms, result: Result) -> list[str]:
     """A message of several lines for each spec that is to blame."""
     if not result.findings:
         return ["The cluster did not answer in time. Check the network or VPN."]
     unmet = {name: finding for name, finding in result.findings.items() if finding.outlook is not Outlook.MET}
     faults = {name: finding for name, finding in unmet.items() if finding.outlook is not Outlook.OPEN}
     to_tell = faults if faults and result.exit_code == 1 else unmet or result.findings
-    verb = {1: "failed", 124: "timed out"}.get(result.exit_code, "cannot be checked")
+    still_unmet = "timed out" if terms.timeout else f"is not {terms.goal}"
+    verb = {1: "failed", 124: still_unmet}.get(result.exit_code, "cannot be checked")
     if any(finding.blocker for finding in to_tell.values()):
         engine.show_neighbours()  # For the report's JSON.
         await engine.settled()

@@ -126,5 +126,5 @@ async def _follow(engine: Engine, terms: Terms, patched: dict[Spec, Applied], re
         if finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1):
             report.rolled_back[report.rolled_back.index(RolledBack(workload.ref))] = RolledBack(workload.ref, True)
             report.notice(f"{_name(engine, workload.ref)} is ready again.")
-    for message in await postmortem(engine, result) if result.exit_code else ():
+    for message in await postmortem(engine, terms, result) if result.exit_code else ():
         report.failure(message)

@@ -78,7 +78,7 @@ class Wait:
             self._progress.erase()
         for message in result.notices:
             self._report.notice(message)
-        for message in await postmortem(self._engine, result) if result.exit_code else ():
+        for message in await postmortem(self._engine, self._terms, result) if result.exit_code else ():
             self._report.failure(message)
         self._report.statuses = self._engine.statuses() if result.exit_code else result.statuses
         return result

@@ -81,8 +81,18 @@ async def test_a_failed_wait_offers_the_same_rollback_of_them_all(world, shop):
     with_a_bad_image(shop, "web")
     await world.watch(spec("deploy/api", "deploy/web"))
     result = await Waiter(world.engine, Terms(), lambda findings: None).run()
-    [message] = await postmortem(world.engine, result)
+    [message] = await postmortem(world.engine, Terms(), result)
     assert "deployment/api deployment/web --rollback" in message
+
+
+@pytest.mark.parametrize(("seconds", "words"), [(0, "spec is not ready: "), (1, "spec timed out: ")])
+async def test_a_wait_that_only_looks_once_has_not_timed_out(world, shop, seconds, words):
+    with_a_bad_image(shop, "web")
+    await world.watch(spec("deploy/web"))
+    terms = Terms(timeout=seconds)
+    result = await Waiter(world.engine, terms, lambda findings: None).run()
+    [message] = await postmortem(world.engine, terms, result)
+    assert (result.exit_code, message[: len(words)]) == (124, words)
 
 
 def refuse_its_next_revision(shop, web):
