@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 
-.PHONY: demo test lint bench screenshot lock
+.PHONY: demo test lint bench trials screenshot lock
 
 demo: $(READY)
 	$(BIN)/kdtui --demo
@@ -21,6 +21,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+trials: $(READY)
+	$(BIN)/python -m tests.trials $(ARGS)
 
 screenshot: $(READY)
 	$(BIN)/python -m tests.support.screenshot docs/screenshot.png

@@ -1,17 +1,13 @@
 """What the benchmarks share: the peers, a quick client, and the means to measure a process."""
 
-import http.client
-import json
 import os
 import re
 import select
-import ssl
 import subprocess
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from tests.support.kube import LOCAL_KUBECTL
+from tests.support.kube import LOCAL_KUBECTL, Api
 from tests.support.terminal import Terminal
 
 ROOT = Path(__file__).parents[1]
@@ -37,25 +33,6 @@ class Rig:
 
     def api(self):
         return Api(self.cluster)
-
-
-class Api:
-    """Starting kubectl takes longer than much of what is measured."""
-
-    def __init__(self, cluster):
-        tls = ssl.create_default_context(cafile=cluster.state / "ca.crt")
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        tls.load_cert_chain(cluster.state / "admin.crt", cluster.state / "admin.key")
-        server = json.loads(Path(cluster.kubeconfig).read_text())["clusters"][0]["cluster"]["server"]
-        self._connection = http.client.HTTPSConnection(urlsplit(server).netloc, context=tls)
-
-    def __call__(self, method, path, body=None):
-        form = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        self._connection.request(method, path, body and json.dumps(body), {"Content-Type": form})
-        response = self._connection.getresponse()
-        data = response.read()
-        assert response.status < 300, data
-        return json.loads(data)
 
 
 class Watched(Terminal):

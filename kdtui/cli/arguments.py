@@ -204,17 +204,17 @@ def _output_name(word: str) -> str:
 
 
 def _patience_flags(parser: ArgumentParser) -> None:
-    for name, default, text in (
-        ("--timeout", "5m", "give up after this; 0 checks once"),
-        ("--settle", "5s", "how long a workload must stay ready"),
-    ):
-        parser.add_argument(name, metavar="DURATION", default=default, help=f"{text}; default: {default}")
+    timeout = "give up after this; 0 checks once; default: 5m"
+    parser.add_argument("--timeout", metavar="DURATION", default="5m", help=timeout)
+    settle = "how long a workload must stay ready; default: 5s, and until its liveness probes have run"
+    parser.add_argument("--settle", metavar="DURATION", help=settle)
     patience = "how long a pod may be unable to start; default: what its fault needs to heal"
     parser.add_argument("--patience", metavar="DURATION", help=patience)
     skip = "do not wait for this object; repeatable"
     parser.add_argument("--skip", metavar="KIND/NAME", action="append", default=[], help=skip)
     parser.add_argument("--rollback", action="store_true", help="if it fails, roll back the workloads that did")
-    parser.add_argument("--crashes", type=int, default=3, metavar="N", help="this many are a crash loop; default: 3")
+    crashes = "this many are a crash loop; default: 3, or 1 once a pod has been well"
+    parser.add_argument("--crashes", type=int, metavar="N", help=crashes)
 
 
 def _pipeline_flags(parser: ArgumentParser) -> None:

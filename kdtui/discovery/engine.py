@@ -217,6 +217,8 @@ class Engine:
         async for applied in Applier(runtime.cluster, namespace, mode, self.interruption).apply(manifests):
             results.append(applied)
             yield applied
+        if not mode.dry_run:
+            reconciler.read_again()
         for applied, words in () if mode.dry_run else worth_telling(results):
             failed = applied.outcome is Outcome.FAILED
             self.events.publish(Acted(runtime.clock(), reconciler.subject_of(applied.ref), words, failed))

@@ -43,6 +43,11 @@ class Inspector:
         reconciler = self._connections.get(status.context)
         return reconciler.unknowns(status) if reconciler else set()
 
+    def awaits_an_answer(self, context: str, pod: Ref) -> bool:
+        """The pod's verdict has been made without one that is on its way."""
+        reconciler = self._connections.get(context)
+        return reconciler is not None and reconciler.awaits_an_answer(pod)
+
     async def now(self, context: str) -> datetime:
         """By the server's clock."""
         reconciler = await self._connections.open(context)

@@ -4,7 +4,8 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,10 +14,11 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Crashed, Event, JobEnded, StatusChanged, Terminated
-from kdtui.model.health import waiting
+from kdtui.model.health import ending, waiting
 from kdtui.model.health.custom.judge import is_custom
 from kdtui.model.health.waiting import Finding, JobOutcome, Outlook, Skip, WaitFacts, skips_of, worst_finding
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.pod import Exit, Termination, transitions
 from kdtui.model.kubernetes.template import Template
@@ -24,9 +26,13 @@ from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
 from kdtui.model.spec import Declared, Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
+from kdtui.model.verdict import Health
 
 _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
+_SECONDS_FOR_AN_ANSWER = 10  # A crash's last lines, or when its configuration was written, may yet excuse it.
+_A_DAY = 86_400
+_SECONDS_TO_SPARE = 2  # Of the timeout, after a test that the wait has chosen to see.
 
 
 class WaitHistory:
@@ -42,18 +48,22 @@ class WaitHistory:
         self.statuses_at_endings: dict[str, list[SpecStatus]] = defaultdict(list)
         self.seen: set[str] = set()
         self.restarted_specs: set[str] = set()
+        self.ended_after_ready: set[tuple[str, str, int]] = set()
+        self._ready_at: dict[str, datetime] = {}  # When each pod was last seen to become ready, by its UID.
         for status in engine.statuses():
-            self._catch_up(status.roots)
-        self.close = engine.events.subscribe(self._heard)
+            self._catch_up(status.roots, engine.clock(status.context))
+        engine.events.subscribe(self._heard)
 
     @property
     def job_outcomes(self) -> dict[Identity, JobOutcome]:
         outcomes = self._job_outcomes.items()
         return {name: replace(each, last_lines=self._last_lines.get(each.uid, ())) for name, each in outcomes}
 
-    def _catch_up(self, roots: Iterable[TreeNode]) -> None:
+    def _catch_up(self, roots: Iterable[TreeNode], now: datetime) -> None:
         for node in (node for root in roots for node in root.walk()):
             self.seen.add(node.ref.uid)
+            if node.pod and node.pod.ready:
+                self._ready_at[node.ref.uid] = now
             for ended in transitions(None, node.pod) if node.pod else ():
                 if isinstance(ended, Termination):
                     self.endings[node.ref.uid, ended.container] = ended.exit
@@ -62,6 +72,8 @@ class WaitHistory:
         match event:
             case StatusChanged(subject=subject):
                 self.seen.add(subject.ref.uid)
+                if subject.ref.is_a(kinds.POD) and event.status.state is State.CURRENT:
+                    self._ready_at[subject.ref.uid] = event.time
             case JobEnded(subject=subject, failure=failure):
                 self._job_outcomes[subject.ref.identity] = JobOutcome(subject.ref.uid, failure)
             case Crashed(subject=subject, restart=None):
@@ -70,6 +82,9 @@ class WaitHistory:
                 self.restarted_specs.update(subject.specs)
             case Terminated(subject=subject, termination=termination):
                 self.endings.setdefault((subject.ref.uid, termination.container), termination.exit)
+                run, ready_at = termination.run, self._ready_at.get(subject.ref.uid)
+                if run and run.started_at and ready_at and ready_at >= run.started_at:
+                    self.ended_after_ready.add((subject.ref.uid, termination.container, run.number))
                 for status in filter(None, map(self._engine.status, subject.specs if self._keeps_pods else ())):
                     self.statuses_at_endings[status.name].append(status)
 
@@ -78,15 +93,17 @@ class Terms(Struct, frozen=True, kw_only=True):
     goal: str = "ready"
     container: str = ""
     timeout: float = 300  # Seconds, like the next two. 0 looks once.
-    settle: float = PROVING_TIME.total_seconds()
+    settle: float | None = None  # None: for a few seconds, and until the liveness probes have run.
     patience: float | None = None  # None: each fault gets its own.
-    crashes: int = 3
+    crashes: int | None = None  # None: three at a start, or one of a container that had been well.
     skip: tuple[Target, ...] = ()
     rolls_back: bool = False
 
     @property
-    def settles(self) -> bool:
-        return self.goal in ("ready", "applied")
+    def seconds_to_settle(self) -> float:
+        if self.goal not in ("ready", "applied") or not self.timeout:
+            return 0
+        return PROVING_TIME.total_seconds() if self.settle is None else self.settle
 
 
 class Unready(Struct, frozen=True):
@@ -94,7 +111,9 @@ class Unready(Struct, frozen=True):
 
     context: str
     root: TreeNode
+    finding: Finding
     may_be_a_fix: bool  # Its template came during the wait, in place of one that was not ready either.
+    has_failed: bool = False  # Its finding has lasted for its time.
 
 
 class Result(Struct, frozen=True):
@@ -113,6 +132,10 @@ class Waiter:
         self._progress = progress
         self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
+        self._deadline = self._created
+        self._is_followed: Callable[[str, TreeNode], bool] | None = None  # Set once the wait has failed and goes on.
+        self._excused: dict[tuple[str, str], int] = {}
+        self._lasted: list[Finding] = []
         self._pins: dict[Identity, Applied] = {}
         self._ready_since: dict[Identity, float] = {}  # Of the pinned objects that are ready now.
         self._applied_uids: set[str] = set()
@@ -135,16 +158,24 @@ class Waiter:
         self._applied_uids = {each.ref.uid for each in applied}
         changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
         self._has_changed_a_custom_resource = any(map(is_custom, changed))
-        try:
-            code = await self._wait()
-        finally:
-            self._history.close()
-        statuses = tuple(self._engine.statuses())
-        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), tuple(self._unready), statuses)
+        self._deadline = asyncio.get_running_loop().time() + self._terms.timeout
+        return self._result(await self._wait())
+
+    async def go_on(self, is_followed: Callable[[str, TreeNode], bool]) -> Result:
+        """After a failure, waits out the time that is left for the roots that are chosen by their context and node."""
+        self._is_followed = is_followed
+        return self._result(await self._wait())
+
+    def _result(self, code: int) -> Result:
+        failed = set(map(id, self._lasted))
+        unready = tuple(replace(each, has_failed=id(each.finding) in failed) for each in self._unready)
+        return Result(
+            code, self._findings, tuple(dict.fromkeys(self._notices)), unready, tuple(self._engine.statuses())
+        )
 
     async def _wait(self) -> int:
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._terms.timeout or None):
+            async with asyncio.timeout_at(self._deadline if self._terms.timeout else None):
                 await self._engine.synced.wait()
                 self._skips = {await self._resolve(target): target for target in self._terms.skip}
                 if not self._terms.timeout:
@@ -191,7 +222,7 @@ class Waiter:
                 return code
         self._unready = []
         found = {status.name: self._judge(status, facts[status.name]) for status in statuses}
-        if statuses and not any(found.values()):
+        if statuses and not any(found.values()) and not self._is_followed:
             raise InputError("--skip leaves nothing to wait for.")
         self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
         self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
@@ -201,9 +232,17 @@ class Waiter:
 
     def _facts(self, status: SpecStatus) -> WaitFacts:
         now = self._engine.clock(status.context)
+        loop_time = asyncio.get_running_loop().time()
+        custom = (root for root in status.roots if is_custom(root.ref))
         return WaitFacts(
             now=now,
-            began=now - timedelta(seconds=asyncio.get_running_loop().time() - self._created),
+            began=now - timedelta(seconds=loop_time - self._created),
+            deadline=now + timedelta(seconds=min(self._deadline - loop_time, _A_DAY) - _SECONDS_TO_SPARE),
+            excused=self._excused,
+            ended_after_ready=self._history.ended_after_ready,
+            awaits_probes=self._terms.settle is None,
+            has_targets=bool(status.spec.targets),
+            operator_is_at_work=any(root.verdict.health is Health.PROGRESSING for root in custom),
             deployed=latest_deploy(status.roots),
             crashes=self._terms.crashes,
             patience=self._terms.patience,
@@ -223,28 +262,41 @@ class Waiter:
         if status.problem:
             return [Finding(Outlook.OPEN, status.problem.message)]
         if self._terms.goal == "deleted":
-            return waiting.deletion(status, facts)
+            return ending.deletion(status, facts)
         if self._terms.goal == "terminated":
             pods = self._pods[status.name]
             for sighting in (*self._history.statuses_at_endings.pop(status.name, ()), status):
                 pods |= {node.ref.uid: node for node in waiting.given_pods(sighting, facts)}
-            return waiting.termination(status, facts, pods, self._history.endings, self._terms.container)
-        return self._readiness(status, facts) if status.roots else [waiting.nothing_matches(status)]
+            return ending.termination(status, facts, pods, self._history.endings, self._terms.container)
+        return (
+            self._readiness(status, facts) if status.roots or self._is_followed else [waiting.nothing_matches(status)]
+        )
 
     def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
+        roots = waiting.given_roots(status, facts)
+        if is_followed := self._is_followed:
+            roots = [root for root in roots if is_followed(status.context, root)]
         findings = []
-        for root in waiting.given_roots(status, facts):
+        for root in roots:
+            self._excused |= waiting.excused_runs(root, facts)
             finding = waiting.readiness(root, facts)
             findings.append(finding)
             if finding.outlook is not Outlook.MET:
                 template = root.entry.resource.template
                 is_another = self._first_unready.setdefault(root.ref.uid, template) != template
-                self._unready.append(Unready(status.context, root, may_be_a_fix=is_another))
+                self._unready.append(Unready(status.context, root, finding, may_be_a_fix=is_another))
             else:
                 self._first_unready.pop(root.ref.uid, None)
             has_restarted = status.name in self._history.restarted_specs
             self._unpin_once_settled(root.ref, is_ready=finding.outlook is Outlook.MET and not has_restarted)
-        return findings
+        if any(finding.outlook is not Outlook.MET for finding in findings):
+            return findings
+        tops = (top for root in roots for top in root.tops if not facts.skips(top.ref))
+        pods = (
+            node for top in tops if not top.ref.is_a(kinds.SERVICE, kinds.JOB, kinds.CRON_JOB) for node in top.walk()
+        )
+        untested = waiting.untested(pods, partial(self._engine.inspector.warnings, status.context), facts)
+        return [untested, *findings] if untested else findings
 
     def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
         """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""
@@ -257,7 +309,7 @@ class Waiter:
             return
         now = asyncio.get_running_loop().time()
         ready_for = now - self._ready_since.setdefault(name, now)
-        if not pin.template or ready_for >= self._terms.settle:
+        if not pin.template or ready_for >= self._terms.seconds_to_settle:
             del self._pins[name]
 
     def _idle_skips(self, statuses: Sequence[SpecStatus]) -> list[str]:
@@ -271,32 +323,47 @@ class Waiter:
     def _conclude(self, statuses: Sequence[SpecStatus], found: dict[str, list[Finding]]) -> int | None:
         now = asyncio.get_running_loop().time()
         earlier, self._since = self._since, {}
+        self._lasted = []
         has_settled = bool(statuses)
         dead_ends = []
         for status in statuses:
             findings = found[status.name]
-            for finding in findings:
-                if finding.outlook in (Outlook.MET, Outlook.OPEN):
-                    continue
+            due = []
+            for finding in (each for each in findings if each.outlook not in (Outlook.MET, Outlook.OPEN)):
                 key = (status.name, finding.outlook.name, *finding.key)
-                has_lasted = now - self._since.setdefault(key, earlier.get(key, now)) >= self._borne_for(finding)
+                overdue = now - self._since.setdefault(key, earlier.get(key, now)) - self._borne_for(finding)
                 if finding.outlook is Outlook.DEAD_END:
                     dead_ends.append(finding)
-                    has_settled &= has_lasted
-                elif has_lasted:
-                    self._findings[status.name] = finding
-                    return finding.exit_code
+                    has_settled &= overdue >= 0
+                elif overdue >= 0:
+                    due.append((overdue, finding))
+            if lasted := self._beyond_doubt(status, due):
+                self._findings[status.name] = lasted[0]
+                self._lasted += lasted
             if all(finding.outlook <= Outlook.DEAD_END for finding in findings):
                 # However brief, a restart starts the settling over.
                 began = now if status.name in self._history.restarted_specs else earlier.get((status.name,), now)
                 self._since[status.name,] = began
                 has_settled &= not findings or now - began >= self._settling_time(status)
+                has_settled &= not any(finding.is_untested for finding in findings)
             else:
                 has_settled = False
         self._history.restarted_specs.clear()
+        if self._lasted:
+            return self._lasted[0].exit_code
         if not has_settled:
             return None
         return min((dead_end.exit_code for dead_end in dead_ends), default=0)
+
+    def _beyond_doubt(self, status: SpecStatus, overdue: list[tuple[float, Finding]]) -> list[Finding]:
+        """Of findings that have outlasted their time by so many seconds, those that no answer on its way may excuse."""
+
+        def is_in_doubt(seconds: float, finding: Finding) -> bool:
+            pod = finding.blocker.ref if finding.blocker and finding.blocker.pod else None
+            may_wait = bool(self._terms.timeout) and seconds < _SECONDS_FOR_AN_ANSWER
+            return may_wait and pod is not None and self._engine.inspector.awaits_an_answer(status.context, pod)
+
+        return [finding for seconds, finding in overdue if not is_in_doubt(seconds, finding)]
 
     def _borne_for(self, finding: Finding) -> float:
         if finding.outlook is Outlook.STUCK:
@@ -306,7 +373,7 @@ class Waiter:
     def _settling_time(self, status: SpecStatus) -> float:
         """Pods can crash, and a custom resource's status may be that of before the apply. Nothing else needs time."""
         may_yet_fail = status.expected or self._has_changed_a_custom_resource
-        return self._terms.settle if self._terms.settles and self._terms.timeout and may_yet_fail else 0
+        return self._terms.seconds_to_settle if may_yet_fail else 0
 
 
 def _why_it_cannot_be_checked(status: SpecStatus, facts: WaitFacts) -> tuple[str, int] | None:

@@ -55,6 +55,7 @@ class Code(StrEnum):
     TERMINATING = "terminating"
     STUCK_TERMINATING = "stuck-terminating"
     POD_FAILED = "pod-failed"
+    RETRYING = "retrying"
 
     ROLLING_OUT = "rolling-out"
     CANNOT_CREATE = "cannot-create"
@@ -115,7 +116,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     container: str = ""
     evidence: tuple[str, ...] = ()
     step: Step | None = None
-    patience: float | None = None  # Seconds for which a wait bears it. None: until its timeout.
+    patience: float | None = None  # Seconds for which a wait bears it while it is a failure. None: until its timeout.
     is_final: bool = False  # Nothing will change unless someone acts.
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
     because: "Diagnosis | None" = None  # The fault of another object that explains this one.
@@ -153,6 +154,8 @@ class Rest(Enum):
     NO_ADDRESS = auto()
     HOOK_OF_ANOTHER_OCCASION = auto()
     HOOK_THAT_IS_GONE = auto()
+    JOB_THAT_IS_GONE = auto()
+    STANDBY = auto()
 
 
 class Unjudged(Enum):
@@ -176,8 +179,9 @@ class Verdict(Struct, frozen=True, gc=False):
     diagnosis: Diagnosis | None = None
     hints: tuple[Hint, ...] = ()
     rest: Rest | None = None
-    rest_subject: str = ""  # The workload that is idle, or a hook's occasions.
+    rest_subject: str = ""  # The workload that is idle, a hook's occasions, or the label that no pod has taken.
     unjudged: Unjudged | None = None
+    as_of: datetime | None = None  # Set if the object is gone, and the verdict is that of its last event.
 
     @property
     def code(self) -> Code | None:

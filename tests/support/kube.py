@@ -1,14 +1,18 @@
 """The real cluster, driven through kubectl."""
 
+import http.client
 import json
 import os
+import ssl
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -20,6 +24,7 @@ HOW_TO_RUN = "Tests on a real cluster were skipped: set KDTUI_TEST_CLUSTER to `l
 NODE = Path(__file__).parents[1] / "node"
 LOCAL_KUBECTL = Path(os.environ.get("KUBE_TOOLS", Path.home() / ".cache/kdtui-cluster"), "bin/kubectl")
 LOCAL_IMAGE = "localhost/busybox:1"
+_SECONDS_IDLE = 30
 _OWN_ENVIRONMENT = dict(os.environ)  # A test has a HOME of its own, where the cluster's programs must not go.
 
 
@@ -87,6 +92,34 @@ def connect(wanted):
             yield RealCluster("admin", str(state / "kubeconfig"), str(LOCAL_KUBECTL), LOCAL_IMAGE, state)
         finally:
             _node("down", state)
+
+
+class Api:
+    """Starting kubectl takes longer than much of what is measured."""
+
+    def __init__(self, cluster):
+        tls = ssl.create_default_context(cafile=cluster.state / "ca.crt")
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        tls.load_cert_chain(cluster.state / "admin.crt", cluster.state / "admin.key")
+        server = json.loads(Path(cluster.kubeconfig).read_text())["clusters"][0]["cluster"]["server"]
+        self._connection = http.client.HTTPSConnection(urlsplit(server).netloc, context=tls)
+        self._last_used = time.monotonic()
+
+    def __call__(self, method, path, body=None):
+        status, data = self.request(method, path, body)
+        assert status < 300, data
+        return json.loads(data)
+
+    def request(self, method, path, body=None):
+        """Gives the status and the body. The server closes a connection that has been idle, so that is opened anew."""
+        if time.monotonic() - self._last_used > _SECONDS_IDLE:
+            self._connection.close()
+        form = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        self._connection.request(method, path, body and json.dumps(body), {"Content-Type": form})
+        response = self._connection.getresponse()
+        data = response.read()
+        self._last_used = time.monotonic()
+        return response.status, data
 
 
 class Kube(ExitStack):

@@ -28,7 +28,7 @@ class Progress:
         self._drawn: list[str] = []
         self.had_to_wait = False
         self._said: set[str] = set()
-        self._settling = terms.settles and terms.settle and terms.timeout
+        self._settling = bool(terms.seconds_to_settle)
 
     def show(self, found: dict[str, list[Finding]]) -> None:
         """Each object that is still awaited has a line, the worst first. A spec with none left has one too."""
@@ -61,7 +61,7 @@ class Progress:
             self._drawn = fitted
 
     def _line(self, name: str, finding: Finding) -> str:
-        is_settling = self._settling and finding.outlook is Outlook.MET
+        is_settling = self._settling and finding.outlook is Outlook.MET and not finding.is_untested
         words = "ready; checking that it lasts" if is_settling else finding.message
         if finding.outlook is Outlook.STUCK and finding.patience > NO_CURE:
             return printable(f"◐ {name}: {words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")

@@ -1,6 +1,6 @@
 """`--rollback`: after a wait has failed, brings back what worked, and follows it back to health."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -19,25 +19,54 @@ from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.operations.steps import Rollback
 from kdtui.model.rollouts.revisions import REVISED, progress_of
 from kdtui.model.spec import Spec, Target
+from kdtui.model.text import printable
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Health
 
 _ONE_DEPLOY = timedelta(hours=1)
 _LEAST_TIMEOUT = 60
 
+GoOn = Callable[[Callable[[str, TreeNode], bool]], Awaitable[Result]]
+"""Goes on with the wait, for the roots that are chosen by their context and node."""
 
-async def roll_back(engine: Engine, terms: Terms, result: Result, applied: Sequence[Applied], report: Report) -> None:
-    workloads = _unready_workloads(result)
-    if not workloads:
-        report.notice("Nothing is rolled back: no Deployment, StatefulSet or DaemonSet that was given has failed.")
+
+async def roll_back(
+    engine: Engine, terms: Terms, result: Result, applied: Sequence[Applied], report: Report, go_on: GoOn
+) -> None:
+    """What has failed goes back at once. The other workloads are followed until they have failed too, or are ready."""
+    applied_by_uid = {each.ref.uid: each for each in applied}
+    decided: set[tuple[str, Ref]] = set()
     patched: dict[Spec, Applied] = {}
-    for workload in workloads:
-        context, root = workload.context, workload.root
-        if why := _why_it_stays(engine, context, root, applied) or _why_it_is_not_to_blame(workload, result, applied):
-            report.notice(f"{_name(engine, root.ref)} is not rolled back: {why}.")
-        elif left_as := await _roll_one_back(engine, workload, report, is_own_apply=bool(applied)):
-            patched[_spec_of(context, root.ref)] = left_as
-    engine.interruption.check()
+
+    def is_followed(context: str, root: TreeNode) -> bool:
+        is_open = root.ref.is_a(*REVISED) and (context, root.ref) not in decided and root.entry.object is not None
+        return is_open and not _why_it_stays(engine, context, root, applied_by_uid)
+
+    is_the_first = True
+    while True:
+        is_the_last = result.exit_code != 1 or not terms.timeout
+        for workload in _unready_workloads(result):
+            context, root = workload.context, workload.root
+            why = _why_it_stays(engine, context, root, applied_by_uid)
+            if (context, root.ref) in decided or not (why or workload.has_failed or is_the_last):
+                continue
+            decided.add((context, root.ref))
+            if not is_the_first:
+                report.failure(
+                    printable(
+                        f"{'Also failed' if workload.has_failed else 'Not ready either'}: {workload.finding.message}"
+                    )
+                )
+            if why := why or _why_it_is_not_to_blame(workload, result, applied):
+                report.notice(f"{_name(engine, root.ref)} is not rolled back: {why}.")
+            elif left_as := await _roll_one_back(engine, workload, report, is_own_apply=bool(applied)):
+                patched[_spec_of(context, root.ref)] = left_as
+        engine.interruption.check()
+        if is_the_last or not (is_the_first or any(each.has_failed for each in result.unready)):
+            break
+        result, is_the_first = await go_on(is_followed), False
+    if not decided:
+        report.notice("Nothing is rolled back: no Deployment, StatefulSet or DaemonSet that was given has failed.")
     if patched:
         async with engine.interruption.cuts_short():
             await _follow(engine, terms, patched, report)
@@ -77,10 +106,9 @@ def _unready_workloads(result: Result) -> list[Unready]:
 
 
 def _why_it_is_not_to_blame(workload: Unready, result: Result, applied: Sequence[Applied]) -> str:
-    root = workload.root
-    faults = (finding for finding in result.findings.values() if finding.outlook is not Outlook.OPEN)
-    blockers = {finding.blocker.ref for finding in faults if finding.blocker}
-    if root.verdict.health is Health.FAILING or any(node.ref in blockers for node in root.walk()):
+    if result.exit_code == 3:
+        return "it could not be checked"
+    if workload.has_failed or workload.root.verdict.health is Health.FAILING:
         return ""
     if result.exit_code != 124:
         return "it was still on its way when another failed"
@@ -88,14 +116,14 @@ def _why_it_is_not_to_blame(workload: Unready, result: Result, applied: Sequence
     return "another revision came during the wait, and has not failed" if workload.may_be_a_fix and not applied else ""
 
 
-def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Sequence[Applied]) -> str:
+def _why_it_stays(engine: Engine, context: str, root: TreeNode, applied: Mapping[str, Applied]) -> str:
     """Only this deploy is undone. A workload that fails for another reason would not be helped."""
     if not applied:
         progress = progress_of(root.entry)
         made = [child.entry.metadata.created for child in root.children if not child.old]
         is_old = bool(made) and engine.clock(context) - max(made) > _ONE_DEPLOY
         return "its revision was rolled out over an hour ago" if progress and progress.is_over and is_old else ""
-    own = next((each for each in applied if each.ref.uid == root.ref.uid), None)
+    own = applied.get(root.ref.uid)
     if own and own.outcome is Outcome.CREATED:
         return "it is new"
     if not (own and own.changes_pods):

@@ -1,7 +1,7 @@
 """Waits, shows how it is going, and explains a failure."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cli.waiting.progress import Progress
@@ -14,6 +14,7 @@ from kdtui.model.errors import InputError
 from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Target
 from kdtui.model.time import parse_duration
+from kdtui.model.tree import TreeNode
 
 _NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surprise, check the name and the namespace."
 
@@ -21,7 +22,7 @@ _NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surpri
 def terms_of(arguments: Namespace) -> Terms:
     if arguments.container and arguments.goal != "terminated":
         raise InputError("-c goes with --for terminated.")
-    if arguments.crashes < 1:
+    if arguments.crashes is not None and arguments.crashes < 1:
         raise InputError("--crashes takes 1 or more.")
     if arguments.rollback and arguments.goal not in ("ready", "applied"):
         raise InputError("--rollback goes with --for ready or --for applied.")
@@ -30,11 +31,15 @@ def terms_of(arguments: Namespace) -> Terms:
         goal=arguments.goal,
         container=arguments.container,
         timeout=parse_duration(arguments.timeout).total_seconds(),
-        settle=parse_duration(arguments.settle).total_seconds(),
-        patience=None if arguments.patience is None else parse_duration(arguments.patience).total_seconds(),
+        settle=_seconds(arguments.settle),
+        patience=_seconds(arguments.patience),
         crashes=arguments.crashes,
         skip=tuple(map(Target.parse, arguments.skip)),
     )
+
+
+def _seconds(duration: str | None) -> float | None:
+    return None if duration is None else parse_duration(duration).total_seconds()
 
 
 class Wait:
@@ -60,7 +65,7 @@ class Wait:
             self._report.statuses = self._engine.statuses()
             raise
         if self._terms.rolls_back and result.exit_code in (1, 124):
-            await roll_back(self._engine, self._terms, result, applied, self._report)
+            await roll_back(self._engine, self._terms, result, applied, self._report, self._go_on)
         elif self._terms.rolls_back and result.exit_code:
             self._report.notice("Nothing is rolled back, since the workloads could not be checked.")
         return result.exit_code
@@ -70,6 +75,13 @@ class Wait:
         if self._terms.goal == "deleted" and not self._progress.had_to_wait:
             self._report.notice(_NOTHING_WAS_THERE)
         self._report.show(*(f"{name}: {finding.message}" for name, finding in self._result.findings.items()))
+
+    async def _go_on(self, is_followed: Callable[[str, TreeNode], bool]) -> Result:
+        try:
+            async with self._engine.interruption.cuts_short():
+                return await self._waiter.go_on(is_followed)
+        finally:
+            self._progress.erase()
 
     async def _verdict(self, applied: Sequence[Applied]) -> Result:
         try:

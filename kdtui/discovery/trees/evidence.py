@@ -16,6 +16,7 @@ from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.graph import unindex
 from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.bounds import keep_newest
+from kdtui.model.health.edges import Key, topic_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.kubernetes.pod import Container, Pod, Run
@@ -112,11 +113,15 @@ def _worded(stamped: list[bytes]) -> tuple[str, ...]:
 
 
 class Evidence:
-    def __init__(self, runtime: ClusterRuntime, arrived: Callable[[str], None]) -> None:
+    def __init__(
+        self, runtime: ClusterRuntime, arrived: Callable[[str], None], topic_changed: Callable[[Key], None]
+    ) -> None:
         """`arrived` is told the UID of each object about which there is news."""
         self._runtime = runtime
         self._arrived = arrived
         self._events: dict[str, dict[str, ClusterEvent]] = {}
+        self._topic_changed = topic_changed
+        self.latest_by_topic: dict[Key, ClusterEvent] = {}
         self._reads: dict[str, dict[tuple[str, int], asyncio.Task[tuple[str, ...]]]] = {}
         self._newest_pods: dict[str, datetime] = {}  # When each owner last made one, by its UID.
         self._few_at_a_time = asyncio.Semaphore(8)
@@ -132,6 +137,19 @@ class Evidence:
         if not known:
             del self._events[uid]
         self._arrived(uid)
+        if topic := topic_of(event):
+            self._file_under(topic, event, deleted=deleted)
+
+    def _file_under(self, topic: Key, event: ClusterEvent, *, deleted: bool) -> None:
+        """The latest is also the last to expire."""
+        latest = self.latest_by_topic.get(topic)
+        if deleted and latest and latest.metadata.uid == event.metadata.uid:
+            del self.latest_by_topic[topic]
+        elif not deleted and (latest is None or _recency(event) >= _recency(latest)):
+            self.latest_by_topic[topic] = event
+        else:
+            return
+        self._topic_changed(topic)
 
     def sighted(self, pod: Pod) -> None:
         made = pod.metadata.created
@@ -256,13 +274,16 @@ class NormalEvents:
 
     def _query(self, entry: Entry) -> Query:
         is_cluster_wide = self._informers.get(kinds.POD, "") is not None
-        events = query_for(kinds.EVENT, "" if is_cluster_wide else entry.ref.namespace)
-        return replace(events, fields=f"type=Normal,involvedObject.kind={entry.ref.kind},{_CHATTER}")
+        return normal_events_about(entry.ref.kind, "" if is_cluster_wide else entry.ref.namespace)
 
     def _release(self, query: Query) -> None:
         del self._lingering[query]
         self._informers.hold(query, {})
         self._released()
+
+
+def normal_events_about(kind: str, namespace: str) -> Query:
+    return replace(query_for(kinds.EVENT, namespace), fields=f"type=Normal,involvedObject.kind={kind},{_CHATTER}")
 
 
 def _is_pending(entry: Entry) -> bool:

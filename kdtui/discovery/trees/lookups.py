@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from operator import attrgetter
 
 from kdtui.discovery.runtime import ClusterRuntime
@@ -20,8 +21,9 @@ from kdtui.discovery.watches.informers import Informers
 from kdtui.discovery.watches.reads import Answer, OnDemandReads, Question
 from kdtui.discovery.watches.related_objects import RelatedObjects
 from kdtui.model.health.edges import Key, label_keys, selector_keys
-from kdtui.model.health.judge import judge
-from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown
+from kdtui.model.health.judge import judge, status_of
+from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown, Written
+from kdtui.model.health.room import is_in_motion
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, OwnerRef, Ref
@@ -29,11 +31,13 @@ from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.time import Timer
 from kdtui.model.tree import Entry, Presence, TreeNode
-from kdtui.model.verdict import Difference
+from kdtui.model.verdict import UNKNOWN, Difference
 
 _READ_ONE_BY_ONE = (kinds.NODE, kinds.SECRET, kinds.STORAGE_CLASS, kinds.INGRESS_CLASS)
 _WATCHED_WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB, kinds.JOB)
 _OTHER_WORKLOADS = "other workloads"
+_IN_MOTION = "pods in motion"
+_MOST_IN_MOTION = 200  # Each pod that lacks room looks through them.
 
 
 class Lookups:
@@ -58,6 +62,7 @@ class Lookups:
         self.related = RelatedObjects(runtime, informers, catalog, self.changed, claim_changed)
         self.reads = OnDemandReads(runtime, self.is_asked, lambda question: self.changed([question]))
         self.other_workloads: dict[str, dict[str, Entry]] = {}  # By namespace and UID.
+        self.pods_in_motion: dict[str, set[str]] = {}  # Their UIDs, by namespace.
         self._outdated = outdated
         self._askers: dict[Hashable, set[Hashable]] = {}  # By the key of an answer.
         self._views: dict[Hashable, View] = {}  # By asker.
@@ -122,6 +127,7 @@ class Lookups:
         self.changed([ref.uid])
         if ref.is_a(kinds.POD):
             self.pod_changed(ref.namespace, entry.metadata.labels)
+            self._note_motion(entry)
             return
         is_a_workload = entry.presence is Presence.WATCHED and entry.resource.template is not None
         is_a_revision = ref.is_a(kinds.REPLICA_SET) and bool(entry.metadata.owner_references)
@@ -131,6 +137,15 @@ class Lookups:
         elif not known.pop(ref.uid, None):
             return
         self.changed([(_OTHER_WORKLOADS, ref.namespace)])
+
+    def _note_motion(self, pod: Entry) -> None:
+        """Only a pod that begins to move is news to all. Whoever rests on one that stops is following it."""
+        namespace, uid = pod.ref.namespace, pod.ref.uid
+        if not (isinstance(pod.object, Pod) and is_in_motion(pod.object)) or pod.deleted:
+            unindex(self.pods_in_motion, namespace, uid)
+        elif uid not in self.pods_in_motion.setdefault(namespace, set()):
+            self.pods_in_motion[namespace].add(uid)
+            self.changed([(_IN_MOTION, namespace)])
 
 
 class View:
@@ -169,6 +184,10 @@ class View:
             self.keys.add(ref.uid)
         return self._of.evidence.events(ref.uid)
 
+    def latest_on(self, topic: Key) -> ClusterEvent | None:
+        self.keys.add(topic)
+        return self._of.evidence.latest_by_topic.get(topic)
+
     def last_lines(self, pod: Entry, container: str, run: Run) -> tuple[str, ...]:
         evidence = self._of.evidence
         lines = evidence.last_lines(pod.ref.uid, container, run)
@@ -186,8 +205,8 @@ class View:
         entry = self._of.related.get(kind, namespace, name)
         return self._cited([entry])[0] if entry else ABSENT
 
-    def last_written(self, kind: Kind, namespace: str, name: str) -> datetime | None:
-        return self._read(Question(kind, namespace, name)).last_written
+    def written(self, kind: Kind, namespace: str, name: str) -> Written:
+        return self._read(Question(kind, namespace, name)).written
 
     def all(self, kind: Kind, namespace: str) -> Sequence[Entry] | Unknown:
         self.keys.add((kind, Key(kind.name, namespace, "*")))
@@ -215,6 +234,14 @@ class View:
         live = (pod for pod in selected if isinstance(pod.object, Pod) and pod.object.is_live and not pod.deleted)
         return self._cited(sorted(live, key=attrgetter("ref.name")))
 
+    def pods_in_motion(self, namespace: str) -> Sequence[Entry]:
+        self.keys.add((_IN_MOTION, namespace))
+        pods = filter(
+            None, map(self._of.graph.entries.get, islice(self._of.pods_in_motion.get(namespace, ()), _MOST_IN_MOTION))
+        )
+        present = (pod for pod in pods if isinstance(pod.object, Pod) and not pod.deleted)
+        return sorted(present, key=lambda pod: (not pod.metadata.deletion_timestamp, pod.ref.name))
+
     def owners(self, entry: Entry) -> Sequence[Entry]:
         graph = self._of.graph
         lineage = graph.lineage(entry.ref.uid)
@@ -238,6 +265,8 @@ class View:
     def judged(self, entry: Entry) -> TreeNode:
         uid = entry.ref.uid
         if uid not in self._judged:
+            # A fault may lead back to the object that is being judged, of which nothing is known until then.
+            self._judged[uid] = TreeNode(entry, status_of(entry, self.now), UNKNOWN)
             self._judged[uid] = judge(entry, self) if uid not in self._of.graph.children else self._with_its_pods(entry)
         return self._judged[uid]
 
@@ -249,6 +278,10 @@ class View:
         self.wants.append(partial(self._of.revisions.read_change, workload))
         self.unknowns.add(Unknown("revisions", change, may_hide_a_fault=False))
         return None
+
+    def follow(self, pod: Entry) -> None:
+        self.keys.add(pod.ref.uid)
+        self.rely_on(pod)
 
     def rely_on(self, entry: Entry) -> None:
         self.consulted.add(entry.ref)

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from kdtui.cluster.errors import NotFound, NotSaved
 from kdtui.cluster.protocol import Context, Query
+from kdtui.discovery.trees.evidence import normal_events_about
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
 from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
@@ -34,7 +35,7 @@ _NAMED_BY_A_WORD = (*kinds.WORKLOADS, kinds.POD)
 class Plan(Struct, frozen=True):
     matcher: Matcher = field(default_factory=Matcher)
     required: tuple[Query, ...] = ()  # Pods, the targets' kinds, and the kinds between the two.
-    optional: tuple[Query, ...] = ()  # Warning events, which only explain.
+    optional: tuple[Query, ...] = ()  # Warnings, and the other events of Jobs that may have come and gone.
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
 
 
@@ -86,8 +87,10 @@ class Planner(Struct, frozen=True):
             selectors_only=spec.selectors_only,
             release=spec.release,
         )
-        optional = tuple(query_for(kinds.EVENT, name) for name in namespaces)
-        return Plan(matcher, tuple(dict.fromkeys(required)), optional, tuple(roots))
+        optional = [query_for(kinds.EVENT, name) for name in namespaces]
+        absent_jobs = (root.ref for root in roots if root.presence is Presence.MISSING and root.ref.is_a(kinds.JOB))
+        optional += {normal_events_about(job.kind, job.namespace) for job in absent_jobs}
+        return Plan(matcher, tuple(dict.fromkeys(required)), tuple(optional), tuple(roots))
 
     def _word(self, word: str, home: str) -> _Word:
         """It is a pattern only once no object is known to have that name, or other pods' logs would begin to show."""

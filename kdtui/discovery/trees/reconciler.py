@@ -66,7 +66,7 @@ class Reconciler:
         """`turn_ended` is given the specs whose status has changed."""
         self.runtime = runtime
         self.catalog = Catalog(runtime, self._kinds_changed)
-        self.evidence = Evidence(runtime, self._evidence_arrived)
+        self.evidence = Evidence(runtime, self._evidence_arrived, lambda topic: self._lookups.changed([topic]))
         self._shows_neighbours = False
         self._turn_ended = turn_ended
         self._queue: KeyQueue[_Key] = KeyQueue(runtime.timers)
@@ -183,6 +183,13 @@ class Reconciler:
                         return
                     if awaited != before or self._queue:
                         silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
+
+    def read_again(self) -> None:
+        """After an apply, what the judges have read once may no longer hold."""
+        self._lookups.reads.read_again()
+
+    def awaits_an_answer(self, pod: Ref) -> bool:
+        return any(unknown.obstacle is Obstacle.LATE for unknown in self._lookups.unknowns([pod.uid]))
 
     def wake(self) -> None:
         self._queue.add()

@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from datetime import datetime
 
 import msgspec
 from msgspec import Struct
@@ -13,11 +12,13 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.watches.related_objects import obstacle_of
-from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown
+from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown, Written
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.json_values import Document, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Object, Resource
+from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.template import needs_of
 from kdtui.model.time import parse_time, sleep
 from kdtui.model.tree import Entry, Presence
 
@@ -28,6 +29,8 @@ _SECONDS_IF_IN_DOUBT = 10  # It is absent and may be about to be made, or the re
 _SECONDS_BY_KIND = {kinds.NODE: 30}
 _SECONDS_OTHERWISE = 120
 _SECONDS_IF_REFUSED = 600
+_SHAPES: dict[Kind, type[Object]] = {kinds.NODE: Resource, kinds.POD: Pod}  # Of the others, only the metadata.
+_CONTENT = {"f:data", "f:binaryData", "f:stringData", "f:spec"}
 
 
 class Question(Struct, frozen=True):
@@ -38,7 +41,7 @@ class Question(Struct, frozen=True):
 
 class Answer(Struct, frozen=True):
     found: Entry | Absent | Unknown
-    last_written: datetime | None = None  # Only if that was after its creation.
+    written: Written = Written()
 
 
 class OnDemandReads:
@@ -49,6 +52,7 @@ class OnDemandReads:
         self._is_asked = is_asked
         self._answered = answered
         self._answers: dict[Kind, dict[Question, Answer]] = defaultdict(dict)
+        self._askings: dict[Question, asyncio.Task[None]] = {}
         self._turns: dict[Kind, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE))
         self._first_read = asyncio.Lock()
         self._allowed: set[Query] = set()
@@ -73,22 +77,33 @@ class OnDemandReads:
         """Reads the object now and then, for as long as a judge asks for it."""
         answers = self._answers[question.kind]
         if question not in answers and len(answers) < _MOST_KEPT:
-            answers[question] = _unknown(question, Obstacle.LATE)
-            self._runtime.tasks.spawn(self._keep_asking(question, answers), f"reading a {question.kind.name}")
+            self._start(question)
 
-    async def _keep_asking(self, question: Question, answers: dict[Question, Answer]) -> None:
-        try:
-            while self._is_asked(question):
-                answer = await self._ask(question)
-                if answer != answers[question]:
-                    answers[question] = answer
-                    self._answered(question)
-                await sleep(self._runtime.timers, _seconds_until_the_next_read(question, answer))
-        finally:
-            del answers[question]
+    def read_again(self) -> None:
+        """Each answer about what an apply can change is unknown until it has been read anew."""
+        for question in [each for each in self._askings if each.kind != kinds.NODE]:
+            self._askings[question].cancel()
+            self._start(question)
+            self._answered(question)
+
+    def _start(self, question: Question) -> None:
+        self._answers[question.kind][question] = _unknown(question, Obstacle.LATE)
+        self._askings[question] = self._runtime.tasks.spawn(
+            self._keep_asking(question), f"reading a {question.kind.name}"
+        )
+
+    async def _keep_asking(self, question: Question) -> None:
+        answers = self._answers[question.kind]
+        while self._is_asked(question):
+            answer = await self._ask(question)
+            if answer != answers[question]:
+                answers[question] = answer
+                self._answered(question)
+            await sleep(self._runtime.timers, _seconds_until_the_next_read(question, answer))
+        del answers[question], self._askings[question]
 
     async def _ask(self, question: Question) -> Answer:
-        query = Query(question.kind, question.namespace, Resource if question.kind == kinds.NODE else Object)
+        query = Query(question.kind, question.namespace, _SHAPES.get(question.kind, Object))
         try:
             document = await self.read(query, question.name)
             if document is None:
@@ -98,9 +113,7 @@ class OnDemandReads:
             return _unknown(question, obstacle_of(error))
         except msgspec.ValidationError:
             return _unknown(question, Obstacle.FAILING)
-        writes = (parse_time(manager.get("time")) for manager in mappings(document["metadata"].get("managedFields")))
-        last_written = max((time for time in writes if time and time > subject.metadata.created), default=None)
-        return Answer(Entry(subject.ref(query.kind), Presence.FETCHED, subject), last_written)
+        return Answer(Entry(subject.ref(query.kind), Presence.FETCHED, subject), _written(subject, document))
 
     async def _request(self, query: Query, name: str) -> Document | None:
         if denial := self._denied.get(query):
@@ -117,6 +130,18 @@ class OnDemandReads:
             raise
         self._allowed.add(query)
         return document
+
+
+def _written(subject: Object, document: Document) -> Written:
+    """A manager that owns only labels, annotations, a status or a debug container changes nothing that runs."""
+    times = []
+    for manager in mappings(document["metadata"].get("managedFields")):
+        owned = mapping(manager.get("fieldsV1"))
+        if (not owned or not _CONTENT.isdisjoint(owned)) and manager.get("subresource", "") in ("", "resize"):
+            times.append(parse_time(manager.get("time")))
+    created = subject.metadata.created
+    changed = max((time for time in times if time and time > created), default=None)
+    return Written(created, changed, needs_of(mapping(document.get("spec"))))
 
 
 def _unknown(question: Question, obstacle: Obstacle) -> Answer:

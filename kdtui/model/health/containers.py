@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from kdtui.model.health.facts import A_RETRY, A_SLOW_RETRY, NO_CURE, PodFacts, kubectl
+from kdtui.model.health.facts import A_RETRY, A_SLOW_RETRY, FAIR_START, NO_CURE, PodFacts, kubectl
+from kdtui.model.health.probes import QUIET_SPELL
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import ClusterEvent, ref_to
 from kdtui.model.kubernetes.pod import Container, Exit, Run, Waiting
 from kdtui.model.logs.crashes import begins_inside_trace, cause_of_crash, crash_words
 from kdtui.model.logs.lines import LATE
 from kdtui.model.patterns import lazy_pattern
+from kdtui.model.rollouts.revisions import PROVING_TIME
 from kdtui.model.verdict import Code, Health, Step, Verdict
 
 _PULL_ERRORS = (
@@ -55,6 +57,8 @@ _FALLBACK = lazy_pattern(r"; artifact err: .*", re.DOTALL)
 _NO_SUCH_IMAGE = lazy_pattern(r"code = NotFound|: not found|manifest unknown")
 _OF_THE_NODE = lazy_pattern(r"no space left on device|failed to extract layer|system load|name is reserved|x509: ")
 
+# CRI-O and containerd go on making a container after the kubelet has given up on it, and refuse its next tries.
+BUSY_RUNTIME = lazy_pattern(r"system load|name is reserved|is reserved for|context deadline exceeded")
 _RUNTIME_ASIDES = lazy_pattern(r"^.*?unable to start container process: (error during container init: )?|: unknown$")
 _ABSENT_CONFIG = lazy_pattern(r'(secret|configmap) "[^"]+" not found|failed to sync (secret|configmap) cache')
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
@@ -64,11 +68,11 @@ _FATAL_PROBES = ("Liveness probe failed", "Startup probe failed")
 _FATAL_HOOKS = ("PostStartHook failed",)
 # The kubelet reports a repeating event only so often, after the first few.
 _QUIET_REPEATS = 6
-_QUIET_SPELL = timedelta(minutes=6)
 # Without a probe, a crash loop looks ready between crashes. It is over once a run has lasted this long, and twice as
 # long as the one that crashed. A run that lasted longer than the second figure was no part of a loop.
 _SHORTEST_RECOVERY = timedelta(seconds=30)
-_LONGEST_RUN_OF_A_LOOP = timedelta(minutes=30)
+LONGEST_RUN_OF_A_LOOP = timedelta(minutes=30)
+A_WHILE = timedelta(seconds=30)  # A run that has lasted this long was past its start.
 _LONGEST_QUOTE = 300
 
 
@@ -86,12 +90,14 @@ def fault_of(container: Container, facts: PodFacts) -> Verdict | None:
     return _how_it_ended(container, facts) if recovery and not facts.lookup.has_passed(recovery) else None
 
 
-def health_of(container: Container, now: datetime) -> Health:
-    """For the container's own row, by the same tests as `fault_of`."""
+def health_of(container: Container, pod: Verdict) -> Health:
+    """For the container's own row. Its pod's verdict says whether a crash still counts."""
     status = container.status
     waiting = status.state.waiting or Waiting()
-    recovery = _recovers_at(container, ())
-    if waiting.reason in _PULL_ERRORS or _is_refused(waiting) or _is_down(container) or (recovery and now < recovery):
+    is_at_fault = pod.diagnosis is not None and pod.diagnosis.container == container.name
+    if is_at_fault and (container.crash or pod.health is Health.FAILING):
+        return pod.health
+    if waiting.reason in _PULL_ERRORS or _is_refused(waiting) or _is_down(container):
         return Health.FAILING
     is_up = status.state.running and (status.ready or container.role == "ephemeral")
     return Health.HEALTHY if is_up or status.state.terminated else Health.PROGRESSING
@@ -128,17 +134,22 @@ def _is_down(container: Container) -> bool:
 
 
 def _recovers_at(container: Container, events: Sequence[ClusterEvent]) -> datetime | None:
-    """When a container that runs again will have left its crash loop. None if it is in none."""
+    """When a container that runs again will have left its crash behind. None if that was a stumble at its start."""
     running = container.status.state.running
-    run = container.crash if running and container.status.restart_count > 1 else None
-    if not (run and run.exit and running and running.started_at) or run.exit.lasted > _LONGEST_RUN_OF_A_LOOP:
+    run = container.crash if running and container.status.restart_count else None
+    if not (run and run.exit and running and running.started_at):
         return None
-    if _may_have_been_resized(container, run.exit) and not _fatal_warning(events, run, _FATAL_PROBES):
+    lasted = run.exit.lasted
+    is_the_first = container.status.restart_count == 1
+    if is_the_first and lasted < PROVING_TIME:
         return None
-    return running.started_at + max(_SHORTEST_RECOVERY, 2 * run.exit.lasted)
+    if may_have_been_resized(container, run.exit) and not _fatal_warning(events, run, _FATAL_PROBES):
+        return None
+    may_be_a_loop = lasted <= (FAIR_START if is_the_first else LONGEST_RUN_OF_A_LOOP)
+    return running.started_at + (max(_SHORTEST_RECOVERY, 2 * lasted) if may_be_a_loop else _SHORTEST_RECOVERY)
 
 
-def _may_have_been_resized(container: Container, ended: Exit) -> bool:
+def may_have_been_resized(container: Container, ended: Exit) -> bool:
     """The kubelet stops such a container to resize it. A short run, or a kill beside a probe, was likelier a fault."""
     was_killed = ended.exit_code == _SIGKILL
     if was_killed and (ended.reason == "OOMKilled" or container.spec.liveness_probe):
@@ -151,9 +162,9 @@ def _cannot_start(container: Container, facts: PodFacts, message: str) -> Verdic
     symptom = f"{container.name} cannot start: {why}"
     if lacks_its_config(why):
         return facts.failing(Code.MISSING_CONFIG, symptom, container=container.name, patience=A_RETRY)
-    return facts.failing(
-        Code.CANNOT_START, symptom, container=container.name, patience=NO_CURE, step=_step_at_the_node(why, facts)
-    )
+    patience = A_SLOW_RETRY if BUSY_RUNTIME.search(why) else NO_CURE
+    step = _step_at_the_node(why, facts)
+    return facts.failing(Code.CANNOT_START, symptom, container=container.name, patience=patience, step=step)
 
 
 def _how_it_ended(container: Container, facts: PodFacts) -> Verdict:
@@ -193,7 +204,7 @@ def _at_its_limit(container: Container, facts: PodFacts) -> str:
 def _fatal_warning(events: Sequence[ClusterEvent], run: Run, beginnings: tuple[str, ...]) -> str:
     """A probe or a hook that failed only before this run began did not kill it."""
     for event in events:
-        leeway = _QUIET_SPELL if event.repeats >= _QUIET_REPEATS else LATE
+        leeway = QUIET_SPELL if event.repeats >= _QUIET_REPEATS else LATE
         is_earlier = run.started_at is not None and event.time < run.started_at - leeway
         if event.message.startswith(beginnings) and not is_earlier:
             return event.message.strip(": \n")
@@ -214,9 +225,9 @@ def cannot_pull(image: str, facts: PodFacts, waiting: Waiting) -> Verdict:
     if _BUSY_REGISTRY.search(answer):
         step = facts.edit("Wait for the next try, or pull from a mirror or with a login")
         return facts.failing(Code.IMAGE_PULL, symptom, patience=A_SLOW_RETRY, step=step, shared_by=image)
-    return facts.failing(
-        Code.IMAGE_PULL, symptom, patience=NO_CURE, step=_step_at_the_node(answer, facts), shared_by=image
-    )
+    patience = A_SLOW_RETRY if BUSY_RUNTIME.search(answer) else NO_CURE
+    at_the_node = _step_at_the_node(answer, facts)
+    return facts.failing(Code.IMAGE_PULL, symptom, patience=patience, step=at_the_node, shared_by=image)
 
 
 def _step_at_the_node(message: str, facts: PodFacts) -> Step | None:

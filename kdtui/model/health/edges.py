@@ -7,8 +7,18 @@ from typing import Any, NamedTuple
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.kubernetes.selector import Selector, label_selector
 from kdtui.model.tree import Entry
+
+NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")  # The words of Cluster Autoscaler and of Karpenter.
+JOB_HAS_FAILED = (
+    "BackoffLimitExceeded",
+    "DeadlineExceeded",
+    "PodFailurePolicy",
+    "FailedIndexes",
+    "MaxFailedIndexesExceeded",
+)
 
 
 class Key(NamedTuple):
@@ -55,6 +65,20 @@ def targets_of(entry: Entry) -> list[Key]:
         kind, name = scale_target_of(entry)
         return [Key(kind, ref.namespace, name)]
     return []
+
+
+def new_nodes_for(namespace: str) -> Key:
+    return Key(kinds.NODE.name, namespace, "")
+
+
+def topic_of(event: ClusterEvent) -> Key | None:
+    """For the events that matter beyond their own object: a promise of a node, and the course of a Job that may go."""
+    subject = event.involved_object
+    if subject.kind == kinds.POD.name and event.reason in NODE_IS_COMING:
+        return new_nodes_for(subject.namespace)
+    if subject.is_a(kinds.JOB) and event.reason in ("SuccessfulCreate", "Completed", *JOB_HAS_FAILED):
+        return Key(kinds.JOB.name, subject.namespace, subject.name)
+    return None
 
 
 def selector_of(entry: Entry) -> Selector | None:

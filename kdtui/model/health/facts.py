@@ -1,19 +1,20 @@
 """All that a judge knows about one object, and the verdicts that it can give."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 from typing import Self, TypedDict, TypeVar, Unpack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kdtui.model.health.lookup import Lookup, Obstacle, Unknown, those_known
+from kdtui.model.health.lookup import Lookup, Obstacle, Unknown, Written, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.kstatus import NOT_FOUND, Status, conditions_of, kstatus
 from kdtui.model.kubernetes.objects import ClusterEvent, Condition, Ref, Resource, ref_to
 from kdtui.model.kubernetes.pod import Container, Pod
-from kdtui.model.kubernetes.template import Template
+from kdtui.model.kubernetes.template import Need, Template
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import PROGRESSING, Code, Diagnosis, Health, Hint, Step, Verdict, worst
 
@@ -24,6 +25,10 @@ A_SLOW_RETRY = 150  # A registry that limits its rate, or a volume that is being
 A_NEW_NODE = 600  # An autoscaler, or a volume that must be detached from a lost node.
 
 SLOW = timedelta(seconds=30)  # What takes less is a step of every rollout.
+FAIR_START = timedelta(seconds=60)  # For an application to start, beyond what its probes allow for.
+# What has been on its way for longer than Kubernetes' default deadline for progress is no longer waited for.
+LONGEST_WAY = timedelta(minutes=10)
+_MOST_CONFIGURATION = 10  # Objects whose last change is asked for.
 _WITH_AN_EDITABLE_TEMPLATE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
 _MOST_NAMES_COMPARED = 1000
 _F = TypeVar("_F")
@@ -87,6 +92,18 @@ class Facts(Struct, frozen=True, gc=False):
         diagnosis = Diagnosis(Code.UNCHECKED, self.ref, symptom, step=self.step_to_learn(unknown), is_final=is_final)
         return Verdict(Health.UNKNOWN, diagnosis)
 
+    @property
+    def needs(self) -> Sequence[Need]:
+        """What its pods' spec names."""
+        template = self.resource.template
+        return template.needs if template else ()
+
+    def configuration(self) -> Iterator[tuple[Ref, Written]]:
+        """The ConfigMaps and Secrets that its pods read."""
+        namespace = self.ref.namespace
+        for need in [need for need in self.needs if need.kind != kinds.CLAIM][:_MOST_CONFIGURATION]:
+            yield ref_to(need.kind, namespace, need.name), self.lookup.written(need.kind, namespace, need.name)
+
     def step_to_learn(self, unknown: Unknown) -> Step:
         where = ("-n", self.ref.namespace, unknown.what)
         if unknown.obstacle is Obstacle.DENIED:
@@ -138,6 +155,18 @@ class PodFacts(Facts, frozen=True, gc=False):
         """That of its nearest owner that has one."""
         return next(filter(None, (owner.resource.template for owner in self.lookup.owners(self.entry))), None)
 
+    @property
+    def needs(self) -> Sequence[Need]:
+        template = self.template
+        return template.needs if template else self.written.needs
+
+    @property
+    def written(self) -> Written:
+        return self.lookup.written(kinds.POD, self.ref.namespace, self.ref.name)
+
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.containers if container.name == name), None)
+
     def since(self, condition: str) -> datetime:
         """When that condition last changed, or else when the pod was made."""
         return self.pod.condition(condition).last_transition_time or self.pod.metadata.created
@@ -153,6 +182,20 @@ def first_verdict(rules: Iterable[Callable[[_F], Verdict | None]], facts: _F) ->
         if verdict := rule(facts):
             return verdict
     return None
+
+
+def held_up(fault: Diagnosis, awaited: str, step: Step | None = None) -> Verdict:
+    """The obstacle is itself on its way, so the fault is no failure yet, and a wait's clock does not run."""
+    symptom = f"waits for {awaited}; {fault.symptom}"
+    return Verdict(Health.PROGRESSING, replace(fault, symptom=symptom, step=step or fault.step, is_lasting=True))
+
+
+def retrying(fault: Diagnosis, news: str) -> Verdict:
+    """The fault is from before the `news`, and the kubelet or a controller has yet to try again."""
+    symptom = f"{news}, so it waits for its next try; before that, {fault.symptom}"
+    step = Step("Wait for it, which may take minutes", kubectl("get", fault.subject, "--watch"))
+    outdated = Diagnosis(Code.RETRYING, fault.subject, symptom, fault.container, step=step, is_lasting=True)
+    return Verdict(Health.PROGRESSING, replace(outdated, shared_by=fault.shared_by))
 
 
 def well_but(*hints: str) -> Verdict:

@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from kdtui.model.health.containers import names_pull_secret
+from kdtui.model.health.containers import A_WHILE, last_words_of, may_have_been_resized, names_pull_secret
 from kdtui.model.health.facts import PodFacts
+from kdtui.model.health.hosts import CANNOT_RESOLVE, network_complaints
+from kdtui.model.health.mends import changes_to, outdating
 from kdtui.model.health.next_steps import refusal_in
-from kdtui.model.health.roots import CANNOT_RESOLVE, OF_THE_APPLICATION, network_complaints
+from kdtui.model.health.probes import QUIET_SPELL, kubelet_is_silent, liveness_failure
+from kdtui.model.health.roots import OF_THE_APPLICATION
 from kdtui.model.health.traffic import allows, policies_limiting
-from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import ref_to
-from kdtui.model.kubernetes.pod import Exit, Pod
+from kdtui.model.kubernetes.pod import Container, Exit, Pod
 from kdtui.model.logs.lines import message_of, time_of
 from kdtui.model.patterns import lazy_pattern
+from kdtui.model.text import counted
 from kdtui.model.time import brief
 from kdtui.model.verdict import Code, Diagnosis, Health, Hint, Verdict
 
-_MANY_RESTARTS = 3
-_PAST_ITS_START = timedelta(minutes=1)  # Shorter runs are those of a start that waited for something.
 _RECENT_RESTART = timedelta(minutes=30)
 _RECENT = timedelta(minutes=10)  # The kubelet repeats a warning, and a client a request, at least this often.
 _JUST_BEFORE = timedelta(minutes=30)
-_MOST_CONFIGURATION = 10  # Objects whose last change is asked for.
+_LONGEST_QUOTE = 300
 _SIGKILL = 137
 _OF_PROBES = (Code.NOT_READY, Code.PROBE_KILL, Code.STARTING)
 _PROBED_PORT = lazy_pattern(r':(\d+): connect: connection refused|strconv\.Atoi: parsing "([\w-]+)"')
@@ -87,13 +87,11 @@ def _probes_an_undeclared_port(diagnosis: Diagnosis, facts: PodFacts) -> list[Hi
 def _changed_configuration(facts: PodFacts) -> list[Hint]:
     crashes = (container.crash for container in facts.containers)
     failed = max((run.ended_at for run in crashes if run and run.ended_at), default=facts.lookup.now)
-    needs = [need for need in (facts.template.needs if facts.template else ()) if need.kind != kinds.CLAIM]
-    for need in needs[:_MOST_CONFIGURATION]:
-        written = facts.lookup.last_written(need.kind, facts.ref.namespace, need.name)
+    for ref, times in facts.configuration():
+        written = times.changed
         if written and timedelta() <= failed - written <= _JUST_BEFORE:
-            changed = ref_to(need.kind, facts.ref.namespace, need.name)
-            text = f"{changed} was changed {brief(failed - written)} before its latest failure"
-            return [Hint(text, suspect=changed, changed=written)]
+            text = f"{ref} was changed {brief(failed - written)} before its latest failure"
+            return [Hint(text, suspect=ref, changed=written)]
     return []
 
 
@@ -113,14 +111,39 @@ def _limited_egress(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:
 
 def _hints_while_well(facts: PodFacts) -> Iterator[Hint]:
     for container in facts.containers:
-        status = container.status
-        run = container.crash if status.restart_count >= _MANY_RESTARTS and status.state.running else None
-        ran_well = run and run.exit and run.exit.lasted >= _PAST_ITS_START
-        if ran_well and run and run.ended_at and not facts.lookup.has_passed(run.ended_at + _RECENT_RESTART):
-            yield Hint(f"{container.name} has restarted {status.restart_count} times, lately with {run.exit}")
+        yield from filter(None, [_crashed_lately(container, facts), _may_still_fail_its_probe(container, facts)])
     warning = facts.latest("FailedToRetrieveImagePullSecret") if facts.events else None
     if warning and not facts.lookup.has_passed(warning.time + _RECENT):
         yield Hint(f"{names_pull_secret(warning)}, so its next pull may fail")
+
+
+def _crashed_lately(container: Container, facts: PodFacts) -> Hint | None:
+    """A short run is that of a start which waited for something."""
+    restarts = container.status.restart_count
+    run = container.crash if restarts and container.status.state.running else None
+    if not (run and run.exit and run.ended_at) or run.exit.lasted < A_WHILE:
+        return None
+    if may_have_been_resized(container, run.exit) or facts.lookup.has_passed(run.ended_at + _RECENT_RESTART):
+        return None
+    if outdating(Diagnosis(Code.CRASH, facts.ref, "", container.name), changes_to(facts), facts):
+        return None
+    text = f"{container.name} has restarted {counted(restarts, 'time')}, lately with {run.exit}"
+    last_words = last_words_of(run.exit, facts.lookup.last_lines(facts.entry, container.name, run))
+    return Hint(f"{text}: {last_words[:_LONGEST_QUOTE]}" if last_words else text)
+
+
+def _may_still_fail_its_probe(container: Container, facts: PodFacts) -> Hint | None:
+    running = container.status.state.running
+    if not (facts.events and running and kubelet_is_silent(facts.events)):
+        return None
+    failure = liveness_failure(facts.events_of(container))
+    if not failure or failure.time < (running.started_at or failure.time):
+        return None
+    if facts.lookup.has_passed(failure.time + QUIET_SPELL):
+        return None
+    answer = failure.message.removeprefix("Liveness probe failed").strip(": \n")
+    text = f"the liveness probe of {container.name} was failing when the kubelet stopped repeating that"
+    return Hint(f"{text}: {answer[:_LONGEST_QUOTE]}" if answer else text)
 
 
 def _ends_badly(facts: PodFacts) -> list[Hint]:

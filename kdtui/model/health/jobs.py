@@ -5,13 +5,15 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from kdtui.model.health.edges import JOB_HAS_FAILED, Key
 from kdtui.model.health.facts import Facts, kubectl, well_but, worst_child
 from kdtui.model.health.workloads import cannot_create_pods
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import conditions_of
-from kdtui.model.kubernetes.objects import Condition, Resource
+from kdtui.model.kubernetes.objects import Condition, Resource, ref_to
 from kdtui.model.kubernetes.schedule import possible_next_runs
 from kdtui.model.time import LONG_AGO, NEVER, parse_time
-from kdtui.model.tree import TreeNode
+from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Diagnosis, Health, Hint, Rest, Step, Verdict
 
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -54,6 +56,24 @@ def judge_job(facts: Facts) -> Verdict:
     symptom = f"it is still running: {job.count('status.succeeded')}/{job.count('spec.completions', 1)} done"
     step = Step("See how far it is", kubectl("logs", facts.ref, "--tail=20"))
     return facts.silent_until(started + _A_LONG_RUN, Code.RUNNING, symptom, step=step)
+
+
+def judge_by_last_event(facts: Facts) -> Verdict | None:
+    """For a Job that is not there. Its TTL or its deployer may have removed it, and its events outlive it."""
+    ref = facts.ref
+    if not ref.is_a(kinds.JOB) or facts.entry.presence is not Presence.MISSING or facts.children:
+        return None
+    last = facts.lookup.latest_on(Key(ref.kind, ref.namespace, ref.name))
+    if last and last.reason == "Completed":
+        return Verdict(Health.HEALTHY, rest=Rest.JOB_THAT_IS_GONE, as_of=last.time)
+    if last and last.reason in JOB_HAS_FAILED:
+        symptom = f"it has been removed, and its events say that it had failed: {last.reason}: {last.message}"
+        step = Step(
+            "Run it again with no ttlSecondsAfterFinished, to keep its logs",
+            kubectl("get", ref_to(kinds.JOB, ref.namespace)),
+        )
+        return replace(facts.failing(Code.JOB_FAILED, symptom, step=step, is_final=True), as_of=last.time)
+    return None
 
 
 def _of_an_ended_job(facts: Facts, ending: Condition) -> Verdict:

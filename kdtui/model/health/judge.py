@@ -11,8 +11,7 @@ from kdtui.model.health.facts import SLOW, Facts, PodFacts, worst_child
 from kdtui.model.health.hints import hints_about
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.next_steps import with_next_step
-from kdtui.model.health.pods import pod_symptom
-from kdtui.model.health.roots import with_its_root
+from kdtui.model.health.roots import pod_verdict
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.columns import columns
 from kdtui.model.kubernetes.kstatus import NOT_FOUND, State, Status, kstatus
@@ -32,7 +31,8 @@ def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), decla
     status = status_of(entry, lookup.now)
     marked = ranked(entry, children)
     facts = Facts(entry, status, lookup, lookup.events(entry.ref), marked)
-    verdict = _of_an_absent_hook(facts, declared) or _without_a_status(facts) or _of_a_deletion(facts)
+    verdict = _of_an_absent_hook(facts, declared) or jobs.judge_by_last_event(facts)
+    verdict = verdict or _without_a_status(facts) or _of_a_deletion(facts)
     verdict = with_next_step(verdict or _judge_for(facts)(facts), facts)
     return TreeNode(entry, status, _with_hints_about_a_pod(verdict, facts), marked)
 
@@ -48,7 +48,7 @@ def status_of(entry: Entry, now: datetime) -> Status:
 
 
 def _judge_pod(facts: PodFacts) -> Verdict:
-    verdict = with_next_step(with_its_root(pod_symptom(facts), facts), facts)
+    verdict = with_next_step(pod_verdict(facts), facts)
     hints = hints_about(verdict, facts)
     return replace(verdict, hints=hints) if hints else verdict
 

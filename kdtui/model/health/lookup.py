@@ -12,6 +12,7 @@ from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.kubernetes.pod import Run
 from kdtui.model.kubernetes.selector import Selector
+from kdtui.model.kubernetes.template import Need
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import Difference
 
@@ -45,6 +46,14 @@ class Unknown(Struct, frozen=True, order=True):
     may_hide_a_fault: bool = True  # Else it could only have explained one.
 
 
+class Written(Struct, frozen=True):
+    """When what a pod runs on was written: a ConfigMap's or a Secret's data, or the pod's own spec."""
+
+    created: datetime | None = None
+    changed: datetime | None = None  # None unless it is known to have been written since its creation.
+    needs: tuple[Need, ...] = ()  # Those that a pod's spec names.
+
+
 class Lookup(Protocol):
     @property
     def now(self) -> datetime:
@@ -63,13 +72,16 @@ class Lookup(Protocol):
         A refusal to make a pod is left out once a pod has been made.
         """
 
+    def latest_on(self, topic: Key) -> ClusterEvent | None:
+        """The newest event that `topic_of` files there."""
+
     def last_lines(self, pod: Entry, container: str, run: Run) -> tuple[str, ...]:
         """Of a dead run, or of an init container that runs long. Empty until they have been read."""
 
     def get(self, kind: Kind, namespace: str, name: str) -> Entry | Absent | Unknown: ...
 
-    def last_written(self, kind: Kind, namespace: str, name: str) -> datetime | None:
-        """None unless it is known to have been written since its creation."""
+    def written(self, kind: Kind, namespace: str, name: str) -> Written:
+        """Empty until the object has been read."""
 
     def all(self, kind: Kind, namespace: str) -> Sequence[Entry] | Unknown:
         """A rule that cites one of them says so with `rely_on`."""
@@ -83,6 +95,9 @@ class Lookup(Protocol):
     def pods(self, namespace: str, selector: Selector) -> Sequence[Entry] | Unknown:
         """Those that have not finished and are not leaving, by name."""
 
+    def pods_in_motion(self, namespace: str) -> Sequence[Entry]:
+        """Those for which `is_in_motion` holds. A rule that rests on one says so with `follow`."""
+
     def owners(self, entry: Entry) -> Sequence[Entry]:
         """By way of controllers, nearest first."""
 
@@ -94,6 +109,9 @@ class Lookup(Protocol):
 
     def change_of(self, workload: Entry) -> Difference | None:
         """None until its revisions have been read."""
+
+    def follow(self, pod: Entry) -> None:
+        """The asker is judged again when that pod changes."""
 
     def rely_on(self, entry: Entry) -> None:
         """A recording then keeps it, as it does what the other questions give."""

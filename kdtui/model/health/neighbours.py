@@ -6,9 +6,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from kdtui.model.health.edges import Key, gateways_of, label_keys, selector_of, targets_of, tls_secrets_of
+from kdtui.model.health.empty_services import workloads_selected
 from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.health.scaling import scale_target
-from kdtui.model.health.traffic import workloads_selected
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.kstatus import NOT_FOUND, State, Status

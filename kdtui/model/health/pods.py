@@ -1,26 +1,28 @@
-"""What a pod's own status and events say of it. The rules are tried in the order of `_RULES`, at the end."""
+"""What a pod's own status and events say of it. The order of the rules is at the end."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 
 from msgspec.structs import replace
 
-from kdtui.model.health.containers import cannot_pull, fault_of, lacks_its_config, pull_failure
-from kdtui.model.health.facts import A_NEW_NODE, A_RETRY, NO_CURE, SLOW, PodFacts, first_verdict, kubectl
+from kdtui.model.health.containers import BUSY_RUNTIME, cannot_pull, fault_of, lacks_its_config, pull_failure
+from kdtui.model.health.facts import A_NEW_NODE, A_RETRY, A_SLOW_RETRY, FAIR_START, NO_CURE, SLOW, PodFacts, kubectl
 from kdtui.model.health.lookup import Unknown
+from kdtui.model.health.probes import liveness_failure, next_news_of
+from kdtui.model.health.room import once_a_node_has_room, promise_of_room
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import SCHEDULING_GRACE
 from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.pod import Container, Pod, Probe, Waiting
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Step, Verdict
+from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Diagnosis, Health, Step, Verdict
 
 # Of "0/3 nodes are available: 3 Insufficient cpu. preemption: …", what is left is "3 Insufficient cpu".
 _SCHEDULER_ASIDES = lazy_pattern(r"^0/\d+ nodes are available: |\.? (no new claims to deallocate|preemption:).*")
 _SOLE_COUNT = lazy_pattern(r"^\d+ (?=Insufficient [^,]*$)")
 _LACKS_A_VOLUME = "pod has unbound"
-_NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")  # The words of Cluster Autoscaler and of Karpenter.
-_NO_NODE_IS_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
 _AFTER_THE_GRACE = 10  # Seconds. With the grace, an autoscaler has had two of its rounds to speak up.
 
 # The kubelet waits for its network, mounts volumes, prepares devices, makes the sandbox, and then pulls. So word of a
@@ -36,16 +38,23 @@ _SETUP_PROGRESS = ("SuccessfulAttachVolume", "Pulling", "Pulled")
 _SLOW_INIT = timedelta(seconds=20)
 _LONGEST_QUOTE = 300
 
-_FAIR_START = timedelta(seconds=60)  # For an application to start, beyond what its probes allow for.
 _NOT_READY_PATIENCE = 60
-_REPORTING_SECONDS = 4  # For a probe to time out, and for its event to come.
-_LONGEST_GRACE_AWAITED = 60
 _LONGEST_GRACE = 10**9  # Seconds. The API takes numbers that no date can hold.
 _REASONS_OF_THE_KUBELET = ("ContainersNotReady", "ReadinessGatesNotReady")
 
 
-def pod_symptom(facts: PodFacts) -> Verdict:
-    verdict = first_verdict(_RULES, facts) or PROGRESSING
+def symptoms_of(facts: PodFacts) -> Iterator[Verdict]:
+    """The verdict of each rule that has one. The first is the pod's, unless it turns out to be outdated."""
+    verdicts = chain(
+        (rule(facts) for rule in _RULES_OF_AN_END),
+        (fault_of(container, facts) for container in sorted(facts.containers, key=_was_restarted_with_all)),
+        (rule(facts) for rule in _RULES),
+        [PROGRESSING],
+    )
+    return (_shared_with_its_siblings(verdict, facts) for verdict in verdicts if verdict)
+
+
+def _shared_with_its_siblings(verdict: Verdict, facts: PodFacts) -> Verdict:
     diagnosis = verdict.diagnosis
     if not diagnosis or diagnosis.shared_by:
         return verdict
@@ -107,15 +116,12 @@ def _was_evicted(facts: PodFacts) -> Verdict | None:
     return None
 
 
-def _has_a_failing_container(facts: PodFacts) -> Verdict | None:
-    """When all containers have been restarted, the one whose own exit is on record is the one that caused it."""
-    for container in sorted(facts.containers, key=_was_restarted_with_all):
-        if fault := fault_of(container, facts):
-            return fault
+def _has_failed(facts: PodFacts) -> Verdict | None:
     return facts.failing(Code.POD_FAILED, "the pod failed") if facts.pod.finished else None
 
 
 def _was_restarted_with_all(container: Container) -> bool:
+    """When all containers have been restarted, the one whose own exit is on record is the one that caused it."""
     status = container.status
     ended = status.state.terminated or status.last_state.terminated
     return ended is not None and ended.restarted_all_containers
@@ -153,10 +159,15 @@ def _is_unschedulable(facts: PodFacts) -> Verdict | None:
     if condition.reason != "Unschedulable":  # Such as a scheduling gate, which its owner will lift.
         return facts.awaiting(code, symptom)
     is_overdue = facts.lookup.has_passed(pod.metadata.created + SCHEDULING_GRACE)
-    if promise := _promise_of_room(facts):
+    if promise := promise_of_room(facts):
         time_for_a_node = A_NEW_NODE if is_overdue else None
         return facts.awaiting(Code.SCALING_UP, promise, is_lasting=True, evidence=(symptom,), patience=time_for_a_node)
-    return facts.failing(code, symptom, patience=patience, step=step) if is_overdue else facts.awaiting(code, symptom)
+    if not is_overdue:
+        return facts.awaiting(code, symptom)
+    if broken_promise := facts.latest("FailedScaleUp"):
+        symptom += f"; the autoscaler has failed to add a node: {broken_promise.message}"
+    fault = Diagnosis(code, facts.ref, symptom, patience=patience, step=step)
+    return once_a_node_has_room(fault, facts) or Verdict(Health.FAILING, fault)
 
 
 def _waits_for(claims: list[str]) -> str:
@@ -183,15 +194,6 @@ def _look_at_the_nodes(why: str) -> Step:
         taints = "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key"
         return Step("Tolerate a taint, or remove it", kubectl("get", nodes, "-o", taints))
     return Step("See which nodes there are, and which take pods", kubectl("get", nodes))
-
-
-def _promise_of_room(facts: PodFacts) -> str:
-    if node := facts.pod.status.nominated_node_name:
-        return f"waits for room on node {node}"
-    word = facts.latest(*_NODE_IS_COMING, *_NO_NODE_IS_COMING)
-    if word and word.reason in _NODE_IS_COMING:
-        return f"waits for the autoscaler to add a node: {word.message}"
-    return ""
 
 
 def _is_not_bound(facts: PodFacts) -> Verdict | None:
@@ -245,6 +247,8 @@ def _setup_fails(facts: PodFacts) -> Verdict | None:
         return facts.failing(Code.MISSING_CONFIG, word.message, patience=A_RETRY)
     if "Multi-Attach" in word.message:
         return facts.failing(Code.VOLUME_IN_USE, word.message, patience=A_NEW_NODE)
+    if word.reason == "FailedCreatePodSandBox" and BUSY_RUNTIME.search(word.message):
+        return facts.failing(Code.NO_SANDBOX, word.message, patience=A_SLOW_RETRY)
     patience = NO_CURE if "hostPath" in word.message else A_RETRY
     return facts.failing(_SETUP_FAULTS[word.reason], word.message, patience=patience)
 
@@ -301,13 +305,8 @@ def _is_ready(facts: PodFacts) -> Verdict | None:
         return None
     for container in facts.containers if facts.events else ():
         probe = container.spec.liveness_probe
-        failures = (each for each in facts.events_of(container) if each.message.startswith("Liveness probe failed"))
-        if not (probe and (failure := next(failures, None))):
-            continue
-        seconds = probe.period_seconds + _REPORTING_SECONDS
-        if failure.repeats >= probe.failure_threshold:
-            seconds += min(facts.pod.spec.termination_grace_period_seconds, _LONGEST_GRACE_AWAITED)
-        if not facts.lookup.has_passed(failure.time + timedelta(seconds=seconds)):
+        failure = liveness_failure(facts.events_of(container))
+        if probe and failure and not facts.lookup.has_passed(next_news_of(failure, probe, facts.pod)):
             return facts.awaiting(Code.PROBE_KILL, failure.message.strip(": \n"), container=container.name)
     return HEALTHY
 
@@ -381,7 +380,7 @@ def _ready_by(container: Container, started: datetime, pod: Pod) -> datetime | N
     ]
     since_start = started + timedelta(seconds=max(expected) + spec.readiness_probe.seconds_to_give_up)
     unready_since = pod.condition("Ready").last_transition_time or started
-    return max(since_start, unready_since) + _FAIR_START
+    return max(since_start, unready_since) + FAIR_START
 
 
 def _outlives_its_task(facts: PodFacts) -> Verdict | None:
@@ -399,12 +398,9 @@ def _outlives_its_task(facts: PodFacts) -> Verdict | None:
     return facts.silent_until(due, Code.OUTLIVES_TASK, symptom)
 
 
+_RULES_OF_AN_END = (_outstays_its_deletion, _has_succeeded, _is_shutting_down, _was_evicted)
 _RULES = (
-    _outstays_its_deletion,
-    _has_succeeded,
-    _is_shutting_down,
-    _was_evicted,
-    _has_a_failing_container,
+    _has_failed,
     _binding_was_missed,
     _is_unschedulable,
     _is_ready,

@@ -1,23 +1,28 @@
 """Follows a pod's symptom to its root in another object. Each root explains only certain symptoms, and none is guessed.
 
-The rules read what the kubelet and the application have said, which a symptom quotes.
+A root that is on its way is waited for. One that has been mended since makes the symptom outdated.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.model.health import hosts, mends
 from kdtui.model.health.edges import Key, selector_of
-from kdtui.model.health.facts import PodFacts, kubectl
+from kdtui.model.health.empty_services import step_for_an_empty_service
+from kdtui.model.health.facts import A_SLOW_RETRY, FAIR_START, LONGEST_WAY, SLOW, PodFacts, held_up, kubectl, retrying
 from kdtui.model.health.lookup import ABSENT, Unknown, those_known
+from kdtui.model.health.mends import Mend
 from kdtui.model.health.next_steps import way_back, with_next_step
-from kdtui.model.health.pods import pod_symptom
-from kdtui.model.health.traffic import leads_to_no_port, step_for_an_empty_service
+from kdtui.model.health.pods import symptoms_of
+from kdtui.model.health.storage import is_being_provisioned
+from kdtui.model.health.traffic import leads_to_no_port
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.tree import Entry
@@ -29,97 +34,108 @@ _OF_THE_NODE = (Code.NODE_LOST, Code.NOT_STARTED, Code.EVICTED, Code.STUCK_TERMI
 _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 _ABSENT_OBJECT = lazy_pattern(r'(secret|configmap) "([^"]+)" not found')
 _ABSENT_KEY = lazy_pattern(r"couldn't find key (\S+) in (Secret|ConfigMap) [\w.-]+/([\w.-]+)")
-
-CANNOT_RESOLVE = lazy_pattern(
-    r"ENOTFOUND|EAI_AGAIN|no such host|UnknownHost|bad address|Name or service not known|name resolution|NXDOMAIN"
-    r"|(?:resolve|translate) host|(?<!to )\blookup [\w.-]+(?: on \S+)?: ",
-    re.IGNORECASE,
-)
-_CANNOT_CONNECT = lazy_pattern(
-    r"refused|ECONN|EHOSTUNREACH|ETIMEDOUT|timed? ?out|unreachable|no route to host|waiting for|dial tcp"
-    r"|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach)|deadline exceeded|ConnectException",
-    re.IGNORECASE,
-)
-_NAME = r"([a-z][a-z0-9.-]{0,252})"
-# Programs also resolve and look up modules, users and placeholders, so only the words of resolvers count.
-_UNRESOLVED = lazy_pattern(
-    r"(?:(?<!to )lookup(?= [\w.-]+(?: on |: ))|ENOTFOUND|EAI_AGAIN|UnknownHostException:|bad address"
-    r"|translate host name|resolve host(?:name)?:?|to resolve(?= '[\w.-]+' \(\[Errno)|server can't find)"
-    rf" ['\"]?{_NAME}"
-)
-# A word is a host only where a host stands. In "waiting for cache to be synced" it is just a word.
-_HOSTS = (
-    _UNRESOLVED,
-    # Before a port, an address or a namespace.
-    lazy_pattern(rf"(?<![\w./-]){_NAME}(?::\d{{2,5}}\b|(?:/| [(\[])(?:\d+\.\d|<unresolved>))"),
-    lazy_pattern(r"(?<![\w.-])([a-z][a-z0-9-]{0,62}\.[a-z0-9-]{1,63}\.svc)\b"),
-    # In a URL, in quotes, or after a word that a host follows.
-    lazy_pattern(rf"(?://(?:[^\s/@]{{1,200}}@)?|/dev/tcp/){_NAME}"),
-    lazy_pattern(rf"['\"`]{_NAME}['\"`]"),
-    lazy_pattern(rf"\b(?i:host(?:name)?|connect(?:ing|ion)? to|reach|dial tcp)[=: ]+(?:service |host )?{_NAME}"),
-    # Other words may follow these, so what comes after the name must fit a host too.
-    lazy_pattern(
-        rf"\b(?i:waiting for|at|on) (?:service )?{_NAME}(?![\w.-])(?=\s*$|\s*[^\w\s]| (?:port|on|at|service|server)\b"
-        r"| to (?:be |become )?(?:ready|up|available|reachable|online|healthy|start|come|accept|respond|listen))"
-    ),
-    lazy_pattern(rf"(?<![\w.-]){_NAME} is (?:unreachable|unavailable|not reachable|down)"),
-)
-_ADDRESS = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
-_WITH_A_PORT = lazy_pattern(r"[\w\]]:\d{2,5}\b(?![:.]\d)")
-_NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in", "the")  # "lookup failed"
 _MOST_PODS_JUDGED = 5
-_LONGEST_WAY = 4  # In pods.
+_LONGEST_CHAIN = 4  # In pods.
+_TIME_TO_ROUTE = timedelta(seconds=10)  # For each node's proxy to learn of a ready pod.
+_TIME_TO_RESOLVE = timedelta(seconds=35)  # CoreDNS remembers for 30 s that a name does not exist.
 
 
-def with_its_root(verdict: Verdict, facts: PodFacts, came_from: tuple[Entry, ...] = ()) -> Verdict:
+class _Outage(Struct, frozen=True):
+    """Why a Service does not serve."""
+
+    diagnosis: Diagnosis
+    is_passing: bool = False  # Its pods are on their way.
+
+
+def pod_verdict(facts: PodFacts, came_from: tuple[Entry, ...] = ()) -> Verdict:
     """`came_from` are the pods whose faults have led to this one."""
-    diagnosis = verdict.diagnosis
-    if not diagnosis:
+    return next(filter(None, (_with_its_root(symptom, facts, came_from) for symptom in symptoms_of(facts))))
+
+
+def _with_its_root(verdict: Verdict, facts: PodFacts, came_from: tuple[Entry, ...]) -> Verdict | None:
+    """None if the symptom no longer counts."""
+    fault = verdict.diagnosis
+    if not fault:
         return verdict
-    if diagnosis.code is Code.UNBOUND_CLAIM:
-        because = _fault_of_a_claim(facts)
-    elif diagnosis.code in (Code.MISSING_CONFIG, Code.CANNOT_START):
-        return replace(verdict, diagnosis=_with_absent_configuration(diagnosis, facts))
-    elif diagnosis.code in _OF_THE_NODE:
-        because = _fault_of_the_node(facts)
-    elif diagnosis.code in OF_THE_APPLICATION:
-        because = _unreachable_service(diagnosis, facts, came_from)
-    else:
-        because = None
-    return replace(verdict, diagnosis=replace(diagnosis, because=because)) if because else verdict
+    if fault.code is Code.UNBOUND_CLAIM:
+        return _of_its_claims(verdict, fault, facts)
+    if fault.code in (Code.MISSING_CONFIG, Code.CANNOT_START):
+        return _of_absent_configuration(verdict, fault, facts)
+    if fault.code in _OF_THE_NODE:
+        return _because(verdict, _fault_of_the_node(facts))
+    if fault.code in (*OF_THE_APPLICATION, Code.OOM_KILLED):
+        return _of_its_dependencies(verdict, fault, facts, came_from)
+    return verdict
 
 
-def network_complaints(diagnosis: Diagnosis) -> list[str]:
-    return [line for line in diagnosis.quoted_lines if _CANNOT_CONNECT.search(line) or CANNOT_RESOLVE.search(line)]
+def _because(verdict: Verdict, cause: Diagnosis | None) -> Verdict:
+    fault = verdict.diagnosis
+    return replace(verdict, diagnosis=replace(fault, because=cause)) if fault and cause else verdict
 
 
-def _fault_of_a_claim(facts: PodFacts) -> Diagnosis | None:
-    claims = (facts.lookup.get(kinds.CLAIM, facts.ref.namespace, name) for name in facts.pod.claims)
-    verdicts = [facts.lookup.judged(claim).verdict for claim in claims if isinstance(claim, Entry)]
-    return worst(verdict for verdict in verdicts if verdict.diagnosis).diagnosis
+def _is_overdue(awaited: Entry, facts: PodFacts) -> bool:
+    return facts.lookup.has_passed(awaited.metadata.created + LONGEST_WAY)
 
 
-def _with_absent_configuration(diagnosis: Diagnosis, facts: PodFacts) -> Diagnosis:
+def _of_its_claims(verdict: Verdict, fault: Diagnosis, facts: PodFacts) -> Verdict:
+    lookup = facts.lookup
+    found = (lookup.get(kinds.CLAIM, facts.ref.namespace, name) for name in facts.pod.claims)
+    judged = (lookup.judged(claim) for claim in found if isinstance(claim, Entry))
+    unbound = [claim for claim in judged if claim.verdict.diagnosis]
+    of_claims = worst(claim.verdict for claim in unbound)
+    are_coming = of_claims.health is Health.PROGRESSING and all(
+        is_being_provisioned(lookup.events(claim.ref)) and not _is_overdue(claim.entry, facts) for claim in unbound
+    )
+    if are_coming and verdict.health is Health.FAILING:
+        verdict = held_up(fault, "its volume to be provisioned")
+    return _because(verdict, of_claims.diagnosis)
+
+
+def _of_absent_configuration(verdict: Verdict, fault: Diagnosis, facts: PodFacts) -> Verdict:
     namespace = facts.ref.namespace
-    if found := _ABSENT_KEY.search(diagnosis.symptom):
+    if found := _ABSENT_KEY.search(fault.symptom):
         key, kind_name, name = found.groups()
-        holder = ref_to((kinds.SECRET if kind_name == "Secret" else kinds.CONFIG_MAP), namespace, name)
+        kind = kinds.SECRET if kind_name == "Secret" else kinds.CONFIG_MAP
+        holder = ref_to(kind, namespace, name)
+        changed = facts.lookup.written(kind, namespace, name).changed
+        last_try = next((event.time for event in facts.events if found[0] in event.message), None)
+        if changed and last_try and last_try < changed and not facts.lookup.has_passed(changed + SLOW):
+            return retrying(fault, f"{holder} has changed")
         step = Step("Add the key, or use one of those that it has", kubectl("describe", holder))
         lack = Diagnosis(Code.NOT_FOUND, holder, f"it has no key {key}", step=step)
-        return replace(diagnosis, because=lack, names_its_cause=True)
-    found = _ABSENT_OBJECT.search(diagnosis.symptom)
+        return replace(verdict, diagnosis=replace(fault, because=lack, names_its_cause=True))
+    found = _ABSENT_OBJECT.search(fault.symptom)
     if not found:
-        return diagnosis
-    name = found[2]
-    if found[1] == "configmap":
-        suggestion = facts.did_you_mean(kinds.CONFIG_MAP, name)
-        absence = facts.absence_of(kinds.CONFIG_MAP, name, suggestion)
-        return replace(diagnosis, because=absence, names_its_cause=not suggestion)
-    secret = [Key(kinds.SECRET.name, namespace, name)]
-    producers = (each for kind in kinds.PRODUCERS for each in those_known(facts.lookup.pointing_at(kind, secret)))
-    fault = next(filter(None, (facts.lookup.judged(producer).verdict.diagnosis for producer in producers)), None)
-    absence = replace(facts.absence_of(kinds.SECRET, name), because=fault)
-    return replace(diagnosis, because=absence, names_its_cause=not fault)
+        return verdict
+    kind, name = kinds.SECRET if found[1] == "secret" else kinds.CONFIG_MAP, found[2]
+    # The kubelet waits up to two minutes between its tries to mount a volume.
+    there = facts.lookup.get(kind, namespace, name)
+    if isinstance(there, Entry) and not facts.lookup.has_passed(
+        there.metadata.created + timedelta(seconds=A_SLOW_RETRY)
+    ):
+        return retrying(fault, f"{there.ref} has been made")
+    if kind == kinds.SECRET:
+        return _of_an_absent_secret(fault, name, facts, is_known_absent=there is ABSENT)
+    suggestion = facts.did_you_mean(kind, name)
+    absence = facts.absence_of(kind, name, suggestion)
+    return replace(verdict, diagnosis=replace(fault, because=absence, names_its_cause=not suggestion))
+
+
+def _of_an_absent_secret(fault: Diagnosis, name: str, facts: PodFacts, *, is_known_absent: bool) -> Verdict:
+    lookup = facts.lookup
+    secret = [Key(kinds.SECRET.name, facts.ref.namespace, name)]
+    producers = [
+        lookup.judged(each) for kind in kinds.PRODUCERS for each in those_known(lookup.pointing_at(kind, secret))
+    ]
+    of_producers = worst(producer.verdict for producer in producers)
+    absence = replace(facts.absence_of(kinds.SECRET, name), because=of_producers.diagnosis)
+    fault = replace(fault, because=absence, names_its_cause=not of_producers.diagnosis)
+    if producers and not _is_overdue(facts.entry, facts):
+        if of_producers.health is Health.PROGRESSING:
+            return held_up(fault, f"{producers[0].ref} to make its Secret")
+        if of_producers.health is Health.HEALTHY and not (of_producers.rest or is_known_absent):
+            return retrying(fault, f"{producers[0].ref} is ready by now")
+    return Verdict(Health.FAILING, fault)
 
 
 def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
@@ -139,53 +155,38 @@ def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
     return None
 
 
-def _unreachable_service(diagnosis: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]) -> Diagnosis | None:
-    """If two Services would explain the complaint, neither is named."""
-    complaints = network_complaints(diagnosis)
-    if not complaints:
-        return None
-    namespace = facts.ref.namespace
-    for name in _local_names(_found(_UNRESOLVED, complaints), namespace):
-        if facts.lookup.get(kinds.SERVICE, namespace, name) is ABSENT:
-            return facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name))
-    faults = [_why_down(service, facts, came_from) for service in _services_meant(complaints, facts)]
-    found = list(filter(None, faults))
-    return found[0] if len(found) == 1 else None
+def _of_its_dependencies(
+    verdict: Verdict, fault: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]
+) -> Verdict | None:
+    """For a fault of the application itself. If two Services would explain it, neither is named."""
+    is_to_be_tried_again = verdict.health is Health.FAILING and not facts.pod.finished
+    if is_to_be_tried_again and (change := mends.outdating(fault, mends.changes_to(facts), facts)):
+        return mends.after(change, fault, facts)
+    if fault.code is Code.OOM_KILLED or len(came_from) > _LONGEST_CHAIN:
+        return verdict
+    for name in hosts.unresolved_names(fault, facts):
+        if facts.lookup.get(kinds.SERVICE, facts.ref.namespace, name) is ABSENT:
+            return _because(verdict, facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name)))
+    complained_of = hosts.services_complained_of(fault, facts)
+    needed = complained_of or (hosts.services_perhaps_needed(fault, facts) if is_to_be_tried_again else [])
+    states = [_state_of(service, fault, facts, came_from) for service in needed]
+    outages = [state for state in states if isinstance(state, _Outage)]
+    if is_to_be_tried_again and outages and all(outage.is_passing for outage in outages):
+        awaited = outages[0].diagnosis
+        return _because(held_up(fault, f"{awaited.subject} to come up"), awaited)
+    if outages:
+        return _because(verdict, outages[0].diagnosis) if complained_of and len(outages) == 1 else verdict
+    comings = [state for state in states if isinstance(state, Mend)]
+    if is_to_be_tried_again and (coming := mends.outdating(fault, comings, facts)):
+        return mends.after(coming, fault, facts)
+    return verdict
 
 
-def _services_meant(complaints: Sequence[str], facts: PodFacts) -> Iterator[Entry]:
-    """Those that the complaints name. If they name no host at all, those that the pod's variables name."""
-    namespace = facts.ref.namespace
-    names = set(_local_names([host for pattern in _HOSTS for host in _found(pattern, complaints)], namespace))
-    addresses = set(_found(_ADDRESS, complaints))
-    services = those_known(facts.lookup.all(kinds.SERVICE, namespace))
-    meant = [
-        each for each in services if each.ref.name in names or str(each.resource.get("spec.clusterIP")) in addresses
-    ]
-    names_a_host = any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
-    if not (meant or names_a_host) and (template := facts.template):
-        meant = [service for service in services if service.ref.name in template.hosts]
-    for service in meant:
-        facts.lookup.rely_on(service)
-        selector = selector_of(service)
-        if selector and not selector.matches(facts.pod.metadata.labels):
-            yield service
+def _state_of(service: Entry, fault: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]) -> _Outage | Mend | None:
+    """Why it does not serve, or since when it does. None if that cannot be told.
 
-
-def _found(pattern: re.Pattern[str], lines: Sequence[str]) -> list[str]:
-    return [word.rstrip(".") for line in lines for word in pattern.findall(line)]
-
-
-def _local_names(hosts: Sequence[str], namespace: str) -> Iterator[str]:
-    """The names of the Services of this namespace that the hosts stand for. A name with no dot can be nothing else."""
-    for host in hosts:
-        name, *domain = host.split(".")
-        if name not in _NO_HOSTS and domain[:2] in ([], [namespace], [namespace, "svc"]):
-            yield name
-
-
-def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> Diagnosis | None:
-    """The Service's own verdict may rest on the very pod that is being judged, so any pods are looked at directly."""
+    The Service's own verdict may rest on the very pod that is being judged, so any pods are looked at directly.
+    """
     lookup = facts.lookup
     selector = selector_of(service)
     assert selector
@@ -193,30 +194,52 @@ def _why_down(service: Entry, facts: PodFacts, came_from: tuple[Entry, ...]) -> 
     if isinstance(pods, Unknown):
         return None
     if not pods:
-        own = lookup.judged(service).verdict.diagnosis
+        own = lookup.judged(service).verdict
         step = step_for_an_empty_service(service, selector, lookup)
-        return Diagnosis(Code.NO_PODS, service.ref, "it has no pod", step=step, because=own.because if own else None)
+        because = own.diagnosis.because if own.diagnosis else None
+        emptiness = Diagnosis(Code.NO_PODS, service.ref, "it has no pod", step=step, because=because)
+        return _Outage(emptiness, is_passing=own.health is Health.PROGRESSING)
     likeliest_to_serve = sorted(pods, key=lambda pod: not (isinstance(pod.object, Pod) and pod.object.ready))
     suspects = [
         PodFacts.of(pod, pod.object, lookup)
         for pod in likeliest_to_serve[:_MOST_PODS_JUDGED]
         if isinstance(pod.object, Pod)
     ]
-    verdicts = [pod_symptom(suspect) for suspect in suspects]
-    if any(verdict.health is Health.HEALTHY for verdict in verdicts):
-        return leads_to_no_port(service, pods)
-    verdict = worst(verdicts)
-    culprit = suspects[verdicts.index(verdict)]
-    if culprit.entry in came_from:  # Two that wait for each other have no root.
-        return None
-    if len(came_from) < _LONGEST_WAY:
-        verdict = with_its_root(verdict, culprit, (*came_from, facts.entry))
-    step = Step(
-        "See how far its pods are", kubectl("get", ref_to(kinds.POD, service.ref.namespace), "-l", str(selector))
-    )
+    symptoms = [next(symptoms_of(suspect)) for suspect in suspects]
+    serving = [suspect for suspect, each in zip(suspects, symptoms, strict=True) if each.health is Health.HEALTHY]
+    if not serving:
+        culprit = suspects[symptoms.index(worst(symptoms))]
+        if culprit.entry in came_from:  # Two that wait for each other have no root.
+            return None
+        verdict = pod_verdict(culprit, (*came_from, facts.entry))
+        if verdict.health is not Health.HEALTHY:
+            return _outage_of(service, selector, culprit, verdict)
+        serving = [culprit]
+    dead_end = leads_to_no_port(service, pods)
+    return _Outage(dead_end) if dead_end else _coming_of(service, serving, fault)
+
+
+def _outage_of(service: Entry, selector: Selector, culprit: PodFacts, verdict: Verdict) -> _Outage:
+    lookup = culprit.lookup
+    pods = kubectl("get", ref_to(kinds.POD, service.ref.namespace), "-l", str(selector))
     because = with_next_step(verdict, culprit).diagnosis
     workload = next((owner for owner in lookup.owners(culprit.entry) if owner.ref.is_a(*REVISED)), None)
     if because and workload and verdict.health is Health.FAILING:
         because = replace(because, change=lookup.change_of(workload))
         because = replace(because, step=way_back(because, workload) or because.step)
-    return Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)
+    step = Step("See how far its pods are", pods)
+    diagnosis = Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)
+    # A startup probe says itself how long a start may take, and ends one that takes longer.
+    has_time_left = verdict.code is Code.STARTING or not _is_overdue(culprit.entry, culprit)
+    return _Outage(diagnosis, is_passing=verdict.health is Health.PROGRESSING and has_time_left)
+
+
+def _coming_of(service: Entry, serving: list[PodFacts], fault: Diagnosis) -> Mend:
+    """When its clients could first count on it. With no probe, a pod is ready well before its program listens."""
+    first = min(serving, key=lambda pod: pod.since("Ready"))
+    is_probed = any(each.spec.readiness_probe or each.spec.startup_probe for each in first.containers)
+    is_by_name = any(map(hosts.CANNOT_RESOLVE.search, fault.quoted_lines))
+    lag = max(_TIME_TO_RESOLVE if is_by_name else _TIME_TO_ROUTE, timedelta() if is_probed else FAIR_START)
+    news = f"{service.ref} has come up" if is_probed else f"{service.ref}, which has no probe, has only just started"
+    since = max(first.since("Ready"), service.metadata.created)
+    return Mend(news, since + lag, is_the_cause=True)

@@ -1,5 +1,6 @@
 """Judges claims."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from kdtui.model.health.facts import A_RETRY, NO_CURE, SLOW, Facts, kubectl, well_but
@@ -36,6 +37,11 @@ def judge_claim(facts: Facts) -> Verdict:
         return facts.failing(Code.CANNOT_PROVISION, refusal.message, patience=patience)
     symptom = _silent_provisioner(facts) or (word.message if word else facts.status.message)
     return facts.lasting_from(facts.entry.metadata.created + SLOW, Code.UNBOUND_CLAIM, symptom)
+
+
+def is_being_provisioned(events: Sequence[ClusterEvent]) -> bool:
+    """A provisioner has answered the request for a claim's volume."""
+    return any(event.reason in ("Provisioning", "ProvisioningSucceeded") for event in events)
 
 
 def _has_no_class(facts: Facts, refusal: ClusterEvent | None) -> Verdict | None:

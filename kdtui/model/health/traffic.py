@@ -1,32 +1,25 @@
 """Judges what leads traffic to pods: Services, Ingresses and routes, and the policies that may keep it out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
 from kdtui.model.health.custom.judge import judge_custom_resource
-from kdtui.model.health.edges import backends_of, label_keys, selector_keys, selector_of, tls_secrets_of
+from kdtui.model.health.edges import backends_of, label_keys, selector_of, tls_secrets_of
+from kdtui.model.health.empty_services import TASKS, judge_empty_service
 from kdtui.model.health.facts import Facts, kubectl, worst_child
-from kdtui.model.health.lookup import ABSENT, Lookup, Obstacle, Unknown, those_known
+from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.tree import Entry
 from kdtui.model.verdict import HEALTHY, Code, Diagnosis, Health, Hint, Rest, Step, Verdict, worst
 
 Port = int | str
 
-# In the order in which they are looked for. The lists of the last two are often long.
-_BEHIND_SERVICES = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB, kinds.JOB)
-_TASKS = (kinds.JOB, kinds.CRON_JOB)
 _TIME_FOR_A_LOAD_BALANCER = timedelta(minutes=5)
 _TIME_FOR_AN_INGRESS = timedelta(seconds=60)
-_NEAR_ENOUGH = 0.6
-_MOST_COMPARED = 500
 
 
 def judge_service(facts: Facts) -> Verdict:
@@ -39,12 +32,12 @@ def judge_service(facts: Facts) -> Verdict:
     if isinstance(pods, Unknown):
         return Verdict(Health.UNKNOWN, Diagnosis(Code.NO_PODS, facts.ref, f"its pods are unknown: {pods.obstacle}"))
     if not pods:
-        idle = _without_pods(facts, selector)
+        idle = judge_empty_service(facts, selector)
         return address if idle.rest and address.diagnosis else idle
     if dead_end := leads_to_no_port(facts.entry, pods):
         return Verdict(Health.FAILING, dead_end)
     # A chart's migration often has the labels of its application, but a Job serves no traffic.
-    serving = worst_child(tree for tree in facts.lookup.trees_of(pods) if not tree.ref.is_a(*_TASKS))
+    serving = worst_child(tree for tree in facts.lookup.trees_of(pods) if not tree.ref.is_a(*TASKS))
     verdict = address if serving.health is Health.UNKNOWN else worst([address, serving])
     hints = filter(None, [_doubtful_port(facts.entry, pods), _closed_port(facts, pods[0])])
     return replace(verdict, hints=tuple(hints))
@@ -60,95 +53,6 @@ def _address(facts: Facts) -> Verdict:
         step = Step("Mend what the cloud refuses, or correct the Service", kubectl("edit", facts.ref))
         return facts.failing(Code.NO_ADDRESS, f"its load balancer has no address: {refusal.message}", step=step)
     return facts.awaiting(Code.NO_ADDRESS, "its load balancer has no address yet")
-
-
-def _without_pods(facts: Facts, selector: Selector) -> Verdict:
-    workloads = workloads_selected(facts.ref.namespace, selector, facts.lookup)
-    if isinstance(workloads, Unknown):
-        # It is not final, since a pod may yet come. A dump often lacks a kind, which is no reason for exit code 3.
-        code = Code.NO_PODS if workloads.obstacle is Obstacle.NOT_SAVED else Code.UNCHECKED
-        symptom = f"it selects no pod, and whether that is meant depends on {workloads.what}: {workloads.obstacle}"
-        return Verdict(Health.UNKNOWN, Diagnosis(code, facts.ref, symptom, step=facts.step_to_learn(workloads)))
-    if not workloads:  # A wait bears it, since its workload may simply not have been applied yet.
-        symptom = f"its selector {selector} matches no pod{_near_miss(facts, selector)}"
-        step = Step("Correct the selector, or delete the Service", kubectl("edit", facts.ref))
-        return facts.failing(Code.NO_PODS, symptom, step=step)
-    if expected := next(filter(_should_have_pods, workloads), None):
-        step = Step("See why it has none", kubectl("describe", expected.ref))
-        symptom = f"waits for the pods of {expected.ref}"
-        diagnosis = Diagnosis(Code.NO_PODS, facts.ref, symptom, step=step, is_lasting=True, awaits=expected.ref)
-        of_workload = facts.lookup.judged(expected).verdict
-        if of_workload.health is Health.FAILING and (fault := of_workload.diagnosis):
-            return Verdict(Health.FAILING, replace(diagnosis, because=fault, patience=fault.patience))
-        return Verdict(Health.PROGRESSING, diagnosis)
-    return Verdict(Health.HEALTHY, rest=Rest.IDLE_WORKLOAD, rest_subject=str(workloads[0].ref))
-
-
-def workloads_selected(namespace: str, selector: Selector, lookup: Lookup) -> Sequence[Entry] | Unknown:
-    """Those whose pods it would select, of the first kind that has any."""
-    keys = selector_keys(namespace, selector)
-    unknown = None
-    for kind in _BEHIND_SERVICES:
-        candidates = lookup.pointing_at(kind, keys)
-        if isinstance(candidates, Unknown):
-            unknown = unknown or candidates
-        elif selected := [workload for workload in candidates if _would_select(selector, workload)]:
-            return selected
-    selected = [workload for workload in lookup.other_workloads(namespace) if _would_select(selector, workload)]
-    for workload in selected:
-        lookup.rely_on(workload)
-    return selected or unknown or []
-
-
-def step_for_an_empty_service(service: Entry, selector: Selector, lookup: Lookup) -> Step:
-    """For one that a client needs."""
-    for workload in those_known(workloads_selected(service.ref.namespace, selector, lookup)):
-        if _should_have_pods(workload):
-            return Step("See why it has no pod", kubectl("describe", workload.ref))
-        if workload.ref.is_a(kinds.DEPLOYMENT, kinds.STATEFUL_SET):
-            return Step("Scale its workload up", kubectl("scale", workload.ref, "--replicas=1"))
-    return Step("Correct its selector", kubectl("edit", service.ref))
-
-
-def _would_select(selector: Selector, workload: Entry) -> bool:
-    template = workload.resource.template
-    return template is not None and selector.matches(template.labels)
-
-
-def _should_have_pods(workload: Entry) -> bool:
-    if workload.ref.is_a(*_TASKS):
-        return False
-    _, wanted = replica_counts(workload) or (0, workload.resource.count("spec.replicas", 1))
-    return wanted > 0
-
-
-def _near_miss(facts: Facts, selector: Selector) -> str:
-    """Names the workload whose labels are most alike, if there is one such."""
-    servers = (kind for kind in _BEHIND_SERVICES if kind not in _TASKS)
-    workloads = [each for kind in servers for each in those_known(facts.lookup.all(kind, facts.ref.namespace))]
-    candidates = [
-        (_likeness(selector, template.labels), workload, template.labels)
-        for workload in workloads[:_MOST_COMPARED]
-        if (template := workload.resource.template)
-    ]
-    candidates.sort(key=lambda candidate: candidate[0], reverse=True)
-    is_a_tie = len(candidates) > 1 and candidates[0][0] == candidates[1][0]
-    if not candidates or is_a_tie or candidates[0][0] < _NEAR_ENOUGH:
-        return ""
-    _, workload, labels = candidates[0]
-    facts.lookup.rely_on(workload)
-    unmet = (term.key for term in selector.requirements if not term.matches(labels))
-    theirs = ", ".join(f"{key}={labels[key]}" if key in labels else f"no {key}" for key in unmet)
-    return f"; {workload.ref} has {theirs}"
-
-
-def _likeness(selector: Selector, labels: Mapping[str, str]) -> float:
-    def of_term(key: str, wanted: str) -> float:
-        if key not in labels:  # The value may be there under another key.
-            return _NEAR_ENOUGH if wanted in labels.values() else _NEAR_ENOUGH / 2
-        return SequenceMatcher(None, wanted, str(labels[key])).ratio()
-
-    return sum(of_term(term.key, term.values[0]) for term in selector.requirements) / len(selector.requirements)
 
 
 def leads_to_no_port(service: Entry, pods: Sequence[Entry]) -> Diagnosis | None:

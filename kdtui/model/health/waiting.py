@@ -1,36 +1,41 @@
-"""The policy of `kdtui wait`: which verdicts stand between a spec and each goal, and how long each is borne.
+"""The policy of `kdtui wait`: which verdicts stand between a spec and being ready, and how long each is borne.
 
 It judges nothing itself. It leaves out what the wait was not given or what is not of this deploy, and it remembers what
 has come and gone.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from datetime import datetime, timedelta
 from enum import IntEnum, auto
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.errors import InputError, did_you_mean
+from kdtui.model.health.containers import A_WHILE
 from kdtui.model.health.facts import NO_CURE
-from kdtui.model.health.jobs import ending_of
+from kdtui.model.health.mends import CRASHES
+from kdtui.model.health.probes import first_liveness_probe
 from kdtui.model.health.wording import NOT_JUDGED, cause_of, note_of, place, rest_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.kubernetes.objects import Identity, Ref, Resource
-from kdtui.model.kubernetes.pod import Exit, Pod
+from kdtui.model.kubernetes.objects import ClusterEvent, Identity, Ref
+from kdtui.model.kubernetes.pod import Container, Pod
 from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy
+from kdtui.model.time import brief
 from kdtui.model.tree import Presence, SpecStatus, TreeNode
-from kdtui.model.verdict import Code, Diagnosis, Health, Rest
+from kdtui.model.verdict import Code, Health, Rest, Verdict
 
 Skip = tuple[str, str, str]
 """A group, a kind in lower case, and a name. A group of * is any."""
-Endings = Mapping[tuple[str, str], Exit | None]
-"""How each container ended, by pod UID and name."""
+Runs = Set[tuple[str, str, int]]
+"""By their pod's UID, their container's name, and their number."""
 
 _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
+_A_CRASH_LOOP = 3
+_A_CRASH_LOOP_AFTER_A_MEND = 2  # The kubelet may take minutes for each try by then.
+_WITHIN_A_MINUTE = timedelta(seconds=75)  # Of a pod's being ready, with a default period to spare.
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
 
 
@@ -52,6 +57,7 @@ class Finding(Struct, frozen=True):
     patience: float = 0  # For how many seconds a STUCK one is borne.
     last_lines: tuple[str, ...] = ()  # For a blocker that is gone.
     notices: tuple[str, ...] = ()  # What the user should know, even of a wait that ends well.
+    is_untested: bool = False  # It is MET, but has a test to come.
 
     @property
     def exit_code(self) -> int:
@@ -69,11 +75,17 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     now: datetime
     began: datetime
     deployed: datetime  # When the spec's newest revision was made.
-    crashes: int  # A container that has crashed so many times, and goes on doing so, is a lasting fault.
+    deadline: datetime
+    crashes: int | None  # If set, a container that has crashed so many times is in a loop, whatever it waits for.
+    excused: Mapping[tuple[str, str], int]  # By pod UID and container: how many of its runs say nothing of this deploy.
+    ended_after_ready: Runs  # Those that the wait has seen ready, and then end.
+    awaits_probes: bool
     patience: float | None  # If set, it takes the place of each fault's own.
     needs_images: bool  # The manifests' images must be those that run.
     declared: Declared
     is_named: bool  # The spec's roots were asked for, and are not just the owners of what it matched.
+    has_targets: bool  # They were asked for one by one, and not by way of manifests or a release.
+    operator_is_at_work: bool  # A custom resource among them is on its way, and may yet bring pods.
     pins: Mapping[Identity, Applied]  # What this run has applied, and has not yet seen ready.
     seen: Set[str]  # The UIDs of those of them that a watch has shown.
     job_outcomes: Mapping[Identity, JobOutcome]
@@ -113,7 +125,7 @@ def _met(root: TreeNode, note: str = "") -> Finding:
     return Finding(Outlook.MET, "ready", notices=(f"{root.ref}: {note}",) if note else ())
 
 
-def _stuck(root: TreeNode, reason: str, message: str, facts: WaitFacts) -> Finding:
+def stuck(root: TreeNode, reason: str, message: str, facts: WaitFacts) -> Finding:
     patience = NO_CURE if facts.patience is None else facts.patience
     return Finding(Outlook.STUCK, f"{root.ref}: {message}", root, (*root.ref.identity, reason), patience)
 
@@ -122,14 +134,18 @@ def _lost(root: TreeNode, message: str, blocker: TreeNode | None = None) -> Find
     return Finding(Outlook.LOST, f"{root.ref}: {message}", blocker, root.ref.identity)
 
 
-def _patience_for(diagnosis: Diagnosis, facts: WaitFacts) -> float | None:
-    if diagnosis.patience is None or facts.patience is None:
-        return diagnosis.patience
-    # --patience is for pods that cannot start. It must not cut short an application that is slow to.
-    return max(facts.patience, diagnosis.patience) if diagnosis.code is Code.NOT_READY else facts.patience
-
-
-# --for ready, and --for applied.
+def patience_for(verdict: Verdict, facts: WaitFacts) -> float | None:
+    """None if no clock runs. It does not while the obstacle is itself on its way, unless --patience is given."""
+    diagnosis = verdict.diagnosis
+    if not diagnosis or diagnosis.patience is None:
+        return None
+    if facts.patience is not None:
+        # --patience is for pods that cannot start. It must not cut short an application that is slow to.
+        return max(facts.patience, diagnosis.patience) if diagnosis.code is Code.NOT_READY else facts.patience
+    may_get_pods = diagnosis.code is Code.NO_PODS and facts.operator_is_at_work
+    if verdict.health is Health.PROGRESSING or may_get_pods:
+        return None
+    return max(diagnosis.patience, diagnosis.root.patience or 0)
 
 
 def readiness(root: TreeNode, facts: WaitFacts) -> Finding:
@@ -179,7 +195,10 @@ def _is_not_what_was_applied(root: TreeNode, facts: WaitFacts) -> Finding | None
 
 def _is_not_in_sight(root: TreeNode, facts: WaitFacts) -> Finding | None:
     if root.status.state is State.NOT_FOUND:
-        if root.verdict.rest:
+        as_of = root.verdict.as_of
+        if as_of and _is_of_this_deploy(as_of, facts):
+            return _by_its_verdict(root, facts)
+        if root.verdict.rest and not as_of:
             return _met(root, rest_of(root.verdict))
         message = root.entry.note or f"{root.ref} does not exist yet"
         if root.ref.is_a(kinds.JOB) and facts.declared.of(root.ref):
@@ -189,11 +208,16 @@ def _is_not_in_sight(root: TreeNode, facts: WaitFacts) -> Finding | None:
         case Presence.PENDING if facts.is_named:
             return Finding(Outlook.OPEN, f"{root.ref}: loading")
         case Presence.FETCHED if facts.is_named:
-            return _stuck(root, "unwatched", "its status cannot be watched", facts)
+            return stuck(root, "unwatched", "its status cannot be watched", facts)
         case Presence.UNREADABLE if root.verdict.health is Health.HEALTHY:
             unseen = "A rollout that makes no pod is not seen."
             return _met(root, f"it cannot be read, so only its pods are judged. {unseen}")
     return None
+
+
+def _is_of_this_deploy(ended: datetime, facts: WaitFacts) -> bool:
+    """A migration ends shortly before the wait begins, or shortly before the revision that needs it is made."""
+    return facts.began - ended <= _ONE_DEPLOY or abs(facts.deployed - ended) <= _ONE_DEPLOY
 
 
 def _runs_other_images(root: TreeNode, facts: WaitFacts) -> Finding | None:
@@ -202,7 +226,7 @@ def _runs_other_images(root: TreeNode, facts: WaitFacts) -> Finding | None:
     if differences := _other_images(root, facts):
         return Finding(Outlook.OPEN, f"{root.ref} {differences}")
     if root.verdict.rest in (Rest.ON_DELETE, Rest.PARTITIONED):
-        return _stuck(root, "held-back", f"it is {rest_of(root.verdict)}, so its old pods stay", facts)
+        return stuck(root, "held-back", f"it is {rest_of(root.verdict)}, so its old pods stay", facts)
     return None
 
 
@@ -212,7 +236,7 @@ def _is_a_task_without_an_outcome(root: TreeNode, facts: WaitFacts) -> Finding |
     target = facts.declared.of(root.ref)
     # Among manifests, a Job is shipped suspended. Asked for by name, it is one that will not run.
     if root.ref.is_a(kinds.JOB) and root.verdict.rest is Rest.SUSPENDED and not target:
-        return _stuck(root, "suspended", "it is suspended", facts)
+        return stuck(root, "suspended", "it is suspended", facts)
     # A pod that is meant to end is Ready long before its outcome is known. A hook is there for its outcome.
     pod = root.pod
     if not pod or pod.spec.restart_policy not in ("Never", "OnFailure") or pod.finished:
@@ -272,7 +296,9 @@ _READINESS = (
 def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     verdict = root.verdict
     if verdict.health is Health.HEALTHY:
-        return _met(root, note_of(verdict))
+        # Many controllers never give an Ingress an address, so that is news only to whoever asked about the Ingress.
+        is_routine = verdict.rest is Rest.NO_ADDRESS and not facts.has_targets
+        return _met(root, "" if is_routine else note_of(verdict))
     blocker = _blocker(root)
     diagnosis = verdict.diagnosis
     if not diagnosis:
@@ -282,38 +308,98 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     key = (*root.ref.identity, diagnosis.code)
     if diagnosis.code in _DEAD_ENDS or (diagnosis.code is Code.UNCHECKED and diagnosis.is_final):
         return Finding(Outlook.DEAD_END, message, blocker, key)
-    if diagnosis.is_final or _has_failed_for_good(root, blocker, facts):
+    # A controller replaces a pod that has failed. A bare one has nobody to do that.
+    has_ended_badly = root.pod is not None and root.pod.finished and verdict.health is Health.FAILING
+    if diagnosis.is_final or has_ended_badly:
         return Finding(Outlook.LOST, message, blocker, root.ref.identity)
-    patience = _patience_for(diagnosis, facts)
+    # A client crashes for as long as its dependency fails, so the dependency's fault says how long that is borne.
+    if diagnosis.code in CRASHES and diagnosis.root.patience and facts.crashes is None:
+        verdict = replace(verdict, diagnosis=replace(diagnosis, patience=diagnosis.root.patience))
+    elif _crashes_too_much(verdict, blocker, facts):
+        return Finding(Outlook.LOST, message, blocker, root.ref.identity)
+    patience = patience_for(verdict, facts)
     if patience is None:
         return Finding(Outlook.OPEN, message, blocker)
     return Finding(Outlook.STUCK, message, blocker, key, patience)
 
 
-def _has_failed_for_good(root: TreeNode, blocker: TreeNode, facts: WaitFacts) -> bool:
+def _crashes_too_much(verdict: Verdict, blocker: TreeNode, facts: WaitFacts) -> bool:
     pod = blocker.pod
-    if not pod or root.verdict.health is not Health.FAILING:
-        return False
-    if pod.finished:  # A controller replaces such a pod. A bare one has nobody to do that.
-        return blocker is root
+    counts = verdict.health is Health.FAILING or (facts.crashes is not None and _awaits_a_dependency(verdict))
     # A Job's backoffLimit decides how often it may fail, so --crashes does not apply to it.
-    is_of_a_job = any(owner.is_a(kinds.JOB) for owner in pod.metadata.owner_references)
-    return not is_of_a_job and _crashes(pod, facts.began) >= facts.crashes
+    if not (pod and counts) or pod.finished or any(owner.is_a(kinds.JOB) for owner in pod.metadata.owner_references):
+        return False
+    return any(_is_one_crash_too_many(container, pod, facts) for container in pod.containers)
 
 
-def _crashes(pod: Pod, began: datetime) -> int:
-    """Of the worst container that is down now, or has crashed during the wait. One that a probe kills is never down."""
-    counts = [0]
-    for container in pod.containers:
-        run = container.crash
-        if not run:
+def _is_one_crash_too_many(container: Container, pod: Pod, facts: WaitFacts) -> bool:
+    """It is down now, or has crashed during the wait. One that a probe kills is never down."""
+    run = container.crash
+    if not (run and run.exit):
+        return False
+    # The kubelet keeps no times of a run whose end restarted all containers.
+    has_crashed_lately = run.ended_at is None or run.ended_at > facts.began
+    if container.status.state.running and not has_crashed_lately:
+        return False
+    excused = facts.excused.get((pod.metadata.uid, container.name), 0)
+    crashes = run.number + 1 - excused
+    if facts.crashes is not None:
+        return crashes >= facts.crashes
+    was_ready = (pod.metadata.uid, container.name, run.number) in facts.ended_after_ready
+    if was_ready and run.exit.lasted >= A_WHILE:
+        return crashes > 0
+    return crashes >= _A_CRASH_LOOP_AFTER_A_MEND and run.number + 1 >= _A_CRASH_LOOP
+
+
+def _awaits_a_dependency(verdict: Verdict) -> bool:
+    fault = verdict.diagnosis
+    return verdict.health is Health.PROGRESSING and fault is not None and fault.code in CRASHES and bool(fault.because)
+
+
+def excused_runs(root: TreeNode, facts: WaitFacts) -> dict[tuple[str, str], int]:
+    """For `WaitFacts.excused`: the crashes that came before a mend, or while a dependency was starting."""
+    excused = {}
+    for node in root.walk() if root.verdict.diagnosis else ():
+        verdict = node.verdict
+        is_excused = verdict.code is Code.RETRYING or (facts.crashes is None and _awaits_a_dependency(verdict))
+        for container in node.pod.containers if node.pod and is_excused else ():
+            if verdict.diagnosis and container.name == verdict.diagnosis.container and container.crash:
+                excused[node.ref.uid, container.name] = container.crash.number + 1
+    return excused
+
+
+def untested(
+    pods: Iterable[TreeNode], warnings_of: Callable[[Ref], Sequence[ClusterEvent]], facts: WaitFacts
+) -> Finding | None:
+    """For pods that are ready: what their liveness probes have yet to show. One that comes too late is only told of."""
+    awaited, too_late = [], []
+    for node in pods:
+        pod = node.pod
+        if not (
+            pod
+            and pod.is_live
+            and any(spec.liveness_probe for spec in (*pod.spec.containers, *pod.spec.init_containers))
+        ):
             continue
-        is_down = not container.status.state.running
-        # The kubelet keeps no times of a run whose end restarted all containers.
-        has_crashed_lately = run.ended_at is None or run.ended_at > began
-        if is_down or has_crashed_lately:
-            counts.append(run.number + 1)
-    return max(counts)
+        ready_since = pod.condition("Ready").last_transition_time or facts.now
+        probes = (first_liveness_probe(container, pod, warnings_of(node.ref)) for container in pod.containers)
+        for probe in (probe for probe in probes if probe and probe.shows_by > facts.now):
+            is_soon = probe.runs_by - ready_since <= _WITHIN_A_MINUTE and probe.shows_by < facts.deadline
+            if is_soon and facts.awaits_probes:
+                awaited.append((probe.shows_by, probe.container, node.ref.name))
+            elif probe.runs_by > facts.now:
+                too_late.append((probe.runs_by, probe.container, node.ref.name))
+    notices = []
+    if too_late:
+        due, container, name = max(too_late)
+        notices.append(
+            f"Pod/{name}: the liveness probe of {container} is not tested: it may first run in {brief(due - facts.now)}"
+        )
+    if awaited:
+        _, container, name = max(awaited)
+        message = f"ready; waits for the first liveness probe of {name}/{container}"
+        return Finding(Outlook.MET, message, notices=tuple(notices), is_untested=True)
+    return Finding(Outlook.MET, "ready", notices=tuple(notices)) if notices else None
 
 
 def _blocker(root: TreeNode) -> TreeNode:
@@ -347,75 +433,3 @@ def _is_same_image(declared: str, running: str) -> bool:
     """Admission may add a registry in front, or a digest behind."""
     without_digest = running if "@" in declared else running.partition("@")[0]
     return without_digest == declared or without_digest.endswith(f"/{declared}")
-
-
-# --for deleted, and --for terminated.
-
-
-def deletion(status: SpecStatus, facts: WaitFacts) -> list[Finding]:
-    for root in given_roots(status, facts):
-        if root.entry.presence is Presence.MISSING and not root.ref.api_version:
-            return [Finding(Outlook.LOST, root.entry.note)]  # A misspelt kind must not pass for a deleted object.
-    objects = [root for root in status.named_roots if not facts.skips(root.ref)]
-    for node in (*objects, *given_pods(status, facts)):
-        if node.status.state is not State.NOT_FOUND:
-            held = cause_of(node.verdict) if node.status.state is State.TERMINATING else ""
-            return [Finding(Outlook.OPEN, f"{node.ref} still exists" + (f": {held}" if held else ""), node)]
-    return [Finding(Outlook.MET, "deleted")]
-
-
-def termination(
-    status: SpecStatus, facts: WaitFacts, pods: Mapping[str, TreeNode], endings: Endings, container: str
-) -> list[Finding]:
-    """`pods` are all that the spec has listed during the wait, as last seen."""
-    roots = given_roots(status, facts)
-    if not pods:
-        return [_without_pods(root, facts) for root in roots] or [nothing_matches(status)]
-    names = {each.name for node in pods.values() if node.pod for each in node.pod.containers}
-    if container and container not in names:
-        raise InputError(f'There is no container "{container}".{did_you_mean(container, names)}')
-    found = [each for node in pods.values() if node.pod for each in _ended(node, node.pod, endings, container, facts)]
-    if not container:  # A Job may have more pods to come.
-        for job in filter(_is_an_unfinished_job, roots):
-            found.append(_is_at_rest(job, facts) or Finding(Outlook.OPEN, f"{job.ref} is running"))
-    unfinished = [finding for finding in found if finding.outlook in (Outlook.OPEN, Outlook.STUCK)]
-    return unfinished or found
-
-
-def _is_an_unfinished_job(root: TreeNode) -> bool:
-    job = root.entry.object
-    return root.ref.is_a(kinds.JOB) and isinstance(job, Resource) and not root.entry.deleted and not ending_of(job)
-
-
-def _is_at_rest(root: TreeNode, facts: WaitFacts) -> Finding | None:
-    if root.verdict.rest and root.ref.is_a(*kinds.WORKLOADS) and root.entry.object:
-        return _stuck(root, "at-rest", f"{rest_of(root.verdict)}, so nothing will end", facts)
-    return None
-
-
-def _without_pods(root: TreeNode, facts: WaitFacts) -> Finding:
-    if at_rest := _is_at_rest(root, facts):
-        return at_rest
-    if not root.entry.object or root.ref.is_a(kinds.JOB):
-        return readiness(root, facts)
-    return Finding(Outlook.OPEN, f"nothing matches: {root.ref} has no pod")
-
-
-def _ended(node: TreeNode, pod: Pod, endings: Endings, only: str, facts: WaitFacts) -> Iterator[Finding]:
-    diagnosis = node.verdict.diagnosis
-    patience = _patience_for(diagnosis, facts) if diagnosis and diagnosis.code is not Code.NOT_READY else None
-    for container in pod.containers:
-        is_meant = container.name == only if only else container.role in ("init", "regular")
-        if not is_meant:
-            continue
-        key = (node.ref.uid, container.name)
-        name = f"{node.ref.name}/{container.name}"
-        if ended := endings.get(key):
-            yield Finding(Outlook.LOST if ended.exit_code else Outlook.MET, f"{name}: {ended}", node, key)
-        elif key in endings or pod.finished:
-            fate = "ended" if pod.finished else "went"
-            yield Finding(Outlook.LOST, f"{name}: its pod {fate} before it did", node, key)
-        elif diagnosis and patience is not None:
-            yield Finding(Outlook.STUCK, f"{name}: {cause_of(node.verdict)}", node, (*key, diagnosis.code), patience)
-        else:
-            yield Finding(Outlook.OPEN, f"{name} has not ended", node)

@@ -36,6 +36,8 @@ _RESTS = {
     Rest.NO_ADDRESS: "it has no address",
     Rest.HOOK_OF_ANOTHER_OCCASION: "a {} hook, which a deploy does not make",
     Rest.HOOK_THAT_IS_GONE: "a {} hook, which is not there now",
+    Rest.JOB_THAT_IS_GONE: "it has been removed, and its events say that it had completed",
+    Rest.STANDBY: "its pods set their own labels, and none has {} now",
 }
 _UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status has no sign of health"}
 

@@ -3,11 +3,15 @@
 from msgspec.structs import replace
 
 from kdtui.model.health.facts import A_RETRY, NO_CURE, SLOW, Facts, first_verdict, kubectl, worst_child
+from kdtui.model.health.mends import changes_of_configuration
+from kdtui.model.health.room import under_its_quota
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import mappings
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.revisions import REVISED, is_observed, progress_of, replica_counts
+from kdtui.model.time import parse_time
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Health, Hint, Rest, Step, Verdict
 
@@ -54,7 +58,7 @@ def _refused(facts: Facts, message: str) -> Verdict:
     patience = A_RETRY if any(words in message for words in _PASSING_REFUSALS) else NO_CURE
     step = None
     if "quota" in message:
-        quotas = Ref("v1", "ResourceQuota", facts.ref.namespace)
+        quotas = ref_to(kinds.QUOTA, facts.ref.namespace)
         step = Step("Fit the pods' resources to the quota, or raise it", kubectl("describe", quotas))
     elif account := _ABSENT_ACCOUNT.search(message):
         creation = ("kubectl", "create", "serviceaccount", "-n", facts.ref.namespace, account[1])
@@ -63,7 +67,7 @@ def _refused(facts: Facts, message: str) -> Verdict:
         message = f"a LimitRange refuses its pods: {message}"
         ranges = Ref("v1", "LimitRange", facts.ref.namespace)
         step = Step("Fit the pods' resources to the LimitRange, or widen it", kubectl("describe", ranges))
-    return facts.failing(Code.CANNOT_CREATE, message, patience=patience, step=step)
+    return under_its_quota(facts.failing(Code.CANNOT_CREATE, message, patience=patience, step=step), facts)
 
 
 def _rest_of(facts: Facts) -> Rest | None:
@@ -136,9 +140,18 @@ def _is_paused_midway(facts: Facts) -> Verdict | None:
 
 
 def _has_passed_its_deadline(facts: Facts) -> Verdict | None:
+    """The controller goes on saying so until its pods have come further, also once the cause has been mended."""
     if facts.status.state is not State.FAILED:
         return None
-    if cause := _of_children(facts).diagnosis:
+    cause = _of_children(facts).diagnosis
+    conditions = mappings(facts.resource.get("status.conditions"))
+    passed = next(
+        (parse_time(each.get("lastUpdateTime")) for each in conditions if each.get("type") == "Progressing"), None
+    )
+    is_mended = any(passed and change.time >= passed for change in changes_of_configuration(facts))
+    if is_mended or (cause and cause.code is Code.RETRYING):
+        return None
+    if cause:
         return Verdict(
             Health.FAILING, replace(cause, symptom=f"{cause.symptom} ({facts.status.reason})", is_final=True)
         )
@@ -146,6 +159,13 @@ def _has_passed_its_deadline(facts: Facts) -> Verdict | None:
 
 
 def _cannot_create(facts: Facts) -> Verdict | None:
+    """A new pod that fails is what keeps the old ones, and their room, from being freed. So it outranks a refusal."""
+    refusal = _refusal_of(facts)
+    has_a_failing_pod = refusal is not None and _of_children(facts).health is Health.FAILING
+    return None if has_a_failing_pod and any(child.is_live for child in facts.children) else refusal
+
+
+def _refusal_of(facts: Facts) -> Verdict | None:
     if facts.ref.is_a(kinds.STATEFUL_SET, kinds.DAEMON_SET):
         _, wanted = replica_counts(facts.entry) or (0, 0)
         return cannot_create_pods(facts) if sum(bool(child.pod) for child in facts.children) < wanted else None

@@ -61,6 +61,7 @@ CRON_JOB = Kind("batch", "CronJob", "v1", "cronjobs", ("cj",))
 
 CONTROLLER_REVISION = Kind("apps", "ControllerRevision", "v1", "controllerrevisions")
 CONFIG_MAP = Kind("", "ConfigMap", "v1", "configmaps", ("cm",))
+QUOTA = Kind("", "ResourceQuota", "v1", "resourcequotas", ("quota",))
 NODE = Kind("", "Node", "v1", "nodes", ("no",), namespaced=False)
 INGRESS = Kind("networking.k8s.io", "Ingress", "v1", "ingresses", ("ing",))
 INGRESS_CLASS = Kind("networking.k8s.io", "IngressClass", "v1", "ingressclasses", namespaced=False)

@@ -34,6 +34,7 @@ class Resources(Wire, frozen=True):
 class Probe(Wire, frozen=True):
     initial_delay_seconds: int = 0
     period_seconds: int = 10
+    timeout_seconds: int = 1
     failure_threshold: int = 3
 
     @property

@@ -81,7 +81,7 @@ def template_of(spec: object) -> Template | None:
         images=images_of(pod_spec),
         digest=hash(encoded),
         main_image=main_image,
-        needs=_needs(pod_spec),
+        needs=needs_of(pod_spec),
         hosts=frozenset(host for _, value in literals for host in _HOST.findall(value)),
         credentials=tuple(found for name, value in (*literals, *flags) for found in credentials_of(name, value)),
     )
@@ -91,7 +91,7 @@ def images_of(pod_spec: object) -> Images:
     return tuple((str(each.get("name")), str(each["image"])) for each in _containers(pod_spec) if "image" in each)
 
 
-def _needs(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
+def needs_of(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
     volumes = mappings(pod_spec.get("volumes"))
     holders = [
         *volumes,

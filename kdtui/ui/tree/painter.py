@@ -196,7 +196,8 @@ class RowPainter(Struct, frozen=True):
 
     def _container(self, row: TreeRow, container: pods.Container) -> Text:
         state = container.status.state
-        health = health_of(container, self.now)
+        assert row.node
+        health = health_of(container, row.node.verdict)
         word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
         return joined(
             self._lead(row, health, plain(container.name)),

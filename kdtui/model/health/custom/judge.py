@@ -7,14 +7,14 @@ from kdtui.model.health.custom import meanings, signs, words
 from kdtui.model.health.custom.meanings import Clue
 from kdtui.model.health.custom.signs import Sign, name_in
 from kdtui.model.health.custom.words import Meaning
-from kdtui.model.health.facts import A_RETRY, NO_CURE, Facts, worst_child
+from kdtui.model.health.facts import A_RETRY, NO_CURE, SLOW, Facts, worst_child
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mapping, mappings
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.text import printable
 from kdtui.model.tree import TreeNode
-from kdtui.model.verdict import HEALTHY, UNKNOWN, Code, Diagnosis, Health, Rest, Unjudged, Verdict
+from kdtui.model.verdict import HEALTHY, UNKNOWN, Code, Diagnosis, Health, Rest, Step, Unjudged, Verdict
 
 # The groups with a dot that Kubernetes serves itself. Others under k8s.io, such as Gateway's, come from CRDs.
 _BUILT_IN_GROUPS = frozenset(
@@ -25,6 +25,24 @@ _BUILT_IN_GROUPS = frozenset(
         "storage",
     )
 )
+# The controllers of these kinds give every object a status. Many other kinds only hold settings, and never get one.
+_ALWAYS_WITH_A_STATUS = {
+    "argoproj.io": ("Application", "Rollout", "AnalysisRun", "Experiment", "Workflow"),
+    "cert-manager.io": ("Certificate", "CertificateRequest", "Issuer", "ClusterIssuer"),
+    "elasticsearch.k8s.elastic.co": ("Elasticsearch",),
+    "external-secrets.io": ("ExternalSecret",),
+    "flink.apache.org": ("FlinkDeployment", "FlinkSessionJob"),
+    "gateway.networking.k8s.io": ("Gateway", "GatewayClass"),
+    "helm.toolkit.fluxcd.io": ("HelmRelease",),
+    "kafka.strimzi.io": ("Kafka", "KafkaConnect", "KafkaConnector", "KafkaTopic", "KafkaUser"),
+    "keda.sh": ("ScaledObject", "ScaledJob"),
+    "kibana.k8s.elastic.co": ("Kibana",),
+    "kustomize.toolkit.fluxcd.io": ("Kustomization",),
+    "monitoring.coreos.com": ("Prometheus", "Alertmanager", "ThanosRuler"),
+    "postgresql.cnpg.io": ("Cluster",),
+    "serving.knative.dev": ("Service", "Configuration", "Revision", "Route"),
+    "source.toolkit.fluxcd.io": ("GitRepository", "OCIRepository", "Bucket", "HelmChart"),
+}
 _LONGEST_SYMPTOM = 300
 _MOST_REPLICAS = 2**31
 
@@ -58,6 +76,10 @@ def judge_custom_resource(facts: Facts) -> Verdict:
         return children if children.health is Health.PROGRESSING else own
     if facts.status.state is State.UNKNOWN:
         return _unreadable(facts, facts.status.message)
+    if not facts.resource.status and facts.ref.kind in _ALWAYS_WITH_A_STATUS.get(facts.ref.group, ()):
+        step = Step("See that its controller runs, and watches this namespace", ("kubectl", "get", "pods", "-A"))
+        symptom = "waits for its controller to give it a status"
+        return facts.lasting_from(facts.entry.metadata.created + SLOW, Code.RECONCILING, symptom, step=step)
     return replace(children, unjudged=Unjudged.NO_SIGN if facts.resource.status else Unjudged.NO_STATUS)
 
 

@@ -44,6 +44,8 @@ _VOCABULARIES: dict[tuple[str, str], Vocabulary] = {
         "Ready=False": Meaning.UNREADY,  # Its reason is why a certificate is needed. Issuing says if that fails.
         "Ready=False/Expired": Meaning.BAD,
     },
+    # Istio's message says that it "failed to assign" an address which is only pending.
+    ("gateway.networking.k8s.io", "Gateway"): {"Programmed=False/AddressNotAssigned": Meaning.BUSY},
     ("external-secrets.io", "ExternalSecret"): {"Ready=False": Meaning.BAD},
     ("bitnami.com", "SealedSecret"): {"Synced=False": Meaning.BAD},
     ("keda.sh", ""): {

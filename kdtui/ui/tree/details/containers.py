@@ -11,6 +11,7 @@ from kdtui.model.kubernetes.pod import Container
 from kdtui.model.kubernetes.usage import CPU, MEMORY, gauge
 from kdtui.model.masking.literals import masked_arguments, masked_literal
 from kdtui.model.time import brief
+from kdtui.model.verdict import Verdict
 from kdtui.ui.status_styles import glyph
 from kdtui.ui.tree.details.subject import Subject, facts, indented, muted, pairs, section, text_of, texts_of
 from kdtui.ui.tree.usage_text import usage_in_full
@@ -160,7 +161,7 @@ def containers(subject: Subject) -> Iterator[Text]:
     written = {each.get("name"): each for key in _LISTS for each in mappings(spec.get(key))}
     lines = []
     for container in pod.containers:
-        lines += _as_it_runs(container, subject.now)
+        lines += _as_it_runs(container, subject.node.verdict, subject.now)
         cpu, memory = (usage_in_full(gauge(each, pod, subject.samples, container.name)) for each in (CPU, MEMORY))
         lines += indented(facts(CPU=cpu, Memory=memory))
         lines += indented(_settings_of(written.get(container.name, {}), spec))
@@ -197,9 +198,9 @@ def _port(number: object, protocol: str, name: str) -> str:
     return f"{number}/{protocol} {name}".strip()
 
 
-def _as_it_runs(container: Container, now: datetime) -> list[Text]:
+def _as_it_runs(container: Container, of_its_pod: Verdict, now: datetime) -> list[Text]:
     status = container.status
-    health = health_of(container, now)
+    health = health_of(container, of_its_pod)
     role = muted("" if container.role == "regular" else container.role)
     ended = status.last_ended.exit if status.last_ended else None
     ago = f", {brief(now - ended.finished_at)} ago" if ended and ended.finished_at else ""
