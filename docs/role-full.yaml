@@ -8,6 +8,9 @@ rules:
     resources: [pods, events, services, configmaps, persistentvolumeclaims] # Of a ConfigMap, only metadata is asked for.
     verbs: [get, list, watch]
   - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
   - apiGroups: [""]

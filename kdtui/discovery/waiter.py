@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from msgspec import Struct
@@ -12,15 +12,14 @@ from msgspec.structs import replace
 
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
+from kdtui.discovery.wait_history import WaitHistory
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.events import Crashed, Event, JobEnded, StatusChanged, Terminated
 from kdtui.model.health import ending, waiting
 from kdtui.model.health.custom.judge import is_custom
-from kdtui.model.health.waiting import Finding, JobOutcome, Outlook, Skip, WaitFacts, skips_of, worst_finding
+from kdtui.model.health.probes import first_probes
+from kdtui.model.health.waiting import Finding, Outlook, Skip, WaitFacts, skips_of, worst_finding
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
-from kdtui.model.kubernetes.pod import Exit, Termination, transitions
 from kdtui.model.kubernetes.template import Template
 from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
@@ -35,58 +34,8 @@ _A_DAY = 86_400
 _SECONDS_TO_SPARE = 2  # Of the timeout, after a test that the wait has chosen to see.
 
 
-class WaitHistory:
-    """Remembers what a wait must not miss between two looks: ends of containers and Jobs, and restarts."""
-
-    def __init__(self, engine: Engine, *, keeps_pods: bool) -> None:
-        """With `keeps_pods`, also each pod in which a container ends, however soon it is gone."""
-        self._engine = engine
-        self._keeps_pods = keeps_pods
-        self._job_outcomes: dict[Identity, JobOutcome] = {}
-        self._last_lines: dict[str, tuple[str, ...]] = {}  # Of the latest crash under each owner, by its UID.
-        self.endings: dict[tuple[str, str], Exit | None] = {}
-        self.statuses_at_endings: dict[str, list[SpecStatus]] = defaultdict(list)
-        self.seen: set[str] = set()
-        self.restarted_specs: set[str] = set()
-        self.ended_after_ready: set[tuple[str, str, int]] = set()
-        self._ready_at: dict[str, datetime] = {}  # When each pod was last seen to become ready, by its UID.
-        for status in engine.statuses():
-            self._catch_up(status.roots, engine.clock(status.context))
-        engine.events.subscribe(self._heard)
-
-    @property
-    def job_outcomes(self) -> dict[Identity, JobOutcome]:
-        outcomes = self._job_outcomes.items()
-        return {name: replace(each, last_lines=self._last_lines.get(each.uid, ())) for name, each in outcomes}
-
-    def _catch_up(self, roots: Iterable[TreeNode], now: datetime) -> None:
-        for node in (node for root in roots for node in root.walk()):
-            self.seen.add(node.ref.uid)
-            if node.pod and node.pod.ready:
-                self._ready_at[node.ref.uid] = now
-            for ended in transitions(None, node.pod) if node.pod else ():
-                if isinstance(ended, Termination):
-                    self.endings[node.ref.uid, ended.container] = ended.exit
-
-    def _heard(self, event: Event) -> None:
-        match event:
-            case StatusChanged(subject=subject):
-                self.seen.add(subject.ref.uid)
-                if subject.ref.is_a(kinds.POD) and event.status.state is State.CURRENT:
-                    self._ready_at[subject.ref.uid] = event.time
-            case JobEnded(subject=subject, failure=failure):
-                self._job_outcomes[subject.ref.identity] = JobOutcome(subject.ref.uid, failure)
-            case Crashed(subject=subject, restart=None):
-                self._last_lines |= dict.fromkeys(subject.above, event.last_lines)
-            case Crashed(subject=subject):
-                self.restarted_specs.update(subject.specs)
-            case Terminated(subject=subject, termination=termination):
-                self.endings.setdefault((subject.ref.uid, termination.container), termination.exit)
-                run, ready_at = termination.run, self._ready_at.get(subject.ref.uid)
-                if run and run.started_at and ready_at and ready_at >= run.started_at:
-                    self.ended_after_ready.add((subject.ref.uid, termination.container, run.number))
-                for status in filter(None, map(self._engine.status, subject.specs if self._keeps_pods else ())):
-                    self.statuses_at_endings[status.name].append(status)
+Choice = Callable[[str, TreeNode], bool]
+"""Of roots, by their context and their node."""
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -133,7 +82,7 @@ class Waiter:
         self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
         self._deadline = self._created
-        self._is_followed: Callable[[str, TreeNode], bool] | None = None  # Set once the wait has failed and goes on.
+        self._is_followed: Choice | None = None  # Set once the wait has failed and goes on.
         self._excused: dict[tuple[str, str], int] = {}
         self._lasted: list[Finding] = []
         self._pins: dict[Identity, Applied] = {}
@@ -161,14 +110,14 @@ class Waiter:
         self._deadline = asyncio.get_running_loop().time() + self._terms.timeout
         return self._result(await self._wait())
 
-    async def go_on(self, is_followed: Callable[[str, TreeNode], bool]) -> Result:
-        """After a failure, waits out the time that is left for the roots that are chosen by their context and node."""
+    async def go_on(self, is_followed: Choice) -> Result:
+        """After a failure, waits out the time that is left for the roots that are chosen."""
         self._is_followed = is_followed
         return self._result(await self._wait())
 
     def _result(self, code: int) -> Result:
-        failed = set(map(id, self._lasted))
-        unready = tuple(replace(each, has_failed=id(each.finding) in failed) for each in self._unready)
+        failed = {finding.key for finding in self._lasted}
+        unready = tuple(replace(each, has_failed=each.finding.key in failed) for each in self._unready)
         return Result(
             code, self._findings, tuple(dict.fromkeys(self._notices)), unready, tuple(self._engine.statuses())
         )
@@ -292,11 +241,10 @@ class Waiter:
         if any(finding.outlook is not Outlook.MET for finding in findings):
             return findings
         tops = (top for root in roots for top in root.tops if not facts.skips(top.ref))
-        pods = (
-            node for top in tops if not top.ref.is_a(kinds.SERVICE, kinds.JOB, kinds.CRON_JOB) for node in top.walk()
-        )
-        untested = waiting.untested(pods, partial(self._engine.inspector.warnings, status.context), facts)
-        return [untested, *findings] if untested else findings
+        serving = (top for top in tops if not top.ref.is_a(kinds.SERVICE, kinds.JOB, kinds.CRON_JOB))
+        warnings_of = partial(self._engine.inspector.warnings, status.context)
+        probes = first_probes((node for top in serving for node in top.walk()), warnings_of)
+        return [*waiting.untested(probes, facts), *findings]
 
     def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
         """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""

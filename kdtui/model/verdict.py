@@ -120,6 +120,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     is_final: bool = False  # Nothing will change unless someone acts.
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
     because: "Diagnosis | None" = None  # The fault of another object that explains this one.
+    may_be_outdated: bool = False  # It is a crash, and a Secret that the role may not read may have changed since.
     names_its_cause: bool = False  # The symptom already says what `because` does.
     shared_by: str = ""  # Faults with the same value are one fault, as are those of one revision's pods.
     change: Difference | None = None

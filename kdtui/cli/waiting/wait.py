@@ -1,20 +1,19 @@
 """Waits, shows how it is going, and explains a failure."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cli.waiting.progress import Progress
 from kdtui.cli.waiting.report import Report
-from kdtui.cli.waiting.rollback import roll_back
+from kdtui.cli.waiting.rollback import Rollbacks
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
-from kdtui.discovery.waiter import Result, Terms, Waiter
+from kdtui.discovery.waiter import Choice, Result, Terms, Waiter
 from kdtui.model.errors import InputError
 from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Target
 from kdtui.model.time import parse_duration
-from kdtui.model.tree import TreeNode
 
 _NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surprise, check the name and the namespace."
 
@@ -65,7 +64,7 @@ class Wait:
             self._report.statuses = self._engine.statuses()
             raise
         if self._terms.rolls_back and result.exit_code in (1, 124):
-            await roll_back(self._engine, self._terms, result, applied, self._report, self._go_on)
+            await Rollbacks(self._engine, self._terms, applied, self._report).after(result, self._go_on)
         elif self._terms.rolls_back and result.exit_code:
             self._report.notice("Nothing is rolled back, since the workloads could not be checked.")
         return result.exit_code
@@ -76,7 +75,7 @@ class Wait:
             self._report.notice(_NOTHING_WAS_THERE)
         self._report.show(*(f"{name}: {finding.message}" for name, finding in self._result.findings.items()))
 
-    async def _go_on(self, is_followed: Callable[[str, TreeNode], bool]) -> Result:
+    async def _go_on(self, is_followed: Choice) -> Result:
         try:
             async with self._engine.interruption.cuts_short():
                 return await self._waiter.go_on(is_followed)

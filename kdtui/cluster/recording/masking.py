@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.model.bounds import keep_newest
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import LAST_APPLIED
+from kdtui.model.kubernetes.objects import LAST_APPLIED, writers_of_content
 from kdtui.model.masking.guesses import HIDDEN
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_annotation
@@ -103,7 +103,9 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
             for key, value in annotations.items()
             if key != LAST_APPLIED
         }
-    if "managedFields" in parts and kind in (kinds.SECRET, kinds.CONFIG_MAP):  # They tell when it last changed.
-        managers = mappings(msgspec.json.decode(parts["managedFields"]))
+    is_a_changed_pod = kind == kinds.POD and bytes(parts.get("generation", b"1")) != b"1"
+    if "managedFields" in parts and (is_a_changed_pod or kind in (kinds.SECRET, kinds.CONFIG_MAP)):
+        # They tell when it last changed.
+        managers = writers_of_content(msgspec.json.decode(parts["managedFields"]))
         metadata["managedFields"] = [{"manager": each.get("manager"), "time": each.get("time")} for each in managers]
     return metadata

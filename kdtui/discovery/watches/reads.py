@@ -14,9 +14,9 @@ from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown, Written
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.json_values import Document, mapping
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object, Resource
+from kdtui.model.kubernetes.objects import Object, Resource, writers_of_content
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.template import needs_of
 from kdtui.model.time import parse_time, sleep
@@ -30,7 +30,6 @@ _SECONDS_BY_KIND = {kinds.NODE: 30}
 _SECONDS_OTHERWISE = 120
 _SECONDS_IF_REFUSED = 600
 _SHAPES: dict[Kind, type[Object]] = {kinds.NODE: Resource, kinds.POD: Pod}  # Of the others, only the metadata.
-_CONTENT = {"f:data", "f:binaryData", "f:stringData", "f:spec"}
 
 
 class Question(Struct, frozen=True):
@@ -133,19 +132,17 @@ class OnDemandReads:
 
 
 def _written(subject: Object, document: Document) -> Written:
-    """A manager that owns only labels, annotations, a status or a debug container changes nothing that runs."""
-    times = []
-    for manager in mappings(document["metadata"].get("managedFields")):
-        owned = mapping(manager.get("fieldsV1"))
-        if (not owned or not _CONTENT.isdisjoint(owned)) and manager.get("subresource", "") in ("", "resize"):
-            times.append(parse_time(manager.get("time")))
+    times = (
+        parse_time(manager.get("time")) for manager in writers_of_content(document["metadata"].get("managedFields"))
+    )
     created = subject.metadata.created
     changed = max((time for time in times if time and time > created), default=None)
     return Written(created, changed, needs_of(mapping(document.get("spec"))))
 
 
 def _unknown(question: Question, obstacle: Obstacle) -> Answer:
-    return Answer(Unknown(question.kind.plural, obstacle, may_hide_a_fault=False))
+    unknown = Unknown(question.kind.plural, obstacle, may_hide_a_fault=False)
+    return Answer(unknown, Written(is_denied=obstacle is Obstacle.DENIED))
 
 
 def _seconds_until_the_next_read(question: Question, answer: Answer) -> float:

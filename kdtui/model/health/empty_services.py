@@ -9,6 +9,7 @@ from kdtui.model.health.edges import selector_keys
 from kdtui.model.health.facts import NO_CURE, Facts, kubectl
 from kdtui.model.health.lookup import Lookup, Obstacle, Unknown, those_known
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.selector import Requirement, Selector
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.revisions import replica_counts
@@ -52,9 +53,8 @@ def _by_a_label_that_pods_set(facts: Facts, selector: Selector) -> Verdict | Non
     if not term:
         return None
     if _LEADS.search(str(term).lower()):
-        step = Step(
-            "See why none of them leads", kubectl("get", replace(facts.ref, kind="Pod", name=""), "-L", term.key)
-        )
+        pods = kubectl("get", ref_to(kinds.POD, facts.ref.namespace), "-L", term.key)
+        step = Step("See why none of them leads", pods)
         return facts.awaiting(Code.NO_PODS, f"waits for a pod to label itself {term}", is_lasting=True, step=step)
     return Verdict(Health.HEALTHY, rest=Rest.STANDBY, rest_subject=str(term))
 

@@ -52,6 +52,7 @@ class Written(Struct, frozen=True):
     created: datetime | None = None
     changed: datetime | None = None  # None unless it is known to have been written since its creation.
     needs: tuple[Need, ...] = ()  # Those that a pod's spec names.
+    is_denied: bool = False
 
 
 class Lookup(Protocol):

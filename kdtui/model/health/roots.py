@@ -135,7 +135,7 @@ def _of_an_absent_secret(fault: Diagnosis, name: str, facts: PodFacts, *, is_kno
             return held_up(fault, f"{producers[0].ref} to make its Secret")
         if of_producers.health is Health.HEALTHY and not (of_producers.rest or is_known_absent):
             return retrying(fault, f"{producers[0].ref} is ready by now")
-    return Verdict(Health.FAILING, fault)
+    return Verdict(Health.FAILING, replace(fault, patience=absence.root.patience or fault.patience))
 
 
 def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
@@ -162,6 +162,9 @@ def _of_its_dependencies(
     is_to_be_tried_again = verdict.health is Health.FAILING and not facts.pod.finished
     if is_to_be_tried_again and (change := mends.outdating(fault, mends.changes_to(facts), facts)):
         return mends.after(change, fault, facts)
+    if is_to_be_tried_again and any(written.is_denied for _, written in facts.configuration()):
+        fault = replace(fault, may_be_outdated=True)
+        verdict = replace(verdict, diagnosis=fault)
     if fault.code is Code.OOM_KILLED or len(came_from) > _LONGEST_CHAIN:
         return verdict
     for name in hosts.unresolved_names(fault, facts):

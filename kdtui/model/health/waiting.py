@@ -4,7 +4,7 @@ It judges nothing itself. It leaves out what the wait was not given or what is n
 has come and gone.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from datetime import datetime, timedelta
 from enum import IntEnum, auto
 
@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from kdtui.model.health.containers import A_WHILE
 from kdtui.model.health.facts import NO_CURE
 from kdtui.model.health.mends import CRASHES
-from kdtui.model.health.probes import first_liveness_probe
+from kdtui.model.health.probes import FirstProbe
 from kdtui.model.health.wording import NOT_JUDGED, cause_of, note_of, place, rest_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.kubernetes.objects import ClusterEvent, Identity, Ref
-from kdtui.model.kubernetes.pod import Container, Pod
+from kdtui.model.kubernetes.objects import Identity, Ref
+from kdtui.model.kubernetes.pod import Container, Pod, Run
 from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy
 from kdtui.model.time import brief
@@ -35,7 +35,6 @@ _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
 _A_CRASH_LOOP = 3
 _A_CRASH_LOOP_AFTER_A_MEND = 2  # The kubelet may take minutes for each try by then.
-_WITHIN_A_MINUTE = timedelta(seconds=75)  # Of a pod's being ready, with a default period to spare.
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
 
 
@@ -329,7 +328,21 @@ def _crashes_too_much(verdict: Verdict, blocker: TreeNode, facts: WaitFacts) -> 
     # A Job's backoffLimit decides how often it may fail, so --crashes does not apply to it.
     if not (pod and counts) or pod.finished or any(owner.is_a(kinds.JOB) for owner in pod.metadata.owner_references):
         return False
-    return any(_is_one_crash_too_many(container, pod, facts) for container in pod.containers)
+    crashed = pod.containers
+    # The deploy may have mended a Secret unseen. Then only a run that began after it can tell.
+    if (
+        verdict.diagnosis
+        and verdict.diagnosis.may_be_outdated
+        and facts.crashes is None
+        and facts.deadline > facts.began
+    ):
+        crashed = [each for each in crashed if each.crash and _began_during_the_wait(each.crash, facts)]
+    return any(_is_one_crash_too_many(container, pod, facts) for container in crashed)
+
+
+def _began_during_the_wait(run: Run, facts: WaitFacts) -> bool:
+    """A container's first run is no part of an outage that the deploy was meant to end."""
+    return run.number == 0 or run.started_at is None or run.started_at >= facts.began
 
 
 def _is_one_crash_too_many(container: Container, pod: Pod, facts: WaitFacts) -> bool:
@@ -368,38 +381,20 @@ def excused_runs(root: TreeNode, facts: WaitFacts) -> dict[tuple[str, str], int]
     return excused
 
 
-def untested(
-    pods: Iterable[TreeNode], warnings_of: Callable[[Ref], Sequence[ClusterEvent]], facts: WaitFacts
-) -> Finding | None:
-    """For pods that are ready: what their liveness probes have yet to show. One that comes too late is only told of."""
-    awaited, too_late = [], []
-    for node in pods:
-        pod = node.pod
-        if not (
-            pod
-            and pod.is_live
-            and any(spec.liveness_probe for spec in (*pod.spec.containers, *pod.spec.init_containers))
-        ):
-            continue
-        ready_since = pod.condition("Ready").last_transition_time or facts.now
-        probes = (first_liveness_probe(container, pod, warnings_of(node.ref)) for container in pod.containers)
-        for probe in (probe for probe in probes if probe and probe.shows_by > facts.now):
-            is_soon = probe.runs_by - ready_since <= _WITHIN_A_MINUTE and probe.shows_by < facts.deadline
-            if is_soon and facts.awaits_probes:
-                awaited.append((probe.shows_by, probe.container, node.ref.name))
-            elif probe.runs_by > facts.now:
-                too_late.append((probe.runs_by, probe.container, node.ref.name))
-    notices = []
-    if too_late:
-        due, container, name = max(too_late)
-        notices.append(
-            f"Pod/{name}: the liveness probe of {container} is not tested: it may first run in {brief(due - facts.now)}"
-        )
-    if awaited:
-        _, container, name = max(awaited)
-        message = f"ready; waits for the first liveness probe of {name}/{container}"
-        return Finding(Outlook.MET, message, notices=tuple(notices), is_untested=True)
-    return Finding(Outlook.MET, "ready", notices=tuple(notices)) if notices else None
+def untested(probes: Sequence[FirstProbe], facts: WaitFacts) -> list[Finding]:
+    """What ready pods have yet to show. A probe that would take the wait too long is only told of."""
+    to_come = [probe for probe in probes if probe.shows_by > facts.now]
+    awaited = [probe for probe in to_come if facts.awaits_probes and probe.is_soon and probe.shows_by < facts.deadline]
+    too_late = [probe for probe in set(to_come).difference(awaited) if probe.runs_by > facts.now]
+    findings = []
+    if last := max(awaited, key=lambda probe: (probe.shows_by, probe.pod), default=None):
+        message = f"ready; waits for the first liveness probe of {last.pod}/{last.container}"
+        findings.append(Finding(Outlook.MET, message, is_untested=True))
+    if last := max(too_late, key=lambda probe: (probe.runs_by, probe.pod), default=None):
+        when = f"may not run for another {brief(last.runs_by - facts.now)}"
+        notice = f"Pod/{last.pod}: the liveness probe of {last.container} is untested, since it {when}"
+        findings.append(Finding(Outlook.MET, "ready", notices=(notice,)))
+    return findings
 
 
 def _blocker(root: TreeNode) -> TreeNode:

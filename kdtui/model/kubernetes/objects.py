@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kinds import Kind, group_of
 from kdtui.model.kubernetes.template import Template, template_of
 from kdtui.model.masking.text import masked_text
@@ -25,6 +26,17 @@ ACTION_MANAGER = "kdtui-action"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice", "v1", "endpointslices")
 SERVICE_LABEL = "kubernetes.io/service-name"
+_CONTENT = frozenset({"f:data", "f:binaryData", "f:stringData", "f:spec"})
+
+
+def writers_of_content(managed_fields: object) -> list[Document]:
+    """A manager that owns only labels, annotations, a status or a debug container changes nothing that runs."""
+    writers = []
+    for manager in mappings(managed_fields):
+        owned = mapping(manager.get("fieldsV1"))  # A recording leaves them out.
+        if (not owned or not _CONTENT.isdisjoint(owned)) and manager.get("subresource", "") in ("", "resize"):
+            writers.append(manager)
+    return writers
 
 
 class Place(Struct, frozen=True):

@@ -43,6 +43,7 @@ async def test_a_crash_leads_to_the_service_that_it_cannot_reach(
         service(name, clusterIP=f"10.0.0.{len(name) + 5}")
     deploy("cache")
     service("cache")
+    await said(120)
     shop.crash(deploy(env=[{"name": "URL", "value": variable}]), complaint)
     assert root_of(await said()) == root
 
@@ -50,9 +51,13 @@ async def test_a_crash_leads_to_the_service_that_it_cannot_reach(
 async def test_the_chain_ends_when_its_root_is_mended(shop, deploy, service, said):
     shop.wait(db := deploy("db", started=False), "ImagePullBackOff")
     service("db")
-    shop.crash(deploy(), "dial tcp db:80: connection refused")
+    shop.crash(web := deploy(), "dial tcp db:80: connection refused")
     assert root_of(await said()) == BAD_IMAGE
     shop.start(db)
+    [line] = await said(120)
+    assert line.startswith("Deployment/web progressing: Service/db, which has no probe, has only just started")
+    shop.start(web)
+    shop.crash(web, "dial tcp db:80: connection refused")
     assert root_of(await said()) == ""
 
 

@@ -128,8 +128,9 @@ async def test_the_dashboard_tree_why_and_wait_agree(world, shop, seed):
         assert verdicts_in(world.engine.statuses()).get(str(root.ref), {root.verdict}) == {root.verdict}, target
         assert (root.ref in failing) == (root.verdict.health is Health.FAILING), target
         assert (waited.health, waited.code) == (root.verdict.health, root.verdict.code), target
-        # A wait bears a Service with no pods to its end, since its workload may not have been applied yet.
-        assert exit_code in ({124} if waited.code == "no-pods" else EXIT_CODES[waited.health]), target
+        # Unless it has a near miss, a Service with no pods is borne to the end: its workload may yet be applied.
+        is_borne = waited.code == "no-pods" and waited.diagnosis.patience is None
+        assert exit_code in ({124} if is_borne else EXIT_CODES[waited.health]), target
 
 
 async def test_a_hint_changes_no_health_and_no_exit_code(seed):

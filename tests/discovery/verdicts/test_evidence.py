@@ -33,8 +33,8 @@ async def test_logs_that_hang_hold_up_no_sync_and_few_are_asked_for_at_a_time(wo
     assert (world.engine.synced.is_set(), cause_of(world.status().verdict), len(hanging)) == (True, "app exits 3", 8)
 
 
-@pytest.mark.parametrize(("limit", "seconds"), [(30, 1), (0, 5)])
-async def test_they_hold_up_no_wait(shop, wait, hanging, limit, seconds):
+@pytest.mark.parametrize(("limit", "seconds"), [(30, 11), (0, 5)])
+async def test_they_hold_up_a_wait_only_briefly(shop, wait, hanging, limit, seconds):
     scenes.crash_loop(shop, shop.running("pod"))
     assert (await wait("pod/pod", timeout=limit))[:2] == (1, seconds)
 

@@ -18,14 +18,14 @@ NO_SECRET = ("FailedToRetrieveImagePullSecret", "Unable to retrieve some image p
     ("restarts", "up_for", "crashed_after", "is_told"),
     [
         pytest.param(6, 400, 180, True, id="every few minutes"),
-        pytest.param(2, 400, 180, False, id="only twice"),
+        pytest.param(2, 400, 180, True, id="only twice"),
         pytest.param(6, 400, 2, False, id="only while it started"),
         pytest.param(6, 2000, 180, False, id="long ago"),
     ],
 )
 async def test_a_pod_that_restarts_now_and_then(world, shop, judge, restarts, up_for, crashed_after, is_told):
     scenes.restarted_pod(shop, restarts, up_for, crashed_after)
-    note = "app has restarted 6 times, lately with exit 2 after 3m"
+    note = f"app has restarted {restarts} times, lately with exit 2 after 3m"
     assert await judge("pod/pod") == ("healthy", note if is_told else "")
     await world.settle(1800)
     assert await judge() == WELL

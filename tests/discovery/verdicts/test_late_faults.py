@@ -15,7 +15,7 @@ async def test_a_container_that_a_probe_keeps_killing_ends_the_wait_though_it_is
 ):
     shop.update(pod := shop.running("pod"), spec={"restartPolicy": "Always"})
     shop.update(shop.warn(pod, "Unhealthy", "Liveness probe failed: HTTP 404"), count=25)
-    task = await begin_wait("pod/pod", timeout=300, settle=60)
+    task = await begin_wait("pod/pod", timeout=300, settle=60, crashes=3)
     for _ in range(3):
         assert not task.done()
         await world.settle(40)

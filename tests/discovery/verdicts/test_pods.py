@@ -48,7 +48,11 @@ async def test_every_error_for_which_a_container_waits_is_a_fault(shop, judge, r
         pytest.param(2, 31, 1, "healthy", id="over 30 s"),
         pytest.param(6, 88, 100, "failing", id="under twice the run that crashed"),
         pytest.param(6, 201, 100, "healthy", id="over twice that run"),
-        pytest.param(6, 1, 1801, "healthy", id="a run of over 30 minutes"),
+        pytest.param(6, 29, 1801, "failing", id="just after a run of over 30 minutes"),
+        pytest.param(6, 31, 1801, "healthy", id="such a run is no part of a loop"),
+        pytest.param(1, 69, 35, "failing", id="a first crash that may be a loop's"),
+        pytest.param(1, 29, 600, "failing", id="just after a first late crash"),
+        pytest.param(1, 31, 600, "healthy", id="one late crash is no loop"),
     ],
 )
 async def test_a_loop_is_failing_between_its_crashes(shop, judge, restarts, up_for, crashed_after, health):

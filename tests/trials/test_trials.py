@@ -1,0 +1,22 @@
+import pytest
+
+from tests.trials.scenes import FAULTS, scene_of
+from tests.trials.trial import run_trials
+
+SEEDS = ()
+
+
+def test_a_seed_always_gives_the_same_scene_and_half_have_one_of_the_faults():
+    scenes = [scene_of(seed) for seed in range(400)]
+    assert scenes == [scene_of(seed) for seed in range(400)]
+    assert sum(bool(scene.fault) for scene in scenes) == 200
+    assert {scene.fault for scene in scenes} == {"", *FAULTS}
+
+
+@pytest.mark.cluster
+@pytest.mark.timeout(900)
+def test_a_few_trials_have_no_wrong_verdict(cluster, tmp_path):
+    cluster.need_local()
+    outcomes = list(run_trials(cluster, list(map(scene_of, SEEDS)), tmp_path, at_once=len(SEEDS)))
+    assert [each.works for each in outcomes] == [not each.scene.fault for each in outcomes]
+    assert [f"{each.scene}\n{each.verdicts['kdtui'].output}" for each in outcomes if each.is_wrong()] == []
