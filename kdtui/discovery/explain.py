@@ -10,7 +10,7 @@ from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health.explanation import Explanation, Story, noted_in, stories_of
 from kdtui.model.health.hints import hints_in_log
-from kdtui.model.health.warning_groups import is_an_echo
+from kdtui.model.health.warning_groups import is_an_echo, without_repeats
 from kdtui.model.kubernetes.pod import Container, Run
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt_of_log
 from kdtui.model.logs.lines import message_of
@@ -45,7 +45,7 @@ async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = Tru
     warnings = [each for each in own if not (diagnosis.container and each.container not in ("", diagnosis.container))]
     warnings += (warning for link in diagnosis.chain for warning in inspector.warnings(story.context, link.subject))
     warnings = [warning for warning in warnings if not is_an_echo(warning)] or warnings
-    story = replace(story, warnings=warnings[:_MOST_WARNINGS])
+    story = replace(story, warnings=without_repeats(warnings)[:_MOST_WARNINGS])
     pod = story.told.culprit
     containers = pod.pod.containers if pod and pod.pod and reads else ()
     container = next((each for each in containers if each.name == diagnosis.container and each.status.runs), None)

@@ -25,7 +25,6 @@ from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
 from kdtui.model.spec import Declared, Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
-from kdtui.model.verdict import Health
 
 _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
@@ -182,7 +181,7 @@ class Waiter:
     def _facts(self, status: SpecStatus) -> WaitFacts:
         now = self._engine.clock(status.context)
         loop_time = asyncio.get_running_loop().time()
-        custom = (root for root in status.roots if is_custom(root.ref))
+        skipped = self._skips.keys() | self._refused
         return WaitFacts(
             now=now,
             began=now - timedelta(seconds=loop_time - self._created),
@@ -191,7 +190,7 @@ class Waiter:
             ended_after_ready=self._history.ended_after_ready,
             awaits_probes=self._terms.settle is None,
             has_targets=bool(status.spec.targets),
-            operator_is_at_work=any(root.verdict.health is Health.PROGRESSING for root in custom),
+            yet_to_come=waiting.yet_to_come([root for root in status.roots if skipped.isdisjoint(skips_of(root.ref))]),
             deployed=latest_deploy(status.roots),
             crashes=self._terms.crashes,
             patience=self._terms.patience,
@@ -202,7 +201,7 @@ class Waiter:
             seen=self._applied_uids & self._history.seen,
             job_outcomes=self._history.job_outcomes,
             roots={root.ref.uid for root in status.roots},
-            skipped=self._skips.keys() | self._refused,
+            skipped=skipped,
         )
 
     def _judge(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
@@ -279,11 +278,11 @@ class Waiter:
             due = []
             for finding in (each for each in findings if each.outlook not in (Outlook.MET, Outlook.OPEN)):
                 key = (status.name, finding.outlook.name, *finding.key)
-                overdue = now - self._since.setdefault(key, earlier.get(key, now)) - self._borne_for(finding)
+                age = now - self._since.setdefault(key, earlier.get(key, now))
                 if finding.outlook is Outlook.DEAD_END:
                     dead_ends.append(finding)
-                    has_settled &= overdue >= 0
-                elif overdue >= 0:
+                    has_settled &= age >= _CONFIRM_SECONDS or not self._terms.timeout
+                if (overdue := age - self._borne_for(finding)) >= 0:
                     due.append((overdue, finding))
             if lasted := self._beyond_doubt(status, due):
                 self._findings[status.name] = lasted[0]
@@ -314,7 +313,7 @@ class Waiter:
         return [finding for seconds, finding in overdue if not is_in_doubt(seconds, finding)]
 
     def _borne_for(self, finding: Finding) -> float:
-        if finding.outlook is Outlook.STUCK:
+        if finding.outlook is not Outlook.LOST:
             return finding.patience if self._terms.timeout else float("inf")
         return _CONFIRM_SECONDS if self._terms.timeout else 0
 

@@ -39,7 +39,7 @@ def line_of(outcome):
 parser = argparse.ArgumentParser(prog="make trials")
 parser.add_argument("--first", type=int, default=random.randrange(10**6), help="the first seed; default: a fresh one")
 parser.add_argument("--count", type=int, default=200)
-parser.add_argument("--at-once", type=int, default=20)
+parser.add_argument("--at-once", type=int, default=30)
 parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for each trial's manifests and what its tools printed")
 arguments = parser.parse_args()
 scenes = [scene_of(seed) for seed in range(arguments.first, arguments.first + arguments.count)]

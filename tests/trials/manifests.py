@@ -19,7 +19,7 @@ def manifests_of(scene, version, namespace, folder):
     migrates = is_new and scene.migration is not None
     for server in scene.servers:
         its_version = version_of(server, scene) if is_new else 1
-        server = server if is_new else _as_it_was(server)
+        server = server if is_new else replace(server, fault=scene.outage if server is scene.web else "")
         pod = _pod(server, scene, its_version, folder if migrates and server.name == "web" else None)
         documents += [_service(server), _workload(server, pod, its_version if scene.change == "settings" else 0)]
     if migrates:
@@ -35,10 +35,6 @@ def version_of(server, scene):
     """That which its pods answer with after the deploy. A mend changes no pod, so those only begin to answer."""
     is_new = scene.is_database_new if server.name == "db" else scene.change != "mend"
     return 2 if is_new else 1
-
-
-def _as_it_was(server):
-    return replace(server, fault="")
 
 
 def _object(api_version, kind, name, **fields):
@@ -184,7 +180,9 @@ def _script(server):
 def _probes(server):
     def probe(name, **times):
         port = _WRONG_PORT if server.fault == f"{name} port" else PORT
-        return {f"{name}Probe": {"httpGet": {"port": port}, "timeoutSeconds": 3, **times}}
+        # The server does not keep a delay of 0, so Helm's would be in conflict with the deployer's.
+        given = {key: seconds for key, seconds in times.items() if seconds}
+        return {f"{name}Probe": {"httpGet": {"port": port}, "timeoutSeconds": 3, **given}}
 
     probes = {}
     if server.readiness or server.fault == "readiness port":

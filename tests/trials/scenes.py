@@ -1,7 +1,7 @@
 """Makes up a deploy from a seed: an application, perhaps with a database and a migration, and half the time a fault."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 GOOD_IMAGES = ("localhost/busybox:1", "localhost/busybox:2")
 PORT = 8080
@@ -89,10 +89,11 @@ class Scene:
     migration: int | None = None  # Seconds.
     quota: int | None = None  # How many pods it allows beyond those that stay.
     fault: str = ""
-    servers: tuple[Server, ...] = field(init=False)
+    outage: str = ""  # The fault that the application has before the deploy.
 
-    def __post_init__(self):
-        object.__setattr__(self, "servers", tuple(filter(None, [self.web, self.database])))
+    @property
+    def servers(self):
+        return [self.web, self.database] if self.database else [self.web]
 
     @property
     def seconds(self):
@@ -108,6 +109,7 @@ class Scene:
             *(["anti-affinity"] if web.is_alone_on_its_node else []),
             *([f"quota +{self.quota}"] if self.quota is not None else []),
             *([f"{web.without_database} for a {self.database.kind}"] if self.database else []),
+            *([f"after {self.outage}"] if self.outage else []),
             *(["migration"] if self.migration is not None else []),
         ]
         return f"{', '.join(traits)}: {self.fault or 'no fault'}"
@@ -127,7 +129,7 @@ def scene_of(seed):
             "db",
             *chance.choice([("Deployment", "recreate"), ("StatefulSet", "ordered")]),
             start=chance.choice([5, 20, 45]),
-            readiness=chance.choice([2, 5]),
+            readiness=chance.choice([2, 5, None]),
             fault=_OF_THE_DATABASE.get(fault, ""),
         )
         if web["without_database"] == "waits":  # Its owners would have seen to it that no probe kills it meanwhile.
@@ -158,19 +160,20 @@ def scene_of(seed):
         migration=chance.choice([1, 10, 25]) if has_migration else None,
         quota=int(has_migration) + int(not removes_first) if has_quota else None,
         fault=fault,
+        outage=chance.choice(["crash", "no such image", "", "", ""]) if change == "image" else "",
     )
 
 
 def _server(chance, name, fault):
     kind = chance.choice(["Deployment", "Deployment", "Deployment", "StatefulSet", "DaemonSet"])
-    start = chance.choice([0, 0, 3, 10, 30])
+    start = chance.choice([0, 0, 0, 3, 3, 10, 10, 30, 30, 90])
     has_startup_probe = chance.random() < 0.3
     liveness_delay = (0 if has_startup_probe else start + 5) + chance.choice([0, 10, 20])
     return {
         "name": name,
         "kind": kind,
         "strategy": chance.choice(list(STRATEGIES[kind])),
-        "replicas": 1 if kind == "DaemonSet" else chance.choice([1, 1, 2, 2, 3] if start < 30 else [1, 2]),
+        "replicas": 1 if kind == "DaemonSet" else chance.choice([1, 1, 2, 2, 3] if start < 30 else [1, 1, 2]),
         "grace": chance.choice([None, None, 10]),
         "drains": chance.random() < 0.4,
         "start": start,

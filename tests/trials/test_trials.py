@@ -13,10 +13,9 @@ def test_a_seed_always_gives_the_same_scene_and_half_have_one_of_the_faults():
     assert {scene.fault for scene in scenes} == {"", *FAULTS}
 
 
-@pytest.mark.cluster
 @pytest.mark.timeout(900)
-def test_a_few_trials_have_no_wrong_verdict(cluster, tmp_path):
-    cluster.need_local()
-    outcomes = list(run_trials(cluster, list(map(scene_of, SEEDS)), tmp_path, at_once=len(SEEDS)))
+def test_a_few_trials_have_no_wrong_verdict(real_cluster, tmp_path):
+    real_cluster.need_local()
+    outcomes = list(run_trials(real_cluster, list(map(scene_of, SEEDS)), tmp_path, at_once=len(SEEDS)))
     assert [each.works for each in outcomes] == [not each.scene.fault for each in outcomes]
     assert [f"{each.scene}\n{each.verdicts['kdtui'].output}" for each in outcomes if each.is_wrong()] == []

@@ -61,14 +61,14 @@ class Trial:
             self._api("DELETE", f"/api/v1/namespaces/{self._namespace}")
 
     def _prepare(self):
-        """Brings the first version up, or for a mend into its crash loop."""
+        """Brings the first version up, or into the outage that the deploy is to end."""
         scene = self._scene
         self._write(1)
         deployer = self._helm() if scene.deployer == "helm" else self._apply()
         succeeded, _, output = self._call(deployer)
         assert succeeded, output
-        if scene.change == "mend":
-            until(lambda: self._most_restarts() >= 3, seconds=scene.seconds)
+        if scene.change == "mend" or scene.outage:
+            until(self._is_down, seconds=scene.seconds)
             return
         for server in scene.servers:
             served = self._client.is_served(server, 1, time.time() + scene.seconds, lasting=False)
@@ -97,6 +97,7 @@ class Trial:
             runs = self._left_alone(written + scene.seconds)
             ends = {tool: waits[tool].result() for tool in TOOLS}
         verdicts = {tool: Verdict(green, max(0, end - written), output) for tool, (green, end, output) in ends.items()}
+        assert "conflict occurred" not in verdicts[TOOLS[2]].output, f"Helm did not get to wait in trial {scene.seed}."
         (self._folder / "output").write_text("\n".join(f"# {tool}\n{each.output}" for tool, each in verdicts.items()))
         version = version_of(scene.web, scene)
         works = bool(runs) and self._client.is_served_afresh(scene.web, version, runs, time.time() + scene.seconds)
@@ -135,11 +136,11 @@ class Trial:
         status, body = self._api.request("GET", path)
         return status == 200 and json.loads(body)["metadata"]["annotations"][VERSION] == "2"
 
-    def _most_restarts(self):
+    def _is_down(self):
         time.sleep(1)  # A list for each of the wait's looks would load the machine.
         pods = self._api("GET", f"/api/v1/namespaces/{self._namespace}/pods?labelSelector=app%3Dweb")["items"]
         statuses = [status for pod in pods for status in pod["status"].get("containerStatuses", ())]
-        return max((status["restartCount"] for status in statuses), default=0)
+        return any(status["restartCount"] >= 3 or "ImagePull" in str(status["state"]) for status in statuses)
 
 
 def run_trials(cluster, scenes, folder, at_once):

@@ -49,7 +49,7 @@ _ADDRESS = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
 _WITH_A_PORT = lazy_pattern(r"[\w\]]:\d{2,5}\b(?![:.]\d)")
 _NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in", "the")  # "lookup failed"
 _MEMBER = lazy_pattern(r"^[a-z0-9-]+-\d+\.")  # A StatefulSet's pod is `db-0.db`, behind the Service `db`.
-_NOT_UP = lazy_pattern(r"not (?:yet )?(?:ready|available|up)\b|starting up|unavailable|connect", re.IGNORECASE)
+_NOT_UP = lazy_pattern(r"not (?:yet )?(?:ready|available|up)\b|starting up|unavailable", re.IGNORECASE)
 
 
 def network_complaints(diagnosis: Diagnosis) -> list[str]:
@@ -64,6 +64,8 @@ def unresolved_names(diagnosis: Diagnosis, facts: PodFacts) -> Iterator[str]:
 def services_complained_of(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry]:
     """Those that its complaints name. If they name no host at all, those that the pod's variables name."""
     complaints = network_complaints(diagnosis)
+    if diagnosis.code is Code.CRASH and _NOT_UP.search(diagnosis.symptom):
+        complaints.append(diagnosis.symptom)
     if not complaints:
         return []
     hosts = [host for pattern in _HOSTS for host in _found(pattern, complaints)]
@@ -74,18 +76,22 @@ def services_complained_of(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry]
     meant = [
         each for each in services if each.ref.name in names or str(each.resource.get("spec.clusterIP")) in addresses
     ]
-    names_a_host = any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
-    return _of_others(meant if meant or names_a_host else _named_in_variables(facts), facts)
+    return _of_others(meant if meant or _names_a_host(complaints) else _named_in_variables(facts), facts)
 
 
 def services_perhaps_needed(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry]:
     """Those that its variables name, unless it has given another reason. That is enough to wait, and not to blame."""
+    last_lines = diagnosis.evidence if diagnosis.code is Code.CRASH else ()
+    if _names_a_host([line for line in network_complaints(diagnosis) if line in last_lines]):
+        return []
     named = _named_in_variables(facts)
-    last_lines = "\n".join(diagnosis.evidence)
-    has_another_reason = diagnosis.code is Code.CRASH and last_lines and not _NOT_UP.search(last_lines)
-    if has_another_reason:
+    if any(last_lines) and not any("connect" in line.lower() or _NOT_UP.search(line) for line in last_lines):
         named = [service for service in named if re.search(rf"\b{re.escape(service.ref.name)}\b", diagnosis.symptom)]
     return _of_others(named, facts)
+
+
+def _names_a_host(complaints: Sequence[str]) -> bool:
+    return any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
 
 
 def _named_in_variables(facts: PodFacts) -> list[Entry]:

@@ -64,7 +64,7 @@ def _with_its_root(verdict: Verdict, facts: PodFacts, came_from: tuple[Entry, ..
     if fault.code in _OF_THE_NODE:
         return _because(verdict, _fault_of_the_node(facts))
     if fault.code in (*OF_THE_APPLICATION, Code.OOM_KILLED):
-        return _of_its_dependencies(verdict, fault, facts, came_from)
+        return _of_the_application(verdict, fault, facts, came_from)
     return verdict
 
 
@@ -155,21 +155,31 @@ def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
     return None
 
 
-def _of_its_dependencies(
+def _of_the_application(
     verdict: Verdict, fault: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]
 ) -> Verdict | None:
-    """For a fault of the application itself. If two Services would explain it, neither is named."""
-    is_to_be_tried_again = verdict.health is Health.FAILING and not facts.pod.finished
-    if is_to_be_tried_again and (change := mends.outdating(fault, mends.changes_to(facts), facts)):
-        return mends.after(change, fault, facts)
-    if is_to_be_tried_again and any(written.is_denied for _, written in facts.configuration()):
-        fault = replace(fault, may_be_outdated=True)
+    if _will_be_tried_again(verdict, facts):
+        if change := mends.outdating(fault, mends.changes_to(facts), facts):
+            return mends.after(change, fault, facts)
+        fault = replace(fault, may_be_outdated=any(written.is_denied for _, written in facts.configuration()))
         verdict = replace(verdict, diagnosis=fault)
     if fault.code is Code.OOM_KILLED or len(came_from) > _LONGEST_CHAIN:
         return verdict
     for name in hosts.unresolved_names(fault, facts):
         if facts.lookup.get(kinds.SERVICE, facts.ref.namespace, name) is ABSENT:
             return _because(verdict, facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name)))
+    return _of_its_dependencies(verdict, fault, facts, came_from)
+
+
+def _will_be_tried_again(verdict: Verdict, facts: PodFacts) -> bool:
+    return verdict.health is Health.FAILING and not facts.pod.finished
+
+
+def _of_its_dependencies(
+    verdict: Verdict, fault: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]
+) -> Verdict | None:
+    """If two Services would explain the fault, neither is named."""
+    is_to_be_tried_again = _will_be_tried_again(verdict, facts)
     complained_of = hosts.services_complained_of(fault, facts)
     needed = complained_of or (hosts.services_perhaps_needed(fault, facts) if is_to_be_tried_again else [])
     states = [_state_of(service, fault, facts, came_from) for service in needed]
@@ -177,8 +187,13 @@ def _of_its_dependencies(
     if is_to_be_tried_again and outages and all(outage.is_passing for outage in outages):
         awaited = outages[0].diagnosis
         return _because(held_up(fault, f"{awaited.subject} to come up"), awaited)
+    if len(outages) > 1:
+        return verdict
+    if outages and complained_of:
+        return _because(verdict, outages[0].diagnosis)
     if outages:
-        return _because(verdict, outages[0].diagnosis) if complained_of and len(outages) == 1 else verdict
+        symptom = f"{fault.symptom}; {outages[0].diagnosis.subject}, which it may need, is down"
+        return replace(verdict, diagnosis=replace(fault, symptom=symptom))
     comings = [state for state in states if isinstance(state, Mend)]
     if is_to_be_tried_again and (coming := mends.outdating(fault, comings, facts)):
         return mends.after(coming, fault, facts)

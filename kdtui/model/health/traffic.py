@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from kdtui.model.health.custom.judge import judge_custom_resource
 from kdtui.model.health.edges import backends_of, label_keys, selector_of, tls_secrets_of
 from kdtui.model.health.empty_services import TASKS, judge_empty_service
-from kdtui.model.health.facts import Facts, kubectl, worst_child
+from kdtui.model.health.facts import NO_CURE, Facts, kubectl, worst_child
 from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.tree import Entry
+from kdtui.model.rollouts.revisions import is_observed
+from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import HEALTHY, Code, Diagnosis, Health, Hint, Rest, Step, Verdict, worst
 
 Port = int | str
@@ -35,12 +36,19 @@ def judge_service(facts: Facts) -> Verdict:
         idle = judge_empty_service(facts, selector)
         return address if idle.rest and address.diagnosis else idle
     if dead_end := leads_to_no_port(facts.entry, pods):
-        return Verdict(Health.FAILING, dead_end)
+        # A rollout may bring the port, until each workload has a pod of its newest revision.
+        are_new = all(map(_has_a_current_pod, facts.lookup.trees_of(pods)))
+        return Verdict(Health.FAILING, replace(dead_end, patience=NO_CURE if are_new else None))
     # A chart's migration often has the labels of its application, but a Job serves no traffic.
     serving = worst_child(tree for tree in facts.lookup.trees_of(pods) if not tree.ref.is_a(*TASKS))
     verdict = address if serving.health is Health.UNKNOWN else worst([address, serving])
     hints = filter(None, [_doubtful_port(facts.entry, pods), _closed_port(facts, pods[0])])
     return replace(verdict, hints=tuple(hints))
+
+
+def _has_a_current_pod(node: TreeNode) -> bool:
+    is_current = not node.old and is_observed(node.entry.resource)
+    return is_current and (node.pod is not None or any(map(_has_a_current_pod, node.children)))
 
 
 def _address(facts: Facts) -> Verdict:
@@ -174,7 +182,7 @@ def _leads_nowhere(facts: Facts) -> Verdict | None:
         if service is ABSENT:
             suggestion = facts.did_you_mean(kinds.SERVICE, backend.service)
             symptom = f"it leads to Service/{backend.service}, which does not exist{suggestion}"
-            return facts.failing(Code.NO_BACKEND, symptom, step=step)
+            return facts.failing(Code.NO_BACKEND, symptom, step=step, patience=NO_CURE)
         ports = mappings(service.resource.get("spec.ports"))
         # Some controllers take a target port too.
         has_the_port = any(
@@ -183,7 +191,7 @@ def _leads_nowhere(facts: Facts) -> Verdict | None:
         if not (has_the_port or backend.port is None or service.resource.get("spec.type") == "ExternalName"):
             there_are = ", ".join(str(port.get("port")) for port in ports) or "none"
             symptom = f"it leads to port {backend.port} of {service.ref}, which has only {there_are}"
-            return facts.failing(Code.NO_BACKEND, symptom, step=step)
+            return facts.failing(Code.NO_BACKEND, symptom, step=step, patience=NO_CURE)
     return None
 
 

@@ -4,6 +4,7 @@ It judges nothing itself. It leaves out what the wait was not given or what is n
 has come and gone.
 """
 
+import math
 from collections.abc import Mapping, Sequence, Set
 from datetime import datetime, timedelta
 from enum import IntEnum, auto
@@ -12,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.health.containers import A_WHILE
+from kdtui.model.health.custom.judge import is_custom
 from kdtui.model.health.facts import NO_CURE
 from kdtui.model.health.mends import CRASHES
 from kdtui.model.health.probes import FirstProbe
@@ -24,7 +26,7 @@ from kdtui.model.operations.applied import Applied
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, SpecStatus, TreeNode
-from kdtui.model.verdict import Code, Health, Rest, Verdict
+from kdtui.model.verdict import Code, Diagnosis, Health, Rest, Verdict
 
 Skip = tuple[str, str, str]
 """A group, a kind in lower case, and a name. A group of * is any."""
@@ -35,6 +37,7 @@ _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
 _A_CRASH_LOOP = 3
 _A_CRASH_LOOP_AFTER_A_MEND = 2  # The kubelet may take minutes for each try by then.
+_LACKS = (Code.NO_PODS, Code.NO_BACKEND, Code.MISSING_CONFIG)
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
 
 
@@ -42,7 +45,7 @@ class Outlook(IntEnum):
     """From best to worst."""
 
     MET = auto()
-    DEAD_END = auto()  # It ends the wait once all else is ready, since the rest of the deploy may yet mend it.
+    DEAD_END = auto()  # It ends the wait once all else is ready, or else once it has lasted.
     OPEN = auto()
     STUCK = auto()  # It may heal, so it has to last before the wait gives up.
     LOST = auto()
@@ -53,7 +56,7 @@ class Finding(Struct, frozen=True):
     message: str
     blocker: TreeNode | None = None
     key: tuple[str, ...] = ()  # Findings with one key count as one that lasts, whatever their words.
-    patience: float = 0  # For how many seconds a STUCK one is borne.
+    patience: float = 0  # For how many seconds a STUCK one or a DEAD_END is borne.
     last_lines: tuple[str, ...] = ()  # For a blocker that is gone.
     notices: tuple[str, ...] = ()  # What the user should know, even of a wait that ends well.
     is_untested: bool = False  # It is MET, but has a test to come.
@@ -84,7 +87,7 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     declared: Declared
     is_named: bool  # The spec's roots were asked for, and are not just the owners of what it matched.
     has_targets: bool  # They were asked for one by one, and not by way of manifests or a release.
-    operator_is_at_work: bool  # A custom resource among them is on its way, and may yet bring pods.
+    yet_to_come: Ref | None  # A root that may yet bring what others lack: an absent one, or an operator's at work.
     pins: Mapping[Identity, Applied]  # What this run has applied, and has not yet seen ready.
     seen: Set[str]  # The UIDs of those of them that a watch has shown.
     job_outcomes: Mapping[Identity, JobOutcome]
@@ -141,10 +144,23 @@ def patience_for(verdict: Verdict, facts: WaitFacts) -> float | None:
     if facts.patience is not None:
         # --patience is for pods that cannot start. It must not cut short an application that is slow to.
         return max(facts.patience, diagnosis.patience) if diagnosis.code is Code.NOT_READY else facts.patience
-    may_get_pods = diagnosis.code is Code.NO_PODS and facts.operator_is_at_work
-    if verdict.health is Health.PROGRESSING or may_get_pods:
+    if verdict.health is Health.PROGRESSING or _may_be_brought_by(diagnosis, facts):
         return None
     return max(diagnosis.patience, diagnosis.root.patience or 0)
+
+
+def _may_be_brought_by(lack: Diagnosis, facts: WaitFacts) -> Ref | None:
+    """An operator makes Secrets, Services and pods that no object names before they are there."""
+    has_no_other_cause = lack.root is lack or lack.root.code is Code.NOT_FOUND
+    return facts.yet_to_come if lack.code in _LACKS and has_no_other_cause and facts.patience is None else None
+
+
+def yet_to_come(roots: Sequence[TreeNode]) -> Ref | None:
+    for root in roots:
+        is_absent = root.verdict.code is Code.NOT_FOUND and not root.ref.is_a(kinds.JOB)
+        if is_absent or (is_custom(root.ref) and root.verdict.code is Code.RECONCILING):
+            return root.ref
+    return None
 
 
 def readiness(root: TreeNode, facts: WaitFacts) -> Finding:
@@ -306,7 +322,8 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     message = f"{root.ref}: {cause_of(verdict)}"
     key = (*root.ref.identity, diagnosis.code)
     if diagnosis.code in _DEAD_ENDS or (diagnosis.code is Code.UNCHECKED and diagnosis.is_final):
-        return Finding(Outlook.DEAD_END, message, blocker, key)
+        patience = patience_for(verdict, facts) if facts.patience is None else None
+        return Finding(Outlook.DEAD_END, message, blocker, key, math.inf if patience is None else patience)
     # A controller replaces a pod that has failed. A bare one has nobody to do that.
     has_ended_badly = root.pod is not None and root.pod.finished and verdict.health is Health.FAILING
     if diagnosis.is_final or has_ended_badly:
@@ -318,7 +335,10 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
         return Finding(Outlook.LOST, message, blocker, root.ref.identity)
     patience = patience_for(verdict, facts)
     if patience is None:
-        return Finding(Outlook.OPEN, message, blocker)
+        bringer = _may_be_brought_by(diagnosis, facts) if diagnosis.patience else None
+        return Finding(
+            Outlook.OPEN, f"{message}; waits for {bringer}, which may bring that" if bringer else message, blocker
+        )
     return Finding(Outlook.STUCK, message, blocker, key, patience)
 
 

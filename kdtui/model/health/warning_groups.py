@@ -56,6 +56,14 @@ def is_an_echo(warning: ClusterEvent) -> bool:
     return any(echo.match(warning.message) for echo in _ECHOES)
 
 
+def without_repeats(warnings: Iterable[ClusterEvent]) -> list[ClusterEvent]:
+    """The first of those that differ only in names, addresses and counts."""
+    firsts: dict[Hashable, ClusterEvent] = {}
+    for warning in warnings:
+        firsts.setdefault((warning.reason, _gist(warning.message, warning.involved_object.name)), warning)
+    return list(firsts.values())
+
+
 class Troubles(Struct, frozen=True):
     """What has not healed, as far as the specs show."""
 

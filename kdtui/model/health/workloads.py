@@ -1,17 +1,30 @@
 """Judges the workloads that keep replicas: Deployments, ReplicaSets, StatefulSets and DaemonSets."""
 
+from datetime import datetime, timedelta
+
 from msgspec.structs import replace
 
-from kdtui.model.health.facts import A_RETRY, NO_CURE, SLOW, Facts, first_verdict, kubectl, worst_child
+from kdtui.model.health.facts import (
+    A_RETRY,
+    LONGEST_WAY,
+    NO_CURE,
+    SLOW,
+    Facts,
+    first_verdict,
+    held_up,
+    kubectl,
+    worst_child,
+)
 from kdtui.model.health.mends import changes_of_configuration
 from kdtui.model.health.room import under_its_quota
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mappings
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Ref, ref_to
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.revisions import REVISED, is_observed, progress_of, replica_counts
-from kdtui.model.time import parse_time
+from kdtui.model.time import brief, parse_time
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Health, Hint, Rest, Step, Verdict
 
@@ -179,7 +192,7 @@ def _refusal_of(facts: Facts) -> Verdict | None:
 def _by_its_children(facts: Facts) -> Verdict | None:
     children = _of_children(facts)
     if children.health is Health.FAILING:
-        return children
+        return _is_known_to_start_slowly(children, facts) or children
     if stuck := _waits_on_an_old_pod(facts):
         return stuck
     if children.diagnosis and children.health is Health.PROGRESSING:
@@ -187,6 +200,29 @@ def _by_its_children(facts: Facts) -> Verdict | None:
     if not _has_its_replicas(facts):
         return _on_its_way(facts)
     return children if children.health is Health.PROGRESSING else None
+
+
+def _is_known_to_start_slowly(of_children: Verdict, facts: Facts) -> Verdict | None:
+    """A new pod may take twice as long to be ready as the quickest of those that are."""
+    fault = of_children.diagnosis
+    if not fault or fault.code is not Code.NOT_READY or fault.because or not facts.ref.is_a(*REVISED):
+        return None
+    pods = {node.ref: node.pod for child in facts.children for node in child.walk() if node.pod}
+    starts = [_time_to_be_ready(pod) for pod in pods.values() if pod.ready]
+    usual = min((start for start in starts if start <= LONGEST_WAY), default=None)
+    slow = pods.get(fault.subject)
+    if usual is None or not slow or facts.lookup.has_passed(_last_start(slow) + 2 * usual):
+        return None
+    return held_up(fault, f"a start that took its other pods {brief(usual)}")
+
+
+def _last_start(pod: Pod) -> datetime:
+    runs = (status.state.running for status in pod.statuses)
+    return max((run.started_at for run in runs if run and run.started_at), default=pod.metadata.created)
+
+
+def _time_to_be_ready(pod: Pod) -> timedelta:
+    return (pod.condition("Ready").last_transition_time or _last_start(pod)) - _last_start(pod)
 
 
 def _waits_on_an_old_pod(facts: Facts) -> Verdict | None:

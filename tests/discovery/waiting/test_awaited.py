@@ -106,6 +106,44 @@ async def test_a_database_that_fails_is_the_root_and_sets_the_time(shop, deploy,
     assert (ending.code, ending.seconds, "← Pod/db-0: cannot pull" in ending.message) == (1, seconds, True)
 
 
+@pytest.mark.parametrize(
+    ("last_line", "said"),
+    [("the database is not ready", " ← Pod/db-0: cannot pull"), ("", "; Service/db, which it may need, is down")],
+)
+async def test_a_failed_database_that_only_a_variable_names_is_told_of(shop, deploy, service, wait, last_line, said):
+    shop.wait(deploy("db", started=False), "ImagePullBackOff")
+    service("db")
+    scenes.crash_loop(shop, deploy(env=[{"name": "DB_HOST", "value": "db"}]), last_line=last_line)
+    assert said in (await wait("deploy/web")).message
+
+
+@pytest.mark.parametrize(("took", "seconds"), [(5, 150), (200, 460)])
+async def test_a_new_pod_may_be_twice_as_slow_as_the_old_ones_were(world, shop, begin_wait, took, seconds):
+    new, old = rollout(shop)
+    await world.settle(took)
+    come_up(shop, old)
+    shop.start(
+        shop.pod("web-b", new, containers=[{"name": "app", "image": "app:2", "readinessProbe": {}}]), ready=False
+    )
+    assert (await (await begin_wait("deploy/web", timeout=600)))[:2] == (1, seconds)
+
+
+@pytest.mark.parametrize(("has_a_new_pod", "ending"), [(True, (1, 15)), (False, (124, 100))])
+async def test_a_port_that_no_pod_has_may_come_only_with_a_new_pod(shop, service, wait, has_a_new_pod, ending):
+    new, _ = rollout(shop)
+    if has_a_new_pod:
+        shop.pod("web-b", new, labels=scenes.LABELS)
+    service()
+    assert (await wait(spec("deploy/web", "service/web"), timeout=100))[:2] == ending
+
+
+async def test_an_operator_that_is_at_work_may_yet_bring_a_secret(shop, wait):
+    scenes.warned_pod(shop, "FailedMount", 'secret "db-app" not found')
+    shop.create(WIDGET, "db", status=conditions(condition("Reconciling")))
+    ending = await wait(spec("pod/pod", "widget/db"), timeout=100)
+    assert (ending.code, ending.message.endswith("; waits for Widget/db, which may bring that")) == (124, True)
+
+
 async def test_a_client_that_is_not_ready_waits_for_its_database_too(world, shop, deploy, service, begin_wait):
     database = starting_database(shop, deploy, service)
     web = deploy(started=False, readinessProbe={}, env=[{"name": "URL", "value": "postgres://db:5432"}])
