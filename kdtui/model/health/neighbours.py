@@ -135,7 +135,7 @@ def orphans_in(namespace: str, lookup: Lookup) -> Iterator[Ref]:
         if workloads_selected(namespace, selector, lookup) or lookup.pods(namespace, selector):
             homes.add(Key(kinds.SERVICE.name, namespace, service.ref.name))
         # An operator's Service may be empty on purpose, as that of a database's replicas is while it has none.
-        elif not service.metadata.owner_references:
+        elif not service.metadata.owner_references and not lookup.judged(service).verdict.rest:
             yield service.ref
     for kind in (kinds.INGRESS, *kinds.ROUTES):
         homeless = (entry for entry in those_known(lookup.all(kind, namespace)) if homes.isdisjoint(targets_of(entry)))

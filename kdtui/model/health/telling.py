@@ -53,7 +53,7 @@ def body(story: Story) -> Iterator[Line]:
     if story.last_lines:
         yield Line(f"last lines of {story.container}:")
         yield from (Line(f"  {line}", Part.ASIDE) for line in story.last_lines)
-    yield from (Line(f"it also breaks {line}") for line in _others(story))
+    yield from (Line(f"it also {_effect_of(story)} {line}") for line in _others(story))
     yield from (Line(f"next: {step_words(step)}", Part.STEP) for step in story.steps)
 
 
@@ -71,7 +71,7 @@ def _markdown_of(story: Story) -> Iterator[str]:
     where = "/".join(filter(None, [story.context, told.ref.namespace]))
     yield f"### {GLYPHS[told.verdict.health]} {code(str(told.ref))} is {told.verdict.health} in {code(where)}"
     yield "\n".join(f"- {code(line)}" for line in (story.diagnosis.symptom, *(text for text, _ in _reasons(story))))
-    yield from _section("It also breaks", list(_others(story)))
+    yield from _section(f"It also {_effect_of(story)}", list(_others(story)))
     yield from _section("Evidence", [text for text, _ in _evidence(story)])
     yield from _section(f"Last lines of {code(story.container)}", story.last_lines)
     yield from _section("Next", [step_words(step) for step in story.steps])
@@ -118,6 +118,10 @@ def _evidence(story: Story) -> Iterator[Line]:
     yield from (Line(f"warning {warning.reason}: {warning.message}", Part.ASIDE) for warning in story.warnings)
     if not story.last_lines:
         yield from (Line(f"evidence: {line}") for line in story.diagnosis.evidence)
+
+
+def _effect_of(story: Story) -> str:
+    return "breaks" if story.is_failure else "holds up"
 
 
 def _others(story: Story) -> Iterator[str]:

@@ -329,3 +329,9 @@ async def test_a_service_may_be_empty_by_a_label_that_its_pods_set(shop, deploy,
     shop.update(deploy(), metadata={"labels": {"app": "web", **taken}})
     service(selector={"app": "web", **wanted})
     assert (await wait("service/web", timeout=100)).code == code
+
+
+async def test_a_standby_service_is_no_broken_orphan(world, shop, deploy, service, said):
+    shop.update(deploy(), metadata={"labels": {"app": "web", "leader": "yes"}})
+    service("standby", selector={"app": "web", "leader": "no"})
+    assert (await said(), world.specs()) == ([], ["web"])
