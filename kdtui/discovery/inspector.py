@@ -38,6 +38,11 @@ class Inspector:
         reconciler = self._connections.get(context)
         return reconciler.evidence.warnings(ref.uid) if reconciler else []
 
+    def all_warnings(self, context: str, ref: Ref) -> list[ClusterEvent] | None:
+        """None if the informers cannot see those of its namespace."""
+        reconciler = self._connections.get(context)
+        return self.warnings(context, ref) if reconciler and reconciler.hears_warnings(ref.namespace) else None
+
     def unknowns(self, status: SpecStatus) -> set[Unknown]:
         """What the verdicts of a spec have had to do without."""
         reconciler = self._connections.get(status.context)

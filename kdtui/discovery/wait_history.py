@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kdtui.discovery.engine import Engine
 from kdtui.model.events import Crashed, Event, JobEnded, StatusChanged, Terminated
-from kdtui.model.health.waiting import JobOutcome
+from kdtui.model.health.waiting.findings import JobOutcome
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Identity

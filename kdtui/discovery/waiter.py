@@ -14,10 +14,21 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.discovery.wait_history import WaitHistory
 from kdtui.model.errors import InputError, KdtuiError
-from kdtui.model.health import ending, waiting
 from kdtui.model.health.custom.judge import is_custom
 from kdtui.model.health.probes import first_probes
-from kdtui.model.health.waiting import Finding, Outlook, Skip, WaitFacts, skips_of, worst_finding
+from kdtui.model.health.waiting import crashes, ending
+from kdtui.model.health.waiting.findings import (
+    Finding,
+    Outlook,
+    Skip,
+    WaitFacts,
+    given_pods,
+    given_roots,
+    nothing_matches,
+    skips_of,
+    worst_finding,
+)
+from kdtui.model.health.waiting.readiness import readiness, untested, yet_to_come
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.template import Template
@@ -81,6 +92,7 @@ class Waiter:
         self._history = WaitHistory(engine, keeps_pods=terms.goal == "terminated")
         self._created = asyncio.get_running_loop().time()
         self._deadline = self._created
+        self._changed: float | None = None
         self._is_followed: Choice | None = None  # Set once the wait has failed and goes on.
         self._excused: dict[tuple[str, str], int] = {}
         self._lasted: list[Finding] = []
@@ -106,7 +118,9 @@ class Waiter:
         self._applied_uids = {each.ref.uid for each in applied}
         changed = (each.ref for each in applied if each.outcome is Outcome.CONFIGURED)
         self._has_changed_a_custom_resource = any(map(is_custom, changed))
-        self._deadline = asyncio.get_running_loop().time() + self._terms.timeout
+        now = asyncio.get_running_loop().time()
+        self._changed = now if any(each.outcome is not Outcome.UNCHANGED for each in applied) else None
+        self._deadline = now + self._terms.timeout
         return self._result(await self._wait())
 
     async def go_on(self, is_followed: Choice) -> Result:
@@ -115,8 +129,8 @@ class Waiter:
         return self._result(await self._wait())
 
     def _result(self, code: int) -> Result:
-        failed = {finding.key for finding in self._lasted}
-        unready = tuple(replace(each, has_failed=each.finding.key in failed) for each in self._unready)
+        failed = set(map(id, self._lasted))  # Findings in two clusters may be equal.
+        unready = tuple(replace(each, has_failed=id(each.finding) in failed) for each in self._unready)
         return Result(
             code, self._findings, tuple(dict.fromkeys(self._notices)), unready, tuple(self._engine.statuses())
         )
@@ -175,22 +189,25 @@ class Waiter:
         self._findings = {name: worst_finding(findings) for name, findings in found.items() if findings}
         self._notices = [notice for findings in found.values() for finding in findings for notice in finding.notices]
         self._notices += self._idle_skips(statuses)
-        self._progress(found)
+        self._progress({f"the rest of {name}": each for name, each in found.items()} if self._is_followed else found)
         return self._conclude(statuses, found)
 
     def _facts(self, status: SpecStatus) -> WaitFacts:
         now = self._engine.clock(status.context)
         loop_time = asyncio.get_running_loop().time()
         skipped = self._skips.keys() | self._refused
+        given = [root for root in status.roots if not skipped or skipped.isdisjoint(skips_of(root.ref))]
         return WaitFacts(
             now=now,
             began=now - timedelta(seconds=loop_time - self._created),
+            changed=None if self._changed is None else now - timedelta(seconds=loop_time - self._changed),
             deadline=now + timedelta(seconds=min(self._deadline - loop_time, _A_DAY) - _SECONDS_TO_SPARE),
             excused=self._excused,
             ended_after_ready=self._history.ended_after_ready,
             awaits_probes=self._terms.settle is None,
             has_targets=bool(status.spec.targets),
-            yet_to_come=waiting.yet_to_come([root for root in status.roots if skipped.isdisjoint(skips_of(root.ref))]),
+            yet_to_come=yet_to_come(given),
+            starts=crashes.starts_among(given),
             deployed=latest_deploy(status.roots),
             crashes=self._terms.crashes,
             patience=self._terms.patience,
@@ -214,20 +231,18 @@ class Waiter:
         if self._terms.goal == "terminated":
             pods = self._pods[status.name]
             for sighting in (*self._history.statuses_at_endings.pop(status.name, ()), status):
-                pods |= {node.ref.uid: node for node in waiting.given_pods(sighting, facts)}
+                pods |= {node.ref.uid: node for node in given_pods(sighting, facts)}
             return ending.termination(status, facts, pods, self._history.endings, self._terms.container)
-        return (
-            self._readiness(status, facts) if status.roots or self._is_followed else [waiting.nothing_matches(status)]
-        )
+        return self._readiness(status, facts) if status.roots or self._is_followed else [nothing_matches(status)]
 
     def _readiness(self, status: SpecStatus, facts: WaitFacts) -> list[Finding]:
-        roots = waiting.given_roots(status, facts)
+        roots = given_roots(status, facts)
         if is_followed := self._is_followed:
             roots = [root for root in roots if is_followed(status.context, root)]
         findings = []
         for root in roots:
-            self._excused |= waiting.excused_runs(root, facts)
-            finding = waiting.readiness(root, facts)
+            self._excused |= crashes.excused_runs(root, facts)
+            finding = readiness(root, facts)
             findings.append(finding)
             if finding.outlook is not Outlook.MET:
                 template = root.entry.resource.template
@@ -241,9 +256,9 @@ class Waiter:
             return findings
         tops = (top for root in roots for top in root.tops if not facts.skips(top.ref))
         serving = (top for top in tops if not top.ref.is_a(kinds.SERVICE, kinds.JOB, kinds.CRON_JOB))
-        warnings_of = partial(self._engine.inspector.warnings, status.context)
+        warnings_of = partial(self._engine.inspector.all_warnings, status.context)
         probes = first_probes((node for top in serving for node in top.walk()), warnings_of)
-        return [*waiting.untested(probes, facts), *findings]
+        return [*untested(probes, facts), *findings]
 
     def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
         """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""

@@ -107,6 +107,13 @@ class Difference(Struct, frozen=True, gc=False):
     needed_before: frozenset[tuple[str, str]] = frozenset()  # The kind and name of all that the earlier one named.
 
 
+class Lack(Enum):
+    """What an application's failure suggests that it could not get."""
+
+    SERVER = auto()
+    SCHEMA = auto()
+
+
 class Diagnosis(Struct, frozen=True, gc=False):
     """Why an object is failing, or what it waits for."""
 
@@ -121,6 +128,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     is_lasting: bool = False  # It is no failure, but more than a step of every rollout.
     because: "Diagnosis | None" = None  # The fault of another object that explains this one.
     may_be_outdated: bool = False  # It is a crash, and a Secret that the role may not read may have changed since.
+    seems_to_lack: Lack | None = None  # Set only if no root is known.
     names_its_cause: bool = False  # The symptom already says what `because` does.
     shared_by: str = ""  # Faults with the same value are one fault, as are those of one revision's pods.
     change: Difference | None = None

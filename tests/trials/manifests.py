@@ -15,7 +15,9 @@ def manifests_of(scene, version, namespace, folder):
     """`folder` is on the node, and is where the migration leaves its mark."""
     is_new = version == 2
     documents = [_quota(scene, is_new)] if scene.quota is not None else []
-    documents.append(_object("v1", "ConfigMap", "settings", data={"MODE": _mode(scene, is_new)}))
+    documents.append(
+        _object("v1", "ConfigMap", "settings", data={"MODE": _mode(scene, is_new), "DB": "db", "TYPO": "dbase"})
+    )
     migrates = is_new and scene.migration is not None
     for server in scene.servers:
         its_version = version_of(server, scene) if is_new else 1
@@ -129,7 +131,11 @@ def _init_containers(server):
 
 
 def _database(server):
-    return {"name": "DB_HOST", "value": "dbase" if server.fault == "wrong host" else "db"}
+    is_wrong = server.fault == "wrong host"
+    if server.is_host_in_settings:
+        key = {"name": "settings", "key": "TYPO" if is_wrong else "DB"}
+        return {"name": "DB_HOST", "valueFrom": {"configMapKeyRef": key}}
+    return {"name": "DB_HOST", "value": "dbase" if is_wrong else "db"}
 
 
 _ASKS_THE_DATABASE = "timeout 3 wget -qO /dev/null http://$DB_HOST/ 2>/dev/null"

@@ -29,6 +29,7 @@ _COMPLAINTS = (
     "Error: connect ECONNREFUSED $DB_HOST:80",
     'could not connect to server at \\"$DB_HOST\\", port 80',
     "ERROR the database is not ready",
+    "ConnectionRefusedError: [Errno 111] Connection refused",
 )
 
 
@@ -58,6 +59,7 @@ class Server:
     is_alone_on_its_node: bool = False
     without_database: str = ""  # What it does until that answers: "exits", "waits", or "waits in init".
     complaint: str = _COMPLAINTS[0]
+    is_host_in_settings: bool = False  # Else the database's name is a variable of the template.
     settings_as: str = "variables"  # Or "files".
     fault: str = ""
 
@@ -124,7 +126,7 @@ def scene_of(seed):
     database = None
     if has_database:
         web |= {"without_database": chance.choice(["exits", "exits", "waits", "waits in init"])}
-        web |= {"complaint": chance.choice(_COMPLAINTS)}
+        web |= {"complaint": chance.choice(_COMPLAINTS), "is_host_in_settings": chance.random() < 0.4}
         database = Server(
             "db",
             *chance.choice([("Deployment", "recreate"), ("StatefulSet", "ordered")]),

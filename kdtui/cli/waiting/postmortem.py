@@ -9,7 +9,7 @@ from kdtui.discovery.explain import LAST_LINES, with_evidence
 from kdtui.discovery.waiter import Result, Terms
 from kdtui.model.health.explanation import Story, root_of
 from kdtui.model.health.telling import body
-from kdtui.model.health.waiting import Finding, Outlook
+from kdtui.model.health.waiting.findings import Finding, Outlook
 from kdtui.model.health.wording import cause_of
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy

@@ -11,7 +11,7 @@ from kdtui.cli.output.streams import write
 from kdtui.cli.waiting.report import unheard
 from kdtui.discovery.waiter import Terms
 from kdtui.model.health.facts import NO_CURE
-from kdtui.model.health.waiting import Finding, Outlook
+from kdtui.model.health.waiting.findings import Finding, Outlook
 from kdtui.model.masking.text import masked_text
 from kdtui.model.text import printable
 from kdtui.model.time import spelled_out

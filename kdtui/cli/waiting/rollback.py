@@ -13,7 +13,7 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.writer import Unconfirmed
 from kdtui.discovery.waiter import Choice, Result, Terms, Unready, Waiter
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health.waiting import Outlook
+from kdtui.model.health.waiting.findings import Outlook
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.operations.steps import Rollback

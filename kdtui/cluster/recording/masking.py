@@ -104,7 +104,7 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
             if key != LAST_APPLIED
         }
     is_a_changed_pod = kind == kinds.POD and bytes(parts.get("generation", b"1")) != b"1"
-    if "managedFields" in parts and (is_a_changed_pod or kind in (kinds.SECRET, kinds.CONFIG_MAP)):
+    if "managedFields" in parts and (is_a_changed_pod or kind in (kinds.SECRET, kinds.CONFIG_MAP, kinds.SERVICE)):
         # They tell when it last changed.
         managers = writers_of_content(msgspec.json.decode(parts["managedFields"]))
         metadata["managedFields"] = [{"manager": each.get("manager"), "time": each.get("time")} for each in managers]

@@ -38,7 +38,7 @@ from kdtui.discovery.trees.revisions import Revisions
 from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
-from kdtui.discovery.watches.informers import Informer, Informers, Need, why_undecodable
+from kdtui.discovery.watches.informers import Informer, Informers, Need, query_for, why_undecodable
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.events import ITSELF, Connection, Subject
 from kdtui.model.health.lookup import Obstacle, Unknown
@@ -187,6 +187,11 @@ class Reconciler:
     def read_again(self) -> None:
         """After an apply, what the judges have read once may no longer hold."""
         self._lookups.reads.read_again()
+
+    def hears_warnings(self, namespace: str) -> bool:
+        queries = (query_for(kinds.EVENT, scope) for scope in (namespace, ""))
+        informers = (self._informers.get(query.kind, query.namespace, query.fields) for query in queries)
+        return any(informer and informer.listed and not informer.error for informer in informers)
 
     def awaits_an_answer(self, pod: Ref) -> bool:
         return any(unknown.obstacle is Obstacle.LATE for unknown in self._lookups.unknowns([pod.uid]))

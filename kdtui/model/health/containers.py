@@ -141,7 +141,7 @@ def _recovers_at(container: Container, events: Sequence[ClusterEvent]) -> dateti
         return None
     lasted = run.exit.lasted
     is_the_first = container.status.restart_count == 1
-    if is_the_first and lasted < PROVING_TIME:
+    if (is_the_first and lasted < PROVING_TIME) or run.exit.reason in _NEVER_RAN:
         return None
     if may_have_been_resized(container, run.exit) and not _fatal_warning(events, run, _FATAL_PROBES):
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
+from string import digits
 
 from msgspec.structs import replace
 
@@ -26,6 +27,8 @@ _TIME_FOR_AN_ELECTION = 25  # Seconds.
 _SET_BY_A_CONTROLLER = lazy_pattern(r"(-hash|pod-template-generation|/pod-name|/pod-index)$")
 # Some pod must take such a role. A standby's may stay empty for ever.
 _LEADS = lazy_pattern(r"=(master|primary|leader|active|rw)$|(master|primary|leader|active)=(true|yes)$")
+_FOLLOWS = lazy_pattern(r"=(replica|standby|secondary|follower|slave|ro)$|(master|primary|leader|active)=(false|no)$")
+_A_TYPO = 0.8
 
 
 def judge_empty_service(facts: Facts, selector: Selector) -> Verdict:
@@ -49,44 +52,67 @@ def _awaiting_the_pods_of(workload: Entry, symptom: str, facts: Facts) -> Verdic
 
 def _by_a_label_that_pods_set(facts: Facts, selector: Selector) -> Verdict | None:
     """As those of Vault, Patroni and Redis's operators do, to say which of them leads."""
-    term = next((term for term in selector.requirements if _is_set_by_pods(term, selector, facts)), None)
-    if not term:
-        return None
-    if _LEADS.search(str(term).lower()):
-        pods = kubectl("get", ref_to(kinds.POD, facts.ref.namespace), "-L", term.key)
-        step = Step("See why none of them leads", pods)
-        return facts.awaiting(Code.NO_PODS, f"waits for a pod to label itself {term}", is_lasting=True, step=step)
-    return Verdict(Health.HEALTHY, rest=Rest.STANDBY, rest_subject=str(term))
+    for term in selector.requirements:
+        taken = _values_that_pods_set(term, selector, facts)
+        if typo := next((value for value in sorted(taken) if _is_a_typo_of(term.values[0], value)), None):
+            symptom = f"its selector {selector} matches no pod; they have labelled themselves {term.key}={typo}"
+            return facts.failing(Code.NO_PODS, symptom, step=_correction(facts), patience=NO_CURE)
+        if taken and _LEADS.search(str(term).lower()):
+            return _awaiting_an_election(term, facts)
+        if taken:
+            return Verdict(Health.HEALTHY, rest=Rest.STANDBY, rest_subject=str(term))
+    return None
 
 
-def _is_set_by_pods(term: Requirement, selector: Selector, facts: Facts) -> bool:
-    """A pod that meets the selector's other terms has a value for this one that its template did not give it."""
+def _values_that_pods_set(term: Requirement, selector: Selector, facts: Facts) -> set[str]:
+    """Those for this term that their template did not give them, of the pods that meet the selector's other terms."""
     others = tuple(other for other in selector.requirements if other != term)
     if not others or _SET_BY_A_CONTROLLER.search(term.key):
-        return False
+        return set()
+    values = set()
     for pod in those_known(facts.lookup.pods(facts.ref.namespace, Selector(others)))[:_MOST_PODS]:
         template = next(filter(None, (owner.resource.template for owner in facts.lookup.owners(pod))), None)
-        if template and pod.metadata.labels.get(term.key) != template.labels.get(term.key):
-            return True
-    return False
+        value = pod.metadata.labels.get(term.key)
+        if template and value is not None and value != template.labels.get(term.key):
+            values.add(value)
+    return values
+
+
+def _is_a_typo_of(wanted: str, value: str) -> bool:
+    """Shards and zones differ only in a number, and mean to."""
+    is_numbered = wanted != value and wanted.rstrip(digits) == value.rstrip(digits)
+    return not is_numbered and SequenceMatcher(None, wanted.lower(), value.lower()).ratio() >= _A_TYPO
+
+
+def _awaiting_an_election(term: Requirement, facts: Facts) -> Verdict:
+    step = Step("See which roles they have", kubectl("get", ref_to(kinds.POD, facts.ref.namespace), "-L", term.key))
+    return facts.awaiting(Code.NO_PODS, f"waits for a pod to label itself {term}", is_lasting=True, step=step)
+
+
+def _correction(facts: Facts) -> Step:
+    return Step("Correct the selector, or delete the Service", kubectl("edit", facts.ref))
 
 
 def _without_a_workload(facts: Facts, selector: Selector, workloads: Sequence[Entry] | Unknown) -> Verdict:
+    if isinstance(workloads, Unknown) and workloads.obstacle is Obstacle.LATE:
+        return facts.unchecked(workloads)
     if isinstance(workloads, Unknown):
         # It is not final, since a pod may yet come. A dump often lacks a kind, which is no reason for exit code 3.
         code = Code.NO_PODS if workloads.obstacle is Obstacle.NOT_SAVED else Code.UNCHECKED
         symptom = f"it selects no pod, and whether that is meant depends on {workloads.what}: {workloads.obstacle}"
         return Verdict(Health.UNKNOWN, Diagnosis(code, facts.ref, symptom, step=facts.step_to_learn(workloads)))
     symptom = f"its selector {selector} matches no pod"
-    step = Step("Correct the selector, or delete the Service", kubectl("edit", facts.ref))
+    step = _correction(facts)
     nearest = _near_miss(facts, selector)
     if not nearest:  # A wait bears it, since its workload may simply not have been applied yet.
         return facts.failing(Code.NO_PODS, symptom, step=step)
     workload, labels = nearest
     unmet = [term for term in selector.requirements if not term.matches(labels)]
-    theirs = (f"{term.key}={labels[term.key]}" if term.key in labels else f"no {term.key}" for term in unmet)
-    symptom += f"; {workload.ref} has {', '.join(theirs)}"
+    symptom += f"; {workload.ref} has {', '.join(_in_place_of(term, labels) for term in unmet)}"
     may_yet_be_labelled = len(unmet) < len(selector.requirements) and not any(term.key in labels for term in unmet)
+    role = str(unmet[0]).lower()
+    if may_yet_be_labelled and len(unmet) == 1 and (_LEADS.search(role) or _FOLLOWS.search(role)):
+        return _awaiting_an_election(unmet[0], facts)
     if may_yet_be_labelled and facts.lookup.judged(workload).verdict.health is Health.PROGRESSING:
         wanted = ", ".join(map(str, unmet))
         return _awaiting_the_pods_of(workload, f"waits for a pod of {workload.ref} to be labelled {wanted}", facts)
@@ -95,6 +121,12 @@ def _without_a_workload(facts: Facts, selector: Selector, workloads: Sequence[En
     return facts.failing(
         Code.NO_PODS, symptom, step=step, patience=_TIME_FOR_AN_ELECTION if may_yet_be_labelled else NO_CURE
     )
+
+
+def _in_place_of(term: Requirement, labels: Mapping[str, str]) -> str:
+    if term.key in labels:
+        return f"{term.key}={labels[term.key]}"
+    return f"no pod with {term}" if _SET_BY_A_CONTROLLER.search(term.key) else f"no {term.key}"
 
 
 def workloads_selected(namespace: str, selector: Selector, lookup: Lookup) -> Sequence[Entry] | Unknown:

@@ -3,21 +3,23 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kdtui.model.health.edges import selector_of
 from kdtui.model.health.facts import PodFacts
 from kdtui.model.health.lookup import those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import Code, Diagnosis
+from kdtui.model.verdict import Code, Diagnosis, Lack
 
 CANNOT_RESOLVE = lazy_pattern(
-    r"ENOTFOUND|EAI_AGAIN|no such host|UnknownHost|bad address|Name or service not known|name resolution|NXDOMAIN"
+    r"\bENOTFOUND|\bEAI_AGAIN|no such host|UnknownHost|bad address|Name or service not known|name resolution|NXDOMAIN"
     r"|(?:resolve|translate) host|(?<!to )\blookup [\w.-]+(?: on \S+)?: ",
     re.IGNORECASE,
 )
 _CANNOT_CONNECT = lazy_pattern(
-    r"refused|ECONN|EHOSTUNREACH|ETIMEDOUT|timed? ?out|unreachable|no route to host|waiting for|dial tcp"
+    r"refused|\bECONN|EHOSTUNREACH|ETIMEDOUT|timed? ?out|unreachable|no route to host|waiting for|dial tcp"
     r"|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach)|deadline exceeded|ConnectException",
     re.IGNORECASE,
 )
@@ -49,6 +51,12 @@ _ADDRESS = lazy_pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
 _WITH_A_PORT = lazy_pattern(r"[\w\]]:\d{2,5}\b(?![:.]\d)")
 _NO_HOSTS = ("localhost", "failed", "for", "of", "error", "timed", "timeout", "on", "in", "the")  # "lookup failed"
 _MEMBER = lazy_pattern(r"^[a-z0-9-]+-\d+\.")  # A StatefulSet's pod is `db-0.db`, behind the Service `db`.
+_LOOPBACK = lazy_pattern(r"localhost|127\.0\.0\.1|::1\b")
+_OLD_SCHEMA = lazy_pattern(
+    r"\b(?:relation|table|column|database|role)\b.{1,200} (?:does not|doesn't) exist|no such (?:table|column)"
+    r"|unknown (?:column|database)|migration|schema version",
+    re.IGNORECASE,
+)
 _NOT_UP = lazy_pattern(r"not (?:yet )?(?:ready|available|up)\b|starting up|unavailable", re.IGNORECASE)
 
 
@@ -88,6 +96,21 @@ def services_perhaps_needed(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry
     if any(last_lines) and not any("connect" in line.lower() or _NOT_UP.search(line) for line in last_lines):
         named = [service for service in named if re.search(rf"\b{re.escape(service.ref.name)}\b", diagnosis.symptom)]
     return _of_others(named, facts)
+
+
+def lack_in(diagnosis: Diagnosis) -> Lack | None:
+    """What a probe says of a container's own port is no complaint of the application's."""
+    if diagnosis.code is Code.NOT_READY:
+        return Lack.SERVER
+    own_words = diagnosis if diagnosis.code is Code.CRASH else replace(diagnosis, symptom="")
+    if network_complaints(own_words) or _NOT_UP.search(own_words.symptom):
+        return Lack.SERVER
+    return Lack.SCHEMA if _OLD_SCHEMA.search(own_words.symptom) else None
+
+
+def may_mean_its_own_pod(diagnosis: Diagnosis) -> bool:
+    complaints = network_complaints(diagnosis) if diagnosis.code is Code.CRASH else []
+    return bool(complaints) and (not _names_a_host(complaints) or any(map(_LOOPBACK.search, complaints)))
 
 
 def _names_a_host(complaints: Sequence[str]) -> bool:

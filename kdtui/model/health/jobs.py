@@ -69,8 +69,8 @@ def judge_by_last_event(facts: Facts) -> Verdict | None:
     if last and last.reason in JOB_HAS_FAILED:
         symptom = f"it has been removed, and its events say that it had failed: {last.reason}: {last.message}"
         step = Step(
-            "Run it again with no ttlSecondsAfterFinished, to keep its logs",
-            kubectl("get", ref_to(kinds.JOB, ref.namespace)),
+            "Its logs are gone. Apply it again with no ttlSecondsAfterFinished, and watch it",
+            kubectl("get", ref_to(kinds.JOB, ref.namespace), "--watch"),
         )
         return replace(facts.failing(Code.JOB_FAILED, symptom, step=step, is_final=True), as_of=last.time)
     return None

@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from kdtui.model.health.containers import LONGEST_RUN_OF_A_LOOP
-from kdtui.model.health.facts import FAIR_START, SLOW, Facts, PodFacts, retrying
+from kdtui.model.health.facts import FAIR_START, SLOW, Facts, PodFacts, held_up, retrying
 from kdtui.model.kubernetes.pod import Container, Run
 from kdtui.model.rollouts.revisions import PROVING_TIME
 from kdtui.model.verdict import Code, Diagnosis, Verdict
 
 CRASHES = (Code.CRASH, Code.OOM_KILLED, Code.PROBE_KILL)
+TIME_TO_ROUTE = timedelta(seconds=10)  # For each node's proxy to learn of a ready pod.
 _LONGEST_GRACE = 3600  # Seconds.
 
 
@@ -50,7 +51,7 @@ def outdating(fault: Diagnosis, mends: Iterable[Mend], facts: PodFacts) -> Mend 
     run = container.crash if container and fault.code in CRASHES else None
     latest_first = sorted(mends, key=lambda mend: mend.time, reverse=True)
     if run:
-        return next((mend for mend in latest_first if _came_too_late(mend, run)), None)
+        return next((mend for mend in latest_first if came_too_late(mend, run)), None)
     # A container that runs or cannot start shows no time of its failure. It gets a fresh start's time to notice.
     return next((mend for mend in latest_first if not facts.lookup.has_passed(mend.time + FAIR_START)), None)
 
@@ -58,12 +59,14 @@ def outdating(fault: Diagnosis, mends: Iterable[Mend], facts: PodFacts) -> Mend 
 def after(mend: Mend, fault: Diagnosis, facts: PodFacts) -> Verdict | None:
     """None once the container runs again, and has had the time to fail as it did before."""
     container = facts.container(fault.container)
+    if fault.code is Code.NOT_READY:  # Nothing restarts such a container.
+        return held_up(fault, f"it to notice that {mend.news}")
     if container and fault.code in CRASHES and _has_got_over_it(container, mend, facts):
         return None
     return retrying(fault, mend.news)
 
 
-def _came_too_late(mend: Mend, run: Run) -> bool:
+def came_too_late(mend: Mend, run: Run) -> bool:
     """A container reads its variables at its start. Times have whole seconds, so a tie goes to the change."""
     if not (run.exit and run.started_at and run.ended_at) or run.started_at > mend.time:
         return False

@@ -163,7 +163,7 @@ def _is_unschedulable(facts: PodFacts) -> Verdict | None:
         time_for_a_node = A_NEW_NODE if is_overdue else None
         return facts.awaiting(Code.SCALING_UP, promise, is_lasting=True, evidence=(symptom,), patience=time_for_a_node)
     if not is_overdue:
-        return facts.awaiting(code, symptom)
+        return once_a_node_has_room(Diagnosis(code, facts.ref, symptom), facts) or facts.awaiting(code, symptom)
     if broken_promise := facts.latest("FailedScaleUp"):
         symptom += f"; the autoscaler has failed to add a node: {broken_promise.message}"
     fault = Diagnosis(code, facts.ref, symptom, patience=patience, step=step)

@@ -27,8 +27,10 @@ class FirstProbe(Struct, frozen=True):
     is_soon: bool  # It runs within about a minute of the pod's being ready.
 
 
-def first_probes(nodes: Iterable[TreeNode], warnings_of: Callable[[Ref], Sequence[ClusterEvent]]) -> list[FirstProbe]:
-    """Of the pods among them that are ready, and are meant to stay."""
+def first_probes(
+    nodes: Iterable[TreeNode], warnings_of: Callable[[Ref], Sequence[ClusterEvent] | None]
+) -> list[FirstProbe]:
+    """Of the pods among them that are ready, and are meant to stay. `warnings_of` gives None if they are unknown."""
     probes = []
     for node in nodes:
         pod = node.pod
@@ -38,17 +40,17 @@ def first_probes(nodes: Iterable[TreeNode], warnings_of: Callable[[Ref], Sequenc
     return list(filter(None, probes))
 
 
-def _first_probe(container: Container, pod: Pod, events: Sequence[ClusterEvent]) -> FirstProbe | None:
+def _first_probe(container: Container, pod: Pod, events: Sequence[ClusterEvent] | None) -> FirstProbe | None:
     probe, running = container.spec.liveness_probe, container.status.state.running
     if not (probe and running and running.started_at):
         return None
-    ready_since = pod.condition("Ready").last_transition_time or running.started_at
+    ready_since = max(pod.ready_since, running.started_at)
     allowed = running.started_at + timedelta(seconds=probe.initial_delay_seconds)
     if container.spec.startup_probe:  # That holds the others back, and had passed when the pod became ready.
         allowed = max(allowed, ready_since)
     runs_by = allowed + timedelta(seconds=probe.period_seconds)
     seconds_to_show = probe.timeout_seconds + _SECONDS_TO_REPORT
-    if kubelet_is_silent(events):  # Then only the container's end tells of a failure.
+    if events is None or kubelet_is_silent(events):  # Then only the container's end tells of a failure.
         seconds_to_show += probe.period_seconds * (probe.failure_threshold - 1) + _seconds_to_stop(pod)
     shows_by = runs_by + timedelta(seconds=seconds_to_show)
     return FirstProbe(pod.metadata.name, container.name, runs_by, shows_by, runs_by - ready_since <= _WITHIN_A_MINUTE)

@@ -3,7 +3,7 @@
 A root that is on its way is waited for. One that has been mended since makes the symptom outdated.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from kdtui.model.health.edges import Key, selector_of
 from kdtui.model.health.empty_services import step_for_an_empty_service
 from kdtui.model.health.facts import A_SLOW_RETRY, FAIR_START, LONGEST_WAY, SLOW, PodFacts, held_up, kubectl, retrying
 from kdtui.model.health.lookup import ABSENT, Unknown, those_known
-from kdtui.model.health.mends import Mend
+from kdtui.model.health.mends import TIME_TO_ROUTE, Mend
 from kdtui.model.health.next_steps import way_back, with_next_step
 from kdtui.model.health.pods import symptoms_of
 from kdtui.model.health.storage import is_being_provisioned
@@ -36,7 +36,6 @@ _ABSENT_OBJECT = lazy_pattern(r'(secret|configmap) "([^"]+)" not found')
 _ABSENT_KEY = lazy_pattern(r"couldn't find key (\S+) in (Secret|ConfigMap) [\w.-]+/([\w.-]+)")
 _MOST_PODS_JUDGED = 5
 _LONGEST_CHAIN = 4  # In pods.
-_TIME_TO_ROUTE = timedelta(seconds=10)  # For each node's proxy to learn of a ready pod.
 _TIME_TO_RESOLVE = timedelta(seconds=35)  # CoreDNS remembers for 30 s that a name does not exist.
 
 
@@ -187,17 +186,31 @@ def _of_its_dependencies(
     if is_to_be_tried_again and outages and all(outage.is_passing for outage in outages):
         awaited = outages[0].diagnosis
         return _because(held_up(fault, f"{awaited.subject} to come up"), awaited)
-    if len(outages) > 1:
-        return verdict
-    if outages and complained_of:
+    if len(outages) == 1 and complained_of:
         return _because(verdict, outages[0].diagnosis)
-    if outages:
-        symptom = f"{fault.symptom}; {outages[0].diagnosis.subject}, which it may need, is down"
-        return replace(verdict, diagnosis=replace(fault, symptom=symptom))
+    if not is_to_be_tried_again:
+        return verdict
     comings = [state for state in states if isinstance(state, Mend)]
-    if is_to_be_tried_again and (coming := mends.outdating(fault, comings, facts)):
+    if not outages and (coming := mends.outdating(fault, comings, facts)):
         return mends.after(coming, fault, facts)
-    return verdict
+    if not outages and (sidecar := _starting_sidecar(fault, facts)):
+        cause = Diagnosis(Code.STARTING, facts.ref, f"{sidecar} is not ready yet", sidecar)
+        return held_up(replace(fault, because=cause, names_its_cause=True), f"container {sidecar} to be ready")
+    fault = replace(fault, seems_to_lack=hosts.lack_in(fault))
+    if len(outages) == 1:
+        fault = replace(fault, symptom=f"{fault.symptom}; {outages[0].diagnosis.subject}, which it may need, is down")
+    return replace(verdict, diagnosis=fault)
+
+
+def _starting_sidecar(fault: Diagnosis, facts: PodFacts) -> str:
+    """A proxy that is an ordinary container starts beside the application, and not before it."""
+    for container in facts.containers if hosts.may_mean_its_own_pod(fault) else ():
+        status, probe = container.status, container.spec.startup_probe or container.spec.readiness_probe
+        started = status.state.running.started_at if status.state.running else None
+        if container.name != fault.container and probe and started and not (status.ready or status.restart_count):
+            allowed = timedelta(seconds=probe.seconds_to_give_up) + FAIR_START
+            return "" if facts.lookup.has_passed(started + allowed) else container.name
+    return ""
 
 
 def _state_of(service: Entry, fault: Diagnosis, facts: PodFacts, came_from: tuple[Entry, ...]) -> _Outage | Mend | None:
@@ -217,7 +230,7 @@ def _state_of(service: Entry, fault: Diagnosis, facts: PodFacts, came_from: tupl
         because = own.diagnosis.because if own.diagnosis else None
         emptiness = Diagnosis(Code.NO_PODS, service.ref, "it has no pod", step=step, because=because)
         return _Outage(emptiness, is_passing=own.health is Health.PROGRESSING)
-    likeliest_to_serve = sorted(pods, key=lambda pod: not (isinstance(pod.object, Pod) and pod.object.ready))
+    likeliest_to_serve = sorted(pods, key=_readiness_and_youth, reverse=True)
     suspects = [
         PodFacts.of(pod, pod.object, lookup)
         for pod in likeliest_to_serve[:_MOST_PODS_JUDGED]
@@ -226,7 +239,7 @@ def _state_of(service: Entry, fault: Diagnosis, facts: PodFacts, came_from: tupl
     symptoms = [next(symptoms_of(suspect)) for suspect in suspects]
     serving = [suspect for suspect, each in zip(suspects, symptoms, strict=True) if each.health is Health.HEALTHY]
     if not serving:
-        culprit = suspects[symptoms.index(worst(symptoms))]
+        culprit = max(suspects, key=lambda suspect: suspect.pod.metadata.created)  # It may be the others' mend.
         if culprit.entry in came_from:  # Two that wait for each other have no root.
             return None
         verdict = pod_verdict(culprit, (*came_from, facts.entry))
@@ -254,10 +267,18 @@ def _outage_of(service: Entry, selector: Selector, culprit: PodFacts, verdict: V
 
 def _coming_of(service: Entry, serving: list[PodFacts], fault: Diagnosis) -> Mend:
     """When its clients could first count on it. With no probe, a pod is ready well before its program listens."""
-    first = min(serving, key=lambda pod: pod.since("Ready"))
-    is_probed = any(each.spec.readiness_probe or each.spec.startup_probe for each in first.containers)
+    first = min((each.pod for each in serving), key=lambda pod: pod.ready_since)
     is_by_name = any(map(hosts.CANNOT_RESOLVE.search, fault.quoted_lines))
-    lag = max(_TIME_TO_RESOLVE if is_by_name else _TIME_TO_ROUTE, timedelta() if is_probed else FAIR_START)
-    news = f"{service.ref} has come up" if is_probed else f"{service.ref}, which has no probe, has only just started"
-    since = max(first.since("Ready"), service.metadata.created)
-    return Mend(news, since + lag, is_the_cause=True)
+    lag = _TIME_TO_RESOLVE if is_by_name else TIME_TO_ROUTE
+    changed = serving[0].lookup.written(kinds.SERVICE, service.ref.namespace, service.ref.name).changed
+    times = {
+        "has come up": max(first.ready_since, service.metadata.created) + lag,
+        "has changed": changed and changed + lag,
+        "has only just started, and has no probe": None if first.is_probed else first.ready_since + FAIR_START,
+    }
+    time, news = max((time, news) for news, time in times.items() if time)
+    return Mend(f"{service.ref} {news}", time, is_the_cause=True)
+
+
+def _readiness_and_youth(pod: Entry) -> tuple[bool, datetime]:
+    return isinstance(pod.object, Pod) and pod.object.ready, pod.metadata.created

@@ -128,6 +128,8 @@ def _others(story: Story) -> Iterator[str]:
     root = story.diagnosis.root.subject
     # A Service that only repeats a workload's fault adds nothing.
     others = [node for node in story.affected[1:] if node.ref != root and not node.is_an_echo]
+    if story.diagnosis.because:  # The workload of a pod that is the root is no victim of it.
+        others = [node for node in others if node.verdict.subject != root]
     for node in others[:_MOST_AFFECTED]:
         diagnosis = node.verdict.diagnosis
         assert diagnosis

@@ -222,7 +222,7 @@ def _last_start(pod: Pod) -> datetime:
 
 
 def _time_to_be_ready(pod: Pod) -> timedelta:
-    return (pod.condition("Ready").last_transition_time or _last_start(pod)) - _last_start(pod)
+    return pod.ready_since - _last_start(pod)
 
 
 def _waits_on_an_old_pod(facts: Facts) -> Verdict | None:

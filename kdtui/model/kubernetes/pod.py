@@ -316,6 +316,16 @@ class Pod(Object, frozen=True):
         return self.condition("Ready").status == "True"
 
     @property
+    def ready_since(self) -> datetime:
+        """Of a pod that is ready."""
+        return self.condition("Ready").last_transition_time or self.metadata.created
+
+    @property
+    def is_probed(self) -> bool:
+        """Else it is ready as soon as its containers run."""
+        return any(spec.readiness_probe or spec.startup_probe for spec in self.spec.containers)
+
+    @property
     def statuses(self) -> tuple[ContainerStatus, ...]:
         status = self.status
         return status.init_container_statuses + status.container_statuses + status.ephemeral_container_statuses

@@ -55,7 +55,7 @@ async def test_the_chain_ends_when_its_root_is_mended(shop, deploy, service, sai
     assert root_of(await said()) == BAD_IMAGE
     shop.start(db)
     [line] = await said(120)
-    assert line.startswith("Deployment/web progressing: Service/db, which has no probe, has only just started")
+    assert line.startswith("Deployment/web progressing: Service/db has only just started, and has no probe")
     shop.start(web)
     shop.crash(web, "dial tcp db:80: connection refused")
     assert root_of(await said()) == ""

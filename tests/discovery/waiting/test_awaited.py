@@ -13,6 +13,7 @@ PROBED = {"readinessProbe": {}, "startupProbe": {"failureThreshold": 30}}
 OVER_QUOTA = 'pods "web-b" is forbidden: exceeded quota: room, requested: pods=1, used: pods=1, limited: pods=1'
 FULL = "0/1 nodes are available: 1 Insufficient cpu."
 TAKEN = "0/1 nodes are available: 1 node(s) didn't match pod anti-affinity rules."
+HELD = "0/1 nodes are available: 1 node(s) didn't have free ports for the requested pod ports."
 NO_MATCH = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
 
 
@@ -86,7 +87,7 @@ async def test_a_client_that_goes_on_crashing_fails_at_the_second_crash(world, s
 
 async def test_a_crash_with_another_reason_does_not_wait_for_the_database(shop, deploy, service, wait):
     starting_database(shop, deploy, service)
-    scenes.crash_loop(shop, deploy(env=[{"name": "DB_HOST", "value": "db"}]), last_line="NameError: prize")
+    scenes.crash_loop(shop, deploy(env=[{"name": "DB_HOST", "value": "db"}]), last_line="ModuleNotFoundError: flaskk")
     assert (await wait("deploy/web"))[:2] == (1, 1)
 
 
@@ -225,7 +226,14 @@ async def test_a_quota_is_waited_out_while_a_new_pod_starts_which_is_the_root_if
 
 @pytest.mark.parametrize(
     ("refusal", "is_its_own", "code"),
-    [(FULL, True, 124), (FULL, False, 124), (TAKEN, True, 124), (TAKEN, False, 1), (NO_MATCH, True, 1)],
+    [
+        (FULL, True, 124),
+        (FULL, False, 124),
+        (HELD, False, 124),
+        (TAKEN, True, 124),
+        (TAKEN, False, 1),
+        (NO_MATCH, True, 1),
+    ],
 )
 async def test_a_pod_with_no_node_waits_only_for_one_that_could_make_way(shop, wait, refusal, is_its_own, code):
     new, old = rollout(shop)
@@ -321,6 +329,10 @@ async def test_an_operator_that_is_at_work_may_yet_bring_a_services_pods(shop, d
     [
         pytest.param({"leader": "yes"}, {"leader": "no"}, 0, id="no standby"),
         pytest.param({"role": "master"}, {"role": "replica"}, 0, id="no replica"),
+        pytest.param({"shard": "s1"}, {"shard": "s2"}, 0, id="another shard"),
+        pytest.param({"role": "master"}, {"role": "mastr"}, 1, id="a typo"),
+        pytest.param({"role": "primary"}, {"role": "Primary"}, 1, id="another case"),
+        pytest.param({}, {"role": "master"}, 124, id="no role yet"),
         pytest.param({"role": "replica"}, {"role": "master"}, 124, id="no leader yet"),
         pytest.param({"pod-template-hash": "a"}, {"pod-template-hash": "b"}, 1, id="a controller's label"),
     ],
@@ -335,3 +347,51 @@ async def test_a_standby_service_is_no_broken_orphan(world, shop, deploy, servic
     shop.update(deploy(), metadata={"labels": {"app": "web", "leader": "yes"}})
     service("standby", selector={"app": "web", "leader": "no"})
     assert (await said(), world.specs()) == ([], ["web"])
+
+
+@pytest.mark.parametrize(("cpu_of_the_job", "code"), [("1m", 1), ("2", 124)])
+async def test_a_running_job_is_waited_for_only_if_it_holds_room_that_matters(shop, wait, cpu_of_the_job, code):
+    def asking_for(cpu):
+        return [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": cpu}}}]
+
+    shop.update(shop.running("report", containers=asking_for(cpu_of_the_job)), spec={"restartPolicy": "Never"})
+    shop.update(scenes.unscheduled_pod(shop), spec={"nodeName": "", "containers": asking_for("2")})
+    assert (await wait("pod/pod", timeout=100)).code == code
+
+
+async def test_a_host_that_is_not_seen_may_be_that_of_another_workload_of_the_wait(
+    world, shop, deploy, service, begin_wait
+):
+    database = starting_database(shop, deploy, service)
+    web = deploy()
+    task = await begin_wait(spec("deploy/web", "deploy/db", "service/db"), timeout=300)
+    await keep_crashing(world, web, 8, "ConnectionRefusedError: [Errno 111] Connection refused")
+    come_up(shop, database)
+    assert (await task).code == 0
+
+
+@pytest.mark.parametrize(("last_line", "code"), [('relation "users" does not exist', 124), ("KeyError: 'x'", 1)])
+async def test_a_missing_table_may_come_with_a_job_of_the_wait(shop, deploy, wait, last_line, code):
+    shop.running("migrate-a", scenes.job(shop, "migrate"))
+    scenes.crash_loop(shop, deploy(), last_line=last_line)
+    assert (await wait(spec("deploy/web", "job/migrate"), timeout=100)).code == code
+
+
+async def test_an_application_may_crash_until_the_proxy_beside_it_is_ready(world, shop, judge):
+    pod = shop.pod("pod", containers=["app", {"name": "proxy", "image": "proxy:1", "readinessProbe": {}}])
+    shop.start(pod, "proxy", ready=False)
+    shop.start(pod)
+    scenes.crash_loop(shop, pod, last_line="dial tcp 127.0.0.1:5432: connection refused")
+    assert await judge("pod/pod") == ("progressing", "crash")
+    await world.settle(91)
+    assert await judge() == ("failing", "crash")
+
+
+async def test_a_databases_new_pod_is_waited_for_though_its_old_one_fails(world, shop, deploy, service, judge):
+    scenes.crash_loop(shop, deploy("db"))
+    service("db")
+    scenes.crash_loop(shop, deploy(), last_line=REFUSED)
+    await world.settle(100)
+    assert await judge("deploy/web") == ("failing", "crash")
+    shop.pod("db-new", labels={"app": "db"})
+    assert await judge() == ("progressing", "crash")

@@ -5,6 +5,8 @@ import pytest
 from kdtui.discovery.watches.informers import query_for
 from kdtui.model.health.wording import note_of
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.applied import Applied, Outcome
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import ago, condition, conditions
 from tests.support.world import spec
@@ -204,3 +206,37 @@ async def test_a_wait_prints_the_hint_about_a_port_that_no_pod_declares(deploy, 
     deploy()
     ending = await wait(scenes.manifests(service(ports=[9090])))
     assert ending.notices == ("Service/web: it leads to port 9090, but its pods declare only 8080, http",)
+
+
+@pytest.mark.parametrize(("outcome", "seconds"), [(Outcome.UNCHANGED, 1), (Outcome.CREATED, 41)])
+async def test_any_object_of_an_apply_may_be_the_mend(world, shop, outage, begin_wait, outcome, seconds):
+    pod, _ = await outage()
+    task = await begin_wait("deploy/web", [Applied(Ref("v1", "ServiceAccount", "shop", "web"), outcome)], timeout=300)
+    await world.settle(40)
+    shop.start(pod)
+    shop.crash(pod, "boom")
+    assert (await task)[:2] == (1, seconds)
+
+
+async def test_a_crash_from_before_its_service_was_corrected_is_outdated(world, shop, deploy, service, judge):
+    deploy("db")
+    db = service("db")
+    await world.settle(100)
+    scenes.crash_loop(shop, deploy(), last_line="dial tcp db:80: connection refused")
+    await world.settle(100)
+    write(shop, db, "f:spec")
+    assert await judge("deploy/web") == ("progressing", "retrying")
+
+
+async def test_a_container_that_could_not_start_is_well_once_it_runs(shop, judge):
+    pod = scenes.crash_loop(shop, shop.running("pod"))
+    shop.start(pod)
+    shop.exit(pod, 128, reason="StartError")
+    shop.start(pod)
+    assert await judge("pod/pod") == ("healthy", "")
+
+
+async def test_without_events_a_probe_is_given_the_time_to_kill(world, shop, wait):
+    world.cluster.forbid("events")
+    probed_pod(shop)
+    assert (await wait("pod/pod", timeout=300))[:2] == (0, 14 + 20 + 30)

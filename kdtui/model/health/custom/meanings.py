@@ -45,7 +45,10 @@ _VOCABULARIES: dict[tuple[str, str], Vocabulary] = {
         "Ready=False/Expired": Meaning.BAD,
     },
     # Istio's message says that it "failed to assign" an address which is only pending.
-    ("gateway.networking.k8s.io", "Gateway"): {"Programmed=False/AddressNotAssigned": Meaning.BUSY},
+    ("gateway.networking.k8s.io", "Gateway"): {
+        "Programmed=False/AddressNotAssigned": Meaning.BUSY,
+        "Programmed=False/AddressNotUsable": Meaning.BAD,
+    },
     ("external-secrets.io", "ExternalSecret"): {"Ready=False": Meaning.BAD},
     ("bitnami.com", "SealedSecret"): {"Synced=False": Meaning.BAD},
     ("keda.sh", ""): {

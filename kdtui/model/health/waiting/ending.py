@@ -4,17 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from kdtui.model.errors import InputError, did_you_mean
 from kdtui.model.health.jobs import ending_of
-from kdtui.model.health.waiting import (
-    Finding,
-    Outlook,
-    WaitFacts,
-    given_pods,
-    given_roots,
-    nothing_matches,
-    patience_for,
-    readiness,
-    stuck,
-)
+from kdtui.model.health.waiting.findings import Finding, Outlook, WaitFacts, given_pods, given_roots, nothing_matches
+from kdtui.model.health.waiting.readiness import patience_for, readiness, stuck
 from kdtui.model.health.wording import cause_of, rest_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State

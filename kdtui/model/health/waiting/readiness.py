@@ -1,126 +1,30 @@
-"""The policy of `kdtui wait`: which verdicts stand between a spec and being ready, and how long each is borne.
-
-It judges nothing itself. It leaves out what the wait was not given or what is not of this deploy, and it remembers what
-has come and gone.
-"""
+"""Which verdicts stand between a spec and being ready, and how long each is borne."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from enum import IntEnum, auto
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.health.containers import A_WHILE
 from kdtui.model.health.custom.judge import is_custom
 from kdtui.model.health.facts import NO_CURE
 from kdtui.model.health.mends import CRASHES
 from kdtui.model.health.probes import FirstProbe
-from kdtui.model.health.wording import NOT_JUDGED, cause_of, note_of, place, rest_of
+from kdtui.model.health.waiting import crashes
+from kdtui.model.health.waiting.findings import Finding, Outlook, WaitFacts, worst_finding
+from kdtui.model.health.wording import NOT_JUDGED, cause_of, note_of, rest_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.kubernetes.objects import Identity, Ref
-from kdtui.model.kubernetes.pod import Container, Pod, Run
-from kdtui.model.operations.applied import Applied
-from kdtui.model.spec import Declared, is_no_part_of_a_deploy
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.spec import is_no_part_of_a_deploy
 from kdtui.model.time import brief
-from kdtui.model.tree import Presence, SpecStatus, TreeNode
+from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import Code, Diagnosis, Health, Rest, Verdict
-
-Skip = tuple[str, str, str]
-"""A group, a kind in lower case, and a name. A group of * is any."""
-Runs = Set[tuple[str, str, int]]
-"""By their pod's UID, their container's name, and their number."""
 
 _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
-_A_CRASH_LOOP = 3
-_A_CRASH_LOOP_AFTER_A_MEND = 2  # The kubelet may take minutes for each try by then.
 _LACKS = (Code.NO_PODS, Code.NO_BACKEND, Code.MISSING_CONFIG)
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
-
-
-class Outlook(IntEnum):
-    """From best to worst."""
-
-    MET = auto()
-    DEAD_END = auto()  # It ends the wait once all else is ready, or else once it has lasted.
-    OPEN = auto()
-    STUCK = auto()  # It may heal, so it has to last before the wait gives up.
-    LOST = auto()
-
-
-class Finding(Struct, frozen=True):
-    outlook: Outlook
-    message: str
-    blocker: TreeNode | None = None
-    key: tuple[str, ...] = ()  # Findings with one key count as one that lasts, whatever their words.
-    patience: float = 0  # For how many seconds a STUCK one or a DEAD_END is borne.
-    last_lines: tuple[str, ...] = ()  # For a blocker that is gone.
-    notices: tuple[str, ...] = ()  # What the user should know, even of a wait that ends well.
-    is_untested: bool = False  # It is MET, but has a test to come.
-
-    @property
-    def exit_code(self) -> int:
-        """Of a wait that it ends."""
-        return 3 if self.blocker and self.blocker.verdict.code is Code.UNCHECKED else 1
-
-
-class JobOutcome(Struct, frozen=True):
-    uid: str
-    failure: str  # Empty if it succeeded.
-    last_lines: tuple[str, ...] = ()
-
-
-class WaitFacts(Struct, frozen=True, kw_only=True):
-    now: datetime
-    began: datetime
-    deployed: datetime  # When the spec's newest revision was made.
-    deadline: datetime
-    crashes: int | None  # If set, a container that has crashed so many times is in a loop, whatever it waits for.
-    excused: Mapping[tuple[str, str], int]  # By pod UID and container: how many of its runs say nothing of this deploy.
-    ended_after_ready: Runs  # Those that the wait has seen ready, and then end.
-    awaits_probes: bool
-    patience: float | None  # If set, it takes the place of each fault's own.
-    needs_images: bool  # The manifests' images must be those that run.
-    declared: Declared
-    is_named: bool  # The spec's roots were asked for, and are not just the owners of what it matched.
-    has_targets: bool  # They were asked for one by one, and not by way of manifests or a release.
-    yet_to_come: Ref | None  # A root that may yet bring what others lack: an absent one, or an operator's at work.
-    pins: Mapping[Identity, Applied]  # What this run has applied, and has not yet seen ready.
-    seen: Set[str]  # The UIDs of those of them that a watch has shown.
-    job_outcomes: Mapping[Identity, JobOutcome]
-    skipped: Set[Skip]
-    roots: Set[str]  # The UIDs of the spec's roots.
-
-    def skips(self, ref: Ref) -> bool:
-        return not self.skipped.isdisjoint(skips_of(ref))
-
-
-def skips_of(ref: Ref) -> list[Skip]:
-    """The two ways to write a `--skip` that leaves the object out: with its group, and with any."""
-    return [(group, ref.kind.lower(), ref.name) for group in (ref.group, "*")]
-
-
-def worst_finding(findings: list[Finding]) -> Finding:
-    """Among equals, one that is known to have failed outranks one that could not be checked."""
-    return max(findings, key=lambda finding: (finding.outlook, finding.exit_code == 1))
-
-
-def given_roots(status: SpecStatus, facts: WaitFacts) -> list[TreeNode]:
-    """A deleted object stays in the tree while its pods do, but one that has been made again takes its place."""
-    existing = {root.ref.identity for root in status.roots if not root.entry.deleted}
-    roots = (root for root in status.roots if not (root.entry.deleted and root.ref.identity in existing))
-    return [root for root in roots if not facts.skips(root.ref)]
-
-
-def given_pods(status: SpecStatus, facts: WaitFacts) -> list[TreeNode]:
-    return [listed.node for listed in status.pods if not any(map(facts.skips, (listed.node.ref, *listed.path)))]
-
-
-def nothing_matches(status: SpecStatus) -> Finding:
-    return Finding(Outlook.OPEN, f"nothing matches: there is no such pod in {place(status.namespace)}")
 
 
 def _met(root: TreeNode, note: str = "") -> Finding:
@@ -215,7 +119,7 @@ def _is_not_in_sight(root: TreeNode, facts: WaitFacts) -> Finding | None:
             return _by_its_verdict(root, facts)
         if root.verdict.rest and not as_of:
             return _met(root, rest_of(root.verdict))
-        message = root.entry.note or f"{root.ref} does not exist yet"
+        message = root.entry.note or f"{root.ref} does not exist yet."
         if root.ref.is_a(kinds.JOB) and facts.declared.of(root.ref):
             message += " If its TTL has removed it, leave it out with --skip, or deploy with kdtui apply --wait."
         return Finding(Outlook.OPEN, message)
@@ -328,77 +232,21 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     has_ended_badly = root.pod is not None and root.pod.finished and verdict.health is Health.FAILING
     if diagnosis.is_final or has_ended_badly:
         return Finding(Outlook.LOST, message, blocker, root.ref.identity)
+    if excuse := crashes.excuse_of(root, blocker, facts):
+        return Finding(Outlook.OPEN, f"{root.ref}: {excuse}; {cause_of(verdict)}", blocker)
     # A client crashes for as long as its dependency fails, so the dependency's fault says how long that is borne.
     if diagnosis.code in CRASHES and diagnosis.root.patience and facts.crashes is None:
         verdict = replace(verdict, diagnosis=replace(diagnosis, patience=diagnosis.root.patience))
-    elif _crashes_too_much(verdict, blocker, facts):
+    elif crashes.are_too_many(verdict, blocker, facts):
         return Finding(Outlook.LOST, message, blocker, root.ref.identity)
     patience = patience_for(verdict, facts)
-    if patience is None:
-        bringer = _may_be_brought_by(diagnosis, facts) if diagnosis.patience else None
-        return Finding(
-            Outlook.OPEN, f"{message}; waits for {bringer}, which may bring that" if bringer else message, blocker
-        )
-    return Finding(Outlook.STUCK, message, blocker, key, patience)
-
-
-def _crashes_too_much(verdict: Verdict, blocker: TreeNode, facts: WaitFacts) -> bool:
-    pod = blocker.pod
-    counts = verdict.health is Health.FAILING or (facts.crashes is not None and _awaits_a_dependency(verdict))
-    # A Job's backoffLimit decides how often it may fail, so --crashes does not apply to it.
-    if not (pod and counts) or pod.finished or any(owner.is_a(kinds.JOB) for owner in pod.metadata.owner_references):
-        return False
-    crashed = pod.containers
-    # The deploy may have mended a Secret unseen. Then only a run that began after it can tell.
-    if (
-        verdict.diagnosis
-        and verdict.diagnosis.may_be_outdated
-        and facts.crashes is None
-        and facts.deadline > facts.began
-    ):
-        crashed = [each for each in crashed if each.crash and _began_during_the_wait(each.crash, facts)]
-    return any(_is_one_crash_too_many(container, pod, facts) for container in crashed)
-
-
-def _began_during_the_wait(run: Run, facts: WaitFacts) -> bool:
-    """A container's first run is no part of an outage that the deploy was meant to end."""
-    return run.number == 0 or run.started_at is None or run.started_at >= facts.began
-
-
-def _is_one_crash_too_many(container: Container, pod: Pod, facts: WaitFacts) -> bool:
-    """It is down now, or has crashed during the wait. One that a probe kills is never down."""
-    run = container.crash
-    if not (run and run.exit):
-        return False
-    # The kubelet keeps no times of a run whose end restarted all containers.
-    has_crashed_lately = run.ended_at is None or run.ended_at > facts.began
-    if container.status.state.running and not has_crashed_lately:
-        return False
-    excused = facts.excused.get((pod.metadata.uid, container.name), 0)
-    crashes = run.number + 1 - excused
-    if facts.crashes is not None:
-        return crashes >= facts.crashes
-    was_ready = (pod.metadata.uid, container.name, run.number) in facts.ended_after_ready
-    if was_ready and run.exit.lasted >= A_WHILE:
-        return crashes > 0
-    return crashes >= _A_CRASH_LOOP_AFTER_A_MEND and run.number + 1 >= _A_CRASH_LOOP
-
-
-def _awaits_a_dependency(verdict: Verdict) -> bool:
-    fault = verdict.diagnosis
-    return verdict.health is Health.PROGRESSING and fault is not None and fault.code in CRASHES and bool(fault.because)
-
-
-def excused_runs(root: TreeNode, facts: WaitFacts) -> dict[tuple[str, str], int]:
-    """For `WaitFacts.excused`: the crashes that came before a mend, or while a dependency was starting."""
-    excused = {}
-    for node in root.walk() if root.verdict.diagnosis else ():
-        verdict = node.verdict
-        is_excused = verdict.code is Code.RETRYING or (facts.crashes is None and _awaits_a_dependency(verdict))
-        for container in node.pod.containers if node.pod and is_excused else ():
-            if verdict.diagnosis and container.name == verdict.diagnosis.container and container.crash:
-                excused[node.ref.uid, container.name] = container.crash.number + 1
-    return excused
+    if patience is not None:
+        return Finding(Outlook.STUCK, message, blocker, key, patience)
+    if diagnosis.patience and (bringer := _may_be_brought_by(diagnosis, facts)):
+        message += f"; waits for {bringer}, which may bring that"
+    if crashes.runs_again(verdict, blocker):
+        message += "; it runs again, and has yet to last"
+    return Finding(Outlook.OPEN, message, blocker)
 
 
 def untested(probes: Sequence[FirstProbe], facts: WaitFacts) -> list[Finding]:
