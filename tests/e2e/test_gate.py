@@ -21,19 +21,15 @@ def script_of(kube, name):
 
 def test_each_workload_is_followed_to_its_end(kube):
     assert apply(kube, early=WELL, late=WELL, good=WELL).exit_code() == 0
-    until_early_is_back = "until [ -e /tmp/go ]; do sleep 1; done; echo 'panic: late'; exit 1"
-    command = apply(
-        kube, "--rollback", "--settle=30s", "--crashes=1", early="exit 1", late=until_early_is_back, good="sleep 998"
-    )
-    until(
-        lambda: (
-            "Deployment/early:" in command.stderr and script_of(kube, "early") == WELL and "failed" in command.stderr
-        )
-    )
+    crashes_on_cue = "until [ -e /dev/shm/cue ]; do sleep 1; done; echo 'panic: late'; exit 1"
+    never_ready = kube.container(crashes_on_cue, readinessProbe={"exec": {"command": ["false"]}})
+    command = apply(kube, "--rollback", early="exit 1", late=[never_ready], good="sleep 998")
+    command.until(lambda: "It goes back" in command.stderr)
+    assert [script_of(kube, name) for name in ("early", "late")] == [WELL, crashes_on_cue]
     pods = kube.get("pods", "-l", "app=late")["items"]
     [late] = (pod["metadata"]["name"] for pod in pods if pod["spec"]["containers"][0]["command"][-1] != WELL)
     kube.await_pod(late)
-    kube.kubectl("exec", late, "--", "touch", "/tmp/go")
+    kube.kubectl("exec", late, "--", "touch", "/dev/shm/cue")
     assert command.exit_code() == 1
     assert [script_of(kube, name) for name in ("early", "late", "good")] == [WELL, WELL, "sleep 998"], command.stderr
     assert "Also failed: Deployment/late: app exits 1" in command.stderr

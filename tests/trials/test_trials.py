@@ -3,7 +3,7 @@ import pytest
 from tests.trials.scenes import FAULTS, scene_of
 from tests.trials.trial import run_trials
 
-SEEDS = (4, 12, 13, 17, 25, 31, 58)  # Short ones, with each deployer and each sort of change.
+SEEDS = (12, 17, 25, 31, 36, 38, 58)  # Short ones, with each deployer and each sort of change.
 
 
 def test_a_seed_always_gives_the_same_scene_and_half_have_one_of_the_faults():
