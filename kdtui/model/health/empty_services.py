@@ -10,6 +10,7 @@ from kdtui.model.health.edges import selector_keys
 from kdtui.model.health.facts import NO_CURE, Facts, kubectl
 from kdtui.model.health.lookup import Lookup, Obstacle, Unknown, those_known
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import mapping
 from kdtui.model.kubernetes.objects import ref_to
 from kdtui.model.kubernetes.selector import Requirement, Selector
 from kdtui.model.patterns import lazy_pattern
@@ -26,8 +27,11 @@ _MOST_PODS = 10
 _TIME_FOR_AN_ELECTION = 25  # Seconds.
 _SET_BY_A_CONTROLLER = lazy_pattern(r"(-hash|pod-template-generation|/pod-name|/pod-index)$")
 # Some pod must take such a role. A standby's may stay empty for ever.
-_LEADS = lazy_pattern(r"=(master|primary|leader|active|rw)$|(master|primary|leader|active)=(true|yes)$")
-_FOLLOWS = lazy_pattern(r"=(replica|standby|secondary|follower|slave|ro)$|(master|primary|leader|active)=(false|no)$")
+_LEADS = lazy_pattern(r"=(master|primary|leader|active|rw|read-?write)$|(master|primary|leader|active)=(true|yes)$")
+_FOLLOWS = lazy_pattern(
+    r"=(replica|standby|secondary|follower|slave|passive|ro|read-?only)$"
+    r"|(master|primary|leader|active)=(false|no)$|(standby|replica)=(true|yes)$"
+)
 _A_TYPO = 0.8
 
 
@@ -59,7 +63,7 @@ def _by_a_label_that_pods_set(facts: Facts, selector: Selector) -> Verdict | Non
             return facts.failing(Code.NO_PODS, symptom, step=_correction(facts), patience=NO_CURE)
         if taken and _LEADS.search(str(term).lower()):
             return _awaiting_an_election(term, facts)
-        if taken:
+        if taken and (_FOLLOWS.search(str(term).lower()) or _has_a_twin(term, taken, facts)):
             return Verdict(Health.HEALTHY, rest=Rest.STANDBY, rest_subject=str(term))
     return None
 
@@ -76,6 +80,12 @@ def _values_that_pods_set(term: Requirement, selector: Selector, facts: Facts) -
         if template and value is not None and value != template.labels.get(term.key):
             values.add(value)
     return values
+
+
+def _has_a_twin(term: Requirement, taken: set[str], facts: Facts) -> bool:
+    """Another Service selects by the same label, and wants a value that a pod has."""
+    services = those_known(facts.lookup.all(kinds.SERVICE, facts.ref.namespace))
+    return any(mapping(service.resource.get("spec.selector")).get(term.key) in taken for service in services)
 
 
 def _is_a_typo_of(wanted: str, value: str) -> bool:

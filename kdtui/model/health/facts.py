@@ -190,9 +190,9 @@ def held_up(fault: Diagnosis, awaited: str, step: Step | None = None) -> Verdict
     return Verdict(Health.PROGRESSING, replace(fault, symptom=symptom, step=step or fault.step, is_lasting=True))
 
 
-def retrying(fault: Diagnosis, news: str) -> Verdict:
+def retrying(fault: Diagnosis, news: str, state: str = "it waits for its next try") -> Verdict:
     """The fault is from before the `news`, and the kubelet or a controller has yet to try again."""
-    symptom = f"{news}, so it waits for its next try; before that, {fault.symptom}"
+    symptom = f"{news}, and {state}; before that, {fault.symptom}"
     step = Step("Wait for it, which may take minutes", kubectl("get", fault.subject, "--watch"))
     outdated = Diagnosis(Code.RETRYING, fault.subject, symptom, fault.container, step=step, is_lasting=True)
     return Verdict(Health.PROGRESSING, replace(outdated, shared_by=fault.shared_by))

@@ -103,7 +103,8 @@ def lack_in(diagnosis: Diagnosis) -> Lack | None:
     if diagnosis.code is Code.NOT_READY:
         return Lack.SERVER
     own_words = diagnosis if diagnosis.code is Code.CRASH else replace(diagnosis, symptom="")
-    if network_complaints(own_words) or _NOT_UP.search(own_words.symptom):
+    is_of_another_host = any(not _LOOPBACK.search(line) for line in network_complaints(own_words))
+    if is_of_another_host or _NOT_UP.search(own_words.symptom):
         return Lack.SERVER
     return Lack.SCHEMA if _OLD_SCHEMA.search(own_words.symptom) else None
 

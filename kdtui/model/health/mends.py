@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from kdtui.model.health.containers import LONGEST_RUN_OF_A_LOOP
+from kdtui.model.health.containers import A_WHILE, LONGEST_RUN_OF_A_LOOP
 from kdtui.model.health.facts import FAIR_START, SLOW, Facts, PodFacts, held_up, retrying
-from kdtui.model.kubernetes.pod import Container, Run
-from kdtui.model.rollouts.revisions import PROVING_TIME
+from kdtui.model.kubernetes.pod import Run
 from kdtui.model.verdict import Code, Diagnosis, Verdict
 
 CRASHES = (Code.CRASH, Code.OOM_KILLED, Code.PROBE_KILL)
@@ -22,7 +21,6 @@ class Mend(Struct, frozen=True):
     news: str  # As in "ConfigMap/api has changed".
     time: datetime
     ends_runs_for: timedelta = timedelta()  # A run that began before it, and ends so soon after it, ends because of it.
-    is_the_cause: bool = False  # The failure was known to come from what has now changed.
 
 
 def changes_of_configuration(facts: Facts) -> Iterator[Mend]:
@@ -57,13 +55,17 @@ def outdating(fault: Diagnosis, mends: Iterable[Mend], facts: PodFacts) -> Mend 
 
 
 def after(mend: Mend, fault: Diagnosis, facts: PodFacts) -> Verdict | None:
-    """None once the container runs again, and has had the time to fail as it did before."""
-    container = facts.container(fault.container)
+    """None once the container runs again, and has had the time to fail as before: the change may mend nothing."""
     if fault.code is Code.NOT_READY:  # Nothing restarts such a container.
         return held_up(fault, f"it to notice that {mend.news}")
-    if container and fault.code in CRASHES and _has_got_over_it(container, mend, facts):
+    container = facts.container(fault.container)
+    running = container.status.state.running if container else None
+    run = container.crash if container else None
+    if not (running and running.started_at and run and run.exit):
+        return retrying(fault, mend.news)
+    if facts.lookup.has_passed(running.started_at + min(max(A_WHILE, 2 * run.exit.lasted), FAIR_START)):
         return None
-    return retrying(fault, mend.news)
+    return retrying(fault, mend.news, "it runs again, and has yet to last")
 
 
 def came_too_late(mend: Mend, run: Run) -> bool:
@@ -72,12 +74,3 @@ def came_too_late(mend: Mend, run: Run) -> bool:
         return False
     was_in_a_loop = run.number > 0 and run.exit.lasted <= LONGEST_RUN_OF_A_LOOP
     return was_in_a_loop or run.ended_at <= mend.time + mend.ends_runs_for
-
-
-def _has_got_over_it(container: Container, mend: Mend, facts: PodFacts) -> bool:
-    running, run = container.status.state.running, container.crash
-    if not (running and running.started_at and run and run.exit):
-        return False
-    if mend.is_the_cause or mend.ends_runs_for or run.exit.lasted < PROVING_TIME:
-        return True
-    return facts.lookup.has_passed(running.started_at + min(2 * run.exit.lasted, FAIR_START))

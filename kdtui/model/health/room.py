@@ -81,7 +81,8 @@ def once_a_node_has_room(fault: Diagnosis, facts: PodFacts) -> Verdict | None:
     moves = _moves(facts)
     makes_room = is_full or any(_frees_a_share_of(resource, moves, facts.pod) for resource in lacking)
     for move in moves:
-        if makes_room or (is_held and move.pod.deleting) or ((is_held or is_too_near) and move.is_its_own):
+        lets_go = is_held and not _held_by(move.pod).isdisjoint(_held_by(facts.pod))
+        if makes_room or lets_go or (is_too_near and move.is_its_own):
             return _held_up_by(move, fault)
     return _until_a_pod_is_available(fault, facts)
 
@@ -115,6 +116,12 @@ def _is_a_task(pod: Pod) -> bool:
 
 def _held_up_by(move: _Move, fault: Diagnosis) -> Verdict:
     return held_up(fault, move.awaited, Step("Wait for it", kubectl("get", move.entry.ref, "--watch")))
+
+
+def _held_by(pod: Pod) -> set[int | str]:
+    """Its host ports and its claims."""
+    ports = (port.host_port for container in pod.containers for port in container.spec.ports)
+    return {*filter(None, ports), *pod.claims}
 
 
 def _amount_of(resource: str, pod: Pod) -> float:

@@ -277,7 +277,7 @@ def _coming_of(service: Entry, serving: list[PodFacts], fault: Diagnosis) -> Men
         "has only just started, and has no probe": None if first.is_probed else first.ready_since + FAIR_START,
     }
     time, news = max((time, news) for news, time in times.items() if time)
-    return Mend(f"{service.ref} {news}", time, is_the_cause=True)
+    return Mend(f"{service.ref} {news}", time)
 
 
 def _readiness_and_youth(pod: Entry) -> tuple[bool, datetime]:

@@ -19,6 +19,7 @@ class Port(Wire, frozen=True):
     container_port: int = 0
     name: str = ""
     protocol: str = "TCP"
+    host_port: int = 0
 
 
 class Amounts(Wire, frozen=True):

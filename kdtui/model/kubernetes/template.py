@@ -31,6 +31,7 @@ _REFERENCES = {
 }
 # A name before a port or a domain, or a whole value. What stands before an @ is a user or a password.
 _HOST = re.compile(r"(?:^|//|[@=,\s])([a-z][a-z0-9-]{0,62})(?=[.:][\w.:-]{1,200}(?:[/,?\s]|$)|/|$)")
+_OF_A_MEMBER = re.compile(r"-\d{1,4}\.([a-z][a-z0-9-]{0,62})")  # A StatefulSet's pod is `db-0.db`.
 _LONGEST_VALUE = 1000  # Of a variable, as far as it is searched.
 
 
@@ -49,7 +50,7 @@ class Template(Struct, frozen=True, gc=False):
     digest: int  # Of the pod's spec. It means nothing outside this process.
     main_image: str = ""  # That of its first regular container.
     needs: tuple[Need, ...] = ()
-    hosts: frozenset[str] = frozenset()  # The words in its variables that could name a Service.
+    hosts: frozenset[str] = frozenset()  # The words in its variables and flags that could name a Service.
     credentials: tuple[str, ...] = ()  # Those that its variables and flags spell out.
 
     def is_kept_by(self, later: "Template") -> bool:
@@ -82,13 +83,17 @@ def template_of(spec: object) -> Template | None:
         digest=hash(encoded),
         main_image=main_image,
         needs=needs_of(pod_spec),
-        hosts=frozenset(host for _, value in literals for host in _HOST.findall(value)),
+        hosts=frozenset(host for _, value in (*literals, *flags) for host in _hosts_in(value)),
         credentials=tuple(found for name, value in (*literals, *flags) for found in credentials_of(name, value)),
     )
 
 
 def images_of(pod_spec: object) -> Images:
     return tuple((str(each.get("name")), str(each["image"])) for each in _containers(pod_spec) if "image" in each)
+
+
+def _hosts_in(value: str) -> list[str]:
+    return [host for pattern in (_HOST, _OF_A_MEMBER) for host in pattern.findall(value[:_LONGEST_VALUE])]
 
 
 def needs_of(pod_spec: dict[str, Any]) -> tuple[Need, ...]:

@@ -46,6 +46,7 @@ async def keep_crashing(world, pod, times, last_line=REFUSED):
         pytest.param("could not connect to server at db-0.db:5432", "", id="it names a member"),
         pytest.param("ERROR the database is not ready", "db", id="only a variable names it"),
         pytest.param("", "db", id="it says nothing"),
+        pytest.param("Connection refused", "db-0.db.shop.svc", id="a variable names a member"),
     ],
 )
 async def test_a_client_may_crash_for_as_long_as_its_database_starts(
@@ -59,7 +60,7 @@ async def test_a_client_may_crash_for_as_long_as_its_database_starts(
     assert (verdict.health, verdict.diagnosis.root.subject.name) == ("progressing", "db-0")
     assert verdict.diagnosis.symptom.startswith("waits for Service/db to come up; app exits 3")
     come_up(shop, database)
-    assert (await task)[:2] == (0, 125)
+    assert (await task)[:2] == (0, 155)
 
 
 async def test_the_kubelets_back_off_is_waited_out_once_the_database_is_up(world, shop, deploy, service, begin_wait):
@@ -71,7 +72,7 @@ async def test_the_kubelets_back_off_is_waited_out_once_the_database_is_up(world
     await world.settle(160)
     assert world.status().verdict.code == "retrying"
     shop.start(web)
-    assert (await task)[:2] == (0, 185)
+    assert (await task)[:2] == (0, 215)
 
 
 async def test_a_client_that_goes_on_crashing_fails_at_the_second_crash(world, shop, deploy, service, begin_wait):
@@ -229,7 +230,7 @@ async def test_a_quota_is_waited_out_while_a_new_pod_starts_which_is_the_root_if
     [
         (FULL, True, 124),
         (FULL, False, 124),
-        (HELD, False, 124),
+        (HELD, False, 1),
         (TAKEN, True, 124),
         (TAKEN, False, 1),
         (NO_MATCH, True, 1),
@@ -329,7 +330,7 @@ async def test_an_operator_that_is_at_work_may_yet_bring_a_services_pods(shop, d
     [
         pytest.param({"leader": "yes"}, {"leader": "no"}, 0, id="no standby"),
         pytest.param({"role": "master"}, {"role": "replica"}, 0, id="no replica"),
-        pytest.param({"shard": "s1"}, {"shard": "s2"}, 0, id="another shard"),
+        pytest.param({"shard": "s1"}, {"shard": "s2"}, 1, id="no Service wants the value that it has"),
         pytest.param({"role": "master"}, {"role": "mastr"}, 1, id="a typo"),
         pytest.param({"role": "primary"}, {"role": "Primary"}, 1, id="another case"),
         pytest.param({}, {"role": "master"}, 124, id="no role yet"),
@@ -395,3 +396,32 @@ async def test_a_databases_new_pod_is_waited_for_though_its_old_one_fails(world,
     assert await judge("deploy/web") == ("failing", "crash")
     shop.pod("db-new", labels={"app": "db"})
     assert await judge() == ("progressing", "crash")
+
+
+async def test_a_service_beside_one_that_has_the_pods_may_be_empty(shop, deploy, service, wait):
+    shop.update(deploy(), metadata={"labels": {"app": "web", "shard": "s1"}})
+    service("s1", selector={"app": "web", "shard": "s1"})
+    service("s2", selector={"app": "web", "shard": "s2"})
+    assert (await wait("service/s2")).code == 0
+
+
+async def test_a_host_port_is_waited_for_while_the_pod_that_has_it_leaves(shop, wait):
+    containers = [{"name": "app", "image": "app:1", "ports": [{"containerPort": 80, "hostPort": 80}]}]
+    drain(shop, shop.running("other", containers=containers))
+    shop.update(scenes.unscheduled_pod(shop, HELD), spec={"nodeName": "", "containers": containers})
+    assert (await wait("pod/pod", timeout=100)).code == 124
+
+
+async def test_a_client_that_dies_of_something_else_once_its_database_is_up_fails(
+    world, shop, deploy, service, begin_wait
+):
+    database = starting_database(shop, deploy, service)
+    web = scenes.crash_loop(shop, deploy(), 6, REFUSED)
+    task = await begin_wait("deploy/web", timeout=300)
+    come_up(shop, database)
+    for _ in range(2):
+        await world.settle(12)
+        shop.start(web)
+        await world.settle(12)
+        shop.crash(web, "FATAL password authentication failed")
+    assert (await task).code == 1

@@ -38,9 +38,9 @@ async def test_crashes_from_before_a_change_of_settings_do_not_fail_it(world, sh
     write(shop, settings)
     task = await begin_wait("deploy/web", timeout=300, crashes=crashes)
     await world.settle(200)
-    assert world.status().verdict.diagnosis.symptom.startswith(f"{kind.name}/settings has changed, so it waits")
+    assert world.status().verdict.diagnosis.symptom.startswith(f"{kind.name}/settings has changed, and it waits")
     shop.start(pod)
-    assert (await task)[:2] == (0, 205)
+    assert (await task)[:2] == (0, 235)
 
 
 async def test_a_change_that_mends_nothing_fails_at_the_second_crash(world, shop, outage, begin_wait):
@@ -90,6 +90,7 @@ async def test_a_bare_pods_crashes_from_before_a_new_image_do_not_fail_it(world,
     assert await judge("pod/pod") == ("progressing", "retrying")
     await world.settle(2)
     shop.start(pod)
+    await world.settle(31)
     assert await judge() == ("healthy", "")
 
 

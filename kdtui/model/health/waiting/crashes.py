@@ -34,14 +34,12 @@ def excuse_of(root: TreeNode, pod: TreeNode, facts: WaitFacts) -> str:
     if not fault or pod.verdict.health is not Health.FAILING or not pod.is_live or facts.deadline <= facts.began:
         return ""
     if start := _start_awaited_by(root, pod, facts):
-        return (
-            f"waits for its next try, now that {start.ref} is up"
-            if start.up_at
-            else f"waits for {start.ref}, which it may need"
-        )
+        state = "has only just ended" if start.ref.is_a(kinds.JOB) else "has only just started"
+        return f"it may need {start.ref}, which {state if start.up_at else 'is on its way'}"
     # Any object of the deploy may be the mend, and so may a Secret that cannot be read.
     changed = facts.changed or (facts.began if fault.may_be_outdated else None)
-    if run and changed and facts.crashes is None and came_too_late(Mend("", changed), run):
+    is_older = pod.entry.metadata.created < facts.began.replace(microsecond=0)
+    if run and changed and is_older and facts.crashes is None and came_too_late(Mend("", changed), run):
         return "waits for a run that begins after the deploy"
     return ""
 
