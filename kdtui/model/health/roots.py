@@ -12,7 +12,7 @@ from kdtui.model.health import hosts, mends
 from kdtui.model.health.edges import Key, selector_of
 from kdtui.model.health.empty_services import step_for_an_empty_service
 from kdtui.model.health.facts import A_SLOW_RETRY, FAIR_START, LONGEST_WAY, SLOW, PodFacts, held_up, kubectl, retrying
-from kdtui.model.health.lookup import ABSENT, Unknown, those_known
+from kdtui.model.health.lookup import ABSENT, Obstacle, Unknown, those_known
 from kdtui.model.health.mends import TIME_TO_ROUTE, Mend
 from kdtui.model.health.next_steps import way_back, with_next_step
 from kdtui.model.health.pods import symptoms_of
@@ -36,6 +36,7 @@ _ABSENT_OBJECT = lazy_pattern(r'(secret|configmap) "([^"]+)" not found')
 _ABSENT_KEY = lazy_pattern(r"couldn't find key (\S+) in (Secret|ConfigMap) [\w.-]+/([\w.-]+)")
 _MOST_PODS_JUDGED = 5
 _LONGEST_CHAIN = 4  # In pods.
+_TIME_FOR_AN_UNSEEN_START = timedelta(minutes=2)
 _TIME_TO_RESOLVE = timedelta(seconds=35)  # CoreDNS remembers for 30 s that a name does not exist.
 
 
@@ -179,6 +180,8 @@ def _of_its_dependencies(
 ) -> Verdict | None:
     """If two Services would explain the fault, neither is named."""
     is_to_be_tried_again = _will_be_tried_again(verdict, facts)
+    if is_to_be_tried_again and (unchecked := _may_wait_unseen(fault, facts)):
+        return unchecked
     complained_of = hosts.services_complained_of(fault, facts)
     needed = complained_of or (hosts.services_perhaps_needed(fault, facts) if is_to_be_tried_again else [])
     states = [_state_of(service, fault, facts, came_from) for service in needed]
@@ -200,6 +203,23 @@ def _of_its_dependencies(
     if len(outages) == 1:
         fault = replace(fault, symptom=f"{fault.symptom}; {outages[0].diagnosis.subject}, which it may need, is down")
     return replace(verdict, diagnosis=fault)
+
+
+def _may_wait_unseen(fault: Diagnosis, facts: PodFacts) -> Verdict | None:
+    """While the Services are unknown, a new pod that cannot reach a host gets the time that one may need to start."""
+    container = facts.container(fault.container) if fault.code is Code.CRASH else None
+    began = container.crash.started_at if container and container.crash else None
+    if (
+        not began
+        or began > facts.pod.metadata.created + _TIME_FOR_AN_UNSEEN_START
+        or not hosts.network_complaints(fault)
+    ):
+        return None
+    services = facts.lookup.all(kinds.SERVICE, facts.ref.namespace)
+    if not isinstance(services, Unknown) or services.obstacle is Obstacle.NOT_SAVED:
+        return None
+    cause = facts.unchecked(services).diagnosis
+    return held_up(replace(fault, because=cause, names_its_cause=True), "a Service that may be starting, unseen")
 
 
 def _starting_sidecar(fault: Diagnosis, facts: PodFacts) -> str:

@@ -425,3 +425,11 @@ async def test_a_client_that_dies_of_something_else_once_its_database_is_up_fail
         await world.settle(12)
         shop.crash(web, "FATAL password authentication failed")
     assert (await task).code == 1
+
+
+async def test_where_services_cannot_be_listed_a_new_pod_gets_two_minutes(world, deploy, begin_wait):
+    world.cluster.forbid("services")
+    web = deploy()
+    task = await begin_wait("deploy/web", timeout=300)
+    await keep_crashing(world, web, 16)
+    assert (await task)[:2] == (1, 141)
