@@ -180,7 +180,8 @@ class PaneUpdater:
 
     def _why_no_trees(self) -> str:
         specs = self._panes.specs
-        if not self._engine.synced.is_set():
+        is_behind_the_engine = not specs.statuses and bool(self._engine.names())
+        if is_behind_the_engine or not self._engine.synced.is_set():
             return "Loading…"
         if specs.selected and specs.selected.spec.disabled:
             return f"This spec is disabled. {self._keymap.key_for('spec.disable')} enables it."

@@ -89,7 +89,9 @@ class Scene:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def synced(self):
+        """Until the panes have all that the engine has, so that a key finds every row."""
         await self.engine.synced.wait()
+        await self.until(lambda _: self.app.screen_stack[0].updater.trees.is_idle)
         await self.until(lambda screen: "Loading" not in screen and "connecting" not in screen.partition("\n")[0])
 
     async def at_rest(self):

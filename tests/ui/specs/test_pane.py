@@ -1,4 +1,7 @@
+from kdtui.model.events import Settled
 from kdtui.model.kubernetes import kinds
+from kdtui.ui.specs.pane import SpecList
+from kdtui.ui.tree.pane import TreePane
 from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
@@ -48,6 +51,25 @@ async def test_a_kind_in_brackets_gives_way_before_the_name_does():
     names = ("api (HorizontalPodAutoscaler)", "checkout-api (Service)")
     async with Scene(*(spec("deploy/web", name=name) for name in names)).running(NARROW) as scene:
         await scene.shows("✓ api (Horizon… 2/2", "✓ checkout-api  2/2")
+
+
+async def test_a_key_between_the_last_list_and_the_next_repaint_does_not_call_a_full_namespace_empty():
+    scene = Scene(demo=False)
+    scene.shop.create(kinds.NAMESPACE, "shop")
+    scene.shop.deployment()
+    said = []
+
+    def move_the_cursor(event):
+        if isinstance(event, Settled):
+            specs = scene.app.query_one(SpecList)
+            specs.show([])  # As a repaint leaves it that began before the list had come.
+            specs.move(1)
+            said.append(scene.app.query_one(TreePane).empty_text)
+
+    scene.session.events.subscribe(move_the_cursor)
+    async with scene.running():
+        await scene.shows("Deployment/web")
+    assert said == ["Loading…"]
 
 
 async def test_a_misspelt_namespace_is_called_so():
