@@ -7,6 +7,12 @@ rules:
   - apiGroups: [apps] # Roll back, restart, pause and scale.
     resources: [deployments, statefulsets, daemonsets, deployments/scale, statefulsets/scale, replicasets/scale]
     verbs: [patch]
+  - apiGroups: [argoproj.io] # The same for an Argo Rollout, and its abort.
+    resources: [rollouts, rollouts/status, rollouts/scale]
+    verbs: [patch]
+  - apiGroups: [""] # See that an earlier revision's account still exists.
+    resources: [serviceaccounts]
+    verbs: [get]
   - apiGroups: [batch] # Pause a CronJob.
     resources: [cronjobs]
     verbs: [patch]

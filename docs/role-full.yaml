@@ -5,7 +5,7 @@ metadata:
   name: kdtui-full
 rules:
   - apiGroups: [""]
-    resources: [pods, events, services, configmaps, persistentvolumeclaims] # Of a ConfigMap, only metadata is asked for.
+    resources: [pods, events, services, configmaps, persistentvolumeclaims]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [resourcequotas]
@@ -41,6 +41,9 @@ rules:
   - apiGroups: [metrics.k8s.io]
     resources: [pods]
     verbs: [list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gateways, httproutes, grpcroutes]
     verbs: [get, list, watch]

@@ -226,7 +226,7 @@ def _wait(parser: ArgumentParser) -> None:
     _targets(parser)
     _pipeline_flags(parser)
     goals = ["ready", "applied", "deleted", "terminated"]
-    parser.add_argument("--for", dest="goal", choices=goals, default="ready", help="default: ready")
+    parser.add_argument("--for", dest="goal", choices=goals, help="default: applied with -f or -k, else ready")
     parser.add_argument("-c", "--container", metavar="NAME", default="", help="with --for terminated: only this one")
     _patience_flags(parser)
 
@@ -270,7 +270,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "tree": Command("Print the trees once.", _report),
     "why": Command("Tell why anything is failing, down to its root cause.", _why),
-    "history": Command("List a workload's revisions, and what changed in each.", _report),
+    "history": Command("List the revisions of a workload or a Helm release, and what changed in each.", _report),
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
     "events": Command("Print one line for each change.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import MANAGER, Object, Ref
+from kdtui.model.kubernetes.objects import MANAGER, Configuration, Object, Ref
 from kdtui.model.kubernetes.usage import PodMetrics
 
 PAGE_SIZE = 500
@@ -18,9 +18,13 @@ PAGE_SIZE = 500
 class Query(Struct, frozen=True):
     kind: Kind
     namespace: str  # Empty: the whole cluster.
-    shape: type[Object]  # What to decode. `Object` itself asks for metadata only.
+    shape: type[Object]  # What to decode.
     fields: str = ""  # A field selector, such as `type=Warning,reason!=BackOff`.
     labels: str = ""  # A label selector.
+
+    @property
+    def is_metadata_only(self) -> bool:
+        return self.shape in (Object, Configuration)
 
 
 class Page(Struct, frozen=True):

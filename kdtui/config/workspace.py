@@ -120,7 +120,7 @@ class Workspace:
         for spec in self.specs:
             targets = [*spec.targets, *spec.objects]
             elsewhere = [target for target in targets if target.namespace not in (None, *self._namespaces)]
-            decisive = [target for target in elsewhere if target.images or target in spec.targets]
+            decisive = [target for target in elsewhere if target.runs_pods or target in spec.targets]
             if strays := decisive or (elsewhere if len(elsewhere) == len(targets) else []):
                 flagged = ",".join(filter(None, self._namespaces))
                 raise InputError(

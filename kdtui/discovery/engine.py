@@ -83,6 +83,7 @@ class Engine:
         self._found: dict[str | None, Context | InputError] = {}  # By a spec's context, until the next edit.
         self._to_distribute = asyncio.Event()
         self._shows_neighbours = False
+        self._follows_configuration = False
         self._is_distributed = asyncio.Event()
         self._has_announced_sync = False
         self.auto_specs_place: Place | None = None
@@ -194,6 +195,12 @@ class Engine:
         for reconciler in self._connections:
             reconciler.show_neighbours()
 
+    def follow_configuration(self) -> None:
+        """From now on, a write to a ConfigMap or a Secret that is in use is an event, and its keys are remembered."""
+        self._follows_configuration = True
+        for reconciler in self._connections:
+            reconciler.follow_configuration()
+
     async def settled(self, answers_can_come: Callable[[], bool] = lambda: True) -> None:
         """Waits until it has worked through every change, and has the answers that its judges lack.
 
@@ -218,7 +225,7 @@ class Engine:
             results.append(applied)
             yield applied
         if not mode.dry_run:
-            reconciler.read_again()
+            reconciler.take_note_of(results)
         for applied, words in () if mode.dry_run else worth_telling(results):
             failed = applied.outcome is Outcome.FAILED
             self.events.publish(Acted(runtime.clock(), reconciler.subject_of(applied.ref), words, failed))
@@ -268,6 +275,8 @@ class Engine:
             reconciler.set_specs(own, auto_namespaces, list(self._specs.values()))
             if self._shows_neighbours:
                 reconciler.show_neighbours()
+            if self._follows_configuration:
+                reconciler.follow_configuration()
         self.forwards.start_tasks()
         self._is_distributed.set()
         self._check_sync()

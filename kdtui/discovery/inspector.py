@@ -1,5 +1,6 @@
 """Read-only questions to a cluster, asked on demand. A context of None is the current one."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -23,6 +24,7 @@ from kdtui.model.kubernetes.objects import (
     Object,
     Place,
     Ref,
+    Resource,
 )
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.spec import ALL_NAMESPACES
@@ -64,6 +66,18 @@ class Inspector:
         cluster = await self._cluster(context)
         document = await despite_throttling(cluster.read, query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
+
+    async def documents(self, place: Place, kind: Kind, name: str = "") -> list[Document]:
+        """Whole and unmasked. One object too comes by a list, which is the right that a watch of it needs anyway."""
+        query = Query(
+            kind, kind.scope(place.namespace), Resource, fields=f"metadata.name={_escaped(name)}" if name else ""
+        )
+        documents = await despite_throttling((await self._cluster(place.context)).documents, query)
+        return [document | {"apiVersion": kind.api_version, "kind": kind.name} for document in documents]
+
+    async def kubectl_flags(self, context: str) -> tuple[str, ...]:
+        reconciler = await self._connections.open(context)
+        return reconciler.runtime.context.kubectl_flags
 
     async def events(self, context: str, ref: Ref) -> tuple[ClusterEvent, ...]:
         """Those of either type about one object, as far as one page has them."""
@@ -141,3 +155,8 @@ class Inspector:
     async def _cluster(self, context: str | None) -> Cluster:
         reconciler = await self._connections.open(context)
         return reconciler.runtime.cluster
+
+
+def _escaped(value: str) -> str:
+    """For a field selector. The name of a role may have any character."""
+    return re.sub(r"[\\,=]", r"\\\g<0>", value)

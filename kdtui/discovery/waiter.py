@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -10,6 +10,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.discovery.comparisons import Comparisons
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.discovery.wait_history import WaitHistory
@@ -32,7 +33,7 @@ from kdtui.model.health.waiting.readiness import readiness, untested, yet_to_com
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.template import Template
-from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.operations.applied import Applied, Manifest, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
 from kdtui.model.spec import Declared, Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
@@ -108,10 +109,17 @@ class Waiter:
         self._unready: list[Unready] = []
         self._first_unready: dict[str, Template | None] = {}  # By UID: its template when it was first not ready.
         self._refused: set[Skip] = set()
+        self._comparisons = Comparisons(engine.inspector, {})
+        self._applied_keys: dict[Identity, frozenset[str]] = {}
         self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
 
-    async def run(self, applied: Sequence[Applied] = ()) -> Result:
-        """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out."""
+    async def run(self, applied: Sequence[Applied] = (), manifests: Mapping[str, Sequence[Manifest]] = {}) -> Result:
+        """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out.
+
+        The objects are compared with `manifests`, which are by the name of their spec.
+        """
+        self._comparisons = Comparisons(self._engine.inspector, manifests)
+        self._applied_keys = {each.ref.identity: each.keys for each in applied if each.keys is not None}
         self._refused = {skips_of(each.ref)[0] for each in applied if not each.went_through}
         applied = [each for each in applied if each.went_through]
         self._pins = {each.ref.identity: each for each in applied}
@@ -142,7 +150,7 @@ class Waiter:
                 self._skips = {await self._resolve(target): target for target in self._terms.skip}
                 if not self._terms.timeout:
                     await self._engine.settled()
-                while (code := self._look()) is None:
+                while (code := await self._compare_and_look()) is None:
                     if not self._terms.timeout:
                         raise TimeoutError
                     await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
@@ -156,7 +164,7 @@ class Waiter:
         """A brief outage at the deadline must not leave a bad revision live."""
         with suppress(TimeoutError):
             async with asyncio.timeout(UNATTENDED.seconds):
-                while (code := self._look()) is None and self._outage():  # noqa: ASYNC110
+                while (code := await self._compare_and_look()) is None and self._outage():  # noqa: ASYNC110
                     await asyncio.sleep(_LOOK_SECONDS)
                 return 124 if code is None else code
         return 3
@@ -171,6 +179,11 @@ class Waiter:
 
     def _outage(self) -> str | None:
         return next((connection.problem for connection in self._engine.connections if connection.problem), None)
+
+    async def _compare_and_look(self) -> int | None:
+        if not self._outage():
+            await self._comparisons.update(self._engine.statuses())
+        return self._look()
 
     def _look(self) -> int | None:
         """The exit code, once there is one."""
@@ -197,6 +210,7 @@ class Waiter:
         loop_time = asyncio.get_running_loop().time()
         skipped = self._skips.keys() | self._refused
         given = [root for root in status.roots if not skipped or skipped.isdisjoint(skips_of(root.ref))]
+        comparisons = self._comparisons.of(status)
         return WaitFacts(
             now=now,
             began=now - timedelta(seconds=loop_time - self._created),
@@ -211,7 +225,9 @@ class Waiter:
             deployed=latest_deploy(status.roots),
             crashes=self._terms.crashes,
             patience=self._terms.patience,
-            needs_images=self._terms.goal == "applied",
+            must_be_applied=self._terms.goal == "applied",
+            comparisons=comparisons,
+            keys=self._applied_keys | {name: each.keys for name, each in comparisons.items() if each.keys is not None},
             declared=Declared(status.spec),
             is_named=bool(status.named_roots),
             pins=self._pins,

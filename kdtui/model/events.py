@@ -9,7 +9,9 @@ from kdtui.model.forward import ForwardStatus
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import ClusterEvent, Place, Ref
 from kdtui.model.kubernetes.pod import Restart, Run, Termination
+from kdtui.model.rollouts.differences import joined
 from kdtui.model.rollouts.revisions import Progress
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.verdict import Difference, Hint
 
@@ -177,6 +179,18 @@ class Revised(ObjectEvent, frozen=True):
 
     revision: int
     difference: Difference
+
+
+class Reconfigured(ObjectEvent, frozen=True):
+    """A ConfigMap or a Secret that a spec uses has been written. Its subject has its workloads above it."""
+
+    edit: Edit | None  # None: it has been deleted.
+
+    @property
+    def words(self) -> str:
+        if not self.edit:
+            return "deleted"
+        return joined(list(self.edit.keys.values())) if self.edit.keys else "written"
 
 
 class Hinted(ObjectEvent, frozen=True):

@@ -12,7 +12,6 @@ from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import BUILT_IN, find_kind, group_of
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.selector import Selector
-from kdtui.model.kubernetes.template import Images
 from kdtui.model.text import has_controls
 
 ALL_NAMESPACES = "*"
@@ -36,7 +35,7 @@ class Target(Struct, frozen=True, kw_only=True):
     namespace: str | None = None  # None: the spec's.
     api_version: str = ""  # Given by a manifest, whose `kind` is then exact.
     hooks: tuple[str, ...] = ()  # When its manifest is a hook: the moments at which Helm or Argo CD makes it.
-    images: Images = ()  # Those that its manifest names.
+    runs_pods: bool = False  # By its manifest.
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -64,6 +64,14 @@ class Relation(StrEnum):
     NODE = auto()
 
 
+class Role(StrEnum):
+    """What a revision is to an Argo Rollout that is under way."""
+
+    STABLE = auto()
+    CANARY = auto()
+    PREVIEW = auto()
+
+
 class TreeNode(Struct, frozen=True, gc=False):
     """An object with its verdict."""
 
@@ -73,6 +81,7 @@ class TreeNode(Struct, frozen=True, gc=False):
     children: tuple["TreeNode", ...] = ()
     columns: Columns | None = None  # Pods only.
     old: bool = False  # A newer revision or run has taken its place.
+    role: Role | None = None
     related: tuple["TreeNode", ...] = ()  # A root's neighbours: what it needs or is reached by, and does not own.
     relation: Relation | None = None  # Neighbours only.
 

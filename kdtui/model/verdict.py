@@ -76,6 +76,7 @@ class Code(StrEnum):
     CANNOT_SCALE = "cannot-scale"
     UNAVAILABLE = "unavailable"
     RESOURCE_FAILED = "resource-failed"
+    RELEASE_FAILED = "release-failed"
     RECONCILING = "reconciling"
     UNREADABLE_STATUS = "unreadable-status"
     NOT_CURRENT = "not-current"
@@ -96,15 +97,35 @@ class Step(Struct, frozen=True, gc=False):
     is_attended: bool = False  # The command only opens the dashboard, where someone must act.
 
 
-class Difference(Struct, frozen=True, gc=False):
-    """What a workload's present revision changed, since the last one that worked or else the likeliest to have."""
+class Deployer(Struct, frozen=True, gc=False):
+    """The tool that deploys a workload and keeps a record of its own: Helm, Argo CD or Flux."""
 
-    since: int  # That revision's number.
+    name: str  # As in "Argo CD application shop".
+    version: str = ""  # As in "commit 3f2a9c1". Empty if its record cannot be read.
+    about_a_change: str = ""  # What it will do about a change that is made behind its back.
+    reverts: bool = False  # It is known to do so by itself.
+    way_back: Step | None = None  # What undoes its whole deploy, and holds.
+    began: datetime | None = None  # When that deploy did.
+
+    def __str__(self) -> str:
+        return f"{self.name}, at {self.version}" if self.version else self.name
+
+
+class Difference(Struct, frozen=True, gc=False):
+    """What changed in a workload and its configuration, since the last revision that worked or else the likeliest."""
+
+    since: int | None  # That revision's number. None if only the configuration has changed.
     words: str
     made: datetime | None = None  # None if the present revision is an old one, used again.
     age: timedelta | None = None  # Set only if the change is so old that it may have nothing to do with a failure.
     can_be_undone: bool = True  # An unattended rollback would go there, and more than a restart lies between.
+    has_the_same_spec: bool = False  # Only a restart, a checksum or a label lies between.
+    outdone_by: Ref | None = None  # The configuration that changed after it had rolled out, or that is all its change.
     needed_before: frozenset[tuple[str, str]] = frozenset()  # The kind and name of all that the earlier one named.
+    last_good_start: datetime | None = (
+        None  # A pod of the earlier one began then or later, and is not known to have failed.
+    )
+    deployer: Deployer | None = None
 
 
 class Lack(Enum):

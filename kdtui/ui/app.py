@@ -54,6 +54,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._last_key = LONG_AGO
         self.session = Session(options, self._terminal.lend, last_key=lambda: self._last_key)
         self.session.engine.show_neighbours()
+        self.session.engine.follow_configuration()
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
         self.stylesheet.set_variables(self.get_css_variables())

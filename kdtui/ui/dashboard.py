@@ -105,7 +105,8 @@ def _offers(session: Session, selection: Selection, *, has_failure_ahead: bool) 
     return {
         "why": is_troubled,
         "apply": may_change and sum(bool(status.spec.manifests) for status in statuses) == 1,
-        "rollback": may_change and any(diagnosis and diagnosis.change for diagnosis in diagnoses),
+        "rollback": may_change
+        and any(diagnosis and diagnosis.change and diagnosis.change.since for diagnosis in diagnoses),
         "previous-run": has_restarted,
         "history": bool(revised),
         "next-failure": has_failure_ahead,

@@ -13,6 +13,7 @@ from kdtui.model.events import (
     Hinted,
     Note,
     ObjectEvent,
+    Reconfigured,
     Revised,
     RolledOn,
     Scope,
@@ -32,7 +33,7 @@ from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
 from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
-Single = Crashed | RolledOn | Revised | Hinted | Acted | Note
+Single = Crashed | RolledOn | Revised | Reconfigured | Hinted | Acted | Note
 """An event that has a row to itself."""
 
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
@@ -72,6 +73,9 @@ def row_of(event: Single) -> EventRow:
         case Revised(subject=subject):
             parts = [plain("»", "accent"), plain(subject.ref.name), plain(f"revision {event.revision}", "accent")]
             detail = event.difference.words
+        case Reconfigured(subject=subject):
+            parts = [plain("✎", "accent"), plain(str(subject.ref))]
+            detail = event.words
         case Hinted(subject=subject):
             parts = [plain("?", "progressing"), plain(subject.ref.name)]
             detail = "; ".join(map(hint_words, event.hints))

@@ -142,7 +142,7 @@ class PaneUpdater:
             tree.disengage()
             tree.forget_order()
             self._panes.events.disengage()
-        namespaces = {place.namespace for place in self._engine.places}
+        namespaces = {place.namespace for place in self._places()}
         tree.shows_namespaces = len(namespaces) > 1 or ALL_NAMESPACES in namespaces
         tree.empty_text = self._why_no_trees()
         may_apply = not any(self._session.workspace.why_readonly(place.context) for place in self._engine.places)
@@ -157,7 +157,13 @@ class PaneUpdater:
         if scope is None and shown:
             roots = frozenset(listed.ancestor_uid or listed.node.ref.uid for listed in shown.pods)
             scope = Scope(shown.name, shown.only.uid) if shown.only else Scope(shown.name, roots=roots)
-        return replace(scope or Scope(), places=frozenset(self._engine.places))
+        return replace(scope or Scope(), places=self._places())
+
+    def _places(self) -> frozenset[Place]:
+        """Those that were asked for, and the other namespaces in which a release has turned out to have objects."""
+        releases = (status for status in self._panes.specs.in_view if status.spec.release)
+        found = (Place(status.context, root.ref.namespace) for status in releases for root in status.roots)
+        return frozenset([*self._engine.places, *(place for place in found if place.namespace)])
 
     def _show_logs(self) -> None:
         tree, specs = self._panes.tree, self._panes.specs

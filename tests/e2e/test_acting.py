@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kdtui.model.kubernetes.objects import LAST_APPLIED
 from tests.e2e.test_roles import grant
 from tests.support.waiting import until
 
@@ -38,7 +39,9 @@ def left_as(kube, kind, name):
     if RESTARTED_AT in annotations:
         annotations[RESTARTED_AT] = len(annotations[RESTARTED_AT].partition("T")[0])
     metadata = document["metadata"]
-    return document["spec"], metadata.get("labels"), metadata.get("annotations")
+    # kubectl's undo leaves its own copy of the manifest out of date, and kdtui's does not.
+    annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != LAST_APPLIED}
+    return document["spec"], metadata.get("labels"), annotations
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])

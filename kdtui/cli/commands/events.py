@@ -29,6 +29,7 @@ def run(arguments: Namespace) -> int:
 
     async def command(session: Session) -> int:
         tell_of_missing_features(session, writer.notice)
+        session.engine.follow_configuration()
         order = EventOrder(report)
         session.events.subscribe(order.heard)
         return await writer.run(_follow(session, writer, order))

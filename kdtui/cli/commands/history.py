@@ -1,21 +1,29 @@
-"""`kdtui history`: a workload's revisions, newest first."""
+"""`kdtui history`: the revisions of a workload, or of a Helm release and its workloads, newest first."""
 
+import asyncio
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from kdtui.cli.headless import first_sync, run_headless
+from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
-from kdtui.cli.output.streams import show, show_json
+from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.cli.session_options import session_options
+from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.rollouts.history import History
+from kdtui.model.rollouts.releases import ReleaseRevision
 from kdtui.model.rollouts.revisions import REVISED
-from kdtui.model.rollouts.wording import revision_cells
+from kdtui.model.rollouts.wording import release_cells, revision_cells
 from kdtui.model.text import printable
+from kdtui.model.tree import SpecStatus
 from kdtui.session.session import Session
 
 _HEADINGS = ["REVISION", "STATE", "AGE", "IMAGES", "CHANGE-CAUSE", "CHANGES"]
+_HEADINGS_OF_A_RELEASE = ["REVISION", "STATUS", "AGE", "CHANGES"]
+_AT_ONCE = 8
 
 
 def run(arguments: Namespace) -> int:
@@ -26,27 +34,68 @@ def run(arguments: Namespace) -> int:
 
 
 async def _print(session: Session, output: str) -> int:
+    engine = session.engine
+    if any(spec.release for spec in session.workspace.specs):
+        tell_of_missing_features(session)
     if code := await first_sync(session):
         return code
-    nodes = (
-        (status.context, node) for status in session.engine.statuses() for root in status.roots for node in root.walk()
-    )
-    workloads = list(
-        dict.fromkeys((context, node.ref) for context, node in nodes if node.ref.is_a(*REVISED) and node.ref.uid)
-    )
+    statuses = engine.statuses()
+    if len(statuses) == 1 and statuses[0].spec.release:
+        await _print_a_release(engine, statuses[0], output)
+        return 0
+    workloads = _workloads_in(statuses)
     if len(workloads) != 1:
         found = ", ".join(str(ref) for _, ref in workloads[:10]) or "none"
-        raise InputError(f"A history is of one Deployment, StatefulSet or DaemonSet, and this target has {found}.")
+        raise InputError(f"A history is of one workload with revisions, or of one release. This target has {found}.")
     [(context, ref)] = workloads
-    history = await session.engine.operator.history(context, ref)
+    history = await engine.operator.history(context, ref)
+    deployer = await engine.operator.deployer(context, history)
     if output == "json":
-        show_json(json_shapes.history(history))
-    else:
-        show(*_table(history, session.engine.clock(context)))
+        show_json(json_shapes.history(history, deployer))
+        return 0
+    show(*_table_of(history, engine.clock(context)))
+    if deployer:
+        notice(f"It is deployed by {deployer}.")
     return 0
 
 
-def _table(history: History, now: datetime) -> Iterator[str]:
-    rows = [_HEADINGS, *([*map(printable, revision_cells(history, each, now))] for each in history.revisions)]
+async def _print_a_release(engine: Engine, status: SpecStatus, output: str) -> None:
+    context, now = status.context, engine.clock(status.context)
+    records = [root.ref for root in status.roots if root.ref.is_a(kinds.HELM_RELEASE)]
+    if len(records) > 1:
+        namespaces = ", ".join(record.namespace for record in records)
+        raise InputError(f"There is a release {status.spec.release} in each of {namespaces}. Pick one with -n.")
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def history_of(ref: Ref) -> History:
+        async with turns:
+            return await engine.operator.history(context, ref)
+
+    histories = await asyncio.gather(*(history_of(ref) for _, ref in _workloads_in([status])))
+    revisions: list[ReleaseRevision] | None = None
+    if records:
+        revisions = await engine.operator.release_history(context, records[0])
+    if output == "json":
+        show_json(json_shapes.release_history(status.spec.release, revisions, histories))
+        return
+    blocks = [[printable(str(history.ref)), *_table_of(history, now)] for history in histories]
+    if revisions:
+        rows = (release_cells(revision, histories, now) for revision in revisions)
+        blocks.insert(0, [f"Release/{status.spec.release}", *_table([_HEADINGS_OF_A_RELEASE, *rows])])
+    show(*[line for block in blocks for line in ("", *block)][1:])
+
+
+def _workloads_in(statuses: Sequence[SpecStatus]) -> list[tuple[str, Ref]]:
+    """Each with its context."""
+    refs = ((status.context, node.ref) for status in statuses for root in status.roots for node in root.walk())
+    return list(dict.fromkeys((context, ref) for context, ref in refs if ref.is_a(*REVISED) and ref.uid))
+
+
+def _table_of(history: History, now: datetime) -> Iterator[str]:
+    return _table([_HEADINGS, *(revision_cells(history, revision, now) for revision in history.revisions)])
+
+
+def _table(cells: Iterable[list[str]]) -> Iterator[str]:
+    rows = [[*map(printable, row)] for row in cells]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -24,7 +24,7 @@ from kdtui.model.health.wording import (
     unknown_words,
 )
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.rollouts.wording import revision_and_image, revision_label
+from kdtui.model.rollouts.wording import revision_label
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
@@ -79,7 +79,7 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
         extra = restarts_of(node, now)
     else:
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
-        extra = revision_and_image(node.entry) or revision_label(node.entry)
+        extra = revision_label(node)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
     remark = own_cause(node) or note_of(node.verdict)
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]

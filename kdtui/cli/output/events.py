@@ -46,6 +46,8 @@ def _detail(event: events.ObjectEvent) -> str:
             return f"{warning.headline}: {warning.message}"
         case events.Revised():
             return f"revision {event.revision}, {change_words(event.difference)}"
+        case events.Reconfigured():
+            return event.words
         case events.RolledOn(progress=progress):
             return progress_words(progress)
     return ""

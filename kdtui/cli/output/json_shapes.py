@@ -14,9 +14,10 @@ from kdtui.model.kubernetes.pod import Container, Restart
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.history import History
+from kdtui.model.rollouts.releases import ReleaseRevision, made_during
 from kdtui.model.rollouts.wording import progress_words
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
-from kdtui.model.verdict import Verdict
+from kdtui.model.verdict import Deployer, Verdict
 
 _UNPRINTED = (events.JobEnded, events.Hinted, events.Acted)
 
@@ -46,7 +47,8 @@ def ending(end: Ending, with_diff: bool) -> Json:
         "errors": end.failures,
         "notices": end.notices,
         "applied": [_applied(applied, with_diff) for applied in end.applied],
-        "rolledBack": [{**_name(each.ref), "ready": each.is_ready} for each in end.rolled_back],
+        "rolledBack": [{**_name(each.ref), "ready": each.is_ready, "doubts": each.doubts} for each in end.rolled_back],
+        "restored": [_name(ref) for ref in end.restored],
         "unconfirmedRollbacks": [_name(ref) for ref in end.unconfirmed_rollbacks],
         "specs": [spec(status) for status in end.statuses],
     }
@@ -87,6 +89,7 @@ def _diagnosis(verdict: Verdict) -> Json | None:
         "evidence": diagnosis.evidence,
         "chain": [{**_name(link.subject), "message": link.symptom} for link in diagnosis.chain],
         "change": diagnosis.change.words if diagnosis.change else None,
+        "deployedBy": str(diagnosis.change.deployer) if diagnosis.change and diagnosis.change.deployer else None,
         "next": step_words(diagnosis.step) if diagnosis.step else None,
     }
 
@@ -101,24 +104,50 @@ def _related(related: TreeNode) -> Json:
     return {**_name(related.ref), "relation": related.relation, **judged}
 
 
-def history(known: History) -> Json:
+def history(known: History, deployer: Deployer | None) -> Json:
+    return {"revisions": _revisions(known), "deployedBy": deployer and str(deployer)}
+
+
+def release_history(name: str, revisions: Sequence[ReleaseRevision] | None, histories: Sequence[History]) -> Json:
+    """`revisions` are None if Helm's record cannot be read."""
+    recorded = [_release_revision(revision, histories) for revision in revisions] if revisions else None
     return {
-        "revisions": [
-            {
-                "revision": revision.number,
-                "current": revision is known.current,
-                "created": revision.created,
-                "images": revision.images,
-                "changeCause": revision.change_cause or None,
-                "worked": revision.has_worked,
-                "changes": [
-                    {"path": change.path, "before": change.before, "after": change.after}
-                    for change in known.changes_in(revision)
-                ],
-            }
-            for revision in known.revisions
-        ]
+        "revisions": _revisions(histories[0]) if len(histories) == 1 else None,
+        "release": {"name": name, "revisions": recorded},
+        "workloads": [{**_name(known.ref), "revisions": _revisions(known)} for known in histories],
     }
+
+
+def _release_revision(revision: ReleaseRevision, histories: Sequence[History]) -> Json:
+    return {
+        "revision": revision.number,
+        "status": revision.status,
+        "created": revision.created,
+        "changes": [
+            {**_name(known.ref), "revision": made.numbers[0], "message": known.words_when_made(made) or None}
+            for known, made in made_during(revision, histories)
+        ],
+    }
+
+
+def _revisions(known: History) -> list[Json]:
+    return [
+        {
+            "revision": revision.number,
+            "current": revision is known.current,
+            "stable": revision is known.stable,
+            "created": revision.created,
+            "images": revision.images,
+            "changeCause": revision.change_cause or None,
+            "worked": revision.has_worked,
+            "message": known.words_of(revision) or None,
+            "changes": [
+                {"path": change.path, "before": change.before, "after": change.after}
+                for change in known.changes_in(revision)
+            ],
+        }
+        for revision in known.revisions
+    ]
 
 
 def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
@@ -156,6 +185,7 @@ def _object(node: TreeNode) -> Json:
         "message": node.status.message,
         **_verdict(node.verdict),
         "revision": node.entry.metadata.revision or None,
+        "role": node.role,
         "images": images_of(node),
         "related": [_related(related) for related in node.related],
         "children": [_object(child) for child in node.children],
@@ -246,6 +276,8 @@ def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:
             return "warning", {**named, "reason": warning.reason, "message": warning.message, "count": warning.repeats}
         case events.Revised():
             return "change", {**named, "revision": happened.revision, "message": happened.difference.words}
+        case events.Reconfigured():
+            return "config", {**named, "message": happened.words}
         case events.RolledOn():
             return "rollout", {**named, "message": progress_words(happened.progress)}
     return "pod-added" if isinstance(happened, events.PodAdded) else "pod-removed", {"pod": ref.name}

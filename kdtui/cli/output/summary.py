@@ -20,7 +20,8 @@ _CANCELLED = (128 + signal.SIGINT, 128 + signal.SIGTERM)
 
 class RolledBack(Struct, frozen=True):
     ref: Ref
-    is_ready: bool = False  # It has been seen to be.
+    is_ready: bool = False  # It has been seen to be, and nothing is known against its next pod.
+    doubts: tuple[str, ...] = ()
 
 
 class Ending(Struct, frozen=True):
@@ -34,6 +35,7 @@ class Ending(Struct, frozen=True):
     notices: Sequence[str]
     rolled_back: Sequence[RolledBack]
     unconfirmed_rollbacks: Sequence[Ref]
+    restored: Sequence[Ref] = ()
 
     @property
     def is_cancelled(self) -> bool:
@@ -63,8 +65,11 @@ def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     yield f"### {headline.format(ending.command)}"
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
     for each in ending.rolled_back:
-        state = "is ready again" if each.is_ready else "was not seen to be ready"
+        state = "was not seen to be ready" if not each.is_ready else "is ready" if each.doubts else "is ready again"
         yield f"{_placed(each.ref)} was rolled back, and {state}."
+        if each.doubts:
+            yield code_block(each.doubts)
+    yield from (f"{_placed(ref)} was put back as it was before the apply." for ref in ending.restored)
     if ending.rolled_back:
         yield "What follows is from before the rollback."
     for status in ending.statuses:

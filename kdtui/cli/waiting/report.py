@@ -85,6 +85,7 @@ class Report:
         self.applied: list[Applied] = []
         self.rolled_back: list[RolledBack] = []
         self.unconfirmed_rollbacks: list[Ref] = []
+        self.restored: list[Ref] = []
         self.statuses: Sequence[SpecStatus] = ()
         self._append("")
 
@@ -138,6 +139,7 @@ class Report:
             notices=self.notices,
             rolled_back=self.rolled_back,
             unconfirmed_rollbacks=self.unconfirmed_rollbacks,
+            restored=self.restored,
         )
         try:
             self._append(masked_text(summary_of(ending, with_diff=self._with_diff)))

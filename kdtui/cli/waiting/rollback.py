@@ -1,45 +1,53 @@
-"""`--rollback`: after a wait has failed, brings back what worked, and follows it back to health."""
+"""`--rollback`: after a wait has failed, brings back what worked, with the configuration that the apply changed."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import timedelta
 
-from msgspec.structs import replace
-
 from kdtui.cli.output.summary import RolledBack
-from kdtui.cli.waiting.postmortem import postmortem
-from kdtui.cli.waiting.progress import Progress
+from kdtui.cli.waiting.aftermath import TakenBack, follow, way_to_undo
 from kdtui.cli.waiting.report import Report
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.interruption import Interrupted
+from kdtui.discovery.operations.proposal import Proposal
 from kdtui.discovery.operations.writer import Unconfirmed
-from kdtui.discovery.waiter import Choice, Result, Terms, Unready, Waiter
+from kdtui.discovery.waiter import Choice, Result, Terms, Unready
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health.waiting.findings import Outlook
-from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.operations.applied import Applied, Outcome
-from kdtui.model.operations.steps import Rollback
+from kdtui.model.operations.doubts import Doubt, Weight
+from kdtui.model.operations.rollback import deleting
+from kdtui.model.operations.sharing import Group, group_of
+from kdtui.model.operations.steps import DeletePod, Rollback
+from kdtui.model.rollouts.differences import joined
 from kdtui.model.rollouts.revisions import REVISED, progress_of
-from kdtui.model.spec import Spec, Target
 from kdtui.model.text import printable
 from kdtui.model.tree import TreeNode
-from kdtui.model.verdict import Health
+from kdtui.model.verdict import Code, Health
 
 _ONE_DEPLOY = timedelta(hours=1)
-_LEAST_TIMEOUT = 60
 
 
 class Rollbacks:
     """What has failed goes back at once. The other workloads are followed until they have failed too, or are ready."""
 
-    def __init__(self, engine: Engine, terms: Terms, applied: Sequence[Applied], report: Report) -> None:
+    def __init__(
+        self, engine: Engine, terms: Terms, applied: Sequence[Applied], failing_before: Collection[Ref], report: Report
+    ) -> None:
+        """`failing_before` are the workloads that were failing already when the apply began."""
         self._engine = engine
         self._terms = terms
         self._applied = {each.ref.uid: each for each in applied}
+        self._failing_before = failing_before
         self._report = report
         self._decided: set[tuple[str, Ref]] = set()
-        self._patched: dict[Spec, Applied] = {}
+        self._restored: dict[Ref, Applied | None] = {}  # None if that has failed.
+        self._taken_back: list[TakenBack] = []
 
     async def after(self, result: Result, go_on: Callable[[Choice], Awaitable[Result]]) -> None:
         """`go_on` takes the failed wait up again, for the workloads that are chosen."""
+        beyond_reach = [each for each in result.unready if each.has_failed and _keeps_no_revisions(each.root)]
         goes_on = result.exit_code == 1 and bool(self._terms.timeout)
         await self._decide(self._due(result, is_the_end=not goes_on), result)
         while goes_on:
@@ -51,11 +59,23 @@ class Rollbacks:
                 self._report.failure(printable(f"{fate}: {workload.finding.message}"))
             await self._decide(due, result)
         if not self._decided:
-            none_failed = "no Deployment, StatefulSet or DaemonSet that was given has failed"
-            self._report.notice(f"Nothing is rolled back: {none_failed}.")
-        if self._patched:
-            async with self._engine.interruption.cuts_short():
-                await _follow(self._engine, self._terms, self._patched, self._report)
+            self._report.notice("Nothing is rolled back: no workload with revisions that was given has failed.")
+        if self._taken_back and (staying := self._new_revisions_that_stay()):
+            self._report.notice(f"The rest of the deploy has not failed, and stays: {joined(staying)}.")
+        async with self._engine.interruption.cuts_short():
+            for failed in beyond_reach[:1]:
+                way = await way_to_undo(self._engine, failed.context, failed.root.ref)
+                self._report.notice(
+                    f"{self._name(failed.root.ref)} has failed, and keeps no revision to go back to.\n{way}"
+                )
+            if self._taken_back:
+                restored = list(filter(None, self._restored.values()))
+                await follow(self._engine, self._terms, self._taken_back, restored, self._report)
+
+    def _new_revisions_that_stay(self) -> list[str]:
+        roots = ((status.context, root) for status in self._engine.statuses() for root in status.roots)
+        may_be_of_this_deploy = (root for context, root in roots if self._may_yet_go_back(context, root))
+        return [self._name(root.ref) for root in may_be_of_this_deploy if (root.entry.metadata.generation or 1) > 1]
 
     def _undecided(self, result: Result) -> list[Unready]:
         workloads = {(each.context, each.root.ref): each for each in result.unready if _is_a_workload(each.root)}
@@ -74,39 +94,160 @@ class Rollbacks:
     async def _decide(self, workloads: Sequence[Unready], result: Result) -> None:
         for workload in workloads:
             context, root = workload.context, workload.root
+            if (context, root.ref) in self._decided:  # It has gone back with one that it shares configuration with.
+                continue
             self._decided.add((context, root.ref))
             if why := self._why_it_stays(context, root) or self._why_it_is_not_to_blame(workload, result):
-                self._report.notice(f"{_name(self._engine, root.ref)} is not rolled back: {why}.")
+                self._report.notice(
+                    await self._with_a_way_back(f"{self._name(root.ref)} is not rolled back: {why}.", workload)
+                )
             else:
                 await self._roll_back(workload)
         self._engine.interruption.check()
 
+    async def _with_a_way_back(self, message: str, workload: Unready) -> str:
+        """If it has failed just after a change to its configuration."""
+        suspect = _suspect_of(workload.root)
+        with suppress(Interrupted):
+            async with self._engine.interruption.cuts_short():
+                return (
+                    f"{message}\n{await way_to_undo(self._engine, workload.context, suspect)}" if suspect else message
+                )
+        return message
+
     async def _roll_back(self, workload: Unready) -> None:
-        engine, report = self._engine, self._report
-        ref, name = workload.root.ref, _name(engine, workload.root.ref)
-        request = Rollback(failed=workload.root.entry.resource, undoes_own_apply=bool(self._applied))
+        """The configuration goes first, or the earlier revision's pods would start on the new one."""
+        context, root = workload.context, workload.root
+        group = self._group_of(root)
         try:
-            engine.interruption.check()
-            async with engine.interruption.cuts_short():
-                proposal = await engine.operator.propose(workload.context, ref, request)
-            performed = await engine.operator.perform(proposal)
-        except Unconfirmed as error:
-            report.unconfirmed_rollbacks.append(ref)
-            report.failure(f"{name} may or may not be rolled back. {error}")
-            return
+            proposals = [(root, await self._propose(context, root, group))]
         except KdtuiError as error:
-            report.failure(f"{name} is not rolled back: {error}")
+            self._report.failure(
+                await self._with_a_way_back(f"{self._name(root.ref)} is not rolled back: {error}", workload)
+            )
             return
-        report.rolled_back.append(RolledBack(ref))
-        report.notice("\n".join([f"{name}: {proposal.effect}", *proposal.warnings]))
+        proposals += await self._proposals_for_sharers(context, root, group)
+        for applied in (*group.configuration, *(sharer for sharer in group.sharers if sharer.undo)):
+            await self._restore(context, applied)
+        for each, proposal in proposals:
+            await self._perform(context, each, proposal, group)
+
+    def _group_of(self, root: TreeNode) -> Group:
+        own = self._applied.get(root.ref.uid)
+        return group_of(own, list(self._applied.values())) if own else Group()
+
+    async def _propose(self, context: str, root: TreeNode, group: Group) -> Proposal | None:
+        """None if only its configuration is to go back."""
+        own = self._applied.get(root.ref.uid)
+        self._engine.interruption.check()
+        if own and not own.changes_pods:
+            return None
+        restored = {each.ref.identity: each.undo.before for each in group.configuration if each.undo}
+        request = Rollback(failed=root.entry.resource, undoes_own_apply=bool(own), restored=restored)
+        async with self._engine.interruption.cuts_short():
+            return await self._engine.operator.propose(context, root.ref, request)
+
+    async def _proposals_for_sharers(
+        self, context: str, failed: TreeNode, group: Group
+    ) -> list[tuple[TreeNode, Proposal | None]]:
+        roots = {root.ref.uid: root for status in self._engine.statuses() for root in status.roots}
+        proposals = []
+        for sharer in group.sharers:
+            root = roots.get(sharer.ref.uid)
+            if not (root and _is_a_workload(root)) or (context, root.ref) in self._decided:
+                continue
+            self._decided.add((context, root.ref))
+            stays = (
+                f"{self._name(root.ref)} shares the configuration that goes back with {failed.ref}, but stays as it is"
+            )
+            try:
+                if why := self._why_it_stays(context, root):
+                    self._report.notice(f"{stays}: {why}.")
+                else:
+                    proposals.append((root, await self._propose(context, root, group)))
+            except KdtuiError as error:
+                self._report.failure(f"{stays}: {error}")
+        return proposals
+
+    async def _restore(self, context: str, applied: Applied) -> None:
+        if applied.ref in self._restored:
+            return
+        self._restored[applied.ref] = None
+        try:
+            restored = self._restored[applied.ref] = await self._engine.operator.restore(context, applied)
+        except KdtuiError as error:
+            self._tell_of_a_failure(applied.ref, error)
+            return
+        self._report.restored.append(applied.ref)
+        keys = f": {joined(list(restored.edit.keys.values()))}" if restored.edit and restored.edit.keys else ""
+        self._report.notice(
+            printable(f"{self._name(applied.ref)}: It goes back to what it was before this apply{keys}.")
+        )
+
+    async def _perform(self, context: str, root: TreeNode, proposal: Proposal | None, group: Group) -> None:
+        engine, name = self._engine, self._name(root.ref)
+        template = root.entry.resource.template
+        needs = {
+            ref_to(need.kind, root.ref.namespace, need.name).identity: need
+            for need in (template.needs if template else ())
+        }
+        used = [each for each in group.configuration if proposal or each.ref.identity in needs]
+        left = [each.ref for each in used if not self._restored.get(each.ref)]
+        if not proposal and len(left) == len(used):
+            return
+        time = engine.clock(context).replace(microsecond=0)
+        patched = None
+        try:
+            if proposal:
+                patched = await self._send(proposal, name)
+            else:
+                self._report.notice(
+                    f"{name}: Its configuration goes back.{deleting(await self._delete_unready_pods(context, root))}"
+                )
+        except KdtuiError as error:
+            self._tell_of_a_failure(root.ref, error)
+            return
+        self._report.rolled_back.append(RolledBack(root.ref))
+        doubts = [
+            *(proposal.doubts if proposal else ()),
+            *(Doubt(f"{ref} has not gone back.", Weight.STAYS, ref) for ref in left),
+        ]
+        kept_by_pods = (each.edit for each in used if (need := needs.get(each.ref.identity)) and need.is_read_at_start)
+        undone_since = min((edit.time for edit in kept_by_pods if edit), default=None)
+        self._taken_back.append(TakenBack(context, root, name, time, proposal, patched, tuple(doubts), undone_since))
+
+    async def _send(self, proposal: Proposal, name: str) -> Applied | None:
+        performed = await self._engine.operator.perform(proposal)
+        self._report.notice("\n".join([f"{name}: {proposal.effect}", *proposal.step.cautions]))
         if performed.left_undone:
-            report.failure(f"{name} is rolled back, but {performed.left_undone}")
-        if performed.patched:
-            self._patched[_spec_of(workload.context, ref)] = performed.patched
+            self._report.failure(f"{name} is rolled back, but {performed.left_undone}")
+        return performed.patched
+
+    async def _delete_unready_pods(self, context: str, root: TreeNode) -> tuple[Ref, ...]:
+        """Each would keep the values that it has read, or take minutes to try again."""
+        deleted = []
+        for pod in (node.ref for node in root.walk() if node.pod and node.pod.is_live and not node.pod.ready):
+            try:
+                await self._engine.operator.perform(await self._engine.operator.propose(context, pod, DeletePod()))
+                deleted.append(pod)
+            except KdtuiError as error:
+                self._report.notice(f"{pod} is not deleted: {error}")
+        return tuple(deleted)
+
+    def _tell_of_a_failure(self, ref: Ref, error: KdtuiError) -> None:
+        if isinstance(error, Unconfirmed):
+            self._report.unconfirmed_rollbacks.append(ref)
+            self._report.failure(f"{self._name(ref)} may or may not be rolled back. {error}")
+        else:
+            self._report.failure(f"{self._name(ref)} is not rolled back: {error}")
 
     def _why_it_is_not_to_blame(self, workload: Unready, result: Result) -> str:
         if result.exit_code == 3:
             return "it could not be checked"
+        if workload.finding.is_unapplied:
+            return "the manifests have not been applied to it"
+        if workload.root.verdict.code is Code.PAUSED and workload.root.ref.is_a(kinds.ROLLOUT):
+            return "it only waits to be promoted"
         if workload.has_failed or workload.root.verdict.health is Health.FAILING:
             return ""
         if result.exit_code != 124:
@@ -118,49 +259,44 @@ class Rollbacks:
     def _why_it_stays(self, context: str, root: TreeNode) -> str:
         """Only this deploy is undone. A workload that fails for another reason would not be helped."""
         if not self._applied:
-            progress = progress_of(root.entry)
-            made = [child.entry.metadata.created for child in root.children if not child.old]
-            is_old = bool(made) and self._engine.clock(context) - max(made) > _ONE_DEPLOY
-            return "its revision was rolled out over an hour ago" if progress and progress.is_over and is_old else ""
+            return self._why_its_revision_is_not_to_blame(context, root)
         own = self._applied.get(root.ref.uid)
         if own and own.outcome is Outcome.CREATED:
             return "it is new"
-        if not (own and own.changes_pods):
-            return "this apply did not change its pods"
+        if not own or not (own.changes_pods or self._group_of(root).configuration):
+            return "this apply did not change its pods or their configuration"
+        if not own.changes_pods and root.ref in self._failing_before:
+            return "it was failing before this apply, which changed only its configuration"
         template = root.entry.resource.template
         is_replaced = own.template and template and not own.template.is_kept_by(template)
         return "another revision has already taken the place of this one" if is_replaced else ""
+
+    def _why_its_revision_is_not_to_blame(self, context: str, root: TreeNode) -> str:
+        progress = progress_of(root.entry)
+        if not (progress and progress.is_over):
+            return ""
+        if root.change and root.change.outdone_by:
+            return f"its latest change is to {root.change.outdone_by}, which the earlier revision would read too"
+        made = [child.entry.metadata.created for child in root.children if not child.old]
+        is_old = bool(made) and self._engine.clock(context) - max(made) > _ONE_DEPLOY
+        return "its revision was rolled out over an hour ago" if is_old else ""
+
+    def _name(self, ref: Ref) -> str:
+        is_the_only_namespace = {place.namespace for place in self._engine.places} == {ref.namespace}
+        return str(ref) if is_the_only_namespace or not ref.namespace else f"{ref} in {ref.namespace}"
 
 
 def _is_a_workload(root: TreeNode) -> bool:
     return root.ref.is_a(*REVISED) and root.entry.object is not None
 
 
-def _name(engine: Engine, ref: Ref) -> str:
-    is_the_only_namespace = {place.namespace for place in engine.places} == {ref.namespace}
-    return str(ref) if is_the_only_namespace else f"{ref} in {ref.namespace}"
+def _suspect_of(root: TreeNode) -> Ref | None:
+    """The ConfigMap or Secret that was written just before it failed."""
+    return next((hint.suspect for hint in root.verdict.hints if hint.changed), None)
 
 
-def _spec_of(context: str, ref: Ref) -> Spec:
-    target = Target(api_version=ref.api_version, kind=ref.kind, name=ref.name)
-    return Spec(
-        name=f"rollback of {ref} in {ref.namespace}", context=context, namespace=ref.namespace, targets=(target,)
-    )
-
-
-async def _follow(engine: Engine, terms: Terms, patched: dict[Spec, Applied], report: Report) -> None:
-    """The wait goes by what was patched, so it does not judge a workload before its watch has shown the rollback."""
-    engine.set_specs(list(patched))
-    terms = replace(terms, goal="ready", skip=(), timeout=max(terms.timeout, _LEAST_TIMEOUT))
-    progress = Progress(terms)
-    try:
-        result = await Waiter(engine, terms, progress.show).run(list(patched.values()))
-    finally:
-        progress.erase()
-    for spec, workload in patched.items():
-        finding = result.findings.get(spec.name)
-        if finding is not None and finding.outlook is Outlook.MET and result.exit_code in (0, 1):
-            report.rolled_back[report.rolled_back.index(RolledBack(workload.ref))] = RolledBack(workload.ref, True)
-            report.notice(f"{_name(engine, workload.ref)} is ready again.")
-    for message in await postmortem(engine, terms, result) if result.exit_code else ():
-        report.failure(message)
+def _keeps_no_revisions(root: TreeNode) -> bool:
+    """And has a fault of its own, which a change to it may have caused. A Job or a pod has run, and that stays so."""
+    has_run = root.ref.is_a(kinds.JOB, kinds.POD, kinds.HELM_RELEASE)
+    fault = root.own_diagnosis
+    return bool(fault and root.entry.object) and not (has_run or _is_a_workload(root))

@@ -1,7 +1,7 @@
 """Waits, shows how it is going, and explains a failure."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kdtui.cli.waiting.postmortem import postmortem
 from kdtui.cli.waiting.progress import Progress
@@ -11,7 +11,8 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.waiter import Choice, Result, Terms, Waiter
 from kdtui.model.errors import InputError
-from kdtui.model.operations.applied import Applied
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations.applied import Applied, Manifest
 from kdtui.model.spec import Target
 from kdtui.model.time import parse_duration
 
@@ -19,15 +20,17 @@ _NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surpri
 
 
 def terms_of(arguments: Namespace) -> Terms:
-    if arguments.container and arguments.goal != "terminated":
+    has_manifests = bool(arguments.filename or arguments.kustomize) and not (arguments.local or arguments.replay)
+    goal = arguments.goal or ("applied" if has_manifests else "ready")
+    if arguments.container and goal != "terminated":
         raise InputError("-c goes with --for terminated.")
     if arguments.crashes is not None and arguments.crashes < 1:
         raise InputError("--crashes takes 1 or more.")
-    if arguments.rollback and arguments.goal not in ("ready", "applied"):
+    if arguments.rollback and goal not in ("ready", "applied"):
         raise InputError("--rollback goes with --for ready or --for applied.")
     return Terms(
         rolls_back=arguments.rollback,
-        goal=arguments.goal,
+        goal=goal,
         container=arguments.container,
         timeout=parse_duration(arguments.timeout).total_seconds(),
         settle=_seconds(arguments.settle),
@@ -50,21 +53,30 @@ class Wait:
         self._progress = Progress(terms)
         self._waiter = Waiter(engine, terms, self._progress.show)
         self._result: Result | None = None
+        self._failing_before: set[Ref] = set()
 
     @property
     def namespaces_seen(self) -> set[str]:
         return self._waiter.namespaces_seen
 
-    async def run(self, applied: Sequence[Applied] = ()) -> int:
+    def look_before_the_apply(self) -> None:
+        """So that it is known which workloads and revisions work, should one be rolled back."""
+        self._failing_before = {
+            root.ref for status in self._engine.statuses() for root in status.roots if root.is_broken
+        }
+
+    async def run(self, applied: Sequence[Applied] = (), manifests: Mapping[str, Sequence[Manifest]] = {}) -> int:
         """Raises `Interrupted`, with the report holding the objects as they are then."""
         try:
             async with self._engine.interruption.cuts_short():
-                result = self._result = await self._verdict(applied)
+                result = self._result = await self._verdict(applied, manifests)
         except Interrupted:
             self._report.statuses = self._engine.statuses()
             raise
         if self._terms.rolls_back and result.exit_code in (1, 124):
-            await Rollbacks(self._engine, self._terms, applied, self._report).after(result, self._go_on)
+            await Rollbacks(self._engine, self._terms, applied, self._failing_before, self._report).after(
+                result, self._go_on
+            )
         elif self._terms.rolls_back and result.exit_code:
             self._report.notice("Nothing is rolled back, since the workloads could not be checked.")
         return result.exit_code
@@ -82,9 +94,9 @@ class Wait:
         finally:
             self._progress.erase()
 
-    async def _verdict(self, applied: Sequence[Applied]) -> Result:
+    async def _verdict(self, applied: Sequence[Applied], manifests: Mapping[str, Sequence[Manifest]]) -> Result:
         try:
-            result = await self._waiter.run(applied)
+            result = await self._waiter.run(applied, manifests)
         finally:
             self._progress.erase()
         for message in result.notices:

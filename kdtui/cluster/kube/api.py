@@ -245,7 +245,7 @@ class ApiCluster:
 def _reading(verb: str, query: Query, params: dict[str, str], name: str = "") -> Call:
     """A call to get, list or watch."""
     accept = "application/json"
-    if query.shape is Object:
+    if query.is_metadata_only:
         form = "PartialObjectMetadataList" if verb == "list" else "PartialObjectMetadata"
         accept += f";as={form};g=meta.k8s.io;v=v1"
     if query.fields and not name:

@@ -74,6 +74,8 @@ class StoredObject(Struct, frozen=True):
 
     def _satisfies(self, term: str) -> bool:
         name, _, value = term.partition("=")
+        if name == "metadata.name":
+            return decode_object(self.data, Object).metadata.name == value
         if name.endswith("!"):
             return self.fields.get(name.removesuffix("!")) != value
         return self.fields.get(name) == value
@@ -272,7 +274,7 @@ class MemoryCluster:
         self._admit("get", query)
         await asyncio.sleep(0)
         document = self.document(query.kind, query.namespace, name)
-        return {"metadata": document["metadata"]} if query.shape is Object else document
+        return {"metadata": document["metadata"]} if query.is_metadata_only else document
 
     async def documents(self, query: Query) -> list[Document]:
         self._admit("list", query)

@@ -196,7 +196,7 @@ class RecordEncoder:
             namespace=query.namespace,
             fields=query.fields,
             labels=query.labels,
-            metadata_only=query.shape is Object,
+            metadata_only=query.is_metadata_only,
             uids=tuple(self._open_lists.pop(query).uids),
         )
         self._keep(listing)
@@ -222,7 +222,7 @@ class RecordEncoder:
                     context=self._context,
                     ref=ref,
                     object=masked,
-                    metadata_only=seen.query.shape is Object,
+                    metadata_only=seen.query.is_metadata_only,
                     deleted=seen.deleted,
                     asked_for=seen.asked_for,
                 )

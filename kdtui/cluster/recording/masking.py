@@ -18,7 +18,7 @@ from kdtui.model.masking.literals import masked_annotation
 from kdtui.model.masking.objects import credentials_in_object, is_custom_api, masked_part
 from kdtui.model.masking.text import masked_lines, masked_text
 
-_RELEASE = "meta.helm.sh/release-name"
+_OF_A_RELEASE = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
 _VALUES = ("data", "stringData", "binaryData")
 _MOST_REMEMBERED = 2000
 _PARTS = msgspec.json.Decoder(dict[str, Raw])
@@ -57,8 +57,10 @@ class Masker:
         return Raw(msgspec.json.encode(safe))
 
     def _part(self, kind: Kind, key: str, part: Raw) -> Any:
-        if kind in (kinds.SECRET, kinds.CONFIG_MAP) and key in _VALUES:
-            return dict.fromkeys(mapping(msgspec.json.decode(part)), HIDDEN)
+        if kind in kinds.CONFIGURATION and key in _VALUES:
+            values = mapping(msgspec.json.decode(part))
+            digests = {name: hash(str(value)) for name, value in values.items()}
+            return self._told_apart(digests, dict.fromkeys(values, HIDDEN))
         is_custom = is_custom_api(kind.api_version)
         if kind == kinds.EVENT or (key == "status" and not is_custom):
             has_messages = key in ("message", "note") or b'"message"' in bytes(part)
@@ -99,7 +101,7 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
     if "annotations" in parts:
         annotations = mapping(msgspec.json.decode(parts["annotations"]))
         metadata["annotations"] = {
-            key: HIDDEN if kind == kinds.SECRET and key != _RELEASE else masked_annotation(key, str(value))
+            key: HIDDEN if kind == kinds.SECRET and key not in _OF_A_RELEASE else masked_annotation(key, str(value))
             for key, value in annotations.items()
             if key != LAST_APPLIED
         }

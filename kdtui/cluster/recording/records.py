@@ -7,7 +7,7 @@ from msgspec import Meta, Raw, Struct
 
 from kdtui.cluster.protocol import Query
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object, Ref
+from kdtui.model.kubernetes.objects import Ref
 
 FORMAT = "kdtui-recording"
 VERSION = 1
@@ -106,7 +106,7 @@ class Listing(OfACluster, frozen=True, kw_only=True, tag="list"):
             and self.namespace in ("", query.namespace)
             and self.fields in ("", query.fields)
             and self.labels in ("", query.labels)
-            and (query.shape is Object or not self.metadata_only)
+            and (query.is_metadata_only or not self.metadata_only)
         )
 
 

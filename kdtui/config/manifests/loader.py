@@ -18,7 +18,7 @@ from kdtui.config.spec_fields import read_log_rules, read_selector, read_target
 from kdtui.model.errors import InputError
 from kdtui.model.forward import Forward
 from kdtui.model.kubernetes.json_values import Document
-from kdtui.model.kubernetes.template import images_of, template_of
+from kdtui.model.kubernetes.template import runs_pods
 from kdtui.model.operations.applied import Manifest
 from kdtui.model.operations.preconditions import check_definitions
 from kdtui.model.patterns import lazy_pattern
@@ -117,10 +117,7 @@ class Manifests(Struct):
 
 def _declared(document: Document) -> Target:
     """The object as a target, with what its manifest says about how to judge it."""
-    spec = document.get("spec")
-    template = template_of(spec)
-    images = template.images if template else images_of(spec)
-    return replace(_target(document), hooks=hooks_of(document), images=images)
+    return replace(_target(document), hooks=hooks_of(document), runs_pods=runs_pods(document))
 
 
 def _target(document: Document) -> Target:

@@ -21,7 +21,7 @@ from kdtui.model.kubernetes.objects import Object, Ref, Resource
 from kdtui.model.kubernetes.template import template_of
 from kdtui.model.masking.objects import scrubbed
 from kdtui.model.operations import refusals
-from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome
+from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, Undo
 from kdtui.model.operations.ownership import was_made_by_another
 from kdtui.model.operations.preconditions import check_definitions, check_namespaces, fingerprint
 from kdtui.model.operations.prediction import what_stays
@@ -34,6 +34,7 @@ from kdtui.model.operations.preparing import (
     why_skipped,
     why_unfit,
 )
+from kdtui.model.rollouts.settings import edit_between, settings_of
 
 _AT_ONCE = 8
 _DEFINITION_SECONDS = 30
@@ -173,7 +174,7 @@ class Applier:
         if mistake := why_unfit(manifest):
             raise InputError(mistake)
         async with self._turns:
-            return _result(ref, manifest, await self._writer.write(ObjectApply(kind, ref, manifest, self._mode)))
+            return _result(kind, ref, manifest, await self._writer.write(ObjectApply(kind, ref, manifest, self._mode)))
 
     async def _unchecked(self, kind: Kind | None, ref: Ref, manifest: Document, why: str) -> Applied:
         live = None
@@ -218,7 +219,7 @@ class Applier:
         return replace(failed, error=f"{message}\nIt was tried several times. Apply again later.")
 
 
-def _result(ref: Ref, manifest: Document, receipt: Receipt) -> Applied:
+def _result(kind: Kind, ref: Ref, manifest: Document, receipt: Receipt) -> Applied:
     before, after = receipt.before, receipt.after.document
     warnings = [*receipt.after.warnings]
     if before:
@@ -230,6 +231,9 @@ def _result(ref: Ref, manifest: Document, receipt: Receipt) -> Applied:
     else:
         outcome = Outcome.CREATED
     template = template_of(after.get("spec"))
+    template_before = template_of(before.get("spec")) if before else None
+    is_changed = outcome is Outcome.CONFIGURED
+    is_configuration = kind in kinds.CONFIGURATION
     return Applied(
         replace(ref, uid=after["metadata"].get("uid", "")),
         outcome,
@@ -237,8 +241,12 @@ def _result(ref: Ref, manifest: Document, receipt: Receipt) -> Applied:
         warnings=tuple(scrubbed(warning, before or {}) for warning in warnings),
         generation=after["metadata"].get("generation"),
         template=template,
-        changes_pods=before is not None and template_of(before.get("spec")) != template,
+        changes_pods=before is not None and template_before != template,
+        needed_before=template_before.needs if template_before else (),
+        keys=frozenset(settings_of(kind, after)) if is_configuration else None,
         fingerprint=fingerprint(before, manifest),
+        edit=edit_between(kind, before, after) if before and is_configuration else None,
+        undo=Undo(before, after) if before and is_changed and (is_configuration or kind == kinds.CRON_JOB) else None,
     )
 
 

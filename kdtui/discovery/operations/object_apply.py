@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from kdtui.cluster.errors import ClusterError, Conflict, Forbidden, Rejected
+from kdtui.cluster.errors import ClusterError, Conflict, Rejected
 from kdtui.cluster.protocol import Cluster, Written
 from kdtui.discovery.operations.writer import Fate, Write
-from kdtui.discovery.operations.writes import at_version_of
+from kdtui.discovery.operations.writes import at_version_of, read_as_a_writer
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
@@ -30,10 +30,7 @@ class ObjectApply(Write):
         self._attempts = 0
 
     async def read(self, cluster: Cluster) -> Document:
-        try:
-            return await super().read(cluster)
-        except Forbidden:  # A role may write what it may not get. The answer to any patch is the object.
-            return (await cluster.patch(self.kind, self.ref, {}, dry_run=True)).document
+        return await read_as_a_writer(cluster, self)
 
     def check(self, live: Document | None) -> None:
         if why := why_outdated(self._manifest, live):

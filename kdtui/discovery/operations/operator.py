@@ -6,58 +6,42 @@ from functools import partial
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError, NotFound, forbidden
 from kdtui.cluster.protocol import Cluster, Query, Right
 from kdtui.discovery.connections import Connections
 from kdtui.discovery.interruption import Interruption
 from kdtui.discovery.operations import writes
+from kdtui.discovery.operations.proposal import Proposal
 from kdtui.discovery.operations.retrying import UNATTENDED, USUAL, Retrying
+from kdtui.discovery.operations.way_back import propose_a_rollback
 from kdtui.discovery.operations.writer import Unconfirmed, Writer
 from kdtui.discovery.runtime import EventBus
+from kdtui.model import verdict
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import Acted
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.json_values import Document
+from kdtui.model.kubernetes.json_values import Document, mapping
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Ref, Resource
-from kdtui.model.kubernetes.pod import Pod
-from kdtui.model.kubernetes.selector import label_selector
+from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Object, Ref, Resource
 from kdtui.model.kubernetes.template import template_of
+from kdtui.model.masking.objects import scrubbed
 from kdtui.model.operations import steps
 from kdtui.model.operations.applied import Applied, Outcome
-from kdtui.model.operations.deployers import who_would_rescale, who_would_undo
+from kdtui.model.operations.other_writers import handed_back, handed_over, who_would_rescale, who_would_undo
 from kdtui.model.operations.steps import Step
-from kdtui.model.rollouts.history import History, Revision, is_of
+from kdtui.model.rollouts.history import History
+from kdtui.model.rollouts.releases import ReleaseRevision
+from kdtui.model.rollouts.settings import edit_between
 from kdtui.model.text import counted
+from kdtui.model.verdict import Deployer
 
 if TYPE_CHECKING:
     from kdtui.discovery.trees.reconciler import Reconciler
 
 _SECONDS_TO_BE_OBSERVED = 10
-
-
-class Proposal(Struct, frozen=True):
-    context: str
-    ref: Ref
-    kind: Kind
-    shown: Resource  # The object as it was when this was worked out.
-    step: Step
-    warnings: tuple[str, ...]
-    is_unattended: bool = False
-
-    @property
-    def effect(self) -> str:
-        return f"It {self.step.effect}"
-
-    def check(self, live: Document | None) -> Document:
-        """Raises unless the object is as it was shown."""
-        live = writes.the_same_object(self.ref, live)
-        if not steps.is_as_it_was(self.shown, steps.resource_of(live), may_be_scaled=self.step.subresource != "scale"):
-            raise _changed(self.ref, is_unattended=self.is_unattended)
-        return live
 
 
 class Performed(Struct, frozen=True):
@@ -74,6 +58,43 @@ class Operator:
     async def history(self, context: str, ref: Ref) -> History:
         reconciler = await self._connections.open(context)
         return await reconciler.revisions.history(ref)
+
+    async def release_history(self, context: str, release: Ref) -> list[ReleaseRevision]:
+        reconciler = await self._connections.open(context)
+        return await reconciler.deployers.release(release.name, release.namespace)
+
+    async def deployer(self, context: str, history: History) -> Deployer | None:
+        reconciler = await self._connections.open(context)
+        return await reconciler.deployers.of(history.ref, history.workload)
+
+    async def way_to_undo(self, context: str, ref: Ref) -> verdict.Step | None:
+        """The way back that the deployer of an object has, for its last write."""
+        reconciler = await self._connections.open(context)
+        with suppress(ClusterError):
+            kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
+            live = await reconciler.runtime.cluster.read(Query(kind, ref.namespace, Object), ref.name)
+            deployer = await reconciler.deployers.undoing_its_write(ref, live)
+            return deployer.way_back if deployer else None
+        return None
+
+    async def restore(self, context: str, applied: Applied) -> Applied:
+        """Takes back what an apply did to one object, with nobody to ask. It raises as `perform` does."""
+        assert applied.undo
+        reconciler = await self._writable(context)
+        ref = applied.ref
+        kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
+        writer = self.writer(reconciler.runtime.cluster, is_unattended=True)
+        try:
+            after = (await writer.write(writes.Restore(kind, ref, applied.undo))).after.document
+        except ClusterError as error:
+            raise KdtuiError(scrubbed(str(error), applied.undo.before)) from None
+        with suppress(KdtuiError):  # An apply of kdtui's own takes them over anyway.
+            await writer.write(writes.HandOver(kind, ref, partial(handed_back, applied.undo.before)))
+        edit = edit_between(kind, applied.undo.after, after) if applied.edit else None
+        restored = Applied(ref, Outcome.CONFIGURED, edit=edit)
+        reconciler.take_note_of([restored])
+        self.tell(context, ref, "roll back: it is as it was before the apply.")
+        return restored
 
     async def propose(self, context: str, ref: Ref, request: steps.Request) -> Proposal:
         """Changes nothing. Raises `KdtuiError` with the reason if it cannot or may not be done."""
@@ -140,33 +161,19 @@ class Operator:
         return await self._connections.open(context)
 
     async def _work_out(self, reconciler: "Reconciler", ref: Ref, request: steps.Request) -> Proposal:
-        cluster, context = reconciler.runtime.cluster, reconciler.runtime.context.name
-        kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
-        failed = request.failed if isinstance(request, steps.Rollback) else None
         if isinstance(request, steps.Rollback):
-            history = await reconciler.revisions.history(ref)
-            live = history.workload
-            if failed and not steps.is_as_it_was(failed, steps.resource_of(live)):
-                raise _changed(ref, is_unattended=True)
-            target = steps.revision_to_restore(history, request.revision)
-            step = steps.roll_back(history, request, await _broken_pods(cluster, history, target))
+            proposal = await propose_a_rollback(reconciler, ref, request)
         else:
-            live = await _read(cluster, kind, ref)
-            step = _step_for(request, ref, live, reconciler)
-        await self.check_rights(context, _rights_for(step, kind, ref))
-        warnings = [*who_would_undo(live)] if step.patch else []
-        if isinstance(request, steps.Scale):
-            with suppress(ClusterError):
-                autoscalers = await cluster.documents(Query(kinds.AUTOSCALER, ref.namespace, Resource))
-                warnings += who_would_rescale(ref, autoscalers)
-        return Proposal(context, ref, kind, steps.resource_of(live), step, (*warnings, *step.cautions), bool(failed))
+            proposal = await _propose(reconciler, ref, request)
+        await self.check_rights(proposal.context, _rights_for(proposal.step, proposal.kind, proposal.ref))
+        return proposal
 
     async def _follow_up(self, cluster: Cluster, writer: Writer, proposal: Proposal, patched: Applied) -> str:
         """The action is done by now, so no failure here is raised. Gives what is left undone."""
         step = proposal.step
         if step.manager == ROLLBACK_MANAGER:
             with suppress(KdtuiError):  # The deploying tool then names the conflict, and how to force it.
-                await writer.write(writes.HandOver(proposal.kind, proposal.ref))
+                await writer.write(writes.HandOver(proposal.kind, proposal.ref, handed_over))
         if step.pods:
             with suppress(KdtuiError, TimeoutError):
                 async with self._interruption.cuts_short(), asyncio.timeout(_SECONDS_TO_BE_OBSERVED):
@@ -185,10 +192,21 @@ class Operator:
         return f"{which} may not have been deleted, and would then stay broken: {why}"
 
 
-def _changed(ref: Ref, *, is_unattended: bool) -> KdtuiError:
-    if is_unattended:
-        return KdtuiError("Someone has changed it since it failed, and their change stays.")
-    return KdtuiError(f"{ref} has changed since it was shown. Nothing was done, so look again.")
+async def _propose(reconciler: "Reconciler", ref: Ref, request: steps.Request) -> Proposal:
+    cluster = reconciler.runtime.cluster
+    kind = await reconciler.catalog.resolve(f"{ref.kind}.{ref.group}")
+    live = await _read(cluster, kind, ref)
+    step = _step_for(request, ref, live, reconciler)
+    cautions = [*who_would_undo(live)] if step.patch else []
+    if isinstance(request, steps.Scale):
+        with suppress(ClusterError):
+            autoscalers = await cluster.documents(Query(kinds.AUTOSCALER, ref.namespace, Resource))
+            cautions += who_would_rescale(ref, autoscalers)
+    deployer = await reconciler.deployers.of(ref, live) if step.patch else None
+    if deployer:  # It takes back only the fields that its manifests set.
+        deployer = replace(deployer, about_a_change="It may undo this.")
+    step = replace(step, cautions=(*cautions, *step.cautions))
+    return Proposal(reconciler.runtime.context.name, ref, kind, steps.resource_of(live), step, deployer)
 
 
 def _step_for(request: steps.Request, ref: Ref, live: Document, reconciler: "Reconciler") -> Step:
@@ -215,22 +233,13 @@ async def _read(cluster: Cluster, kind: Kind, ref: Ref) -> Document:
     return writes.the_same_object(ref, await cluster.read(Query(kind, ref.namespace, Resource), ref.name))
 
 
-async def _broken_pods(cluster: Cluster, history: History, target: Revision) -> tuple[Ref, ...]:
-    if not history.ref.is_a(kinds.STATEFUL_SET):
-        return ()
-    labels = str(label_selector(history.workload["spec"].get("selector")))
-    listed = await cluster.documents(Query(kinds.POD, history.ref.namespace, Pod, labels=labels))
-    pods = msgspec.convert(listed, list[Pod])
-    own = (pod for pod in pods if any(owner.uid == history.ref.uid for owner in pod.metadata.owner_references))
-    return tuple(pod.ref(kinds.POD) for pod in own if not (pod.ready or pod.deleting or is_of(pod, target)))
-
-
 async def _observed(cluster: Cluster, proposal: Proposal, patched: Applied) -> None:
     """A pod that is deleted before its controller has seen the rollback would be made again as it was."""
     while True:
         with suppress(ClusterError):
             live = await _read(cluster, proposal.kind, proposal.ref)
-            if Resource(status=live.get("status")).count("status.observedGeneration") >= (patched.generation or 0):
+            observed = str(mapping(live.get("status")).get("observedGeneration"))  # An Argo Rollout's is text.
+            if observed.isdecimal() and int(observed) >= (patched.generation or 0):
                 return
         await asyncio.sleep(0.2)
 

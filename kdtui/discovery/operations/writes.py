@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 
-from kdtui.cluster.errors import NotFound
-from kdtui.cluster.protocol import Cluster, Written
+from kdtui.cluster.errors import Forbidden, NotFound
+from kdtui.cluster.protocol import Cluster, Query, Written
 from kdtui.discovery.operations.writer import Fate, Write
 from kdtui.model.errors import KdtuiError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ACTION_MANAGER, Ref
-from kdtui.model.operations.deployers import handed_over
+from kdtui.model.kubernetes.objects import ACTION_MANAGER, ROLLBACK_MANAGER, Ref, Resource
+from kdtui.model.operations.applied import Undo
 from kdtui.model.operations.prediction import has_patch
+from kdtui.model.operations.rollback import is_as_applied, restoring
 from kdtui.model.operations.steps import Step
 
 
@@ -19,6 +20,14 @@ def at_version_of(live: Document, change: Document) -> Document:
     """The server refuses a change that carries any `resourceVersion` but the object's own."""
     version = {key: live["metadata"][key] for key in ["resourceVersion"] if key in live["metadata"]}
     return change | {"metadata": change.get("metadata", {}) | version}
+
+
+async def read_as_a_writer(cluster: Cluster, write: Write) -> Document:
+    """A role may write what it may not get. The answer to any patch is the object."""
+    try:
+        return await cluster.read(Query(write.kind, write.ref.namespace, Resource), write.ref.name)
+    except Forbidden:
+        return (await cluster.patch(write.kind, write.ref, {}, dry_run=True)).document
 
 
 def the_same_object(ref: Ref, live: Document | None) -> Document:
@@ -47,7 +56,7 @@ class Patch(Write):
 
     async def fate(self, cluster: Cluster, before: Document | None, now: Document | None) -> Fate:
         try:
-            if has_patch(the_same_object(self.ref, now).get("spec"), self._patch["spec"]):
+            if has_patch(the_same_object(self.ref, now), self._patch | {"metadata": {}}):
                 return Fate.MADE
             self._check(now)
         except KdtuiError:
@@ -55,18 +64,49 @@ class Patch(Write):
         return Fate.NOT_MADE
 
 
-class HandOver(Write):
-    """Gives the fields that a rollback wrote to the tool that deploys the workload."""
+class Restore(Write):
+    """Takes back what an apply did to an object that keeps no revisions."""
+
+    def __init__(self, kind: Kind, ref: Ref, undo: Undo) -> None:
+        super().__init__(kind, ref)
+        self._undo = undo
+
+    async def read(self, cluster: Cluster) -> Document:
+        return await read_as_a_writer(cluster, self)
 
     async def send(self, cluster: Cluster, live: Document | None) -> Written:
         live = the_same_object(self.ref, live)
-        if not (entries := handed_over(live)):
+        if not is_as_applied(self._undo, live):
+            raise KdtuiError("Someone has changed it since the apply, and their change stays.")
+        change = at_version_of(live, restoring(self._undo))
+        return await cluster.patch(self.kind, self.ref, change, dry_run=False, manager=ROLLBACK_MANAGER)
+
+    async def fate(self, cluster: Cluster, before: Document | None, now: Document | None) -> Fate:
+        if now and has_patch(now, restoring(self._undo)):
+            return Fate.MADE
+        return Fate.NOT_MADE if now and is_as_applied(self._undo, now) else Fate.UNKNOWN
+
+
+class HandOver(Write):
+    """Gives the fields that a rollback wrote to the tool that deploys the object."""
+
+    def __init__(self, kind: Kind, ref: Ref, managers_of: Callable[[Document], list[Document] | None]) -> None:
+        """`managers_of` gives an object's `managedFields` as they should be, or None if they are to stay."""
+        super().__init__(kind, ref)
+        self._managers_of = managers_of
+
+    async def read(self, cluster: Cluster) -> Document:
+        return await read_as_a_writer(cluster, self)
+
+    async def send(self, cluster: Cluster, live: Document | None) -> Written:
+        live = the_same_object(self.ref, live)
+        if not (entries := self._managers_of(live)):
             return Written(live)
         change = at_version_of(live, {"metadata": {"managedFields": entries}})
         return await cluster.patch(self.kind, self.ref, change, dry_run=False)
 
     async def fate(self, cluster: Cluster, before: Document | None, now: Document | None) -> Fate:
-        return Fate.NOT_MADE if now and handed_over(now) else Fate.MADE
+        return Fate.NOT_MADE if now and self._managers_of(now) else Fate.MADE
 
 
 class CreateJob(Write):

@@ -11,7 +11,10 @@ from functools import partial
 from itertools import islice
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.trees.edits import Edits
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.graph import Graph, Path, main_line, unindex
 from kdtui.discovery.trees.revisions import Revisions
@@ -26,7 +29,7 @@ from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown, Written
 from kdtui.model.health.room import is_in_motion
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ClusterEvent, OwnerRef, Ref
+from kdtui.model.kubernetes.objects import ClusterEvent, Configuration, OwnerRef, Ref
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.time import Timer
@@ -59,11 +62,13 @@ class Lookups:
         self.evidence = evidence
         self.revisions = revisions
         self.listed_node = listed_node
-        self.related = RelatedObjects(runtime, informers, catalog, self.changed, claim_changed)
+        self.related = RelatedObjects(runtime, informers, catalog, self.changed, self._related_seen)
         self.reads = OnDemandReads(runtime, self.is_asked, lambda question: self.changed([question]))
+        self.edits = Edits(runtime, self.related, self.reads, self.changed)
         self.other_workloads: dict[str, dict[str, Entry]] = {}  # By namespace and UID.
         self.pods_in_motion: dict[str, set[str]] = {}  # Their UIDs, by namespace.
         self._outdated = outdated
+        self._claim_changed = claim_changed
         self._askers: dict[Hashable, set[Hashable]] = {}  # By the key of an answer.
         self._views: dict[Hashable, View] = {}  # By asker.
         self._timers: dict[Hashable, Timer] = {}
@@ -138,6 +143,12 @@ class Lookups:
             return
         self.changed([(_OTHER_WORKLOADS, ref.namespace)])
 
+    def _related_seen(self, kind: Kind, entry: Entry) -> None:
+        if kind == kinds.CLAIM:
+            self._claim_changed(entry)
+        elif kind in kinds.CONFIGURATION:
+            self.edits.written(Question(kind, entry.ref.namespace, entry.ref.name))
+
     def _note_motion(self, pod: Entry) -> None:
         """Only a pod that begins to move is news to all. Whoever rests on one that stops is following it."""
         namespace, uid = pod.ref.namespace, pod.ref.uid
@@ -206,7 +217,23 @@ class View:
         return self._cited([entry])[0] if entry else ABSENT
 
     def written(self, kind: Kind, namespace: str, name: str) -> Written:
-        return self._read(Question(kind, namespace, name)).written
+        question = Question(kind, namespace, name)
+        if kind in kinds.CONFIGURATION and not self._of.related.unknown(kind, namespace):
+            return self.watched(kind, namespace, name)
+        return replace(self._read(question).written, edits=self._of.edits.of(question))
+
+    def watched(self, kind: Kind, namespace: str, name: str) -> Written:
+        question = Question(kind, namespace, name)
+        self.keys.update([question, (kind, namespace), (kind, ""), (kind, Key(kind.name, namespace, name))])
+        if unknown := self._of.related.unknown(kind, namespace):
+            self.lists.add((kind, namespace))
+            if unknown.obstacle is Obstacle.LATE:  # Few roles may list Secrets, so a denial is no news.
+                self.unknowns.add(replace(unknown, may_hide_a_fault=False))
+        entry = None if unknown else self._of.related.get(kind, namespace, name)
+        if not (entry and isinstance(entry.object, Configuration)):
+            return Written(edits=self._of.edits.of(question))
+        self.rely_on(entry)
+        return Written(entry.metadata.created, entry.object.metadata.changed, edits=self._of.edits.of(question))
 
     def all(self, kind: Kind, namespace: str) -> Sequence[Entry] | Unknown:
         self.keys.add((kind, Key(kind.name, namespace, "*")))
@@ -270,14 +297,15 @@ class View:
             self._judged[uid] = judge(entry, self) if uid not in self._of.graph.children else self._with_its_pods(entry)
         return self._judged[uid]
 
-    def change_of(self, workload: Entry) -> Difference | None:
+    def change_of(self, workload: Entry) -> Difference | Unknown | None:
         self.keys.add(workload.ref.uid)
         change = self._of.revisions.change_of(workload)
         if not isinstance(change, Obstacle):
             return change
         self.wants.append(partial(self._of.revisions.read_change, workload))
-        self.unknowns.add(Unknown("revisions", change, may_hide_a_fault=False))
-        return None
+        unknown = Unknown("revisions", change, may_hide_a_fault=False)
+        self.unknowns.add(unknown)
+        return unknown
 
     def follow(self, pod: Entry) -> None:
         self.keys.add(pod.ref.uid)

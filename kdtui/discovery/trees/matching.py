@@ -79,7 +79,7 @@ class Matcher(Struct, frozen=True, dict=True):
         """What `SpecIndex` files the spec under. One required label is enough to find a selector by."""
         keys = set(self._targets_by_key)
         if self.release:
-            keys.add(release_key(self.release))
+            keys.update([release_key(self.release), release_key("")])
         if self.patterns:
             keys.add(_ANY_POD)
         for selector in (*self.selectors, *(selector for _, selector in self.services)):

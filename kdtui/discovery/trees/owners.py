@@ -103,7 +103,7 @@ class Owners:
         all_pods = self._informers.get(POD, "")
         query = query_for(kind, "" if all_pods and all_pods.listed else namespace, status=False)
         # An owner with only metadata has no status on screen that could go stale.
-        need = Need.OPTIONAL if query.shape is Object else Need.REQUIRED
+        need = Need.OPTIONAL if query.is_metadata_only else Need.REQUIRED
         informer = self._informers.open(query, need)
         self._in_use.add(informer)
         await happens_within(informer.settled, OPTIONAL_WAIT_SECONDS if need is Need.OPTIONAL else None)

@@ -10,12 +10,11 @@ from kdtui.cluster.protocol import Context, Query
 from kdtui.discovery.trees.evidence import normal_events_about
 from kdtui.discovery.trees.graph import Graph
 from kdtui.discovery.trees.matching import Matcher, ResolvedTarget
-from kdtui.discovery.trees.releases import ALWAYS_WATCHED, Releases, is_member
+from kdtui.discovery.trees.releases import Release, Releases
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informers, Need, query_for
 from kdtui.model.errors import did_you_mean
 from kdtui.model.health.edges import selector_of
-from kdtui.model.health.wording import place
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Ref
@@ -37,12 +36,7 @@ class Plan(Struct, frozen=True):
     required: tuple[Query, ...] = ()  # Pods, the targets' kinds, and the kinds between the two.
     optional: tuple[Query, ...] = ()  # Warnings, and the other events of Jobs that may have come and gone.
     roots: tuple[Entry, ...] = ()  # A placeholder with no UID stands for each target that is absent.
-
-
-class _Release(Struct, frozen=True):
-    members: list[ResolvedTarget] = []
-    queries: list[Query] = []
-    unknowns: list[Entry] = []  # Placeholders for what keeps the members from being known.
+    records: Query | None = None  # Helm's, of a release. They have no place in a tree.
 
 
 class _Word(Struct, frozen=True):
@@ -62,12 +56,13 @@ class Planner(Struct, frozen=True):
     def plan(self, spec: Spec, namespace: str) -> Plan:
         """`namespace` is the spec's own, or else its context's."""
         home = _EVERYWHERE if namespace == ALL_NAMESPACES else namespace
-        release = self._release(spec.release, home) if spec.release else _Release()
-        targets = [self._resolve(target, home) for target in (*spec.targets, *spec.objects)] + release.members
+        release = self.releases.find(spec.release, home) if spec.release else Release()
+        targets = [self._resolve(target, home) for target in (*spec.targets, *spec.objects)]
+        targets += (_member(kind, ref) for kind, ref in release.members)
         namespaces = _pod_namespaces(spec, targets, home)
         required = [query_for(kinds.POD, name) for name in namespaces]
-        required += release.queries
-        roots = release.unknowns
+        required += release.required
+        roots = []
         for target in targets:
             watched_in = _EVERYWHERE if home == _EVERYWHERE else target.namespace
             required += [query_for(kind, watched_in) for kind in _kinds_in_tree(target.kind)]
@@ -77,7 +72,7 @@ class Planner(Struct, frozen=True):
             roots += found
         word = self._word(spec.word, home) if spec.word else _Word()
         required += word.queries
-        roots += word.found
+        roots += [*word.found, *release.itself]
         matcher = Matcher(
             targets=(*targets, *word.targets),
             services=() if spec.selectors_only else _service_selectors(roots),
@@ -90,7 +85,7 @@ class Planner(Struct, frozen=True):
         optional = [query_for(kinds.EVENT, name) for name in namespaces]
         absent_jobs = (root.ref for root in roots if root.presence is Presence.MISSING and root.ref.is_a(kinds.JOB))
         optional += {normal_events_about(job.kind, job.namespace) for job in absent_jobs}
-        return Plan(matcher, tuple(dict.fromkeys(required)), tuple(optional), tuple(roots))
+        return Plan(matcher, tuple(dict.fromkeys(required)), tuple(optional), tuple(roots), release.records)
 
     def _word(self, word: str, home: str) -> _Word:
         """It is a pattern only once no object is known to have that name, or other pods' logs would begin to show."""
@@ -100,33 +95,6 @@ class Planner(Struct, frozen=True):
         informers = [self.informers.open(query, Need.PRIVATE) for query in queries]
         is_pattern = not found and all(informer.settled.is_set() for informer in informers)
         return _Word(targets, queries, found, (parse_pattern(word),) if is_pattern else ())
-
-    def _release(self, name: str, home: str) -> _Release:
-        further_kinds = self.releases.further_kinds(name, home)
-        queries = [query_for(kind, home) for kind in (*ALWAYS_WATCHED, *(further_kinds or ()))]
-        informers = [self.informers.open(query, Need.PRIVATE) for query in queries]
-        found = [
-            (informer.query.kind, subject)
-            for informer in informers
-            for subject in sorted(informer.store.values(), key=lambda subject: subject.metadata.name)
-            if is_member(subject, name)
-        ]
-        has_listed = all(informer.settled.is_set() for informer in informers)
-        if has_listed and any(informer.listed for informer in informers):
-            self.releases.follow(name, home, (subject for _, subject in found))
-        refs = [subject.ref(kind) for kind, subject in found]
-        members = [
-            ResolvedTarget(Target(api_version=ref.api_version, kind=ref.kind, name=ref.name), kind, ref.namespace)
-            for ref, (kind, _) in zip(refs, found, strict=True)
-        ]
-        itself = Ref(kind=kinds.HELM_RELEASE, namespace=home, name=name)
-        deployments = informers[ALWAYS_WATCHED.index(kinds.DEPLOYMENT)]
-        if deployments.error and not deployments.listed:  # The rest of a release says little without them.
-            return _Release(members, queries, [Entry(itself, Presence.UNREADABLE, note=str(deployments.error))])
-        if further_kinds is None or not has_listed:
-            return _Release(members, queries, [Entry(itself, Presence.PENDING)])
-        note = f"There is no object of Helm release {name} in {place(home or ALL_NAMESPACES)}."
-        return _Release(members, queries, [] if members else [Entry(itself, Presence.MISSING, note=note)])
 
     def _resolve(self, target: Target, home: str) -> ResolvedTarget:
         word = target.kind_word
@@ -184,6 +152,10 @@ class Planner(Struct, frozen=True):
         return Entry(
             ref, presence, note=self.catalog.explain(word), suggests_a_name=bool(self.catalog.suggestion(word))
         )
+
+
+def _member(kind: Kind, ref: Ref) -> ResolvedTarget:
+    return ResolvedTarget(Target(api_version=ref.api_version, kind=ref.kind, name=ref.name), kind, ref.namespace)
 
 
 def _pod_namespaces(spec: Spec, targets: Sequence[ResolvedTarget], home: str) -> list[str]:

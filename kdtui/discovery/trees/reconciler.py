@@ -25,6 +25,7 @@ from kdtui.cluster.errors import NotFound
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
+from kdtui.discovery.trees.deployers import Deployers
 from kdtui.discovery.trees.evidence import Evidence, NormalEvents
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
@@ -39,6 +40,7 @@ from kdtui.discovery.trees.spec_index import SpecIndex
 from kdtui.discovery.trees.tracker import Tracker, pods_problem
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informer, Informers, Need, query_for, why_undecodable
+from kdtui.discovery.watches.reads import Question, RecentLists
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.events import ITSELF, Connection, Subject
 from kdtui.model.health.lookup import Obstacle, Unknown
@@ -48,6 +50,8 @@ from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource, Undecodable
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.masking.known import known_credentials
+from kdtui.model.operations.applied import Applied
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.spec import Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem, SpecStatus
 
@@ -73,10 +77,12 @@ class Reconciler:
         self._graph = Graph()
         self._index = SpecIndex()
         self._informers = Informers(runtime, self)
-        releases = Releases(runtime, self._plan_all_again)
+        releases = Releases(runtime, self._informers, self._plan_all_again)
         self._planner = Planner(runtime.context, self._graph, self.catalog, self._informers, releases)
         self._normal_events = NormalEvents(self._informers, released=self._queue.add)
-        self.revisions = Revisions(runtime, self._graph, self.subject_of, self._evidence_arrived)
+        lists = RecentLists(runtime)
+        self.deployers = Deployers(self.catalog, lists, runtime.context.kubectl_flags)
+        self.revisions = Revisions(runtime, self._graph, lists, self.deployers, self.subject_of, self._evidence_arrived)
         self._lookups = Lookups(
             runtime,
             self._informers,
@@ -184,9 +190,21 @@ class Reconciler:
                     if awaited != before or self._queue:
                         silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
 
-    def read_again(self) -> None:
+    def follow_configuration(self) -> None:
+        if not self._review.follows_configuration:
+            self._review.follows_configuration = True
+            self._review.add(self._trackers.values())
+            self._queue.add()
+
+    def take_note_of(self, results: Sequence[Applied]) -> None:
         """After an apply, what the judges have read once may no longer hold."""
+        for applied in results:
+            if applied.edit:
+                self._lookups.edits.record(applied.ref, applied.edit)
         self._lookups.reads.read_again()
+
+    def edits_of(self, kind: Kind, ref: Ref) -> tuple[Edit, ...]:
+        return self._lookups.edits.of(Question(kind, ref.namespace, ref.name))
 
     def hears_warnings(self, namespace: str) -> bool:
         queries = (query_for(kinds.EVENT, scope) for scope in (namespace, ""))
@@ -346,6 +364,7 @@ class Reconciler:
         needs = dict.fromkeys(plan.required, Need.PRIVATE if tracker.is_private else Need.REQUIRED)
         for query in plan.optional:
             needs.setdefault(query, Need.PRIVATE if tracker.is_private else Need.OPTIONAL)
+        needs |= {plan.records: Need.LOOKUP} if plan.records else {}
         held = self._informers.hold(tracker, needs)
         tracker.informers = [held[query] for query in plan.required]
         if is_dropped:
@@ -384,7 +403,7 @@ class Reconciler:
         if is_altered:
             self._lookups.object_changed(entry)
             self._queue.add(self._index.targeting(lineage[:1]))  # It is one of their roots, so their plans change.
-            self._queue.add(self._index.of_release(entry.metadata.annotations.release))
+            self._queue.add(self._index.of_release(entry.metadata.annotations))
         trackers: set[Tracker] = set()
         try:
             if entry.ref.is_a(kinds.POD):

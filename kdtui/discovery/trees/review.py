@@ -37,6 +37,7 @@ class Review:
         self._hints_told: dict[str, tuple[Hint, ...]] = {}  # By a root's UID.
         self._orphans_namespaces: tuple[str, ...] = ()
         self._orphans_due: Timer | None = None
+        self.follows_configuration = False
 
     @property
     def is_up_to_date(self) -> bool:
@@ -48,6 +49,8 @@ class Review:
 
     def discard(self, tracker: Tracker) -> None:
         self._unreviewed.discard(tracker)
+        if not tracker.is_private:
+            self._lookups.edits.follow(tracker.spec.name, ())
 
     def run(self, *, at_once: bool) -> None:
         """Unless the last review was only a moment ago."""
@@ -81,6 +84,8 @@ class Review:
     def _review(self, tracker: Tracker) -> None:
         roots = tracker.status().roots
         self._lookups.serve(tracker)
+        if self.follows_configuration and not tracker.problem:
+            self._lookups.edits.follow(tracker.spec.name, roots)
         for workload in targets.topmost(targets.WITH_REVISIONS, roots):
             self._lookups.revisions.record(workload)
         for top in (top for root in roots for top in root.tops):

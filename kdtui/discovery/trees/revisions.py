@@ -16,7 +16,9 @@ from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import Backoff, despite_throttling
 from kdtui.discovery.runtime import ClusterRuntime
+from kdtui.discovery.trees.deployers import Deployers
 from kdtui.discovery.trees.graph import Graph
+from kdtui.discovery.watches.reads import RecentLists
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
@@ -27,21 +29,22 @@ from kdtui.model.kubernetes.json_values import mapping
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import label_selector
-from kdtui.model.rollouts.history import History, history_of, identity_of, what_pods_show
+from kdtui.model.rollouts.history import History, Sighting, history_of, identity_of, last_start_of, what_pods_show
 from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
-from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, replica_counts
+from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, present_template, replica_counts
+from kdtui.model.rollouts.settings import settings_of
 from kdtui.model.tree import Entry, TreeNode
-from kdtui.model.verdict import Difference, Health
+from kdtui.model.verdict import Deployer, Difference, Health
 
 _MOST_WORKLOADS = 5000
 _MOST_OUTCOMES = 20  # For one workload.
-_SECONDS_FRESH = 3
+_MOST_CONFIG_MAPS = 30  # That are read for one history.
 
 
 class _Memory(Struct):
     """Of one workload."""
 
-    outcomes: dict[Hashable, bool | None] = field(default_factory=dict)  # Whether each template worked.
+    outcomes: dict[Hashable, Sighting] = field(default_factory=dict)  # By the identity of a template.
     is_failing: bool = False
     asked_for: Hashable = None  # The revision whose change has been read, or is being read.
     change: Difference | None = None
@@ -53,33 +56,36 @@ class Revisions:
         self,
         runtime: ClusterRuntime,
         graph: Graph,
+        lists: RecentLists,
+        deployers: Deployers,
         subject_of: Callable[[Ref], Subject],
         arrived: Callable[[str], None],
     ) -> None:
         """`arrived` is told the UID of each workload whose read has ended or has failed."""
         self._runtime = runtime
         self._graph = graph
+        self._lists = lists
+        self._deployers = deployers
         self._subject_of = subject_of
         self._arrived = arrived
         self._memories: dict[str, _Memory] = {}  # By UID.
         self._few_at_a_time = asyncio.Semaphore(4)
-        self._reading_events = asyncio.Lock()
-        self._recent_events: dict[Query, tuple[float, list[ClusterEvent]]] = {}  # With the time when each expires.
 
     def record(self, workload: TreeNode) -> None:
         """The cluster forgets how a revision did once its pods are gone."""
         resource, verdict = workload.entry.resource, workload.verdict
-        if not (resource.template and is_observed(resource)):
+        template = present_template(workload.entry, workload.children)
+        if not (template and is_observed(resource)):
             return
         memory = self._memory_of(workload.ref)
         memory.is_failing = verdict.health is Health.FAILING
         ready, _ = replica_counts(workload.entry) or (0, 0)
         if memory.is_failing:
-            memory.outcomes[identity_of(resource.template)] = False
+            memory.outcomes[identity_of(template)] = Sighting(has_worked=False)
         elif verdict.health is Health.HEALTHY and ready > 0 and not verdict.rest:  # At rest, old pods may be all.
             pods = [node.pod for node in workload.walk() if node.pod and node.pod.ready]
             has_worked = what_pods_show(pods, self._runtime.clock()) if pods else True
-            memory.outcomes[identity_of(resource.template)] = has_worked
+            memory.outcomes[identity_of(template)] = Sighting(has_worked, last_start_of(pods))
         keep_newest(memory.outcomes, _MOST_OUTCOMES)
 
     def change_of(self, workload: Entry) -> Difference | Obstacle | None:
@@ -115,7 +121,8 @@ class Revisions:
         pods = [entry.object for entry in entries if isinstance(entry.object, Pod) and not entry.deleted]
         memory = self._memories.get(ref.uid, _Memory())
         history = history_of(ref, workload, stored, pods, self._runtime.clock(), memory.outcomes)
-        return replace(await self._with_past_failures(history), is_failing=memory.is_failing)
+        history = await self._with_settings(await self._with_past_failures(history))
+        return replace(history, is_failing=memory.is_failing)
 
     def _memory_of(self, ref: Ref) -> _Memory:
         memory = self._memories.setdefault(ref.uid, _Memory())
@@ -133,19 +140,21 @@ class Revisions:
         return with_past_failures(history, [*warnings, *starts, *stops], self._runtime.clock())
 
     async def _events(self, namespace: str, fields: str) -> list[ClusterEvent]:
-        """One answer serves for a moment, since a deploy may roll out hundreds of workloads at once."""
-        query = Query(kinds.EVENT, namespace, ClusterEvent, fields=fields)
-        async with self._reading_events:
-            now = asyncio.get_running_loop().time()
-            self._recent_events = {key: kept for key, kept in self._recent_events.items() if kept[0] > now}
-            if query not in self._recent_events:
-                documents = []
-                with suppress(Forbidden, NotFound, Rejected):  # Then the outcomes stay unknown.
-                    documents = await despite_throttling(self._runtime.cluster.documents, query)
-                decoded = (decode_object(msgspec.json.encode(each), ClusterEvent) for each in documents)
-                events = [event for event in decoded if isinstance(event, ClusterEvent)]
-                self._recent_events[query] = now + _SECONDS_FRESH, events
-            return self._recent_events[query][1]
+        documents = []
+        with suppress(Forbidden, NotFound, Rejected):  # Then the outcomes stay unknown.
+            documents = await self._lists.of(Query(kinds.EVENT, namespace, ClusterEvent, fields=fields))
+        decoded = (decode_object(msgspec.json.encode(each), ClusterEvent) for each in documents)
+        return [event for event in decoded if isinstance(event, ClusterEvent)]
+
+    async def _with_settings(self, history: History) -> History:
+        """A generator's earlier ConfigMap usually still exists. If one cannot be read, only its name is told."""
+        query = Query(kinds.CONFIG_MAP, history.ref.namespace, Resource)
+        settings = {}
+        for name in sorted(history.renamed_config_maps)[:_MOST_CONFIG_MAPS]:
+            with suppress(Forbidden, NotFound, Rejected):
+                document = await despite_throttling(self._runtime.cluster.read, query, name)
+                settings[name] = settings_of(kinds.CONFIG_MAP, document)
+        return history.with_revisions([replace(each, settings=settings) for each in history.revisions])
 
     async def _read_change(self, ref: Ref, memory: _Memory, revision: Hashable) -> None:
         """A failure is tried again until the workload has another revision, or is gone. A refusal is final."""
@@ -153,26 +162,31 @@ class Revisions:
         while memory.asked_for == revision:
             try:
                 async with self._few_at_a_time:
-                    history: History | KdtuiError = await self.history(ref)
+                    history = await self.history(ref)
+                    earlier = history.way_back
+                    deployer = await self._deployers.undoing(history, earlier) if earlier else None
             except KdtuiError as error:
-                history = error
+                failure: KdtuiError | None = error
+            else:
+                failure = None
             if memory.asked_for != revision:
                 return
-            if isinstance(history, History):
-                self._note_change(history, memory)
-            elif isinstance(history, NotFound | Rejected) or not isinstance(history, ClusterError):
+            if failure is None:
+                self._note_change(history, deployer, memory)
+            elif isinstance(failure, NotFound | Rejected) or not isinstance(failure, ClusterError):
                 memory.obstacle = None
             else:
-                memory.obstacle = obstacle_of(history)
+                memory.obstacle = obstacle_of(failure)
             self._arrived(ref.uid)
             if memory.obstacle is not Obstacle.FAILING:
                 return
             await backoff.pause()
 
-    def _note_change(self, history: History, memory: _Memory) -> None:
+    def _note_change(self, history: History, deployer: Deployer | None, memory: _Memory) -> None:
         now = self._runtime.clock()
         memory.obstacle = None
-        memory.change = history.latest_change(now)
+        change = history.latest_change(now)
+        memory.change = change and replace(change, deployer=deployer)
         subject = self._subject_of(history.ref)
         if memory.change and history.current and subject.specs:
             event = Revised(history.rolled_out_at or now, subject, history.current.number, memory.change)
@@ -183,7 +197,10 @@ def _revision_of(entry: Entry) -> Hashable:
     """None unless the workload has a revision that can be compared with an earlier one."""
     workload = entry.resource
     has_only_ever_had_one = workload.metadata.generation == 1 or workload.metadata.revision == 1
-    if not workload.template or has_only_ever_had_one or not is_observed(workload):
+    if entry.ref.is_a(kinds.ROLLOUT):  # Its template may be another object's, which leaves its own generation alone.
+        has_only_ever_had_one = workload.metadata.revision <= 1
+    identity = adapter_of(entry.ref).current_hash(workload) or (workload.template and identity_of(workload.template))
+    if not identity or has_only_ever_had_one or not is_observed(workload):
         return None
     # Recreate numbers a revision only once the old pods are gone, and before that there is none to read.
-    return identity_of(workload.template), workload.metadata.revision
+    return identity, workload.metadata.revision

@@ -8,6 +8,7 @@ from kdtui.discovery.trees.matching import Placement, keys_of, release_key
 from kdtui.discovery.trees.plan import Plan
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.kubernetes.objects import Annotations
 from kdtui.model.tree import Entry, ListedPod, TreeNode
 
 
@@ -36,8 +37,9 @@ class SpecIndex:
             self._by_key.setdefault(key, set()).add(tracker)
         tracker.plan = plan
 
-    def of_release(self, name: str) -> set[Tracker]:
-        return self._candidates([release_key(name)]) if name else set()
+    def of_release(self, marks: Annotations) -> set[Tracker]:
+        """A hook does not name its release, so it may be of any."""
+        return self._candidates([release_key(marks.release)]) if marks.release or marks.hook else set()
 
     def listing(self, uid: str) -> set[Tracker]:
         """The specs that list the pod now."""

@@ -21,7 +21,7 @@ from kdtui.discovery.watches.list_and_watch import Interrupted, Listed, Paged, R
 from kdtui.model.events import Connection
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ClusterEvent, Object, Resource, Undecodable
+from kdtui.model.kubernetes.objects import ClusterEvent, Configuration, Object, Resource, Undecodable
 from kdtui.model.kubernetes.pod import Pod
 
 OPTIONAL_WAIT_SECONDS = 5  # How long a sync waits for an optional informer that neither answers nor fails.
@@ -29,8 +29,8 @@ OPTIONAL_WAIT_SECONDS = 5  # How long a sync waits for an optional informer that
 _FIXED_SHAPES: dict[Kind, type[Object]] = {
     kinds.POD: Pod,
     kinds.EVENT: ClusterEvent,
-    kinds.SECRET: Object,  # Only its metadata is asked for.
-    **dict.fromkeys(kinds.WORKLOADS, Resource),
+    **dict.fromkeys(kinds.CONFIGURATION, Configuration),
+    **dict.fromkeys((*kinds.WORKLOADS, kinds.ROLLOUT), Resource),
 }
 _CATCH_UP_SECONDS = 0.3  # A resumed watch first replays what it missed, and nothing marks the end of that.
 _FAILURES_BEFORE_A_NOTE = 3  # Fewer are most often the start of an outage, which the header tells of.
@@ -178,14 +178,15 @@ class Informers:
     def __iter__(self) -> Iterator[Informer]:
         return iter(self._informers.values())
 
-    def get(self, kind: Kind, namespace: str, fields: str = "") -> Informer | None:
-        return self._informers.get((kind, namespace, fields))
+    def get(self, kind: Kind, namespace: str, selectors: str = "") -> Informer | None:
+        return self._informers.get((kind, namespace, selectors))
 
     def open(self, query: Query, need: Need) -> Informer:
         """Unless someone holds it, it closes at the next `sweep`."""
-        informer = self.get(query.kind, query.namespace, query.fields)
+        selectors = query.fields + query.labels
+        informer = self.get(query.kind, query.namespace, selectors)
         if informer is None:
-            informer = self._informers[query.kind, query.namespace, query.fields] = Informer(query, need)
+            informer = self._informers[query.kind, query.namespace, selectors] = Informer(query, need)
             self._start(informer)
         elif informer.query.shape is Object and query.shape is not Object:
             informer.query = query  # Metadata no longer suffices. The next list swaps in whole objects.

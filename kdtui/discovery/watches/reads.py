@@ -1,4 +1,4 @@
-"""Reads single objects: owners that cannot be watched, and kinds that are too many or too secret to list."""
+"""Reads what is not watched: single objects, such as owners, nodes and Secrets, and lists that are needed only once."""
 
 import asyncio
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 import msgspec
 from msgspec import Struct
 
-from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
+from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved, Rejected
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.runtime import ClusterRuntime
@@ -16,10 +16,10 @@ from kdtui.model.health.lookup import ABSENT, Absent, Obstacle, Unknown, Written
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object, Resource, writers_of_content
+from kdtui.model.kubernetes.objects import Object, Resource, last_write
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.template import needs_of
-from kdtui.model.time import parse_time, sleep
+from kdtui.model.time import sleep
 from kdtui.model.tree import Entry, Presence
 
 SECONDS_DENIED = 60  # For so long, one denial answers for all objects of a kind and namespace.
@@ -29,6 +29,7 @@ _SECONDS_IF_IN_DOUBT = 10  # It is absent and may be about to be made, or the re
 _SECONDS_BY_KIND = {kinds.NODE: 30}
 _SECONDS_OTHERWISE = 120
 _SECONDS_IF_REFUSED = 600
+_SECONDS_FRESH = 3
 _SHAPES: dict[Kind, type[Object]] = {kinds.NODE: Resource, kinds.POD: Pod}  # Of the others, only the metadata.
 
 
@@ -131,12 +132,32 @@ class OnDemandReads:
         return document
 
 
+class RecentLists:
+    """One answer serves for a moment, since a deploy may roll out hundreds of workloads at once."""
+
+    def __init__(self, runtime: ClusterRuntime) -> None:
+        self._runtime = runtime
+        self._one_at_a_time = asyncio.Lock()
+        self._answers: dict[Query, list[Document] | ClusterError] = {}
+
+    async def of(self, query: Query) -> list[Document]:
+        """Raises `ClusterError`."""
+        async with self._one_at_a_time:
+            if query not in self._answers:
+                try:
+                    self._answers[query] = await despite_throttling(self._runtime.cluster.documents, query)
+                except (Forbidden, NotFound, Rejected) as refusal:
+                    self._answers[query] = refusal
+                asyncio.get_running_loop().call_later(_SECONDS_FRESH, self._answers.pop, query)
+            answer = self._answers[query]
+        if isinstance(answer, ClusterError):
+            raise answer
+        return answer
+
+
 def _written(subject: Object, document: Document) -> Written:
-    times = (
-        parse_time(manager.get("time")) for manager in writers_of_content(document["metadata"].get("managedFields"))
-    )
     created = subject.metadata.created
-    changed = max((time for time in times if time and time > created), default=None)
+    changed = last_write(document["metadata"].get("managedFields"), created)
     return Written(created, changed, needs_of(mapping(document.get("spec"))))
 
 

@@ -15,7 +15,6 @@ from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informer, Informers, Need, query_for
 from kdtui.model.health.edges import Key, targets_of
 from kdtui.model.health.lookup import Obstacle, Unknown
-from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Object, Undecodable
 from kdtui.model.time import Timer
@@ -42,14 +41,14 @@ class RelatedObjects:
         informers: Informers,
         catalog: Catalog,
         changed: Callable[[Iterable[Hashable]], None],
-        claim_changed: Callable[[Entry], None],
+        seen: Callable[[Kind, Entry], None],
     ) -> None:
-        """`changed` is given the keys whose answers no longer hold."""
+        """`changed` is given the keys whose answers no longer hold, and `seen` each object that has changed."""
         self._runtime = runtime
         self._informers = informers
         self._catalog = catalog
         self._changed = changed
-        self._claim_changed = claim_changed
+        self._object_seen = seen
         self._covered: Collection[str] = ()
         self._wanted: set[_Scope] = set()
         self._wanted_everywhere: Collection[Kind] = ()
@@ -159,7 +158,7 @@ class RelatedObjects:
 
     def _query_for(self, kind: Kind, namespace: str) -> Query | None:
         served = kind if kind.version else self._catalog.as_served(kind)
-        return query_for(served, namespace, status=kind != kinds.CONFIG_MAP) if served else None
+        return query_for(served, namespace) if served else None
 
     def _seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         metadata = subject.metadata
@@ -184,8 +183,7 @@ class RelatedObjects:
             for target in targets_of(after):
                 self._pointing.setdefault((kind, target), {})[metadata.uid] = after
                 changed.append((kind, target))
-        if kind == kinds.CLAIM:
-            self._claim_changed(after or Entry(subject.ref(kind), Presence.DELETED))
+        self._object_seen(kind, after or Entry(subject.ref(kind), Presence.DELETED))
         self._changed(changed)
 
 

@@ -15,6 +15,7 @@ from kdtui.model.kubernetes.kstatus import NOT_FOUND, Status, conditions_of, kst
 from kdtui.model.kubernetes.objects import ClusterEvent, Condition, Ref, Resource, ref_to
 from kdtui.model.kubernetes.pod import Container, Pod
 from kdtui.model.kubernetes.template import Need, Template
+from kdtui.model.rollouts.revisions import REVISED, present_template
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import PROGRESSING, Code, Diagnosis, Health, Hint, Step, Verdict, worst
 
@@ -29,7 +30,7 @@ FAIR_START = timedelta(seconds=60)  # For an application to start, beyond what i
 # What has been on its way for longer than Kubernetes' default deadline for progress is no longer waited for.
 LONGEST_WAY = timedelta(minutes=10)
 _MOST_CONFIGURATION = 10  # Objects whose last change is asked for.
-_WITH_AN_EDITABLE_TEMPLATE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.CRON_JOB)
+_WITH_AN_EDITABLE_TEMPLATE = (*REVISED, kinds.CRON_JOB)
 _MOST_NAMES_COMPARED = 1000
 _F = TypeVar("_F")
 
@@ -95,14 +96,14 @@ class Facts(Struct, frozen=True, gc=False):
     @property
     def needs(self) -> Sequence[Need]:
         """What its pods' spec names."""
-        template = self.resource.template
+        template = present_template(self.entry, self.children)
         return template.needs if template else ()
 
-    def configuration(self) -> Iterator[tuple[Ref, Written]]:
+    def configuration(self) -> Iterator[tuple[Ref, Need, Written]]:
         """The ConfigMaps and Secrets that its pods read."""
         namespace = self.ref.namespace
         for need in [need for need in self.needs if need.kind != kinds.CLAIM][:_MOST_CONFIGURATION]:
-            yield ref_to(need.kind, namespace, need.name), self.lookup.written(need.kind, namespace, need.name)
+            yield ref_to(need.kind, namespace, need.name), need, self.lookup.written(need.kind, namespace, need.name)
 
     def step_to_learn(self, unknown: Unknown) -> Step:
         where = ("-n", self.ref.namespace, unknown.what)

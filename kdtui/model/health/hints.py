@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+from kdtui.model.health.changes import hints_about_configuration
 from kdtui.model.health.containers import A_WHILE, last_words_of, may_have_been_resized, names_pull_secret
 from kdtui.model.health.facts import PodFacts
 from kdtui.model.health.hosts import CANNOT_RESOLVE, network_complaints
@@ -15,12 +16,10 @@ from kdtui.model.kubernetes.pod import Container, Exit, Pod
 from kdtui.model.logs.lines import message_of, time_of
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.text import counted
-from kdtui.model.time import brief
 from kdtui.model.verdict import Code, Diagnosis, Health, Hint, Verdict
 
 _RECENT_RESTART = timedelta(minutes=30)
 _RECENT = timedelta(minutes=10)  # The kubelet repeats a warning, and a client a request, at least this often.
-_JUST_BEFORE = timedelta(minutes=30)
 _LONGEST_QUOTE = 300
 _SIGKILL = 137
 _OF_PROBES = (Code.NOT_READY, Code.PROBE_KILL, Code.STARTING)
@@ -36,7 +35,7 @@ def hints_about(verdict: Verdict, facts: PodFacts) -> tuple[Hint, ...]:
         if diagnosis.code in _OF_PROBES and verdict.lasts:
             hints += _probes_an_undeclared_port(diagnosis, facts)
         if diagnosis.code in OF_THE_APPLICATION and not diagnosis.because:
-            hints += _changed_configuration(facts) or _limited_egress(diagnosis, facts)
+            hints += hints_about_configuration(facts) or _limited_egress(diagnosis, facts)
     elif verdict.health is Health.HEALTHY and not facts.pod.finished:
         hints += _hints_while_well(facts)
     if facts.pod.deleting:
@@ -82,17 +81,6 @@ def _probes_an_undeclared_port(diagnosis: Diagnosis, facts: PodFacts) -> list[Hi
     if not (probed and declared) or probed in declared:
         return []
     return [Hint(f"its probe aims at port {probed}, but it declares only {', '.join(declared)}")]
-
-
-def _changed_configuration(facts: PodFacts) -> list[Hint]:
-    crashes = (container.crash for container in facts.containers)
-    failed = max((run.ended_at for run in crashes if run and run.ended_at), default=facts.lookup.now)
-    for ref, times in facts.configuration():
-        written = times.changed
-        if written and timedelta() <= failed - written <= _JUST_BEFORE:
-            text = f"{ref} was changed {brief(failed - written)} before its latest failure"
-            return [Hint(text, suspect=ref, changed=written)]
-    return []
 
 
 def _limited_egress(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:

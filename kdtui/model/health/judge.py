@@ -6,8 +6,9 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from kdtui.model.health import jobs, scaling, storage, traffic, workloads
-from kdtui.model.health.custom.judge import is_custom, judge_custom_resource
-from kdtui.model.health.facts import SLOW, Facts, PodFacts, worst_child
+from kdtui.model.health.changes import with_what_changed
+from kdtui.model.health.custom.judge import is_custom, judge_custom_resource, judge_rollout
+from kdtui.model.health.facts import LONGEST_WAY, SLOW, Facts, PodFacts, worst_child
 from kdtui.model.health.hints import hints_about
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.next_steps import with_next_step
@@ -20,7 +21,7 @@ from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.rollouts.revisions import ranked
 from kdtui.model.spec import Target, is_no_part_of_a_deploy
 from kdtui.model.tree import Entry, Presence, TreeNode
-from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Code, Diagnosis, Health, Hint, Rest, Verdict
+from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Code, Diagnosis, Health, Hint, Rest, Step, Verdict
 
 
 def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), declared: Target | None = None) -> TreeNode:
@@ -33,7 +34,7 @@ def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), decla
     facts = Facts(entry, status, lookup, lookup.events(entry.ref), marked)
     verdict = _of_an_absent_hook(facts, declared) or jobs.judge_by_last_event(facts)
     verdict = verdict or _without_a_status(facts) or _of_a_deletion(facts)
-    verdict = with_next_step(verdict or _judge_for(facts)(facts), facts)
+    verdict = with_next_step(verdict or with_what_changed(_judge_for(facts)(facts), facts), facts)
     return TreeNode(entry, status, _with_hints_about_a_pod(verdict, facts), marked)
 
 
@@ -42,7 +43,7 @@ def status_of(entry: Entry, now: datetime) -> Status:
         return NOT_FOUND
     if isinstance(entry.object, Resource | Pod):
         return kstatus(entry.ref, entry.object, now)
-    if entry.object and entry.ref.is_a(kinds.SECRET, kinds.CONFIG_MAP):  # Their rules need only the metadata.
+    if entry.object and entry.ref.is_a(*kinds.CONFIGURATION):  # Their rules need only the metadata.
         return kstatus(entry.ref, Resource(entry.metadata), now)
     return Status(State.UNKNOWN, entry.note or ("Status is not watched" if entry.object else "Loading…"))
 
@@ -116,6 +117,20 @@ def _judge_api_service(facts: Facts) -> Verdict:
     return facts.awaiting(Code.UNAVAILABLE, available.says or "it is not available yet", is_lasting=True)
 
 
+def _judge_release(facts: Facts) -> Verdict:
+    """By Helm's own record. An upgrade that has stopped at a hook leaves every object of the release well."""
+    facts.lookup.rely_on(Entry(facts.resource.ref(kinds.SECRET), Presence.WATCHED))
+    number, status = facts.resource.get("status.revision"), str(facts.resource.get("status.status"))
+    history = ("helm", "history", facts.ref.name, "-n", facts.ref.namespace)
+    symptom = f"Helm has recorded its revision {number} as {status}"
+    if status == "failed":
+        return facts.failing(Code.RELEASE_FAILED, symptom, is_final=True, step=Step("See what Helm said", history))
+    if status.startswith("pending") or status == "uninstalling":
+        step = Step("Wait for Helm. If it has been stopped, roll back to the revision that is deployed", history)
+        return facts.lasting_from(facts.entry.metadata.created + LONGEST_WAY, Code.RECONCILING, symptom, step=step)
+    return HEALTHY
+
+
 def _with_hints_about_a_pod(verdict: Verdict, facts: Facts) -> Verdict:
     """Pods are not always in view, so their workload repeats the hints of one. The pod at fault goes first."""
     is_spoken_for = facts.ref.is_a(kinds.REPLICA_SET) and bool(facts.entry.metadata.owner_references)
@@ -161,6 +176,7 @@ _JUDGES: dict[tuple[str, str], Callable[[Facts], Verdict]] = {
         kinds.REPLICA_SET: workloads.judge_workload,
         kinds.STATEFUL_SET: workloads.judge_workload,
         kinds.DAEMON_SET: workloads.judge_workload,
+        kinds.ROLLOUT: judge_rollout,
         kinds.REPLICATION_CONTROLLER: workloads.judge_replication_controller,
         kinds.JOB: jobs.judge_job,
         kinds.CRON_JOB: jobs.judge_cron_job,
@@ -172,5 +188,6 @@ _JUDGES: dict[tuple[str, str], Callable[[Facts], Verdict]] = {
         kinds.AUTOSCALER: scaling.judge_autoscaler,
         kinds.DISRUPTION_BUDGET: scaling.judge_budget,
         kinds.API_SERVICE: _judge_api_service,
+        kinds.HELM_RELEASE: _judge_release,
     }.items()
 }

@@ -13,6 +13,7 @@ from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.kubernetes.pod import Run
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.template import Need
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import Difference
 
@@ -53,6 +54,19 @@ class Written(Struct, frozen=True):
     changed: datetime | None = None  # None unless it is known to have been written since its creation.
     needs: tuple[Need, ...] = ()  # Those that a pod's spec names.
     is_denied: bool = False
+    edits: tuple[Edit, ...] = ()  # Those that kdtui has watched or made, oldest first.
+
+    def changes_to(self, need: Need) -> list[Edit]:
+        """Newest first, and without the writes that are known to have left its keys alone."""
+        changes = []
+        unseen = self.changed
+        for edit in reversed(self.edits):
+            if unseen and unseen > edit.time:
+                changes.append(Edit(unseen))
+            if edit.concerns(need):
+                changes.append(edit)
+            unseen = edit.earlier
+        return [*changes, Edit(unseen)] if unseen else changes
 
 
 class Lookup(Protocol):
@@ -84,6 +98,9 @@ class Lookup(Protocol):
     def written(self, kind: Kind, namespace: str, name: str) -> Written:
         """Empty until the object has been read."""
 
+    def watched(self, kind: Kind, namespace: str, name: str) -> Written:
+        """The same for a ConfigMap or a Secret, by a watch alone. So any number of workloads that are well may ask."""
+
     def all(self, kind: Kind, namespace: str) -> Sequence[Entry] | Unknown:
         """A rule that cites one of them says so with `rely_on`."""
 
@@ -108,8 +125,8 @@ class Lookup(Protocol):
     def judged(self, entry: Entry) -> TreeNode:
         """Another object, with the verdict that it would have as a spec's target."""
 
-    def change_of(self, workload: Entry) -> Difference | None:
-        """None until its revisions have been read."""
+    def change_of(self, workload: Entry) -> Difference | Unknown | None:
+        """None if it has no earlier revision."""
 
     def follow(self, pod: Entry) -> None:
         """The asker is judged again when that pod changes."""

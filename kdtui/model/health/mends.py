@@ -24,9 +24,9 @@ class Mend(Struct, frozen=True):
 
 
 def changes_of_configuration(facts: Facts) -> Iterator[Mend]:
-    for ref, written in facts.configuration():
-        if written.changed:
-            yield Mend(f"{ref} has changed", written.changed)
+    for ref, need, written in facts.configuration():
+        if changes := written.changes_to(need):
+            yield Mend(f"{ref} has changed", changes[0].time)
         elif written.created:
             yield Mend(f"{ref} has been made", written.created)
 

@@ -11,7 +11,7 @@ from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.revisions import PROVING_TIME, progress_of
 from kdtui.model.tree import Entry
-from kdtui.model.verdict import Code, Diagnosis, Difference, Health, Step, Verdict
+from kdtui.model.verdict import Code, Diagnosis, Difference, Health, Hint, Step, Verdict
 
 # These are mended in the pods' spec.
 _EDITS = {
@@ -75,8 +75,8 @@ def with_next_step(verdict: Verdict, facts: Facts) -> Verdict:
     if diagnosis.subject == facts.ref:
         deepest_first = (link.step for link in reversed(diagnosis.chain))
         step = next(filter(None, deepest_first), None) or step or _step_for(diagnosis, facts)
-    if verdict.health is Health.FAILING and diagnosis.change:
-        step = _step_after_a_later_change(diagnosis.change, facts) or way_back(diagnosis, facts.entry) or step
+    if verdict.health is Health.FAILING:
+        step = _step_after_a_change(diagnosis, verdict.hints, facts) or step
     step = step and replace(step, flags=facts.lookup.kubectl_flags)
     return replace(verdict, diagnosis=replace(diagnosis, step=step))
 
@@ -105,6 +105,12 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
     return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
 
 
+def came_later(suspect: Hint, change: Difference | None) -> bool:
+    """The object was written when the revision had been out for a while."""
+    made = change.made if change else None
+    return made is not None and suspect.changed is not None and suspect.changed > made + PROVING_TIME
+
+
 def joined_rollbacks(steps: Iterable[Step]) -> list[Step]:
     """Workloads with one root, such as a bad image that they share, go back with one command for each namespace."""
     by_workload = {step.rolls_back: step for step in steps if step.rolls_back}
@@ -129,15 +135,22 @@ def _targets(workloads: Sequence[Ref]) -> tuple[str, ...]:
     return "-n", workloads[0].namespace, *(f"{ref.kind.lower()}/{ref.name}" for ref in workloads)
 
 
-def _step_after_a_later_change(change: Difference, facts: Facts) -> Step | None:
-    """The revision had been out for a while when its configuration was changed, which a rollback would not undo."""
-    hints = (hint for child in facts.children for node in child.walk() for hint in node.verdict.hints)
-    for hint in hints:
-        if hint.suspect and hint.changed and change.made and hint.changed > change.made + PROVING_TIME:
-            return Step(
-                f"Undo the change to {hint.suspect}, which came after this revision", kubectl("edit", hint.suspect)
-            )
-    return None
+def _step_after_a_change(diagnosis: Diagnosis, hints: Sequence[Hint], facts: Facts) -> Step | None:
+    """A rollback does not undo a change of configuration, and a deployer may revert it. Its own way back does both."""
+    change = diagnosis.change
+    suspect = next((hint for hint in hints if hint.changed), None)
+    deployer = change.deployer if change else None
+    rollback = way_back(diagnosis, facts.entry)
+    if not (suspect and suspect.suspect and suspect.changed):
+        return deployer.way_back if rollback and deployer and deployer.reverts else rollback
+    undoing = Step(f"Undo the change to {suspect.suspect}", kubectl("edit", suspect.suspect))
+    if came_later(suspect, change):
+        return replace(undoing, advice=f"{undoing.advice}, which came after this revision")
+    if not change or change.since is None or change.age:
+        return undoing
+    if deployer and deployer.way_back and suspect.changed >= (deployer.began or suspect.changed):
+        return deployer.way_back
+    return rollback if rollback and not change.has_the_same_spec else undoing
 
 
 def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
@@ -196,7 +209,7 @@ def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
 def _find_another(absent: Ref) -> Step:
     if absent.api_version:
         return Step("Make it, or correct its name", kubectl("get", replace(absent, name="")))
-    if absent.kind == kinds.HELM_RELEASE:
+    if absent.is_a(kinds.HELM_RELEASE):
         where = ("-n", absent.namespace) if absent.namespace else ("-A",)
         return Step("Install it, or correct its name", ("helm", "list", *where))
     return Step("Install its CRD, or correct the kind", ("kubectl", "api-resources"))

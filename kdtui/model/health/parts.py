@@ -64,7 +64,9 @@ def _as_told_by_a_spec(neighbour: TreeNode) -> Verdict:
 def _is_a_workload(root: TreeNode) -> bool:
     """A custom kind is one if it owns something."""
     owns_something = bool(root.children) and not root.ref.is_a(kinds.SERVICE)
-    return root.entry.object is not None and (root.ref.is_a(*kinds.WORKLOADS, kinds.POD) or owns_something)
+    return root.entry.object is not None and (
+        root.ref.is_a(*kinds.WORKLOADS, kinds.ROLLOUT, kinds.POD) or owns_something
+    )
 
 
 def _part(status: SpecStatus, root: TreeNode, pods: list[ListedPod]) -> SpecStatus:

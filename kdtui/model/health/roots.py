@@ -161,7 +161,7 @@ def _of_the_application(
     if _will_be_tried_again(verdict, facts):
         if change := mends.outdating(fault, mends.changes_to(facts), facts):
             return mends.after(change, fault, facts)
-        fault = replace(fault, may_be_outdated=any(written.is_denied for _, written in facts.configuration()))
+        fault = replace(fault, may_be_outdated=any(written.is_denied for *_, written in facts.configuration()))
         verdict = replace(verdict, diagnosis=fault)
     if fault.code is Code.OOM_KILLED or len(came_from) > _LONGEST_CHAIN:
         return verdict
@@ -276,7 +276,8 @@ def _outage_of(service: Entry, selector: Selector, culprit: PodFacts, verdict: V
     because = with_next_step(verdict, culprit).diagnosis
     workload = next((owner for owner in lookup.owners(culprit.entry) if owner.ref.is_a(*REVISED)), None)
     if because and workload and verdict.health is Health.FAILING:
-        because = replace(because, change=lookup.change_of(workload))
+        change = lookup.change_of(workload)
+        because = replace(because, change=None if isinstance(change, Unknown) else change)
         because = replace(because, step=way_back(because, workload) or because.step)
     step = Step("See how far its pods are", pods)
     diagnosis = Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)

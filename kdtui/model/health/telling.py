@@ -106,6 +106,8 @@ def _reasons(story: Story) -> Iterator[Line]:
             yield Line(f"  its workload changed {change_words(link.change)}", Part.CAUSE)
     if change := story.diagnosis.change:
         yield Line(f"changed {change_words(change)}")
+        if change.deployer:
+            yield Line(f"deployed by {change.deployer}")
     if note := note_of(story.told.verdict):
         yield Line(f"note: {note}")
 

@@ -15,6 +15,7 @@ from kdtui.model.verdict import Difference, Health, Hint, Rest, Step, Unjudged, 
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
 _TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
+_FLAGS_OF_HELM = {"--context": "--kube-context", "--as": "--kube-as-user", "--as-group": "--kube-as-group"}
 _ABSENCES = {
     Presence.DELETED: "deleted",
     Presence.MISSING: "NotFound",
@@ -84,7 +85,10 @@ def command_of(step: Step) -> str:
     """Each word is quoted for a shell. What follows `--` is another program's, so the flags stand before that."""
     words = step.command
     end = words.index("--") if "--" in words else len(words)
-    return shlex.join([*words[:end], *(step.flags if words[0] in ("kubectl", "kdtui") else ()), *words[end:]])
+    flags = step.flags if words[0] in ("kubectl", "kdtui", "flux") else ()
+    if words[0] == "helm":
+        flags = tuple(_FLAGS_OF_HELM.get(word, word) for word in step.flags)
+    return shlex.join([*words[:end], *flags, *words[end:]])
 
 
 def step_words(step: Step) -> str:
@@ -93,7 +97,7 @@ def step_words(step: Step) -> str:
 
 def change_words(change: Difference) -> str:
     age = f", {brief(change.age)} ago" if change.age else ""
-    return f"since revision {change.since}{age}: {change.words}"
+    return change.words if change.since is None else f"since revision {change.since}{age}: {change.words}"
 
 
 def unknown_words(unknowns: Iterable[Unknown]) -> list[str]:

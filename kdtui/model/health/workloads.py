@@ -23,7 +23,7 @@ from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.patterns import lazy_pattern
-from kdtui.model.rollouts.revisions import REVISED, is_observed, progress_of, replica_counts
+from kdtui.model.rollouts.revisions import REVISED, is_observed, replica_counts
 from kdtui.model.time import brief, parse_time
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import HEALTHY, PROGRESSING, Code, Health, Hint, Rest, Step, Verdict
@@ -36,12 +36,7 @@ _OF_A_LIMIT_RANGE = lazy_pattern(r"(usage|max limit to request ratio) per (Conta
 
 def judge_workload(facts: Facts) -> Verdict:
     verdict = first_verdict(_RULES, facts) or HEALTHY
-    diagnosis = verdict.diagnosis
-    if diagnosis and facts.ref.is_a(*REVISED):
-        progress = progress_of(facts.entry)
-        if verdict.health is Health.FAILING or (progress and not progress.is_over):
-            diagnosis = replace(diagnosis, change=facts.lookup.change_of(facts.entry))
-    return Verdict(verdict.health, diagnosis, _who_waits_in_line(facts, verdict), _rest_of(facts))
+    return Verdict(verdict.health, verdict.diagnosis, _who_waits_in_line(facts, verdict), _rest_of(facts))
 
 
 def judge_replication_controller(facts: Facts) -> Verdict:

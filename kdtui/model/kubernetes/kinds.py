@@ -71,7 +71,9 @@ DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "v1", "poddisruptionbu
 STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "v1", "storageclasses", ("sc",), namespaced=False)
 REPLICATION_CONTROLLER = Kind("", "ReplicationController", "v1", "replicationcontrollers", ("rc",))
 API_SERVICE = Kind("apiregistration.k8s.io", "APIService", "v1", "apiservices", namespaced=False)
-HELM_RELEASE = "Release"  # No kind of the API. It stands for a release that has no object.
+PRIORITY_CLASS = Kind("scheduling.k8s.io", "PriorityClass", "v1", "priorityclasses", ("pc",), namespaced=False)
+RUNTIME_CLASS = Kind("node.k8s.io", "RuntimeClass", "v1", "runtimeclasses", namespaced=False)
+HELM_RELEASE = Kind("", "Release", "", "releases")  # No kind of the API. It stands for Helm's record of a release.
 
 # Only some clusters serve these, each at a version of its own.
 GATEWAY = Kind("gateway.networking.k8s.io", "Gateway", "", "gateways")
@@ -83,9 +85,11 @@ PRODUCERS = (  # Of Secrets.
     Kind("bitnami.com", "SealedSecret", "", "sealedsecrets"),
     Kind("cert-manager.io", "Certificate", "", "certificates"),
 )
+ROLLOUT = Kind("argoproj.io", "Rollout", "v1alpha1", "rollouts", ("ro",))
 
+CONFIGURATION = (CONFIG_MAP, SECRET)
 WORKLOADS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB)
-CHILD_KIND = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
+CHILD_KIND = {DEPLOYMENT: REPLICA_SET, ROLLOUT: REPLICA_SET, CRON_JOB: JOB}
 
 # Every cluster has these, so naming one costs no round trip.
 BUILT_IN = (POD, EVENT, SERVICE, SECRET, NAMESPACE, *WORKLOADS, CONFIG_MAP, NODE, CLAIM)

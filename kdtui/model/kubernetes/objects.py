@@ -13,7 +13,7 @@ from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kinds import Kind, group_of
 from kdtui.model.kubernetes.template import Template, template_of
 from kdtui.model.masking.text import masked_text
-from kdtui.model.time import LONG_AGO
+from kdtui.model.time import LONG_AGO, parse_time
 
 Identity = tuple[str, str, str, str]
 """What stays the same when an object is made again: its group, kind, namespace and name."""
@@ -37,6 +37,12 @@ def writers_of_content(managed_fields: object) -> list[Document]:
         if (not owned or not _CONTENT.isdisjoint(owned)) and manager.get("subresource", "") in ("", "resize"):
             writers.append(manager)
     return writers
+
+
+def last_write(managed_fields: object, created: datetime) -> datetime | None:
+    """None unless its content is known to have been written since its creation."""
+    times = (parse_time(manager.get("time")) for manager in writers_of_content(managed_fields))
+    return max((time for time in times if time and time > created), default=None)
 
 
 class Place(Struct, frozen=True):
@@ -88,9 +94,12 @@ class OwnerRef(Ref, frozen=True):
 
 class Annotations(Wire, frozen=True):
     revision: str = field(default="", name="deployment.kubernetes.io/revision")
+    rollout_revision: str = field(default="", name="rollout.argoproj.io/revision")
     template_generation: str = field(default="", name="deprecated.daemonset.template.generation")
     selected_node: str = field(default="", name="volume.kubernetes.io/selected-node")
     release: str = field(default="", name="meta.helm.sh/release-name")
+    release_namespace: str = field(default="", name="meta.helm.sh/release-namespace")
+    hook: str = field(default="", name="helm.sh/hook")
 
 
 class Metadata(Wire, frozen=True):
@@ -111,8 +120,8 @@ class Metadata(Wire, frozen=True):
 
     @property
     def revision(self) -> int:
-        """A Deployment's or ReplicaSet's revision; 0 for other kinds."""
-        return _number(self.annotations.revision)
+        """That of a Deployment, an Argo Rollout or a ReplicaSet; 0 for other kinds."""
+        return _number(self.annotations.rollout_revision or self.annotations.revision)
 
     @property
     def template_generation(self) -> int:
@@ -148,6 +157,26 @@ class Undecodable(Object, frozen=True):
     """Stands in for an object that lacks the shape of its kind, so that the rest of a list is not lost with it."""
 
     problem: str = ""
+
+
+class ConfigurationMetadata(Metadata, frozen=True):
+    resource_version: str = ""  # Nothing else shows each write of its data.
+    managed_fields: Any = None
+
+    def __post_init__(self) -> None:
+        """Cuts `managedFields` down to the time of the last write, and keeps that in their place."""
+        if isinstance(self.managed_fields, list):
+            force_setattr(self, "managed_fields", last_write(self.managed_fields, self.created))
+
+    @property
+    def changed(self) -> datetime | None:
+        return self.managed_fields if isinstance(self.managed_fields, datetime) else None
+
+
+class Configuration(Object, frozen=True):
+    """A ConfigMap or a Secret, as a metadata-only watch sees it."""
+
+    metadata: ConfigurationMetadata = ConfigurationMetadata()
 
 
 class Resource(Object, frozen=True):

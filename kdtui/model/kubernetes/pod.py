@@ -322,6 +322,12 @@ class Pod(Object, frozen=True):
         return self.condition("Ready").last_transition_time or self.metadata.created
 
     @property
+    def running_since(self) -> datetime | None:
+        """When the first of its containers that run now read its variables."""
+        runs = (status.state.running for status in self.status.container_statuses)
+        return min((run.started_at for run in runs if run and run.started_at), default=None)
+
+    @property
     def is_probed(self) -> bool:
         """Else it is ready as soon as its containers run."""
         return any(spec.readiness_probe or spec.startup_probe for spec in self.spec.containers)

@@ -1,12 +1,13 @@
 """A workload's pod template, cut down to what rules compare. Whole ones would be most of a cluster's bytes."""
 
 import re
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from kdtui.model.kubernetes.json_values import mappings
+from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.kinds import CLAIM, CONFIG_MAP, SECRET, Kind
 from kdtui.model.masking.literals import credentials_of, named_arguments
 
@@ -41,6 +42,37 @@ class Need(Struct, frozen=True, gc=False):
     kind: Kind
     name: str
     is_optional: bool = False
+    keys: frozenset[str] | None = None  # Those that it reads. None: all.
+    required_keys: tuple[str, ...] = ()  # Without one of these, a pod does not start.
+    is_read_at_start: bool = False  # A variable, or a file mounted by subPath, keeps its value until a restart.
+
+    def reads(self, key: str) -> bool:
+        return self.keys is None or key in self.keys
+
+    def keys_missing_in(self, keys: Container[str]) -> list[str]:
+        return [key for key in self.required_keys if key not in keys]
+
+
+class _Reference(Struct, frozen=True):
+    """One place in a pod's spec that names an object."""
+
+    kind: Kind
+    fields: Document
+    name_key: str
+    is_read_at_start: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.fields[self.name_key])
+
+    @property
+    def is_optional(self) -> bool:
+        return self.fields.get("optional") is True
+
+    @property
+    def keys(self) -> list[str]:
+        """Empty if it takes them all."""
+        return [str(each["key"]) for each in (self.fields, *mappings(self.fields.get("items"))) if "key" in each]
 
 
 class Template(Struct, frozen=True, gc=False):
@@ -88,6 +120,11 @@ def template_of(spec: object) -> Template | None:
     )
 
 
+def runs_pods(manifest: Document) -> bool:
+    spec = manifest.get("spec")
+    return bool(template_of(spec) or images_of(spec))
+
+
 def images_of(pod_spec: object) -> Images:
     return tuple((str(each.get("name")), str(each["image"])) for each in _containers(pod_spec) if "image" in each)
 
@@ -96,24 +133,55 @@ def _hosts_in(value: str) -> list[str]:
     return [host for pattern in (_HOST, _OF_A_MEMBER) for host in pattern.findall(value[:_LONGEST_VALUE])]
 
 
-def needs_of(pod_spec: dict[str, Any]) -> tuple[Need, ...]:
-    volumes = mappings(pod_spec.get("volumes"))
-    holders = [
-        *volumes,
-        *(source for volume in volumes for source in mappings(_at(volume, "projected").get("sources"))),
-    ]
-    for container in _containers(pod_spec):
-        holders += mappings(container.get("envFrom"))
-        holders += [_at(variable, "valueFrom") for variable in mappings(container.get("env"))]
-    needs = []
-    for holder in holders:
-        for key in holder.keys() & _REFERENCES.keys():
-            kind, name_key = _REFERENCES[key]
-            reference = _at(holder, key)
-            if name := reference.get(name_key) or reference.get("name"):
-                needs.append(Need(kind, str(name), is_optional=reference.get("optional") is True))
-    needs += [Need(SECRET, str(each.get("name")), True) for each in mappings(pod_spec.get("imagePullSecrets"))]
-    return tuple(dict.fromkeys(needs))
+def needs_of(pod_spec: Document) -> tuple[Need, ...]:
+    by_object: dict[tuple[Kind, str], list[_Reference]] = {}
+    for reference in _references(pod_spec):
+        by_object.setdefault((reference.kind, reference.name), []).append(reference)
+    needs = [_need(kind, name, references) for (kind, name), references in by_object.items()]
+    pull_secrets = dict.fromkeys(str(each.get("name")) for each in mappings(pod_spec.get("imagePullSecrets")))
+    return *needs, *(Need(SECRET, name, is_optional=True) for name in pull_secrets if (SECRET, name) not in by_object)
+
+
+def with_needs_renamed(template: Document, names: Mapping[tuple[Kind, str], str]) -> Document:
+    copy = msgspec.json.decode(msgspec.json.encode(template), type=Document)
+    for reference in _references(_at(copy, "spec")):
+        reference.fields[reference.name_key] = names.get((reference.kind, reference.name), reference.name)
+    return copy
+
+
+def _need(kind: Kind, name: str, references: list[_Reference]) -> Need:
+    keys = [reference.keys for reference in references]
+    required = (key for reference in references if not reference.is_optional for key in reference.keys)
+    return Need(
+        kind,
+        name,
+        is_optional=all(reference.is_optional for reference in references),
+        keys=frozenset[str]().union(*keys) if all(keys) else None,
+        required_keys=tuple(dict.fromkeys(required)),
+        is_read_at_start=any(reference.is_read_at_start for reference in references),
+    )
+
+
+def _references(pod_spec: Document) -> Iterator[_Reference]:
+    containers = _containers(pod_spec)
+    mounts = (mount for container in containers for mount in mappings(container.get("volumeMounts")))
+    mounted_by_sub_path = [mount.get("name") for mount in mounts if mount.get("subPath") or mount.get("subPathExpr")]
+    for volume in mappings(pod_spec.get("volumes")):
+        for holder in (volume, *mappings(_at(volume, "projected").get("sources"))):
+            yield from _references_in(holder, is_read_at_start=volume.get("name") in mounted_by_sub_path)
+    for container in containers:
+        variables = (_at(variable, "valueFrom") for variable in mappings(container.get("env")))
+        for holder in (*mappings(container.get("envFrom")), *variables):
+            yield from _references_in(holder, is_read_at_start=True)
+
+
+def _references_in(holder: Document, *, is_read_at_start: bool) -> Iterator[_Reference]:
+    for key in holder.keys() & _REFERENCES.keys():
+        kind, usual_key = _REFERENCES[key]
+        fields = _at(holder, key)
+        name_key = usual_key if usual_key in fields else "name"  # A projected Secret has no secretName.
+        if fields.get(name_key):
+            yield _Reference(kind, fields, name_key, is_read_at_start)
 
 
 def _literal_variables(pod_spec: dict[str, Any]) -> list[tuple[str, str]]:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.kubernetes.template import Template
+from kdtui.model.kubernetes.template import Need, Template
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.text import counted
 
 
@@ -24,7 +25,7 @@ class Mode(Struct, frozen=True, kw_only=True):
     """How to apply."""
 
     dry_run: bool = False
-    force: bool = False  # ActiveRecording over the fields that another manager owns.
+    force: bool = False  # Take over the fields that another manager owns.
     only_in: str = ""  # A manifest of any other namespace is refused.
     reviewed: Mapping[Ref, int] = {}  # From `reviewed`. An object that has changed since then is refused.
 
@@ -35,6 +36,16 @@ class Outcome(StrEnum):
     UNCHANGED = "unchanged"
     FAILED = "failed"
     SKIPPED = "skipped"  # It is a hook for another occasion than a deploy.
+
+
+class Undo(Struct, frozen=True):
+    """An object before an apply and after it. Neither is masked, so neither is ever shown."""
+
+    before: Document
+    after: Document
+
+    def __repr__(self) -> str:
+        return "Undo(…)"
 
 
 class Applied(Struct, frozen=True):
@@ -52,8 +63,12 @@ class Applied(Struct, frozen=True):
     generation: int | None = None  # This and the template are as the apply left them.
     template: Template | None = None
     changes_pods: bool = False
+    needed_before: tuple[Need, ...] = ()  # What its template named until this apply.
+    keys: frozenset[str] | None = None  # Those of a ConfigMap or a Secret.
     is_unconfirmed: bool = False  # It has failed, but the server may have made the change all the same.
     fingerprint: int | None = None  # Of the object before the apply.
+    edit: Edit | None = None  # For a ConfigMap or a Secret that was there before.
+    undo: Undo | None = None  # For an object that has changed, and that keeps no revisions.
 
     @property
     def went_through(self) -> bool:

@@ -122,7 +122,7 @@ def plan_takeover(live: Document, manifest: Document) -> Takeover:
     entries = _entries(live)
     own = [entry for entry in entries if _is_own(entry)]
     inherited = own + [entry for entry in entries if _is_predecessor(entry)]
-    earlier = _earlier_manifest(live)
+    earlier = earlier_manifest(live)
     declared = (path for entry in inherited for path in _declared_by(entry, earlier, manifest))
     mine = frozenset(map(_as_stored, declared)) | frozenset(_defaults_in_the_way(live, manifest))
     others = []
@@ -157,7 +157,7 @@ def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
         if _is_own(entry) or entry.get("subresource"):
             continue
         fields = fields_of(entry)
-        suspects = _declared_among(fields, takeover.mine, _earlier_manifest(live), manifest) - {REPLICAS}
+        suspects = _declared_among(fields, takeover.mine, earlier_manifest(live), manifest) - {REPLICAS}
         suspects |= set(filter(_is_content, fields)) if _is_by_hand(entry) else set()
         suspects |= {path for path in fields if _is_of_the_pods(path) and (path not in holders or _is_content(path))}
         manager = str(entry.get("manager"))
@@ -168,7 +168,7 @@ def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
 def lets_go_of_replicas(live: Document, manifest: Document) -> bool:
     """An earlier manifest set them, and this one does not."""
     appliers = [entry for entry in _entries(live) if _has_applied(entry)]
-    was_declared = any(REPLICAS in _declared_by(entry, _earlier_manifest(live), manifest) for entry in appliers)
+    was_declared = any(REPLICAS in _declared_by(entry, earlier_manifest(live), manifest) for entry in appliers)
     return was_declared and not _has(manifest, REPLICAS)
 
 
@@ -234,7 +234,7 @@ def _is_content(path: Path) -> bool:
     return is_an_item or (len(path) == 2 and path[0] == "f:data")
 
 
-def _earlier_manifest(live: Document) -> Document:
+def earlier_manifest(live: Document) -> Document:
     """As far as the object remembers it."""
     try:
         earlier = json.loads(last_applied(live) or "{}")
@@ -290,3 +290,13 @@ def _defaults_in_the_way(live: Document, manifest: Document) -> Iterator[Path]:
 
 def _has_applied(entry: Document) -> bool:
     return _is_own(entry) or _is_predecessor(entry)
+
+
+def last_declared(live: Document, manifest: Document) -> Fields:
+    """What the tool that deploys the object has set on purpose. That tool owns most of what the manifest has."""
+    entries = [entry for entry in _entries(live) if not entry.get("subresource")]
+    deployer = max(entries, key=lambda entry: sum(_has(manifest, path) for path in fields_of(entry)), default=None)
+    if deployer is None:
+        return frozenset()
+    declared = frozenset(map(_as_stored, _declared_by(deployer, earlier_manifest(live), manifest)))
+    return declared | (frozenset() if _is_by_hand(deployer) else frozenset(filter(_is_content, fields_of(deployer))))

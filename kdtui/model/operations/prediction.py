@@ -1,5 +1,7 @@
 """What an object is like after an apply, where its manifest or a dry run does not show that."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kdtui.model.kubernetes.json_values import Document
@@ -13,6 +15,7 @@ from kdtui.model.operations.ownership import (
     as_tree,
     is_item,
     is_managed,
+    last_declared,
     left_to_others,
     lets_go_of_replicas,
     spelled,
@@ -47,6 +50,27 @@ def predicted(live: Document, manifest: Document, takeover: Takeover) -> Documen
     theirs = as_tree(path for fields in takeover.theirs.values() for path in fields)
     merged: Document = _merged(live, manifest, as_tree(takeover.mine), theirs)
     return merged
+
+
+def without_what_has_left(live: Document, manifest: Document) -> Document:
+    """Without the fields that an earlier manifest set, and this one does not. Deployers add to any metadata."""
+    declared = (path for path in last_declared(live, manifest) - {REPLICAS} if "f:metadata" not in path)
+    gone = {path for path in declared if value_at(manifest, path) is ABSENT and _is_worth_naming(live, path)}
+    pruned: Document = _without(live, gone)
+    return pruned
+
+
+def _without(value: Any, paths: set[Path]) -> Any:
+    def below(is_its_step: Callable[[str], bool]) -> set[Path]:
+        return {path[1:] for path in paths if is_its_step(path[0])}
+
+    if paths and isinstance(value, dict):
+        inner = {key: below(f"f:{key}".__eq__) for key in value}
+        return {key: _without(part, inner[key]) for key, part in value.items() if () not in inner[key]}
+    if paths and isinstance(value, list):
+        of_items = [below(partial(is_item, item=item)) for item in value]
+        return [_without(item, own) for item, own in zip(value, of_items, strict=True) if () not in own]
+    return value
 
 
 def merge_patch(before: Any, after: Any) -> Any:

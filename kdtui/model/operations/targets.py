@@ -24,7 +24,7 @@ def _can_be_scaled(node: TreeNode) -> bool:
     return not (node.pod or is_owned_replica_set) and node.entry.resource.get("spec.replicas") is not None
 
 
-WITH_REVISIONS = Fit("Deployment, StatefulSet or DaemonSet", lambda node: node.ref.is_a(*REVISED))
+WITH_REVISIONS = Fit("Deployment, StatefulSet, DaemonSet or Rollout", lambda node: node.ref.is_a(*REVISED))
 PAUSABLE = Fit("Deployment or CronJob", lambda node: node.ref.is_a(kinds.DEPLOYMENT, kinds.CRON_JOB))
 SCALABLE = Fit("workload with replicas", _can_be_scaled)
 CRON_JOBS = Fit("CronJob", lambda node: node.ref.is_a(kinds.CRON_JOB))

@@ -1,26 +1,39 @@
-"""The revisions of a Deployment, StatefulSet or DaemonSet, and which of them worked."""
+"""The revisions of a workload, and which of them worked."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping
-from kdtui.model.kubernetes.objects import Metadata, Object, Ref
+from kdtui.model.kubernetes.objects import Metadata, Object, Ref, Resource
 from kdtui.model.kubernetes.pod import Container, Pod
-from kdtui.model.kubernetes.template import Template, images_of, template_of
+from kdtui.model.kubernetes.template import Need, Template, images_of, needs_of, template_of, with_needs_renamed
 from kdtui.model.masking.objects import masked_part, with_changes_marked
 from kdtui.model.masking.text import masked_text
-from kdtui.model.rollouts.differences import Change, changes_between, in_words
+from kdtui.model.rollouts.differences import Change, changes_between, joined, phrases_of
+from kdtui.model.rollouts.revisions import ROLLOUT_HASH, adapter_of
+from kdtui.model.rollouts.settings import Settings, changed_keys, renamed_needs
 from kdtui.model.verdict import Difference
 
 _SHORT_RUN = timedelta(seconds=10)
 _LONG_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
 _WORTH_AN_AGE = timedelta(hours=1)
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
-_EARLIER_NUMBERS = "deployment.kubernetes.io/revision-history"
+_EARLIER_NUMBERS = ("deployment.kubernetes.io/revision-history", "rollout.argoproj.io/revision-history")
+_HASHES = ("pod-template-hash", ROLLOUT_HASH)
+_OF_ITS_ROLE = "rollout.argoproj.io/ephemeral-metadata"  # The labels and annotations that a canary has for the time.
+
+
+class Sighting(Struct, frozen=True):
+    """How a template did when kdtui last saw its pods."""
+
+    has_worked: bool | None
+    last_start: datetime | None = None  # Of those that were ready.
 
 
 class Revision(Struct, frozen=True):
@@ -30,11 +43,13 @@ class Revision(Struct, frozen=True):
     template: Document
     annotations: Mapping[str, str]
     has_worked: bool | None = None  # None: that cannot be known.
+    last_start: datetime | None = None  # Of its pods that are ready, or that kdtui has seen so.
+    settings: Mapping[str, Settings] = {}  # Of the ConfigMaps that have another name in another revision.
 
     @property
     def numbers(self) -> list[int]:
         """All that it has had. A rollback gives an old revision the next one, and only a ReplicaSet says so."""
-        earlier = self.annotations.get(_EARLIER_NUMBERS, "").split(",")
+        earlier = ",".join(self.annotations.get(key, "") for key in _EARLIER_NUMBERS).split(",")
         return [*(int(number) for number in earlier if number.isdecimal() and len(number) < 20), self.number]
 
     @property
@@ -42,8 +57,16 @@ class Revision(Struct, frozen=True):
         return list(dict.fromkeys(image for _, image in images_of(self.template.get("spec"))))
 
     @property
+    def needs(self) -> tuple[Need, ...]:
+        return needs_of(mapping(self.template.get("spec")))
+
+    @property
     def change_cause(self) -> str:
         return masked_text(self.annotations.get(_CHANGE_CAUSE, ""))  # It is often a whole command line.
+
+    def has_the_spec_of(self, other: "Revision") -> bool:
+        ours, theirs = (template_of({"template": each.template}) for each in (self, other))
+        return ours is not None and theirs is not None and ours.digest == theirs.digest
 
     def masked_beside(self, earlier: "Revision") -> tuple[Document, Document]:
         """The earlier template and this one, in which a hidden value that has changed says so."""
@@ -54,8 +77,21 @@ class Revision(Struct, frozen=True):
         return changes_between(earlier.template, self.template, self.masked_beside(earlier))
 
     def words_since(self, earlier: "Revision") -> str:
+        """A ConfigMap that has only got a new name with its new content is told by that content."""
+        renamed = renamed_needs(earlier.needs, self.needs)
+        new_names = {(old.kind, old.name): new.name for old, new in renamed}
+        changes = self.changes_since(replace(earlier, template=with_needs_renamed(earlier.template, new_names)))
         has_several = len(mapping(self.template.get("spec")).get("containers") or ()) > 1
-        return in_words(self.changes_since(earlier), names_containers=has_several)
+        of_settings = [self._words_of_a_renaming(earlier, old, new) for old, new in renamed]
+        return joined([*of_settings, *phrases_of(changes, names_containers=has_several)])
+
+    def _words_of_a_renaming(self, earlier: "Revision", old: Need, new: Need) -> str:
+        before, after = earlier.settings.get(old.name), self.settings.get(new.name)
+        is_known = new.kind == kinds.CONFIG_MAP and before is not None and after is not None
+        keys = changed_keys(before or {}, after or {}) if is_known else {}
+        if not (phrases := [words for key, words in keys.items() if new.reads(key)]):
+            return f"{new.kind.name} {old.name} → {new.name}"
+        return f"ConfigMap/{new.name} {joined(phrases)}"
 
 
 class History(Struct, frozen=True):
@@ -64,6 +100,7 @@ class History(Struct, frozen=True):
     revisions: list[Revision]  # Newest first.
     current: Revision | None  # None until the controller has made one of the present template.
     is_failing: bool = False
+    stable: Revision | None = None  # Of an Argo Rollout: the last that it rolled out in full.
 
     def before(self, revision: Revision) -> Revision | None:
         """The one that it replaced. Where a rollback has erased that one's number, it goes by their creation."""
@@ -79,6 +116,13 @@ class History(Struct, frozen=True):
     def words_of(self, revision: Revision) -> str:
         earlier = self.before(revision)
         return revision.words_since(earlier) if earlier else ""
+
+    def words_when_made(self, revision: Revision) -> str:
+        """One that a rollback has brought back first came after another revision than it follows now."""
+        older = [each for each in self.revisions if each.created < revision.created]
+        if len(revision.numbers) == 1 or not older:
+            return self.words_of(revision) if older else ""
+        return revision.words_since(max(older, key=lambda each: each.created))
 
     def replaced_at(self, revision: Revision) -> datetime | None:
         """None if its successor is an old revision used again, whose age says nothing of that."""
@@ -113,14 +157,31 @@ class History(Struct, frozen=True):
             made=self.rolled_out_at,
             age=age if age > _WORTH_AN_AGE else None,
             can_be_undone=is_safe and not is_only_a_restart,
+            has_the_same_spec=current.has_the_spec_of(earlier),
             needed_before=frozenset((need.kind.name, need.name) for need in (before.needs if before else ())),
+            last_good_start=None if earlier.has_worked is False else earlier.last_start or earlier.created,
         )
 
     @property
     def way_back(self) -> Revision | None:
         """The newest that is known to have worked. Else the newest not known to have failed. Else the newest."""
+        if self.stable and self.stable is not self.current and self.stable.has_worked is not False:
+            return self.stable
         earlier = [revision for revision in self.revisions if revision is not self.current]
         return min(earlier, key=lambda revision: (True, None, False).index(revision.has_worked), default=None)
+
+    @property
+    def renamed_config_maps(self) -> set[str]:
+        """Those whose content tells what a revision changed."""
+        pairs = [(self.way_back, self.current), *((self.before(each), each) for each in self.revisions)]
+        renamed = (pair for old, new in pairs if old and new for pair in renamed_needs(old.needs, new.needs))
+        return {need.name for pair in renamed for need in pair if need.kind == kinds.CONFIG_MAP}
+
+    def with_revisions(self, revisions: list[Revision]) -> "History":
+        """The same ones, of which more is known."""
+        by_name = {revision.name: revision for revision in revisions}
+        current, stable = (each and by_name[each.name] for each in (self.current, self.stable))
+        return replace(self, revisions=revisions, current=current, stable=stable)
 
 
 def identity_of(template: Template) -> Hashable:
@@ -134,24 +195,45 @@ def history_of(
     stored: Sequence[Document],
     pods: Sequence[Pod],
     now: datetime,
-    seen: Mapping[Hashable, bool | None],
+    seen: Mapping[Hashable, Sighting],
 ) -> History:
-    """`stored` are ReplicaSets or ControllerRevisions. `seen` says which templates kdtui has seen working."""
+    """`stored` are ReplicaSets or ControllerRevisions. `seen` is by the identity of a template."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
     plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
-    revisions = [
-        replace(each, has_worked=_has_worked(each, pods, now, seen, _was_undone(each, plain))) for each in plain
-    ]
-    present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
-    return History(ref, workload, revisions, next((each for each in revisions if each.template == present), None))
+    adapter, status = adapter_of(ref), Resource(status=workload.get("status"))
+    stable = _with_hash(adapter.stable_hash(status), plain)
+    if current_hash := adapter.current_hash(status):
+        current = _with_hash(current_hash, plain)
+    else:
+        present = without_hash(mapping(mapping(workload.get("spec")).get("template")))
+        current = next((each for each in plain if each.template == present), None)
+    revisions = []
+    for revision in plain:
+        own_pods = [pod for pod in pods if is_of(pod, revision) and pod.is_live]
+        template = template_of({"template": revision.template})
+        sighting = seen.get(identity_of(template)) if template else None
+        has_worked = _has_worked(own_pods, now, sighting, _was_undone(revision, plain))
+        last_start = last_start_of(own_pods) or (sighting.last_start if sighting else None)
+        is_promoted = revision is stable and has_worked is None
+        revisions.append(replace(revision, has_worked=is_promoted or has_worked, last_start=last_start))
+    return History(ref, workload, plain, current, stable=stable).with_revisions(revisions)
 
 
 def without_hash(template: Document) -> Document:
     """Also without what only says how a revision is stored."""
     metadata = {key: value for key, value in mapping(template.get("metadata")).items() if value is not None}
     if "labels" in metadata:
-        metadata["labels"] = {key: value for key, value in metadata["labels"].items() if key != "pod-template-hash"}
+        metadata["labels"] = {key: value for key, value in metadata["labels"].items() if key not in _HASHES}
     return {"metadata": metadata, "spec": template.get("spec")}
+
+
+def last_start_of(pods: Iterable[Pod]) -> datetime | None:
+    """Of those that are ready."""
+    return max(filter(None, (pod.running_since for pod in pods if pod.ready)), default=None)
+
+
+def _with_hash(revision_hash: str, revisions: Sequence[Revision]) -> Revision | None:
+    return next((each for each in revisions if revision_hash and each.name.endswith(f"-{revision_hash}")), None)
 
 
 def _was_undone(revision: Revision, all_revisions: Sequence[Revision]) -> bool:
@@ -179,35 +261,41 @@ def _metadata(document: Document) -> Metadata:
 def _revision(stored: Document) -> Revision:
     metadata = _metadata(stored)
     spec = mapping(mapping(stored.get("data")).get("spec") or stored.get("spec"))
+    annotations = mapping(stored["metadata"].get("annotations"))
     return Revision(
         number=stored.get("revision") or metadata.revision,
         name=metadata.name,
         created=metadata.created,
-        template=without_hash(mapping(spec.get("template"))),
-        annotations=mapping(stored["metadata"].get("annotations")),
+        template=_without_its_role(without_hash(mapping(spec.get("template"))), annotations.get(_OF_ITS_ROLE)),
+        annotations=annotations,
     )
 
 
-def _has_worked(
-    revision: Revision, pods: Sequence[Pod], now: datetime, seen: Mapping[Hashable, bool | None], was_undone: bool
-) -> bool | None:
-    own = [pod for pod in pods if is_of(pod, revision) and not (pod.deleting or pod.finished)]
-    if (told := what_pods_show([pod for pod in own if pod.ready], now)) is not None:
+def _without_its_role(template: Document, of_its_role: str | None) -> Document:
+    metadata = dict(template["metadata"])
+    with suppress(msgspec.DecodeError):
+        for part, added in msgspec.json.decode(of_its_role or "{}", type=dict[str, Document | None]).items():
+            own = {key: value for key, value in mapping(metadata.pop(part, None)).items() if key not in (added or ())}
+            metadata |= {part: own} if own else {}
+    return template | {"metadata": metadata}
+
+
+def _has_worked(pods: Sequence[Pod], now: datetime, seen: Sighting | None, was_undone: bool) -> bool | None:
+    if (told := what_pods_show([pod for pod in pods if pod.ready], now)) is not None:
         return told
-    if any(pod.ready for pod in own):
+    if any(pod.ready for pod in pods):
         return None
-    if any(container.crash for pod in own for container in pod.containers):
+    if any(container.crash for pod in pods for container in pod.containers):
         return False
-    template = template_of({"template": revision.template})
-    if template and identity_of(template) in seen:
-        return seen[identity_of(template)]
-    return False if own or was_undone else None
+    if seen:
+        return seen.has_worked
+    return False if pods or was_undone else None
 
 
 def is_of(pod: Pod, revision: Revision) -> bool:
     """A StatefulSet's pods bear their revision's name, and the others only its hash."""
     labels = pod.metadata.labels
-    label = labels.get("controller-revision-hash") or labels.get("pod-template-hash")
+    label = next(filter(None, map(labels.get, ("controller-revision-hash", *_HASHES))), None)
     return label in (revision.name, revision.name.rpartition("-")[2])
 
 

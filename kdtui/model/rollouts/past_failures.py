@@ -36,7 +36,7 @@ def with_past_failures(history: History, events: Sequence[ClusterEvent], now: da
     """`events` are the namespace's warnings, and its events of containers that were started or stopped."""
     failed = [each for each in _unknown(history) if _was_failing(each, history, _events_of(each, history, events), now)]
     revisions = [replace(each, has_worked=False) if each in failed else each for each in history.revisions]
-    return replace(history, revisions=revisions)
+    return history.with_revisions(revisions)
 
 
 def has_unknown_outcomes(history: History) -> bool:

@@ -14,12 +14,14 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.kubernetes.objects import Ref, Resource
+from kdtui.model.kubernetes.template import Template
 from kdtui.model.time import LONG_AGO
-from kdtui.model.tree import Entry, SpecStatus, TreeNode
+from kdtui.model.tree import Entry, Role, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
 
 # A pod with no probe is ready until it crashes. So a wait, the bell and the events all believe a state after this long.
 PROVING_TIME = timedelta(seconds=5)
+ROLLOUT_HASH = "rollouts-pod-template-hash"
 _REVISION_HASH = "controller-revision-hash"
 
 _IsOld = Callable[[TreeNode], bool]
@@ -56,6 +58,17 @@ class Adapter:
     def test_for_old(self, workload: Resource, children: Sequence[TreeNode]) -> _IsOld:
         """`children` are in the order of `ranked`, and there is at least one."""
         raise NotImplementedError
+
+    def current_hash(self, workload: Resource) -> str:
+        """Set where the status names the present revision, and the templates cannot be compared."""
+        return ""
+
+    def stable_hash(self, workload: Resource) -> str:
+        """Set where the status names the last revision that was rolled out in full."""
+        return ""
+
+    def role_of(self, workload: Resource, child: TreeNode) -> Role | None:
+        return None
 
 
 class _Deployments(Adapter):
@@ -129,7 +142,48 @@ class _DaemonSets(Adapter):
         return lambda child: of_another_generation(child) and not (current and _hash_of(child) == current)
 
 
-_ADAPTERS = {kinds.DEPLOYMENT: _Deployments(), kinds.STATEFUL_SET: _StatefulSets(), kinds.DAEMON_SET: _DaemonSets()}
+class _ArgoRollouts(Adapter):
+    """The server fills no defaults into a Rollout's template, which may also be in another object. So hashes decide."""
+
+    stored_as = kinds.REPLICA_SET
+    names_pods_after_revisions = True
+
+    def number(self, workload: Resource) -> int:
+        return workload.metadata.revision
+
+    def progress(self, workload: Resource) -> Progress | None:
+        current = self.current_hash(workload)
+        updated, wanted = workload.count("status.updatedReplicas"), workload.count("spec.replicas", 1)
+        is_over = current == self.stable_hash(workload)
+        return Progress(current, self.number(workload), updated, wanted, is_over) if current else None
+
+    def test_for_old(self, workload: Resource, children: Sequence[TreeNode]) -> _IsOld:
+        """After an abort, the stable revision is the one that is meant to run. Analyses and experiments get old too."""
+        is_aborted = workload.get("status.abort") is True
+        meant = (is_aborted and self.stable_hash(workload)) or self.current_hash(workload)
+        return lambda child: bool(meant) and child.entry.metadata.labels.get(ROLLOUT_HASH, meant) != meant
+
+    def current_hash(self, workload: Resource) -> str:
+        return str(workload.get("status.currentPodHash", ""))
+
+    def stable_hash(self, workload: Resource) -> str:
+        return str(workload.get("status.stableRS", ""))
+
+    def role_of(self, workload: Resource, child: TreeNode) -> Role | None:
+        """Only in mid-rollout."""
+        stable, current = self.stable_hash(workload), self.current_hash(workload)
+        if not (child.ref.is_a(kinds.REPLICA_SET) and stable and current) or stable == current:
+            return None
+        newcomer = Role.CANARY if workload.get("spec.strategy.blueGreen") is None else Role.PREVIEW
+        return {stable: Role.STABLE, current: newcomer}.get(child.entry.metadata.labels.get(ROLLOUT_HASH, ""))
+
+
+_ADAPTERS = {
+    kinds.DEPLOYMENT: _Deployments(),
+    kinds.STATEFUL_SET: _StatefulSets(),
+    kinds.DAEMON_SET: _DaemonSets(),
+    kinds.ROLLOUT: _ArgoRollouts(),
+}
 _BY_NAME = {(kind.group, kind.name): adapter for kind, adapter in _ADAPTERS.items()}
 REVISED = tuple(_ADAPTERS)
 
@@ -144,7 +198,8 @@ def progress_of(entry: Entry) -> Progress | None:
     workload = entry.object
     if not (entry.ref.is_a(*REVISED) and isinstance(workload, Resource)) or entry.deleted:
         return None
-    is_current = workload.metadata.generation == workload.get("status.observedGeneration")
+    has_been_seen = workload.metadata.generation is None or workload.get("status.observedGeneration") is not None
+    is_current = has_been_seen and is_observed(workload)
     return adapter_of(entry.ref).progress(workload) if is_current else None
 
 
@@ -157,12 +212,15 @@ def ranked(parent: Entry, children: Sequence[TreeNode]) -> tuple[TreeNode, ...]:
     """With the outdated ones marked `old`. Revisions and runs go newest first, and the rest by name."""
     if not children:
         return ()
-    if parent.ref.is_a(kinds.DEPLOYMENT, kinds.CRON_JOB):
+    if parent.ref.is_a(*kinds.CHILD_KIND):
         ordered = sorted(children, key=_recency, reverse=True)
     else:
         ordered = sorted(children, key=lambda node: (node.ref.kind, len(node.ref.name), node.ref.name))
     if parent.ref.is_a(*REVISED):
-        is_old = adapter_of(parent.ref).test_for_old(parent.resource, ordered)
+        adapter = adapter_of(parent.ref)
+        is_old = adapter.test_for_old(parent.resource, ordered)
+        roles = (adapter.role_of(parent.resource, node) for node in ordered)
+        ordered = [replace(node, role=role) if role else node for node, role in zip(ordered, roles, strict=True)]
     elif parent.ref.is_a(kinds.CRON_JOB):
         is_old = _test_for_old_runs(parent.resource, ordered[0])
     else:
@@ -170,12 +228,19 @@ def ranked(parent: Entry, children: Sequence[TreeNode]) -> tuple[TreeNode, ...]:
     return tuple(replace(node, old=True) if is_old(node) else node for node in ordered)
 
 
+def present_template(workload: Entry, children: Sequence[TreeNode]) -> Template | None:
+    """A Rollout with a `workloadRef` has none of its own, so its ReplicaSet's stands for it."""
+    if workload.resource.template or not workload.ref.is_a(kinds.ROLLOUT):
+        return workload.resource.template
+    return next(filter(None, (child.entry.resource.template for child in children if not child.old)), None)
+
+
 def replica_counts(entry: Entry) -> tuple[int, int] | None:
     """How many pods are ready (for a Job, done), and how many are wanted."""
     workload = entry.object
     if not isinstance(workload, Resource) or entry.deleted:
         return None
-    if entry.ref.is_a(kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET):
+    if entry.ref.is_a(kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.ROLLOUT):
         return workload.count("status.readyReplicas"), workload.count("spec.replicas", 1)
     if entry.ref.is_a(kinds.DAEMON_SET):
         return workload.count("status.numberReady"), workload.count("status.desiredNumberScheduled")
@@ -186,8 +251,10 @@ def replica_counts(entry: Entry) -> tuple[int, int] | None:
 
 def is_observed(workload: Resource) -> bool:
     """Its status is about its present spec, as far as it says."""
-    observed = workload.get("status.observedGeneration")
-    return workload.metadata.generation is None or observed is None or observed == workload.metadata.generation
+    generation, observed = workload.metadata.generation, workload.get("status.observedGeneration")
+    if isinstance(observed, str):  # An Argo Rollout's is text, and was once a hash.
+        return not (observed.isdecimal() and len(observed) < 19 and int(observed) < (generation or 0))
+    return generation is None or observed is None or observed == generation
 
 
 def has_proved_itself(entry: Entry, pods: Iterable[TreeNode], now: datetime) -> bool:

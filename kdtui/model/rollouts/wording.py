@@ -1,12 +1,15 @@
 """Revisions in the words that the dashboard and the commands share."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
+from kdtui.model.kubernetes import kinds
 from kdtui.model.rollouts.differences import short_image
 from kdtui.model.rollouts.history import History, Revision
-from kdtui.model.rollouts.revisions import REVISED, Progress, number_of
+from kdtui.model.rollouts.releases import ReleaseRevision, made_during
+from kdtui.model.rollouts.revisions import REVISED, Progress, number_of, present_template
 from kdtui.model.time import brief
-from kdtui.model.tree import Entry
+from kdtui.model.tree import TreeNode
 
 _STATES = {True: "worked", False: "failed", None: ""}
 
@@ -14,12 +17,13 @@ _STATES = {True: "worked", False: "failed", None: ""}
 def revision_cells(history: History, revision: Revision, now: datetime) -> list[str]:
     """Its number, state, age, images, change-cause and changes."""
     state_if_current = "current, failing" if history.is_failing else "current"
+    state_if_earlier = "stable" if revision is history.stable and revision.has_worked else _STATES[revision.has_worked]
     first_number = revision.numbers[0]
     # A template that is used again keeps its first age.
     whose_age = f" (as {first_number})" if first_number != revision.number else ""
     return [
         str(revision.number),
-        state_if_current if revision is history.current else _STATES[revision.has_worked],
+        state_if_current if revision is history.current else state_if_earlier,
         brief(now - revision.created) + whose_age,
         ", ".join(map(short_image, revision.images)),
         revision.change_cause,
@@ -27,17 +31,23 @@ def revision_cells(history: History, revision: Revision, now: datetime) -> list[
     ]
 
 
-def revision_label(entry: Entry) -> str:
-    number = number_of(entry)
-    return f"revision {number}" if number else ""
+def release_cells(revision: ReleaseRevision, histories: Sequence[History], now: datetime) -> list[str]:
+    """Its number, status and age, and what changed in the workloads while it was the latest."""
+    changes = (
+        f"{history.ref.name}: {history.words_when_made(made) or 'made'}"
+        for history, made in made_during(revision, histories)
+    )
+    return [str(revision.number), revision.status, brief(now - revision.created), "; ".join(changes)]
 
 
-def revision_and_image(workload: Entry) -> str:
-    """As in `revision 8 · pay:1.4.1`."""
-    template = workload.resource.template
-    if not (template and template.images and workload.ref.is_a(*REVISED)):
-        return ""
-    return " · ".join(filter(None, [revision_label(workload), short_image(template.main_image)]))
+def revision_label(node: TreeNode) -> str:
+    """As in `revision 8 · pay:1.4.1` for a workload, and `revision 8 · canary` for a ReplicaSet."""
+    if node.ref.is_a(kinds.HELM_RELEASE) and (record := node.entry.resource).status:
+        return f"revision {record.get('status.revision')} · {record.get('status.status')}"
+    number = number_of(node.entry)
+    template = present_template(node.entry, node.children) if node.ref.is_a(*REVISED) else None
+    image = short_image(template.main_image) if template else ""
+    return " · ".join(filter(None, [f"revision {number}" if number else "", image, node.role]))
 
 
 def progress_words(progress: Progress, *, names_the_revision: bool = True) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterator
 
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Revised, Rewound, RolledOn, Warned
+from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Reconfigured, Revised, Rewound, RolledOn, Warned
 from kdtui.model.kubernetes.kinds import POD
 
-Noteworthy = Crashed | Warned | RolledOn | Revised | Hinted | Acted | Note
+Noteworthy = Crashed | Warned | RolledOn | Revised | Reconfigured | Hinted | Acted | Note
 
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
@@ -18,6 +18,8 @@ def key_of(event: Noteworthy) -> Hashable:
     match event:
         case Revised():
             return event.subject.ref.uid, event.revision
+        case Reconfigured():
+            return event.subject.ref.identity, event.time, event.edit is None
         case Hinted(subject=subject):
             replicas = subject.above if subject.ref.is_a(POD) else None  # They behave alike.
             return replicas or subject.ref.uid, "hint"

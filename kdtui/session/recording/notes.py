@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
 from kdtui.config.workspace import Workspace
-from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Revised
+from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Reconfigured, Revised
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Run
@@ -118,6 +118,8 @@ class StoryNotes:
                 self._mark("action", f"{event.subject.ref}: {event.words}")
             case Revised():
                 self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
+            case Reconfigured():
+                self._mark("rollout", f"{event.subject.ref}: {event.words}")
             case Crashed(run=Run() as run, restart=None):
                 self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or run.exit}")
 

@@ -24,7 +24,13 @@ from kdtui.ui.widgets.toasts import tell
 
 _RELOAD_SECONDS = 2
 _CHANGE_ROWS = 3
-_STATE_STYLES = {"current": "accent", "worked": "healthy", "failed": "failing", "current, failing": "failing"}
+_STATE_STYLES = {
+    "current": "accent",
+    "worked": "healthy",
+    "stable": "healthy",
+    "failed": "failing",
+    "current, failing": "failing",
+}
 
 
 class _Row(Struct, frozen=True):

@@ -21,10 +21,9 @@ from kdtui.model.health.wording import (
     restarts_of,
 )
 from kdtui.model.kubernetes import pod as pods
-from kdtui.model.kubernetes.kinds import REPLICA_SET
 from kdtui.model.kubernetes.usage import Trends, memory_notes
 from kdtui.model.rollouts.revisions import progress_of
-from kdtui.model.rollouts.wording import progress_words, revision_and_image, revision_label
+from kdtui.model.rollouts.wording import progress_words, revision_label
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Health, worst
 from kdtui.ui.status_styles import glyph, health_style
@@ -127,6 +126,7 @@ class RowPainter(Struct, frozen=True):
 
     def _owner(self, row: TreeRow, node: TreeNode) -> Text:
         is_root = not row.guide
+        is_outdated = node.old and not node.role
         name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
         line = joined(
             self._lead(row, node.verdict.health, name),
@@ -134,12 +134,10 @@ class RowPainter(Struct, frozen=True):
             plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
             ready_count(node),
             plain(absence(node), "muted"),
-            plain(
-                revision_label(node.entry) if node.ref.is_a(REPLICA_SET) else revision_and_image(node.entry), "muted"
-            ),
-            plain("old" if node.old else "", "muted"),
+            plain(revision_label(node), "muted"),
+            plain("old" if is_outdated else "", "muted"),
         )
-        if node.old:
+        if is_outdated:
             line.stylize("muted", 2 + len(row.guide))
         return line
 
@@ -191,7 +189,7 @@ class RowPainter(Struct, frozen=True):
         room = self.width - line.cell_len
         if not row.owner or room < _ROOM_FOR_AN_IMAGE:
             return line
-        revision = revision_and_image(row.owner.entry)
+        revision = revision_label(row.owner)
         return joined(line, plain(revision if room >= _ROOM_FOR_A_REVISION else revision.rpartition(" · ")[2], "muted"))
 
     def _container(self, row: TreeRow, container: pods.Container) -> Text:

@@ -72,7 +72,7 @@ def flatten(status: SpecStatus, view: View, toggled: Container[Key], wanted: Wan
 def _is_quiet(root: TreeNode) -> bool:
     """It runs nothing and has nothing to say, as most Services and ConfigMaps. A rollout behind it changes no row."""
     only_follows_a_rollout = root.is_an_echo and root.verdict.health is Health.PROGRESSING and not root.verdict.hints
-    runs_nothing = not (root.children or root.pod or root.ref.is_a(*kinds.WORKLOADS))
+    runs_nothing = not (root.children or root.pod or root.ref.is_a(*kinds.WORKLOADS, kinds.ROLLOUT, kinds.HELM_RELEASE))
     return runs_nothing and (_is_unremarkable(root) or only_follows_a_rollout)
 
 
@@ -155,7 +155,7 @@ class _Flattener:
         return key, children
 
     def _dense(self, root: TreeNode, own_row: TreeRow) -> list[TreeRow] | None:
-        is_plain = own_row.is_open and root.ref.is_a(*kinds.WORKLOADS) and _is_unremarkable(root)
+        is_plain = own_row.is_open and root.ref.is_a(*kinds.WORKLOADS, kinds.ROLLOUT) and _is_unremarkable(root)
         if self._view is not View.COMPACT or not is_plain:
             return None
         if root.ref.is_a(kinds.CRON_JOB):

@@ -4,7 +4,7 @@ from kdtui.model.events import RolledOn, StatusChanged, Synced
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object
+from kdtui.model.kubernetes.objects import Configuration
 from kdtui.model.rollouts.wording import progress_words
 from tests.support.world import REVISION, spec
 
@@ -159,7 +159,7 @@ async def test_a_secret_is_only_ever_asked_for_as_metadata(world, shop):
     shop.create(kinds.SECRET, "s", data={"password": "x"})
     await world.watch(spec("secret/s"))
     [root] = world.status().roots
-    assert (type(root.entry.object), root.status.state) == (Object, "Current")
+    assert (type(root.entry.object), root.status.state) == (Configuration, "Current")
     assert "data" not in await world.engine.inspector.document(None, root.ref)
 
 

@@ -58,12 +58,12 @@ async def test_recreate_does_not_speak_of_the_old_revision_while_it_stops_its_po
     deployment, *_ = scenes.ready_deployment(shop, strategy={"type": "Recreate"})
     shop.update(deployment, status=OVER)
     await world.watch(spec("deploy/web"))
-    assert revision_label(world.status().roots[0].entry) == "revision 1"
+    assert revision_label(world.status().roots[0]) == "revision 1 · app:1"
     for replicas in (1, 0):
         status = counts(replicas, updatedReplicas=0, observedGeneration=2)
         shop.update(deployment, metadata={"generation": 2}, status=status)
         await world.settle(20)
-    assert (steps(world), revision_label(world.status().roots[0].entry)) == ([], "")
+    assert (steps(world), revision_label(world.status().roots[0])) == ([], "app:1")
     created = conditions(condition("Progressing", reason="NewReplicaSetCreated"))
     shop.update(deployment, metadata={"annotations": {REVISION: "2"}}, status=created)
     await world.settle()

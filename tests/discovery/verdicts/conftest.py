@@ -5,6 +5,7 @@ import pytest
 
 from kdtui.discovery.waiter import Terms, Waiter
 from kdtui.model.health.wording import note_of
+from kdtui.model.operations.applied import Manifest
 from tests.support.world import spec
 
 
@@ -28,11 +29,11 @@ def judge(world):
 
 @pytest.fixture
 def begin_wait(world):
-    async def begin_wait(target, applied=(), **terms):
+    async def begin_wait(target, applied=(), documents=(), **terms):
         """Gives the task of a wait that has had its first look."""
 
         async def timed():
-            result = await waiter.run(applied)
+            result = await waiter.run(applied, {"spec": [Manifest(document, "") for document in documents]})
             message = " ".join(finding.message for finding in result.findings.values())
             return Ending(result.exit_code, round(loop.time() - began), message, result.notices)
 

@@ -137,32 +137,6 @@ async def test_an_earlier_job_of_that_name_does_not_speak_for_the_applied_one(wo
     assert (await waiter.run([pin(scenes.job(shop))])).exit_code == 124
 
 
-@pytest.mark.parametrize(
-    ("running", "differs"),
-    [
-        pytest.param("app:2", False, id="the same"),
-        pytest.param("mirror.example/app:2", False, id="a registry in front"),
-        pytest.param("app:2@sha256:abc", False, id="a digest behind"),
-        pytest.param("app:1", True, id="another tag"),
-        pytest.param("myapp:2", True, id="another name that ends alike"),
-    ],
-)
-async def test_a_plain_wait_says_when_other_images_run(shop, wait, running, differs):
-    scenes.ready_deployment(shop, template=template(running))
-    notice = f"Deployment/web runs {running}, where its manifest says app:2. --for applied waits for that."
-    assert await wait(web("app:2"), settle=0) == (0, 0, "ready", (notice,) * differs)
-
-
-@pytest.mark.parametrize(("is_deployed", "expected"), [(True, (0, 15)), (False, (124, 30))])
-async def test_the_goal_applied_waits_for_the_manifests_images(world, shop, begin_wait, is_deployed, expected):
-    deployment, *_ = scenes.ready_deployment(shop)
-    task = await begin_wait(web("app:2"), goal="applied")
-    await world.settle(10)
-    if is_deployed:
-        edit(shop, deployment, template=template("app:2"))
-    assert (await task)[:2] == expected
-
-
 async def test_the_goal_applied_ends_early_where_old_pods_stay(shop, wait):
     owner = scenes.stateful_set(shop, updateStrategy={"type": "OnDelete"})
     scenes.member(shop, owner, 0, "old")

@@ -21,6 +21,7 @@ async def test_a_diagnosis_names_the_object_at_fault_however_far_below_it_is(wor
         "evidence": ["starting", "boom"],
         "chain": [],
         "change": None,
+        "deployedBy": None,
         "next": "Mend the program or its settings. Try it by hand in a copy of the pod, and then delete that: "
         "kubectl debug -n shop pod/web-a -it --profile=general --copy-to=web-a-debug --container=app -- sh",
     }

@@ -2,8 +2,10 @@ import copy
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from kdtui.model.rollouts.history import Revision
+from kdtui.model.rollouts.settings import changed_keys
 from tests.support.world import START
 
 TEMPLATE = yaml.safe_load("""
@@ -17,6 +19,7 @@ spec:
     resources: {limits: {memory: 512Mi}}
     readinessProbe: {httpGet: {path: /healthz, port: 80}}
 """)
+KEY = {"configMapKeyRef": {"name": "modes", "key": "pay"}}
 
 
 def revisions(path, value):
@@ -50,6 +53,13 @@ def revisions(path, value):
         ("~ resources limits memory", "128Mi", "memory limit 512Mi → 128Mi"),
         ("~ resources requests cpu", "1", "cpu request none → 1"),
         ("~ args 1", "81", "args --port 80 → --port 81"),
+        ("~ args 2", "--maxmemry", "args --maxmemry added"),
+        ("~ args", ["--port"], "args 80 removed"),
+        ("~ command", ["serve"], "command serve added"),
+        ("~ envFrom", [{"secretRef": {"name": "keys"}}], "envFrom Secret/keys added"),
+        ("~ env 2", {"name": "MODE", "valueFrom": KEY}, "env MODE now comes from ConfigMap/modes"),
+        ("spec tolerations", [{"operator": "Exists"}], "tolerations added"),
+        ("spec securityContext supplementalGroups", [5, 6], "securityContext supplementalGroups 5 6 added"),
         ("~ readinessProbe httpGet path", "/ready", "readinessProbe httpGet path /healthz → /ready"),
         ("spec containers 1", {"name": "proxy", "image": "proxy:1"}, "container proxy added"),
         ("spec serviceAccountName", "pay", "serviceAccountName none → pay"),
@@ -92,3 +102,43 @@ def test_the_old_name_of_a_service_account_is_no_second_change():
         for name in ("pay", "ghost")
     )
     assert after.words_since(before) == "serviceAccountName pay → ghost"
+
+
+def running(**container):
+    return Revision(1, "a", START, {"spec": {"containers": [{"name": "pay", **container}]}}, {})
+
+
+def test_of_a_long_script_only_the_words_that_differ_are_told():
+    script = "echo starting the service; migrate the database if needed; exec server --workers {} --quiet"
+    before, after = (running(command=["sh", "-c", script.format(count)]) for count in (4, 400))
+    assert after.words_since(before) == "command --workers 4 → --workers 400"
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "words"),
+    [
+        ("configMap", {"s-a1": {"MODE": "x", "A": "1"}, "s-b2": {"MODE": "y", "A": "1"}}, "ConfigMap/s-b2 MODE x → y"),
+        ("configMap", {"s-b2": {"MODE": "y"}}, "ConfigMap s-a1 → s-b2"),
+        ("secret", {}, "Secret s-a1 → s-b2"),
+    ],
+)
+def test_a_generated_object_is_told_by_its_content_where_that_is_known(kind, settings, words):
+    before, after = (running(envFrom=[{f"{kind}Ref": {"name": name}}]) for name in ("s-a1", "s-b2"))
+    assert replace(after, settings=settings).words_since(replace(before, settings=settings)) == words
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after", "words"),
+    [
+        ("PAGE_SIZE", "20", "twenty", "PAGE_SIZE 20 → twenty"),
+        ("PAGE_SIZE", None, "20", "PAGE_SIZE added"),
+        ("PAGE_SIZE", "20", None, "PAGE_SIZE removed"),
+        ("DB_PASSWORD", "hunter2", "swordfish", "DB_PASSWORD changed"),
+        ("app.ini", "a = 1\nsize = 2\n", "a = 1\nsize = 3\n", "app.ini: size = 2 → size = 3"),
+        ("app.ini", "a = 1\npassword = hunter2\n", "a = 1\npassword = swordfish\n", "app.ini changed"),
+        ("logo", 123, 456, "logo changed"),
+    ],
+)
+def test_a_changed_setting_in_a_persons_words(key, before, after, words):
+    sides = ({} if value is None else {key: value} for value in (before, after))
+    assert changed_keys(*sides) == {key: words}

@@ -8,7 +8,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Object
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.template import template_of
-from kdtui.model.rollouts.history import history_of, identity_of
+from kdtui.model.rollouts.history import Sighting, history_of, identity_of
 from tests.support.world import START, Shop
 
 
@@ -39,7 +39,7 @@ class Story:
         return self.pods[-1]
 
     def history(self, seen_working=()):
-        seen = {identity_of(template_of({"template": template(version)})): True for version in seen_working}
+        seen = {identity_of(template_of({"template": template(version)})): Sighting(True) for version in seen_working}
         ref = msgspec.convert(self.workload, Object).ref(kinds.STATEFUL_SET)
         return history_of(
             ref, self.workload, [*self.stored.values()], msgspec.convert(self.pods, list[Pod]), self.now, seen

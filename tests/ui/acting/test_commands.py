@@ -107,8 +107,11 @@ async def test_it_acts_only_on_what_was_shown(metadata, refusal):
 @pytest.mark.parametrize(
     ("metadata", "warning"),
     [
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:shop/worker"}}, "Argo CD manages it"),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "Flux manages it through apps"),
+        (
+            {"annotations": {"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:shop/worker"}},
+            "Argo CD application shop",
+        ),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "Flux Kustomization apps"),
         ({"annotations": {"meta.helm.sh/release-name": "shop"}}, "Helm release shop"),
         ({}, "HorizontalPodAutoscaler/scaler sets its replicas"),
     ],

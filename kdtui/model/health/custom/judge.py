@@ -12,9 +12,10 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mapping, mappings
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.kubernetes.objects import Ref, Resource
+from kdtui.model.rollouts.revisions import is_observed
 from kdtui.model.text import printable
 from kdtui.model.tree import TreeNode
-from kdtui.model.verdict import HEALTHY, UNKNOWN, Code, Diagnosis, Health, Rest, Step, Unjudged, Verdict
+from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Code, Diagnosis, Health, Rest, Step, Unjudged, Verdict
 
 # The groups with a dot that Kubernetes serves itself. Others under k8s.io, such as Gateway's, come from CRDs.
 _BUILT_IN_GROUPS = frozenset(
@@ -43,6 +44,7 @@ _ALWAYS_WITH_A_STATUS = {
     "serving.knative.dev": ("Service", "Configuration", "Revision", "Route"),
     "source.toolkit.fluxcd.io": ("GitRepository", "OCIRepository", "Bucket", "HelmChart"),
 }
+_DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 _LONGEST_SYMPTOM = 300
 _MOST_REPLICAS = 2**31
 
@@ -81,6 +83,24 @@ def judge_custom_resource(facts: Facts) -> Verdict:
         symptom = "waits for its controller to give it a status"
         return facts.lasting_from(facts.entry.metadata.created + SLOW, Code.RECONCILING, symptom, step=step)
     return replace(children, unjudged=Unjudged.NO_SIGN if facts.resource.status else Unjudged.NO_STATUS)
+
+
+def judge_rollout(facts: Facts) -> Verdict:
+    """An Argo Rollout's status says only that it is late or paused. The pods of its present revision say why."""
+    own = by_its_status(facts.ref, facts.resource)
+    is_aborted = facts.resource.get("status.abort") is True
+    if not is_observed(facts.resource):  # Which of its children are current is still as for an earlier spec.
+        return own if own.health is Health.PROGRESSING else PROGRESSING
+    present = [child for child in facts.children if not child.old]
+    pods = worst_child(child for child in present if child.ref.is_a(kinds.REPLICA_SET))
+    if pods.diagnosis and own.health is not Health.HEALTHY and not is_aborted:
+        has_passed_its_deadline = facts.condition("Progressing").reason == _DEADLINE_EXCEEDED
+        if has_passed_its_deadline:
+            symptom = f"{pods.diagnosis.symptom} ({_DEADLINE_EXCEEDED})"
+            return Verdict(Health.FAILING, replace(pods.diagnosis, symptom=symptom, is_final=True))
+        if pods.lasts and own.health is not Health.FAILING:
+            return pods
+    return judge_custom_resource(replace(facts, children=present))
 
 
 def by_its_status(ref: Ref, resource: Resource) -> Verdict:
@@ -124,7 +144,7 @@ def _examine(ref: Ref, resource: Resource) -> _Status:
     stale = [clue for clue in clues if clue.sign.is_stale]
     has_only_old_news = bool(stale) and all(clue.meaning is Meaning.NOTHING for clue in current)
     is_behind = signs.is_behind(mapping(resource.status), resource.metadata.generation, default=has_only_old_news)
-    is_rollout = (ref.group, ref.kind) == ("argoproj.io", "Rollout")
+    is_rollout = ref.is_a(kinds.ROLLOUT)
     return _Status(resource, current, is_behind or any(clue.is_summary for clue in stale), is_rollout)
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from kdtui.model.health.wording import place
 from kdtui.model.kubernetes.objects import Identity, Ref
 from kdtui.model.operations.applied import Applied
+from kdtui.model.operations.comparison import Comparison
 from kdtui.model.spec import Declared
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Code
@@ -38,11 +39,13 @@ class Finding(Struct, frozen=True):
     last_lines: tuple[str, ...] = ()  # For a blocker that is gone.
     notices: tuple[str, ...] = ()  # What the user should know, even of a wait that ends well.
     is_untested: bool = False  # It is MET, but has a test to come.
+    is_unapplied: bool = False  # The object or its configuration is not yet as the manifests say.
+    is_unchecked: bool = False  # It could not be compared with its manifest.
 
     @property
     def exit_code(self) -> int:
         """Of a wait that it ends."""
-        return 3 if self.blocker and self.blocker.verdict.code is Code.UNCHECKED else 1
+        return 3 if self.is_unchecked or (self.blocker and self.blocker.verdict.code is Code.UNCHECKED) else 1
 
 
 class JobOutcome(Struct, frozen=True):
@@ -69,7 +72,9 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     ended_after_ready: Runs  # Those that the wait has seen ready, and then end.
     awaits_probes: bool
     patience: float | None  # If set, it takes the place of each fault's own.
-    needs_images: bool  # The manifests' images must be those that run.
+    must_be_applied: bool  # The objects must be as their manifests say.
+    comparisons: Mapping[Identity, Comparison]
+    keys: Mapping[Identity, frozenset[str]]  # Of the ConfigMaps and Secrets that were applied or compared.
     declared: Declared
     is_named: bool  # The spec's roots were asked for, and are not just the owners of what it matched.
     has_targets: bool  # They were asked for one by one, and not by way of manifests or a release.

@@ -15,7 +15,9 @@ from kdtui.model.health.waiting.findings import Finding, Outlook, WaitFacts, wor
 from kdtui.model.health.wording import NOT_JUDGED, cause_of, note_of, rest_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import State
-from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.objects import Ref, ref_to
+from kdtui.model.kubernetes.template import Need
+from kdtui.model.rollouts.revisions import REVISED, present_template
 from kdtui.model.spec import is_no_part_of_a_deploy
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, TreeNode
@@ -69,9 +71,27 @@ def yet_to_come(roots: Sequence[TreeNode]) -> Ref | None:
 
 def readiness(root: TreeNode, facts: WaitFacts) -> Finding:
     finding = next(filter(None, (rule(root, facts) for rule in _READINESS)), None) or _by_its_verdict(root, facts)
-    if finding.outlook is Outlook.MET and (differences := _other_images(root, facts)):
-        return replace(finding, notices=(*finding.notices, f"{root.ref} {differences}. --for applied waits for that."))
-    return finding
+    if finding.outlook is not Outlook.MET:
+        return finding
+    comparison = facts.comparisons.get(root.ref.identity)
+    if comparison and comparison.differences:
+        notice = f"{root.ref} is not as its manifest says: {comparison.differences}. --for applied waits for that."
+        return replace(finding, notices=(*finding.notices, notice))
+    return _lacks_a_key(root, facts) or finding
+
+
+def _needs_of(root: TreeNode) -> list[tuple[Ref, Need]]:
+    template = present_template(root.entry, root.children)
+    return [(ref_to(need.kind, root.ref.namespace, need.name), need) for need in (template.needs if template else ())]
+
+
+def _lacks_a_key(root: TreeNode, facts: WaitFacts) -> Finding | None:
+    """The pods that run have read theirs, so only whoever has seen the object's keys knows of this."""
+    for ref, need in _needs_of(root) if facts.keys and root.ref.is_a(*REVISED) else ():
+        keys = facts.keys.get(ref.identity)
+        if keys is not None and (missing := need.keys_missing_in(keys)):
+            return stuck(root, "lacks-a-key", f"its next pod cannot start: {ref} has no key {missing[0]}", facts)
+    return None
 
 
 def _is_for_another_occasion(root: TreeNode, facts: WaitFacts) -> Finding | None:
@@ -139,11 +159,26 @@ def _is_of_this_deploy(ended: datetime, facts: WaitFacts) -> bool:
     return facts.began - ended <= _ONE_DEPLOY or abs(facts.deployed - ended) <= _ONE_DEPLOY
 
 
-def _runs_other_images(root: TreeNode, facts: WaitFacts) -> Finding | None:
-    if not facts.needs_images:
+def _is_not_as_its_manifest_says(root: TreeNode, facts: WaitFacts) -> Finding | None:
+    """Until the deploy has reached an object and its configuration, how it does says nothing of that deploy."""
+    if not facts.must_be_applied:
         return None
-    if differences := _other_images(root, facts):
-        return Finding(Outlook.OPEN, f"{root.ref} {differences}")
+    own = facts.comparisons.get(root.ref.identity)
+    if own and own.obstacle:
+        outlook = Outlook.LOST if own.is_final else Outlook.OPEN
+        message = f"{root.ref} is not compared with its manifest: {own.obstacle}"
+        return Finding(outlook, message, key=root.ref.identity, is_unapplied=True, is_unchecked=own.is_final)
+    if own and own.differences:
+        return Finding(
+            Outlook.OPEN, f"{root.ref} is not yet as its manifest says: {own.differences}", is_unapplied=True
+        )
+    if own and own.generation > (root.entry.metadata.generation or 0):
+        return Finding(Outlook.OPEN, f"{root.ref}: applied")  # The watch is a moment behind.
+    for ref, _ in _needs_of(root):
+        needed = facts.comparisons.get(ref.identity)
+        if needed and needed.differences and not facts.skips(ref):
+            message = f"{ref} is not yet as its manifest says: {needed.differences}"
+            return Finding(Outlook.OPEN, message, is_unapplied=True)
     if root.verdict.rest in (Rest.ON_DELETE, Rest.PARTITIONED):
         return stuck(root, "held-back", f"it is {rest_of(root.verdict)}, so its old pods stay", facts)
     return None
@@ -204,7 +239,7 @@ _READINESS = (
     _was_collected,
     _is_not_what_was_applied,
     _is_not_in_sight,
-    _runs_other_images,
+    _is_not_as_its_manifest_says,
     _is_a_task_without_an_outcome,
     _is_of_an_earlier_deploy,
     _is_a_service,
@@ -274,25 +309,3 @@ def _blocker(root: TreeNode) -> TreeNode:
             break
         node = unwell[0]
     return node
-
-
-def _other_images(root: TreeNode, facts: WaitFacts) -> str:
-    """How the object's images differ from its manifest's. What this run has applied is as the server made it."""
-    target = facts.declared.of(root.ref)
-    if not target or root.ref.uid in facts.seen:
-        return ""
-    template = root.entry.resource.template
-    running = {each.name: each.spec.image for each in root.pod.containers} if root.pod else {}
-    running |= dict(template.images if template else ())
-    differences = [
-        f"runs {running.get(name) or f'no container {name}'}, where its manifest says {image}"
-        for name, image in target.images
-        if running and not _is_same_image(image, running.get(name, ""))
-    ]
-    return "; ".join(differences)
-
-
-def _is_same_image(declared: str, running: str) -> bool:
-    """Admission may add a registry in front, or a digest behind."""
-    without_digest = running if "@" in declared else running.partition("@")[0]
-    return without_digest == declared or without_digest.endswith(f"/{declared}")

@@ -108,7 +108,7 @@ def _status(node: TreeNode) -> str:
 
 def _child(node: TreeNode, now: datetime) -> Text:
     state = node.columns.status if node.columns else ready_count(node)
-    extra = joined(revision_label(node.entry), age(node, now))
+    extra = joined(revision_label(node), age(node, now))
     extra.stylize("muted")
     return joined(joined(glyph(node.verdict.health), str(node.ref), gap=" "), state, extra)
 

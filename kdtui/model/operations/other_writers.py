@@ -1,7 +1,8 @@
-"""The other tools that deploy a workload: which would undo a change, and how a rollback's fields are given to them."""
+"""The others that write to a workload: which would undo a change, and how a rollback's fields are given to them."""
 
 from collections.abc import Iterator, Sequence
 
+from kdtui.model.documents import intent_of
 from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.objects import ROLLBACK_MANAGER, Ref
 from kdtui.model.operations.ownership import as_tree, fields_of, path_to
@@ -11,19 +12,7 @@ _CONTAINERS = path_to("spec", "template", "spec", "containers")
 
 
 def who_would_undo(live: Document) -> Iterator[str]:
-    """For a change to the object's spec. Each of these tools marks what it deploys."""
-    metadata = live["metadata"]
-    marks = mapping(metadata.get("labels")) | mapping(metadata.get("annotations"))
-    managers = {manager.get("manager") for manager in mappings(metadata.get("managedFields"))}
-    application = str(marks.get("argocd.argoproj.io/tracking-id") or marks.get("argocd.argoproj.io/instance") or "")
-    flux = marks.get("kustomize.toolkit.fluxcd.io/name") or marks.get("helm.toolkit.fluxcd.io/name")
-    if application or managers & {"argocd-controller", "argocd-application-controller"}:
-        yield "Argo CD manages it, and may undo this at its next sync."
-    if flux:
-        yield f"Flux manages it through {flux}, and may undo this when it next reconciles."
-    elif release := marks.get("meta.helm.sh/release-name"):
-        yield f"It belongs to Helm release {release}, whose next upgrade may undo this."
-    for owner in mappings(metadata.get("ownerReferences")):
+    for owner in mappings(live["metadata"].get("ownerReferences")):
         if owner.get("controller"):
             yield f"{owner.get('kind')}/{owner.get('name')} owns it, and may undo this."
 
@@ -54,6 +43,13 @@ def handed_over(live: Document) -> list[Document] | None:
     restored = {path for entry in rollbacks for path in fields_of(entry) if path[-1] != f"f:{RESTARTED_AT}"}
     heir = applier | {"fieldsV1": as_tree(fields_of(applier) | restored)}
     return [heir if entry is applier else entry for entry in entries if entry not in rollbacks]
+
+
+def handed_back(before: Document, live: Document) -> list[Document] | None:
+    """For an object that is as it was `before`. The times go back too, since they say how old its content is."""
+    entries = before["metadata"].get("managedFields")
+    is_due = intent_of(live) == intent_of(before) and live["metadata"].get("managedFields") != entries
+    return entries if is_due else None
 
 
 def _has_containers(entry: Document) -> bool:

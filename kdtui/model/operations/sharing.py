@@ -1,0 +1,38 @@
+"""Which objects of an apply must go back together: a workload, its configuration, and all else that uses that."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from kdtui.model.kubernetes.objects import Identity, ref_to
+from kdtui.model.operations.applied import Applied, Outcome
+
+
+class Group(Struct, frozen=True):
+    configuration: Sequence[Applied] = ()  # The ConfigMaps and Secrets whose content the apply has changed.
+    sharers: Sequence[Applied] = ()  # The other workloads that use one of them.
+
+
+def group_of(workload: Applied, results: Sequence[Applied]) -> Group:
+    """A sharer that goes back takes its own configuration along, and so perhaps further sharers."""
+    changed = {each.ref.identity: each for each in results if each.undo and each.edit and each.edit.keys}
+    uses = {
+        each.ref: [changed[name] for name in _named_by(each) if name in changed] for each in results if each.template
+    }
+    members, configuration = {workload.ref: workload}, {}
+    waiting = [workload]
+    while waiting:
+        for used in uses.get(waiting.pop().ref, ()):
+            if used.ref in configuration:
+                continue
+            configuration[used.ref] = used
+            users = (each for each in results if any(other is used for other in uses.get(each.ref, ())))
+            sharers = [each for each in users if each.ref not in members]
+            members |= {each.ref: each for each in sharers}
+            waiting += (each for each in sharers if each.changes_pods and each.outcome is not Outcome.CREATED)
+    return Group(list(configuration.values()), list(members.values())[1:])
+
+
+def _named_by(workload: Applied) -> list[Identity]:
+    needs = (*(workload.template.needs if workload.template else ()), *workload.needed_before)
+    return list(dict.fromkeys(ref_to(need.kind, workload.ref.namespace, need.name).identity for need in needs))

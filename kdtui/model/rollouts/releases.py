@@ -1,0 +1,132 @@
+"""A Helm release: its objects, its hooks, and its revisions as the metadata of Helm's own Secrets has them."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from kdtui.model.kubernetes.json_values import Document, mapping
+from kdtui.model.kubernetes.objects import Metadata, writers_of_content
+from kdtui.model.rollouts.history import History, Revision
+from kdtui.model.spec import Target, is_no_part_of_a_deploy
+from kdtui.model.time import parse_time
+
+_HELM = "helm"  # Its name in `managedFields`.
+_HAVE_BEEN_DEPLOYED = ("deployed", "superseded")
+_LABELS_OF_A_RELEASE = ("app.kubernetes.io/instance", "release")
+
+
+class ReleaseRevision(Struct, frozen=True):
+    number: int
+    record: Metadata  # Of its Secret.
+    replaced: datetime | None  # When the next one was made.
+
+    @property
+    def status(self) -> str:
+        """Helm's word, such as "deployed", "failed" or "pending-upgrade"."""
+        return self.record.labels.get("status", "unknown")
+
+    @property
+    def created(self) -> datetime:
+        return self.record.created
+
+    def covers(self, time: datetime) -> bool:
+        return self.created <= time and (self.replaced is None or time < self.replaced)
+
+
+class Undone(Struct, frozen=True):
+    """What a rollback of the release is to take back."""
+
+    first_write: datetime
+    history: History | None = None  # Of a workload, which is to have the template of `target` again.
+    target: Revision | None = None
+
+    def is_as_deployed_by(self, revision: ReleaseRevision) -> bool:
+        if not (self.history and self.target):
+            return True
+        made = [each for _, each in made_during(revision, [self.history])]
+        came_too_early = revision.replaced is not None and revision.replaced <= self.target.created
+        return not came_too_early and (self.target in made or not made)
+
+
+def records_of(release: str) -> str:
+    """The label selector of its Secrets."""
+    return f"owner=helm,name={release}"
+
+
+def release_revisions(records: Iterable[Metadata]) -> list[ReleaseRevision]:
+    """Newest first."""
+    versions = ((record.labels.get("version", ""), record) for record in records)
+    numbered = {int(version): record for version, record in versions if version.isdecimal() and len(version) < 19}
+    revisions: list[ReleaseRevision] = []
+    for number, record in sorted(numbered.items(), reverse=True):
+        replaced = revisions[-1].created if revisions else None
+        revisions.append(ReleaseRevision(number, record, replaced))
+    return revisions
+
+
+def is_member(metadata: Metadata, release: str, home: str) -> bool:
+    """`home` is empty for a release in any namespace. A Deployment copies its annotations to its ReplicaSets."""
+    marks = metadata.annotations
+    is_at_home = home in ("", metadata.namespace, marks.release_namespace)
+    return marks.release == release and is_at_home and not any(each.controller for each in metadata.owner_references)
+
+
+def hooks_among(candidates: Iterable[Metadata], release: str, latest: ReleaseRevision | None) -> list[Metadata]:
+    """Those of its latest install or upgrade. Helm does not mark them, and leaves earlier ones where they are."""
+    hooks = sorted((each for each in candidates if _is_a_hook_of(each, release)), key=lambda hook: hook.created)
+    if latest:
+        return [hook for hook in hooks if hook.created >= latest.created]
+    # A chart that keeps the hooks of each upgrade ends their names with a number or a hash.
+    newest = {hook.name.rpartition("-")[0] if _is_numbered(hook) else hook.name: hook for hook in hooks}
+    return list(newest.values())
+
+
+def made_during(revision: ReleaseRevision, histories: Sequence[History]) -> list[tuple[History, Revision]]:
+    """The workloads' revisions. One that is used again keeps its first age, and so is not among them."""
+    return [
+        (history, made) for history in histories for made in history.revisions[::-1] if revision.covers(made.created)
+    ]
+
+
+def revision_to_go_back_to(
+    undone: Undone, revisions: Sequence[ReleaseRevision], bad: ReleaseRevision
+) -> ReleaseRevision | None:
+    """Helm says "superseded" of a bad revision as of a good one. So this goes by the template that each deployed."""
+    earlier = (each for each in revisions if each.number < bad.number and each.status in _HAVE_BEEN_DEPLOYED)
+    return next((each for each in earlier if undone.is_as_deployed_by(each)), None)
+
+
+def replaced_by_helm_at(target: Revision, history: History) -> datetime | None:
+    """When Helm put another template in the place of `target`. None if someone else did."""
+    by_helm = written_by_helm_at(history.workload)
+    replaced = history.replaced_at(target) or by_helm
+    if not (by_helm and replaced) or replaced <= by_helm:
+        return replaced
+    others = (each for each in _writers(history.workload) if each.get("manager") != _HELM and _has_a_template(each))
+    return None if any((parse_time(each.get("time")) or by_helm) >= by_helm for each in others) else replaced
+
+
+def written_by_helm_at(document: Document) -> datetime | None:
+    times = (parse_time(each.get("time")) for each in _writers(document) if each.get("manager") == _HELM)
+    return max(filter(None, times), default=None)
+
+
+def _writers(document: Document) -> list[Document]:
+    return writers_of_content(document["metadata"].get("managedFields"))
+
+
+def _has_a_template(manager: Document) -> bool:
+    return "f:template" in mapping(mapping(manager.get("fieldsV1")).get("f:spec"))
+
+
+def _is_a_hook_of(metadata: Metadata, release: str) -> bool:
+    moments = tuple(metadata.annotations.hook.replace(",", " ").split())
+    if not moments or is_no_part_of_a_deploy(Target(hooks=moments)) or metadata.owner_references:
+        return False
+    named = next(filter(None, map(metadata.labels.get, _LABELS_OF_A_RELEASE)), None)
+    return named == release if named else metadata.name.startswith(f"{release}-")
+
+
+def _is_numbered(hook: Metadata) -> bool:
+    return any(map(str.isdecimal, hook.name.rpartition("-")[2]))
