@@ -1,13 +1,18 @@
-"""`make trials` runs 200 fresh seeds. `make trials ARGS="--first 7 --count 1"` runs one of them again."""
+"""`make trials` runs 200 deploys and 100 rollbacks from fresh seeds.
+
+`ARGS="--first 7 --count 1 --rollbacks 0"` runs one deploy again, and `--count 0 --rollbacks 1` one rollback.
+"""
 
 import argparse
 import random
 import statistics
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 from tests.support.kube import connect
+from tests.trials.rollbacks import RollbackTrial, rollback_scenes
 from tests.trials.scenes import scene_of
 from tests.trials.trial import TOOLS, run_trials
 
@@ -36,21 +41,50 @@ def line_of(outcome):
     return " | ".join([*cells, str(outcome.scene)])
 
 
+def row_of_rollbacks(deployer, rollbacks):
+    own = [each for each in rollbacks if each.scene.deployer == deployer]
+    promised, doubted = [each for each in own if each.is_promised], [each for each in own if each.is_doubted]
+    commands = [each.command_works for each in own if each.command_works is not None]
+    cells = [
+        deployer,
+        f"{sum(each.works for each in promised)} of {len(promised)}",
+        f"{sum(each.works for each in doubted)} of {len(doubted)}",
+        f"{sum(commands)} of {len(commands)}" if commands else "",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def line_of_rollback(rollback):
+    said = "ready again" if rollback.is_promised else "doubted" if rollback.is_doubted else "silent"
+    truth = f"{'works' if rollback.works else 'fails'}{' WRONG' if rollback.is_wrong else ''}"
+    return f"{rollback.scene.seed} rollback {truth} | kdtui {said} | {rollback.scene}"
+
+
 parser = argparse.ArgumentParser(prog="make trials")
 parser.add_argument("--first", type=int, default=random.randrange(10**6), help="the first seed; default: a fresh one")
-parser.add_argument("--count", type=int, default=200)
+parser.add_argument("--count", type=int, default=200, help="of deploys")
+parser.add_argument("--rollbacks", type=int, default=100)
 parser.add_argument("--at-once", type=int, default=30)
 parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for each trial's manifests and what its tools printed")
 arguments = parser.parse_args()
 scenes = [scene_of(seed) for seed in range(arguments.first, arguments.first + arguments.count)]
-outcomes = []
+to_roll_back = list(islice(rollback_scenes(arguments.first + arguments.count), arguments.rollbacks))
+outcomes, rollbacks = [], []
 with connect("local") as cluster, tempfile.TemporaryDirectory() as scratch:
-    for outcome in run_trials(cluster, scenes, (arguments.keep or Path(scratch)).resolve(), arguments.at_once):
+    folder = (arguments.keep or Path(scratch)).resolve()
+    for outcome in run_trials(cluster, scenes, folder, arguments.at_once):
         outcomes.append(outcome)
         print(line_of(outcome), flush=True)
         if outcome.is_wrong():
             print(outcome.verdicts["kdtui"].output, flush=True)
+    for rollback in run_trials(cluster, to_roll_back, folder, arguments.at_once, RollbackTrial):
+        rollbacks.append(rollback)
+        print(line_of_rollback(rollback), flush=True)
+        if rollback.is_wrong:
+            print(rollback.output, flush=True)
 print("\n| Tool | False reds | False greens | Seconds to a true green | Seconds to a true red |\n|---|---|---|---|---|")
 print("\n".join(row_of(tool, outcomes) for tool in TOOLS))
 print("\nSeconds are the median and the 90th percentile.")
-sys.exit(any(outcome.is_wrong() for outcome in outcomes))
+print("\n| Deployer | Works, if called ready again | Works, if not | helm rollback works |\n|---|---|---|---|")
+print("\n".join(row_of_rollbacks(deployer, rollbacks) for deployer in ("kdtui", "kubectl", "helm")))
+sys.exit(any(outcome.is_wrong() for outcome in outcomes) or any(rollback.is_wrong for rollback in rollbacks))

@@ -92,6 +92,7 @@ class Scene:
     quota: int | None = None  # How many pods it allows beyond those that stay.
     fault: str = ""
     outage: str = ""  # The fault that the application has before the deploy.
+    settings: str = ""  # In a trial of a rollback: one of `rollbacks.SETTINGS`.
 
     @property
     def servers(self):
@@ -112,6 +113,7 @@ class Scene:
             *([f"quota +{self.quota}"] if self.quota is not None else []),
             *([f"{web.without_database} for a {self.database.kind}"] if self.database else []),
             *([f"after {self.outage}"] if self.outage else []),
+            *([f"settings {self.settings}"] if self.settings else []),
             *(["migration"] if self.migration is not None else []),
         ]
         return f"{', '.join(traits)}: {self.fault or 'no fault'}"
@@ -123,6 +125,8 @@ def scene_of(seed):
     has_database = fault in (*_OF_THE_DATABASE, "wrong host") or chance.random() < 0.4
     change = chance.choice(["install", "image", "image", "settings", *([] if fault else ["mend"])])
     web = _server(chance, "web", "" if fault in _OF_THE_DATABASE else fault)
+    if (fault, web["kind"]) == ("no such node", "DaemonSet"):  # That is how a DaemonSet is switched off on purpose.
+        fault = web["fault"] = "too large"
     database = None
     if has_database:
         web |= {"without_database": chance.choice(["exits", "exits", "waits", "waits in init"])}

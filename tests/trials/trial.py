@@ -15,7 +15,7 @@ from tests.trials.scenes import WORKLOAD_KINDS, Scene
 from tests.trials.truth import Client
 
 TOOLS = ("kdtui", "kubectl rollout status", "helm --wait")
-_HELM = LOCAL_KUBECTL.with_name("helm")
+HELM = LOCAL_KUBECTL.with_name("helm")
 _SECONDS_TO_WRITE = 90
 
 
@@ -64,8 +64,7 @@ class Trial:
         """Brings the first version up, or into the outage that the deploy is to end."""
         scene = self._scene
         self._write(1)
-        deployer = self._helm() if scene.deployer == "helm" else self._apply()
-        succeeded, _, output = self._call(deployer)
+        succeeded, _, output = self._call(self._deployer())
         assert succeeded, output
         if scene.change == "mend" or scene.outage:
             until(self._is_down, seconds=scene.seconds)
@@ -75,22 +74,21 @@ class Trial:
             assert served, f"The first version of {server.name} did not come up in trial {scene.seed}."
 
     def _deploy(self):
-        """The deployer waits as it does by itself. The other tools begin as soon as it has written the objects."""
+        """The tools begin to wait as soon as the deployer has written the objects."""
         scene = self._scene
         documents = self._write(2)
-        helm = [*self._helm(), "--wait", "--wait-for-jobs", self._timeout]
-        watched = ["--release", RELEASE] if scene.deployer == "helm" else ["-f", self._manifests]
-        kdtui = [*self._apply(), "--wait"] if scene.deployer == "kdtui" else [KDTUI, "wait", *watched]
+        # With a record of its own, or kdtui would go by what this Helm has made of the deploy.
+        helm = ["env", "HELM_DRIVER=configmap", *self._helm(), "--wait", "--wait-for-jobs", self._timeout]
         workloads = [
             f"{each['kind']}/{each['metadata']['name']}" for each in documents if each["kind"] in WORKLOAD_KINDS
         ]
         kubectl = [[LOCAL_KUBECTL, "rollout", "status", workload, self._timeout] for workload in workloads]
-        commands = dict(zip(TOOLS, ([[*kdtui, self._timeout]], kubectl, [helm]), strict=True))
-        first = {"kdtui": TOOLS[0], "helm": TOOLS[2]}.get(scene.deployer)
+        commands = dict(zip(TOOLS, ([self._kdtui()], kubectl, [helm]), strict=True))
+        first = TOOLS[0] if scene.deployer == "kdtui" else None
         with ThreadPoolExecutor(len(TOOLS)) as pool:
             waits = {first: pool.submit(self._call, *commands[first])} if first else {}
             if not first:
-                self._call(self._apply())
+                self._call(self._deployer())
             until(lambda: all(map(self._is_written, documents)), seconds=_SECONDS_TO_WRITE)
             written = time.time()
             waits |= {tool: pool.submit(self._call, *commands[tool]) for tool in TOOLS if tool != first}
@@ -111,15 +109,27 @@ class Trial:
         return self._client.is_served(scene.web, version_of(scene.web, scene), deadline)
 
     def _write(self, version):
-        documents = manifests_of(self._scene, version, self._namespace, self._folder / "shared")
+        documents = self._documents(version)
         self._manifests.write_text("".join(f"---\n{json.dumps(document, indent=1)}\n" for document in documents))
         return documents
 
-    def _apply(self):
+    def _documents(self, version):
+        return manifests_of(self._scene, version, self._namespace, self._folder / "shared")
+
+    def _deployer(self):
+        if self._scene.deployer == "helm":
+            return self._helm()
         return [KDTUI if self._scene.deployer == "kdtui" else LOCAL_KUBECTL, "apply", "-f", self._manifests]
 
+    def _kdtui(self):
+        """Where it is the deployer, it applies and waits in one command."""
+        if self._scene.deployer == "kdtui":
+            return [*self._deployer(), "--wait", self._timeout]
+        watched = ["--release", RELEASE] if self._scene.deployer == "helm" else ["-f", self._manifests]
+        return [KDTUI, "wait", *watched, self._timeout]
+
     def _helm(self):
-        return [_HELM, "upgrade", "--install", RELEASE, self._folder / "chart"]
+        return [HELM, "upgrade", "--install", RELEASE, self._folder / "chart"]
 
     def _call(self, *commands):
         """Runs them until one fails. Gives whether none did, when the last ended, and what it printed."""
@@ -143,12 +153,12 @@ class Trial:
         return any(status["restartCount"] >= 3 or "ImagePull" in str(status["state"]) for status in statuses)
 
 
-def run_trials(cluster, scenes, folder, at_once):
+def run_trials(cluster, scenes, folder, at_once, trial=Trial):
     """Gives the outcomes in the order of the scenes. The first few begin one by one, so as not to stall the node."""
     with ThreadPoolExecutor(at_once) as pool:
 
         def run(place, scene):
             time.sleep(3 * place if place < at_once else 0)
-            return Trial(cluster, scene, folder).run()
+            return trial(cluster, scene, folder).run()
 
         yield from pool.map(run, range(len(scenes)), scenes)

@@ -31,7 +31,7 @@ class Client:
         words = body.decode().split()
         return Answer(int(words[0]), words[1], int(words[2])) if status == 200 and len(words) == 3 else None
 
-    def is_served(self, server, version, until, *, lasting=True, without=()):
+    def is_served(self, server, version, until, *, lasting=True, without=(), not_before=0):
         """The runs that answer, once all replicas give that version and nothing else has answered for a while.
 
         They must have begun by `until`. With `lasting`, each must have outlived what its probes could do to it.
@@ -41,7 +41,7 @@ class Client:
         while time.time() < until or (len(runs) == server.replicas and since < until):
             answer = self.ask(server.name)
             failures = 0 if answer else failures + 1
-            is_wrong = answer and (answer.version != version or answer.run in without)
+            is_wrong = answer and (answer.version != version or answer.run in without or answer.began < not_before)
             if answer and not is_wrong:
                 runs.add(answer.run)
             if is_wrong or failures >= _FEWEST_FAILURES or len(runs) > server.replicas:
@@ -58,3 +58,9 @@ class Client:
         gone = min(runs)
         self._api("DELETE", f"{self._path}/pods/{gone[0]}?gracePeriodSeconds=1")
         return bool(self.is_served(server, version, until, lasting=False, without={gone}))
+
+    def is_served_by_new_pods(self, server, version, until):
+        """By pods that take the place of all that there are."""
+        now = int(time.time())
+        self._api("DELETE", f"{self._path}/pods?labelSelector=app%3D{server.name}&gracePeriodSeconds=1")
+        return bool(self.is_served(server, version, until, lasting=False, not_before=now))

@@ -1,0 +1,88 @@
+"""Deploys a fault over a version that works, has kdtui roll it back, and finds out what a pod made afresh serves."""
+
+import itertools
+import json
+import random
+import re
+import subprocess
+import time
+from dataclasses import dataclass, replace
+
+from tests.trials.manifests import VERSION
+from tests.trials.scenes import Scene, scene_of
+from tests.trials.trial import HELM, Trial
+
+SETTINGS = ("untouched", "changed", "changed in a Secret", "generated", "generated and pruned")
+_REFUSAL = re.compile(r"web is not rolled back|Nothing is rolled back|keeps no revision to go back to|stays: \w+/web")
+_HELM_ROLLBACK = re.compile(r"helm (rollback \S+ \d+)")
+
+
+def rollback_scenes(first):
+    """From that seed on, those with a fault and a version that worked before it. Each third has a bad setting."""
+    for scene in map(scene_of, itertools.count(first)):
+        if not scene.fault or scene.change == "install" or scene.outage:
+            continue
+        chance = random.Random(scene.seed)
+        settings = chance.choice(SETTINGS)
+        if settings != "untouched" and not scene.database and scene.quota is None and chance.random() < 0.5:
+            scene = replace(scene, fault="bad setting", web=replace(scene.web, fault="bad setting"))
+        yield replace(
+            scene, settings="changed" if (scene.fault, settings) == ("bad setting", "untouched") else settings
+        )
+
+
+@dataclass(frozen=True)
+class Rollback:
+    scene: Scene
+    is_promised: bool  # kdtui has said that the application is ready again.
+    is_doubted: bool  # It has said that it is not, or that a new pod may not be.
+    works: bool  # Pods that were made afresh serve the old version, with the old settings.
+    command_works: bool | None  # The same after the `helm rollback` that kdtui gave. None if there was none.
+    output: str
+
+    @property
+    def is_wrong(self):
+        is_unspoken = not self.works and not self.is_doubted
+        return is_unspoken or self.command_works is False
+
+
+class RollbackTrial(Trial):
+    def _deploy(self):
+        scene = self._scene
+        self._write(2)
+        if scene.deployer != "kdtui":
+            self._call(self._deployer())
+        if scene.settings == "generated and pruned":  # Helm has done that by now.
+            self._api.request("DELETE", f"/api/v1/namespaces/{self._namespace}/configmaps/settings-1")
+        command = [*self._kdtui(), "--rollback", "-o", "json", "-n", self._namespace]
+        done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        (self._folder / "output").write_text(done.stderr)
+        web = next((each for each in json.loads(done.stdout)["rolledBack"] if each["name"] == "web"), None)
+        is_promised = "/web is ready again." in done.stderr
+        is_doubted = bool(web["doubts"] or not web["ready"]) if web else bool(_REFUSAL.search(done.stderr))
+        works = (web is not None or not is_doubted) and self._serves_the_old_version()
+        command_works = None
+        if scene.deployer == "helm" and (given := _HELM_ROLLBACK.findall(done.stderr)):
+            command_works = self._call([HELM, *given[-1].split()])[0] and self._serves_the_old_version()
+        return Rollback(scene, is_promised, is_doubted and not is_promised, works, command_works, done.stderr)
+
+    def _serves_the_old_version(self):
+        return self._client.is_served_by_new_pods(self._scene.web, 1, time.time() + self._scene.seconds)
+
+    def _documents(self, version):
+        """A pod adds the edition of its settings to the version that it answers with."""
+        how = self._scene.settings
+        documents = super()._documents(version)
+        settings = next(each for each in documents if each["kind"] == "ConfigMap")
+        settings["data"]["EDITION"] = "0" if version == 1 or how == "untouched" else "10"
+        del settings["metadata"]["annotations"][VERSION]
+        text = json.dumps(documents)
+        edition = "$(cat /settings/EDITION)" if self._scene.web.settings_as == "files" else "$EDITION"
+        web = next(each for each in documents if each["metadata"]["name"] == "web" and "template" in each["spec"])
+        text = text.replace(json.dumps(web), json.dumps(web).replace("$VERSION ", f"$((VERSION + {edition})) "))
+        if how == "changed in a Secret":
+            text = text.replace('"configMap": {"name"', '"secret": {"secretName"').replace('"data"', '"stringData"')
+            text = text.replace('"configMap', '"secret').replace('"ConfigMap"', '"Secret"')
+        if how.startswith("generated"):
+            text = text.replace('"name": "settings"', f'"name": "settings-{version}"')
+        return json.loads(text)
