@@ -15,7 +15,7 @@ from kdtui.model.documents import for_display
 from kdtui.model.errors import did_you_mean
 from kdtui.model.health.lookup import Unknown
 from kdtui.model.kubernetes.json_values import Document
-from kdtui.model.kubernetes.kinds import EVENT, NAMESPACE, NODE, POD, Kind
+from kdtui.model.kubernetes.kinds import EVENT, HELM_RELEASE, NAMESPACE, NODE, POD, Kind
 from kdtui.model.kubernetes.objects import (
     ENDPOINT_SLICE,
     SERVICE_LABEL,
@@ -27,6 +27,7 @@ from kdtui.model.kubernetes.objects import (
     Resource,
 )
 from kdtui.model.kubernetes.pod import Pod, Run
+from kdtui.model.rollouts.releases import as_a_document
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.tree import SpecStatus
 
@@ -61,7 +62,10 @@ class Inspector:
         return reconciler.runtime.clock()
 
     async def document(self, context: str | None, ref: Ref) -> Document:
-        """The object as it is now, without a Secret's values."""
+        """The object as it is now, without a Secret's values. For a release, it is what Helm's record tells."""
+        if ref.is_a(HELM_RELEASE):
+            reconciler = await self._connections.open(context)
+            return as_a_document(ref, await reconciler.deployers.release(ref.name, ref.namespace))
         kind = await self.kind(context, f"{ref.kind}.{ref.group}" if ref.api_version else ref.kind)
         cluster = await self._cluster(context)
         document = await despite_throttling(cluster.read, query_for(kind, ref.namespace), ref.name)

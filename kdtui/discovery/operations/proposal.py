@@ -15,6 +15,8 @@ from kdtui.model.operations.steps import Step
 from kdtui.model.rollouts.history import Revision
 from kdtui.model.verdict import Deployer
 
+_MOST_DOUBTS = 2
+
 
 class Proposal(Struct, frozen=True):
     context: str
@@ -33,7 +35,9 @@ class Proposal(Struct, frozen=True):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        doubts = (doubt.text for doubt in self.doubts if doubt.weight is not Weight.UNCHECKED)
+        doubts = [doubt.text for doubt in self.doubts if doubt.weight is not Weight.UNCHECKED]
+        if len(doubts) > _MOST_DOUBTS:  # The question must fit on a small screen.
+            doubts[_MOST_DOUBTS - 1 :] = [f"So were {len(doubts) - _MOST_DOUBTS + 1} more objects."]
         return *self.step.cautions, *doubts, *self.about_its_deployer
 
     @property

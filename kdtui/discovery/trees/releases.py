@@ -75,7 +75,8 @@ class Releases:
         has_listed = all(informer.settled.is_set() for informer in (*informers, *of_hooks, records))
         if has_listed and any(informer.listed for informer in informers):
             self._follow(scan, name, home, [subject.metadata for _, subject in members], latest.values())
-        hooks = [hook for informer in of_hooks for hook in _hooks(informer, name, latest)] if has_listed else []
+        is_installed = has_listed and bool(members or latest)  # An uninstall leaves the hooks behind.
+        hooks = [hook for informer in of_hooks for hook in _hooks(informer, name, latest)] if is_installed else []
         found = [*((kind, subject.ref(kind)) for kind, subject in members), *hooks]
         itself = Ref(kind=kinds.HELM_RELEASE.name, namespace=home, name=name)
         deployments = informers[_ALWAYS_WATCHED.index(kinds.DEPLOYMENT)]

@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from kdtui.model.kubernetes.json_values import Document, mapping
-from kdtui.model.kubernetes.objects import Metadata, writers_of_content
+from kdtui.model.kubernetes.objects import Metadata, Ref, writers_of_content
 from kdtui.model.rollouts.history import History, Revision
 from kdtui.model.spec import Target, is_no_part_of_a_deploy
-from kdtui.model.time import parse_time
+from kdtui.model.time import parse_time, rfc3339
 
 _HELM = "helm"  # Its name in `managedFields`.
 _HAVE_BEEN_DEPLOYED = ("deployed", "superseded")
@@ -63,6 +63,16 @@ def release_revisions(records: Iterable[Metadata]) -> list[ReleaseRevision]:
         replaced = revisions[-1].created if revisions else None
         revisions.append(ReleaseRevision(number, record, replaced))
     return revisions
+
+
+def as_a_document(release: Ref, revisions: Sequence[ReleaseRevision]) -> Document:
+    """For the viewers of an object."""
+    history = [{"revision": each.number, "status": each.status, "created": rfc3339(each.created)} for each in revisions]
+    return {
+        "kind": release.kind,
+        "metadata": {"name": release.name, "namespace": release.namespace},
+        "history": history,
+    }
 
 
 def is_member(metadata: Metadata, release: str, home: str) -> bool:

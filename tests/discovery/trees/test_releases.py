@@ -88,6 +88,7 @@ async def test_its_status_is_helms_and_is_followed_without_a_secret_being_read(w
 
 @pytest.mark.parametrize("may_list_secrets", [True, False])
 async def test_only_the_hooks_of_its_latest_upgrade_are_part_of_it(world, shop, may_list_secrets):
+    shop.create(kinds.SERVICE, "web", metadata=of_release("shop"))
     record(shop, 2, "deployed", age=60)
     hook(shop, "migrate-1", 600, release="shop")
     hook(shop, "migrate-2", 30, release="shop")
@@ -131,3 +132,17 @@ async def test_it_has_its_objects_in_other_namespaces_or_says_that_it_could_not_
         if may_look_everywhere
         else (["Service/web"], ["Other namespaces were not searched for objects of Helm release shop"])
     )
+
+
+async def test_the_hooks_that_an_uninstall_leaves_are_no_release(world, shop):
+    hook(shop, "shop-migrate", 60)
+    await world.watch(SHOP)
+    assert "no object of Helm release shop" in cause_of(world.status().verdict)
+
+
+async def test_its_row_opens_as_its_history(world, shop):
+    record(shop, 1, "superseded", age=60)
+    record(shop, 2, "failed")
+    await world.watch(SHOP)
+    document = await world.engine.inspector.document(None, world.status().roots[0].ref)
+    assert [(each["revision"], each["status"]) for each in document["history"]] == [(2, "failed"), (1, "superseded")]
