@@ -85,6 +85,19 @@ def test_an_apply_that_only_removes_a_key_which_the_next_pod_needs_fails_and_is_
     assert kube.get("configmap/settings")["data"] == {"MODE": "good"}
 
 
+def test_what_the_apply_made_keeps_the_key_that_it_needs_and_a_suspended_cron_job_stays_so(kube):
+    assert deploy(kube, *application(kube, "good"))[0].returncode == 0
+    *documents, report = application(kube, "bad")
+    report["spec"]["suspend"] = True
+    variable = {"name": "NEW", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "bad"}}}
+    mailer = kube.workload("Deployment", "mailer", [kube.container("sleep 999", env=[variable])])
+    done, _ = deploy(kube, *documents, report, mailer, flags=["--rollback"])
+    assert "Deployment/mailer shares the configuration" in done.stderr
+    assert kube.get("configmap/settings")["data"] == {"MODE": "good", "good": "1", "bad": "1"}
+    spec = kube.get("cronjob/report")["spec"]
+    assert (spec["suspend"], "echo good" in str(spec["jobTemplate"])) == (True, True)
+
+
 def test_a_wait_for_manifests_that_nobody_applies_times_out_and_rolls_nothing_back(kube):
     kube.apply(*application(kube, "old"))
     kube.apply(*application(kube, "good"))

@@ -28,7 +28,7 @@ _AT_ONCE = 8
 
 def run(arguments: Namespace) -> int:
     options = session_options(arguments)
-    if not (options.targets or arguments.filename):
+    if not (options.targets or arguments.filename or arguments.replay):
         raise InputError("Say whose history, as in: kdtui history deploy/web")
     return run_headless(options, lambda session: _print(session, arguments.output))
 

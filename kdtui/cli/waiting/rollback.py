@@ -13,6 +13,7 @@ from kdtui.discovery.operations.proposal import Proposal
 from kdtui.discovery.operations.writer import Unconfirmed
 from kdtui.discovery.waiter import Choice, Result, Terms, Unready
 from kdtui.model.errors import KdtuiError
+from kdtui.model.health.wording import step_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref, ref_to
 from kdtui.model.operations.applied import Applied, Outcome
@@ -64,13 +65,18 @@ class Rollbacks:
             self._report.notice(f"The rest of the deploy has not failed, and stays: {joined(staying)}.")
         async with self._engine.interruption.cuts_short():
             for failed in beyond_reach[:1]:
-                way = await way_to_undo(self._engine, failed.context, failed.root.ref)
-                self._report.notice(
-                    f"{self._name(failed.root.ref)} has failed, and keeps no revision to go back to.\n{way}"
-                )
+                await self._tell_of_its_way_back(failed)
             if self._taken_back:
                 restored = list(filter(None, self._restored.values()))
                 await follow(self._engine, self._terms, self._taken_back, restored, self._report)
+
+    async def _tell_of_its_way_back(self, failed: Unready) -> None:
+        ref, fault = failed.root.ref, failed.root.verdict.diagnosis
+        if ref.is_a(kinds.HELM_RELEASE) and fault and fault.step:
+            self._report.notice(f"{ref} has failed, and only Helm can take it back.\n{step_words(fault.step)}")
+        else:
+            way = await way_to_undo(self._engine, failed.context, ref)
+            self._report.notice(f"{self._name(ref)} has failed, and keeps no revision to go back to.\n{way}")
 
     def _new_revisions_that_stay(self) -> list[str]:
         roots = ((status.context, root) for status in self._engine.statuses() for root in status.roots)
@@ -154,7 +160,12 @@ class Rollbacks:
         proposals = []
         for sharer in group.sharers:
             root = roots.get(sharer.ref.uid)
-            if not (root and _is_a_workload(root)) or (context, root.ref) in self._decided:
+            may_go_back = root is not None and _is_a_workload(root)
+            if (
+                not root
+                or (context, root.ref) in self._decided
+                or not (may_go_back or sharer.outcome is Outcome.CREATED)
+            ):
                 continue
             self._decided.add((context, root.ref))
             stays = (
@@ -162,7 +173,7 @@ class Rollbacks:
             )
             try:
                 if why := self._why_it_stays(context, root):
-                    self._report.notice(f"{stays}: {why}.")
+                    self._report.notice(f"{stays}: {why}. Its next pod reads the earlier values.")
                 else:
                     proposals.append((root, await self._propose(context, root, group)))
             except KdtuiError as error:
@@ -180,8 +191,9 @@ class Rollbacks:
             return
         self._report.restored.append(applied.ref)
         keys = f": {joined(list(restored.edit.keys.values()))}" if restored.edit and restored.edit.keys else ""
+        what = "It goes" if applied.edit else "The template of its Jobs goes"
         self._report.notice(
-            printable(f"{self._name(applied.ref)}: It goes back to what it was before this apply{keys}.")
+            printable(f"{self._name(applied.ref)}: {what} back to what it was before this apply{keys}.")
         )
 
     async def _perform(self, context: str, root: TreeNode, proposal: Proposal | None, group: Group) -> None:
@@ -297,6 +309,6 @@ def _suspect_of(root: TreeNode) -> Ref | None:
 
 def _keeps_no_revisions(root: TreeNode) -> bool:
     """And has a fault of its own, which a change to it may have caused. A Job or a pod has run, and that stays so."""
-    has_run = root.ref.is_a(kinds.JOB, kinds.POD, kinds.HELM_RELEASE)
+    has_run = root.ref.is_a(kinds.JOB, kinds.POD)
     fault = root.own_diagnosis
     return bool(fault and root.entry.object) and not (has_run or _is_a_workload(root))

@@ -22,7 +22,7 @@ from kdtui.cluster.recording.index import ClusterIndex
 from kdtui.cluster.recording.lines import log_of
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes.json_values import Document
-from kdtui.model.kubernetes.kinds import EVENT, POD
+from kdtui.model.kubernetes.kinds import CONFIG_MAP, EVENT, POD
 from kdtui.model.kubernetes.objects import Object, Ref
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.time import sleep
@@ -147,7 +147,10 @@ class ReplayedCluster(MemoryCluster):
         is_listed = listing is not None and listing.time <= self._clock.seconds
         reads = self._index.reads.get((query.kind.group, query.kind.name, query.namespace, name), [])
         has_it_whole = is_listed and listing is not None and not listing.metadata_only
-        if has_it_whole or (is_listed and not reads):
+        needs_its_data = query.kind == CONFIG_MAP and not query.is_metadata_only
+        if needs_its_data:  # One that was read as metadata would seem to have no keys.
+            reads = [read for read in reads if isinstance(read, records.Absence) or not read.metadata_only]
+        if has_it_whole or (is_listed and not reads and not needs_its_data):
             return await super().read(query, name)
         if not reads:
             raise NotSaved(f"The recording does not have {query.kind.name}/{name}.")

@@ -34,6 +34,7 @@ from kdtui.model.operations.preparing import (
     why_skipped,
     why_unfit,
 )
+from kdtui.model.operations.rollback import undo_of_a_cron_job
 from kdtui.model.rollouts.settings import edit_between, settings_of
 
 _AT_ONCE = 8
@@ -232,8 +233,12 @@ def _result(kind: Kind, ref: Ref, manifest: Document, receipt: Receipt) -> Appli
         outcome = Outcome.CREATED
     template = template_of(after.get("spec"))
     template_before = template_of(before.get("spec")) if before else None
-    is_changed = outcome is Outcome.CONFIGURED
     is_configuration = kind in kinds.CONFIGURATION
+    undo = None
+    if before and is_configuration and outcome is Outcome.CONFIGURED:
+        undo = Undo(before, after)
+    elif before and kind == kinds.CRON_JOB and template_before != template:
+        undo = undo_of_a_cron_job(before, after)
     return Applied(
         replace(ref, uid=after["metadata"].get("uid", "")),
         outcome,
@@ -246,7 +251,7 @@ def _result(kind: Kind, ref: Ref, manifest: Document, receipt: Receipt) -> Appli
         keys=frozenset(settings_of(kind, after)) if is_configuration else None,
         fingerprint=fingerprint(before, manifest),
         edit=edit_between(kind, before, after) if before and is_configuration else None,
-        undo=Undo(before, after) if before and is_changed and (is_configuration or kind == kinds.CRON_JOB) else None,
+        undo=undo,
     )
 
 

@@ -39,9 +39,11 @@ async def propose_a_rollback(reconciler: "Reconciler", ref: Ref, request: steps.
     target = rollback.revision_to_restore(history, request)
     named = await asyncio.gather(*(_find(reconciler, need, ref, request) for need in doubts.all_that_is_named(target)))
     left = doubts.doubts_about(history, target, named, restores=bool(request.restored))
-    staying = {doubt.written for doubt in left}
+    staying = {doubt.written for doubt in left if doubt.written}
     configured = min(filter(None, (each.written_by_helm for each in named if each.ref in staying)), default=None)
-    deployer = await reconciler.deployers.undoing(history, target, configured)
+    deployer = await reconciler.deployers.undoing(
+        history, target, doubts_configuration=bool(staying), configured=configured
+    )
     lacks = doubts.lacks(target, named)
     if lacks and request.failed:
         way_back = step_words(deployer.way_back) if deployer and deployer.way_back else "Apply the earlier manifests."
@@ -72,7 +74,7 @@ async def propose_a_rollback(reconciler: "Reconciler", ref: Ref, request: steps.
 async def _find(reconciler: "Reconciler", need: Need, workload: Ref, request: steps.Rollback) -> Found:
     ref = ref_to(need.kind, workload.namespace, need.name)
     document = request.restored.get(ref.identity)
-    has_content = document is not None or need.kind == kinds.CONFIG_MAP
+    has_content = document is not None or need.kind == kinds.CONFIG_MAP or bool(need.required_keys)
     edits = () if document else reconciler.edits_of(need.kind, ref)
     try:
         query = Query(need.kind, ref.namespace, Resource if has_content else Object)
@@ -90,6 +92,7 @@ async def _find(reconciler: "Reconciler", need: Need, workload: Ref, request: st
         exists=True,
         keys=frozenset(settings_of(need.kind, document)) if has_content else None,
         written_by_helm=by_helm if by_helm and by_helm >= written else None,
+        is_restored=ref.identity in request.restored,
         changes=changes or [Edit(created)],
     )
 

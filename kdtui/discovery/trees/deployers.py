@@ -39,12 +39,14 @@ class Deployers:
     async def of(self, ref: Ref, live: Document) -> Deployer | None:
         return await self._read(ref, live, None)
 
-    async def undoing(self, history: History, target: Revision, configured: datetime | None = None) -> Deployer | None:
+    async def undoing(
+        self, history: History, target: Revision, *, doubts_configuration: bool, configured: datetime | None = None
+    ) -> Deployer | None:
         """With its own way back to `target`. `configured` is when Helm wrote configuration that must go back too."""
         first_write = min(filter(None, [replaced_by_helm_at(target, history), configured]), default=None)
-        return await self._read(
-            history.ref, history.workload, Undone(first_write, history, target) if first_write else None
-        )
+        proven_until = (target.last_start or target.created) if doubts_configuration else None
+        undone = Undone(first_write, history, target, proven_until) if first_write else None
+        return await self._read(history.ref, history.workload, undone)
 
     async def undoing_its_write(self, ref: Ref, live: Document) -> Deployer | None:
         """For an object with no revisions. Helm has a way back only if it was the last to write."""

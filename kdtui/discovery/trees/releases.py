@@ -80,7 +80,7 @@ class Releases:
         found = [*((kind, subject.ref(kind)) for kind, subject in members), *hooks]
         itself = Ref(kind=kinds.HELM_RELEASE.name, namespace=home, name=name)
         deployments = informers[_ALWAYS_WATCHED.index(kinds.DEPLOYMENT)]
-        entries = [_entry_of(name, revision) for revision in latest.values()]
+        entries = [_entry_of(name, revision, records) for revision in latest.values()]
         if deployments.error and not deployments.listed:  # The rest of a release says little without them.
             entries = [Entry(itself, Presence.UNREADABLE, note=str(deployments.error))]
         elif scan.is_behind or not has_listed:
@@ -190,7 +190,10 @@ def _hooks(informer: Informer, name: str, latest: dict[str, ReleaseRevision]) ->
         yield from ((kind, Object(hook).ref(kind)) for hook in hooks)
 
 
-def _entry_of(name: str, revision: ReleaseRevision) -> Entry:
-    status = {"revision": revision.number, "status": revision.status}
-    ref = Ref(kind=kinds.HELM_RELEASE.name, namespace=revision.record.namespace, name=name)
-    return Entry(ref, Presence.WATCHED, Resource(revision.record, status=status))
+def _entry_of(name: str, latest: ReleaseRevision, records: Informer) -> Entry:
+    namespace = latest.record.namespace
+    own = (record.metadata for record in records.store.values() if record.metadata.namespace == namespace)
+    deployed = next((each.number for each in release_revisions(own) if each.status == "deployed"), None)
+    status = {"revision": latest.number, "status": latest.status, "deployed": deployed}
+    ref = Ref(kind=kinds.HELM_RELEASE.name, namespace=namespace, name=name)
+    return Entry(ref, Presence.WATCHED, Resource(latest.record, status=status))

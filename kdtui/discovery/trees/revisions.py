@@ -163,8 +163,7 @@ class Revisions:
             try:
                 async with self._few_at_a_time:
                     history = await self.history(ref)
-                    earlier = history.way_back
-                    deployer = await self._deployers.undoing(history, earlier) if earlier else None
+                    deployer = await self._deployer_of(history)
             except KdtuiError as error:
                 failure: KdtuiError | None = error
             else:
@@ -181,6 +180,11 @@ class Revisions:
             if memory.obstacle is not Obstacle.FAILING:
                 return
             await backoff.pause()
+
+    async def _deployer_of(self, history: History) -> Deployer | None:
+        """A verdict gives Helm's way back only where it suspects configuration."""
+        earlier = history.way_back
+        return await self._deployers.undoing(history, earlier, doubts_configuration=True) if earlier else None
 
     def _note_change(self, history: History, deployer: Deployer | None, memory: _Memory) -> None:
         now = self._runtime.clock()

@@ -53,11 +53,12 @@ def with_what_changed(verdict: Verdict, facts: Facts) -> Verdict:
     return _with_its_configuration(verdict, fault, facts)
 
 
-def hints_about_configuration(facts: PodFacts) -> list[Hint]:
+def hints_about_configuration(fault: Diagnosis, facts: PodFacts) -> list[Hint]:
     """For a pod whose application fails. A workload with revisions knows more, and says it for its pods."""
     if any(owner.ref.is_a(*REVISED) for owner in facts.lookup.owners(facts.entry)):
         return []
-    return [suspect.hint for suspect in _suspects(facts.pod, facts, None, LONG_AGO, names_keys=True)]
+    suspects = _suspects(facts.pod, fault, facts, LONG_AGO)
+    return [replace(each.hint, text=f"{each.hint.text}: {each.keys}") if each.keys else each.hint for each in suspects]
 
 
 def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) -> Verdict:
@@ -71,7 +72,7 @@ def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) ->
         return replace(verdict, diagnosis=replace(fault, step=restart), hints=(*verdict.hints, outdated))
     change = fault.change
     last_good_start = max(_last_good_start(nodes, culprit, facts), (change and change.last_good_start) or LONG_AGO)
-    suspects = _suspects(culprit, facts, change, last_good_start, names_keys=False)
+    suspects = _suspects(culprit, fault, facts, last_good_start)
     if words := [f"{suspect.hint.suspect} {suspect.keys}" for suspect in suspects if suspect.keys]:
         if change and not change.age:
             change = replace(change, words="; ".join([*words, change.words]))
@@ -87,9 +88,7 @@ def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) ->
     return replace(verdict, diagnosis=replace(fault, change=change), hints=(*verdict.hints, *hints))
 
 
-def _suspects(
-    pod: Pod, facts: Facts, change: Difference | None, last_good_start: datetime, *, names_keys: bool
-) -> list[_Suspect]:
+def _suspects(pod: Pod, fault: Diagnosis, facts: Facts, last_good_start: datetime) -> list[_Suspect]:
     """The objects that were written shortly before the pod failed, and on which no pod has run well since."""
     run = _last_crash(pod)
     failed = (run and run.ended_at) or facts.lookup.now
@@ -98,20 +97,15 @@ def _suspects(
     began = (run.started_at if run else pod.running_since) or failed
     suspects = []
     for ref, need, written in facts.configuration():
-        edits = written.changes_to(need)
-        was_replaced = (
-            not edits and written.created is not None and _was_there_before(ref, written.created, facts, change)
-        )
-        if was_replaced and written.created:
-            edits = [Edit(written.created)]
+        edits, how = written.changes_to(need), "changed"
+        if not edits and written.created and _was_there_before(ref, written.created, facts, fault.change):
+            edits, how = [Edit(written.created)], "made anew"
         read_by = began if need.is_read_at_start else failed
         edits = [edit for edit in edits if max(last_good_start, failed - _JUST_BEFORE) < edit.time <= read_by]
         if edits:
-            keys = words_of_keys(edits[::-1], need)
-            how = "made anew" if was_replaced else "changed"
             text = f"{ref} was {how} {brief(failed - edits[0].time)} before its latest failure"
-            hint = Hint(f"{text}: {keys}" if keys and names_keys else text, suspect=ref, changed=edits[0].time)
-            suspects.append(_Suspect(hint, keys))
+            keys = words_of_keys(edits[::-1], need, " ".join(fault.quoted_lines))
+            suspects.append(_Suspect(Hint(text, suspect=ref, changed=edits[0].time), keys))
     return suspects
 
 

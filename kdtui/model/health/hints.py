@@ -35,7 +35,7 @@ def hints_about(verdict: Verdict, facts: PodFacts) -> tuple[Hint, ...]:
         if diagnosis.code in _OF_PROBES and verdict.lasts:
             hints += _probes_an_undeclared_port(diagnosis, facts)
         if diagnosis.code in OF_THE_APPLICATION and not diagnosis.because:
-            hints += hints_about_configuration(facts) or _limited_egress(diagnosis, facts)
+            hints += hints_about_configuration(diagnosis, facts) or _limited_egress(diagnosis, facts)
     elif verdict.health is Health.HEALTHY and not facts.pod.finished:
         hints += _hints_while_well(facts)
     if facts.pod.deleting:

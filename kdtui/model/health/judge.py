@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from kdtui.model.health import jobs, scaling, storage, traffic, workloads
+from kdtui.model.health import jobs, releases, scaling, storage, traffic, workloads
 from kdtui.model.health.changes import with_what_changed
 from kdtui.model.health.custom.judge import is_custom, judge_custom_resource, judge_rollout
-from kdtui.model.health.facts import LONGEST_WAY, SLOW, Facts, PodFacts, worst_child
+from kdtui.model.health.facts import SLOW, Facts, PodFacts, worst_child
 from kdtui.model.health.hints import hints_about
 from kdtui.model.health.lookup import Lookup
 from kdtui.model.health.next_steps import with_next_step
@@ -21,7 +21,7 @@ from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.rollouts.revisions import ranked
 from kdtui.model.spec import Target, is_no_part_of_a_deploy
 from kdtui.model.tree import Entry, Presence, TreeNode
-from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Code, Diagnosis, Health, Hint, Rest, Step, Verdict
+from kdtui.model.verdict import HEALTHY, PROGRESSING, UNKNOWN, Code, Diagnosis, Health, Hint, Rest, Verdict
 
 
 def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), declared: Target | None = None) -> TreeNode:
@@ -41,6 +41,8 @@ def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), decla
 def status_of(entry: Entry, now: datetime) -> Status:
     if entry.presence in (Presence.DELETED, Presence.MISSING):
         return NOT_FOUND
+    if entry.object and entry.ref.is_a(kinds.HELM_RELEASE):
+        return releases.status_of(entry.resource)
     if isinstance(entry.object, Resource | Pod):
         return kstatus(entry.ref, entry.object, now)
     if entry.object and entry.ref.is_a(*kinds.CONFIGURATION):  # Their rules need only the metadata.
@@ -117,20 +119,6 @@ def _judge_api_service(facts: Facts) -> Verdict:
     return facts.awaiting(Code.UNAVAILABLE, available.says or "it is not available yet", is_lasting=True)
 
 
-def _judge_release(facts: Facts) -> Verdict:
-    """By Helm's own record. An upgrade that has stopped at a hook leaves every object of the release well."""
-    facts.lookup.rely_on(Entry(facts.resource.ref(kinds.SECRET), Presence.WATCHED))
-    number, status = facts.resource.get("status.revision"), str(facts.resource.get("status.status"))
-    history = ("helm", "history", facts.ref.name, "-n", facts.ref.namespace)
-    symptom = f"Helm has recorded its revision {number} as {status}"
-    if status == "failed":
-        return facts.failing(Code.RELEASE_FAILED, symptom, is_final=True, step=Step("See what Helm said", history))
-    if status.startswith("pending") or status == "uninstalling":
-        step = Step("Wait for Helm. If it has been stopped, roll back to the revision that is deployed", history)
-        return facts.lasting_from(facts.entry.metadata.created + LONGEST_WAY, Code.RECONCILING, symptom, step=step)
-    return HEALTHY
-
-
 def _with_hints_about_a_pod(verdict: Verdict, facts: Facts) -> Verdict:
     """Pods are not always in view, so their workload repeats the hints of one. The pod at fault goes first."""
     is_spoken_for = facts.ref.is_a(kinds.REPLICA_SET) and bool(facts.entry.metadata.owner_references)
@@ -188,6 +176,6 @@ _JUDGES: dict[tuple[str, str], Callable[[Facts], Verdict]] = {
         kinds.AUTOSCALER: scaling.judge_autoscaler,
         kinds.DISRUPTION_BUDGET: scaling.judge_budget,
         kinds.API_SERVICE: _judge_api_service,
-        kinds.HELM_RELEASE: _judge_release,
+        kinds.HELM_RELEASE: releases.judge_release,
     }.items()
 }

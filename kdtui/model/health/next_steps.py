@@ -99,8 +99,13 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
         if not (cause.code is Code.NOT_FOUND and is_newly_named):
             return None
     advice = f"Roll back to revision {change.since}"
-    if workload.resource.get("spec.paused"):  # Only a rollback that someone confirms may resume it.
-        advice += " in the dashboard, which also resumes it"
+    is_paused, is_aborted = workload.resource.get("spec.paused"), workload.resource.get("status.abort") is True
+    if is_paused or is_aborted:  # Only a rollback that someone confirms may resume it, or take a canary's spec back.
+        advice += (
+            " in the dashboard, which also resumes it"
+            if is_paused
+            else " with U in the dashboard, which ends the abort"
+        )
         return Step(advice, ("kdtui", *_targets([workload.ref])), rolls_back=workload.ref, is_attended=True)
     return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
 
@@ -148,9 +153,11 @@ def _step_after_a_change(diagnosis: Diagnosis, hints: Sequence[Hint], facts: Fac
         return replace(undoing, advice=f"{undoing.advice}, which came after this revision")
     if not change or change.since is None or change.age:
         return undoing
-    if deployer and deployer.way_back and suspect.changed >= (deployer.began or suspect.changed):
+    if deployer and deployer.way_back:
         return deployer.way_back
-    return rollback if rollback and not change.has_the_same_spec else undoing
+    if not rollback or change.has_the_same_spec:
+        return undoing
+    return replace(rollback, advice=f"{undoing.advice}, and roll back to revision {change.since}")
 
 
 def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:

@@ -40,6 +40,15 @@ _ZERO_IS_UNSET = frozenset(
     | {"successThreshold", "failureThreshold"}
 )
 _ZERO = lazy_pattern(r"[0.]+(?:[numkMGTPE]i?|Ki)?")
+# What a rule leaves out widens it, and nothing but a manifest sets these. The server keeps each as one value.
+_EXACT = (
+    *(("NetworkPolicy", "spec"), ("Ingress", "spec", "rules"), ("Ingress", "spec", "tls")),
+    *(("Service", "spec", "selector"), ("Role", "rules"), ("ClusterRole", "rules")),
+    *(("RoleBinding", "subjects"), ("ClusterRoleBinding", "subjects")),
+)
+_DEFAULTED = ("protocol", "apiGroup", "policyTypes")  # Within those.
+_ADDED_TO = ("ports", "secrets", "imagePullSecrets", "webhooks")  # Beside the lists of a pod.
+_OF_A_POD = frozenset({"template", "containers", "initContainers", "volumes", "tolerations"})
 _CONTENT = ("data", "binaryData")
 
 
@@ -55,12 +64,15 @@ class Comparison(Struct, frozen=True):
 
 def compare(kind: Kind, source: Document, live: Document, *, is_autoscaled: bool) -> Comparison:
     manifest = as_sent(prepared(source, "")[0], None)
+    if kind in kinds.CONFIGURATION:
+        manifest |= _content_as_stored(kind, source, manifest, live)
     if is_autoscaled or _is_scaled_by_a_controller(live):
         manifest["spec"] = {key: value for key, value in mapping(manifest.get("spec")).items() if key != "replicas"}
     if manifest.get("aggregationRule"):
-        manifest.pop("rules", None)
+        manifest["rules"] = live.get("rules")
     present = _compared(live, live)
-    wanted = _overlaid(_compared(without_what_has_left(live, manifest), live), _compared(manifest, live), ())
+    base = _compared(without_what_has_left(live, manifest), live)
+    wanted = _overlaid(base, _compared(manifest, live), (kind.name,))
     is_configuration = kind in kinds.CONFIGURATION
     return Comparison(
         differences=joined(_phrases(kind, present, wanted)) if wanted != present else "",
@@ -72,6 +84,21 @@ def compare(kind: Kind, source: Document, live: Document, *, is_autoscaled: bool
 def sets_other_replicas(manifest: Document, live: Document) -> bool:
     wanted, present = (mapping(each.get("spec")).get("replicas") for each in (manifest, live))
     return wanted not in (None, present)
+
+
+def _content_as_stored(kind: Kind, source: Document, manifest: Document, live: Document) -> Document:
+    """Base64 may be cut into lines. A key with no value is dropped by some tools, and stored empty by others."""
+    content = {}
+    for part in (part for part in _CONTENT if mapping(manifest.get(part)) or mapping(source.get(part))):
+        is_base64 = kind == kinds.SECRET or part == "binaryData"
+        values = {
+            key: "".join(str(value).split()) if is_base64 else value
+            for key, value in mapping(manifest.get(part)).items()
+        }
+        given = mapping(source.get(part)) | mapping(source.get("stringData"))
+        empty = {key: "" for key, value in given.items() if value is None and mapping(live.get(part)).get(key) == ""}
+        content[part] = values | empty
+    return content
 
 
 def _is_scaled_by_a_controller(live: Document) -> bool:
@@ -93,24 +120,32 @@ def _compared(document: Document, live: Document) -> Document:
 
 
 def _overlaid(present: Any, wanted: Any, path: tuple[str, ...]) -> Any:
-    """What is `present`, with what is `wanted` in its place wherever that means something else."""
-    if wanted is None or (path and path[-1] in _INJECTED):
+    """What is `present`, with what is `wanted` in its place wherever that means something else.
+
+    `path` is the name of the kind, and then the keys that lead here.
+    """
+    if wanted is None or path[-1] in _INJECTED:
         return present
+    is_exact = any(path[: len(start)] == start for start in _EXACT)
     if isinstance(wanted, dict) and isinstance(present, dict | None):
-        parts = {key: _overlaid(mapping(present).get(key), part, (*path, key)) for key, part in wanted.items()}
-        differing = {key: part for key, part in parts.items() if part != mapping(present).get(key)}
-        return mapping(present) | differing if differing else present
+        kept = mapping(present)
+        if is_exact:
+            kept = {key: part for key, part in kept.items() if wanted.get(key) is not None or key in _DEFAULTED}
+        parts = {key: _overlaid(kept.get(key), part, (*path, key)) for key, part in wanted.items()}
+        overlaid = kept | {key: part for key, part in parts.items() if part is not None}
+        return present if overlaid == mapping(present) else overlaid
     if isinstance(wanted, list) and isinstance(present, list | None):
-        return _overlaid_list(present or [], wanted, path) or present
+        may_be_filled_in = path[-1] in _DEFAULTED or not (is_exact or path[-1] in ("args", "command"))
+        if not wanted and (may_be_filled_in or not present):
+            return present
+        return _overlaid_list(present or [], wanted, path)
     return present if _means_the_same(present, wanted, path) else wanted
 
 
 def _overlaid_list(present: list[Any], wanted: list[Any], path: tuple[str, ...]) -> list[Any]:
     """Admission adds containers, variables, volumes and tolerations. Any other list must have the same items."""
     is_of_objects = wanted == mappings(wanted) and present == mappings(present)
-    may_have_more = is_of_objects and (
-        all(map(name_of_item, present)) or "template" in path or path[-1] == "tolerations"
-    )
+    may_have_more = is_of_objects and (not _OF_A_POD.isdisjoint(path) or path[-1] in _ADDED_TO)
     if not may_have_more:
         if len(present) != len(wanted):
             return wanted
@@ -124,7 +159,16 @@ def _overlaid_list(present: list[Any], wanted: list[Any], path: tuple[str, ...])
             items.append(item)
         else:
             items[place] = _overlaid(present[place], item, path)
-    return items
+    has_an_order = path[-1] in ("initContainers", "envFrom") or (path[-1] == "env" and "$(" in str(wanted))
+    if not has_an_order:
+        return items
+    names = list(map(name_of_item, wanted))
+    in_order = iter(
+        sorted(
+            (item for item in items if name_of_item(item) in names), key=lambda item: names.index(name_of_item(item))
+        )
+    )
+    return [next(in_order) if name_of_item(item) in names else item for item in items]
 
 
 def _means_the_same(present: Any, wanted: Any, path: Sequence[str]) -> bool:
@@ -149,6 +193,8 @@ def _is_the_same_amount(present: str, wanted: str, path: Sequence[str]) -> bool:
             return True
     if "version" in path[-1].lower() or path[-1] in ("tag", "name"):
         return False
+    if present == "1m" and 0 < parse_quantity(wanted) < parse_quantity(present):  # The server rounds up.
+        return True
     if present == "0":
         return bool(_ZERO.fullmatch(wanted))
     return parse_quantity(present) != 0 and math.isclose(parse_quantity(present), parse_quantity(wanted), rel_tol=1e-12)

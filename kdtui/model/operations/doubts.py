@@ -40,7 +40,8 @@ class Found(Struct, frozen=True):
     need: Need
     ref: Ref
     exists: bool | None  # None: it cannot be read.
-    keys: frozenset[str] | None = None  # None where its content is not read, as a Secret's is not.
+    keys: frozenset[str] | None = None  # A Secret's are read only if the template names some.
+    is_restored: bool = False  # It goes back to what it was before the apply, and the rest is about that.
     written_by_helm: datetime | None = None
     changes: Sequence[Edit] = ()  # Newest first.
 
@@ -66,6 +67,10 @@ def doubts_about(history: History, target: Revision, named: Sequence[Found], *, 
         if later := [edit for edit in found.changes if edit.time > since]:
             keys = words_of_keys(later[::-1], found.need)
             text = f"{found.ref} was written after the pods of revision {target.number} started, and does not go back"
+            if found.is_restored:
+                text = (
+                    f"An earlier write to {found.ref} stays, and no pod of revision {target.number} has started with it"
+                )
             doubts.append(Doubt(f"{text}: {keys}." if keys else f"{text}.", Weight.STAYS, found.ref))
     if not (doubts or restores) and history.is_failing and history.current and target.has_the_spec_of(history.current):
         text = f"Revision {target.number} has the same pod spec, so the cause lies elsewhere, and stays."

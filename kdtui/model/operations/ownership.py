@@ -107,6 +107,20 @@ _APPLIERS = {
     (ROLLBACK_MANAGER, "Update"),
 }
 _CREATORS = ("kubectl-create", "kubectl-replace", "before-first-apply")
+_NO_DEFAULTS = path_to(
+    *(
+        "command",
+        "args",
+        "envFrom",
+        "limits",
+        "requests",
+        "lifecycle",
+        "livenessProbe",
+        "readinessProbe",
+        "startupProbe",
+    ),
+    *("nodeSelector", "affinity", "tolerations"),
+)
 _SHARED_MAPPINGS = ("f:metadata", "f:labels", "f:annotations", "f:finalizers")
 _POD_SPECS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
 
@@ -159,7 +173,7 @@ def left_to_others(live: Document, manifest: Document) -> dict[str, Fields]:
         fields = fields_of(entry)
         suspects = _declared_among(fields, takeover.mine, earlier_manifest(live), manifest) - {REPLICAS}
         suspects |= set(filter(_is_content, fields)) if _is_by_hand(entry) else set()
-        suspects |= {path for path in fields if _is_of_the_pods(path) and (path not in holders or _is_content(path))}
+        suspects |= {path for path in fields if is_of_the_pods(path) and (path not in holders or _is_content(path))}
         manager = str(entry.get("manager"))
         left[manager] = left.get(manager, frozenset()) | {path for path in suspects if not _has(manifest, path)}
     return left
@@ -224,7 +238,7 @@ def _has(document: Document, path: Path) -> bool:
     return value_at(document, path) is not ABSENT
 
 
-def _is_of_the_pods(path: Path) -> bool:
+def is_of_the_pods(path: Path) -> bool:
     return path[:2] in (path_to("spec", "template"), path_to("spec", "jobTemplate"))
 
 
@@ -299,4 +313,9 @@ def last_declared(live: Document, manifest: Document) -> Fields:
     if deployer is None:
         return frozenset()
     declared = frozenset(map(_as_stored, _declared_by(deployer, earlier_manifest(live), manifest)))
-    return declared | (frozenset() if _is_by_hand(deployer) else frozenset(filter(_is_content, fields_of(deployer))))
+    if _is_by_hand(deployer) and deployer.get("manager") not in (*_CREATORS, "kubectl-client-side-apply"):
+        return declared
+    # A tool that does not apply on the server's side owns the defaults too. These are never one.
+    return declared | {
+        path for path in fields_of(deployer) if _is_content(path) or (is_of_the_pods(path) and path[-1] in _NO_DEFAULTS)
+    }

@@ -13,8 +13,10 @@ from kdtui.model.operations.ownership import (
     Takeover,
     ancestors,
     as_tree,
+    earlier_manifest,
     is_item,
     is_managed,
+    is_of_the_pods,
     last_declared,
     left_to_others,
     lets_go_of_replicas,
@@ -55,9 +57,18 @@ def predicted(live: Document, manifest: Document, takeover: Takeover) -> Documen
 def without_what_has_left(live: Document, manifest: Document) -> Document:
     """Without the fields that an earlier manifest set, and this one does not. Deployers add to any metadata."""
     declared = (path for path in last_declared(live, manifest) - {REPLICAS} if "f:metadata" not in path)
-    gone = {path for path in declared if value_at(manifest, path) is ABSENT and _is_worth_naming(live, path)}
+    earlier = earlier_manifest(live)
+    gone = {path for path in declared if _has_left(path, manifest, earlier, live) and _is_worth_naming(live, path)}
     pruned: Document = _without(live, gone)
     return pruned
+
+
+def _has_left(path: Path, manifest: Document, earlier: Document, live: Document) -> bool:
+    """A list with no keys counts as a whole, if it is just as kubectl applied it and the manifest has another."""
+    wanted, present = value_at(manifest, path), value_at(live, path)
+    if isinstance(present, list) and path[-1] in ("f:tolerations", "f:envFrom") and present == value_at(earlier, path):
+        return bool(wanted != present)
+    return wanted is ABSENT or (wanted in (None, "") and is_of_the_pods(path))
 
 
 def _without(value: Any, paths: set[Path]) -> Any:

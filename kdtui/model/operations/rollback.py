@@ -96,6 +96,17 @@ def deleting(pods: tuple[Ref, ...]) -> str:
     return f" It deletes {names}, which would stay broken." if pods else ""
 
 
+def undo_of_a_cron_job(before: Document, after: Document) -> Undo:
+    """Only the template of its Jobs goes back. Its schedule and whether it is suspended stay, as replicas do."""
+    template = {"jobTemplate": before["spec"]["jobTemplate"]}
+    metadata = {key: value for key, value in after["metadata"].items() if key != "managedFields"}
+    if last_applied(after) is not None:
+        manifest, earlier = earlier_manifest(after), mapping(earlier_manifest(before).get("spec"))
+        told = manifest | {"spec": mapping(manifest.get("spec")) | {"jobTemplate": earlier.get("jobTemplate")}}
+        metadata["annotations"] = metadata["annotations"] | _as_kubectl_keeps_it(told)
+    return Undo(after | {"metadata": metadata, "spec": after["spec"] | template}, after)
+
+
 def restoring(undo: Undo) -> Document:
     """The merge patch that takes an apply's change back, and kubectl's copy of the manifest with it."""
     patch: Document = merge_patch(_as_declared(undo.after), _as_declared(undo.before))
@@ -120,7 +131,11 @@ def _told_to_kubectl(live: Document, template: Document) -> dict[str, str]:
     if last_applied(live) is None or "template" not in spec:
         return {}
     told = manifest | {"spec": spec | {"template": _declared(template, live["spec"]["template"], spec["template"])}}
-    return {LAST_APPLIED: msgspec.json.encode(told, order="sorted").decode() + "\n"}
+    return _as_kubectl_keeps_it(told)
+
+
+def _as_kubectl_keeps_it(manifest: Document) -> dict[str, str]:
+    return {LAST_APPLIED: msgspec.json.encode(manifest, order="sorted").decode() + "\n"}
 
 
 def _declared(restored: Any, present: Any, applied: Any) -> Any:

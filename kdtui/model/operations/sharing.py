@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from kdtui.model.kubernetes.json_values import mapping
 from kdtui.model.kubernetes.objects import Identity, ref_to
-from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.operations.applied import Applied, Outcome, Undo
 
 
 class Group(Struct, frozen=True):
@@ -30,7 +32,25 @@ def group_of(workload: Applied, results: Sequence[Applied]) -> Group:
             sharers = [each for each in users if each.ref not in members]
             members |= {each.ref: each for each in sharers}
             waiting += (each for each in sharers if each.changes_pods and each.outcome is not Outcome.CREATED)
-    return Group(list(configuration.values()), list(members.values())[1:])
+    new = [each for each in members.values() if each.outcome is Outcome.CREATED]
+    return Group([_with_the_keys_of(new, each) for each in configuration.values()], list(members.values())[1:])
+
+
+def _with_the_keys_of(new_workloads: Sequence[Applied], configuration: Applied) -> Applied:
+    """A workload that the apply has made stays, and so does a new key that it cannot start without."""
+    assert configuration.undo
+    before, after = configuration.undo.before, configuration.undo.after
+    needs = ((each.ref, need) for each in new_workloads if each.template for need in each.template.needs)
+    own = (
+        need
+        for ref, need in needs
+        if ref_to(need.kind, ref.namespace, need.name).identity == configuration.ref.identity
+    )
+    required = {key for need in own for key in need.required_keys}
+    for part in ("data", "binaryData"):
+        if kept := {key: value for key, value in mapping(after.get(part)).items() if key in required}:
+            before = before | {part: kept | mapping(before.get(part))}
+    return replace(configuration, undo=Undo(before, after))
 
 
 def _named_by(workload: Applied) -> list[Identity]:

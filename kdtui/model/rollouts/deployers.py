@@ -132,10 +132,13 @@ def helm(mark: Mark, revisions: Sequence[ReleaseRevision], undone: Undone | None
     good = revision_to_go_back_to(undone, revisions, bad) if bad else None
     where = ("-n", mark.namespace)
     if good:
-        step = Step("Roll the whole release back", ("helm", "rollback", mark.name, str(good.number), *where))
+        advice = "Roll the whole release back"
+        if bad and good.number < bad.number - 1:
+            advice += ", to the last revision that is known to have worked here"
+        step = Step(advice, ("helm", "rollback", mark.name, str(good.number), *where))
     else:
         step = Step("Find the number for helm rollback", ("helm", "history", mark.name, *where))
-    return Deployer(name, version, "Its record will not show this.", way_back=step, began=bad.created if bad else None)
+    return Deployer(name, version, "Its record will not show this.", way_back=step)
 
 
 def _revisions_in(sync: object) -> list[str]:

@@ -40,13 +40,23 @@ class Undone(Struct, frozen=True):
     first_write: datetime
     history: History | None = None  # Of a workload, which is to have the template of `target` again.
     target: Revision | None = None
+    proven_until: datetime | None = (
+        None  # If configuration is in doubt: no pod has started with that of a later revision.
+    )
 
     def is_as_deployed_by(self, revision: ReleaseRevision) -> bool:
-        if not (self.history and self.target):
+        """A template that is used again leaves no trace. So once another has been made, a revision may have either."""
+        history, target = self.history, self.target
+        if not (history and target):
             return True
-        made = [each for _, each in made_during(revision, [self.history])]
-        came_too_early = revision.replaced is not None and revision.replaced <= self.target.created
-        return not came_too_early and (self.target in made or not made)
+        if revision.replaced is not None and revision.replaced <= target.created:
+            return False
+        if self.proven_until and revision.created > self.proven_until:
+            return False
+        if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
+            return made_during(revision, [history])[0][1].has_the_spec_of(target)
+        end = revision.replaced or self.first_write
+        return not any(target.created < other.created < end for other in history.revisions)
 
 
 def records_of(release: str) -> str:
@@ -94,9 +104,8 @@ def hooks_among(candidates: Iterable[Metadata], release: str, latest: ReleaseRev
 
 def made_during(revision: ReleaseRevision, histories: Sequence[History]) -> list[tuple[History, Revision]]:
     """The workloads' revisions. One that is used again keeps its first age, and so is not among them."""
-    return [
-        (history, made) for history in histories for made in history.revisions[::-1] if revision.covers(made.created)
-    ]
+    made = [(history, each) for history in histories for each in history.revisions if revision.covers(each.created)]
+    return sorted(made, key=lambda pair: (pair[1].created, pair[1].numbers[0]))
 
 
 def revision_to_go_back_to(

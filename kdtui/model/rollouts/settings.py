@@ -40,8 +40,9 @@ def settings_of(kind: Kind, document: Document) -> Settings:
 
 
 def changed_keys(before: Settings, after: Settings) -> dict[str, str]:
-    """The words for each, as in `PAGE_SIZE 20 → twenty`."""
+    """The words for each, as in `PAGE_SIZE 20 → twenty`. Those whose values can be shown come first."""
     changed = sorted(key for key in before.keys() | after.keys() if _hash_of(before, key) != _hash_of(after, key))
+    changed.sort(key=lambda key: not _shows_its_values(key, before.get(key), after.get(key)))
     return {key: _words(key, before.get(key), after.get(key)) for key in changed}
 
 
@@ -55,9 +56,10 @@ def written_at(document: Document) -> datetime:
     return last_write(document["metadata"].get("managedFields"), created_at(document)) or created_at(document)
 
 
-def words_of_keys(edits: Sequence[Edit], need: Need) -> str:
-    """For the keys that it reads. Empty if none is known to have changed."""
-    return joined([words for edit in edits for key, words in (edit.keys or {}).items() if need.reads(key)])
+def words_of_keys(edits: Sequence[Edit], need: Need, complaint: str = "") -> str:
+    """For the keys that it reads, and first those that a `complaint` names. Empty if none is known to have changed."""
+    keys = [(key, words) for edit in edits for key, words in (edit.keys or {}).items() if need.reads(key)]
+    return joined([words for _, words in sorted(keys, key=lambda pair: pair[0].lower() not in complaint.lower())])
 
 
 def renamed_needs(before: Sequence[Need], after: Sequence[Need]) -> list[tuple[Need, Need]]:
@@ -89,6 +91,12 @@ def _hash_of(settings: Settings, key: str) -> int | None:
 def _only_in(needs: Sequence[Need], others: Sequence[Need]) -> list[Need]:
     taken = {(other.kind, other.name) for other in others}
     return [need for need in needs if need.kind in kinds.CONFIGURATION and (need.kind, need.name) not in taken]
+
+
+def _shows_its_values(key: str, before: str | int | None, after: str | int | None) -> bool:
+    return (
+        isinstance(before, str) and isinstance(after, str) and masked_setting(key, before) != masked_setting(key, after)
+    )
 
 
 def _words(key: str, before: str | int | None, after: str | int | None) -> str:

@@ -66,6 +66,7 @@ class ActiveRecording:
         self.tasks = Tasks(engine.events)
         self.logs = LogNotes(self.now, self._keep)
         self._story = StoryNotes(self.now, self._keep)
+        engine.follow_configuration()
         engine.show_neighbours()  # Else its replay could not tell a broken Service from none.
         self._unsubscribe = engine.events.subscribe(self._heard)
         self.logs.add_earlier(log_buffer)

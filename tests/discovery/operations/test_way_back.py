@@ -63,10 +63,15 @@ async def test_a_plain_rollback_has_no_warning(world, shop):
             {"env": [{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "A"}}}]},
             "the key A of ConfigMap/settings, which is gone",
         ),
+        (
+            {"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "A"}}}]},
+            "the key A of Secret/keys, which is gone",
+        ),
     ],
 )
 async def test_only_a_user_may_go_back_to_a_revision_that_names_what_is_gone(world, shop, container, lack):
     shop.create(kinds.CONFIG_MAP, "settings", data={"B": "1"})
+    shop.create(kinds.SECRET, "keys", data={"B": "MQ=="})
     await bad_deploy(world, container)
     assert (await proposed(world)).warnings == (f"Revision 1 names {lack}, so its pods cannot start.",)
     with pytest.raises(KdtuiError, match=lack):
@@ -141,10 +146,22 @@ async def test_helms_way_back_passes_over_a_bad_revision_that_was_undone_behind_
     scenes.roll_out(shop, deployment, 4, is_working=False)
     first = world.cluster.document(kinds.REPLICA_SET, "shop", "web-1")
     shop.update(first, metadata={"annotations": {"deployment.kubernetes.io/revision": "3"}})
-    for number, (status, age) in enumerate([("superseded", 120), ("superseded", 60), ("deployed", 0)], start=1):
-        record(shop, number, status, age)
+    # The third is a retry of the second, and so has made no ReplicaSet.
+    for number, age in enumerate([120, 60, 30, 0], start=1):
+        record(shop, number, "superseded" if age else "deployed", age)
     mark(shop, deployment, **of_release("shop"))
     assert (await proposed(world)).warnings[-1].endswith("helm rollback shop 1 -n shop")
+
+
+async def test_with_configuration_in_doubt_helms_way_back_leads_to_where_a_pod_last_started(world, shop):
+    settings = shop.create(kinds.CONFIG_MAP, "settings")
+    deployment = await bad_deploy(world, SETTINGS, SETTINGS)
+    shop.update(settings, metadata={"managedFields": [written("helm")]})
+    for number, age in enumerate([60, 30, 0], start=1):
+        record(shop, number, "superseded" if age else "deployed", age)
+    mark(shop, deployment, **of_release("shop"))
+    assert (await proposed(world)).warnings[-1].endswith("helm rollback shop 1 -n shop")
+    assert world.status().roots[0].verdict.diagnosis.step.command[:4] == ("helm", "rollback", "shop", "1")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ async def test_a_write_is_an_event_with_its_keys_and_one_that_changes_no_value_i
     world.shop.delete(application.settings)
     await world.settle()
     told = [(event.subject.specs, event.words) for event in world.heard(Reconfigured)]
-    assert told == [(("spec",), "DB_PASSWORD added, PAGE_SIZE 20 → twenty"), (("spec",), "deleted")]
+    assert told == [(("spec",), "PAGE_SIZE 20 → twenty, DB_PASSWORD added"), (("spec",), "deleted")]
 
 
 async def test_a_secret_is_followed_by_its_metadata_alone_and_not_at_all_without_the_right(world):
@@ -141,3 +141,10 @@ async def test_only_so_many_config_maps_are_read_and_none_again_while_all_is_qui
     await world.settle(5)
     told = [event.words for event in world.heard(Reconfigured)]
     assert (told.count("A 1 → 2"), told.count("written")) == (200, 50)
+
+
+async def test_of_many_keys_the_one_that_the_crash_names_comes_first(world):
+    application = await Application(world).watch()
+    await application.write(**dict.fromkeys(["A1", "A2", "A3", "A4", "A5", "BOOM"], "1"))
+    await application.roll_out(2, is_working=False)
+    assert application.told[0].startswith("ConfigMap/api BOOM added, A1 added")

@@ -7,6 +7,9 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.operations.comparison import compare
 
+POLICY = kinds.NETWORK_POLICY
+BINDING = kinds.Kind("rbac.authorization.k8s.io", "RoleBinding", "v1", "rolebindings")
+
 
 def document(kind, text, **metadata):
     return {
@@ -48,6 +51,10 @@ def pods(container, spec=""):
             "env: [{name: PASSWORD, value: hunter2}]",
             "env PASSWORD changed",
         ),
+        ("resources: {limits: {cpu: 0.0005}}", "resources: {limits: {cpu: 1m}}", ""),
+        ("env: [{name: A, value: $(B)}, {name: B}]", "env: [{name: B}, {name: A, value: $(B)}]", "env changed"),
+        ("env: [{name: A}, {name: B}]", "env: [{name: B}, {name: A}]", ""),
+        ("args: []", "args: [a]", "args a removed"),
         ("args: [a]", "args: [a, --debug]", "args --debug removed"),
         ("stdin: false, ports: [], lifecycle: {}, workingDir: null", "image: a", ""),
         ("stdin: false", "stdin: true", "stdin true → false"),
@@ -86,6 +93,26 @@ def test_replicas_are_compared_unless_something_scales_them(manager, is_autoscal
         (kinds.CONFIG_MAP, "data: {A: twenty}", "data: {A: '20', B: x}", "A 20 → twenty"),
         (kinds.CONFIG_MAP, "data: {A: ''}", "data: {}", "A added"),
         (kinds.SECRET, "stringData: {A: plum}", "{data: {A: cGx1bQ==}, type: Opaque}", ""),
+        (kinds.SECRET, 'data: {A: "cGx1\\nbQ==\\n"}', "data: {A: cGx1bQ==}", ""),
+        (kinds.CONFIG_MAP, "data: {A: null}", "data: {A: ''}", ""),
+        (kinds.SERVICE, "spec: {selector: {a: b}}", "spec: {selector: {a: b, c: d}}", "selector c d → none"),
+        (POLICY, "spec: {podSelector: {}}", "spec: {podSelector: {}, policyTypes: [Ingress]}", ""),
+        (
+            POLICY,
+            "spec: {ingress: [{ports: [{port: 1}]}]}",
+            "spec: {ingress: [{ports: [{port: 1, protocol: TCP}]}]}",
+            "",
+        ),
+        (POLICY, "spec: {ingress: [{}]}", "spec: {ingress: [{ports: [{port: 1}]}]}", "ingress changed"),
+        (
+            POLICY,
+            "spec: {podSelector: {}}",
+            "spec: {podSelector: {matchLabels: {a: b}}}",
+            "podSelector matchLabels a b → none",
+        ),
+        (kinds.INGRESS, "spec: {rules: [{http: {}}]}", "spec: {rules: [{host: a, http: {}}]}", "rules changed"),
+        (BINDING, "subjects: [{name: a}]", "subjects: [{name: a, apiGroup: x}]", ""),
+        (BINDING, "subjects: [{name: a}]", "subjects: [{name: a}, {name: b}]", "subjects b removed"),
         (kinds.SECRET, "stringData: {A: pear}", "data: {A: cGx1bQ==}", "A changed"),
         (
             kinds.SERVICE,
@@ -121,3 +148,23 @@ def test_a_field_that_kubectl_applied_and_that_has_left_the_manifest_differs_but
     }
     live = "spec: {replicas: 1, minReadySeconds: 5, revisionHistoryLimit: 10}"
     assert differences(kinds.DEPLOYMENT, "spec: {replicas: 1}", live, **metadata) == "minReadySeconds 5 → none"
+
+
+@pytest.mark.parametrize(
+    ("manager", "operation", "manifest", "words"),
+    [
+        ("helm", "Apply", "workingDir: '', args: [a]", "workingDir /a → none"),
+        ("helm", "Apply", "workingDir: null, args: [a]", "workingDir /a → none"),
+        ("helm", "Update", "workingDir: /a", "args a removed"),
+        ("kubectl-create", "Update", "workingDir: /a", "args a removed"),
+        ("kubectl-edit", "Update", "workingDir: /a", ""),
+    ],
+)
+def test_a_field_of_a_container_may_leave_in_several_ways(manager, operation, manifest, words):
+    container = {'k:{"name":"app"}': {"f:name": {}, "f:workingDir": {}, "f:args": {}}}
+    fields = {"f:spec": {"f:template": {"f:spec": {"f:containers": container}}}}
+    managers = [{"manager": manager, "operation": operation, "fieldsV1": fields}]
+    assert (
+        differences(kinds.DEPLOYMENT, pods(manifest), pods("workingDir: /a, args: [a]"), managedFields=managers)
+        == words
+    )
