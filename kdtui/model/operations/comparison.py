@@ -128,6 +128,8 @@ def _overlaid(present: Any, wanted: Any, path: tuple[str, ...]) -> Any:
         return present
     is_exact = any(path[: len(start)] == start for start in _EXACT)
     if isinstance(wanted, dict) and isinstance(present, dict | None):
+        if is_exact and present is None and path[-1] in ("podSelector", "namespaceSelector"):
+            return wanted  # An empty one selects all.
         kept = mapping(present)
         if is_exact:
             kept = {key: part for key, part in kept.items() if wanted.get(key) is not None or key in _DEFAULTED}

@@ -103,6 +103,7 @@ def test_replicas_are_compared_unless_something_scales_them(manager, is_autoscal
             "spec: {ingress: [{ports: [{port: 1, protocol: TCP}]}]}",
             "",
         ),
+        (POLICY, "spec: {egress: [{to: [{namespaceSelector: {}}]}]}", "spec: {egress: [{to: [{}]}]}", "egress changed"),
         (POLICY, "spec: {ingress: [{}]}", "spec: {ingress: [{ports: [{port: 1}]}]}", "ingress changed"),
         (
             POLICY,
