@@ -150,7 +150,7 @@ def _overlaid_list(present: list[Any], wanted: list[Any], path: tuple[str, ...])
     may_have_more = is_of_objects and (not _OF_A_POD.isdisjoint(path) or path[-1] in _ADDED_TO)
     if not may_have_more:
         if len(present) != len(wanted):
-            return wanted
+            return [next((old for old in present if _overlaid(old, new, path) == old), new) for new in wanted]
         return [_overlaid(old, new, path) for old, new in zip(present, wanted, strict=True)]
     items = list(present)
     unmatched = [item for item in wanted if all(_overlaid(old, item, path) != old for old in present)]

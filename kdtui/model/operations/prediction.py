@@ -64,10 +64,12 @@ def without_what_has_left(live: Document, manifest: Document) -> Document:
 
 
 def _has_left(path: Path, manifest: Document, earlier: Document, live: Document) -> bool:
-    """A list with no keys counts as a whole, if it is just as kubectl applied it and the manifest has another."""
-    wanted, present = value_at(manifest, path), value_at(live, path)
-    if isinstance(present, list) and path[-1] in ("f:tolerations", "f:envFrom") and present == value_at(earlier, path):
-        return bool(wanted != present)
+    """A list with no keys counts as a whole, if it has only what kubectl applied and the manifest has fewer items."""
+    wanted, present, applied = (value_at(document, path) for document in (manifest, live, earlier))
+    if path[-1] in ("f:tolerations", "f:envFrom") and all(
+        isinstance(each, list) for each in (wanted, present, applied)
+    ):
+        return len(wanted) < len(present) == len(applied)
     return wanted is ABSENT or (wanted in (None, "") and is_of_the_pods(path))
 
 

@@ -40,23 +40,20 @@ class Undone(Struct, frozen=True):
     first_write: datetime
     history: History | None = None  # Of a workload, which is to have the template of `target` again.
     target: Revision | None = None
-    proven_until: datetime | None = (
-        None  # If configuration is in doubt: no pod has started with that of a later revision.
-    )
+    proven_until: datetime | None = None  # Set if configuration is in doubt: when a pod that worked last started.
 
-    def is_as_deployed_by(self, revision: ReleaseRevision) -> bool:
-        """A template that is used again leaves no trace. So once another has been made, a revision may have either."""
+    def is_as_deployed_by(self, revision: ReleaseRevision, *, is_the_last: bool) -> bool:
+        """Helm says "superseded" of a bad revision as of a good one, so it takes evidence that this one worked."""
         history, target = self.history, self.target
         if not (history and target):
             return True
-        if revision.replaced is not None and revision.replaced <= target.created:
-            return False
-        if self.proven_until and revision.created > self.proven_until:
-            return False
         if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
             return made_during(revision, [history])[0][1].has_the_spec_of(target)
+        # A template that is used again leaves no trace. So once another has been made, a revision may have either.
         end = revision.replaced or self.first_write
-        return not any(target.created < other.created < end for other in history.revisions)
+        is_ambiguous = any(target.created < other.created < end for other in history.revisions)
+        has_worked = revision.covers(self.proven_until) if self.proven_until else is_the_last
+        return revision.created > target.created and has_worked and not is_ambiguous
 
 
 def records_of(release: str) -> str:
@@ -111,9 +108,8 @@ def made_during(revision: ReleaseRevision, histories: Sequence[History]) -> list
 def revision_to_go_back_to(
     undone: Undone, revisions: Sequence[ReleaseRevision], bad: ReleaseRevision
 ) -> ReleaseRevision | None:
-    """Helm says "superseded" of a bad revision as of a good one. So this goes by the template that each deployed."""
-    earlier = (each for each in revisions if each.number < bad.number and each.status in _HAVE_BEEN_DEPLOYED)
-    return next((each for each in earlier if undone.is_as_deployed_by(each)), None)
+    earlier = [each for each in revisions if each.number < bad.number and each.status in _HAVE_BEEN_DEPLOYED]
+    return next((each for each in earlier if undone.is_as_deployed_by(each, is_the_last=each is earlier[0])), None)
 
 
 def replaced_by_helm_at(target: Revision, history: History) -> datetime | None:

@@ -146,8 +146,8 @@ async def test_helms_way_back_passes_over_a_bad_revision_that_was_undone_behind_
     scenes.roll_out(shop, deployment, 4, is_working=False)
     first = world.cluster.document(kinds.REPLICA_SET, "shop", "web-1")
     shop.update(first, metadata={"annotations": {"deployment.kubernetes.io/revision": "3"}})
-    # The third is a retry of the second, and so has made no ReplicaSet.
-    for number, age in enumerate([120, 60, 30, 0], start=1):
+    # The second changed only settings, which no pod has read. The fourth is a retry of the third.
+    for number, age in enumerate([120, 90, 60, 30, 0], start=1):
         record(shop, number, "superseded" if age else "deployed", age)
     mark(shop, deployment, **of_release("shop"))
     assert (await proposed(world)).warnings[-1].endswith("helm rollback shop 1 -n shop")

@@ -169,3 +169,14 @@ def test_a_field_of_a_container_may_leave_in_several_ways(manager, operation, ma
         differences(kinds.DEPLOYMENT, pods(manifest), pods("workingDir: /a, args: [a]"), managedFields=managers)
         == words
     )
+
+
+@pytest.mark.parametrize(("live", "words"), [("[{key: a}]", "tolerations removed"), ("[{key: a}, {key: b}]", "")])
+def test_a_toleration_has_left_if_kubectl_applied_all_that_there_are(live, words):
+    fields = {"f:spec": {"f:template": {"f:spec": {"f:tolerations": {}}}}}
+    metadata = {
+        "annotations": {LAST_APPLIED: json.dumps(yaml.safe_load(pods("image: a", "tolerations: [{key: a}]")))},
+        "managedFields": [{"manager": "kubectl-client-side-apply", "operation": "Update", "fieldsV1": fields}],
+    }
+    sides = (pods("image: a", f"tolerations: {each}") for each in ("[]", live))
+    assert differences(kinds.DEPLOYMENT, *sides, **metadata) == words
