@@ -35,6 +35,7 @@ from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.template import Template
 from kdtui.model.operations.applied import Applied, Manifest, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.spec import Declared, Target
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
@@ -110,6 +111,7 @@ class Waiter:
         self._first_unready: dict[str, Template | None] = {}  # By UID: its template when it was first not ready.
         self._refused: set[Skip] = set()
         self._comparisons = Comparisons(engine.inspector, {})
+        self._edits: dict[Identity, Edit] = {}
         self._applied_keys: dict[Identity, frozenset[str]] = {}
         self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
 
@@ -119,6 +121,7 @@ class Waiter:
         The objects are compared with `manifests`, which are by the name of their spec.
         """
         self._comparisons = Comparisons(self._engine.inspector, manifests)
+        self._edits = {each.ref.identity: each.edit for each in applied if each.edit}
         self._applied_keys = {each.ref.identity: each.keys for each in applied if each.keys is not None}
         self._refused = {skips_of(each.ref)[0] for each in applied if not each.went_through}
         applied = [each for each in applied if each.went_through]
@@ -227,6 +230,7 @@ class Waiter:
             patience=self._terms.patience,
             must_be_applied=self._terms.goal == "applied",
             comparisons=comparisons,
+            edits=self._edits,
             keys=self._applied_keys | {name: each.keys for name, each in comparisons.items() if each.keys is not None},
             declared=Declared(status.spec),
             is_named=bool(status.named_roots),

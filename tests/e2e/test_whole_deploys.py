@@ -92,7 +92,7 @@ def test_what_the_apply_made_keeps_the_key_that_it_needs_and_a_suspended_cron_jo
     variable = {"name": "NEW", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "bad"}}}
     mailer = kube.workload("Deployment", "mailer", [kube.container("sleep 999", env=[variable])])
     done, _ = deploy(kube, *documents, report, mailer, flags=["--rollback"])
-    assert "Deployment/mailer shares the configuration" in done.stderr
+    assert ("ConfigMap/settings keeps bad" in done.stderr, "api is ready again" in done.stderr) == (True, False)
     assert kube.get("configmap/settings")["data"] == {"MODE": "good", "good": "1", "bad": "1"}
     spec = kube.get("cronjob/report")["spec"]
     assert (spec["suspend"], "echo good" in str(spec["jobTemplate"])) == (True, True)

@@ -15,11 +15,11 @@ from kdtui.discovery.waiter import Choice, Result, Terms, Unready
 from kdtui.model.errors import KdtuiError
 from kdtui.model.health.wording import step_words
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.objects import Ref, ref_to
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.kubernetes.template import Need
 from kdtui.model.operations.applied import Applied, Outcome
 from kdtui.model.operations.doubts import Doubt, Weight
-from kdtui.model.operations.rollback import deleting
-from kdtui.model.operations.sharing import Group, group_of
+from kdtui.model.operations.sharing import Group, group_of, is_named_by, with_the_keys_of
 from kdtui.model.operations.steps import DeletePod, Rollback
 from kdtui.model.rollouts.differences import joined
 from kdtui.model.rollouts.revisions import REVISED, progress_of
@@ -133,6 +133,11 @@ class Rollbacks:
             )
             return
         proposals += await self._proposals_for_sharers(context, root, group)
+        going_back = {each.ref.uid for each, _ in proposals} | {each.ref.uid for each in group.sharers if each.undo}
+        group = with_the_keys_of([each for each in group.sharers if each.ref.uid not in going_back], group)
+        for ref, keys in group.kept_keys.items():
+            if keys:
+                self._report.notice(f"{self._name(ref)} keeps {joined(keys)}, which a workload that stays needs.")
         for applied in (*group.configuration, *(sharer for sharer in group.sharers if sharer.undo)):
             await self._restore(context, applied)
         for each, proposal in proposals:
@@ -173,7 +178,7 @@ class Rollbacks:
             )
             try:
                 if why := self._why_it_stays(context, root):
-                    self._report.notice(f"{stays}: {why}. Its next pod reads the earlier values.")
+                    self._report.notice(f"{stays}: {why}.")
                 else:
                     proposals.append((root, await self._propose(context, root, group)))
             except KdtuiError as error:
@@ -197,36 +202,41 @@ class Rollbacks:
         )
 
     async def _perform(self, context: str, root: TreeNode, proposal: Proposal | None, group: Group) -> None:
-        engine, name = self._engine, self._name(root.ref)
-        template = root.entry.resource.template
-        needs = {
-            ref_to(need.kind, root.ref.namespace, need.name).identity: need
-            for need in (template.needs if template else ())
-        }
-        used = [each for each in group.configuration if proposal or each.ref.identity in needs]
-        left = [each.ref for each in used if not self._restored.get(each.ref)]
-        if not proposal and len(left) == len(used):
+        name = self._name(root.ref)
+        uses = self._configuration_of(root, proposal, group)
+        if not proposal and not any(self._restored.get(applied.ref) for applied, _ in uses):
             return
-        time = engine.clock(context).replace(microsecond=0)
+        time = self._engine.clock(context).replace(microsecond=0)
         patched = None
         try:
             if proposal:
                 patched = await self._send(proposal, name)
             else:
-                self._report.notice(
-                    f"{name}: Its configuration goes back.{deleting(await self._delete_unready_pods(context, root))}"
-                )
+                deleted = [pod.name for pod in await self._delete_unready_pods(context, root)]
+                afresh = f" It deletes {joined(deleted)}, for a start with the earlier values." if deleted else ""
+                self._report.notice(f"{name}: Its configuration goes back.{afresh}")
         except KdtuiError as error:
             self._tell_of_a_failure(root.ref, error)
             return
         self._report.rolled_back.append(RolledBack(root.ref))
-        doubts = [
-            *(proposal.doubts if proposal else ()),
-            *(Doubt(f"{ref} has not gone back.", Weight.STAYS, ref) for ref in left),
-        ]
-        kept_by_pods = (each.edit for each in used if (need := needs.get(each.ref.identity)) and need.is_read_at_start)
-        undone_since = min((edit.time for edit in kept_by_pods if edit), default=None)
+        doubts = list(proposal.doubts if proposal else ())
+        for applied, need in uses:
+            if not self._restored.get(applied.ref):
+                doubts.append(Doubt(f"{applied.ref} has not gone back.", Weight.STAYS, applied.ref))
+            elif kept := list(filter(need.reads, group.kept_keys.get(applied.ref, ()))):
+                doubts.append(
+                    Doubt(f"It reads {joined(kept)} of {applied.ref}, which stays.", Weight.STAYS, applied.ref)
+                )
+        kept_by_pods = (applied.edit.time for applied, need in uses if applied.edit and need.is_read_at_start)
+        undone_since = min(kept_by_pods, default=None)
         self._taken_back.append(TakenBack(context, root, name, time, proposal, patched, tuple(doubts), undone_since))
+
+    def _configuration_of(self, root: TreeNode, proposal: Proposal | None, group: Group) -> list[tuple[Applied, Need]]:
+        """What the workload reads of the group's, once it has gone back."""
+        template = root.entry.resource.template
+        needs = proposal.target.needs if proposal and proposal.target else template.needs if template else ()
+        pairs = ((applied, need) for applied in group.configuration for need in needs)
+        return [(applied, need) for applied, need in pairs if is_named_by(need, root.ref, applied.ref)]
 
     async def _send(self, proposal: Proposal, name: str) -> Applied | None:
         performed = await self._engine.operator.perform(proposal)

@@ -41,8 +41,9 @@ async def propose_a_rollback(reconciler: "Reconciler", ref: Ref, request: steps.
     left = doubts.doubts_about(history, target, named, restores=bool(request.restored))
     staying = {doubt.written for doubt in left if doubt.written}
     configured = min(filter(None, (each.written_by_helm for each in named if each.ref in staying)), default=None)
+    others = await reconciler.revisions.others_of_its_release(history)
     deployer = await reconciler.deployers.undoing(
-        history, target, doubts_configuration=bool(staying), configured=configured
+        history, target, doubts_configuration=bool(staying), configured=configured, others=others
     )
     lacks = doubts.lacks(target, named)
     if lacks and request.failed:

@@ -1,5 +1,6 @@
 """Reads the record that a workload's deployer keeps. Each is often out of a role's reach, and is then unknown."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -40,12 +41,18 @@ class Deployers:
         return await self._read(ref, live, None)
 
     async def undoing(
-        self, history: History, target: Revision, *, doubts_configuration: bool, configured: datetime | None = None
+        self,
+        history: History,
+        target: Revision,
+        *,
+        doubts_configuration: bool,
+        configured: datetime | None = None,
+        others: Sequence[History] = (),
     ) -> Deployer | None:
         """With its own way back to `target`. `configured` is when Helm wrote configuration that must go back too."""
         first_write = min(filter(None, [replaced_by_helm_at(target, history), configured]), default=None)
         proven_until = (target.last_start or target.created) if doubts_configuration else None
-        undone = Undone(first_write, history, target, proven_until) if first_write else None
+        undone = Undone(first_write, history, target, proven_until, others) if first_write else None
         return await self._read(history.ref, history.workload, undone)
 
     async def undoing_its_write(self, ref: Ref, live: Document) -> Deployer | None:

@@ -26,7 +26,7 @@ from kdtui.model.events import Revised, Subject
 from kdtui.model.health.lookup import Obstacle
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mapping
-from kdtui.model.kubernetes.objects import ClusterEvent, Ref, Resource
+from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.rollouts.history import History, Sighting, history_of, identity_of, last_start_of, what_pods_show
@@ -38,6 +38,7 @@ from kdtui.model.verdict import Deployer, Difference, Health
 
 _MOST_WORKLOADS = 5000
 _MOST_OUTCOMES = 20  # For one workload.
+_MOST_OTHERS = 20  # Workloads of a release whose histories are read for one rollback.
 _MOST_CONFIG_MAPS = 30  # That are read for one history.
 
 
@@ -123,6 +124,22 @@ class Revisions:
         history = history_of(ref, workload, stored, pods, self._runtime.clock(), memory.outcomes)
         history = await self._with_settings(await self._with_past_failures(history))
         return replace(history, is_failing=memory.is_failing)
+
+    async def others_of_its_release(self, history: History) -> list[History]:
+        """Of the workloads that are watched, and that may have had a revision which failed."""
+        release = msgspec.convert(history.workload, Object).metadata.annotations.release
+        refs = []
+        for entry in self._graph.entries.values() if release else ():
+            is_another = (
+                entry.ref.is_a(*REVISED) and entry.ref != history.ref and entry.ref.namespace == history.ref.namespace
+            )
+            if is_another and entry.metadata.annotations.release == release and (entry.metadata.generation or 1) > 1:
+                refs.append(entry.ref)
+        others = []
+        for ref in refs[:_MOST_OTHERS]:
+            with suppress(Forbidden, NotFound):
+                others.append(await self.history(ref))
+        return others
 
     def _memory_of(self, ref: Ref) -> _Memory:
         memory = self._memories.setdefault(ref.uid, _Memory())

@@ -157,7 +157,7 @@ def _step_after_a_change(diagnosis: Diagnosis, hints: Sequence[Hint], facts: Fac
         return deployer.way_back
     if not rollback or change.has_the_same_spec:
         return undoing
-    return replace(rollback, advice=f"{undoing.advice}, and roll back to revision {change.since}")
+    return replace(rollback, advice=f"{undoing.advice} yourself. This then rolls back to revision {change.since}")
 
 
 def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
@@ -166,6 +166,9 @@ def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
         return step
     if code in _EDITS:
         return facts.edit(_EDITS[code])
+    if code is Code.PAUSED and subject.is_a(kinds.ROLLOUT):
+        promotion = ("kubectl", "argo", "rollouts", "promote", subject.name, "-n", subject.namespace)
+        return Step("Abort it with U in the dashboard, or promote it", promotion)
     if code is Code.NOT_FOUND:
         return _find_another(subject)
     if code is Code.UNREADABLE and facts.entry.is_unsaved:

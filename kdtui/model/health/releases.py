@@ -25,9 +25,8 @@ def judge_release(facts: Facts) -> Verdict:
         return facts.lasting_from(due, Code.RECONCILING, facts.status.message, step=step)
     if facts.status.state is not State.FAILED:
         return HEALTHY
-    step = Step("See what Helm said", history)
-    if deployed := facts.resource.get("status.deployed"):
-        step = Step(
-            "Mend the cause, or go back to what Helm last deployed", ("helm", "rollback", name, str(deployed), *where)
-        )
+    # Helm calls a revision deployed whether or not its pods have worked, so no number is offered for a rollback.
+    deployed = facts.resource.get("status.deployed")
+    last = f". The last that it deployed is {deployed}" if deployed else ""
+    step = Step(f"See what Helm said, mend that, and upgrade again{last}", history)
     return facts.failing(Code.RELEASE_FAILED, facts.status.message, is_final=True, step=step)

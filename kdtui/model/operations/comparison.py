@@ -16,12 +16,13 @@ from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ACTION_MANAGER
 from kdtui.model.kubernetes.usage import parse_quantity
-from kdtui.model.masking.objects import masked_object, with_changes_marked
+from kdtui.model.masking.objects import is_custom_api, masked_object, with_changes_marked
 from kdtui.model.operations.ownership import REPLICAS, fields_of
 from kdtui.model.operations.prediction import without_what_has_left
 from kdtui.model.operations.preparing import as_sent, prepared
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.differences import Change, changes_between, joined, name_of_item, phrases_of
+from kdtui.model.rollouts.revisions import ROLLOUT_HASH
 from kdtui.model.rollouts.settings import changed_keys, settings_of
 from kdtui.model.time import parse_duration
 
@@ -46,9 +47,10 @@ _EXACT = (
     *(("Service", "spec", "selector"), ("Role", "rules"), ("ClusterRole", "rules")),
     *(("RoleBinding", "subjects"), ("ClusterRoleBinding", "subjects")),
 )
-_DEFAULTED = ("protocol", "apiGroup", "policyTypes")  # Within those.
+_DEFAULTED = ("protocol", "apiGroup", "policyTypes", ROLLOUT_HASH)  # Within those, or added by a controller.
 _ADDED_TO = ("ports", "secrets", "imagePullSecrets", "webhooks")  # Beside the lists of a pod.
 _OF_A_POD = frozenset({"template", "containers", "initContainers", "volumes", "tolerations"})
+_CUSTOM = "custom"  # For any kind that a CRD defines. The server fills in only the fields that are absent there.
 _CONTENT = ("data", "binaryData")
 
 
@@ -72,7 +74,7 @@ def compare(kind: Kind, source: Document, live: Document, *, is_autoscaled: bool
         manifest["rules"] = live.get("rules")
     present = _compared(live, live)
     base = _compared(without_what_has_left(live, manifest), live)
-    wanted = _overlaid(base, _compared(manifest, live), (kind.name,))
+    wanted = _overlaid(base, _compared(manifest, live), (_CUSTOM if is_custom_api(kind.api_version) else kind.name,))
     is_configuration = kind in kinds.CONFIGURATION
     return Comparison(
         differences=joined(_phrases(kind, present, wanted)) if wanted != present else "",
@@ -137,7 +139,9 @@ def _overlaid(present: Any, wanted: Any, path: tuple[str, ...]) -> Any:
         overlaid = kept | {key: part for key, part in parts.items() if part is not None}
         return present if overlaid == mapping(present) else overlaid
     if isinstance(wanted, list) and isinstance(present, list | None):
-        may_be_filled_in = path[-1] in _DEFAULTED or not (is_exact or path[-1] in ("args", "command"))
+        may_be_filled_in = path[-1] in _DEFAULTED or not (
+            is_exact or path[0] == _CUSTOM or path[-1] in ("args", "command")
+        )
         if not wanted and (may_be_filled_in or not present):
             return present
         return _overlaid_list(present or [], wanted, path)
@@ -179,7 +183,7 @@ def _means_the_same(present: Any, wanted: Any, path: Sequence[str]) -> bool:
         return not wanted and not is_a_key
     if present == wanted or (not _LITERAL.isdisjoint(path) and "resourceFieldRef" not in path):
         return bool(present == wanted)
-    if wanted == "" or (wanted == 0 and path[-1] in _ZERO_IS_UNSET):
+    if path[0] != _CUSTOM and (wanted == "" or (wanted == 0 and path[-1] in _ZERO_IS_UNSET)):
         return True
     if isinstance(present, dict | list | bool) or isinstance(wanted, dict | list | bool):
         return False
@@ -193,7 +197,8 @@ def _is_the_same_amount(present: str, wanted: str, path: Sequence[str]) -> bool:
     with suppress(InputError):
         if "resources" not in path and parse_duration(present) == parse_duration(wanted):
             return True
-    if "version" in path[-1].lower() or path[-1] in ("tag", "name"):
+    has_a_unit = present[-1:].isalpha() or wanted[-1:].isalpha()
+    if not (has_a_unit or "resources" in path or "hard" in path):
         return False
     if present == "1m" and 0 < parse_quantity(wanted) < parse_quantity(present):  # The server rounds up.
         return True

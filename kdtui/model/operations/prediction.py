@@ -55,8 +55,8 @@ def predicted(live: Document, manifest: Document, takeover: Takeover) -> Documen
 
 
 def without_what_has_left(live: Document, manifest: Document) -> Document:
-    """Without the fields that an earlier manifest set, and this one does not. Deployers add to any metadata."""
-    declared = (path for path in last_declared(live, manifest) - {REPLICAS} if "f:metadata" not in path)
+    """Without the fields that an earlier manifest set, and this one does not. Deployers add to an object's metadata."""
+    declared = (path for path in last_declared(live, manifest) - {REPLICAS} if path[0] != "f:metadata")
     earlier = earlier_manifest(live)
     gone = {path for path in declared if _has_left(path, manifest, earlier, live) and _is_worth_naming(live, path)}
     pruned: Document = _without(live, gone)
@@ -70,7 +70,7 @@ def _has_left(path: Path, manifest: Document, earlier: Document, live: Document)
         isinstance(each, list) for each in (wanted, present, applied)
     ):
         return len(wanted) < len(present) == len(applied)
-    return wanted is ABSENT or (wanted in (None, "") and is_of_the_pods(path))
+    return wanted is ABSENT or (wanted in (None, "") and is_of_the_pods(path) and not isinstance(present, dict | list))
 
 
 def _without(value: Any, paths: set[Path]) -> Any:

@@ -83,7 +83,7 @@ def roll_back(history: History, target: Revision, holder: Document, broken_pods:
     undone = ", from before a restart" if words == "restarted" else f": {words}"
     return Step(
         verb="Roll back",
-        effect=f"goes back to revision {target.number}{undone}.{deleting(broken_pods)}{resuming}",
+        effect=f"goes back to revision {target.number}{undone}.{_deleting(broken_pods)}{resuming}",
         cautions=(*_doubt_about(target), *pods_that_stay(history.workload)),
         patch=patch,
         manager=ROLLBACK_MANAGER,
@@ -91,7 +91,7 @@ def roll_back(history: History, target: Revision, holder: Document, broken_pods:
     )
 
 
-def deleting(pods: tuple[Ref, ...]) -> str:
+def _deleting(pods: tuple[Ref, ...]) -> str:
     names = counted(len(pods), "pod") if len(pods) > _MOST_PODS_NAMED else ", ".join(pod.name for pod in pods)
     return f" It deletes {names}, which would stay broken." if pods else ""
 

@@ -41,12 +41,15 @@ class Undone(Struct, frozen=True):
     history: History | None = None  # Of a workload, which is to have the template of `target` again.
     target: Revision | None = None
     proven_until: datetime | None = None  # Set if configuration is in doubt: when a pod that worked last started.
+    others: Sequence[History] = ()  # Of the release's other workloads, which a rollback of it takes along.
 
     def is_as_deployed_by(self, revision: ReleaseRevision, *, is_the_last: bool) -> bool:
         """Helm says "superseded" of a bad revision as of a good one, so it takes evidence that this one worked."""
         history, target = self.history, self.target
         if not (history and target):
             return True
+        if any(made.has_worked is False for _, made in made_during(revision, self.others)):
+            return False
         if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
             return made_during(revision, [history])[0][1].has_the_spec_of(target)
         # A template that is used again leaves no trace. So once another has been made, a revision may have either.

@@ -153,6 +153,17 @@ async def test_helms_way_back_passes_over_a_bad_revision_that_was_undone_behind_
     assert (await proposed(world)).warnings[-1].endswith("helm rollback shop 1 -n shop")
 
 
+async def test_helms_way_back_is_none_under_which_another_workload_has_failed(world, shop):
+    worker = shop.create(kinds.DEPLOYMENT, "worker")
+    scenes.roll_out(shop, worker, 2, is_working=False)
+    deployment = await bad_deploy(world)
+    for number, age in enumerate([60, 0], start=1):
+        record(shop, number, "superseded" if age else "deployed", age)
+    for each in (deployment, worker):
+        mark(shop, each, **of_release("shop"))
+    assert (await proposed(world)).warnings[-1].endswith("helm history shop -n shop")
+
+
 async def test_with_configuration_in_doubt_helms_way_back_leads_to_where_a_pod_last_started(world, shop):
     settings = shop.create(kinds.CONFIG_MAP, "settings")
     deployment = await bad_deploy(world, SETTINGS, SETTINGS)

@@ -3,9 +3,13 @@
 import pytest
 
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import ref_to
+from kdtui.model.operations.applied import Applied, Outcome
+from kdtui.model.rollouts.settings import Edit
 from tests.discovery.verdicts import scenes
 from tests.discovery.verdicts.scenes import manifests, template
 from tests.discovery.verdicts.test_deployed import edit, manifest
+from tests.support.world import spec, virtual_clock
 
 FROM_SETTINGS = {"env": [{"name": "MODE", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "MODE"}}}]}
 
@@ -63,3 +67,19 @@ async def test_what_cannot_be_compared_does_not_pass(world, shop, begin):
     world.cluster.forbid("deployments", ["list"])
     edit(shop, deployment, template=template("app:2"))
     assert (await task).code == 3
+
+
+@pytest.mark.parametrize(("settle", "is_told"), [(5, True), (120, False)])
+async def test_a_wait_that_ends_before_a_mounted_file_is_renewed_says_so(world, shop, wait, settle, is_told):
+    mounted = template()
+    mounted["spec"]["volumes"] = [{"name": "files", "configMap": {"name": "settings"}}]
+    scenes.ready_deployment(shop, template=mounted)
+    await world.settle(60)
+    ref = ref_to(kinds.CONFIG_MAP, "shop", "settings")
+    applied = Applied(ref, Outcome.CONFIGURED, edit=Edit(virtual_clock(), {"MODE": "MODE a → b"}))
+    ending = await wait("deploy/web", [applied], settle=settle, timeout=300)
+    assert (ending.code, ["may not have the new files" in notice for notice in ending.notices]) == (0, [True] * is_told)
+
+
+async def test_a_release_that_is_gone_is_deleted(wait):
+    assert (await wait(spec(release="shop"), goal="deleted")).code == 0

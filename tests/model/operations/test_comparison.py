@@ -7,6 +7,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.operations.comparison import compare
 
+WIDGET = kinds.Kind("example.com", "Widget", "v1", "widgets")
 POLICY = kinds.NETWORK_POLICY
 BINDING = kinds.Kind("rbac.authorization.k8s.io", "RoleBinding", "v1", "rolebindings")
 
@@ -114,6 +115,13 @@ def test_replicas_are_compared_unless_something_scales_them(manager, is_autoscal
         (kinds.INGRESS, "spec: {rules: [{http: {}}]}", "spec: {rules: [{host: a, http: {}}]}", "rules changed"),
         (BINDING, "subjects: [{name: a}]", "subjects: [{name: a, apiGroup: x}]", ""),
         (BINDING, "subjects: [{name: a}]", "subjects: [{name: a}, {name: b}]", "subjects b removed"),
+        (kinds.SERVICE, "spec: {selector: {a: b}}", "spec: {selector: {a: b, rollouts-pod-template-hash: x}}", ""),
+        (
+            WIDGET,
+            "spec: {prefix: '', tags: [], chart: '1.1'}",
+            "spec: {prefix: a, tags: [x], chart: '1.10'}",
+            'prefix a → "", tags x removed, chart 1.10 → 1.1',
+        ),
         (kinds.SECRET, "stringData: {A: pear}", "data: {A: cGx1bQ==}", "A changed"),
         (
             kinds.SERVICE,
@@ -121,8 +129,8 @@ def test_replicas_are_compared_unless_something_scales_them(manager, is_autoscal
             "spec: {clusterIP: 10.0.0.1, ports: [{port: 80, targetPort: 80}]}",
             "",
         ),
-        (kinds.PRODUCERS[2], "spec: {duration: 24h}", "spec: {duration: 24h0m0s}", ""),
-        (kinds.PRODUCERS[2], "spec: {version: '1.10'}", "spec: {version: '1.1'}", "version 1.1 → 1.10"),
+        (WIDGET, "spec: {duration: 24h}", "spec: {duration: 24h0m0s}", ""),
+        (WIDGET, "spec: {version: '1.10'}", "spec: {version: '1.1'}", "version 1.1 → 1.10"),
     ],
 )
 def test_other_kinds(kind, manifest, live, words):

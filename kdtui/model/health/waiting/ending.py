@@ -20,7 +20,8 @@ Endings = Mapping[tuple[str, str], Exit | None]
 
 def deletion(status: SpecStatus, facts: WaitFacts) -> list[Finding]:
     for root in given_roots(status, facts):
-        if root.entry.presence is Presence.MISSING and not root.ref.api_version:
+        has_no_kind = not (root.ref.api_version or root.ref.is_a(kinds.HELM_RELEASE))
+        if root.entry.presence is Presence.MISSING and has_no_kind:
             return [Finding(Outlook.LOST, root.entry.note)]  # A misspelt kind must not pass for a deleted object.
     objects = [root for root in status.named_roots if not facts.skips(root.ref)]
     for node in (*objects, *given_pods(status, facts)):

@@ -10,6 +10,7 @@ from kdtui.model.health.wording import place
 from kdtui.model.kubernetes.objects import Identity, Ref
 from kdtui.model.operations.applied import Applied
 from kdtui.model.operations.comparison import Comparison
+from kdtui.model.rollouts.settings import Edit
 from kdtui.model.spec import Declared
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.model.verdict import Code
@@ -74,6 +75,7 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     patience: float | None  # If set, it takes the place of each fault's own.
     must_be_applied: bool  # The objects must be as their manifests say.
     comparisons: Mapping[Identity, Comparison]
+    edits: Mapping[Identity, Edit]  # Those of this run's apply.
     keys: Mapping[Identity, frozenset[str]]  # Of the ConfigMaps and Secrets that were applied or compared.
     declared: Declared
     is_named: bool  # The spec's roots were asked for, and are not just the owners of what it matched.

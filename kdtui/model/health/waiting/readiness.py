@@ -1,7 +1,7 @@
 """Which verdicts stand between a spec and being ready, and how long each is borne."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from kdtui.model.verdict import Code, Diagnosis, Health, Rest, Verdict
 
 _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
+_TIME_TO_SYNC = timedelta(minutes=2)  # The kubelet renews a running pod's mounted files about once a minute.
 _LACKS = (Code.NO_PODS, Code.NO_BACKEND, Code.MISSING_CONFIG)
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
 
@@ -77,7 +78,17 @@ def readiness(root: TreeNode, facts: WaitFacts) -> Finding:
     if comparison and comparison.differences:
         notice = f"{root.ref} is not as its manifest says: {comparison.differences}. --for applied waits for that."
         return replace(finding, notices=(*finding.notices, notice))
-    return _lacks_a_key(root, facts) or finding
+    return _lacks_a_key(root, facts) or replace(finding, notices=(*finding.notices, *_files_yet_to_come(root, facts)))
+
+
+def _files_yet_to_come(root: TreeNode, facts: WaitFacts) -> Iterator[str]:
+    for ref, need in _needs_of(root) if facts.edits else ():
+        edit = facts.edits.get(ref.identity)
+        if not (edit and edit.concerns(need)) or need.is_read_at_start or facts.now - edit.time >= _TIME_TO_SYNC:
+            continue
+        starts = (node.pod.running_since for node in root.walk() if node.pod and node.pod.is_live)
+        if any(start and start < edit.time for start in starts):
+            yield f"{root.ref}: its pods may not have the new files of {ref} yet. --settle 2m waits until they do."
 
 
 def _needs_of(root: TreeNode) -> list[tuple[Ref, Need]]:
