@@ -194,8 +194,10 @@ class Rollbacks:
         except KdtuiError as error:
             self._tell_of_a_failure(applied.ref, error)
             return
-        self._report.restored.append(applied.ref)
         keys = f": {joined(list(restored.edit.keys.values()))}" if restored.edit and restored.edit.keys else ""
+        if applied.edit and not keys:  # All of its new keys are kept.
+            return
+        self._report.restored.append(applied.ref)
         what = "It goes" if applied.edit else "The template of its Jobs goes"
         self._report.notice(
             printable(f"{self._name(applied.ref)}: {what} back to what it was before this apply{keys}.")
