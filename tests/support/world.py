@@ -30,6 +30,7 @@ class FlakyCluster(MemoryCluster):
         super().__init__()
         self.failures = {}  # By (verb, resource), or by None for every request.
         self.times = []  # (when, verb, resource) of each request.
+        self.listed = set()  # The queries.
         self.open = Counter()
         self.hanging = set()  # The (verb, resource) of lists that never answer.
         self.hidden = set()  # Kinds whose lists come back empty.
@@ -84,6 +85,7 @@ class FlakyCluster(MemoryCluster):
         self._watches_flow.clear() if lagging else self._watches_flow.set()
 
     async def page(self, query, token=""):
+        self.listed.add(query)
         if ("list", query.kind.plural) in self.hanging:
             await asyncio.Event().wait()
         page = await super().page(query, token)

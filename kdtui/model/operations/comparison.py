@@ -225,7 +225,11 @@ def _phrases(kind: Kind, present: Document, wanted: Document) -> list[str]:
     changes = changes_between(
         present, wanted, (shown, with_changes_marked(masked_object(wanted), shown, wanted, present))
     )
-    return [*phrases, *phrases_of([_within_its_template(change) for change in changes], names_containers=False)]
+    # An image is spelt in full, so that it can be found in the manifest.
+    images = [change for change in changes if change.steps[-1] == "image" and isinstance(change.after, str)]
+    phrases += (f"image {change.before or 'none'} → {change.after}" for change in images)
+    others = [_within_its_template(change) for change in changes if change not in images]
+    return [*phrases, *phrases_of(others, names_containers=False)]
 
 
 def _within_its_template(change: Change) -> Change:

@@ -9,13 +9,15 @@ async def test_nothing_is_asked_for_neighbours_until_they_are_wanted(world, depl
     assert world.cluster.requests["list", "services"] == 0
 
 
-async def test_a_healthy_namespace_reads_no_secret_node_or_class_and_is_quiet(world, deploy, service, said):
+async def test_a_healthy_namespace_reads_no_node_class_or_secret_value_and_is_quiet(world, deploy, service, said):
     deploy(envFrom=[{"secretRef": {"name": "db"}}])
     service()
     await said()
     order = [resource for _, verb, resource in world.cluster.times if verb == "list"]
     assert order.index("pods") < order.index("services")
-    assert {resource for _, resource in world.cluster.requests}.isdisjoint(["secrets", "nodes", "storageclasses"])
+    assert {resource for _, resource in world.cluster.requests}.isdisjoint(["nodes", "storageclasses"])
+    assert [query.is_metadata_only for query in world.cluster.listed if query.kind == kinds.SECRET] == [True]
+    assert world.cluster.requests["get", "secrets"] == 0
     before = world.cluster.requests.total()
     await said(3600)
     assert world.cluster.requests.total() == before

@@ -29,7 +29,7 @@ def begin(begin_wait):
 
 async def test_for_ready_only_says_that_a_workload_differs(shop, begin):
     scenes.ready_deployment(shop)
-    notice = "Deployment/web is not as its manifest says: image app:1 → 2. --for applied waits for that."
+    notice = "Deployment/web is not as its manifest says: image app:1 → app:2. --for applied waits for that."
     assert await (await begin(web("app:2"), goal="ready")) == (0, 5, "ready", (notice,))
 
 

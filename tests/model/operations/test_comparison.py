@@ -37,7 +37,7 @@ def pods(container, spec=""):
         ("image: 'app:2'", "image: 'app:2', imagePullPolicy: Always", ""),
         ("image: 'app:2'", "image: 'mirror.example/app:2@sha256:abc'", ""),
         ("image: docker.io/library/app", "image: 'mirror.example/library/app:latest'", ""),
-        ("image: 'app:2'", "image: 'app:1'", "image app:1 → 2"),
+        ("image: 'app:2'", "image: 'app:1'", "image app:1 → app:2"),
         ("image: 'app:2'", "image: 'myapp:2'", "image myapp:2 → app:2"),
         ("resources: {limits: {cpu: 0.5, memory: 1024Mi}}", "resources: {limits: {cpu: 500m, memory: 1Gi}}", ""),
         ("resources: {limits: {cpu: 0m}}", "resources: {limits: {cpu: '0'}}", ""),
