@@ -49,13 +49,15 @@ def row_of_rollbacks(deployer, rollbacks):
         deployer,
         f"{sum(each.works for each in promised)} of {len(promised)}",
         f"{sum(each.works for each in doubted)} of {len(doubted)}",
+        str(sum(each.is_refused for each in own)),
         f"{sum(commands)} of {len(commands)}" if commands else "",
     ]
     return f"| {' | '.join(cells)} |"
 
 
 def line_of_rollback(rollback):
-    said = "ready again" if rollback.is_promised else "doubted" if rollback.is_doubted else "silent"
+    sayings = {"ready again": rollback.is_promised, "doubted": rollback.is_doubted, "refused": rollback.is_refused}
+    said = next((words for words, is_said in sayings.items() if is_said), "silent")
     truth = f"{'works' if rollback.works else 'fails'}{' WRONG' if rollback.is_wrong else ''}"
     return f"{rollback.scene.seed} rollback {truth} | kdtui {said} | {rollback.scene}"
 
@@ -85,6 +87,7 @@ with connect("local") as cluster, tempfile.TemporaryDirectory() as scratch:
 print("\n| Tool | False reds | False greens | Seconds to a true green | Seconds to a true red |\n|---|---|---|---|---|")
 print("\n".join(row_of(tool, outcomes) for tool in TOOLS))
 print("\nSeconds are the median and the 90th percentile.")
-print("\n| Deployer | Works, if called ready again | Works, if not | helm rollback works |\n|---|---|---|---|")
+print("\n| Deployer | Works, if called ready again | Works, if doubted | Refused | helm rollback works |")
+print("|---|---|---|---|---|")
 print("\n".join(row_of_rollbacks(deployer, rollbacks) for deployer in ("kdtui", "kubectl", "helm")))
 sys.exit(any(outcome.is_wrong() for outcome in outcomes) or any(rollback.is_wrong for rollback in rollbacks))

@@ -14,6 +14,7 @@ from tests.trials.trial import HELM, Trial
 
 SETTINGS = ("untouched", "changed", "changed in a Secret", "generated", "generated and pruned")
 _REFUSAL = re.compile(r"web is not rolled back|Nothing is rolled back|keeps no revision to go back to|stays: \w+/web")
+_FALSE_CHARGE = "web is not rolled back: Every earlier revision is known to have failed"
 _HELM_ROLLBACK = re.compile(r"helm (rollback \S+ \d+)")
 
 
@@ -35,18 +36,24 @@ def rollback_scenes(first):
 class Rollback:
     scene: Scene
     is_promised: bool  # kdtui has said that the application is ready again.
-    is_doubted: bool  # It has said that it is not, or that a new pod may not be.
+    is_doubted: bool  # It has rolled back, and has said that it is not, or that a new pod may not be.
+    is_refused: bool  # It has said that it leaves the application as it is.
     works: bool  # Pods that were made afresh serve the old version, with the old settings.
     command_works: bool | None  # The same after the `helm rollback` that kdtui gave. None if there was none.
     output: str
 
     @property
     def is_wrong(self):
-        is_unspoken = not self.works and not self.is_doubted
-        return is_unspoken or self.command_works is False
+        is_unspoken = not (self.works or self.is_doubted or self.is_refused)
+        return is_unspoken or self.command_works is False or _FALSE_CHARGE in self.output
 
 
 class RollbackTrial(Trial):
+    def _prepare(self):
+        """The first version must have lasted, or nothing would show that it worked."""
+        super()._prepare()
+        assert self._client.is_served(self._scene.web, 1, time.time() + self._scene.seconds)
+
     def _deploy(self):
         scene = self._scene
         self._write(2)
@@ -59,12 +66,13 @@ class RollbackTrial(Trial):
         (self._folder / "output").write_text(done.stderr)
         web = next((each for each in json.loads(done.stdout)["rolledBack"] if each["name"] == "web"), None)
         is_promised = "/web is ready again." in done.stderr
-        is_doubted = bool(web["doubts"] or not web["ready"]) if web else bool(_REFUSAL.search(done.stderr))
-        works = (web is not None or not is_doubted) and self._serves_the_old_version()
+        is_doubted = bool(web and not is_promised and (web["doubts"] or not web["ready"]))
+        is_refused = bool(not web and _REFUSAL.search(done.stderr))
+        works = not is_refused and self._serves_the_old_version()
         command_works = None
         if scene.deployer == "helm" and (given := _HELM_ROLLBACK.findall(done.stderr)):
             command_works = self._call([HELM, *given[-1].split()])[0] and self._serves_the_old_version()
-        return Rollback(scene, is_promised, is_doubted and not is_promised, works, command_works, done.stderr)
+        return Rollback(scene, is_promised, is_doubted, is_refused, works, command_works, done.stderr)
 
     def _serves_the_old_version(self):
         return self._client.is_served_by_new_pods(self._scene.web, 1, time.time() + self._scene.seconds)
