@@ -43,6 +43,7 @@ class Revision(Struct, frozen=True):
     template: Document
     annotations: Mapping[str, str]
     has_worked: bool | None = None  # None: that cannot be known.
+    was_last_heard_unready: bool = False  # And then its events fell silent, whether or not it became ready.
     last_start: datetime | None = None  # Of its pods that are ready, or that kdtui has seen so.
     settings: Mapping[str, Settings] = {}  # Of the ConfigMaps that have another name in another revision.
 
@@ -168,7 +169,7 @@ class History(Struct, frozen=True):
         if self.stable and self.stable is not self.current and self.stable.has_worked is not False:
             return self.stable
         earlier = [revision for revision in self.revisions if revision is not self.current]
-        return min(earlier, key=lambda revision: (True, None, False).index(revision.has_worked), default=None)
+        return min(earlier, key=_risk_of, default=None)
 
     @property
     def renamed_config_maps(self) -> set[str]:
@@ -230,6 +231,10 @@ def without_hash(template: Document) -> Document:
 def last_start_of(pods: Iterable[Pod]) -> datetime | None:
     """Of those that are ready."""
     return max(filter(None, (pod.running_since for pod in pods if pod.ready)), default=None)
+
+
+def _risk_of(revision: Revision) -> tuple[int, bool]:
+    return (True, None, False).index(revision.has_worked), revision.was_last_heard_unready
 
 
 def _with_hash(revision_hash: str, revisions: Sequence[Revision]) -> Revision | None:
@@ -301,21 +306,21 @@ def is_of(pod: Pod, revision: Revision) -> bool:
 
 def what_pods_show(ready_pods: Iterable[Pod], now: datetime) -> bool | None:
     """Whether their revision works. With no probe a pod is ready between its crashes, but one crash is no loop."""
-    restarts = []
+    containers: list[Container] = []
     for pod in ready_pods:
-        shaky = [container for container in pod.containers if _may_crash_again(container, now)]
-        if not shaky:
+        if not any(_may_crash_again(container, now, margin=3) for container in pod.containers):
             return True
-        restarts += [container.status.restart_count for container in shaky]
-    return False if any(count > 1 for count in restarts) else None
+        containers += pod.containers
+    is_a_loop = any(each.status.restart_count > 1 and _may_crash_again(each, now, margin=1.5) for each in containers)
+    return False if is_a_loop else None
 
 
-def _may_crash_again(container: Container, now: datetime) -> bool:
-    """It has crashed soon after a start, and has not yet run for much longer than it did then."""
+def _may_crash_again(container: Container, now: datetime, margin: float) -> bool:
+    """It has crashed soon after a start, and has not yet run `margin` times as long as it did then."""
     crash = container.crash
     if not (crash and crash.ended_at):
         return False
     lasted = crash.exit.lasted if crash.exit else timedelta()
     running = container.status.state.running
     since = running.started_at if running and running.started_at else now
-    return lasted < _LONG_RUN and now - since < min(max(3 * lasted, _SHORT_RUN), _LONG_RUN)
+    return lasted < _LONG_RUN and now - since < min(max(margin * lasted, _SHORT_RUN), _LONG_RUN)

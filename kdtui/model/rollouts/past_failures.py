@@ -34,9 +34,8 @@ def is_suspected(history: History, warnings: Sequence[ClusterEvent]) -> bool:
 
 def with_past_failures(history: History, events: Sequence[ClusterEvent], now: datetime) -> History:
     """`events` are the namespace's warnings, and its events of containers that were started or stopped."""
-    failed = [each for each in _unknown(history) if _was_failing(each, history, _events_of(each, history, events), now)]
-    revisions = [replace(each, has_worked=False) if each in failed else each for each in history.revisions]
-    return history.with_revisions(revisions)
+    judged = {each.name: _judged(each, history, _events_of(each, history, events), now) for each in _unknown(history)}
+    return history.with_revisions([judged.get(each.name, each) for each in history.revisions])
 
 
 def has_unknown_outcomes(history: History) -> bool:
@@ -79,7 +78,7 @@ class _Life(Struct, frozen=True):
     starts: list[ClusterEvent]
     stops: list[ClusterEvent]  # One for each container that was running when the pod was deleted.
     end: datetime
-    is_muted: bool  # It has had so many warnings that their silence says nothing.
+    is_muted: bool  # It was not ready, and has had so many warnings that their silence says nothing.
 
 
 def _life_of(uid: str, events: Sequence[ClusterEvent], replaced: datetime) -> _Life:
@@ -89,12 +88,21 @@ def _life_of(uid: str, events: Sequence[ClusterEvent], replaced: datetime) -> _L
     end = min((stop.time for stop in stops), default=replaced)
     warnings = [event for event in own if event.is_warning]
     has_had_its_fill = sum(warning.repeats for warning in warnings) >= _MOST_WARNINGS
-    is_muted = has_had_its_fill and timedelta() < end - max(warning.time for warning in warnings) < _HELD_BACK_FOR
+    # The other probes end in a kill, whose event is no warning and so is not held back.
+    unready = (warning.time for warning in warnings if warning.message.startswith("Readiness probe"))
+    is_muted = has_had_its_fill and any(timedelta() < end - time < _HELD_BACK_FOR for time in unready)
     return _Life(starts, stops, end, is_muted)
 
 
-def _was_failing(revision: Revision, history: History, events: Sequence[ClusterEvent], now: datetime) -> bool:
+def _judged(revision: Revision, history: History, events: Sequence[ClusterEvent], now: datetime) -> Revision:
     replaced = history.replaced_at(revision) or now
+    if _was_failing(revision, replaced, events, now):
+        return replace(revision, has_worked=False)
+    pods = {event.involved_object.uid for event in events if event.is_warning}
+    return replace(revision, was_last_heard_unready=any(_life_of(uid, events, replaced).is_muted for uid in pods))
+
+
+def _was_failing(revision: Revision, replaced: datetime, events: Sequence[ClusterEvent], now: datetime) -> bool:
     starts = [event for event in events if event.reason == "Started"]
     never_started = not starts and now - revision.created < _EVENTS_LAST
     signs = (event for event in events if event.is_warning or _is_a_crash(event))
@@ -135,4 +143,4 @@ def _was_unready_at_its_end(life: _Life, warning: ClusterEvent, revision: Revisi
     period = timedelta(seconds=min(periods))
     began = warning.metadata.created
     is_unbroken = 0.8 * (warning.time - began) <= warning.repeats * period and warning.time >= life.end - 1.5 * period
-    return began <= life.end - 2 * period and (is_unbroken or life.is_muted)
+    return began <= life.end - 2 * period and is_unbroken

@@ -48,7 +48,8 @@ class Undone(Struct, frozen=True):
         history, target = self.history, self.target
         if not (history and target):
             return True
-        if any(made.has_worked is False for _, made in made_during(revision, self.others)):
+        made_by_it = (made for _, made in made_during(revision, self.others))
+        if any(made.has_worked is False or made.was_last_heard_unready for made in made_by_it):
             return False
         if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
             return made_during(revision, [history])[0][1].has_the_spec_of(target)

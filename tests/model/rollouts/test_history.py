@@ -67,6 +67,18 @@ def test_a_ready_pod_counts_against_its_revision_only_between_the_crashes_of_a_l
     assert story.history().way_back.has_worked is has_worked
 
 
+@pytest.mark.parametrize(("seconds_since", "has_worked"), [(25, False), (45, None), (65, True)])
+def test_a_run_that_has_outlasted_those_of_a_loop_is_no_longer_part_of_it(seconds_since, has_worked):
+    story = Story("a", "b")
+    pod = story.pod("a")
+    for _ in range(3):
+        story.now += timedelta(seconds=20)
+        story.shop.crash(pod)
+        story.shop.start(pod)
+    story.now += timedelta(seconds=seconds_since)
+    assert story.history().way_back.has_worked is has_worked
+
+
 def test_to_deploy_a_bad_revision_again_does_not_mark_the_good_one_as_undone():
     history = Story("good", "bad", "good", "bad").history()
     assert (history.way_back.images, history.way_back.has_worked, history.is_rolled_back) == (["app:good"], None, False)

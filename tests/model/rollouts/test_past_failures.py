@@ -68,7 +68,7 @@ STOPPED = [event("Killing", 100, message="Stopping container app")]
             [*STOPPED, event("Started", 1, 11, 2), event("Killing", 10, 10, 1, KILLED)], False, id="killed once"
         ),
         pytest.param([*STOPPED, event("Started", 1), event("Unhealthy", 50, 95, 5, NOT_READY)], True, id="it went bad"),
-        pytest.param([*STOPPED, event("Started", 1), event("Unhealthy", 2, 27, 25, NOT_READY)], True, id="then muted"),
+        pytest.param([*STOPPED, event("Started", 1), event("Unhealthy", 2, 27, 25, NOT_READY)], False, id="then muted"),
         pytest.param([event("BackOff", 15, 110, pod="web-admin-bbb-x2x9z")], False, id="another workload's"),
         pytest.param([event("BackOff", 130, 170, pod="web-1")], False, id="the next revision's"),
     ],
@@ -88,3 +88,17 @@ def test_a_stateful_set_s_own_event_tells_of_a_revision_whose_pods_were_refused(
     first, second = Revision(1, "web-aaa", at(0), {}, {}), Revision(2, "web-bbb", at(REPLACED), {}, {})
     judged = with_past_failures(History(workload, {}, [second, first], second), [refusal], at(180))
     assert judged.way_back.has_worked is has_worked
+
+
+@pytest.mark.parametrize(
+    ("message", "has_an_older_one", "way_back"),
+    [(NOT_READY, True, 1), (NOT_READY, False, 2), ("Startup probe failed: connection refused", True, 2)],
+)
+def test_a_revision_whose_readiness_warnings_were_held_back_is_the_last_resort(message, has_an_older_one, way_back):
+    template = {"spec": {"containers": [{"readinessProbe": {}, "startupProbe": {}}]}}
+    muted, current = Revision(2, "web-aaa", at(0), template, {}), Revision(3, "web-bbb", at(REPLACED), {}, {})
+    older = [Revision(1, "web-ccc", at(-9000), {}, {})] if has_an_older_one else []
+    history = History(Ref("apps/v1", "Deployment", "shop", "web"), {}, [current, muted, *older], current)
+    events = [*STOPPED, event("Started", 1), event("Unhealthy", 2, 27, 25, message)]
+    chosen = with_past_failures(history, [about("Deployment") for about in events], at(180)).way_back
+    assert (chosen.number, chosen.has_worked) == (way_back, None)
