@@ -13,6 +13,7 @@ from tests.trials.scenes import Scene, scene_of
 from tests.trials.trial import HELM, Trial
 
 SETTINGS = ("untouched", "changed", "changed in a Secret", "generated", "generated and pruned")
+_SECONDS_AFTER_A_CRASH_LOOP = 35  # For 30, a container that has crashed still counts as failing.
 _REFUSAL = re.compile(r"web is not rolled back|Nothing is rolled back|keeps no revision to go back to|stays: \w+/web")
 _FALSE_CHARGE = "web is not rolled back: Every earlier revision is known to have failed"
 _HELM_ROLLBACK = re.compile(r"helm (rollback \S+ \d+)")
@@ -52,7 +53,10 @@ class RollbackTrial(Trial):
     def _prepare(self):
         """The first version must have lasted, or nothing would show that it worked."""
         super()._prepare()
-        assert self._client.is_served(self._scene.web, 1, time.time() + self._scene.seconds)
+        runs = self._client.is_served(self._scene.web, 1, time.time() + self._scene.seconds)
+        assert runs, f"The first version did not last in trial {self._scene.seed}."
+        if self._scene.web.without_database == "exits":
+            time.sleep(max(0, max(began for _, began in runs) + _SECONDS_AFTER_A_CRASH_LOOP - time.time()))
 
     def _deploy(self):
         scene = self._scene
