@@ -69,6 +69,20 @@ def test_a_failed_apply_goes_back_with_its_configuration_and_all_that_shares_it_
     assert done.returncode == 0, done.stderr
 
 
+def test_a_pod_of_the_failed_deploy_that_is_still_ending_casts_no_doubt_on_the_rollback(kube):
+    def documents(mode):
+        settings, keys, api, worker, *_ = application(kube, mode)
+        worker["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 1 if mode == "good" else 90
+        return settings, keys, api, worker
+
+    assert deploy(kube, *documents("good"))[0].returncode == 0
+    done, _ = deploy(kube, *documents("bad"), flags=["--rollback", "--crashes", "3"])
+    assert "Deployment/worker is ready again." in done.stderr, done.stderr
+    pods = kube.get("pods", "-l", "app=worker")["items"]
+    ending = [pod for pod in pods if "deletionTimestamp" in pod["metadata"]]
+    assert [pod["status"]["containerStatuses"][0]["ready"] for pod in ending] == [True]
+
+
 def test_an_apply_that_only_removes_a_key_which_the_next_pod_needs_fails_and_is_taken_back(kube):
     def documents(**data):
         variable = {"name": "MODE", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "MODE"}}}

@@ -80,23 +80,23 @@ async def follow(
 async def way_to_undo(engine: Engine, context: str, ref: Ref) -> str:
     """For an object whose change kdtui cannot take back."""
     by_hand = Step(f"Apply the earlier manifests, or put {ref} back by hand", kubectl("edit", ref))
-    step = await engine.operator.way_to_undo(context, ref) or by_hand
+    return await _with_its_flags(engine, context, await engine.operator.way_to_undo(context, ref) or by_hand)
+
+
+async def _with_its_flags(engine: Engine, context: str, step: Step) -> str:
     return step_words(replace(step, flags=await engine.inspector.kubectl_flags(context)))
 
 
 async def _tell(engine: Engine, workload: TakenBack, root: TreeNode | None, report: Report, told: set[str]) -> None:
     """`root` is None unless it is ready. What has been `told` of another workload is not said again."""
-    starts = (
-        [start for node in root.walk() if node.pod and node.pod.ready and (start := node.pod.running_since)]
-        if root
-        else []
-    )
+    starts = _starts_of_ready_pods(root) if root else []
     has_a_new_pod = any(start >= workload.time for start in starts)
     doubts = [*workload.doubts, *(await _of_its_cause(engine, workload) if root and not has_a_new_pod else ())]
     doubts = [doubt for doubt in doubts if doubt.weight is Weight.STAYS or (root and not has_a_new_pod)]
     since = workload.undone_since
     if since and any(since < start < workload.time for start in starts):
-        restart = step_words(Step("Restart it", kubectl("rollout restart", workload.failed.ref)))
+        step = Step("Restart it", kubectl("rollout restart", workload.failed.ref))
+        restart = await _with_its_flags(engine, workload.context, step)
         doubts.append(
             Doubt(f"A pod has started with the values that were taken back, and keeps them. {restart}", Weight.STAYS)
         )
@@ -128,6 +128,12 @@ async def _tell(engine: Engine, workload: TakenBack, root: TreeNode | None, repo
     if root or lines:
         say = report.failure if is_unproven or will_be_reverted else report.notice
         say("\n".join([f"{workload.name} {headline}", *lines]))
+
+
+def _starts_of_ready_pods(root: TreeNode) -> list[datetime]:
+    """A pod of the failed revision stays ready while it ends, and says nothing about the rollback."""
+    pods = (node.pod for node in root.walk() if node.pod and node.pod.is_live and node.pod.ready)
+    return [start for pod in pods if (start := pod.running_since)]
 
 
 async def _of_its_cause(engine: Engine, workload: TakenBack) -> list[Doubt]:
