@@ -154,8 +154,9 @@ class Kube(ExitStack):
         self.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
 
     def bare_node(self, name):
-        """No kubelet runs its pods, so a test can give them any status."""
+        """No kubelet runs its pods, so a test can give them any status. If it stayed, no DaemonSet would be ready."""
         self.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {"unschedulable": True}})
+        self.callback(self.kubectl, "delete", "node", name)
 
     def fake_pod(self, name, document, node):
         spec = document["spec"] | {
