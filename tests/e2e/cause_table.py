@@ -304,6 +304,8 @@ def a_changed_value_broke_it(scene):
     scene.add("ConfigMap", data={"MODE": "good"})
     change = json.dumps({"data": {"MODE": scene.pick("bad", "fine")}})
     scene.later(lambda: scene.kube.kubectl("patch", "configmap/changed", "-p", change))
+    if not scene.is_broken:  # Or its pod may be older than the value, which is worth a note.
+        scene.later(lambda: scene.kube.kubectl("delete", "pods", "-l", "app=changed", "--wait=false"))
     script = scene.pick("sleep 3; exit 1", IDLE)
     return scene.workload(script, envFrom=[{"configMapRef": {"name": scene.name}}])
 
