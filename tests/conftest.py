@@ -9,6 +9,8 @@ from hypothesis import settings
 from kdtui.model.masking.known import known_credentials
 from tests.support.kube import HOW_TO_RUN, Kube, connect
 
+MOSTLY_WAITING = ("test_gate", "test_whole_deploys", "test_trials")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,11 +20,12 @@ time.tzset()
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that use the cluster go to one worker, so that there is one cluster and its faults hit one test."""
+    """Each worker starts a cluster of its own, so that a fault hits one test. Two cores carry two of them."""
     for item in items:
         if "real_cluster" in item.fixturenames or item.get_closest_marker("cluster"):
             item.add_marker(pytest.mark.cluster)
-            item.add_marker(pytest.mark.xdist_group("cluster"))
+            group = "waiting-cluster" if item.path.stem in MOSTLY_WAITING else "cluster"
+            item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=_place_in_the_mix)
 
 
