@@ -22,6 +22,9 @@ from kdtui.model.verdict import Difference
 
 _SHORT_RUN = timedelta(seconds=10)
 _LONG_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
+# A run is held against the one that ended in the last crash. Between these multiples of it, nothing is known.
+_OUT_OF_A_LOOP = 1.5
+_PROVEN = 3
 _WORTH_AN_AGE = timedelta(hours=1)
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
 _EARLIER_NUMBERS = ("deployment.kubernetes.io/revision-history", "rollout.argoproj.io/revision-history")
@@ -308,11 +311,11 @@ def what_pods_show(ready_pods: Iterable[Pod], now: datetime) -> bool | None:
     """Whether their revision works. With no probe a pod is ready between its crashes, but one crash is no loop."""
     containers: list[Container] = []
     for pod in ready_pods:
-        if not any(_may_crash_again(container, now, margin=3) for container in pod.containers):
+        if not any(_may_crash_again(container, now, _PROVEN) for container in pod.containers):
             return True
         containers += pod.containers
-    is_a_loop = any(each.status.restart_count > 1 and _may_crash_again(each, now, margin=1.5) for each in containers)
-    return False if is_a_loop else None
+    restarted = (container for container in containers if container.status.restart_count > 1)
+    return False if any(_may_crash_again(container, now, _OUT_OF_A_LOOP) for container in restarted) else None
 
 
 def _may_crash_again(container: Container, now: datetime, margin: float) -> bool:
