@@ -208,6 +208,8 @@ def _patience_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--timeout", metavar="DURATION", default="5m", help=timeout)
     settle = "how long a workload must stay ready; default: 5s, and until its liveness probes have run"
     parser.add_argument("--settle", metavar="DURATION", help=settle)
+    soak = "once all is ready, watch for this long, and fail for a crash or a revision that is worse"
+    parser.add_argument("--soak", metavar="DURATION", help=soak)
     patience = "how long a pod may be unable to start; default: what its fault needs to heal"
     parser.add_argument("--patience", metavar="DURATION", help=patience)
     skip = "do not wait for this object; repeatable"

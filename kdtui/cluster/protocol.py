@@ -49,6 +49,7 @@ class LogRequest(Struct, frozen=True, kw_only=True):
     previous: bool = False
     since: datetime | None = None  # Rounded down to a whole second.
     tail: int | None = None
+    most_bytes: int | None = None  # The response ends there, even inside a line.
     is_evidence: bool = False  # It is no part of following the log, so a recording keeps its answer.
 
 
@@ -169,6 +170,7 @@ class Context(Struct, frozen=True):
     namespace: str = "default"
     kubectl_flags: tuple[str, ...] = ()  # Those without which kubectl would reach another cluster.
     not_saved: frozenset[tuple[Kind, str]] = frozenset()  # The kinds that a dump lacks in only some namespaces.
+    has_log_times: bool = True  # A dump's stamps are made up.
 
 
 class Contexts(Protocol):

@@ -19,7 +19,8 @@ from kdtui.discovery.private_spec import PrivateSpec, PrivateSpecs
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.errors import InputError
 from kdtui.model.events import Acted, Changed, Connection, Scope, Settled, Synced
-from kdtui.model.kubernetes.objects import Place
+from kdtui.model.kubernetes.objects import Place, Ref
+from kdtui.model.log_errors import Following, LogErrors
 from kdtui.model.operations.applied import Applied, Manifest, Mode, Outcome, worth_telling
 from kdtui.model.spec import ALL_NAMESPACES, AutoSpecs, Spec
 from kdtui.model.time import Clock, Timers
@@ -84,6 +85,7 @@ class Engine:
         self._to_distribute = asyncio.Event()
         self._shows_neighbours = False
         self._follows_configuration = False
+        self._following: Following | None = None
         self._is_distributed = asyncio.Event()
         self._has_announced_sync = False
         self.auto_specs_place: Place | None = None
@@ -201,6 +203,16 @@ class Engine:
         for reconciler in self._connections:
             reconciler.follow_configuration()
 
+    def follow_errors(self, following: Following) -> None:
+        """From now on, each rollout's errors are counted, and compared with those from before it."""
+        self._following = following
+        for reconciler in self._connections:
+            reconciler.follow_errors(following)
+
+    def take_recorded_errors(self, context: str, workload: Ref, errors: LogErrors) -> None:
+        if reconciler := self._connections.get(context):
+            reconciler.error_counts.take_recorded(workload, errors)
+
     async def settled(self, answers_can_come: Callable[[], bool] = lambda: True) -> None:
         """Waits until it has worked through every change, and has the answers that its judges lack.
 
@@ -277,6 +289,8 @@ class Engine:
                 reconciler.show_neighbours()
             if self._follows_configuration:
                 reconciler.follow_configuration()
+            if self._following:
+                reconciler.follow_errors(self._following)
         self.forwards.start_tasks()
         self._is_distributed.set()
         self._check_sync()

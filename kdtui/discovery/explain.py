@@ -1,45 +1,58 @@
 """Adds to the stories of some trees what must be asked for: their warnings, and the last lines of their containers."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from kdtui.discovery.inspector import Inspector
 from kdtui.model.errors import KdtuiError
-from kdtui.model.health.explanation import Explanation, Story, noted_in, stories_of
-from kdtui.model.health.hints import hints_in_log
+from kdtui.model.health.explanation import Explanation, Story, erring_in, noted_in, stories_of
+from kdtui.model.health.hints import hints_in_errors
+from kdtui.model.health.lookup import Obstacle, Unknown
+from kdtui.model.health.parts import with_logs
 from kdtui.model.health.warning_groups import is_an_echo, without_repeats
 from kdtui.model.kubernetes.pod import Container, Run
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt_of_log
 from kdtui.model.logs.lines import message_of
+from kdtui.model.rollouts.revisions import pods_by_revision
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.verdict import Code, Health, Hint, Verdict
+from kdtui.model.verdict import Code, Health, Verdict
 
 LAST_LINES = 10
+SECONDS_TO_COUNT = 20  # For which a command waits for the errors in its workloads' logs.
 _WITH_LAST_LINES = (Code.CRASH, Code.PROBE_KILL, Code.OOM_KILLED)
 _LINES_SEARCHED = 200
 _MOST_WARNINGS = 5
-_MOST_READ = 20  # Stories whose logs are read, and likewise pods that are ready.
+_MOST_READ = 20  # Stories whose logs are read.
 _SECONDS = 5
 
 
 async def explain(inspector: Inspector, statuses: Sequence[SpecStatus]) -> Explanation:
+    """It tells of errors in logs as far as those have been counted."""
     stories: list[Story] = []
     noted: list[TreeNode] = []
-    for context in dict.fromkeys(status.context for status in statuses):
+    erring: list[TreeNode] = []
+    unknowns = {unknown for status in statuses for unknown in inspector.unknowns(status)}
+    now = None
+    for context in dict.fromkeys(status.context for status in statuses if status.roots):
         roots = [root for status in statuses if status.context == context for root in status.roots]
+        now = await inspector.now(context)
         bare = enumerate(stories_of(context, roots))
         stories += await asyncio.gather(*(with_evidence(inspector, story, reads=n < _MOST_READ) for n, story in bare))
-        noted += [*noted_in(roots), *await _with_hints_from_logs(inspector, context, roots)]
-    unknowns = {unknown for status in statuses for unknown in inspector.unknowns(status)}
+        noted += [*noted_in(roots), *_with_hints_from_logs(roots, now)]
+        erring += erring_in(roots)
+        unknowns.update(_unread_logs(roots))
     judged = {(status.context, root.ref) for status in statuses for root in status.roots}
-    return Explanation(stories, noted, sorted(unknowns), len(judged))
+    return Explanation(stories, noted, sorted(unknowns), len(judged), erring, now)
 
 
 async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = True) -> Story:
     diagnosis = story.diagnosis
+    if story.is_of_logs:
+        return replace(story, now=await inspector.now(story.context))
     # Another container's warnings would be taken for the cause.
     own = inspector.warnings(story.context, diagnosis.subject)
     warnings = [each for each in own if not (diagnosis.container and each.container not in ("", diagnosis.container))]
@@ -60,27 +73,20 @@ async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = Tru
     return replace(story, container=container.name, last_lines=[line[:LINE_LENGTH] for line in kept])
 
 
-async def _with_hints_from_logs(inspector: Inspector, context: str, roots: Sequence[TreeNode]) -> list[TreeNode]:
-    """Replicas log alike, so one ready pod stands for all that mount the same claims. Those with claims go first."""
-    chosen = {
-        (root.ref, tuple(node.pod.claims)): (root, node)
-        for root in roots
-        for node in root.walk()
-        if node.pod and node.pod.ready and not node.entry.deleted
-    }
-    keys = sorted(chosen, key=lambda key: not key[1])[:_MOST_READ]
-    pairs = [chosen[key] for key in keys]
-    found = await asyncio.gather(*(_hints_in_logs_of(inspector, context, pod) for _, pod in pairs))
-    hinted = [(root, hint) for (root, _), hints in zip(pairs, found, strict=True) for hint in hints]
-    return [replace(root, verdict=Verdict(Health.UNKNOWN, hints=(hint,))) for root, hint in hinted]
+def _with_hints_from_logs(roots: Sequence[TreeNode], now: datetime) -> Iterator[TreeNode]:
+    for workload in with_logs(roots):
+        for hint in dict.fromkeys(hints_in_errors(workload, now)):
+            yield replace(workload, verdict=Verdict(Health.UNKNOWN, hints=(hint,)))
 
 
-async def _hints_in_logs_of(inspector: Inspector, context: str, node: TreeNode) -> list[Hint]:
-    assert node.pod
-    regular = [container for container in node.pod.containers if container.role == "regular" and container.status.runs]
-    logs = await asyncio.gather(*(_lines(inspector, context, node, each, each.status.runs[-1]) for each in regular))
-    lines = [line[:LINE_LENGTH] for log in logs for line in log]
-    return list(hints_in_log(node.pod, lines, await inspector.now(context)))
+def _unread_logs(roots: Sequence[TreeNode]) -> Iterator[Unknown]:
+    """Errors in a log change no exit code, so these hide no fault."""
+    for workload in with_logs(roots):
+        errors = workload.verdict.errors
+        has_a_ready_pod = any(each.pod.ready and not each.is_old for each in pods_by_revision(workload))
+        if has_a_ready_pod and (not errors or errors.obstacle):
+            obstacle = Obstacle.__members__.get(errors.obstacle if errors else "", Obstacle.LATE)
+            yield Unknown("logs", obstacle, may_hide_a_fault=False)
 
 
 async def _lines(inspector: Inspector, context: str, node: TreeNode, container: Container, run: Run) -> list[bytes]:

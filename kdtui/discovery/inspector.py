@@ -1,7 +1,8 @@
 """Read-only questions to a cluster, asked on demand. A context of None is the current one."""
 
+import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -13,7 +14,10 @@ from kdtui.discovery.logs.whole_log import read_log, read_run
 from kdtui.discovery.watches.informers import query_for
 from kdtui.model.documents import for_display
 from kdtui.model.errors import did_you_mean
+from kdtui.model.events import Counted
+from kdtui.model.health.callers import has_rolled_out_lately
 from kdtui.model.health.lookup import Unknown
+from kdtui.model.health.parts import with_logs
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import EVENT, HELM_RELEASE, NAMESPACE, NODE, POD, Kind
 from kdtui.model.kubernetes.objects import (
@@ -30,6 +34,10 @@ from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.rollouts.releases import as_a_document
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.tree import SpecStatus
+
+_SECONDS_APART = 3
+_SECONDS_PER_POD = 0.1
+_MOST_SECONDS_APART = 15
 
 
 class Inspector:
@@ -55,6 +63,37 @@ class Inspector:
         """The pod's verdict has been made without one that is on its way."""
         reconciler = self._connections.get(context)
         return reconciler is not None and reconciler.awaits_an_answer(pod)
+
+    async def count_errors(
+        self,
+        statuses: Sequence[SpecStatus],
+        seconds: float | None,
+        *,
+        with_callers: bool = True,
+        only_lately: bool = False,
+    ) -> None:
+        """Has their workloads' logs read, and waits for that for so long at most. The verdicts then have the counts."""
+        rounds = []
+        for reconciler in self._connections:
+            context, now = reconciler.runtime.context.name, reconciler.runtime.clock()
+            roots = [root for status in statuses if status.context == context for root in status.roots]
+            trees = [tree for tree in with_logs(roots) if not only_lately or has_rolled_out_lately(tree, now)]
+            rounds += [reconciler.error_counts.count(trees, with_callers=with_callers)] if trees else []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*rounds)
+
+    async def keep_counting_errors(self, statuses: Callable[[], Sequence[SpecStatus]]) -> None:
+        """For a screen that shows them. The more workloads it has, the further apart the rounds are."""
+        while True:
+            asked = statuses()
+            await self.count_errors(asked, None)
+            pods = sum(len(status.pods) for status in asked)
+            await asyncio.sleep(min(_SECONDS_APART + _SECONDS_PER_POD * pods, _MOST_SECONDS_APART))
+
+    def counted_errors(self) -> list[Counted]:
+        """The latest for each workload."""
+        return [each for reconciler in self._connections for each in reconciler.error_counts.latest()]
 
     async def now(self, context: str) -> datetime:
         """By the server's clock."""

@@ -16,6 +16,7 @@ from kdtui.discovery.operations.retrying import UNATTENDED
 from kdtui.discovery.wait_history import WaitHistory
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.health.custom.judge import is_custom
+from kdtui.model.health.erring import as_a_soak_sees_it
 from kdtui.model.health.probes import first_probes
 from kdtui.model.health.waiting import crashes, ending
 from kdtui.model.health.waiting.findings import (
@@ -33,15 +34,18 @@ from kdtui.model.health.waiting.readiness import readiness, untested, yet_to_com
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Identity, Ref, Undecodable
 from kdtui.model.kubernetes.template import Template
+from kdtui.model.log_errors import LATELY, Following
 from kdtui.model.operations.applied import Applied, Manifest, Outcome
 from kdtui.model.rollouts.revisions import PROVING_TIME, latest_deploy
 from kdtui.model.rollouts.settings import Edit
 from kdtui.model.spec import Declared, Target
+from kdtui.model.time import spelled_out
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
 _SECONDS_FOR_AN_ANSWER = 10  # A crash's last lines, or when its configuration was written, may yet excuse it.
+_SECONDS_TO_COUNT = 10
 _A_DAY = 86_400
 _SECONDS_TO_SPARE = 2  # Of the timeout, after a test that the wait has chosen to see.
 
@@ -59,6 +63,15 @@ class Terms(Struct, frozen=True, kw_only=True):
     crashes: int | None = None  # None: three at a start, or one of a container that had been well.
     skip: tuple[Target, ...] = ()
     rolls_back: bool = False
+    soak: float = 0  # For so many seconds after all is ready, a crash or a worse revision still fails the wait.
+
+    @property
+    def following(self) -> Following | None:
+        """A few seconds of settling are too short for a caller's errors to tell."""
+        if self.goal not in ("ready", "applied") or not self.timeout:
+            return None
+        period = max(LATELY, timedelta(seconds=self.timeout + self.soak))
+        return Following(period, with_callers=bool(self.soak or self.settle))
 
     @property
     def seconds_to_settle(self) -> float:
@@ -83,6 +96,7 @@ class Result(Struct, frozen=True):
     notices: tuple[str, ...] = ()
     unready: tuple[Unready, ...] = ()
     statuses: tuple[SpecStatus, ...] = ()  # As they were when all was met.
+    given: tuple[TreeNode, ...] = ()  # Their roots, without those that were skipped.
 
 
 class Waiter:
@@ -95,6 +109,8 @@ class Waiter:
         self._created = asyncio.get_running_loop().time()
         self._deadline = self._created
         self._changed: float | None = None
+        self._soak_began: float | None = None
+        self._has_read_baselines = False
         self._is_followed: Choice | None = None  # Set once the wait has failed and goes on.
         self._excused: dict[tuple[str, str], int] = {}
         self._lasted: list[Finding] = []
@@ -114,6 +130,20 @@ class Waiter:
         self._edits: dict[Identity, Edit] = {}
         self._applied_keys: dict[Identity, frozenset[str]] = {}
         self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
+        if terms.following:
+            engine.follow_errors(terms.following)
+
+    def statuses(self) -> list[SpecStatus]:
+        """As this wait takes them."""
+        statuses = self._engine.statuses()
+        return list(map(as_a_soak_sees_it, statuses)) if self._terms.soak else statuses
+
+    async def read_baselines(self) -> None:
+        """For a soak, before a rollout takes the old pods away. A pod that is replaced first may go at once."""
+        if self._terms.soak and not self._has_read_baselines:
+            self._has_read_baselines = True
+            await self._engine.settled()
+            await self._engine.inspector.count_errors(self._engine.statuses(), _SECONDS_TO_COUNT, with_callers=False)
 
     async def run(self, applied: Sequence[Applied] = (), manifests: Mapping[str, Sequence[Manifest]] = {}) -> Result:
         """What was `applied` must become ready as it is, and not be replaced first. What was refused is left out.
@@ -132,7 +162,25 @@ class Waiter:
         now = asyncio.get_running_loop().time()
         self._changed = now if any(each.outcome is not Outcome.UNCHANGED for each in applied) else None
         self._deadline = now + self._terms.timeout
-        return self._result(await self._wait())
+        code = await self._wait()
+        return self._result(await self._soak() if self._terms.soak and not code else code)
+
+    async def _soak(self) -> int:
+        """Its end is judged as the first wait's was, in the time that this had left, and on the very latest counts."""
+        self._soak_began = asyncio.get_running_loop().time()
+        self._deadline += self._terms.soak + _SECONDS_TO_COUNT
+        if code := await self._wait():
+            return code
+        await self._engine.inspector.count_errors(self._engine.statuses(), _SECONDS_TO_COUNT)
+        await self._engine.settled()
+        return await self._wait()
+
+    @property
+    def _soak_left(self) -> float:
+        """Once the wait has failed, the rest is followed only until it is ready."""
+        if self._soak_began is None or self._is_followed:
+            return 0
+        return max(0, self._soak_began + self._terms.soak - asyncio.get_running_loop().time())
 
     async def go_on(self, is_followed: Choice) -> Result:
         """After a failure, waits out the time that is left for the roots that are chosen."""
@@ -142,15 +190,16 @@ class Waiter:
     def _result(self, code: int) -> Result:
         failed = set(map(id, self._lasted))  # Findings in two clusters may be equal.
         unready = tuple(replace(each, has_failed=id(each.finding) in failed) for each in self._unready)
-        return Result(
-            code, self._findings, tuple(dict.fromkeys(self._notices)), unready, tuple(self._engine.statuses())
-        )
+        statuses = tuple(self.statuses())
+        given = tuple(root for status in statuses for root in given_roots(status, self._facts(status)))
+        return Result(code, self._findings, tuple(dict.fromkeys(self._notices)), unready, statuses, given)
 
     async def _wait(self) -> int:
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._deadline if self._terms.timeout else None):
                 await self._engine.synced.wait()
                 self._skips = {await self._resolve(target): target for target in self._terms.skip}
+                await self.read_baselines()
                 if not self._terms.timeout:
                     await self._engine.settled()
                 while (code := await self._compare_and_look()) is None:
@@ -190,7 +239,7 @@ class Waiter:
 
     def _look(self) -> int | None:
         """The exit code, once there is one."""
-        statuses = [status for status in self._engine.statuses() if status.state is not SpecState.DISABLED]
+        statuses = [status for status in self.statuses() if status.state is not SpecState.DISABLED]
         facts = {status.name: self._facts(status) for status in statuses}
         for status in statuses:
             self.namespaces_seen.update(root.ref.namespace for root in status.roots if root.entry.object)
@@ -216,7 +265,7 @@ class Waiter:
         comparisons = self._comparisons.of(status)
         return WaitFacts(
             now=now,
-            began=now - timedelta(seconds=loop_time - self._created),
+            began=now - timedelta(seconds=loop_time - (self._soak_began or self._created)),
             changed=None if self._changed is None else now - timedelta(seconds=loop_time - self._changed),
             deadline=now + timedelta(seconds=min(self._deadline - loop_time, _A_DAY) - _SECONDS_TO_SPARE),
             excused=self._excused,
@@ -226,7 +275,7 @@ class Waiter:
             yet_to_come=yet_to_come(given),
             starts=crashes.starts_among(given),
             deployed=latest_deploy(status.roots),
-            crashes=self._terms.crashes,
+            crashes=self._terms.crashes or (None if self._soak_began is None else 1),
             patience=self._terms.patience,
             must_be_applied=self._terms.goal == "applied",
             comparisons=comparisons,
@@ -278,10 +327,15 @@ class Waiter:
         serving = (top for top in tops if not top.ref.is_a(kinds.SERVICE, kinds.JOB, kinds.CRON_JOB))
         warnings_of = partial(self._engine.inspector.all_warnings, status.context)
         probes = first_probes((node for top in serving for node in top.walk()), warnings_of)
-        return [*untested(probes, facts), *findings]
+        soaking = f"ready; soaking for {spelled_out(timedelta(seconds=self._terms.soak))}"
+        to_come = [Finding(Outlook.MET, soaking, is_untested=True)] if self._soak_left else []
+        return [*to_come, *untested(probes, facts), *findings]
 
     def _unpin_once_settled(self, ref: Ref, *, is_ready: bool) -> None:
-        """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes."""
+        """Only then may a later deploy replace it, since a pod with no probe is ready until it crashes.
+
+        A soak is of the revision that was applied, to its end.
+        """
         name = ref.identity
         pin = self._pins.get(name)
         if not pin or ref.is_a(kinds.JOB):  # A Job's outcome is told apart by its UID.
@@ -291,7 +345,7 @@ class Waiter:
             return
         now = asyncio.get_running_loop().time()
         ready_for = now - self._ready_since.setdefault(name, now)
-        if not pin.template or ready_for >= self._terms.seconds_to_settle:
+        if not pin.template or (ready_for >= self._terms.seconds_to_settle and not self._terms.soak):
             del self._pins[name]
 
     def _idle_skips(self, statuses: Sequence[SpecStatus]) -> list[str]:

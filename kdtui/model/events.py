@@ -9,6 +9,7 @@ from kdtui.model.forward import ForwardStatus
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import ClusterEvent, Place, Ref
 from kdtui.model.kubernetes.pod import Restart, Run, Termination
+from kdtui.model.log_errors import LogErrors
 from kdtui.model.rollouts.differences import joined
 from kdtui.model.rollouts.revisions import Progress
 from kdtui.model.rollouts.settings import Edit
@@ -197,6 +198,20 @@ class Hinted(ObjectEvent, frozen=True):
     """What may explain a failure, such as a ConfigMap that changed just before it."""
 
     hints: tuple[Hint, ...]
+
+
+class Counted(ObjectEvent, frozen=True):
+    """A workload's logs have been read for their errors."""
+
+    errors: LogErrors
+
+
+class Worsened(ObjectEvent, frozen=True):
+    """A revision is ready, but worse than the one before. It is sent again as the counts rise."""
+
+    revision: str
+    words: str
+    example: tuple[str, ...]
 
 
 class Acted(ObjectEvent, frozen=True):

@@ -42,6 +42,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{ending}"
 
 
+def percent(share: float) -> str:
+    """A small share keeps two digits, so that it never reads as none."""
+    return f"{share:.0%}" if share >= 0.1 or not share else f"{max(100 * share, 0.01):.2g}%"
+
+
 # Puts outside text into Markdown as code, the one place where it can be no link, mention, image or HTML.
 
 

@@ -128,8 +128,8 @@ class TreeNode(Struct, frozen=True, gc=False):
 
     @property
     def change(self) -> Difference | None:
-        """What changed before it failed. An echo leaves that to its workload's own tree."""
-        diagnosis = self.verdict.diagnosis
+        """What changed before it failed or got worse. An echo leaves that to its workload's own tree."""
+        diagnosis = self.verdict.in_logs if self.verdict.is_worse else self.verdict.diagnosis
         return diagnosis.change if diagnosis and not self.is_an_echo else None
 
     @property

@@ -11,6 +11,7 @@ from enum import Enum, StrEnum, auto
 from msgspec import Struct
 
 from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.log_errors import LogErrors
 
 _LONGEST_LINE = 2000
 
@@ -56,6 +57,8 @@ class Code(StrEnum):
     STUCK_TERMINATING = "stuck-terminating"
     POD_FAILED = "pod-failed"
     RETRYING = "retrying"
+    WORSE = "worse"
+    LOGS_ERRORS = "logs-errors"
 
     ROLLING_OUT = "rolling-out"
     CANNOT_CREATE = "cannot-create"
@@ -68,6 +71,7 @@ class Code(StrEnum):
 
     NO_PODS = "no-pods"
     WRONG_PORT = "wrong-port"
+    SHUT_OUT = "shut-out"
     NO_ADDRESS = "no-address"
     NO_BACKEND = "no-backend"
     UNBOUND_CLAIM = "unbound-claim"
@@ -211,6 +215,17 @@ class Verdict(Struct, frozen=True, gc=False):
     rest_subject: str = ""  # The workload that is idle, a hook's occasions, or the label that no pod has taken.
     unjudged: Unjudged | None = None
     as_of: datetime | None = None  # Set if the object is gone, and the verdict is that of its last event.
+    errors: LogErrors | None = None  # Set wherever a workload's logs have been read.
+    in_logs: Diagnosis | None = None  # What those errors mean. It leaves the health as it is.
+
+    @property
+    def is_worse(self) -> bool:
+        """It is not failing, but it logs errors that came with a rollout."""
+        return self.health is not Health.FAILING and self.in_logs is not None and self.in_logs.code is Code.WORSE
+
+    @property
+    def is_well(self) -> bool:
+        return self.health is Health.HEALTHY and not self.is_worse
 
     @property
     def code(self) -> Code | None:
@@ -233,8 +248,8 @@ class Verdict(Struct, frozen=True, gc=False):
 
     @property
     def needs_a_look(self) -> bool:
-        """It is failing, or has been stuck for longer than a rollout's step takes."""
-        return self.health is Health.FAILING or (self.health is Health.PROGRESSING and self.lasts)
+        """It is failing or worse, or has been stuck for longer than a rollout's step takes."""
+        return self.health is Health.FAILING or self.is_worse or (self.health is Health.PROGRESSING and self.lasts)
 
 
 HEALTHY = Verdict(Health.HEALTHY)

@@ -61,6 +61,7 @@ class Session:
         self.event_history = EventHistory(self.events)
         self.log_history = LogHistory(self.events, self._server_time, options.logs.tail if options.logs else None)
         self._wanted_logs = options.logs if self.has_logs else None
+        self._keeps_lines = options.log_sink is None
         sink = options.log_sink or self.log_history.receive
         contexts = RecordingContexts(self._clusters.contexts)
         self.recorder = Recorder(contexts, self.events, lambda path: self._begin_recording(path, clock))
@@ -150,7 +151,8 @@ class Session:
         wanted = self._wanted_logs
         if wanted is None or self.mode is Mode.REPLAY:
             return None
-        return Subscription(sink, replace(wanted, follow=False) if self.mode is Mode.SAVED else wanted, launched)
+        wanted = replace(wanted, follow=False) if self.mode is Mode.SAVED else wanted
+        return Subscription(sink, wanted, launched, self.log_history.buffer.last_lines if self._keeps_lines else None)
 
     def _begin_recording(self, path: Path, clock: Clock) -> "ActiveRecording":
         from kdtui.session.recording.active import ActiveRecording  # It would slow every launch.

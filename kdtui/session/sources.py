@@ -82,7 +82,7 @@ def _open_saved(options: SessionOptions, paths: tuple[str, ...]) -> Clusters:
     namespaces = {top.namespace for top in tops} - {""}
     home = namespaces.pop() if len(namespaces) == 1 else fallback
     return Clusters(
-        MemoryContexts({"local": cluster}, home, gaps_in(manifests.documents, manifests.listed)),
+        MemoryContexts({"local": cluster}, home, gaps_in(manifests.documents, manifests.listed), has_log_times=False),
         Mode.SAVED,
         own_specs=tuple(manifests.discoveries),
         default_specs=tuple(top_level_specs(tops, options.namespace, options.more_namespaces)),

@@ -15,9 +15,10 @@ from textual.worker import Worker, WorkerError, WorkerFailed
 
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import ConfigChanged, Event
+from kdtui.model.log_errors import Following
 from kdtui.model.logs.lines import LogOptions
 from kdtui.model.time import LONG_AGO
-from kdtui.session.options import SessionOptions
+from kdtui.session.options import Mode, SessionOptions
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
@@ -55,6 +56,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self.session = Session(options, self._terminal.lend, last_key=lambda: self._last_key)
         self.session.engine.show_neighbours()
         self.session.engine.follow_configuration()
+        if self.session.mode in (Mode.REAL, Mode.DEMO):
+            self.session.engine.follow_errors(Following())
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
         self.stylesheet.set_variables(self.get_css_variables())

@@ -8,7 +8,6 @@ from textual.screen import Screen
 from kdtui.model.errors import InputError
 from kdtui.model.events import ConfigChanged, Event, ObjectEvent
 from kdtui.model.operations import targets
-from kdtui.model.verdict import Health
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
 from kdtui.ui.acting.commands import ActCommands, Selection
@@ -94,19 +93,18 @@ def _offers(session: Session, selection: Selection, *, has_failure_ahead: bool) 
     roots = [root for status in statuses for root in status.roots]
     if node:
         revised = targets.nearest(targets.WITH_REVISIONS, roots, node)
-        is_troubled = node.verdict.health is not Health.HEALTHY or any(each.is_broken for each in node.related)
+        is_troubled = not node.verdict.is_well or any(each.is_broken for each in node.related)
         has_restarted = any(each.columns and each.columns.restarts for each in node.walk())
     else:
         revised = list(targets.topmost(targets.WITH_REVISIONS, roots))
-        is_troubled = any(status.roots and status.verdict.health is not Health.HEALTHY for status in statuses)
+        is_troubled = any(status.roots and not status.verdict.is_well for status in statuses)
         has_restarted = any(status.restarts for status in statuses)
-    diagnoses = (workload.verdict.diagnosis for workload in revised)
     has_pods = any(status.live for status in statuses)
     return {
         "why": is_troubled,
         "apply": may_change and sum(bool(status.spec.manifests) for status in statuses) == 1,
-        "rollback": may_change
-        and any(diagnosis and diagnosis.change and diagnosis.change.since for diagnosis in diagnoses),
+        "errors": any(workload.verdict.is_worse for workload in revised),
+        "rollback": may_change and any(workload.change and workload.change.since for workload in revised),
         "previous-run": has_restarted,
         "history": bool(revised),
         "next-failure": has_failure_ahead,

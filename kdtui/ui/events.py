@@ -19,21 +19,23 @@ from kdtui.model.events import (
     Scope,
     Subject,
     Warned,
+    Worsened,
     container_of,
 )
 from kdtui.model.health.warning_groups import Troubles, WarningGroup, troubles_of, warning_groups
-from kdtui.model.health.wording import hint_words, restart_summary, short_name
+from kdtui.model.health.wording import WORSE, hint_words, restart_summary, short_name
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.rollouts.wording import progress_words
 from kdtui.model.tree import SpecStatus
 from kdtui.session.history.event_history import EventHistory, Noteworthy, key_of
+from kdtui.ui.status_styles import WORSE_STYLE
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
 from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
-Single = Crashed | RolledOn | Revised | Reconfigured | Hinted | Acted | Note
+Single = Crashed | RolledOn | Revised | Reconfigured | Hinted | Worsened | Acted | Note
 """An event that has a row to itself."""
 
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
@@ -50,7 +52,7 @@ class EventRow(Struct, frozen=True):
 
     def has_healed(self, troubles: Troubles) -> bool:
         subjects: list[Subject] = [warned.subject for warned in self.warnings]
-        if isinstance(self.event, Crashed | Hinted):
+        if isinstance(self.event, Crashed | Hinted | Worsened):
             subjects.append(self.event.subject)
         return bool(subjects) and not any(map(troubles.include, subjects))
 
@@ -79,6 +81,9 @@ def row_of(event: Single) -> EventRow:
         case Hinted(subject=subject):
             parts = [plain("?", "progressing"), plain(subject.ref.name)]
             detail = "; ".join(map(hint_words, event.hints))
+        case Worsened(subject=subject):
+            parts = [plain(WORSE, WORSE_STYLE), plain(subject.ref.name), plain("ready, but worse", WORSE_STYLE)]
+            detail = event.words
         case Acted(subject=subject):
             parts = [plain("● you", "key"), plain(name_of(subject.ref))]
             detail = event.words
@@ -193,6 +198,8 @@ class EventsPane(RowList[EventRow]):
             for each in row.earlier:
                 assert isinstance(each.event, Crashed)
                 body += ["", f"──── {each.time.astimezone():%H:%M:%S} {each.headline} ────", *each.event.last_lines]
+        elif isinstance(event, Worsened):
+            body += ["", *event.example]
         elif len(row.warnings) > 1:
             body += ["", *map(_one_line, row.warnings)]
         self._viewers.show(title, [row.headline, when, Text(), *map(plain, body)])

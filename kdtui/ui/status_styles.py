@@ -4,10 +4,11 @@ from zlib import crc32
 
 from rich.text import Text
 
-from kdtui.model.health.wording import GLYPHS
-from kdtui.model.verdict import Health
+from kdtui.model.health.wording import GLYPHS, WORSE
+from kdtui.model.verdict import Health, Verdict
 from kdtui.ui.widgets.text import plain
 
+WORSE_STYLE = "failing"
 POD_STYLES = 24  # A multiple of the usual lengths of a theme's list, so that colours are used evenly.
 
 
@@ -17,6 +18,10 @@ def health_style(health: Health) -> str:
 
 def glyph(health: Health) -> Text:
     return Text(GLYPHS[health], health_style(health), end="")
+
+
+def glyph_for(verdict: Verdict) -> Text:
+    return Text(WORSE, WORSE_STYLE, end="") if verdict.is_worse else glyph(verdict.health)
 
 
 def pod_style(name: str) -> str:

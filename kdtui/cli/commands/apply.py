@@ -54,7 +54,7 @@ async def _run(session: Session, arguments: Namespace, report: Report) -> int:
         with suppress(TimeoutError):
             async with engine.interruption.cuts_short(), asyncio.timeout(_SYNC_SECONDS):
                 await engine.synced.wait()
-                wait.look_before_the_apply()
+                await wait.look_before_the_apply()
         refusal_code = await _apply(session, arguments, report)
     except Interrupted:
         report.statuses = engine.statuses()

@@ -9,10 +9,10 @@ from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, painted, show, show_json
 from kdtui.cli.session_options import session_options
 from kdtui.model.health.wording import (
-    GLYPHS,
     absence,
     age,
     change_words,
+    glyph_of,
     guides,
     is_spent,
     note_of,
@@ -22,16 +22,18 @@ from kdtui.model.health.wording import (
     remark_of,
     restarts_of,
     unknown_words,
+    worse_words,
 )
 from kdtui.model.kubernetes.kstatus import State
 from kdtui.model.rollouts.wording import revision_label
 from kdtui.model.text import printable
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
-from kdtui.model.verdict import Health
+from kdtui.model.verdict import Health, Verdict
 from kdtui.session.session import Session
 
 _COLOURS = {Health.HEALTHY: 32, Health.PROGRESSING: 33, Health.FAILING: 31}
-Row = tuple[Health | None, list[str]]
+_SECONDS_TO_COUNT = 10
+Row = tuple[Verdict | None, list[str]]
 
 
 def run(arguments: Namespace) -> int:
@@ -43,6 +45,11 @@ async def _print(session: Session, output: str) -> int:
     session.engine.show_neighbours()
     code = await first_sync(session)
     if session.engine.is_serving or not code:
+        await session.engine.settled()
+        # As text it shows only what is worse, which takes a rollout.
+        await session.engine.inspector.count_errors(
+            session.engine.statuses(), _SECONDS_TO_COUNT, only_lately=output != "json"
+        )
         await session.engine.settled()
     statuses = session.engine.statuses()
     unknowns = (unknown for status in statuses for unknown in session.engine.inspector.unknowns(status))
@@ -63,10 +70,13 @@ def as_text(statuses: list[SpecStatus], now: datetime) -> Iterator[str]:
         state = "" if status.state is SpecState.RUNNING else f"  {status.state}"
         heading = f"{painted(printable(status.name), 1)}  {printable(f'{status.context}, {place(status.namespace)}')}"
         yield ("\n" if index else "") + heading + state
-        for health, cells in rows:
+        for verdict, cells in rows:
             line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True) if width)
-            glyph = painted(GLYPHS[health], _COLOURS.get(health)) if health else " "
-            yield f"{glyph} {line}".rstrip()
+            yield f"{_glyph(verdict) if verdict else ' '} {line}".rstrip()
+
+
+def _glyph(verdict: Verdict) -> str:
+    return painted(glyph_of(verdict), _COLOURS.get(Health.PROGRESSING if verdict.is_worse else verdict.health))
 
 
 def _block(status: SpecStatus, now: datetime) -> list[Row]:
@@ -81,15 +91,15 @@ def _rows(node: TreeNode, guide: str, indent: str, now: datetime, home: str) -> 
         state = absence(node) or ("" if node.status.state is State.UNKNOWN else node.status.state)
         extra = revision_label(node)
     elsewhere = f" in {node.ref.namespace}" if node.ref.namespace not in ("", home) else ""
-    remark = own_cause(node) or note_of(node.verdict)
+    remark = worse_words(node.verdict) or own_cause(node) or note_of(node.verdict)
     cells = [f"{guide}{node.ref}{elsewhere}", state, ready_count(node), extra, age(node, now), remark]
-    yield node.verdict.health, [printable(cell) for cell in cells]
+    yield node.verdict, [printable(cell) for cell in cells]
     if not guide and (change := node.change):
         yield None, [f"{indent}· changed", *[""] * 4, printable(change_words(change))]
     for related in node.telling_neighbours:
         words = remark_of(related)
         yield (
-            Health.FAILING if related.is_broken else None,
+            related.verdict if related.is_broken else None,
             [printable(cell) for cell in (f"{indent}· {related.ref}", *[""] * 4, words)],
         )
     children = [child for child in node.children if not is_spent(child)]

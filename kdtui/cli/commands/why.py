@@ -6,7 +6,7 @@ from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_feature
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
-from kdtui.discovery.explain import explain
+from kdtui.discovery.explain import SECONDS_TO_COUNT, explain
 from kdtui.model.health.telling import as_markdown, as_text
 from kdtui.session.session import Session
 
@@ -21,6 +21,8 @@ async def _tell(session: Session, output: str) -> int:
     engine.show_neighbours()
     code = await first_sync(session)
     if code <= 1:
+        await engine.settled()
+        await engine.inspector.count_errors(engine.statuses(), SECONDS_TO_COUNT)
         await engine.settled()
     statuses = engine.statuses()
     explanation = await explain(engine.inspector, statuses)

@@ -8,9 +8,10 @@ from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.documents import diff_lines
 from kdtui.model.health.explanation import Explanation, Story
-from kdtui.model.health.wording import cause_of, images_of, note_of, ready_count, remark_of, step_words
+from kdtui.model.health.wording import cause_of, images_of, note_of, ready_count, remark_of, step_words, why_uncompared
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Container, Restart
+from kdtui.model.log_errors import Basis, LogErrors
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.history import History
@@ -19,7 +20,7 @@ from kdtui.model.rollouts.wording import progress_words
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.verdict import Deployer, Verdict
 
-_UNPRINTED = (events.JobEnded, events.Hinted, events.Acted)
+_UNPRINTED = (events.JobEnded, events.Hinted, events.Acted, events.Counted, events.Worsened)
 
 Json = dict[str, Any]
 
@@ -75,7 +76,26 @@ def _verdict(verdict: Verdict) -> Json:
         "cause": cause_of(verdict) or None,
         "diagnosis": _diagnosis(verdict),
         "note": note_of(verdict) or None,
+        "worse": _diagnosis(Verdict(verdict.health, verdict.in_logs)) if verdict.is_worse else None,
     }
+
+
+def _log_errors(errors: LogErrors | None) -> Json:
+    if not errors or errors.basis is Basis.UNREAD:
+        return {}
+    entries = [
+        {
+            "message": error.message,
+            "count": error.count,
+            "before": error.before,
+            "firstSeen": error.first_seen if errors.is_dated else None,
+            "lastSeen": error.last_seen if errors.is_dated else None,
+            "trend": error.trend,
+            "example": error.example,
+        }
+        for error in errors.errors
+    ]
+    return {"logErrors": entries, "notCompared": why_uncompared(errors) or None}
 
 
 def _diagnosis(verdict: Verdict) -> Json | None:
@@ -153,7 +173,13 @@ def _revisions(known: History) -> list[Json]:
 def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
     return {
         "stories": [_story(story) for story in told.stories],
-        "notes": [{**_name(node.ref), "note": remark_of(node)} for node in told.noted],
+        "notes": [
+            *({**_name(node.ref), "note": remark_of(node)} for node in told.noted),
+            *(
+                {**_name(node.ref), "note": node.verdict.in_logs and node.verdict.in_logs.symptom}
+                for node in told.erring
+            ),
+        ],
         "unknown": [{"what": unknown.what, "why": unknown.obstacle} for unknown in told.unknowns],
         "specs": [spec(status) for status in statuses],
     }
@@ -184,6 +210,7 @@ def _object(node: TreeNode) -> Json:
         "status": node.status.state,
         "message": node.status.message,
         **_verdict(node.verdict),
+        **_log_errors(node.verdict.errors),
         "revision": node.entry.metadata.revision or None,
         "role": node.role,
         "images": images_of(node),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from kdtui.model.documents import diff_lines
-from kdtui.model.health.wording import GLYPHS, cause_of, note_of, place, ready_count
+from kdtui.model.health.wording import cause_of, glyph_of, note_of, place, ready_count, worse_words
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations.applied import Applied, Outcome, tally
 from kdtui.model.text import code, code_block
@@ -62,6 +62,8 @@ def summary_of(ending: Ending, *, with_diff: bool) -> str:
 
 def _blocks(ending: Ending, with_diff: bool) -> Iterator[str]:
     headline = "✗ kdtui {} was cancelled" if ending.is_cancelled else _HEADLINES[ending.outcome]
+    if not ending.exit_code and any(status.verdict.is_worse for status in ending.statuses):
+        headline = "! kdtui {} succeeded, but a revision is worse than the one before"
     yield f"### {headline.format(ending.command)}"
     yield from (code_block(failure.splitlines()) for failure in ending.failures)
     for each in ending.rolled_back:
@@ -105,7 +107,7 @@ def _placed(ref: Ref) -> str:
 
 
 def _item_of_root(root: TreeNode, status: SpecStatus) -> str:
-    remark = cause_of(root.verdict) or note_of(root.verdict)
+    remark = worse_words(root.verdict) or cause_of(root.verdict) or note_of(root.verdict)
     name = code(str(root.ref)) if root.ref.namespace == status.namespace else _placed(root.ref)
-    parts = [GLYPHS[root.verdict.health], name, ready_count(root), remark and code(remark)]
+    parts = [glyph_of(root.verdict), name, ready_count(root), remark and code(remark)]
     return f"- {' '.join(filter(None, parts))}"

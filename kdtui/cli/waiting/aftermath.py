@@ -60,7 +60,7 @@ async def follow(
 ) -> None:
     """The wait goes by what was patched, so it does not judge a workload before its watch has shown the rollback."""
     engine.set_specs([workload.spec for workload in workloads])
-    terms = replace(terms, goal="ready", skip=(), timeout=max(terms.timeout, _LEAST_TIMEOUT))
+    terms = replace(terms, goal="ready", skip=(), soak=0, timeout=max(terms.timeout, _LEAST_TIMEOUT))
     progress = Progress(terms)
     try:
         patched = filter(None, (workload.patched for workload in workloads))

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.explain import LAST_LINES, with_evidence
 from kdtui.discovery.waiter import Result, Terms
-from kdtui.model.health.explanation import Story, root_of
-from kdtui.model.health.telling import body
+from kdtui.model.health.erring import as_a_soak_sees_it
+from kdtui.model.health.explanation import Story, root_of, stories_of
+from kdtui.model.health.telling import body, heading_of
 from kdtui.model.health.waiting.findings import Finding, Outlook
-from kdtui.model.health.wording import cause_of
+from kdtui.model.health.wording import WORSE, cause_of
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt
 from kdtui.model.spec import Declared, is_no_part_of_a_deploy
 from kdtui.model.text import printable
@@ -35,8 +36,23 @@ async def postmortem(engine: Engine, terms: Terms, result: Result) -> list[str]:
     messages = []
     for name, finding in to_tell.items():
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
-        lines = [f"{name} {verb}: {message}", *await _details(engine, engine.status(name), finding)]
+        status = engine.status(name)
+        status = as_a_soak_sees_it(status) if status and terms.soak else status
+        lines = [f"{name} {verb}: {message}", *await _details(engine, status, finding)]
         messages.append("\n".join(map(printable, lines)))
+    return messages
+
+
+async def stories_of_worse(engine: Engine, result: Result) -> list[str]:
+    """Of the workloads that are ready, but worse. In a soak they have failed instead."""
+    given = {root.ref for root in result.given}
+    messages = []
+    for status in (status for status in result.statuses if status.verdict.is_worse):
+        for bare in stories_of(status.context, [root for root in status.roots if root.ref in given]):
+            if bare.told.verdict.is_worse and bare.is_of_logs:
+                story = await with_evidence(engine.inspector, bare)
+                lines = [heading_of(story).text.removeprefix(f"{WORSE} "), *(line.text for line in body(story))]
+                messages.append("\n".join(map(printable, [*lines, "With --soak, this fails the wait."])))
     return messages
 
 

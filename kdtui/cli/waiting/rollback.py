@@ -270,6 +270,9 @@ class Rollbacks:
             return "it could not be checked"
         if workload.finding.is_unapplied:
             return "the manifests have not been applied to it"
+        fault = workload.root.verdict.diagnosis
+        if fault and fault.because and fault.because.code is Code.WORSE:
+            return f"its errors came with the rollout of {fault.because.subject}"
         if workload.root.verdict.code is Code.PAUSED and workload.root.ref.is_a(kinds.ROLLOUT):
             return "it only waits to be promoted"
         if workload.has_failed or workload.root.verdict.health is Health.FAILING:

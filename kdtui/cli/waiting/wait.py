@@ -3,7 +3,9 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
-from kdtui.cli.waiting.postmortem import postmortem
+from msgspec.structs import replace
+
+from kdtui.cli.waiting.postmortem import postmortem, stories_of_worse
 from kdtui.cli.waiting.progress import Progress
 from kdtui.cli.waiting.report import Report
 from kdtui.cli.waiting.rollback import Rollbacks
@@ -11,7 +13,11 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.waiter import Choice, Result, Terms, Waiter
 from kdtui.model.errors import InputError
+from kdtui.model.health.lookup import Obstacle
+from kdtui.model.health.wording import why_uncompared
 from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.log_errors import Basis
+from kdtui.model.operations import targets
 from kdtui.model.operations.applied import Applied, Manifest
 from kdtui.model.spec import Target
 from kdtui.model.time import parse_duration
@@ -28,11 +34,17 @@ def terms_of(arguments: Namespace) -> Terms:
         raise InputError("--crashes takes 1 or more.")
     if arguments.rollback and goal not in ("ready", "applied"):
         raise InputError("--rollback goes with --for ready or --for applied.")
+    timeout, soak = parse_duration(arguments.timeout).total_seconds(), _seconds(arguments.soak) or 0
+    if soak and goal not in ("ready", "applied"):
+        raise InputError("--soak goes with --for ready or --for applied.")
+    if soak and (not timeout or arguments.local):
+        raise InputError("--soak watches for a while, so it goes with neither --timeout 0 nor --local.")
     return Terms(
+        soak=soak,
         rolls_back=arguments.rollback,
         goal=goal,
         container=arguments.container,
-        timeout=parse_duration(arguments.timeout).total_seconds(),
+        timeout=timeout,
         settle=_seconds(arguments.settle),
         patience=_seconds(arguments.patience),
         crashes=arguments.crashes,
@@ -54,19 +66,22 @@ class Wait:
         self._waiter = Waiter(engine, terms, self._progress.show)
         self._result: Result | None = None
         self._failing_before: set[Ref] = set()
+        self._unchanged: set[str] = set()  # The UIDs of the workloads whose pods the apply has left alone.
 
     @property
     def namespaces_seen(self) -> set[str]:
         return self._waiter.namespaces_seen
 
-    def look_before_the_apply(self) -> None:
-        """So that it is known which workloads and revisions work, should one be rolled back."""
+    async def look_before_the_apply(self) -> None:
+        """So that it is known which workloads and revisions work, should one be rolled back, and what they log."""
         self._failing_before = {
             root.ref for status in self._engine.statuses() for root in status.roots if root.is_broken
         }
+        await self._waiter.read_baselines()
 
     async def run(self, applied: Sequence[Applied] = (), manifests: Mapping[str, Sequence[Manifest]] = {}) -> int:
         """Raises `Interrupted`, with the report holding the objects as they are then."""
+        self._unchanged = {each.ref.uid for each in applied if not each.changes_pods}
         try:
             async with self._engine.interruption.cuts_short():
                 result = self._result = await self._verdict(applied, manifests)
@@ -85,7 +100,9 @@ class Wait:
         assert self._result
         if self._terms.goal == "deleted" and not self._progress.had_to_wait:
             self._report.notice(_NOTHING_WAS_THERE)
-        self._report.show(*(f"{name}: {finding.message}" for name, finding in self._result.findings.items()))
+        worse = {status.name for status in self._result.statuses if status.verdict.is_worse}
+        for name, finding in self._result.findings.items():
+            self._report.show(f"{name}: {finding.message}{', but worse than before' if name in worse else ''}")
 
     async def _go_on(self, is_followed: Choice) -> Result:
         try:
@@ -103,5 +120,19 @@ class Wait:
             self._report.notice(message)
         for message in await postmortem(self._engine, self._terms, result) if result.exit_code else ():
             self._report.failure(message)
-        self._report.statuses = self._engine.statuses() if result.exit_code else result.statuses
-        return result
+        for message in await stories_of_worse(self._engine, result):
+            self._report.notice(message)
+        self._report.statuses = self._waiter.statuses() if result.exit_code else result.statuses
+        return self._with_what_the_soak_could_not_tell(result) if self._terms.soak and not result.exit_code else result
+
+    def _with_what_the_soak_could_not_tell(self, result: Result) -> Result:
+        """With no baseline or no traffic it has still seen no crash. Logs that cannot be read leave it unchecked."""
+        exit_code = 0
+        for workload in targets.topmost(targets.WITH_REVISIONS, result.given):
+            errors = workload.verdict.errors
+            if errors and errors.basis is Basis.UNREAD and errors.obstacle != Obstacle.TOO_MANY.name:
+                self._report.failure(f"{workload.ref} cannot be checked: {why_uncompared(errors)}.")
+                exit_code = 3
+            elif errors and why_uncompared(errors) and workload.ref.uid not in self._unchanged:
+                self._report.notice(f"{workload.ref}: the soak compared no errors, since {why_uncompared(errors)}.")
+        return replace(result, exit_code=exit_code)

@@ -163,6 +163,8 @@ class ApiCluster:
             params["sinceTime"] = rfc3339(request.since.replace(microsecond=0))
         if request.tail is not None:
             params["tailLines"] = str(request.tail)
+        if request.most_bytes:
+            params["limitBytes"] = str(request.most_bytes)
         call = replace(Call.to(HTTPMethod.GET, "get", POD, request.namespace, request.pod, "log"), params=params)
         if request.follow:
             call = replace(call, patience=None)

@@ -305,7 +305,7 @@ class MemoryCluster:
             lines = run.lines_after(sent)
             sent = run.written
             if chunk := b"".join([line + b"\n" for line in lines if line >= since]):
-                yield chunk
+                yield chunk[: request.most_bytes]
             if ended or not request.follow:
                 return
             await grown.wait()
@@ -412,8 +412,11 @@ class MemoryContexts:
         clusters: Mapping[str, Cluster],
         namespace: str = "default",
         not_saved: frozenset[tuple[Kind, str]] = frozenset(),
+        *,
+        has_log_times: bool = True,
     ) -> None:
         self._not_saved = not_saved
+        self._has_log_times = has_log_times
         self._clusters = clusters
         self._namespace = namespace
 
@@ -423,7 +426,8 @@ class MemoryContexts:
     def find(self, name: str | None) -> Context:
         if name and name not in self._clusters:
             raise InputError(f'There is no context "{name}".{did_you_mean(name, self._clusters)}')
-        return Context(name or next(iter(self._clusters)), self._namespace, not_saved=self._not_saved)
+        name = name or next(iter(self._clusters))
+        return Context(name, self._namespace, not_saved=self._not_saved, has_log_times=self._has_log_times)
 
     def kubectl_command(self, context: str) -> list[str]:
         return ["kubectl", "--context", context]

@@ -18,6 +18,7 @@ Step = (
     | records.Connection
     | records.Action
     | records.EarlierCrash
+    | records.Errors
     | records.View
 )
 """A record that must be played in its turn."""

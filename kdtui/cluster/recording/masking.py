@@ -36,6 +36,12 @@ def with_masked_text(record: records.Header | records.Record) -> records.Header 
             return replace(record, words=masked_text(record.words))
         case records.EarlierCrash():
             return replace(record, last_lines=tuple(masked_lines(record.last_lines)))
+        case records.Errors(errors=counted):
+            errors = (
+                replace(each, message=masked_text(each.message), example=tuple(masked_lines(each.example)))
+                for each in counted.errors
+            )
+            return replace(record, errors=replace(counted, errors=tuple(errors)))
         case records.Connection():
             return replace(record, problem=masked_text(record.problem))
     return record

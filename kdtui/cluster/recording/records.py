@@ -8,6 +8,7 @@ from msgspec import Meta, Raw, Struct
 from kdtui.cluster.protocol import Query
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.log_errors import LogErrors
 
 FORMAT = "kdtui-recording"
 VERSION = 1
@@ -164,6 +165,13 @@ class EarlierCrash(_OfAnObject, frozen=True, kw_only=True, tag="crash"):
     last_lines: tuple[str, ...] = ()
 
 
+class Errors(OfACluster, frozen=True, kw_only=True, tag="errors"):
+    """What a workload's logs showed. More is read for this than is recorded, so a replay does not count anew."""
+
+    ref: Ref
+    errors: LogErrors
+
+
 class RecordedTarget(_Part, frozen=True, kw_only=True):
     api_version: str = ""
     kind: str = ""
@@ -210,6 +218,7 @@ Record = (
     | Mark
     | Action
     | EarlierCrash
+    | Errors
     | RecordedSpec
     | View
 )

@@ -40,6 +40,7 @@ GROUPS = {
     "confirm": "Before acting",
     "history": "History",
     "why": "Why",
+    "errors": "Errors",
     "details": "Details",
     "replay": "In a replay",
 }
@@ -56,6 +57,7 @@ PLACES = {
     "confirm": ("confirm",),
     "history": ("history", "viewer", "list", "move"),
     "why": ("why", "viewer", "text", "move"),
+    "errors": ("errors", "viewer", "list", "move"),
     "details": ("details", "viewer", "text", "move"),
 }
 
@@ -101,6 +103,7 @@ ACTIONS = (
     Action("spec.namespace", "N", "Switch namespace", "namespace"),
     Action("tree.details", "enter,d", "Details, with events", "details"),
     Action("tree.why", "w", "Why it is failing", "why", yields=True),
+    Action("tree.errors", "e", "Errors in its logs, counted by pattern", "errors", yields=True),
     Action("tree.shell", "s", "Shell in the container", "shell", yields=True),
     Action("tree.yaml", "y", "YAML", "yaml"),
     Action("tree.previous-run", "p", "Log of the previous run", "previous run"),
@@ -149,6 +152,7 @@ ACTIONS = (
     Action("history.rollback", "U", "Roll back to this one", "roll back", yields=True),
     Action("why.markdown", "m", "Copy it as Markdown, for a ticket", "Markdown", yields=True),
     Action("why.next", "C", "Copy the command of the next step", "command", yields=True),
+    Action("errors.example", "enter", "Open an example", "example", yields=True),
     Action("details.neighbours", "o", "Choose a neighbour to open", "neighbours", yields=True),
     *NUMBERED_NEIGHBOURS,
     Action("details.yaml", "y", "YAML of the object in view", "yaml", yields=True),

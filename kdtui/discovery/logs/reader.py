@@ -35,6 +35,10 @@ _FIRST_RETRY_SECONDS = 0.25  # A first failure is most often just a cut.
 Deliver = Callable[[list[bytes], Mark | None], Awaitable[None]]
 Sink = Callable[[LogBatch], Awaitable[None]]
 """While it waits, the stream reads no further, so a slow reader loses nothing."""
+ContainerKey = tuple[str, str, str]
+"""A context, a pod's UID, and a container's name."""
+KeptLines = Callable[[ContainerKey, bytes, int], list[bytes]]
+"""Gives the last of a container's lines after a stamp, so many at most."""
 
 
 class Subscription(Struct, frozen=True):
@@ -43,6 +47,7 @@ class Subscription(Struct, frozen=True):
     sink: Sink
     options: LogOptions
     launched: datetime  # By this machine's clock.
+    kept_lines: KeptLines | None = None  # Set if the sink keeps them.
 
 
 class _AnotherRun(Exception):

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from kdtui.discovery.logs.bookmark import Bookmark
 from kdtui.discovery.logs.pod_log import PodLog
-from kdtui.discovery.logs.reader import Subscription
+from kdtui.discovery.logs.reader import ContainerKey, Subscription
 from kdtui.discovery.logs.stream_slots import Standing, StreamSlots
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.model.bounds import keep_newest
@@ -73,6 +73,16 @@ class LogStreams:
             if stream.bookmarks and not entry.deleted:
                 self._set_aside[key] = stream.bookmarks
                 keep_newest(self._set_aside, _MOST_SET_ASIDE)
+
+    def is_following(self, key: ContainerKey) -> bool:
+        """And its lines are kept."""
+        context, uid, container = key
+        stream = self._streams.get((context, uid))
+        return bool(self._subscription.kept_lines and stream and stream.open and container in stream.bookmarks)
+
+    def kept_lines(self, key: ContainerKey, after: bytes, most: int) -> list[bytes]:
+        kept_lines = self._subscription.kept_lines
+        return kept_lines(key, after, most) if kept_lines else []
 
     def set_focus(self, scope: Scope) -> None:
         self._focus = scope

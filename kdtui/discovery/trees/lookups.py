@@ -32,6 +32,7 @@ from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Configuration, OwnerRef, Ref
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.kubernetes.selector import Selector
+from kdtui.model.log_errors import LogErrors
 from kdtui.model.time import Timer
 from kdtui.model.tree import Entry, Presence, TreeNode
 from kdtui.model.verdict import UNKNOWN, Difference
@@ -67,6 +68,7 @@ class Lookups:
         self.edits = Edits(runtime, self.related, self.reads, self.changed)
         self.other_workloads: dict[str, dict[str, Entry]] = {}  # By namespace and UID.
         self.pods_in_motion: dict[str, set[str]] = {}  # Their UIDs, by namespace.
+        self.log_errors: dict[str, LogErrors] = {}  # By a workload's UID.
         self._outdated = outdated
         self._claim_changed = claim_changed
         self._askers: dict[Hashable, set[Hashable]] = {}  # By the key of an answer.
@@ -306,6 +308,15 @@ class View:
         unknown = Unknown("revisions", change, may_hide_a_fault=False)
         self.unknowns.add(unknown)
         return unknown
+
+    def log_errors(self, workload: Ref) -> LogErrors | None:
+        if workload.uid != self._asker:
+            self.keys.add(workload.uid)
+        return self._of.log_errors.get(workload.uid)
+
+    def known(self, ref: Ref) -> Entry | None:
+        entry = self._of.graph.entries.get(ref.uid)
+        return self._cited([entry])[0] if entry and entry.object else None
 
     def follow(self, pod: Entry) -> None:
         self.keys.add(pod.ref.uid)

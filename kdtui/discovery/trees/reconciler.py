@@ -20,12 +20,14 @@ The sync protocol keeps half a tree from ever being shown as a whole one:
 import asyncio
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from kdtui.cluster.errors import NotFound
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
 from kdtui.discovery.trees.deployers import Deployers
+from kdtui.discovery.trees.error_counts import ErrorCounts
 from kdtui.discovery.trees.evidence import Evidence, NormalEvents
 from kdtui.discovery.trees.graph import Graph, Path, main_line
 from kdtui.discovery.trees.listings import Listings, public
@@ -49,6 +51,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource, Undecodable
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.log_errors import Following
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.settings import Edit
@@ -96,7 +99,9 @@ class Reconciler:
         )
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._lookups.reads, self._store)
         self._listings = Listings(runtime, self._index, self._lookups, logs, self._queue.add_later)
-        self._review = Review(self._lookups, self._queue.add, self._orphans_found)
+        settled = partial(self.settled, lambda: True)
+        self.error_counts = ErrorCounts(self._lookups, logs, self.subject_of, self._evidence_arrived, settled)
+        self._review = Review(self._lookups, self.error_counts, self._queue.add, self._orphans_found)
         self._next_turn: list[asyncio.Future[None]] = []  # One for each caller of `settled`.
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
@@ -193,6 +198,12 @@ class Reconciler:
     def follow_configuration(self) -> None:
         if not self._review.follows_configuration:
             self._review.follows_configuration = True
+            self._review.add(self._trackers.values())
+            self._queue.add()
+
+    def follow_errors(self, following: Following) -> None:
+        if not self.error_counts.following:
+            self.error_counts.following = following
             self._review.add(self._trackers.values())
             self._queue.add()
 

@@ -1,17 +1,19 @@
 """Acts on the specs' verdicts, so that nothing depends on whether anyone reads them.
 
-A review has the lookups fetch what the judges lacked, records how each revision is doing, tells of hints, and finds the
-orphans. It builds the trees of the specs that have changed, so reviews come at most a few times a second.
+A review has the lookups fetch what the judges lacked, records how each revision is doing, has a rollout's errors
+counted, tells of hints and of what is worse, and finds the orphans. It builds the trees of the specs that have changed,
+so reviews come at most a few times a second.
 """
 
 from collections.abc import Callable, Iterable
 
 from kdtui.discovery.runtime import InternalError, contained
+from kdtui.discovery.trees.error_counts import ErrorCounts
 from kdtui.discovery.trees.lookups import Lookups
 from kdtui.discovery.trees.tracker import Tracker
 from kdtui.discovery.watches.related_objects import NAMESPACES
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import ITSELF, Hinted, Subject
+from kdtui.model.events import ITSELF, Hinted, Subject, Worsened
 from kdtui.model.health.neighbours import orphans_in
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations import targets
@@ -26,15 +28,19 @@ _MOST_REMEMBERED = 5000
 
 
 class Review:
-    def __init__(self, lookups: Lookups, wake: Callable[[], None], found: Callable[[list[Ref]], None]) -> None:
+    def __init__(
+        self, lookups: Lookups, error_counts: ErrorCounts, wake: Callable[[], None], found: Callable[[list[Ref]], None]
+    ) -> None:
         """`wake` asks for a turn of the reconciler, and `found` is given the orphans."""
         self._lookups = lookups
         self._runtime = lookups.runtime
+        self._error_counts = error_counts
         self._wake = wake
         self._found = found
         self._unreviewed: set[Tracker] = set()
         self._pause: Timer | None = None
         self._hints_told: dict[str, tuple[Hint, ...]] = {}  # By a root's UID.
+        self._worse_told: dict[tuple[str, str], Worsened] = {}  # By a workload's UID and its revision.
         self._orphans_namespaces: tuple[str, ...] = ()
         self._orphans_due: Timer | None = None
         self.follows_configuration = False
@@ -88,6 +94,9 @@ class Review:
             self._lookups.edits.follow(tracker.spec.name, roots)
         for workload in targets.topmost(targets.WITH_REVISIONS, roots):
             self._lookups.revisions.record(workload)
+            self._error_counts.review(workload)
+            if workload.verdict.is_worse:
+                self._tell_that_it_is_worse(workload, tracker)
         for top in (top for root in roots for top in root.tops):
             if top.is_broken and top.verdict.hints:
                 self._tell_of_hints(top, tracker)
@@ -100,6 +109,20 @@ class Review:
             keep_newest(self._hints_told, _MOST_REMEMBERED)
             subject = Subject(self._runtime.context.name, root.ref, (tracker.spec.name,))
             self._runtime.events.publish(Hinted(self._runtime.clock(), subject, hints))
+
+    def _tell_that_it_is_worse(self, workload: TreeNode, tracker: Tracker) -> None:
+        """The event bears the time at which that was first seen."""
+        errors, worse = workload.verdict.errors, workload.verdict.in_logs
+        assert errors
+        assert worse
+        key = (workload.ref.uid, errors.revision)
+        told = self._worse_told.get(key)
+        if not told or told.words != worse.symptom:
+            subject = Subject(self._runtime.context.name, workload.ref, (tracker.spec.name,))
+            time = told.time if told else self._runtime.clock()
+            self._worse_told[key] = Worsened(time, subject, errors.revision, worse.symptom, worse.evidence)
+            self._runtime.events.publish(self._worse_told[key])
+            keep_newest(self._worse_told, _MOST_REMEMBERED)
 
     def _find_orphans(self) -> None:
         if self._orphans_due:

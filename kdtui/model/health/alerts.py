@@ -1,17 +1,16 @@
-"""What is worth a bell: a rollout that has ended, and something that has begun to fail."""
+"""What is worth a bell: a rollout that has ended, something that has begun to fail, and a revision that is worse."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from kdtui.model.bounds import keep_newest
-from kdtui.model.health.parts import failures_of
-from kdtui.model.health.wording import cause_of
+from kdtui.model.health.parts import failures_of, worse_among
+from kdtui.model.health.wording import cause_of, worse_words
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations import targets
 from kdtui.model.rollouts.revisions import PROVING_TIME, progress_of
 from kdtui.model.rollouts.wording import progress_words
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.verdict import Health
 
 _RELAPSE = timedelta(minutes=5)  # What fails again within this time is flapping, and has been told.
 _MOST_REMEMBERED = 10_000
@@ -22,16 +21,23 @@ _Failure = tuple[Ref, int | None]
 
 def summary(news: Sequence[TreeNode]) -> str:
     """Of objects that have begun to fail, and workloads that have rolled out. Good news never hides a failure."""
-    first, *others = sorted(news, key=lambda node: not node.is_broken)
+    first, *others = sorted(news, key=lambda node: (not node.is_broken, not node.verdict.is_worse, _is_a_victim(node)))
     progress = progress_of(first.entry)
-    if progress and not first.is_broken:
+    if first.verdict.is_worse:
+        words = f"{first.ref} is ready, but worse: {worse_words(first.verdict)}"
+    elif progress and not first.is_broken:
         words = f"{first.ref}: {progress_words(progress)}"
     else:
         words = f"{first.ref} is failing: {cause_of(first.verdict)}"
     failing = sum(node.is_broken for node in others)
-    counts = {"failing": failing, "rolled out": len(others) - failing}
+    worse = sum(node.verdict.is_worse for node in others)
+    counts = {"failing": failing, "worse": worse, "rolled out": len(others) - failing - worse}
     more = ", ".join(f"{count} more {what}" for what, count in counts.items() if count)
     return f"{words} ({more})" if more else words
+
+
+def _is_a_victim(node: TreeNode) -> bool:
+    return node.verdict.in_logs is not None and node.verdict.in_logs.because is not None
 
 
 class Alerts:
@@ -42,6 +48,7 @@ class Alerts:
         self._suspected: dict[_Failure, datetime] = {}  # Since when.
         self._known: dict[_Failure, datetime] = {}  # When it was last seen.
         self._ending: dict[Ref, tuple[TreeNode, str, datetime]] = {}  # With its revision, and since when all is well.
+        self._worse: dict[Ref, object] = {}  # With the rollout for which each was last told.
         self._ended: dict[Ref, str] = {}  # The last revision that was told, or was rolled out at first sight.
 
     def look(self, statuses: Sequence[SpecStatus], now: datetime, *, is_loading: bool) -> list[TreeNode]:
@@ -54,7 +61,8 @@ class Alerts:
         failures = {(node.ref, None if node.relation else node.entry.metadata.generation): node for node in failing}
         if is_loading:
             self._known |= dict.fromkeys(failures, now)
-        news = [*self._new_failures(failures, now), *self._ended_rollouts(now)]
+        news = [*self._new_failures(failures, now), *self._newly_worse(statuses), *self._ended_rollouts(now)]
+        keep_newest(self._worse, _MOST_REMEMBERED)
         keep_newest(self._known, _MOST_REMEMBERED)
         keep_newest(self._ended, _MOST_REMEMBERED)
         return news
@@ -72,12 +80,23 @@ class Alerts:
                 news.append(node)
         return news
 
+    def _newly_worse(self, statuses: Sequence[SpecStatus]) -> list[TreeNode]:
+        """The evidence has taken its time already. It is news even at a launch, since nothing else would show it."""
+        news = []
+        for node in (node for status in statuses if status.verdict.in_logs for node in worse_among(status.roots)):
+            errors = node.verdict.errors
+            occasion = (errors.revision, errors.callees) if errors else None
+            if self._worse.get(node.ref) != occasion:
+                self._worse[node.ref] = occasion
+                news.append(node)
+        return news
+
     def _follow_rollouts(self, status: SpecStatus, now: datetime) -> None:
         for workload in targets.topmost(targets.WITH_REVISIONS, status.roots):
             progress = progress_of(workload.entry)
             rolled_out = progress.revision if progress and progress.is_over else ""
             last = self._ended.setdefault(workload.ref, rolled_out)
-            if rolled_out not in ("", last) and workload.verdict.health is Health.HEALTHY:
+            if rolled_out not in ("", last) and workload.verdict.is_well:
                 self._ending.setdefault(workload.ref, (workload, rolled_out, now))
             else:
                 self._ending.pop(workload.ref, None)

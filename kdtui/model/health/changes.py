@@ -53,6 +53,17 @@ def with_what_changed(verdict: Verdict, facts: Facts) -> Verdict:
     return _with_its_configuration(verdict, fault, facts)
 
 
+def with_what_made_it_worse(verdict: Verdict, worse: Diagnosis, facts: Facts) -> Verdict:
+    change = facts.lookup.change_of(facts.entry)
+    pods = (node.pod for child in facts.children if not child.old for node in child.walk() if node.pod)
+    pod = next((pod for pod in pods if pod.ready), None)
+    if isinstance(change, Unknown) or not change:
+        return replace(verdict, in_logs=worse)
+    suspects = _suspects(pod, worse, facts, change.last_good_start or LONG_AGO) if pod else []
+    worse, hints = _with_suspects(replace(worse, change=change), suspects, facts)
+    return replace(verdict, in_logs=worse, hints=(*verdict.hints, *hints))
+
+
 def hints_about_configuration(fault: Diagnosis, facts: PodFacts) -> list[Hint]:
     """For a pod whose application fails. A workload with revisions knows more, and says it for its pods."""
     if any(owner.ref.is_a(*REVISED) for owner in facts.lookup.owners(facts.entry)):
@@ -64,7 +75,7 @@ def hints_about_configuration(fault: Diagnosis, facts: PodFacts) -> list[Hint]:
 def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) -> Verdict:
     nodes = [node for child in facts.children for node in child.walk()]
     culprit = next((node.pod for node in nodes if node.ref == fault.subject), None)
-    lacks_a_key = fault.because is not None and fault.because.subject.is_a(*kinds.CONFIGURATION)
+    lacks_a_key = _lacks_a_key(fault)
     if not (culprit and (lacks_a_key or (fault.code in _MAY_BE_OF_A_SETTING and not fault.because))):
         return replace(verdict, diagnosis=fault)
     if fault.code is Code.NOT_READY and (outdated := _older_than_their_configuration([culprit], facts)):
@@ -72,7 +83,12 @@ def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) ->
         return replace(verdict, diagnosis=replace(fault, step=restart), hints=(*verdict.hints, outdated))
     change = fault.change
     last_good_start = max(_last_good_start(nodes, culprit, facts), (change and change.last_good_start) or LONG_AGO)
-    suspects = _suspects(culprit, fault, facts, last_good_start)
+    fault, hints = _with_suspects(fault, _suspects(culprit, fault, facts, last_good_start), facts)
+    return replace(verdict, diagnosis=fault, hints=(*verdict.hints, *(() if lacks_a_key else hints)))
+
+
+def _with_suspects(fault: Diagnosis, suspects: Sequence[_Suspect], facts: Facts) -> tuple[Diagnosis, list[Hint]]:
+    change = fault.change
     if words := [f"{suspect.hint.suspect} {suspect.keys}" for suspect in suspects if suspect.keys]:
         if change and not change.age:
             change = replace(change, words="; ".join([*words, change.words]))
@@ -80,12 +96,16 @@ def _with_its_configuration(verdict: Verdict, fault: Diagnosis, facts: Facts) ->
             change = Difference(
                 None, "; ".join(words), can_be_undone=False, deployer=change.deployer if change else None
             )
-    hints = () if lacks_a_key else tuple(suspect.hint for suspect in suspects)
+    hints = [suspect.hint for suspect in suspects]
     progress = progress_of(facts.entry)
-    if change and progress and progress.is_over:
+    if change and progress and progress.is_over and not _lacks_a_key(fault):
         outdoing = (hint.suspect for hint in hints if change.has_the_same_spec or came_later(hint, change))
         change = replace(change, outdone_by=next(outdoing, None))
-    return replace(verdict, diagnosis=replace(fault, change=change), hints=(*verdict.hints, *hints))
+    return replace(fault, change=change), hints
+
+
+def _lacks_a_key(fault: Diagnosis) -> bool:
+    return fault.because is not None and fault.because.subject.is_a(*kinds.CONFIGURATION)
 
 
 def _suspects(pod: Pod, fault: Diagnosis, facts: Facts, last_good_start: datetime) -> list[_Suspect]:
@@ -104,6 +124,8 @@ def _suspects(pod: Pod, fault: Diagnosis, facts: Facts, last_good_start: datetim
         edits = [edit for edit in edits if max(last_good_start, failed - _JUST_BEFORE) < edit.time <= read_by]
         if edits:
             text = f"{ref} was {how} {brief(failed - edits[0].time)} before its latest failure"
+            if fault.code is Code.WORSE:
+                text = f"{ref} was {how} since the pods of the revision before had started"
             keys = words_of_keys(edits[::-1], need, " ".join(fault.quoted_lines))
             suspects.append(_Suspect(Hint(text, suspect=ref, changed=edits[0].time), keys))
     return suspects

@@ -1,12 +1,14 @@
 """Gathers the faults of some trees into stories, one for each root. `w`, `kdtui why` and a failed wait tell them."""
 
 from collections.abc import Hashable, Sequence
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kdtui.model.health.lookup import Unknown
 from kdtui.model.health.next_steps import joined_rollbacks
+from kdtui.model.health.parts import with_logs
 from kdtui.model.kubernetes.kinds import SERVICE
 from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.tree import TreeNode
@@ -21,6 +23,7 @@ class Story(Struct, frozen=True):
     warnings: Sequence[ClusterEvent] = ()
     container: str = ""  # Whose last lines these are.
     last_lines: Sequence[str] = ()
+    now: datetime | None = None
 
     @property
     def told(self) -> TreeNode:
@@ -40,6 +43,10 @@ class Story(Struct, frozen=True):
         return [*rollbacks, own] if own and not own.rolls_back else rollbacks
 
     @property
+    def is_of_logs(self) -> bool:
+        return self.diagnosis.code in (Code.WORSE, Code.LOGS_ERRORS)
+
+    @property
     def is_failure(self) -> bool:
         return any(node.verdict.health is Health.FAILING for node in self.affected)
 
@@ -51,6 +58,8 @@ class Explanation(Struct, frozen=True):
     noted: Sequence[TreeNode]  # The objects that are in no story, and are at rest, are not judged or have a hint.
     unknowns: Sequence[Unknown]
     judged: int  # How many objects were looked at.
+    erring: Sequence[TreeNode] = ()  # The workloads that log errors, and are in no story for that.
+    now: datetime | None = None
 
     @property
     def exit_code(self) -> int:
@@ -70,16 +79,41 @@ def stories_of(context: str, roots: Sequence[TreeNode]) -> list[Story]:
             if neighbour.is_broken and neighbour.verdict.diagnosis:
                 unwell.setdefault(neighbour.ref, neighbour)
     by_root: dict[Hashable, list[TreeNode]] = {}
-    for node in unwell.values():
+    in_logs = (node for node in _with_errors(roots) if node.verdict.is_worse or _has_a_root(node))
+    for node in (*unwell.values(), *map(_as_its_logs_show_it, in_logs)):
         by_root.setdefault(root_of(node), []).append(node)
     stories = [Story(context, sorted(affected, key=_distance)) for affected in by_root.values()]
     return sorted(stories, key=_gravity, reverse=True)
 
 
+def erring_in(roots: Sequence[TreeNode]) -> list[TreeNode]:
+    """The latest to have logged an error is first."""
+
+    def last_error(node: TreeNode) -> datetime:
+        assert node.verdict.errors
+        return max(error.last_seen for error in node.verdict.errors.harmful)
+
+    erring = (node for node in _with_errors(roots) if not (node.verdict.is_worse or _has_a_root(node)))
+    return sorted(erring, key=last_error, reverse=True)
+
+
+def _with_errors(roots: Sequence[TreeNode]) -> list[TreeNode]:
+    return [node for node in with_logs(roots) if node.verdict.in_logs and not node.is_broken]
+
+
+def _has_a_root(node: TreeNode) -> bool:
+    return node.verdict.in_logs is not None and node.verdict.in_logs.because is not None
+
+
+def _as_its_logs_show_it(node: TreeNode) -> TreeNode:
+    return replace(node, verdict=replace(node.verdict, diagnosis=node.verdict.in_logs))
+
+
 def noted_in(roots: Sequence[TreeNode]) -> list[TreeNode]:
     noted: dict[Ref, TreeNode] = {}
     for root in roots:
-        tops = (top for top in root.tops if top.verdict.has_a_note and (top.is_an_echo or not top.verdict.diagnosis))
+        untold = (top for top in root.tops if top.is_an_echo or not (top.verdict.diagnosis or top.verdict.is_worse))
+        tops = (top for top in untold if top.verdict.has_a_note)
         neighbours = (each for each in root.related if each.has_something_to_say and not each.is_broken)
         for node in (*tops, *neighbours):
             noted.setdefault(node.ref, node)
@@ -106,13 +140,14 @@ def root_of(node: TreeNode) -> Hashable:
     return (ref or root.subject).identity
 
 
-def _distance(node: TreeNode) -> tuple[bool, bool, int]:
+def _distance(node: TreeNode) -> tuple[bool, bool, bool, int]:
     """Failures go first. A workload goes before its neighbours, since its own chain tells of those too."""
     assert node.verdict.diagnosis
     only_repeats = node.ref.is_a(SERVICE) and not node.own_diagnosis
-    return not node.is_broken, node.relation is not None or only_repeats, len(node.verdict.diagnosis.chain)
+    only_logs = node.verdict.code is Code.LOGS_ERRORS
+    return not node.is_broken, only_logs, node.relation is not None or only_repeats, len(node.verdict.diagnosis.chain)
 
 
-def _gravity(story: Story) -> tuple[bool, bool, int]:
+def _gravity(story: Story) -> tuple[bool, bool, bool, int]:
     culprit = story.told.culprit
-    return story.is_failure, bool(culprit and culprit.pod), len(story.affected)
+    return story.is_failure, story.diagnosis.code is Code.WORSE, bool(culprit and culprit.pod), len(story.affected)

@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 from kdtui.model.health.changes import hints_about_configuration
 from kdtui.model.health.containers import A_WHILE, last_words_of, may_have_been_resized, names_pull_secret
 from kdtui.model.health.facts import PodFacts
-from kdtui.model.health.hosts import CANNOT_RESOLVE, network_complaints
+from kdtui.model.health.hosts import CANNOT_RESOLVE, network_complaints, services_complained_of
 from kdtui.model.health.mends import changes_to, outdating
 from kdtui.model.health.next_steps import refusal_in
 from kdtui.model.health.probes import QUIET_SPELL, kubelet_is_silent, liveness_failure
-from kdtui.model.health.roots import OF_THE_APPLICATION
+from kdtui.model.health.roots import OF_THE_APPLICATION, policies_in_the_way
 from kdtui.model.health.traffic import allows, policies_limiting
 from kdtui.model.kubernetes.pod import Container, Exit, Pod
-from kdtui.model.logs.lines import message_of, time_of
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.text import counted
+from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Code, Diagnosis, Health, Hint, Verdict
 
 _RECENT_RESTART = timedelta(minutes=30)
@@ -35,7 +35,7 @@ def hints_about(verdict: Verdict, facts: PodFacts) -> tuple[Hint, ...]:
         if diagnosis.code in _OF_PROBES and verdict.lasts:
             hints += _probes_an_undeclared_port(diagnosis, facts)
         if diagnosis.code in OF_THE_APPLICATION and not diagnosis.because:
-            hints += hints_about_configuration(diagnosis, facts) or _limited_egress(diagnosis, facts)
+            hints += hints_about_configuration(diagnosis, facts) or _policy_in_the_way(diagnosis, facts)
     elif verdict.health is Health.HEALTHY and not facts.pod.finished:
         hints += _hints_while_well(facts)
     if facts.pod.deleting:
@@ -43,16 +43,18 @@ def hints_about(verdict: Verdict, facts: PodFacts) -> tuple[Hint, ...]:
     return tuple(hints)
 
 
-def hints_in_log(pod: Pod, lines: Sequence[bytes], now: datetime) -> Iterator[Hint]:
+def hints_in_errors(workload: TreeNode, now: datetime) -> Iterator[Hint]:
     """A pod may stay ready on a full volume or without a right that it needs, and then only its log says so."""
-    name = pod.metadata.name
-    if pod.claims and any(b"no space left on device" in line.lower() for line in lines):
-        yield Hint(f"{name} logs that no space is left, so claim {', '.join(pod.claims)} may be full")
+    pods = {node.ref.name: node.pod for node in workload.walk() if node.pod}
     # A proxy or an operator also logs the refusals of others.
-    own_account = f"system:serviceaccount:{pod.metadata.namespace}:".encode()
-    recent = (line for line in lines if own_account in line and now - time_of(line) < _RECENT)
-    if refusal := refusal_in(map(message_of, recent)):
-        yield Hint(f"{name} logs that {refusal}")
+    own_account = f"system:serviceaccount:{workload.ref.namespace}:"
+    for error in workload.verdict.errors.errors if workload.verdict.errors else ():
+        claims = pods[error.pod].claims if error.pod in pods else ()
+        if claims and any("no space left on device" in line.lower() for line in error.example):
+            yield Hint(f"{error.pod} logs that no space is left, so claim {', '.join(claims)} may be full")
+        refusal = refusal_in(line for line in error.example if own_account in line)
+        if refusal and now - error.last_seen < _RECENT:
+            yield Hint(f"{error.pod} logs that {refusal}")
 
 
 def hint_about_a_kill(pod: Pod, container: str, ended: Exit | None) -> Hint | None:
@@ -81,6 +83,14 @@ def _probes_an_undeclared_port(diagnosis: Diagnosis, facts: PodFacts) -> list[Hi
     if not (probed and declared) or probed in declared:
         return []
     return [Hint(f"its probe aims at port {probed}, but it declares only {', '.join(declared)}")]
+
+
+def _policy_in_the_way(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:
+    """A network may not enforce policies, so for a pod that fails one is only a hint."""
+    if of_its_egress := _limited_egress(diagnosis, facts):
+        return of_its_egress
+    roots = policies_in_the_way(diagnosis, services_complained_of(diagnosis, facts), facts)
+    return [Hint(f"{root.subject} {root.symptom.removeprefix('it ')}", suspect=root.subject) for root in roots[:1]]
 
 
 def _limited_egress(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:

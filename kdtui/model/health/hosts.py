@@ -23,6 +23,7 @@ _CANNOT_CONNECT = lazy_pattern(
     r"|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach)|deadline exceeded|ConnectException",
     re.IGNORECASE,
 )
+_BAD_ANSWER = lazy_pattern(r"\b(?:upstream|bad gateway|server error|unavailable|50[0234])\b", re.IGNORECASE)
 _NAME = r"([a-z][a-z0-9.-]{0,252})"
 # Programs also resolve and look up modules, users and placeholders, so only the words of resolvers count.
 _UNRESOLVED = lazy_pattern(
@@ -61,7 +62,25 @@ _NOT_UP = lazy_pattern(r"not (?:yet )?(?:ready|available|up)\b|starting up|unava
 
 
 def network_complaints(diagnosis: Diagnosis) -> list[str]:
-    return [line for line in diagnosis.quoted_lines if _CANNOT_CONNECT.search(line) or CANNOT_RESOLVE.search(line)]
+    return list(filter(speaks_of_the_network, diagnosis.quoted_lines))
+
+
+def speaks_of_the_network(line: str) -> bool:
+    return bool(_CANNOT_CONNECT.search(line) or CANNOT_RESOLVE.search(line))
+
+
+def speaks_of_a_call(line: str) -> bool:
+    return speaks_of_the_network(line) or _BAD_ANSWER.search(line) is not None
+
+
+def names_as_a_host(text: str, service: Entry) -> bool:
+    """In a line of a log, or in a whole file of configuration."""
+    name, address = re.escape(service.ref.name), re.escape(str(service.resource.get("spec.clusterIP") or "None"))
+    before = r"(?://|@|\A|\bserver\s+|\bhost(?:name)?['\"]?\s*[:=]\s*['\"]?)"
+    forms = [rf"{before}{name}(?![\w-])(?! \w)", rf"(?<![\w./-]){name}(?::\d{{2,5}}\b|\.{service.ref.namespace}\b)"]
+    if address != "None":
+        forms.append(rf"(?<![\d.]){address}(?!\d)")
+    return re.search("|".join(forms), text) is not None
 
 
 def unresolved_names(diagnosis: Diagnosis, facts: PodFacts) -> Iterator[str]:
@@ -84,13 +103,17 @@ def services_complained_of(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry]
     meant = [
         each for each in services if each.ref.name in names or str(each.resource.get("spec.clusterIP")) in addresses
     ]
-    return _of_others(meant if meant or _names_a_host(complaints) else _named_in_variables(facts), facts)
+    return _of_others(meant if meant or names_a_host(complaints) else _named_in_variables(facts), facts)
+
+
+def services_in_variables(facts: PodFacts) -> list[Entry]:
+    return _of_others(_named_in_variables(facts), facts)
 
 
 def services_perhaps_needed(diagnosis: Diagnosis, facts: PodFacts) -> list[Entry]:
     """Those that its variables name, unless it has given another reason. That is enough to wait, and not to blame."""
     last_lines = diagnosis.evidence if diagnosis.code is Code.CRASH else ()
-    if _names_a_host([line for line in network_complaints(diagnosis) if line in last_lines]):
+    if names_a_host([line for line in network_complaints(diagnosis) if line in last_lines]):
         return []
     named = _named_in_variables(facts)
     if any(last_lines) and not any("connect" in line.lower() or _NOT_UP.search(line) for line in last_lines):
@@ -111,10 +134,10 @@ def lack_in(diagnosis: Diagnosis) -> Lack | None:
 
 def may_mean_its_own_pod(diagnosis: Diagnosis) -> bool:
     complaints = network_complaints(diagnosis) if diagnosis.code is Code.CRASH else []
-    return bool(complaints) and (not _names_a_host(complaints) or any(map(_LOOPBACK.search, complaints)))
+    return bool(complaints) and (not names_a_host(complaints) or any(map(_LOOPBACK.search, complaints)))
 
 
-def _names_a_host(complaints: Sequence[str]) -> bool:
+def names_a_host(complaints: Sequence[str]) -> bool:
     return any(_WITH_A_PORT.search(line) or _UNRESOLVED.search(line) for line in complaints)
 
 

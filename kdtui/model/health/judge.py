@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from kdtui.model.health import jobs, releases, scaling, storage, traffic, workloads
 from kdtui.model.health.changes import with_what_changed
 from kdtui.model.health.custom.judge import is_custom, judge_custom_resource, judge_rollout
+from kdtui.model.health.erring import with_its_errors
 from kdtui.model.health.facts import SLOW, Facts, PodFacts, worst_child
 from kdtui.model.health.hints import hints_about
 from kdtui.model.health.lookup import Lookup
@@ -35,7 +36,7 @@ def judge(entry: Entry, lookup: Lookup, children: Sequence[TreeNode] = (), decla
     verdict = _of_an_absent_hook(facts, declared) or jobs.judge_by_last_event(facts)
     verdict = verdict or _without_a_status(facts) or _of_a_deletion(facts)
     verdict = with_next_step(verdict or with_what_changed(_judge_for(facts)(facts), facts), facts)
-    return TreeNode(entry, status, _with_hints_about_a_pod(verdict, facts), marked)
+    return TreeNode(entry, status, with_its_errors(_with_hints_about_a_pod(verdict, facts), facts), marked)
 
 
 def status_of(entry: Entry, now: datetime) -> Status:
@@ -53,7 +54,7 @@ def status_of(entry: Entry, now: datetime) -> Status:
 def _judge_pod(facts: PodFacts) -> Verdict:
     verdict = with_next_step(pod_verdict(facts), facts)
     hints = hints_about(verdict, facts)
-    return replace(verdict, hints=hints) if hints else verdict
+    return with_its_errors(replace(verdict, hints=hints) if hints else verdict, facts)
 
 
 def _judge_for(facts: Facts) -> Callable[[Facts], Verdict]:

@@ -13,6 +13,7 @@ from kdtui.model.kubernetes.objects import ClusterEvent, Ref
 from kdtui.model.kubernetes.pod import Run
 from kdtui.model.kubernetes.selector import Selector
 from kdtui.model.kubernetes.template import Need
+from kdtui.model.log_errors import LogErrors
 from kdtui.model.rollouts.settings import Edit
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import Difference
@@ -127,6 +128,12 @@ class Lookup(Protocol):
 
     def change_of(self, workload: Entry) -> Difference | Unknown | None:
         """None if it has no earlier revision."""
+
+    def log_errors(self, workload: Ref) -> LogErrors | None:
+        """None unless its logs have been read."""
+
+    def known(self, ref: Ref) -> Entry | None:
+        """A pod or a workload that is watched, by its UID."""
 
     def follow(self, pod: Entry) -> None:
         """The asker is judged again when that pod changes."""

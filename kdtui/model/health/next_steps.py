@@ -100,14 +100,28 @@ def way_back(diagnosis: Diagnosis, workload: Entry) -> Step | None:
             return None
     advice = f"Roll back to revision {change.since}"
     is_paused, is_aborted = workload.resource.get("spec.paused"), workload.resource.get("status.abort") is True
-    if is_paused or is_aborted:  # Only a rollback that someone confirms may resume it, or take a canary's spec back.
-        advice += (
-            " in the dashboard, which also resumes it"
-            if is_paused
-            else " with U in the dashboard, which ends the abort"
-        )
-        return Step(advice, ("kdtui", *_targets([workload.ref])), rolls_back=workload.ref, is_attended=True)
-    return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
+    # Only a rollback that someone confirms may resume it, take a canary's spec back, or undo a revision that is ready.
+    if is_paused:
+        advice += " in the dashboard, which also resumes it"
+    elif is_aborted:
+        advice += " with U in the dashboard, which ends the abort"
+    elif diagnosis.code is Code.WORSE:
+        advice += " with U in the dashboard"
+    else:
+        return Step(advice, _rollback_of([workload.ref]), rolls_back=workload.ref)
+    return Step(advice, ("kdtui", *_targets([workload.ref])), rolls_back=workload.ref, is_attended=True)
+
+
+def way_back_from_worse(verdict: Verdict, facts: Facts) -> Step | None:
+    """A deployer's own command goes first, since it needs nobody at a dashboard."""
+    worse = verdict.in_logs
+    assert worse
+    step = _step_after_a_change(worse, verdict.hints, facts)
+    deployer = worse.change.deployer if worse.change else None
+    if step and step.is_attended and deployer and deployer.way_back:
+        step = deployer.way_back
+    step = step or (worse.because.step if worse.because else None)
+    return step and replace(step, flags=facts.lookup.kubectl_flags)
 
 
 def came_later(suspect: Hint, change: Difference | None) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.operations import targets
 from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.verdict import Health, Verdict, worst
@@ -16,11 +18,26 @@ _FEWEST = 2  # One would only repeat its spec.
 def verdict_of(roots: Sequence[TreeNode]) -> Verdict:
     """Among several roots, one that is not judged says nothing, and a note is only its own root's."""
     broken = [_as_told_by_a_spec(neighbour) for root in roots for neighbour in root.related if neighbour.is_broken]
+    worse = worse_among(roots)
     if len(roots) == 1 and not broken:
-        return roots[0].verdict
+        return replace(roots[0].verdict, in_logs=worse[0].verdict.in_logs) if worse else roots[0].verdict
     verdicts = [*(root.verdict for root in roots if not root.is_an_echo), *broken]
     verdict = worst(each for each in verdicts if each.diagnosis or each.health is not Health.UNKNOWN)
-    return Verdict(verdict.health, verdict.diagnosis)
+    return Verdict(verdict.health, verdict.diagnosis, in_logs=worse[0].verdict.in_logs if worse else None)
+
+
+def with_logs(roots: Sequence[TreeNode]) -> list[TreeNode]:
+    """The workloads whose errors are counted: those with revisions, and any other root that has pods."""
+    found: dict[Ref, TreeNode] = {}
+    for top in (top for root in roots for top in root.tops if not top.ref.is_a(kinds.SERVICE)):
+        for workload in list(targets.topmost(targets.WITH_REVISIONS, [top])) or [top]:
+            if any(node.pod and not node.pod.finished for node in workload.walk()):
+                found.setdefault(workload.ref, workload)
+    return list(found.values())
+
+
+def worse_among(roots: Sequence[TreeNode]) -> list[TreeNode]:
+    return [node for node in targets.topmost(targets.WITH_REVISIONS, roots) if node.verdict.is_worse]
 
 
 def wanted_replicas(roots: Iterable[TreeNode]) -> int:

@@ -3,6 +3,7 @@
 A root that is on its way is waited for. One that has been mended since makes the symptom outdated.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from kdtui.model.health.mends import TIME_TO_ROUTE, Mend
 from kdtui.model.health.next_steps import way_back, with_next_step
 from kdtui.model.health.pods import symptoms_of
 from kdtui.model.health.storage import is_being_provisioned
-from kdtui.model.health.traffic import leads_to_no_port
+from kdtui.model.health.traffic import leads_to_no_port, shuts_out
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.kubernetes.objects import ref_to
@@ -165,10 +166,45 @@ def _of_the_application(
         verdict = replace(verdict, diagnosis=fault)
     if fault.code is Code.OOM_KILLED or len(came_from) > _LONGEST_CHAIN:
         return verdict
+    if absence := _absent_service(fault, facts):
+        return _because(verdict, absence)
+    return _of_its_dependencies(verdict, fault, facts, came_from)
+
+
+def root_of_errors(fault: Diagnosis, facts: PodFacts) -> Diagnosis | None:
+    """For a pod that is ready, and logs `fault`. A Service that is on its way is no root."""
+    if absence := _absent_service(fault, facts):
+        return absence
+    services = hosts.services_complained_of(fault, facts)
+    states = [_state_of(service, fault, facts, ()) for service in services]
+    outages = [state.diagnosis for state in states if isinstance(state, _Outage) and not state.is_passing]
+    roots = outages or policies_in_the_way(fault, services, facts)
+    return roots[0] if len(roots) == 1 else None
+
+
+def is_owed_to_a_dependency(fault: Diagnosis, last_seen: datetime, facts: PodFacts) -> bool:
+    """A Service that it complains of is down, or the errors stopped when that came up."""
+    states = (_state_of(service, fault, facts, ()) for service in hosts.services_complained_of(fault, facts))
+    return any(isinstance(state, _Outage) or (state and last_seen <= state.time) for state in states)
+
+
+def has_a_dependency_down(fault: Diagnosis, facts: PodFacts) -> bool:
+    """For a fault that names no host, the Services in the pod's variables are all there is to go by."""
+    states = (_state_of(service, fault, facts, ()) for service in hosts.services_in_variables(facts))
+    return any(isinstance(state, _Outage) for state in states)
+
+
+def policies_in_the_way(fault: Diagnosis, services: Sequence[Entry], facts: PodFacts) -> list[Diagnosis]:
+    """A policy drops packets, so a connection that was refused has passed it."""
+    was_refused = all("refused" in line.lower() for line in hosts.network_complaints(fault))
+    return [] if was_refused else list(filter(None, (shuts_out(facts, service) for service in services)))
+
+
+def _absent_service(fault: Diagnosis, facts: PodFacts) -> Diagnosis | None:
     for name in hosts.unresolved_names(fault, facts):
         if facts.lookup.get(kinds.SERVICE, facts.ref.namespace, name) is ABSENT:
-            return _because(verdict, facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name)))
-    return _of_its_dependencies(verdict, fault, facts, came_from)
+            return facts.absence_of(kinds.SERVICE, name, facts.did_you_mean(kinds.SERVICE, name))
+    return None
 
 
 def _will_be_tried_again(verdict: Verdict, facts: PodFacts) -> bool:

@@ -1,15 +1,33 @@
 """Puts an explanation into lines, as plain text and as Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kdtui.model.health.explanation import Explanation, Story
-from kdtui.model.health.wording import GLYPHS, change_words, note_of, ready_count, remark_of, step_words, unknown_words
+from kdtui.model.health.wording import (
+    GLYPHS,
+    WORSE,
+    basis_words,
+    change_words,
+    error_words,
+    note_of,
+    ready_count,
+    remark_of,
+    step_words,
+    trend_word,
+    unknown_words,
+)
 from kdtui.model.text import code, code_block, counted, printable
-from kdtui.model.verdict import Health
+from kdtui.model.time import brief
+from kdtui.model.tree import TreeNode
+from kdtui.model.verdict import Code, Health
 
 _MOST_AFFECTED = 20
+_MOST_ERRING = 10  # Workloads.
+_MOST_ERRORS = 3  # Of one workload.
+_ERRING = "·"
 _FEWEST_JOINED = 3  # Objects with the same note.
 
 
@@ -32,13 +50,12 @@ def as_text(explanation: Explanation) -> list[str]:
 
 
 def as_lines(explanation: Explanation) -> list[Line]:
-    blocks = []
-    for story in explanation.stories:
-        health = story.told.verdict.health
-        heading = Line(f"{GLYPHS[health]} {story.told.ref}: {story.diagnosis.symptom}", health)
-        blocks.append([heading, *(Line(f"  {text}", part) for text, part in body(story))])
-    if not blocks:
-        blocks.append([_all_clear(explanation)])
+    blocks = [[heading_of(story), *_indented(body(story))] for story in explanation.stories]
+    if all(story.is_of_logs for story in explanation.stories):
+        blocks.insert(0, [_all_clear(explanation)])
+    for node in explanation.erring[:_MOST_ERRING]:
+        heading = Line(f"{_ERRING} {node.ref} is ready, but logs errors", Part.CAUSE)
+        blocks.append([heading, *_indented(_errors(node, explanation.now))])
     asides = [f"note: {objects}: {note}" for objects, note in _notes(explanation)]
     asides += unknown_words(explanation.unknowns)
     if asides:
@@ -46,9 +63,22 @@ def as_lines(explanation: Explanation) -> list[Line]:
     return [Line(printable(text), part) for block in blocks for text, part in (Line(""), *block)][1:]
 
 
+def heading_of(story: Story) -> Line:
+    told, symptom = story.told, story.diagnosis.symptom
+    if told.verdict.is_worse:
+        return Line(f"{WORSE} {told.ref} is ready, but worse: {symptom}", Part.CAUSE)
+    if story.diagnosis.code is Code.LOGS_ERRORS:
+        return Line(f"{_ERRING} {told.ref} is ready, but logs errors", Part.CAUSE)
+    return Line(f"{GLYPHS[told.verdict.health]} {told.ref}: {symptom}", told.verdict.health)
+
+
 def body(story: Story) -> Iterator[Line]:
     """All but the heading."""
+    if story.diagnosis.code is Code.LOGS_ERRORS:
+        yield from _errors(story.told, story.now)
     yield from _reasons(story)
+    if story.diagnosis.code is Code.WORSE:
+        yield from _errors(story.told, story.now)
     yield from _evidence(story)
     if story.last_lines:
         yield Line(f"last lines of {story.container}:")
@@ -57,8 +87,30 @@ def body(story: Story) -> Iterator[Line]:
     yield from (Line(f"next: {step_words(step)}", Part.STEP) for step in story.steps)
 
 
+def _indented(lines: Iterable[Line]) -> Iterator[Line]:
+    return (Line(f"  {text}", part) for text, part in lines)
+
+
+def _errors(node: TreeNode, now: datetime | None) -> Iterator[Line]:
+    errors = node.verdict.errors
+    if not (errors and errors.harmful):
+        return
+    yield Line(f"errors {basis_words(errors)}:", Part.ASIDE)
+    for error in errors.harmful[:_MOST_ERRORS]:
+        trend = f"{trend_word(error)}, " if trend_word(error) else ""
+        age = f", last {brief(now - error.last_seen)} ago" if now and errors.is_dated else ""
+        yield Line(f"  {trend}×{error.count:,}{age}: {error_words(error)}")
+    if len(errors.harmful) > _MOST_ERRORS:
+        yield Line(f"  and {len(errors.harmful) - _MOST_ERRORS} more", Part.ASIDE)
+
+
 def as_markdown(explanation: Explanation) -> str:
-    blocks = [block for story in explanation.stories for block in _markdown_of(story)] or [_all_clear(explanation).text]
+    blocks = [block for story in explanation.stories for block in _markdown_of(story)]
+    if all(story.is_of_logs for story in explanation.stories):
+        blocks.insert(0, _all_clear(explanation).text)
+    for node in explanation.erring[:_MOST_ERRING]:
+        blocks.append(f"### {_ERRING} {code(str(node.ref))} is ready, but logs errors")
+        blocks.append(code_block(text for text, _ in _errors(node, explanation.now)))
     notes = [f"- {code(objects)}: {code(note)}" for objects, note in _notes(explanation)]
     notes += (f"- {code(line)}" for line in unknown_words(explanation.unknowns))
     if notes:
@@ -69,9 +121,13 @@ def as_markdown(explanation: Explanation) -> str:
 def _markdown_of(story: Story) -> Iterator[str]:
     told = story.told
     where = "/".join(filter(None, [story.context, told.ref.namespace]))
-    yield f"### {GLYPHS[told.verdict.health]} {code(str(told.ref))} is {told.verdict.health} in {code(where)}"
+    sign, state = GLYPHS[told.verdict.health], str(told.verdict.health)
+    if story.is_of_logs and not story.is_failure:
+        sign, state = (WORSE, "ready, but worse") if told.verdict.is_worse else (_ERRING, "ready, but logs errors")
+    yield f"### {sign} {code(str(told.ref))} is {state} in {code(where)}"
     yield "\n".join(f"- {code(line)}" for line in (story.diagnosis.symptom, *(text for text, _ in _reasons(story))))
     yield from _section(f"It also {_effect_of(story)}", list(_others(story)))
+    yield from _section("Errors", [text for text, _ in _errors(told, story.now)] if story.is_of_logs else ())
     yield from _section("Evidence", [text for text, _ in _evidence(story)])
     yield from _section(f"Last lines of {code(story.container)}", story.last_lines)
     yield from _section("Next", [step_words(step) for step in story.steps])
@@ -86,6 +142,16 @@ def _all_clear(explanation: Explanation) -> Line:
     objects = counted(explanation.judged, "object")
     if explanation.exit_code:
         return Line(f"? No failure was found among {objects}, but not all could be checked.", Health.UNKNOWN)
+    in_stories = [node for story in explanation.stories for node in story.affected]
+    if worse := sum(node.verdict.is_worse for node in in_stories):
+        return Line(
+            f"{WORSE} Nothing is down among {objects}, but {worse} {'is' if worse == 1 else 'are'} worse.", Part.CAUSE
+        )
+    if erring := len(in_stories) + len(explanation.erring):
+        return Line(
+            f"✓ Nothing is failing among {objects}, but {erring} {'logs' if erring == 1 else 'log'} errors.",
+            Health.HEALTHY,
+        )
     return Line(f"✓ Nothing is failing among {objects}.", Health.HEALTHY)
 
 
@@ -94,6 +160,8 @@ def _notes(explanation: Explanation) -> Iterator[tuple[str, str]]:
     by_note: dict[str, list[str]] = {}
     for node in explanation.noted:
         by_note.setdefault(remark_of(node), []).append(str(node.ref))
+    for node in explanation.erring[_MOST_ERRING:]:
+        by_note.setdefault("errors are logged here too", []).append(str(node.ref))
     for note, names in by_note.items():
         joined = [f"{names[0]} and {len(names) - 1:,} more"] if len(names) >= _FEWEST_JOINED else names
         yield from ((objects, note) for objects in joined)
@@ -113,6 +181,10 @@ def _reasons(story: Story) -> Iterator[Line]:
 
 
 def _evidence(story: Story) -> Iterator[Line]:
+    if story.is_of_logs:
+        example = story.diagnosis.evidence
+        yield from [Line("example:"), *(Line(f"  {line}", Part.ASIDE) for line in example)] if example else ()
+        return
     node = story.told.culprit
     if node and node.pod and (shown := node.columns):
         yield Line(f"{node.ref}: {shown.status}, {ready_count(node)} ready, {counted(shown.restarts, 'restart')}")
@@ -123,6 +195,8 @@ def _evidence(story: Story) -> Iterator[Line]:
 
 
 def _effect_of(story: Story) -> str:
+    if story.is_of_logs:
+        return "affects"
     return "breaks" if story.is_failure else "holds up"
 
 

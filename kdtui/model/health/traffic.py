@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from kdtui.model.health.custom.judge import judge_custom_resource
 from kdtui.model.health.edges import backends_of, label_keys, selector_of, tls_secrets_of
 from kdtui.model.health.empty_services import TASKS, judge_empty_service
-from kdtui.model.health.facts import NO_CURE, Facts, kubectl, worst_child
+from kdtui.model.health.facts import NO_CURE, Facts, PodFacts, kubectl, worst_child
 from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mappings
 from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.selector import Selector, label_selector
 from kdtui.model.rollouts.revisions import is_observed
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import HEALTHY, Code, Diagnosis, Health, Hint, Rest, Step, Verdict, worst
@@ -21,6 +22,7 @@ Port = int | str
 
 _TIME_FOR_A_LOAD_BALANCER = timedelta(minutes=5)
 _TIME_FOR_AN_INGRESS = timedelta(seconds=60)
+_NAME_OF_A_NAMESPACE = "kubernetes.io/metadata.name"
 
 
 def judge_service(facts: Facts) -> Verdict:
@@ -135,13 +137,41 @@ def policies_limiting(direction: str, pod: Entry, lookup: Lookup) -> list[Entry]
     return [policy for policy in selecting if direction in _directions(policy)]
 
 
-def allows(policies: Sequence[Entry], direction: str, ports: set[Port]) -> bool:
-    """Some rule opens one of these ports, for any peer."""
+def shuts_out(client: PodFacts, service: Entry) -> Diagnosis | None:
+    """The policy by which a pod cannot reach any port of a Service in its namespace, if the network enforces it."""
+    selector, lookup = selector_of(service), client.lookup
+    servers = those_known(lookup.pods(service.ref.namespace, selector)) if selector else ()
+    if not servers:
+        return None
+    server = servers[0]
+    ports = {alias for port in _target_ports(service) for alias in _aliases(port, server)}
+    for direction, selected, peer in (("Ingress", server, client.entry), ("Egress", client.entry, server)):
+        policies = policies_limiting(direction, selected, lookup)
+        if policies and ports and not allows(policies, direction, ports, peer):
+            symptom = f"it does not let this client reach {service.ref}"
+            step = Step("Add a rule for this client, or correct its labels", kubectl("edit", policies[0].ref))
+            return Diagnosis(Code.SHUT_OUT, policies[0].ref, symptom, step=step)
+    return None
+
+
+def allows(policies: Sequence[Entry], direction: str, ports: set[Port], peer: Entry | None = None) -> bool:
+    """Some rule opens one of these ports, for this pod of the policies' namespace or else for any peer."""
     for policy in policies:
         for rule in mappings(policy.resource.get(f"spec.{direction.lower()}")):
-            if not rule.get("ports") or any(_covers(allowed, ports) for allowed in mappings(rule["ports"])):
+            peers = mappings(rule.get("from") or rule.get("to"))
+            has_the_port = not rule.get("ports") or any(_covers(each, ports) for each in mappings(rule["ports"]))
+            if has_the_port and (not peer or not peers or any(_may_be(each, peer) for each in peers)):
                 return True
     return False
+
+
+def _may_be(peer: Document, pod: Entry) -> bool:
+    """Of a namespace's labels only its name is known, and networks differ on whether a block of addresses has pods."""
+    namespaces = label_selector(peer.get("namespaceSelector")).requirements
+    by_name = Selector(tuple(term for term in namespaces if term.key == _NAME_OF_A_NAMESPACE))
+    if not by_name.matches({_NAME_OF_A_NAMESPACE: pod.ref.namespace}):
+        return False
+    return label_selector(peer.get("podSelector")).matches(pod.metadata.labels)
 
 
 def _directions(policy: Entry) -> list[str]:

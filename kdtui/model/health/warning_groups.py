@@ -81,7 +81,7 @@ def troubles_of(statuses: Sequence[SpecStatus]) -> Troubles:
 
 def _troubled(node: TreeNode) -> Iterator[str]:
     yield from (related.ref.uid for related in node.related if related.verdict.health is not Health.HEALTHY)
-    if node.verdict.health is not Health.HEALTHY or node.verdict.has_a_note:
+    if not node.verdict.is_well or node.verdict.has_a_note:
         yield node.ref.uid
         for child in node.children:
             yield from _troubled(child)

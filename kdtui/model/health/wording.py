@@ -7,13 +7,16 @@ from datetime import datetime
 
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes.pod import Restart
+from kdtui.model.log_errors import Basis, LogError, LogErrors, Trend
 from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.text import counted, percent
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Difference, Health, Hint, Rest, Step, Unjudged, Verdict
 
 GLYPHS = {Health.HEALTHY: "✓", Health.PROGRESSING: "◐", Health.FAILING: "✗", Health.UNKNOWN: "?"}
+WORSE = "!"
 _TEMPLATE_HASH = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{4,10}|\d{5,})(?=-[bcdfghj-np-tv-xz24-9]{5}$)")
 _FLAGS_OF_HELM = {"--context": "--kube-context", "--as": "--kube-as-user", "--as-group": "--kube-as-group"}
 _ABSENCES = {
@@ -41,6 +44,56 @@ _RESTS = {
     Rest.STANDBY: "its pods set their own labels, and none has {} now",
 }
 _UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status has no sign of health"}
+_UNCOMPARED = {
+    Basis.NO_BASELINE: "no log of an earlier revision could be read",
+    Basis.NO_TRAFFIC_BEFORE: "the log from before shows no traffic",
+    Basis.NO_TRAFFIC: "its log shows no traffic",
+    Basis.TOO_EARLY: "its pods have only just started",
+}
+
+
+def glyph_of(verdict: Verdict) -> str:
+    return WORSE if verdict.is_worse else GLYPHS[verdict.health]
+
+
+def worse_words(verdict: Verdict) -> str:
+    """Empty unless it is ready, but worse."""
+    return cause_of(Verdict(verdict.health, verdict.in_logs)) if verdict.is_worse else ""
+
+
+def why_uncompared(errors: LogErrors) -> str:
+    """Empty if it is compared with a time before."""
+    if errors.basis is Basis.UNREAD:
+        return f"its logs cannot be read, since {Obstacle.__members__.get(errors.obstacle, Obstacle.LATE)}"
+    return _UNCOMPARED.get(errors.basis, "")
+
+
+def basis_words(errors: LogErrors) -> str:
+    """What was read, and what it is compared with."""
+    if errors.basis is Basis.UNREAD:
+        return why_uncompared(errors)
+    read = f"in {counted(errors.lines, 'line')} of {counted(errors.pods, 'pod')}"
+    if reason := why_uncompared(errors):
+        return f"{read}; not compared, since {reason}"
+    earlier = f"of revision {errors.since}" if errors.since else "of the revision before"
+    if errors.basis is Basis.CALLEES:
+        earlier = f"from before {', '.join(map(str, errors.callees))} rolled out"
+    return f"{read}, compared with {errors.lines_before:,} {earlier}"
+
+
+def trend_word(error: LogError) -> str:
+    """Empty with no baseline. A pattern that was not there before is never called usual."""
+    if error.trend is Trend.USUAL and not error.before:
+        return "too few"
+    return "" if error.trend is Trend.UNKNOWN else error.trend
+
+
+def error_words(error: LogError) -> str:
+    shares = error.shares
+    if not shares:
+        return error.message
+    before = "" if shares.before is None else f", and {percent(shares.before)} before"
+    return f"5xx answers to {percent(shares.now)} of requests{before}"
 
 
 def cause_of(verdict: Verdict) -> str:

@@ -3,18 +3,23 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from itertools import islice
+from itertools import takewhile
 
 from msgspec import Struct
 
 from kdtui.model.logs import phrases
-from kdtui.model.logs.headlines import Headline, first_worded, headline_of_fields, trace_headline
-from kdtui.model.logs.levels import is_trace, is_uncaught, level_of_record
+from kdtui.model.logs.headlines import (
+    Headline,
+    first_worded,
+    headline_of_fields,
+    trace_headline,
+    with_what_it_announces,
+)
+from kdtui.model.logs.levels import is_trace, is_uncaught, written_level
 from kdtui.model.logs.lines import message_of, stamp_of, time_of
-from kdtui.model.logs.reader import PREFIX, is_logged, opener_of, records_of, visible
-from kdtui.model.logs.record import Level, parse_record
+from kdtui.model.logs.reader import PREFIX, is_logged, last_written, opener_of, records_of, strays_in, visible
+from kdtui.model.logs.record import Level, parse_record, shortened_json, without_colours
 from kdtui.model.masking.text import masked_lines
-from kdtui.model.patterns import lazy_pattern
 
 # A program that did more work than this after a failure has survived it. Work is counted in records.
 _WORK_AFTER_AN_ERROR = 5
@@ -22,9 +27,10 @@ _WORK_AFTER_A_FATAL = 100
 _MOST_RECORDS = 1000
 _RECORDS_ABOVE_USAGE = 2  # The program's name and version may stand between a complaint and the usage.
 _POSTGRES_PANIC = "PANIC:  "  # It ends the server, where FATAL may end only one client's session.
-_MOST_LINES_ANNOUNCED = 3
-# The legend of a diff, a bracket that opens a value, a row of signs, or the note of lines that an excerpt lacks.
-_NO_REASON = lazy_pattern(r"\+ actual - expected|\W*+$|\[lines left out\]")
+_LONGEST_CASCADE = 20  # Records.
+_LINES_OF_A_RECORD = 30
+_LINE_LENGTH_OF_A_RECORD = 500
+_LONGEST_REASON = 150
 FIRST_READ = 20  # Lines.
 LINE_LENGTH = 2000
 _LONG_READ = 5000
@@ -43,6 +49,7 @@ class _Failure(Struct, frozen=True):
 
 def cause_of_crash(messages: Sequence[str]) -> range | None:
     """The lines of the record that tells why a run died. None if no failure is near enough to the end."""
+    messages = _without_strays(messages)
     records = records_of(messages)[-_MOST_RECORDS:]
     usage = _closing_usage(messages, records)
     if usage is not None:
@@ -58,7 +65,30 @@ def cause_of_crash(messages: Sequence[str]) -> range | None:
         fatal,
         recent,
     )
-    return next((latest_first[0].lines for latest_first in in_order_of_trust if latest_first), None)
+    last = next((latest_first[0] for latest_first in in_order_of_trust if latest_first), None)
+    return _first_of_its_cascade(last, failures, messages) if last else None
+
+
+def _without_strays(messages: Sequence[str]) -> list[str]:
+    """A blank line stands for each, since that ends no trace."""
+    strays = strays_in(messages)
+    return [" " if index in strays else message for index, message in enumerate(messages)]
+
+
+def _first_of_its_cascade(last: _Failure, failures: Sequence[_Failure], messages: Sequence[str]) -> range:
+    """When one step of a start fails, each that rests on it says so too. The nearest that gives a reason began it."""
+    lines = last.lines
+    for earlier in failures[failures.index(last) :][:_LONGEST_CASCADE]:
+        if earlier is not last and earlier.lines.stop != lines.start:
+            break
+        lines = earlier.lines
+        record = messages[lines.start : lines.stop]
+        headline = headline_of_record(record).text
+        if earlier is last and (is_trace(record) or not phrases.is_a_consequence(headline)):
+            break
+        if phrases.gives_a_reason(headline) or is_trace(record):
+            return lines
+    return last.lines
 
 
 def _shows_cause(messages: Sequence[str]) -> bool:
@@ -96,12 +126,14 @@ def _failures(messages: Sequence[str], records: list[range]) -> list[_Failure]:
     for lines in reversed(records):
         record = messages[lines.start : lines.stop]
         first = visible(record[0])
-        level = level_of_record(record)
+        level = written_level(record)
         is_echo = _is_echo(record)
         is_aftermath = is_echo or _is_farewell(record)
         is_last = lines.stop == len(messages)
         # At the very end, a trace counts whatever its level, and so does a complaint that has none.
         ends_badly = is_last and (is_trace(record) or (level is Level.NONE and phrases.speaks_of_failure(first)))
+        # So does one whose reason is the last line.
+        ends_badly |= lines.stop == len(messages) - 1 and level is Level.NONE and _announces_a_reason(first)
         is_echoed = is_above_echo and not work and level is Level.NONE and phrases.is_complaint(first)
         if level >= Level.ERROR or ends_badly or is_echoed:
             is_fatal = level is Level.FATAL or is_uncaught(record)
@@ -114,6 +146,10 @@ def _failures(messages: Sequence[str], records: list[range]) -> list[_Failure]:
     return failures
 
 
+def _announces_a_reason(line: str) -> bool:
+    return line.endswith(":") and phrases.speaks_of_failure(line)
+
+
 def _is_farewell(record: Sequence[str]) -> bool:
     return phrases.is_farewell(visible(record[0])) and not is_trace(record)
 
@@ -122,7 +158,8 @@ def _is_echo(record: Sequence[str]) -> bool:
     """A logger's line may give no reason where the trace under it does."""
     lines = [visible(message) for message in record]
     headline = trace_headline(lines) if len(lines) > 1 else None
-    return phrases.is_echo(headline.text if headline else lines[0])
+    text = headline.text if headline else lines[0]
+    return phrases.is_echo(text) and not text.endswith(":")
 
 
 def _closing_usage(messages: Sequence[str], records: list[range]) -> int | None:
@@ -134,7 +171,7 @@ def _closing_usage(messages: Sequence[str], records: list[range]) -> int | None:
             return index
         is_last = index == len(records) - 1
         # argparse and click put their complaint after the usage.
-        if is_logged(first) or level_of_record(record) >= Level.ERROR or (is_last and phrases.speaks_of_failure(first)):
+        if is_logged(first) or written_level(record) >= Level.ERROR or (is_last and phrases.speaks_of_failure(first)):
             return None
     return None
 
@@ -143,7 +180,7 @@ def _cause_of_usage(messages: Sequence[str], records: list[range], usage: int) -
     """Go's flag, cobra, clap and getopt put their complaint before the usage. With none, the usage says it all."""
     for lines in reversed(records[max(0, usage - _RECORDS_ABOVE_USAGE) : usage]):
         record = messages[lines.start : lines.stop]
-        level = level_of_record(record)
+        level = written_level(record)
         if level >= Level.ERROR or (level is Level.NONE and phrases.is_complaint(visible(record[0]))):
             return lines
     return records[usage]
@@ -153,28 +190,32 @@ def headline_of_record(messages: Sequence[str]) -> Headline:
     """The line that a person would point at."""
     lines = [visible(message) for message in messages]
     if headline := trace_headline(lines):
-        return _with_what_it_announces(headline, lines)
+        return _with_its_last_reason(with_what_it_announces(headline, lines), messages)
     record = parse_record(messages[0])
     if record and (text := headline_of_fields(record)):
         return Headline(0, text)
-    return _with_what_it_announces(first_worded(lines) or Headline(0, ""), lines)
+    headline = with_what_it_announces(first_worded(lines) or Headline(0, ""), lines)
+    return _with_its_last_reason(headline, messages)
 
 
-def _with_what_it_announces(headline: Headline, lines: Sequence[str]) -> Headline:
-    """After a colon at its end, the reason is on the next line, unless the frames begin there."""
-    text = headline.text
-    following = (line for line in lines[headline.index + 1 :] if line.strip())
-    for line in islice(following, _MOST_LINES_ANNOUNCED):
-        if not text.endswith(":") or opener_of(line) or _NO_REASON.match(line.strip()):
-            break
-        text = f"{text} {line.strip()}"[:PREFIX].rstrip()
-    return Headline(headline.index, text)
+def _with_its_last_reason(headline: Headline, messages: Sequence[str]) -> Headline:
+    """Each caller puts its own words before an error, so in a line that had to be cut the reason stood last."""
+    line = without_colours(last_written(messages[headline.index])).rstrip()
+    _, colon, reason = line.rpartition(": ")
+    if len(line) <= PREFIX or not colon or len(reason) > _LONGEST_REASON or line.startswith("{"):
+        return headline
+    return Headline(headline.index, f"{headline.text[: PREFIX - len(reason) - len('…: ')]}…: {reason}")
 
 
 def headline_of_crash(messages: Sequence[str]) -> Headline | None:
     """The headline of the end of a dead run's log, which has many records. None if it has no words."""
     if cause := cause_of_crash(messages):
-        headline = headline_of_record(messages[cause.start : cause.stop])
+        headline = headline_of_record(_without_strays(messages)[cause.start : cause.stop])
+        if len(cause) == 1 and not messages[cause.start].startswith(
+            "{"
+        ):  # The reason may be a record of its own, since nothing marks it as a part of this one.
+            unlogged = takewhile(lambda line: not is_logged(line), map(visible, messages[cause.stop :]))
+            headline = with_what_it_announces(headline, ["", *unlogged])
         return Headline(cause.start + headline.index, headline.text)
     for index in reversed(range(len(messages))):
         if text := visible(messages[index]).strip():
@@ -243,4 +284,21 @@ def _with_gaps_noted(messages: Sequence[str], indexes: list[int], headline: int)
 
 def _messages(lines: Sequence[bytes]) -> list[str]:
     """Masked before any line is cut or picked, since half a credential is no longer recognised."""
-    return masked_lines([message_of(line[:_HEADLINE_LINE_LENGTH]) for line in lines])
+    return masked_lines(list(map(readable, lines)))
+
+
+def readable(line: bytes) -> str:
+    """The message of a stamped line, as a terminal would leave it, and no longer than rules can work with."""
+    message = last_written(message_of(line))
+    if len(message) <= _HEADLINE_LINE_LENGTH:
+        return message
+    return shortened_json(message) or message[:_HEADLINE_LINE_LENGTH]
+
+
+def excerpt_of_record(messages: Sequence[str]) -> tuple[str, ...]:
+    """A long one keeps both ends, since its runtime names the error at one of them."""
+    if len(messages) > _LINES_OF_A_RECORD:
+        messages = [*messages[: _LINES_OF_A_RECORD // 2], _GAP, *messages[-_LINES_OF_A_RECORD // 2 :]]
+    if len(messages) == 1:
+        return ((shortened_json(messages[0]) or messages[0])[: _LINES_OF_A_RECORD * _LINE_LENGTH_OF_A_RECORD // 2],)
+    return tuple(message[:_LINE_LENGTH_OF_A_RECORD] for message in messages)

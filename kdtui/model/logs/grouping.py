@@ -1,11 +1,12 @@
 """Tells which lines of one container go on with the record before them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from itertools import compress, count, repeat
+from heapq import merge
+from itertools import compress, count, pairwise, repeat
 
 from kdtui.model.logs.lines import MESSAGE, SECONDS_END, message_of, time_of
-from kdtui.model.logs.reader import LOGGED, NOTABLE, POSTGRES_DETAIL, PREFIX, Reader, visible
+from kdtui.model.logs.reader import LOGGED, NOTABLE, POSTGRES_DETAIL, PREFIX, Reader, strays_in, visible
 from kdtui.model.logs.shapes import RAILS_EXCEPTION, RAILS_TAGS
 from kdtui.model.patterns import lazy_pattern
 
@@ -34,7 +35,8 @@ class Grouper:
         position = self._follow_trace(lines, 0, found)
         # This runs no Python for an ordinary line, and most batches have no other.
         notable = compress(count(), map(_NEEDS_RULES.match, lines, repeat(MESSAGE), repeat(_PREFIX_END)))
-        for index in notable:
+        announcing = compress(count(), map(bytes.endswith, lines, repeat((b":", b":\r"))))
+        for index in merge(notable, announcing):
             if index < position:
                 continue
             if index > position:
@@ -47,8 +49,8 @@ class Grouper:
         return found
 
     def _follow_trace(self, lines: Sequence[bytes], position: int, found: list[int]) -> int:
-        """Inside a trace any line may go on, so each is read. Returns the index of the first that was not."""
-        while position < len(lines) and self._reader.is_in_trace:
+        """Inside a trace or a message any line may go on, so each is read. Gives the index of the next one."""
+        while position < len(lines) and self._reader.takes_any_line:
             if self._continues(lines[position]):
                 found.append(position)
             position += 1
@@ -72,6 +74,30 @@ class Grouper:
         self._previous = line
         self._length = self._length + 1 if goes_on else 1
         return goes_on
+
+
+def parts_of(lines: Sequence[bytes], size: int) -> Iterator[Sequence[bytes]]:
+    """Each has about so many lines, and ends with a whole record."""
+    grouper = Grouper()
+    start = 0
+    for position in range(0, len(lines), size):
+        chunk = lines[position : position + size]
+        goes_on = grouper.continuations(chunk)
+        if beginnings := set(range(len(chunk))).difference(goes_on):
+            yield lines[start : position + max(beginnings)]
+            start = position + max(beginnings)
+    yield lines[start:]
+
+
+def whole_records(lines: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    """For stamped lines that are all at hand, so that a stray one need not cut a trace in two. Those come last."""
+    continuations = Grouper().continuations(lines)
+    strays = strays_in([message_of(line[:_PREFIX_END]) for line in lines]) if continuations else set()
+    others = [line for index, line in enumerate(lines) if index not in strays] if strays else lines
+    goes_on = set(Grouper().continuations(others) if strays else continuations) - {0}
+    starts = [index for index in range(len(others)) if index not in goes_on]
+    yield from (others[start:end] for start, end in pairwise([*starts, len(others)]))
+    yield from ([lines[index]] for index in sorted(strays))
 
 
 def _is_pause_between(earlier: bytes, later: bytes) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
 from kdtui.model.logs import shapes
-from kdtui.model.logs.reader import visible
+from kdtui.model.logs.reader import PREFIX, opener_of, visible
 from kdtui.model.logs.record import LogRecord
 from kdtui.model.patterns import lazy_pattern
 
@@ -29,6 +30,7 @@ _EXCEPTION = lazy_pattern(
     r'Exception in thread "[^"]*+" |Unhandled [Ee]xception[.:] '
     rf"|\s*+(?={shapes.QUALIFIED_EXCEPTION}|{shapes.BARE_EXCEPTION})"
 )
+_ELIXIR_EXCEPTION = lazy_pattern(rf"\s*+(?={shapes.ELIXIR_EXCEPTION})")
 _RUBY_BUG = lazy_pattern(shapes.RUBY_BUG)
 _VM_REPORT = lazy_pattern(shapes.VM_REPORT)
 _FATAL_BANNER = lazy_pattern(shapes.FATAL_BANNER)
@@ -40,6 +42,9 @@ _TRACE_KEYS = ("stack", "stacktrace", "stack_trace", "stackTrace", "traceback", 
 _ERROR_KEYS = ("exception", "Exception", "error", "err", "error.message")
 _DEEPEST_NESTING = 5
 _MOST_LINES = 2000
+_MOST_LINES_ANNOUNCED = 3
+# The legend of a diff, a bracket that opens a value, a row of signs, or the note of lines that an excerpt lacks.
+_NO_REASON = lazy_pattern(r"\+ actual - expected|\W*+$|\[lines left out\]")
 
 
 class Headline(Struct, frozen=True):
@@ -60,6 +65,17 @@ def first_worded(lines: Lines, start: int = 0) -> Headline | None:
         if text := lines[index].strip():
             return Headline(index, text)
     return None
+
+
+def with_what_it_announces(headline: Headline, lines: Lines) -> Headline:
+    """After a colon at its end, the reason is on the next line, unless the frames begin there."""
+    text = headline.text
+    following = (line for line in lines[headline.index + 1 :] if line.strip())
+    for line in islice(following, _MOST_LINES_ANNOUNCED):
+        if not text.endswith(":") or opener_of(line) or _NO_REASON.match(line.strip()):
+            break
+        text = f"{text} {line.strip()}"[:PREFIX].rstrip()
+    return Headline(headline.index, text)
 
 
 def _after(prefix: re.Pattern[str], lines: Lines) -> list[Headline]:
@@ -146,6 +162,12 @@ def _ruby_root(lines: Lines) -> Headline | None:
     return errors[-1] if errors else None
 
 
+def _elixir_root(lines: Lines) -> Headline | None:
+    """An exit quotes the exception that led to it."""
+    exceptions = _after(_ELIXIR_EXCEPTION, lines)
+    return exceptions[-1] if exceptions else None
+
+
 def _python_group_member(lines: Lines) -> Headline | None:
     """A group's own message only counts its members. An exception that was raised after the group replaces it."""
     members = _after(_GROUP_MEMBER, lines)
@@ -207,6 +229,7 @@ _RULES = (
     _cpp_what,
     _sanitizer_finding,
     _ruby_root,
+    _elixir_root,
     _python_group_member,
     _python_exception,
     _deepest_cause,
@@ -221,13 +244,19 @@ def has_trace(record: LogRecord) -> bool:
     return any(_traces(record.fields)) or any("\n" in error for error in _errors(record.fields))
 
 
+def trace_in_fields(record: LogRecord) -> list[str]:
+    """Its lines. Empty if it has none."""
+    texts = (*_traces(record.fields), *_errors(record.fields), record.message)
+    return next((_lines(text) for text in texts if "\n" in text), [])
+
+
 def headline_of_fields(record: LogRecord) -> str:
     """The message, then the error. Empty if it has neither."""
     message = _headline_of_text(record.message)
     error = _error_of(record.fields)
     if error in message:
         return message
-    return error if message in error else f"{message}: {error}"
+    return error if message in error else f"{message.removesuffix(':')}: {error}"
 
 
 def _error_of(fields: dict[str, Any]) -> str:
@@ -261,7 +290,7 @@ def _texts(fields: dict[str, Any], keys: tuple[str, ...], inner_keys: tuple[str,
 def _headline_of_text(text: str) -> str:
     lines = _lines(text)
     headline = trace_headline(lines) or first_worded(lines)
-    return headline.text if headline else ""
+    return with_what_it_announces(headline, lines).text if headline else ""
 
 
 def _lines(text: str) -> list[str]:

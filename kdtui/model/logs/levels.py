@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 
+from kdtui.model.logs.answers import is_a_5xx
 from kdtui.model.logs.headlines import has_trace
 from kdtui.model.logs.phrases import speaks_of_failure
-from kdtui.model.logs.reader import opener_of, visible
+from kdtui.model.logs.reader import last_written, opener_of, visible
 from kdtui.model.logs.record import Level, parse_record, plain_level
 
 _PYTHON_ENTRY = (", in <module>", ", in _run_module_as_main")
 
 
 def level_of_record(messages: Sequence[str]) -> Level:
+    """A 5xx answer is an error, whatever its logger calls it."""
+    level = written_level(messages)
+    return Level.ERROR if level < Level.ERROR and is_a_5xx(messages[0]) else level
+
+
+def written_level(messages: Sequence[str]) -> Level:
     """The level of its first line. A trace is an error, unless a logger wrote it under a line with another level."""
-    first = messages[0]
+    first = last_written(messages[0])
     record = parse_record(first)
     own_level = record.level if record else plain_level(first)
     if own_level >= Level.ERROR:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from kdtui.model.logs import shapes
-from kdtui.model.logs.phrases import speaks_of_failure
-from kdtui.model.logs.record import Level, level_of, without_colours
+from kdtui.model.logs.phrases import begins_usage, is_complaint, speaks_of_failure
+from kdtui.model.logs.record import Level, level_of, plain_level, without_colours
 from kdtui.model.logs.shapes import Shape
 from kdtui.model.patterns import lazy_pattern
 
@@ -33,6 +33,12 @@ _TRAILER = r"[}\])]++[,;]?$|\*{27}$"
 _TRAILER_LINE = lazy_pattern(_TRAILER)
 _GO_FUNCTION = lazy_pattern(shapes.GO_FUNCTION)
 _ZAP_LINE = lazy_pattern(r"(?:[^\t]++\t)?(?i:debug|info|warn|error|d?panic|fatal)\t")
+_MOST_LINES_ANNOUNCED = 20
+
+_MOST_STRAYS = 5  # In a row.
+_MID_TRACE = lazy_pattern(r'\s++(?:at \S|File "|from \S+:\d|\.\.\. \d)|\t\S+\.go:\d|Caused by: ')
+_PYTHON_EXCEPTION = lazy_pattern(r"[\w.]++(?::|$)|Traceback \(")
+_NAMES_AN_EXCEPTION = lazy_pattern(r"(?:Error|Exception)\b")
 
 
 def is_logged(line: str) -> bool:
@@ -113,6 +119,7 @@ _OPENERS = (
     Opener(shapes.QUALIFIED_EXCEPTION, shapes.JVM, _under_a_logger_or_a_failure),
     Opener(shapes.RAILS_TAGS + shapes.RAILS_EXCEPTION, shapes.RAILS, _under_an_error),
     Opener(shapes.GOROUTINE, shapes.GO, _under_a_logger),
+    Opener(shapes.ELIXIR_EXCEPTION, shapes.ELIXIR, _under_an_error),
     # Many programs end with a bare "Error: ...", which has nothing to do with an INFO line above it.
     Opener(shapes.BARE_EXCEPTION, shapes.NODE, _under_an_error),
     # These are from the middle of a trace whose beginning had another form, or was not seen.
@@ -143,7 +150,22 @@ NOTABLE = rf"\s|$|{_TRAILER}|{shapes.GO_FUNCTION}|{ANY_OPENER}"
 
 def visible(message: str) -> str:
     """The part of a line that rules are given."""
-    return without_colours(message[:PREFIX]).removesuffix("\r")
+    return without_colours(last_written(message)[:PREFIX])
+
+
+def last_written(message: str) -> str:
+    """A progress bar rewrites its line after each carriage return. A logger's line may only quote one."""
+    if "\r" not in message:
+        return message
+    *earlier, last = message.rstrip("\r").split("\r")
+    if earlier and plain_level(earlier[0]) >= Level.WARN:
+        return earlier[0]
+    return next((part for part in (last, *reversed(earlier)) if without_colours(part).strip()), last)
+
+
+def announces_more(line: str) -> bool:
+    """A warning or an error that ends in a colon has the rest of its message below it."""
+    return line.endswith(":") and not line.startswith("{") and plain_level(line) >= Level.WARN
 
 
 class Reader:
@@ -153,10 +175,15 @@ class Reader:
         self._first = first
         self._shape: Shape | None = None
         self._message_room = 0  # How many more lines of any text the trace takes.
+        self._announced = _MOST_LINES_ANNOUNCED if announces_more(first) else 0  # The same for a logger's message.
 
     @property
     def is_in_trace(self) -> bool:
         return self._shape is not None
+
+    @property
+    def takes_any_line(self) -> bool:
+        return self.is_in_trace or self._announced > 0
 
     def continues(self, line: str) -> bool:
         if is_logged(line):
@@ -168,13 +195,40 @@ class Reader:
         self._advance_trace(line)
         if not goes_on:
             self._first = line
+            self._announced = _MOST_LINES_ANNOUNCED if announces_more(line) else 0
         return goes_on
 
     def begin(self, line: str) -> None:
         """Begins a record with the line, whatever it looks like."""
         self._shape = None
+        self._announced = 0
         self.continues(line)
         self._first = line
+
+    def strays_at(self, lines: Sequence[str]) -> int:
+        """How many of the next lines another thread or stream has written into the middle of the trace."""
+        if not self._shape:
+            return 0
+        awaits_exception = self._shape is shapes.PYTHON and self._message_room == 1
+        for count, line in enumerate(lines):
+            if self._surely_goes_on(line, awaits_exception=awaits_exception):
+                # Other text may have indented or blank lines too, and its first line may be a failure of its own.
+                is_doubtful = not _MID_TRACE.match(line) and any(map(_may_begin_a_failure, lines[:count]))
+                return 0 if is_doubtful else count
+            if opener_of(line) or level_of(line) >= Level.ERROR or _NAMES_AN_EXCEPTION.search(line):
+                return 0
+        return 0
+
+    def _surely_goes_on(self, line: str, *, awaits_exception: bool) -> bool:
+        assert self._shape
+        if is_logged(line):
+            return False
+        if _is_indented_or_blank(line) or self._shape.own_lines.match(line):
+            return True
+        if awaits_exception:
+            return _PYTHON_EXCEPTION.match(line) is not None
+        opener = opener_of(line)
+        return self._message_room > 0 and not (opener and opener.is_fatal)
 
     def _continues_trace(self, line: str) -> bool:
         if not self._shape:
@@ -191,11 +245,15 @@ class Reader:
         follows_trace = self.is_in_trace
         self._shape = None
         self._message_room = 0
+        announced, self._announced = self._announced, 0
         if opener := opener_of(line):
             self._shape = opener.shape
             return not follows_trace and opener.joins(self._first)
         if follows_trace:
             return False
+        if announced and plain_level(line) is Level.NONE:
+            self._announced = announced - 1
+            return True
         # zap's traces have no header, and a function's name alone could as well be a file's or a host's.
         if _GO_FUNCTION.match(line) and _ZAP_LINE.match(self._first):
             self._shape = shapes.GO
@@ -214,6 +272,10 @@ class Reader:
             self._first = line  # So that the next trace does not join the logger's line of this one.
 
 
+def _may_begin_a_failure(line: str) -> bool:
+    return level_of(line) is not Level.INFO and (is_complaint(line) or begins_usage(line) or line.endswith(":"))
+
+
 def _is_indented_or_blank(line: str) -> bool:
     return not line or line[0] in " \t"
 
@@ -226,3 +288,16 @@ def records_of(messages: Sequence[str]) -> list[range]:
     goes_on = [reader.continues(visible(message)) for message in messages]
     starts = [0, *(index for index in range(1, len(messages)) if not goes_on[index])]
     return [range(start, end) for start, end in zip(starts, [*starts[1:], len(messages)], strict=True)]
+
+
+def strays_in(messages: Sequence[str]) -> set[int]:
+    """The indexes of the lines that stand inside a trace, and are no part of it. Only what follows them tells."""
+    lines = list(map(visible, messages))
+    reader = Reader()
+    strays: set[int] = set()
+    for index, line in enumerate(lines):
+        if reader.is_in_trace and index not in strays:
+            strays.update(range(index, index + reader.strays_at(lines[index : index + _MOST_STRAYS + 1])))
+        if index not in strays:
+            reader.continues(line)
+    return strays

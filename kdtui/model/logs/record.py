@@ -48,7 +48,10 @@ _METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)"
 _REQUEST = lazy_pattern(rf'"{_METHOD} .*|\b{_METHOD} ++"?/\S*+|https?://\S*+')
 _REDIS_MARK = lazy_pattern(r"\d++:[MCSX] \d\d \w{3} (?:\d{4} )?[\d:.]++ ([-.*#]) ")
 _REDIS_FAILURE = lazy_pattern(r"(?!warning).*?\b(?:fatal|error|fail|can't|cannot|could not|unable)", re.IGNORECASE)
-_COLOURS = lazy_pattern(r"\x1b\[[0-9;]*m")
+_COLOURS = lazy_pattern(r"\x1b\[[0-9;]*[mK]")  # K erases the rest of a progress bar.
+_LONGEST_VALUE = 4000
+_MOST_ITEMS = 50
+_DEEPEST = 8
 
 
 class Level(IntEnum):
@@ -85,6 +88,27 @@ def parse_record(line: str) -> LogRecord | None:
     level = _take_level(fields)
     message = _take_message(fields)
     return LogRecord(level, message, fields)
+
+
+def shortened_json(line: str) -> str | None:
+    """The same record with its long texts and lists cut, so that it can still be read. None if the line is no JSON."""
+    fields = _json(line)
+    return msgspec.json.encode(_shortened(fields, _DEEPEST)).decode() if fields else None
+
+
+def _shortened(value: Any, depth: int) -> Any:
+    """A text keeps both ends, since a trace names its error at one of them. Cuts fall between words."""
+    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+        half = _LONGEST_VALUE // 2
+        head, tail = value[:half], value[-half:]
+        separator = "\n" if "\n" in head and "\n" in tail else " "
+        return separator.join([head.rpartition(separator)[0], "  …", tail.partition(separator)[2]])
+    if isinstance(value, list):
+        return [_shortened(item, depth - 1) for item in value[:3]] if depth else []
+    if isinstance(value, dict):
+        items = list(value.items())[: None if depth == _DEEPEST else _MOST_ITEMS]
+        return {key: _shortened(item, depth - 1) for key, item in items} if depth else {}
+    return value
 
 
 def _take_level(fields: dict[str, Any]) -> Level:

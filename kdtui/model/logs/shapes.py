@@ -38,6 +38,7 @@ NODE_VERSION = r"Node\.js v\d"
 RUBY_BUG = r"[^\s:]++(?::\d++)?: \[BUG\] "
 VM_REPORT = r"# (?:A fatal error has been detected|There is insufficient memory|Fatal (?:error in|process|JavaScript))"
 FATAL_BANNER = r"\*\*\* FATAL "
+ELIXIR_EXCEPTION = r"\*\* \((?:[A-Z][\w.]*+|exit|throw|EXIT from [^)]*+)\) "
 RAILS_TAGS = r"(?:\[[^\]]++\] )*+"
 # A class and its message in brackets. Rails logs a query in the same way, but with no colon at the end.
 RAILS_EXCEPTION = r"[A-Z]\w*+(?:(?:::\w++)*+(?:(?<=Error)|(?<=Exception)) \(|(?:::\w++)++ \(.*\):$)"
@@ -91,6 +92,7 @@ RAILS = _shape(
     (rf"{RAILS_TAGS}(?:.*\):$|[^\s:]++:\d)", 0),
     (rf"{RAILS_TAGS}{RAILS_EXCEPTION}", _MESSAGE_LINES),  # Its bracket is still open.
 )
+ELIXIR = _shape(_NOTHING, (r"\s|$", 0), (ELIXIR_EXCEPTION, _MESSAGE_LINES))
 VM_CRASH = _shape("#")  # HotSpot's and V8's.
 BANNER = _shape(r"Reading the configuration file|>>> ", (FATAL_BANNER, 1))  # Redis quotes a line before its reason.
 PHP = _shape(r"(?:PHP )?Stack trace:|#\d++ |Next [\w\\]++|PHP ++\d++\. ", last_line=r"  thrown in ")

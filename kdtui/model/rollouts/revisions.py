@@ -14,6 +14,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.kstatus import conditions_of
 from kdtui.model.kubernetes.objects import Ref, Resource
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.template import Template
 from kdtui.model.time import LONG_AGO
 from kdtui.model.tree import Entry, Role, SpecStatus, TreeNode
@@ -40,6 +41,13 @@ class Progress(Struct, frozen=True):
     def step(self) -> tuple[object, ...]:
         """It changes only when there is something to tell. A rollout that is over stays so when it is scaled."""
         return (self.revision,) if self.is_over else (self.revision, self.updated, self.wanted)
+
+
+class RevisionPod(Struct, frozen=True, gc=False):
+    pod: Pod
+    revision: str  # Its hash.
+    number: int  # 0 unless a ReplicaSet says it.
+    is_old: bool
 
 
 class Adapter:
@@ -233,6 +241,35 @@ def present_template(workload: Entry, children: Sequence[TreeNode]) -> Template 
     if workload.resource.template or not workload.ref.is_a(kinds.ROLLOUT):
         return workload.resource.template
     return next(filter(None, (child.entry.resource.template for child in children if not child.old)), None)
+
+
+def revision_of(pod: Pod) -> str:
+    """The hash by which its controller tells revisions apart. Empty if it has none."""
+    labels = pod.metadata.labels
+    return labels.get("pod-template-hash") or labels.get(ROLLOUT_HASH) or labels.get(_REVISION_HASH, "")
+
+
+def pods_by_revision(workload: TreeNode) -> list[RevisionPod]:
+    """Those that are there now, with the present revision's first. For other kinds, all are of one revision."""
+    if not workload.ref.is_a(*REVISED):
+        return [RevisionPod(pod, "", 0, is_old=False) for pod in _pods_in(workload)]
+    pods = (
+        RevisionPod(pod, revision_of(pod), child.entry.metadata.revision, child.old)
+        for child in workload.children
+        for pod in _pods_in(child)
+    )
+    return sorted(pods, key=lambda each: (each.is_old, each.pod.deleting))
+
+
+def present_revision(workload: Entry, children: Sequence[TreeNode]) -> str | None:
+    """Its hash, as its pods have it. None while it has no pod."""
+    if not workload.ref.is_a(*REVISED):
+        return ""
+    return next((revision_of(pod) for child in children if not child.old for pod in _pods_in(child)), None)
+
+
+def _pods_in(tree: TreeNode) -> Iterator[Pod]:
+    return (node.pod for node in tree.walk() if node.pod and not node.entry.deleted)
 
 
 def replica_counts(entry: Entry) -> tuple[int, int] | None:

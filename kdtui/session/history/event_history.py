@@ -5,10 +5,22 @@ from collections.abc import Hashable, Iterator
 
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Acted, Crashed, Event, Hinted, Note, Reconfigured, Revised, Rewound, RolledOn, Warned
+from kdtui.model.events import (
+    Acted,
+    Crashed,
+    Event,
+    Hinted,
+    Note,
+    Reconfigured,
+    Revised,
+    Rewound,
+    RolledOn,
+    Warned,
+    Worsened,
+)
 from kdtui.model.kubernetes.kinds import POD
 
-Noteworthy = Crashed | Warned | RolledOn | Revised | Reconfigured | Hinted | Acted | Note
+Noteworthy = Crashed | Warned | RolledOn | Revised | Reconfigured | Hinted | Worsened | Acted | Note
 
 _MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
 
@@ -18,6 +30,8 @@ def key_of(event: Noteworthy) -> Hashable:
     match event:
         case Revised():
             return event.subject.ref.uid, event.revision
+        case Worsened():
+            return event.subject.ref.uid, event.revision, "worse"
         case Reconfigured():
             return event.subject.ref.identity, event.time, event.edit is None
         case Hinted(subject=subject):

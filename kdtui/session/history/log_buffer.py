@@ -6,6 +6,7 @@ Records are made with `map` and `accumulate`, not in a loop, because a hundred t
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, count, islice, repeat
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -118,6 +119,13 @@ class LogBuffer:
 
     def track_of(self, subject: Subject, container: str) -> Track | None:
         return self.tracks.get(_key(subject, container))
+
+    def last_lines(self, key: tuple[str, str, str], after: bytes, most: int) -> list[bytes]:
+        """Of the container's latest records, so many at most, the lines that are stamped later than `after`."""
+        track = self.tracks.get(key)
+        records = track.records if track else []
+        first = max(len(records) - most, bisect_left(records, after + AFTER_EVERY_STAMP, key=attrgetter("sort_time")))
+        return [line for record in records[first if after else -most :] if not record.mark for line in record.lines]
 
     def add(self, batch: LogBatch) -> list[Record]:
         track = self._track_for(batch)

@@ -71,6 +71,8 @@ class ActiveRecording:
         self._unsubscribe = engine.events.subscribe(self._heard)
         self.logs.add_earlier(log_buffer)
         self._story.add_earlier(event_history, engine.connections)
+        for counted in engine.inspector.counted_errors():
+            self._story.heard(counted)
 
     def now(self) -> float:
         """It never goes back, even if this machine's clock does."""

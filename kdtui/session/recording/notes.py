@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
 from kdtui.config.workspace import Workspace
-from kdtui.model.events import Acted, Connection, Crashed, Event, ObjectEvent, Reconfigured, Revised
+from kdtui.model.events import Acted, Connection, Counted, Crashed, Event, ObjectEvent, Reconfigured, Revised, Worsened
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Run
@@ -89,6 +89,7 @@ class StoryNotes:
         self._view: records.View | None = None
         self._specs: dict[str, records.RecordedSpec] = {}
         self._failing: set[str] = set()
+        self._worse: set[tuple[str, str]] = set()  # By a workload's UID and its revision.
         self._stale: set[str] = set()
 
     def add_earlier(self, history: Iterable[Event], connections: Iterable[Connection]) -> None:
@@ -116,6 +117,13 @@ class StoryNotes:
             case Acted():
                 self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
                 self._mark("action", f"{event.subject.ref}: {event.words}")
+            case Counted(subject=subject):
+                self._keep(
+                    records.Errors(time=self._now(), context=subject.context, ref=subject.ref, errors=event.errors)
+                )
+            case Worsened(subject=subject) if (subject.ref.uid, event.revision) not in self._worse:
+                self._worse.add((subject.ref.uid, event.revision))
+                self._mark("failure", f"{subject.ref} is ready, but worse: {event.words}")
             case Revised():
                 self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
             case Reconfigured():

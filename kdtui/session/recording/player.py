@@ -152,6 +152,8 @@ class Player:
                 cluster.play(step)
             case records.View():
                 self._show(step)
+            case records.Errors():
+                self._engine.take_recorded_errors(step.context, step.ref, step.errors)
             case records.Skew():
                 cluster.clock_skew = timedelta(seconds=step.seconds)
             case records.Connection():

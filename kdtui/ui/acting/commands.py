@@ -7,7 +7,7 @@ from msgspec import Struct
 from textual.app import App
 
 from kdtui.model.errors import InputError
-from kdtui.model.health.wording import GLYPHS
+from kdtui.model.health.wording import glyph_of
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.operations import steps, targets
 from kdtui.model.tree import SpecStatus, TreeNode
@@ -39,7 +39,7 @@ class _Candidate(Struct, frozen=True):
 
     @property
     def is_failing(self) -> bool:
-        return self.node.verdict.health is Health.FAILING
+        return self.node.verdict.health is Health.FAILING or self.node.verdict.is_worse
 
 
 class ActCommands:
@@ -132,4 +132,4 @@ def _label(candidate: _Candidate, *, with_place: bool) -> str:
     node = candidate.node
     place = f"{candidate.status.context} · {node.ref.namespace}" if with_place else ""
     change = candidate.node.change
-    return "  ".join(filter(None, [f"{GLYPHS[node.verdict.health]} {node.ref}", place, change.words if change else ""]))
+    return "  ".join(filter(None, [f"{glyph_of(node.verdict)} {node.ref}", place, change.words if change else ""]))

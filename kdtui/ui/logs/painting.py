@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 from rich.text import Text
 
 from kdtui.model.health.wording import short_name
+from kdtui.model.logs.answers import is_a_5xx
 from kdtui.model.logs.crashes import headline_of_record
 from kdtui.model.logs.levels import level_of_record
 from kdtui.model.logs.lines import MESSAGE, Mark, message_of, time_of
+from kdtui.model.logs.reader import last_written
 from kdtui.model.logs.record import TIME_KEYS, Level, LogRecord, field_text, parse_record, plain_level
 from kdtui.model.text import counted, printable, printable_with_colours
 from kdtui.session.history.log_buffer import Record, Track
@@ -52,12 +55,14 @@ def line_text(raw: bytes, mark: Mark | None, *, structured: bool) -> Text:
     if mark:
         sign, style = _MARKS[mark]
         return plain(f"── {sign} {message[:_LONGEST_SHOWN]} ──", style)
+    least_level = Level.ERROR if structured and is_a_5xx(message) else Level.NONE
     if structured and (record := parse_record(message)):
-        text = _record_text(record)
+        text = _record_text(replace(record, level=max(record.level, least_level)))
     else:
-        text = as_written(message[: _LONGEST_SHOWN + 1])
-        if structured and not text.spans and (level := plain_level(message)) >= Level.WARN:
-            text.stylize(_LEVEL_STYLES[level])
+        text = as_written((last_written(message) if structured else message)[: _LONGEST_SHOWN + 1])
+        level = max(plain_level(text.plain), least_level) if structured and not text.spans else least_level
+        if level >= Level.WARN:
+            text.stylize_before(_LEVEL_STYLES[level])
     if len(text) > _LONGEST_SHOWN:  # Said first, where it is seen without scrolling.
         warning = plain(f"[{len(raw) - MESSAGE:,} bytes, shortened]", "progressing")
         return joined(warning, text[:_LONGEST_SHOWN], gap=" ")

@@ -5,12 +5,12 @@ from collections.abc import Container, Sequence
 from msgspec import Struct
 from rich.text import Text
 
-from kdtui.model.health.parts import broken_neighbours, failures_of, workload_parts
-from kdtui.model.health.wording import cause_of, restart_count
+from kdtui.model.health.parts import broken_neighbours, failures_of, workload_parts, worse_among
+from kdtui.model.health.wording import WORSE, cause_of, restart_count, worse_words
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
-from kdtui.ui.status_styles import glyph
+from kdtui.ui.status_styles import WORSE_STYLE, glyph_for
 from kdtui.ui.widgets.text import fitted, joined, paragraph, plain
 
 _MOST_CAUSES = 5  # For one spec.
@@ -41,7 +41,7 @@ class SpecRow(Struct, frozen=True):
     @property
     def is_troubled(self) -> bool:
         shown = self.shown
-        return bool(shown and shown.state is not SpecState.DISABLED and shown.verdict.health is not Health.HEALTHY)
+        return bool(shown and shown.state is not SpecState.DISABLED and not shown.verdict.is_well)
 
 
 def rows_of(status: SpecStatus) -> list[SpecRow]:
@@ -52,7 +52,7 @@ def rows_of(status: SpecStatus) -> list[SpecRow]:
     # A Service repeats its workload's fault.
     at_fault = {root.verdict.subject for part in parts for root in part.roots}
     told |= {root.ref for root in status.roots if root.is_an_echo or (root.verdict.subject in at_fault)}
-    stuck = (root for root in status.roots if root.verdict.needs_a_look)
+    stuck = [*(root for root in status.roots if root.verdict.needs_a_look), *worse_among(status.roots)]
     has_own_failure = any(node.ref not in told for node in (*failures_of(status), *stuck))
     cannot_run = bool(status.problem and status.problem.exit_code)
     causes = _causes(status, told, has_parts=bool(parts))
@@ -69,7 +69,8 @@ def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None], *, has_pa
     own = _named_causes(roots) if has_parts else _causes_of(status.only.name if status.only else status.name, roots)
     broken = (each for each in broken_neighbours(status) if each.ref not in told_elsewhere)
     neighbours = [f"{each.ref}: {cause_of(each.verdict)}" for each in broken]
-    return [*[*own, *neighbours][:_MOST_CAUSES], *summary]
+    worse = [worse_words(node.verdict) for node in worse_among(roots)]
+    return [*[*own, *neighbours, *worse][:_MOST_CAUSES], *summary]
 
 
 def _lasting(shown: Sequence[TreeNode]) -> dict[str, Ref]:
@@ -109,7 +110,13 @@ class SpecPainter(Struct, frozen=True):
 
     def all_specs(self, statuses: Sequence[SpecStatus]) -> list[Text]:
         failing = len({node.verdict.subject for status in statuses for node in failures_of(status)})
-        counts = joined(plain(f"✗{failing}" if failing else "", "failing"), _readiness(statuses), gap=" ")
+        with_worse = (status for status in statuses if status.verdict.in_logs)
+        worse = len({node.ref for status in with_worse for node in worse_among(status.roots)})
+        signs = [
+            plain(f"✗{failing}" if failing else "", "failing"),
+            plain(f"{WORSE}{worse}" if worse else "", WORSE_STYLE),
+        ]
+        counts = joined(*signs, _readiness(statuses), gap=" ")
         return [self._spread(plain(" "), plain("All"), counts)]
 
     def lines(self, row: SpecRow, status: SpecStatus) -> list[Text]:
@@ -123,7 +130,7 @@ class SpecPainter(Struct, frozen=True):
             first = self._spread(sign, name, Text())
         else:
             counts = joined(plain(restart_count(status.restarts), "progressing"), _readiness([status]), gap=" ")
-            first = self._spread(joined(indent, glyph(status.verdict.health), gap=""), name, counts)
+            first = self._spread(joined(indent, glyph_for(status.verdict), gap=""), name, counts)
         margin = plain(f"{indent}  ")
         causes = (paragraph(margin, plain(cause, "muted"), self.width, self.cause_rows) for cause in row.causes)
         return [first, *(line for lines in causes for line in lines)]

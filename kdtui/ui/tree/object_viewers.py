@@ -1,6 +1,6 @@
 """Opens the viewers for one object, and finds the container that a key means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -74,6 +74,17 @@ class ObjectViewers(Viewers, frozen=True):
         from kdtui.ui.tree.why import WhyViewer  # It would slow every launch.
 
         names = [status.name for status in statuses]
+        self.app.push_screen(WhyViewer(self.session, self.keymap, name, names, self._in_view(statuses, only)))
+
+    def errors(self, name: str, statuses: Sequence[SpecStatus], only: Ref | None = None) -> None:
+        from kdtui.ui.tree.errors import ErrorsScreen  # It would slow every launch.
+
+        names = [status.name for status in statuses]
+        self.app.push_screen(ErrorsScreen(self.session, self.keymap, name, names, self._in_view(statuses, only)))
+
+    def _in_view(self, statuses: Sequence[SpecStatus], only: Ref | None) -> Callable[[], list[SpecStatus]]:
+        """Gives these specs' statuses as they are then, with only the trees that are asked about."""
+        names = [status.name for status in statuses]
         if len(statuses) == 1:
             only = only or statuses[0].only
 
@@ -81,7 +92,7 @@ class ObjectViewers(Viewers, frozen=True):
             now = filter(None, map(self.session.engine.status, names))
             return [replace(status, roots=_trees_of(only, status)) if only else status for status in now]
 
-        self.app.push_screen(WhyViewer(self.session, self.keymap, name, names, in_view))
+        return in_view
 
     def previous_run(self, candidates: Sequence[PodContainer]) -> None:
         """Shows the log of the container that has restarted most, in a failing pod if there is one."""

@@ -19,6 +19,7 @@ from kdtui.model.health.wording import (
     remark_of,
     restart_count,
     restarts_of,
+    worse_words,
 )
 from kdtui.model.kubernetes import pod as pods
 from kdtui.model.kubernetes.usage import Trends, memory_notes
@@ -26,7 +27,7 @@ from kdtui.model.rollouts.revisions import progress_of
 from kdtui.model.rollouts.wording import progress_words, revision_label
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Health, worst
-from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.status_styles import WORSE_STYLE, glyph, glyph_for, health_style
 from kdtui.ui.tree.rows import TreeRow
 from kdtui.ui.tree.usage_text import usage_forms
 from kdtui.ui.widgets.text import joined, paragraph, plain
@@ -95,11 +96,14 @@ class RowPainter(Struct, frozen=True):
         whole = joined(last, cause)
         has_hint = not row.guide and note_of(node.verdict) and node.verdict.health is Health.FAILING
         hint = [joined(self._margin(row, ""), plain(note_of(node.verdict), "muted"), gap="")] if has_hint else []
-        if not row.guide and (change := node.change):
+        is_a_top = not row.guide or node.verdict.is_worse
+        if is_a_top and (change := node.change):
             hint = [
                 *paragraph(self._margin(row, ""), plain(change_words(change), "accent"), self.width, _CHANGE_ROWS),
                 *hint,
             ]
+        if worse := worse_words(node.verdict):
+            hint = [*paragraph(self._margin(row, ""), plain(worse, WORSE_STYLE), self.width, _CAUSE_ROWS), *hint]
         if whole.cell_len <= self.width or not (cause and node.verdict.lasts):
             return [*above, whole, *hint]
         return [*above, last, *paragraph(self._margin(row, ""), cause, self.width, _CAUSE_ROWS), *hint]
@@ -117,8 +121,8 @@ class RowPainter(Struct, frozen=True):
             return [whole]
         return [lead, *paragraph(plain(" " * (2 + len(row.guide))), words, self.width, _CAUSE_ROWS)]
 
-    def _lead(self, row: TreeRow, health: Health, name: Text) -> Text:
-        return Text.assemble(glyph(health), " ", (row.guide, "border"), name, end="")
+    def _lead(self, row: TreeRow, sign: Text, name: Text) -> Text:
+        return Text.assemble(sign, " ", (row.guide, "border"), name, end="")
 
     def _margin(self, row: TreeRow, indent: str) -> Text:
         """For the further lines of a row."""
@@ -129,7 +133,7 @@ class RowPainter(Struct, frozen=True):
         is_outdated = node.old and not node.role
         name = Text.assemble(plain(f"{node.ref.kind}/", "muted"), plain(node.ref.name, "bold" if is_root else ""))
         line = joined(
-            self._lead(row, node.verdict.health, name),
+            self._lead(row, glyph_for(node.verdict), name),
             plain(f"▸ {len(node.children)}" if node.children and not row.is_open else "", "accent"),
             plain(node.ref.namespace if is_root and self.namespaces else "", "muted"),
             ready_count(node),
@@ -145,7 +149,7 @@ class RowPainter(Struct, frozen=True):
         """The name stays whole. The rest gives up its columns, and if that is not enough, takes a line of its own."""
         assert node.columns
         gone = node.entry.deleted
-        name = self._lead(row, node.verdict.health, plain(node.ref.name, "muted" if gone else ""))
+        name = self._lead(row, glyph_for(node.verdict), plain(node.ref.name, "muted" if gone else ""))
         status = plain(node.columns.status, "muted" if gone else health_style(node.verdict.health))
         ready = plain("deleted ", "muted") if gone else plain(ready_count(node))
         restarts = plain("" if gone else restart_count(node.columns.restarts), "progressing")
@@ -198,7 +202,7 @@ class RowPainter(Struct, frozen=True):
         health = health_of(container, row.node.verdict)
         word = str(state.terminated or (state.waiting and state.waiting.reason) or state.name.title())
         return joined(
-            self._lead(row, health, plain(container.name)),
+            self._lead(row, glyph(health), plain(container.name)),
             plain("" if container.role == "regular" else container.role, "muted"),
             plain(word, health_style(health)),
             plain(restart_count(container.status.restart_count), "progressing"),

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable
 
 from kdtui.model.events import Scope
+from kdtui.model.operations import targets
 from kdtui.model.text import printable
 from kdtui.session.session import Session
 from kdtui.ui.shell.commands import ShellCommands
@@ -50,6 +51,15 @@ class TreePane(TreeList):
             self._viewers.why(str(row.node.ref), [row.status], row.node.ref)
         else:
             self._viewers.why(self.statuses[0].name if len(self.statuses) == 1 else "All", self.statuses)
+
+    def action_errors(self) -> None:
+        """A pod's row stands for its workload."""
+        if (row := self.current) and row.node and self.engaged:
+            [workload, *others] = targets.nearest(targets.WITH_REVISIONS, row.status.roots, row.node) or [row.node]
+            chosen = row.node if others else workload
+            self._viewers.errors(str(chosen.ref), [row.status], chosen.ref)
+        else:
+            self._viewers.errors(self.statuses[0].name if len(self.statuses) == 1 else "All", self.statuses)
 
     def action_yaml(self) -> None:
         if (row := self.current) and row.node:

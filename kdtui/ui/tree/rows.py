@@ -6,6 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from kdtui.model.events import Scope
+from kdtui.model.health.parts import worse_among
 from kdtui.model.health.wording import guides, is_spent, nothing_found
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes import pod as pods
@@ -77,7 +78,7 @@ def _is_quiet(root: TreeNode) -> bool:
 
 
 def _is_unremarkable(node: TreeNode) -> bool:
-    return node.verdict.health is Health.HEALTHY and not node.verdict.has_a_note and not node.telling_neighbours
+    return node.verdict.is_well and not node.verdict.has_a_note and not node.telling_neighbours
 
 
 def _step(node: TreeNode) -> str:
@@ -99,7 +100,8 @@ class _Flattener:
     def branch(self, root: TreeNode) -> Branch:
         rows = list(self._rows(root, (self._status.name,), "", ""))
         key = rows[0].key
-        own = [key] if root.verdict.needs_a_look and not root.is_an_echo else []
+        needs_a_look = root.verdict.needs_a_look or bool(worse_among([root]))
+        own = [key] if needs_a_look and not root.is_an_echo else []
         broken = [(*key, str(each.ref)) for each in self._neighbours(root) if each.is_broken and rows[0].is_open]
         return Branch(key, rows, (*own, *broken), self._dense(root, rows[0]))
 

@@ -13,7 +13,6 @@ from kdtui.model.kubernetes.usage import Trends
 from kdtui.model.rollouts.differences import short_image
 from kdtui.model.time import Clock
 from kdtui.model.tree import SpecStatus, TreeNode
-from kdtui.model.verdict import Health
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN, RowPainter, name_width
 from kdtui.ui.tree.rows import Branch, Key, TreeRow, View, flatten
@@ -226,7 +225,7 @@ class TreeList(FailureList[TreeRow]):
         self.set_order(rows_with, frozenset(key for branch in branches for key in branch.failures))
 
     def _is_wanted(self, node: TreeNode) -> bool:
-        is_well = node.verdict.health is Health.HEALTHY and not any(related.is_broken for related in node.related)
+        is_well = node.verdict.is_well and not any(related.is_broken for related in node.related)
         if self.only_unhealthy and is_well:
             return False
         return self.text_filter.passes(f"{node.ref} {node.columns.status if node.columns else ''}")

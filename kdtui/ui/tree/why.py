@@ -40,6 +40,9 @@ class WhyViewer(Viewer):
         self._in_view = in_view
         self._explanation: Explanation | None = None
 
+    def on_mount(self) -> None:
+        self.run_worker(self._session.engine.inspector.keep_counting_errors(self._in_view), group="errors")
+
     def action_markdown(self) -> None:
         if self._explanation:
             copy(self, masked_text(as_markdown(self._explanation)), "it as Markdown")

@@ -139,7 +139,7 @@ def _is_not_what_was_applied(root: TreeNode, facts: WaitFacts) -> Finding | None
     # Scaling and restarts raise the generation too, and take nothing away from what was applied.
     template = root.entry.resource.template
     if generation > (pin.generation or 0) and pin.template and template and not pin.template.is_kept_by(template):
-        return _lost(root, "another revision took the place of the one that was applied, before that was ready")
+        return _lost(root, "another revision took the place of the one that was applied, before that had passed")
     return None
 
 

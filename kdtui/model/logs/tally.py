@@ -1,0 +1,207 @@
+"""Counts the lines, requests and errors of one revision's pods, second by second and within fixed bounds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Self
+
+from msgspec import Struct, field
+
+from kdtui.model.log_errors import FIVE_HUNDREDS
+from kdtui.model.logs.answers import status_in
+from kdtui.model.logs.crashes import excerpt_of_record, readable
+from kdtui.model.logs.error_patterns import OF_5XX_ANSWERS, Complaint, Pattern, complaint_in, message_in
+from kdtui.model.logs.grouping import whole_records
+from kdtui.model.logs.lines import MESSAGE, SECONDS_END, time_of
+from kdtui.model.logs.record import Level, level_of
+from kdtui.model.masking.text import masked_lines
+from kdtui.model.patterns import lazy_pattern
+
+MOST_PATTERNS = 200
+MOST_COUNTS = 10_000  # Each is of one second, and of the lines, the requests or one pattern.
+_LEFT_BY_TRIMMING = 0.75
+_MOST_REMEMBERED = 2000  # Shapes of lines whose pattern is known.
+_LONGEST_SHAPE = 2000
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_PROBE = lazy_pattern(r"kube-probe|/(?:health|ready|readi|live|ping\b|metrics\b|actuator/)")
+_A_5XX = Complaint(OF_5XX_ANSWERS, is_harmful=True)
+
+BySecond = Counter[int]
+"""Counts, by the second since 1970."""
+
+
+class Series(Struct):
+    """What some containers logged, and when."""
+
+    lines: BySecond = field(default_factory=Counter)  # Records, without those of probes.
+    requests: BySecond = field(default_factory=Counter)
+    errors: dict[Pattern, BySecond] = field(default_factory=dict)
+    spans: list[tuple[float, float]] = field(default_factory=list)  # For each container, the times that were read.
+
+    @property
+    def seconds(self) -> float:
+        """Those of several containers add up."""
+        return sum(end - start for start, end in self.spans)
+
+    @property
+    def end(self) -> float:
+        return max((end for _, end in self.spans), default=0)
+
+    @property
+    def size(self) -> int:
+        return len(self.lines) + len(self.requests) + sum(map(len, self.errors.values())) + len(self.spans)
+
+    def between(self, start: float, end: float = float("inf")) -> "Series":
+        def within(counts: BySecond) -> BySecond:
+            return Counter({second: count for second, count in counts.items() if start <= second < end})
+
+        errors = {pattern: part for pattern, counts in self.errors.items() if (part := within(counts))}
+        spans = [(max(start, first), min(end, last)) for first, last in self.spans if first < end and last > start]
+        return Series(within(self.lines), within(self.requests), errors, spans)
+
+    def __add__(self, other: Self) -> "Series":
+        patterns = self.errors | other.errors
+        errors = {each: self.errors.get(each, Counter()) + other.errors.get(each, Counter()) for each in patterns}
+        return Series(self.lines + other.lines, self.requests + other.requests, errors, self.spans + other.spans)
+
+    def cover(self, start: float, end: float) -> None:
+        """A read that goes on where another ended makes that one's span longer."""
+        if start >= end:
+            return
+        for index in reversed(range(len(self.spans))):
+            if self.spans[index][1] == start:
+                self.spans[index] = (self.spans[index][0], end)
+                return
+        self.spans.append((start, end))
+
+    def trimmed(self) -> "Series":
+        """Without its oldest seconds, if it has grown too large."""
+        if self.size <= MOST_COUNTS:
+            return self
+        seconds = [second for counts in (self.lines, self.requests, *self.errors.values()) for second in counts]
+        newest_first = sorted([*seconds, *(end for _, end in self.spans)], reverse=True)
+        return self.between(newest_first[int(MOST_COUNTS * _LEFT_BY_TRIMMING)] + 1)
+
+
+class Source(Struct, frozen=True):
+    """A run of a container. Times are in seconds since 1970."""
+
+    pod: str
+    container: str
+    started: float
+    steady_from: float  # When its start-up is over.
+
+
+class Seen(Struct):
+    """All occurrences of one pattern."""
+
+    message: str
+    is_harmful: bool
+    source: Source  # Of the example.
+    example: tuple[str, ...]
+    first: datetime
+    last: datetime
+    count: int = 0
+    is_in_start_up: bool = False  # Some were.
+    latest_age: float = 0  # The longest that a container had run when it logged one.
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.starting = Series()
+        self.steady = Series()
+        self.seen: dict[Pattern, Seen] = {}
+        self.lines = 0
+        self.requests = 0
+        self.began = float("inf")  # When the first of its containers did.
+        self.oldest_age = 0.0  # The longest that a container had run when it was read.
+        self.forgotten = 0  # No pattern that was dropped for room has come more often than this.
+        self._complaints: dict[bytes, Complaint | None] = {}  # By the shape of a line.
+
+    @property
+    def end(self) -> float:
+        return max(self.starting.end, self.steady.end)
+
+    def cover(self, source: Source, start: float, end: float) -> None:
+        """All that the container logged in that time is counted, even if that was nothing."""
+        self.began = min(self.began, source.started)
+        self.oldest_age = max(self.oldest_age, end - source.started)
+        self.starting.cover(start, min(end, source.steady_from))
+        self.steady.cover(max(start, source.steady_from), end)
+        self._trim()
+
+    def add(self, source: Source, lines: Sequence[bytes]) -> None:
+        """The stamped lines are consecutive, and end with a whole record."""
+        self.lines += len(lines)
+        for record in whole_records(lines):
+            second = _second_of(record[0][:SECONDS_END])
+            series = self.steady if second >= source.steady_from else self.starting
+            first = readable(record[0])
+            status = status_in(first)
+            is_a_probe = status is not None and _PROBE.search(first) is not None
+            if not is_a_probe:
+                series.lines[second] += 1
+            if status and not is_a_probe:
+                series.requests[second] += 1
+                self.requests += 1
+                if status >= 500:
+                    self._count(_A_5XX, record[:1], source, series)
+            # A trace on stderr may follow any line of stdout. An answer's own line is no second error.
+            own = record[1:] if status and len(record) > 1 and level_of(first) < Level.WARN else record
+            is_only_an_answer = status is not None and own is record and not _says_more(first)
+            if not is_only_an_answer and (complaint := self._complaint_in(own)):
+                self._count(complaint, own, source, series)
+        self._trim()
+
+    def _complaint_in(self, record: Sequence[bytes]) -> Complaint | None:
+        """Most lines differ from an earlier one only in their digits. The level of some loggers is a number, too."""
+        if len(record) > 1 or len(record[0]) > _LONGEST_SHAPE or record[0].startswith(b"{", MESSAGE):
+            return complaint_in(list(map(readable, record)))
+        shape = record[0][MESSAGE:].translate(_DIGITS_TO_ZERO)
+        if shape not in self._complaints:
+            if len(self._complaints) >= _MOST_REMEMBERED:
+                self._complaints.clear()
+            self._complaints[shape] = complaint_in([readable(record[0])])
+        return self._complaints[shape]
+
+    def rest(self) -> None:
+        """Frees what only speeds up a long read."""
+        self._complaints = {}
+
+    def _count(self, complaint: Complaint, record: Sequence[bytes], source: Source, series: Series) -> None:
+        pattern, time = complaint.pattern, time_of(record[0])
+        seen = self.seen.get(pattern)
+        if seen is None:
+            messages = masked_lines(list(map(readable, record)))
+            message = FIVE_HUNDREDS if pattern is OF_5XX_ANSWERS else message_in(messages)
+            example = excerpt_of_record(messages)
+            seen = self.seen[pattern] = Seen(message, complaint.is_harmful, source, example, time, time)
+        seen.count += 1
+        seen.first = min(seen.first, time)
+        seen.last = max(seen.last, time)
+        seen.is_in_start_up |= series is self.starting
+        seen.latest_age = max(seen.latest_age, time.timestamp() - source.started)
+        series.errors.setdefault(pattern, Counter())[int(time.timestamp())] += 1
+
+    def _trim(self) -> None:
+        if len(self.seen) > MOST_PATTERNS:
+            rarest_first = sorted(self.seen, key=lambda pattern: (self.seen[pattern].count, self.seen[pattern].last))
+            dropped = rarest_first[: -int(MOST_PATTERNS * _LEFT_BY_TRIMMING)]
+            self.forgotten += self.seen[dropped[-1]].count
+            for pattern in dropped:
+                del self.seen[pattern]
+                self.starting.errors.pop(pattern, None)
+                self.steady.errors.pop(pattern, None)
+        self.starting = self.starting.trimmed()
+        self.steady = self.steady.trimmed()
+
+
+def _says_more(answer: str) -> bool:
+    """A line of JSON or logfmt may have the error beside the status."""
+    return any(key in answer for key in ('"err', '"exception"', '"stack', " err=", " error="))
+
+
+@lru_cache(maxsize=256)
+def _second_of(stamp: bytes) -> int:
+    return int(datetime.fromisoformat(f"{stamp.decode()}Z").timestamp())
