@@ -52,6 +52,11 @@ STEPS = (
     ),
     Step(("act.rollback", "history.rollback"), "{act.rollback} rolls worker back, after asking."),
     Step(
+        ("tree.errors",),
+        "cart is ready, but worse than before. In its pods, {tree.errors} counts its errors.",
+        "Each is compared with the revision before. {errors.example} opens one, {viewer.close} goes back.",
+    ),
+    Step(
         ("spec.apply",),
         "search has a bad image. Go to it, and {spec.apply} shows its manifest's diff.",
         "{apply.confirm} applies it, and {viewer.close} goes back.",

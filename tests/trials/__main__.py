@@ -1,6 +1,6 @@
-"""`make trials` runs 200 deploys and 100 rollbacks from fresh seeds.
+"""`make trials` runs 200 deploys, 100 rollbacks and 140 soaks from fresh seeds.
 
-`ARGS="--first 7 --count 1 --rollbacks 0"` runs one deploy again, and `--count 0 --rollbacks 1` one rollback.
+`ARGS="--first 7 --count 1"` runs one deploy again. Once one of the four numbers is given, the others are 0.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.support.kube import connect
 from tests.trials.rollbacks import RollbackTrial, rollback_scenes
 from tests.trials.scenes import scene_of
+from tests.trials.soaks import SERVERS, SoakTrial, soak_scene
 from tests.trials.trial import TOOLS, run_trials
 
 
@@ -62,16 +63,37 @@ def line_of_rollback(rollback):
     return f"{rollback.scene.seed} rollback {truth} | kdtui {said} | {rollback.scene}"
 
 
+def line_of_soak(soak):
+    remark = " FALSE ALARM" if soak.is_false_alarm else " MISSED" if soak.is_missed else ""
+    return f"{soak.scene.seed} soak {'red' if soak.reads_worse else 'green'} {soak.seconds:.0f}s{remark} | {soak.scene}"
+
+
+def row_of_soaks(server, soaks):
+    same = [each for each in soaks if each.scene.server == server and not each.scene.is_worse]
+    worse = [each for each in soaks if each.scene.server == server and each.scene.is_worse]
+    alarms, caught = sum(each.is_false_alarm for each in same), sum(not each.is_missed for each in worse)
+    seconds = spread_of([each.seconds for each in worse if each.reads_worse])
+    return f"| {server} | {alarms} of {len(same)} | {caught} of {len(worse)} | {seconds} |"
+
+
+SIZES = {"count": 200, "rollbacks": 100, "same": 100, "worse": 40}
 parser = argparse.ArgumentParser(prog="make trials")
 parser.add_argument("--first", type=int, default=random.randrange(10**6), help="the first seed; default: a fresh one")
-parser.add_argument("--count", type=int, default=200, help="of deploys")
-parser.add_argument("--rollbacks", type=int, default=100)
+parser.add_argument("--count", type=int, help="of deploys")
+parser.add_argument("--rollbacks", type=int)
+parser.add_argument("--same", type=int, help="soaks of a revision that is no worse")
+parser.add_argument("--worse", type=int, help="soaks of a revision with a new error")
 parser.add_argument("--at-once", type=int, default=30)
 parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for each trial's manifests and what its tools printed")
 arguments = parser.parse_args()
+is_partial = any(getattr(arguments, name) is not None for name in SIZES)
+for name, size in SIZES.items():
+    setattr(arguments, name, (getattr(arguments, name) or 0) if is_partial else size)
 scenes = [scene_of(seed) for seed in range(arguments.first, arguments.first + arguments.count)]
 to_roll_back = list(islice(rollback_scenes(arguments.first + arguments.count), arguments.rollbacks))
-outcomes, rollbacks = [], []
+seeds_of_soaks = range(arguments.first, arguments.first + arguments.same + arguments.worse)
+to_soak = [soak_scene(seed, is_worse=place >= arguments.same) for place, seed in enumerate(seeds_of_soaks)]
+outcomes, rollbacks, soaks = [], [], []
 with connect("local") as cluster, tempfile.TemporaryDirectory() as scratch:
     folder = (arguments.keep or Path(scratch)).resolve()
     for outcome in run_trials(cluster, scenes, folder, arguments.at_once):
@@ -84,10 +106,30 @@ with connect("local") as cluster, tempfile.TemporaryDirectory() as scratch:
         print(line_of_rollback(rollback), flush=True)
         if rollback.is_wrong:
             print(rollback.output, flush=True)
-print("\n| Tool | False reds | False greens | Seconds to a true green | Seconds to a true red |\n|---|---|---|---|---|")
-print("\n".join(row_of(tool, outcomes) for tool in TOOLS))
+    # Servers under traffic load the machine more than pods that wait.
+    for soak in run_trials(cluster, to_soak, folder, max(1, arguments.at_once * 2 // 3), SoakTrial):
+        soaks.append(soak)
+        print(line_of_soak(soak), flush=True)
+        if soak.is_false_alarm or soak.is_missed:
+            print(soak.output, flush=True)
+if outcomes:
+    print("\n| Tool | False reds | False greens | Seconds to a true green | Seconds to a true red |")
+    print("|---|---|---|---|---|")
+    print("\n".join(row_of(tool, outcomes) for tool in TOOLS))
+if rollbacks:
+    print("\n| Deployer | Works, if called ready again | Works, if doubted | Refused | helm rollback works |")
+    print("|---|---|---|---|---|")
+    print("\n".join(row_of_rollbacks(deployer, rollbacks) for deployer in ("kdtui", "kubectl", "helm")))
+if soaks:
+    print("\n| Server | False alarms | Caught within a minute | Seconds to catch it |\n|---|---|---|---|")
+    print("\n".join(row_of_soaks(server, soaks) for server in SERVERS))
 print("\nSeconds are the median and the 90th percentile.")
-print("\n| Deployer | Works, if called ready again | Works, if doubted | Refused | helm rollback works |")
-print("|---|---|---|---|---|")
-print("\n".join(row_of_rollbacks(deployer, rollbacks) for deployer in ("kdtui", "kubectl", "helm")))
-sys.exit(any(outcome.is_wrong() for outcome in outcomes) or any(rollback.is_wrong for rollback in rollbacks))
+# A test by counts cannot be right every time, so one false alarm in a hundred is allowed.
+has_failed_a_soak = sum(soak.is_false_alarm for soak in soaks) > arguments.same // 100 or any(
+    soak.is_missed for soak in soaks
+)
+sys.exit(
+    has_failed_a_soak
+    or any(outcome.is_wrong() for outcome in outcomes)
+    or any(rollback.is_wrong for rollback in rollbacks)
+)

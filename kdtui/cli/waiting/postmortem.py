@@ -49,7 +49,7 @@ async def stories_of_worse(engine: Engine, result: Result) -> list[str]:
     messages = []
     for status in (status for status in result.statuses if status.verdict.is_worse):
         for bare in stories_of(status.context, [root for root in status.roots if root.ref in given]):
-            if bare.told.verdict.is_worse and bare.is_of_logs:
+            if bare.diagnosis.code is Code.WORSE and not bare.is_failure:
                 story = await with_evidence(engine.inspector, bare)
                 lines = [heading_of(story).text.removeprefix(f"{WORSE} "), *(line.text for line in body(story))]
                 messages.append("\n".join(map(printable, [*lines, "With --soak, this fails the wait."])))

@@ -45,13 +45,13 @@ class DeploymentController:
             replica_set.pods = [pod for pod in replica_set.pods if self._simulator.is_alive(pod)]
         if not (self._sets and deployment["spec"].get("paused")):
             self._put_last(deployment)
-        wanted = min(deployment["spec"].get("replicas", 1), _MOST_PODS)
+        wanted = _wanted(deployment)
         self._retire_surplus(wanted)
         newest = self._sets[-1]
         lacking = min(wanted - len(newest.pods), wanted + 1 - len(self.pods))
         made = [self._pod_of(newest) for _ in range(lacking)]
         newest.pods += made
-        self._report(deployment, wanted)
+        self.report()
         return made
 
     def _put_last(self, deployment: Document) -> None:
@@ -96,7 +96,9 @@ class DeploymentController:
             labels=metadata["labels"] | {"pod-template-hash": metadata["name"].rpartition("-")[2]},
         )
 
-    def _report(self, deployment: Document, wanted: int) -> None:
+    def report(self) -> None:
+        deployment = self.deployment
+        wanted = _wanted(deployment)
         newest = self._sets[-1]
         for replica_set in self._sets:
             self._write(
@@ -119,6 +121,11 @@ class DeploymentController:
         """Only what is news, so that a demo at rest is quiet."""
         if any(document.get(key, {}) | value != document.get(key) for key, value in fields.items()):
             self._simulator.update(document, **fields)
+
+
+def _wanted(deployment: Document) -> int:
+    replicas: int = deployment["spec"].get("replicas", 1)
+    return min(replicas, _MOST_PODS)
 
 
 def _counts(pods: list[Document]) -> Document:

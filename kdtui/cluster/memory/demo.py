@@ -1,4 +1,4 @@
-"""The story that `--demo` tells, in a loop: a rollout, a bad deploy, a Job, a custom owner, a bad image."""
+"""The story that `--demo` tells, in a loop: a rollout, a crash, a worse revision, a Job, an operator, a bad image."""
 
 import asyncio
 import copy
@@ -8,7 +8,7 @@ from itertools import count
 
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.controller import DeploymentController
-from kdtui.cluster.memory.programs import BAD_QUEUE, Programs
+from kdtui.cluster.memory.programs import BAD_QUEUE, WORSE_CART, Programs
 from kdtui.cluster.memory.simulator import Simulator
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document
@@ -21,6 +21,8 @@ NAMESPACE = "shop"
 DATABASE = Kind("db.example.com", "Database", "v1", "databases")
 _LONGEST_LOG = 5000
 _CONTROL_SECONDS = 0.3
+_SECONDS_OF_THE_WORSE_CART = 90  # Before the opening scene.
+_SECONDS_OF_BOTH_CARTS = 3  # After it.
 _WEB: Document = {
     "initContainers": [
         {"name": "migrate", "image": "migrate:1"},
@@ -54,6 +56,8 @@ class Demo:
         self._create_database()
         on_time = {"lastScheduleTime": rfc3339(clock())}
         self._report = self.simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"}, status=on_time)
+        self._cart = self._deploy("cart", {"containers": [{"name": "cart", "image": "cart:1.4.0"}]})
+        self._ship_the_worse_cart()
         self._ship_the_bad_worker()
         self._seconds_ago = 0
 
@@ -61,12 +65,18 @@ class Demo:
         async with asyncio.TaskGroup() as tasks:
             for storyline in (self._serve, self._release_web, self._schedule_reports, self._run_jobs, self._measure):
                 tasks.create_task(storyline())
-            controllers = (self._web, self._worker, self._search)
-            for pod in (pod for controller in controllers for pod in controller.pods):
+            for controller in (self._web, self._worker, self._search):
+                tasks.create_task(self._control(controller, after=0))
+            tasks.create_task(self._control(self._cart, after=_SECONDS_OF_BOTH_CARTS))
+
+    async def _control(self, controller: DeploymentController, *, after: float) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for pod in controller.pods:
                 tasks.create_task(self._programs.keep_running(pod))
+            await asyncio.sleep(after)
             while True:
                 await asyncio.sleep(_CONTROL_SECONDS)
-                for pod in (pod for controller in controllers for pod in controller.reconcile()):
+                for pod in controller.reconcile():
                     tasks.create_task(self._programs.run(pod))
 
     def _deploy(
@@ -85,6 +95,18 @@ class Demo:
         deployment = controller.deployment
         deployment["spec"]["template"]["spec"]["containers"][0] |= container
         self.simulator.update(deployment, metadata={"generation": deployment["metadata"]["generation"] + 1})
+
+    def _ship_the_worse_cart(self) -> None:
+        """The scene opens as its rollout ends, while the old pod's log can still be read."""
+        serving = self._cart.pods
+        for seconds_ago in range(240, 0, -1):
+            self._seconds_ago = seconds_ago
+            if seconds_ago == _SECONDS_OF_THE_WORSE_CART:
+                self._ship(self._cart, {"image": WORSE_CART})
+                serving = self._cart.reconcile()
+                self._programs.start(serving[0])
+                self._cart.report()
+            self._programs.fill_a_cart(serving, seconds_ago)
 
     def _ship_the_bad_worker(self) -> None:
         self._seconds_ago = 18
@@ -121,6 +143,8 @@ class Demo:
         for tick in count(1):
             await asyncio.sleep(0.6)
             self._programs.request(self._web.pods, failing=tick % 17 == 0)
+            if tick % 2 == 0:
+                self._programs.fill_a_cart(self._cart.pods[-1:], tick // 2)
             self._operate_database()
             if tick % 9 == 0:
                 self.simulator.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')

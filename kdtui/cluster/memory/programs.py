@@ -10,9 +10,18 @@ from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.time import rfc3339
 
 BAD_QUEUE = "10.96.4.17"
+WORSE_CART = "cart:1.5.0"
 _MISSING_IMAGE = "search:1"
 _GLANCE_SECONDS = 0.25
 _TRACE = 'Traceback (most recent call last):\n  File "pay.py", line 41, in charge\nTimeoutError: no answer in 2 s'
+_NO_COUPON = """\
+ERROR cart: cannot price the cart
+Traceback (most recent call last):
+  File "/app/cart/views.py", line 58, in show
+    total = price(cart)
+  File "/app/cart/pricing.py", line 23, in price
+    discount = cart["coupon"]
+KeyError: 'coupon'"""
 _PANIC = """\
 panic: queue unreachable: dial tcp 10.96.4.17:5672: connect: connection refused
 
@@ -50,6 +59,9 @@ class Programs:
         elif container["name"] == "worker":
             simulator.start(pod, ready=not _is_doomed(pod))
             simulator.log(pod, f"level=info msg={'connecting' if _is_doomed(pod) else 'consuming'} queue=orders")
+        elif container["name"] == "cart":
+            simulator.start(pod)
+            simulator.log(pod, "INFO cart: listening on port 8000")
         else:
             simulator.start(pod)
             simulator.log(pod, 'level=info msg="index loaded" documents=48210')
@@ -66,6 +78,16 @@ class Programs:
             record = {"level": "error", "msg": "payment failed", "path": "/checkout", "stack": _TRACE}
         if serving := [pod for pod in web_pods if self._simulator.is_alive(pod) and _is_running(pod)]:
             self._simulator.log(self._random.choice(serving), json.dumps(record))
+
+    def fill_a_cart(self, cart_pods: list[Document], number: int) -> None:
+        """Clients hang up now and then in either revision. The worse one also fails every fifth request."""
+        for pod in (pod for pod in cart_pods if self._simulator.is_alive(pod) and _is_running(pod)):
+            fails = _container(pod)["image"] == WORSE_CART and number % 5 == 0
+            if fails:
+                self._simulator.log(pod, *_NO_COUPON.splitlines())
+            elif number % 23 == 0:
+                self._simulator.log(pod, f"WARNING cart: client 10.4.0.{number % 200} hung up")
+            self._simulator.log(pod, f'10.4.0.7 - "GET /cart/{4100 + number} HTTP/1.1" {500 if fails else 200}')
 
     async def run(self, pod: Document) -> None:
         """From its creation to its end."""

@@ -6,11 +6,10 @@ judges look up. A recording keeps those, and its replay is given them in the pla
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,12 +19,12 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.logs.sampler import Sampler, Sampling
 from kdtui.discovery.logs.streams import LogStreams
-from kdtui.discovery.trees.lookups import Lookups
+from kdtui.discovery.trees.lookups import Lookups, View
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Counted, Subject
 from kdtui.model.health import callers
-from kdtui.model.health.lookup import Obstacle, Unknown
+from kdtui.model.health.lookup import Obstacle
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mapping
 from kdtui.model.kubernetes.objects import Ref, Resource
@@ -94,15 +93,13 @@ class ErrorCounts:
         streams: LogStreams | None,
         subject_of: Callable[[Ref], Subject],
         arrived: Callable[[str], None],
-        settled: Callable[[], Awaitable[None]],
     ) -> None:
-        """`arrived` is told the UID of each workload that has a new report. `settled` waits for the lookups."""
+        """`arrived` is told the UID of each workload that has a new report."""
         self._lookups = lookups
         self._runtime = lookups.runtime
         self._sampling = Sampling(lookups.runtime, streams)
         self._subject_of = subject_of
         self._arrived = arrived
-        self._settled = settled
         self._workloads: dict[str, _Workload] = {}  # By UID, like the next two. The least recently used is first.
         self._templates: dict[str, Hashable] = {}
         self._recorded: set[str] = set()
@@ -168,7 +165,7 @@ class ErrorCounts:
         workload.tree = tree or workload.tree
         idle = [uid for uid, each in self._workloads.items() if not each.followed_since]
         for uid in idle[: max(0, len(self._workloads) + 1 - _MOST_COUNTED)]:
-            self._lookups.forget(self._workloads.pop(uid))
+            del self._workloads[uid]
         self._workloads[entry.ref.uid] = workload
         return workload
 
@@ -207,7 +204,9 @@ class ErrorCounts:
         """A workload that may call it, and has not said so in the first minutes, is taken not to."""
         assert workload.followed_since
         progress = progress_of(workload.entry)
-        is_rolling_out = progress is None or not progress.is_over
+        assert workload.tree
+        is_behind = workload.ledger.revision != present_revision(workload.entry, workload.tree.children)
+        is_rolling_out = progress is None or not progress.is_over or is_behind
         may_yet_tell = bool(workload.may_call_it) and self._runtime.clock() - workload.followed_since < _EARLY
         return is_rolling_out or workload.ledger.has_a_baseline or bool(workload.callers) or may_yet_tell
 
@@ -226,8 +225,7 @@ class ErrorCounts:
     def _pods_of(self, workload: _Workload) -> list[RevisionPod]:
         if workload.tree and self._subject_of(workload.entry.ref).specs:
             return pods_by_revision(workload.tree)
-        with self._lookups.asked_by(self) as lookup:
-            return callers.pods_with_its_labels(workload.entry, lookup)
+        return callers.pods_with_its_labels(workload.entry, View(self._lookups, self))
 
     async def _read(self, workload: _Workload, budget: _Budget) -> None:
         async with workload.one_read_at_a_time:
@@ -263,7 +261,7 @@ class ErrorCounts:
         assert callee.tree
         if progress_of(callee.entry):  # Until then, the pods that seem new are those of the revision before.
             callee.rollout = callers.rollout_of(callee.tree, callee.rollout, self._runtime.clock())
-        services = await self._services_of(callee)
+        services = await self._lookups.answer(partial(callers.services_of, callee.entry))
         if callee.may_call_it is None:
             callee.may_call_it = await self._who_may_call(callee, services)
         candidates = [(each, self._workload(each.entry)) for each in callee.may_call_it]
@@ -278,27 +276,11 @@ class ErrorCounts:
             assert callee.rollout
             caller.ledger.callees[callee.entry.ref] = callee.rollout
 
-    async def _services_of(self, workload: _Workload) -> list[Entry]:
-        """It also has the other workloads listed, if there is a Service by which they could call."""
-        for _ in ("services", "workloads", "answers"):
-            with self._lookups.asked_by(workload) as lookup:
-                services = callers.services_of(workload.entry, lookup)
-                if services and not isinstance(services, Unknown):
-                    callers.others_beside(workload.entry, lookup)
-            if not any(unknown.obstacle is Obstacle.LATE for unknown in lookup.unknowns):
-                break
-            self._lookups.serve(workload)
-            await self._settled()
-        return [] if isinstance(services, Unknown) else services
-
     async def _who_may_call(self, callee: _Workload, services: Sequence[Entry]) -> list[_MayCall]:
         """Those whose variables or ConfigMaps name one of its Services go first."""
-        with self._lookups.asked_by(self) as lookup:
-            others = callers.others_beside(callee.entry, lookup) if services else []
+        others = await self._lookups.answer(partial(callers.others_beside, callee.entry)) if services else []
         unnamed = [entry for entry in others if not callers.has_in_its_variables(entry, services)]
-        names = list(
-            islice(dict.fromkeys(name for entry in unnamed for name in _config_maps(entry)), _MOST_CONFIG_MAPS)
-        )
+        names = list(dict.fromkeys(name for entry in unnamed for name in _config_maps(entry)))[:_MOST_CONFIG_MAPS]
         contents = await asyncio.gather(*(self._values_of(callee.entry.ref.namespace, name) for name in names))
         naming = {name for name, values in zip(names, contents, strict=True) if callers.name_one_of(values, services)}
         found = (_MayCall(each, each not in unnamed or not naming.isdisjoint(_config_maps(each))) for each in others)

@@ -4,15 +4,18 @@ When an answer changes, only those who asked are told, so a change costs as much
 request. What was unknown is noted as wanted, and the reconciler has it fetched with `serve`.
 """
 
+import asyncio
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.edits import Edits
 from kdtui.discovery.trees.evidence import Evidence
@@ -42,6 +45,8 @@ _WATCHED_WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, ki
 _OTHER_WORKLOADS = "other workloads"
 _IN_MOTION = "pods in motion"
 _MOST_IN_MOTION = 200  # Each pod that lacks room looks through them.
+_SECONDS_FOR_A_LIST = 5
+_T = TypeVar("_T")
 
 
 class Lookups:
@@ -98,6 +103,21 @@ class Lookups:
                 start()
             self.related.want(view.lists)
 
+    async def answer(self, question: Callable[["View"], _T]) -> _T:
+        """For a task, which can wait for the lists that are late. After a few seconds it does without them."""
+        has_changed = asyncio.Event()
+        try:
+            while True:
+                has_changed.clear()
+                with self.asked_by(has_changed) as view:
+                    answer = question(view)
+                self.serve(has_changed)
+                is_late = any(unknown.obstacle is Obstacle.LATE for unknown in view.unknowns)
+                if not (is_late and await happens_within(has_changed, _SECONDS_FOR_A_LIST)):
+                    return answer
+        finally:
+            self.forget(has_changed)
+
     def forget(self, asker: Hashable) -> None:
         if view := self._views.pop(asker, None):
             for key in view.keys:
@@ -123,6 +143,9 @@ class Lookups:
     def changed(self, keys: Iterable[Hashable]) -> None:
         if askers := {asker for key in keys for asker in self._askers.get(key, ())}:
             self._outdated(askers)
+        for asker in askers:
+            if isinstance(asker, asyncio.Event):
+                asker.set()
 
     def pod_changed(self, namespace: str, labels: Mapping[str, str]) -> None:
         if self._askers:

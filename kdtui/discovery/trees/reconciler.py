@@ -20,7 +20,6 @@ The sync protocol keeps half a tree from ever being shown as a whole one:
 import asyncio
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
-from functools import partial
 
 from kdtui.cluster.errors import NotFound
 from kdtui.discovery.logs.streams import LogStreams
@@ -99,8 +98,7 @@ class Reconciler:
         )
         self._owners = Owners(runtime, self._informers, self.catalog, self._graph, self._lookups.reads, self._store)
         self._listings = Listings(runtime, self._index, self._lookups, logs, self._queue.add_later)
-        settled = partial(self.settled, lambda: True)
-        self.error_counts = ErrorCounts(self._lookups, logs, self.subject_of, self._evidence_arrived, settled)
+        self.error_counts = ErrorCounts(self._lookups, logs, self.subject_of, self._evidence_arrived)
         self._review = Review(self._lookups, self.error_counts, self._queue.add, self._orphans_found)
         self._next_turn: list[asyncio.Future[None]] = []  # One for each caller of `settled`.
         self._auto_specs: AutoSpecMaker | None = None

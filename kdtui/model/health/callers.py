@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from kdtui.model.health.edges import label_keys, selector_of
 from kdtui.model.health.hosts import names_as_a_host
-from kdtui.model.health.lookup import Lookup, Unknown, those_known
+from kdtui.model.health.lookup import Lookup, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import label_selector
@@ -46,13 +46,11 @@ def rollout_of(workload: TreeNode, known: Rollout | None, now: datetime) -> Roll
     return Rollout(known.workloads, known.began, settled if known.settled == math.inf else max(known.settled, settled))
 
 
-def services_of(workload: Entry, lookup: Lookup) -> list[Entry] | Unknown:
+def services_of(workload: Entry, lookup: Lookup) -> list[Entry]:
     template = workload.resource.template
     if not template:
         return []
-    candidates = lookup.pointing_at(kinds.SERVICE, label_keys(workload.ref.namespace, template.labels))
-    if isinstance(candidates, Unknown):
-        return candidates
+    candidates = those_known(lookup.pointing_at(kinds.SERVICE, label_keys(workload.ref.namespace, template.labels)))
     return [each for each in candidates if (selector := selector_of(each)) and selector.matches(template.labels)]
 
 

@@ -99,13 +99,13 @@ def _callee_to_blame(errors: LogErrors, own: Sequence[LogError], lookup: Lookup)
     are_of_calls = all(map(_is_of_a_call, own))
     if errors.basis is not Basis.CALLEES and not are_of_calls:
         return None
-    lines = [line for error in own for line in (error.message, error.example[0])]
+    lines = [error.message for error in own if not error.shares]
     named = [callee for callee in errors.callees if _is_named(callee, lines, lookup)]
     count = max(error.count for error in own)
     erring = [callee for callee in errors.callees if _has_as_many_new_errors(callee, count, lookup)]
     if errors.basis is not Basis.CALLEES:  # Its own revision is as new, and may have the wrong address.
         return erring[0] if erring else None
-    names_another_host = not named and hosts.names_a_host(lines)
+    names_another_host = not named and hosts.names_a_host(list(filter(hosts.speaks_of_the_network, lines)))
     suspects = named or erring or (() if names_another_host else errors.callees)
     return suspects[0] if len(suspects) == 1 else None
 
@@ -122,8 +122,7 @@ def _is_of_a_call(error: LogError) -> bool:
 
 def _is_named(callee: Ref, lines: Sequence[str], lookup: Lookup) -> bool:
     entry = lookup.known(callee)
-    services = services_of(entry, lookup) if entry else []
-    return not isinstance(services, Unknown) and name_one_of(lines, services)
+    return entry is not None and name_one_of(lines, services_of(entry, lookup))
 
 
 def _has_as_many_new_errors(callee: Ref, count: int, lookup: Lookup) -> bool:

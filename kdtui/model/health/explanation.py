@@ -74,6 +74,8 @@ class Explanation(Struct, frozen=True):
 def stories_of(context: str, roots: Sequence[TreeNode]) -> list[Story]:
     """The gravest first: failures, and of those the ones that have brought pods down, and then the widest."""
     unwell = {top.ref: top for root in roots for top in root.tops if top.verdict.diagnosis}
+    # That a rollout goes on is no story beside the one that its revision is worse.
+    unwell = {ref: top for ref, top in unwell.items() if top.verdict.lasts or not top.verdict.is_worse}
     for root in roots:
         for neighbour in root.related:
             if neighbour.is_broken and neighbour.verdict.diagnosis:
@@ -81,7 +83,7 @@ def stories_of(context: str, roots: Sequence[TreeNode]) -> list[Story]:
     by_root: dict[Hashable, list[TreeNode]] = {}
     in_logs = (node for node in _with_errors(roots) if node.verdict.is_worse or _has_a_root(node))
     for node in (*unwell.values(), *map(_as_its_logs_show_it, in_logs)):
-        by_root.setdefault(root_of(node), []).append(node)
+        by_root.setdefault((root_of(node), node.verdict.code is Code.WORSE), []).append(node)
     stories = [Story(context, sorted(affected, key=_distance)) for affected in by_root.values()]
     return sorted(stories, key=_gravity, reverse=True)
 

@@ -65,7 +65,7 @@ def as_lines(explanation: Explanation) -> list[Line]:
 
 def heading_of(story: Story) -> Line:
     told, symptom = story.told, story.diagnosis.symptom
-    if told.verdict.is_worse:
+    if story.diagnosis.code is Code.WORSE:
         return Line(f"{WORSE} {told.ref} is ready, but worse: {symptom}", Part.CAUSE)
     if story.diagnosis.code is Code.LOGS_ERRORS:
         return Line(f"{_ERRING} {told.ref} is ready, but logs errors", Part.CAUSE)

@@ -25,6 +25,9 @@ _FORMS = (
 _ANSWER = lazy_pattern("|".join(_FORMS))
 _ANY_STATUS = lazy_pattern(r'[ :="\[m][1-5]\d\d[ ",}\])\x1b\r]|[ =][1-5]\d\d$')
 _ANY_5XX = lazy_pattern(r"5[01]\d(?!\d)|5[239]\d\b")
+_PATH = lazy_pattern(r'[ "=]/([\w/.-]*+)')
+_NAME = lazy_pattern(r"[A-Za-z_-]{1,40}")
+_PROBE = lazy_pattern(r"kube-probe|/(?:health(?:z|check)?|read(?:yz?|iness)|live(?:z|ness)?|ping|metrics)(?![\w-])")
 _SEARCHED = 4000  # Characters. A line of JSON may have all of a request's headers before its status.
 
 
@@ -34,6 +37,17 @@ def status_in(line: str) -> int | None:
         return None
     found = _ANSWER.search(f" {without_colours(line)}")
     return int(found[found.lastindex]) if found and found.lastindex else None
+
+
+def route_in(line: str) -> str:
+    """The first step of the request's path that names something. Empty if there is none."""
+    found = _PATH.search(line, 0, _SEARCHED)
+    steps = found[1].split("/") if found else []
+    return next((step for step in steps if _NAME.fullmatch(step) and step != "api"), "")
+
+
+def is_of_a_probe(line: str) -> bool:
+    return _PROBE.search(line, 0, _SEARCHED) is not None
 
 
 def is_a_5xx(line: str) -> bool:

@@ -54,8 +54,14 @@ class Pattern(Struct, frozen=True, gc=False, cache_hash=True):
     words: tuple[str, ...]  # Of its headline, with each value left out.
     frames: tuple[str, ...] = ()  # The application's own functions, innermost first.
 
+    @property
+    def is_of_answers(self) -> bool:
+        return self.words[:1] == (FIVE_HUNDREDS,)
 
-OF_5XX_ANSWERS = Pattern((FIVE_HUNDREDS,))
+
+def pattern_of_an_answer(status: int, route: str) -> Pattern:
+    """All 5xx answers are told as one. But a status that is new on a route is evidence, beside those of every day."""
+    return Pattern((FIVE_HUNDREDS, str(status), route))
 
 
 class Complaint(Struct, frozen=True, gc=False):

@@ -9,14 +9,13 @@ from typing import Self
 from msgspec import Struct, field
 
 from kdtui.model.log_errors import FIVE_HUNDREDS
-from kdtui.model.logs.answers import status_in
+from kdtui.model.logs.answers import is_of_a_probe, route_in, status_in
 from kdtui.model.logs.crashes import excerpt_of_record, readable
-from kdtui.model.logs.error_patterns import OF_5XX_ANSWERS, Complaint, Pattern, complaint_in, message_in
+from kdtui.model.logs.error_patterns import Complaint, Pattern, complaint_in, message_in, pattern_of_an_answer
 from kdtui.model.logs.grouping import whole_records
 from kdtui.model.logs.lines import MESSAGE, SECONDS_END, time_of
 from kdtui.model.logs.record import Level, level_of
 from kdtui.model.masking.text import masked_lines
-from kdtui.model.patterns import lazy_pattern
 
 MOST_PATTERNS = 200
 MOST_COUNTS = 10_000  # Each is of one second, and of the lines, the requests or one pattern.
@@ -24,8 +23,7 @@ _LEFT_BY_TRIMMING = 0.75
 _MOST_REMEMBERED = 2000  # Shapes of lines whose pattern is known.
 _LONGEST_SHAPE = 2000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
-_PROBE = lazy_pattern(r"kube-probe|/(?:health|ready|readi|live|ping\b|metrics\b|actuator/)")
-_A_5XX = Complaint(OF_5XX_ANSWERS, is_harmful=True)
+_MOST_ROUTES = 20
 
 BySecond = Counter[int]
 """Counts, by the second since 1970."""
@@ -117,6 +115,7 @@ class Tally:
         self.began = float("inf")  # When the first of its containers did.
         self.oldest_age = 0.0  # The longest that a container had run when it was read.
         self.forgotten = 0  # No pattern that was dropped for room has come more often than this.
+        self._routes: set[str] = set()
         self._complaints: dict[bytes, Complaint | None] = {}  # By the shape of a line.
 
     @property
@@ -139,20 +138,26 @@ class Tally:
             series = self.steady if second >= source.steady_from else self.starting
             first = readable(record[0])
             status = status_in(first)
-            is_a_probe = status is not None and _PROBE.search(first) is not None
+            is_a_probe = status is not None and is_of_a_probe(first)
             if not is_a_probe:
                 series.lines[second] += 1
             if status and not is_a_probe:
                 series.requests[second] += 1
                 self.requests += 1
                 if status >= 500:
-                    self._count(_A_5XX, record[:1], source, series)
+                    self._count(self._answer(status, first), record[:1], source, series)
             # A trace on stderr may follow any line of stdout. An answer's own line is no second error.
             own = record[1:] if status and len(record) > 1 and level_of(first) < Level.WARN else record
             is_only_an_answer = status is not None and own is record and not _says_more(first)
             if not is_only_an_answer and (complaint := self._complaint_in(own)):
                 self._count(complaint, own, source, series)
         self._trim()
+
+    def _answer(self, status: int, line: str) -> Complaint:
+        route = route_in(line)
+        if len(self._routes) < _MOST_ROUTES:
+            self._routes.add(route)
+        return Complaint(pattern_of_an_answer(status, route if route in self._routes else ""), is_harmful=True)
 
     def _complaint_in(self, record: Sequence[bytes]) -> Complaint | None:
         """Most lines differ from an earlier one only in their digits. The level of some loggers is a number, too."""
@@ -174,7 +179,7 @@ class Tally:
         seen = self.seen.get(pattern)
         if seen is None:
             messages = masked_lines(list(map(readable, record)))
-            message = FIVE_HUNDREDS if pattern is OF_5XX_ANSWERS else message_in(messages)
+            message = FIVE_HUNDREDS if pattern.is_of_answers else message_in(messages)
             example = excerpt_of_record(messages)
             seen = self.seen[pattern] = Seen(message, complaint.is_harmful, source, example, time, time)
         seen.count += 1
@@ -185,8 +190,9 @@ class Tally:
         series.errors.setdefault(pattern, Counter())[int(time.timestamp())] += 1
 
     def _trim(self) -> None:
-        if len(self.seen) > MOST_PATTERNS:
-            rarest_first = sorted(self.seen, key=lambda pattern: (self.seen[pattern].count, self.seen[pattern].last))
+        if sum(not pattern.is_of_answers for pattern in self.seen) > MOST_PATTERNS:
+            texts = (pattern for pattern in self.seen if not pattern.is_of_answers)
+            rarest_first = sorted(texts, key=lambda pattern: (self.seen[pattern].count, self.seen[pattern].last))
             dropped = rarest_first[: -int(MOST_PATTERNS * _LEFT_BY_TRIMMING)]
             self.forgotten += self.seen[dropped[-1]].count
             for pattern in dropped:

@@ -13,7 +13,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from kdtui.model.log_errors import Basis, LogError, Shares, Trend
-from kdtui.model.logs.error_patterns import OF_5XX_ANSWERS, Pattern
+from kdtui.model.logs.error_patterns import Pattern, pattern_of_an_answer
 from kdtui.model.logs.tally import BySecond, Seen, Series, Tally
 
 START_UP = timedelta(seconds=10)  # For so long after a pod is ready, its errors say nothing of its revision.
@@ -27,12 +27,14 @@ _SHORTEST_SILENCE = 60
 _LONGEST_SILENCE = 600
 _RISE = 2  # A pattern has risen once it is surely more than so many times as frequent.
 _RISE_WITH_UNKNOWN_TRAFFIC = 10
+_LEAST_RISE_OF_ANSWERS = 1.5
 _FURTHER_RISES = (2, 4, 16, 64)  # The alternatives over which the likelihood is averaged.
 _MOST_THAT_TRAFFIC_FALLS = 3  # If the lines fall by more, the log may only have become quieter.
 _LEAST_TRAFFIC = 10  # Lines or requests.
 _LINES_PER_REQUEST = 20  # With more, the requests are not the workload's main work.
 _ENDS_OF_A_BASELINE = (3, 10, 30, 120)  # Seconds.
-_LONGEST_START_UP = 180
+_FEWEST_AT_AN_END = 3
+_LONGEST_START_UP = 180  # Seconds.
 
 _FEWEST_VARIANTS = 3
 _FEWEST_FIXED_WORDS = 3
@@ -51,6 +53,10 @@ class _Family(Struct):
     patterns: list[Pattern]
     before: BySecond
     after: BySecond
+
+    @property
+    def is_of_answers(self) -> bool:
+        return self.patterns[0].is_of_answers
 
 
 def basis_of(before: Series, after: Series, basis: Basis) -> Basis:
@@ -71,49 +77,56 @@ def errors_of(tally: Tally, after: Series, baseline: Baseline | None, now: float
     """`after` is the part of the tally that is held against the baseline."""
     before = baseline.series if baseline else Series()
     families = _with_rewordings(_families(tally, before, after), before, after)
-    rare = sum(bool(family.after) and _spells(family.before) < _FEWEST_SPELLS for family in families)
+    newcomers = _new_answers(families, before, after)
+    rare = sum(bool(each.after) and _spells(each.before) < _FEWEST_SPELLS for each in (*families, *newcomers))
+    all_tested = sum(bool(family.after) for family in families)
     errors = []
     for family in families:
-        if seen := [tally.seen[pattern] for pattern in family.patterns if pattern in tally.seen]:
-            rivals = sum(bool(each.after) for each in families) if family.before else rare
-            trend = _trend(family, seen, baseline, after, rivals) if baseline else Trend.UNKNOWN
-            errors.append(_error(family, seen, trend, tally, baseline, after, now))
+        if not (seen := _seen(family, tally)):
+            continue
+        trend, telling = Trend.UNKNOWN, seen
+        if baseline:
+            trend = _trend(family, seen, baseline, after, all_tested if family.before else rare)
+        for each in newcomers if baseline and family.is_of_answers else ():
+            assert baseline
+            if _trend(each, _seen(each, tally), baseline, after, rare) is Trend.NEW:
+                trend, telling = Trend.RISEN, _seen(each, tally)
+        example = max(telling, key=lambda each: each.count)
+        errors.append(_error(family, example, trend, tally, baseline, after, now))
     errors.sort(key=lambda error: (not error.is_a_regression, not error.is_harmful, -error.count, error.first_seen))
     return tuple(errors[:_MOST_ERRORS])
 
 
+def _seen(family: _Family, tally: Tally) -> list[Seen]:
+    return [tally.seen[pattern] for pattern in family.patterns if pattern in tally.seen]
+
+
 def _error(
-    family: _Family,
-    seen: Sequence[Seen],
-    trend: Trend,
-    tally: Tally,
-    baseline: Baseline | None,
-    after: Series,
-    now: float,
+    family: _Family, example: Seen, trend: Trend, tally: Tally, baseline: Baseline | None, after: Series, now: float
 ) -> LogError:
-    commonest = max(seen, key=lambda each: each.count)
+    seen = _seen(family, tally)
     first, last = min(each.first for each in seen), max(each.last for each in seen)
     count, requests = sum(each.count for each in seen), tally.requests
     if baseline and baseline.tally is tally:  # The log goes back to before a callee's rollout.
         count, requests = family.after.total(), after.requests.total()
     shares = None
-    if OF_5XX_ANSWERS in family.patterns:
+    if family.is_of_answers:
         requests_before = baseline.series.requests.total() if baseline else 0
         shares = Shares(count / max(1, requests), family.before.total() / requests_before if requests_before else None)
     # The longer that it went on, the longer a silence it takes to show that it has stopped.
     silence = min(max(_SHORTEST_SILENCE, (last - first).total_seconds()), _LONGEST_SILENCE)
     return LogError(
-        message=commonest.message,
+        message=example.message,
         count=count,
         before=family.before.total(),
         first_seen=first,
         last_seen=last,
         trend=trend,
-        is_harmful=commonest.is_harmful,
+        is_harmful=example.is_harmful,
         is_over=now - last.timestamp() > silence,
-        pod=commonest.source.pod,
-        container=commonest.source.container,
-        example=commonest.example,
+        pod=example.source.pod,
+        container=example.source.container,
+        example=example.example,
         shares=shares,
     )
 
@@ -123,7 +136,9 @@ def _error(
 
 def _families(tally: Tally, before: Series, after: Series) -> list[_Family]:
     """A word in which several patterns differ is a value that has no digit, such as a name."""
-    patterns = list(dict.fromkeys([*tally.seen, *before.errors]))
+    known = dict.fromkeys([*tally.seen, *before.errors])
+    patterns = [pattern for pattern in known if not pattern.is_of_answers]
+    answers = [pattern for pattern in known if pattern.is_of_answers]
     variants: dict[Pattern, list[Pattern]] = defaultdict(list)
     for pattern in patterns:
         for template in _templates(pattern):
@@ -132,7 +147,23 @@ def _families(tally: Tally, before: Series, after: Series) -> list[_Family]:
     for pattern in patterns:
         widest = max(_templates(pattern), key=lambda template: len(variants[template]), default=pattern)
         members[widest if len(variants[widest]) >= _FEWEST_VARIANTS else pattern].append(pattern)
-    return [_Family(group, _sum_of(before, group), _sum_of(after, group)) for group in members.values()]
+    groups = filter(None, [*members.values(), answers])
+    return [_Family(group, _sum_of(before, group), _sum_of(after, group)) for group in groups]
+
+
+def _new_answers(families: Sequence[_Family], before: Series, after: Series) -> list[_Family]:
+    """The statuses that are new on their routes, unless they have only taken the place of other 5xx answers."""
+    answers = next((family for family in families if family.is_of_answers), None)
+    if not (answers and answers.before):
+        return []
+    if answers.after.total() < _LEAST_RISE_OF_ANSWERS * _traffic_odds(answers, before, after) * answers.before.total():
+        return []
+    newcomers = []
+    for pattern in answers.patterns:
+        on_any_route = pattern_of_an_answer(int(pattern.words[1]), "")
+        if pattern in after.errors and pattern not in before.errors and on_any_route not in before.errors:
+            newcomers.append(_Family([pattern], Counter(), after.errors[pattern]))
+    return newcomers
 
 
 def _templates(pattern: Pattern) -> Iterator[Pattern]:
@@ -152,13 +183,14 @@ def _sum_of(series: Series, patterns: Sequence[Pattern]) -> BySecond:
 
 def _with_rewordings(families: list[_Family], before: Series, after: Series) -> list[_Family]:
     """An error that seems new may be one that has vanished, in other words or in another function."""
-    vanished = [family for family in families if family.before and not family.after]
-    for family in (family for family in families if family.after and not family.before):
+    texts = [family for family in families if not family.is_of_answers]
+    vanished = [family for family in texts if family.before and not family.after]
+    for family in [family for family in texts if family.after and not family.before]:
         odds = _traffic_odds(family, before, after)
         alike = [each for each in vanished if _are_alike(family.patterns[0], each.patterns[0])]
         counts = sum((each.before for each in alike), Counter[int]())
         # A few stray lines can be of a trace that another thread has torn apart.
-        whole = (each for each in families if each.before and _is_a_shred_of(family.patterns[0], each.patterns[0]))
+        whole = (each for each in texts if each.before and _is_a_shred_of(family.patterns[0], each.patterns[0]))
         counts += sum((each.before for each in whole if each not in alike), Counter[int]())
         if family.after.total() <= _MOST_THAT_A_REWORDING_ADDS * odds * counts.total():
             family.before = counts
@@ -199,7 +231,7 @@ def _spells(counts: BySecond) -> float:
 
 def _may_be_of_the_start(family: _Family, seen: Sequence[Seen], earlier: Tally) -> bool:
     """The earlier pods logged it only while they were young, and the present ones are not yet twice as old."""
-    before = [earlier.seen[pattern] for pattern in family.patterns if pattern in earlier.seen]
+    before = _seen(family, earlier)
     if not any(each.is_in_start_up for each in before):
         return False
     lasted = max(each.latest_age for each in before)
@@ -213,7 +245,7 @@ def _had_begun(family: _Family, before: Series, after: Series) -> bool:
         count = sum(count for second, count in family.before.items() if second >= before.end - length - 1)
         usual = (family.before.total() - count) / max(1, before.seconds - last.seconds) * last.seconds
         present = family.after.total() / after.seconds * last.seconds
-        if count >= _FEWEST_VARIANTS + _RISE * usual and count >= present / _RISE:
+        if count >= _FEWEST_AT_AN_END + _RISE * usual and count >= present / _RISE:
             return True
     return False
 
