@@ -271,6 +271,7 @@ class Waiter:
             excused=self._excused,
             ended_after_ready=self._history.ended_after_ready,
             awaits_probes=self._terms.settle is None,
+            is_soaking=self._soak_began is not None,
             has_targets=bool(status.spec.targets),
             yet_to_come=yet_to_come(given),
             starts=crashes.starts_among(given),

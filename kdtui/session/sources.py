@@ -50,6 +50,7 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             from kdtui.cluster.memory.demo import NAMESPACE, Demo
 
             demo = Demo(options.clock, MemoryCluster())
+            demo.add_a_worse_cart()
             return Clusters(MemoryContexts({"demo": demo.cluster}, NAMESPACE), Mode.DEMO, demo, is_a_tour=tour)
         case FromFiles(paths):
             return _open_saved(options, paths)

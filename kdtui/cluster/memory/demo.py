@@ -56,9 +56,23 @@ class Demo:
         self._create_database()
         on_time = {"lastScheduleTime": rfc3339(clock())}
         self._report = self.simulator.create(kinds.CRON_JOB, "report", spec={"schedule": "* * * * *"}, status=on_time)
-        self._cart = self._deploy("cart", {"containers": [{"name": "cart", "image": "cart:1.4.0"}]})
-        self._ship_the_worse_cart()
+        self._cart: DeploymentController | None = None
         self._ship_the_bad_worker()
+        self._seconds_ago = 0
+
+    def add_a_worse_cart(self) -> None:
+        """The scene opens as its rollout ends, while the old pod's log can still be read."""
+        self._seconds_ago = 600
+        cart = self._cart = self._deploy("cart", {"containers": [{"name": "cart", "image": "cart:1.4.0"}]})
+        serving = cart.pods
+        for seconds_ago in range(240, 0, -1):
+            self._seconds_ago = seconds_ago
+            if seconds_ago == _SECONDS_OF_THE_WORSE_CART:
+                self._ship(cart, {"image": WORSE_CART})
+                serving = cart.reconcile()
+                self._programs.start(serving[0])
+                cart.report()
+            self._programs.fill_a_cart(serving, seconds_ago)
         self._seconds_ago = 0
 
     async def play(self) -> None:
@@ -67,7 +81,8 @@ class Demo:
                 tasks.create_task(storyline())
             for controller in (self._web, self._worker, self._search):
                 tasks.create_task(self._control(controller, after=0))
-            tasks.create_task(self._control(self._cart, after=_SECONDS_OF_BOTH_CARTS))
+            if self._cart:
+                tasks.create_task(self._control(self._cart, after=_SECONDS_OF_BOTH_CARTS))
 
     async def _control(self, controller: DeploymentController, *, after: float) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -95,18 +110,6 @@ class Demo:
         deployment = controller.deployment
         deployment["spec"]["template"]["spec"]["containers"][0] |= container
         self.simulator.update(deployment, metadata={"generation": deployment["metadata"]["generation"] + 1})
-
-    def _ship_the_worse_cart(self) -> None:
-        """The scene opens as its rollout ends, while the old pod's log can still be read."""
-        serving = self._cart.pods
-        for seconds_ago in range(240, 0, -1):
-            self._seconds_ago = seconds_ago
-            if seconds_ago == _SECONDS_OF_THE_WORSE_CART:
-                self._ship(self._cart, {"image": WORSE_CART})
-                serving = self._cart.reconcile()
-                self._programs.start(serving[0])
-                self._cart.report()
-            self._programs.fill_a_cart(serving, seconds_ago)
 
     def _ship_the_bad_worker(self) -> None:
         self._seconds_ago = 18
@@ -143,7 +146,7 @@ class Demo:
         for tick in count(1):
             await asyncio.sleep(0.6)
             self._programs.request(self._web.pods, failing=tick % 17 == 0)
-            if tick % 2 == 0:
+            if self._cart and tick % 2 == 0:
                 self._programs.fill_a_cart(self._cart.pods[-1:], tick // 2)
             self._operate_database()
             if tick % 9 == 0:

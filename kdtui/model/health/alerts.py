@@ -61,7 +61,9 @@ class Alerts:
         failures = {(node.ref, None if node.relation else node.entry.metadata.generation): node for node in failing}
         if is_loading:
             self._known |= dict.fromkeys(failures, now)
-        news = [*self._new_failures(failures, now), *self._newly_worse(statuses), *self._ended_rollouts(now)]
+        news = [*self._new_failures(failures, now), *self._ended_rollouts(now)]
+        worse = self._newly_worse(statuses)
+        news += [] if is_loading else worse
         keep_newest(self._worse, _MOST_REMEMBERED)
         keep_newest(self._known, _MOST_REMEMBERED)
         keep_newest(self._ended, _MOST_REMEMBERED)
@@ -81,7 +83,7 @@ class Alerts:
         return news
 
     def _newly_worse(self, statuses: Sequence[SpecStatus]) -> list[TreeNode]:
-        """The evidence has taken its time already. It is news even at a launch, since nothing else would show it."""
+        """The evidence has taken its time already."""
         news = []
         for node in (node for status in statuses if status.verdict.in_logs for node in worse_among(status.roots)):
             errors = node.verdict.errors

@@ -25,9 +25,10 @@ _SHORTEST_SPAN = 10  # Seconds, like the next three.
 _SECONDS_PER_SPELL = 2  # In a run of errors that lasts for the shortest span or longer.
 _SHORTEST_SILENCE = 60
 _LONGEST_SILENCE = 600
+_ERRORS_PER_SECOND_OF_A_BURST = 1.5
+_MOST_SPELLS_BY_CHANCE = 3  # So many single errors may well fall into consecutive seconds.
 _RISE = 2  # A pattern has risen once it is surely more than so many times as frequent.
 _RISE_WITH_UNKNOWN_TRAFFIC = 10
-_LEAST_RISE_OF_ANSWERS = 1.5
 _FURTHER_RISES = (2, 4, 16, 64)  # The alternatives over which the likelihood is averaged.
 _MOST_THAT_TRAFFIC_FALLS = 3  # If the lines fall by more, the log may only have become quieter.
 _LEAST_TRAFFIC = 10  # Lines or requests.
@@ -39,6 +40,7 @@ _LONGEST_START_UP = 180  # Seconds.
 _FEWEST_VARIANTS = 3
 _FEWEST_FIXED_WORDS = 3
 _LIKENESS = 0.5
+_FEWEST_MISSED = 2  # A pattern that was expected less often than this has not surely vanished.
 _MOST_THAT_A_REWORDING_ADDS = 4
 
 
@@ -156,13 +158,18 @@ def _new_answers(families: Sequence[_Family], before: Series, after: Series) -> 
     answers = next((family for family in families if family.is_of_answers), None)
     if not (answers and answers.before):
         return []
-    if answers.after.total() < _LEAST_RISE_OF_ANSWERS * _traffic_odds(answers, before, after) * answers.before.total():
-        return []
+    odds = _traffic_odds(answers, before, after)
+    missed = (
+        odds * before.errors[each].total() for each in answers.patterns if each in before.errors.keys() - after.errors
+    )
+    replaced = sum(count for count in missed if count >= _FEWEST_MISSED)
     newcomers = []
     for pattern in answers.patterns:
         on_any_route = pattern_of_an_answer(int(pattern.words[1]), "")
-        if pattern in after.errors and pattern not in before.errors and on_any_route not in before.errors:
-            newcomers.append(_Family([pattern], Counter(), after.errors[pattern]))
+        counts = after.errors.get(pattern)
+        is_unseen = pattern not in before.errors and on_any_route not in before.errors
+        if counts and is_unseen and counts.total() > _MOST_THAT_A_REWORDING_ADDS * replaced:
+            newcomers.append(_Family([pattern], Counter(), counts))
     return newcomers
 
 
@@ -223,10 +230,16 @@ def _trend(family: _Family, seen: Sequence[Seen], baseline: Baseline, after: Ser
 
 
 def _spells(counts: BySecond) -> float:
-    """Errors come in bursts, so those of consecutive seconds are one piece of evidence, unless they go on and on."""
+    """How many separate pieces of evidence they are. Errors come in bursts, so those of consecutive seconds are few."""
     runs = groupby(enumerate(sorted(counts)), key=lambda pair: pair[1] - pair[0])
-    lengths = (len(list(run)) for _, run in runs)
-    return sum(1 if length < _SHORTEST_SPAN else length / _SECONDS_PER_SPELL for length in lengths)
+    return sum(_spells_in([counts[second] for _, second in run]) for _, run in runs)
+
+
+def _spells_in(run: Sequence[int]) -> float:
+    if len(run) >= _SHORTEST_SPAN:
+        return len(run) / _SECONDS_PER_SPELL
+    is_a_burst = sum(run) > _ERRORS_PER_SECOND_OF_A_BURST * len(run)
+    return 1 if is_a_burst else min(len(run), _MOST_SPELLS_BY_CHANCE)
 
 
 def _may_be_of_the_start(family: _Family, seen: Sequence[Seen], earlier: Tally) -> bool:

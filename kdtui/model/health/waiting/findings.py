@@ -72,6 +72,7 @@ class WaitFacts(Struct, frozen=True, kw_only=True):
     excused: Mapping[tuple[str, str], int]  # By pod UID and container: how many of its runs say nothing of this deploy.
     ended_after_ready: Runs  # Those that the wait has seen ready, and then end.
     awaits_probes: bool
+    is_soaking: bool
     patience: float | None  # If set, it takes the place of each fault's own.
     must_be_applied: bool  # The objects must be as their manifests say.
     comparisons: Mapping[Identity, Comparison]

@@ -131,15 +131,16 @@ def _is_not_what_was_applied(root: TreeNode, facts: WaitFacts) -> Finding | None
     if not pin:
         return None
     generation = root.entry.metadata.generation or 0
+    when = "during the soak" if facts.is_soaking else "before {} was ready"
     is_there = root.ref.uid == pin.ref.uid and not root.entry.deleted and root.entry.object is not None
     if not is_there and pin.ref.uid in facts.seen:
-        return _lost(root, "it was deleted before it was ready")
+        return _lost(root, f"it was deleted {when.format('it')}")
     if not is_there or generation < (pin.generation or 0):
         return Finding(Outlook.OPEN, f"{root.ref}: applied")  # The watch is a moment behind.
     # Scaling and restarts raise the generation too, and take nothing away from what was applied.
     template = root.entry.resource.template
     if generation > (pin.generation or 0) and pin.template and template and not pin.template.is_kept_by(template):
-        return _lost(root, "another revision took the place of the one that was applied, before that had passed")
+        return _lost(root, f"another revision took the place of the one that was applied, {when.format('that')}")
     return None
 
 
