@@ -19,7 +19,13 @@ from kdtui.model.logs.lines import stamp_of
 from kdtui.model.time import system_clock
 
 TICK = 0.02
-LOADS = {"lines": (4, 2, 100_000, 0), "changes": (50, 100, 0, 500), "both": (5, 10, 5000, 20)}
+TRACE = [b"Traceback (most recent call last):", b'  File "cart.py", line 7, in price', b"KeyError: 'coupon'"]
+LOADS = {
+    "lines": (4, 2, 100_000, 0),
+    "errors": (4, 2, 100_000, 0),
+    "changes": (50, 100, 0, 500),
+    "both": (5, 10, 5000, 20),
+}
 
 
 def fill(simulator, deployments, replicas):
@@ -33,6 +39,28 @@ def fill(simulator, deployments, replicas):
     return pods
 
 
+def fill_with_canaries(simulator, deployments):
+    """Each Deployment has a pod of each of two revisions, so that their errors are compared all the time."""
+    pods = []
+    for number in range(deployments):
+        deployment = simulator.create(kinds.DEPLOYMENT, f"app{number:02}", spec={"replicas": 2})
+        for revision in ("1", "2"):
+            metadata = {"annotations": {"deployment.kubernetes.io/revision": revision}}
+            owner = simulator.create(kinds.REPLICA_SET, f"app{number:02}-{revision}", deployment, metadata=metadata)
+            pods.append(simulator.pod(f"app{number:02}-{revision}-0", owner, labels={"pod-template-hash": revision}))
+            simulator.start(pods[-1])
+    return pods
+
+
+def with_errors(lines, stamp, pod):
+    """A twentieth are 5xx answers. In the new revision a further twentieth are traces."""
+    for index in range(0, len(lines) - 60, 60):
+        lines[index : index + 3] = [b'%s {"level":"info","msg":"served","status":500,"id":%d}' % (stamp, index)] * 3
+        if pod["metadata"]["labels"]["pod-template-hash"] == "2":
+            lines[index + 30 : index + 33] = [b"%s %s" % (stamp, line) for line in TRACE]
+    return lines
+
+
 async def pour(simulator, pods, lines, changes, *, replace):
     """It keeps to the clock, so a slow dashboard gets larger bursts and not less work."""
     start, rng, sent, changed = time.monotonic(), random.Random(1), 0, 0
@@ -42,7 +70,8 @@ async def pour(simulator, pods, lines, changes, *, replace):
         for pod in rng.sample(pods, 4) if lines else ():
             numbers = range(sent, sent := sent + int(elapsed * lines - sent) // 3)
             log = simulator.run_log(pod)
-            log.write([b'%s {"level":"info","msg":"request served","n":%d}' % (stamp, number) for number in numbers])
+            served = [b'%s {"level":"info","msg":"request served","n":%d}' % (stamp, number) for number in numbers]
+            log.write(with_errors(served, stamp, pod) if pod["metadata"]["labels"] else served)
             log.rotate(keep=lines // 5)
         while changed < elapsed * changes:
             changed, pod = changed + 1, pods[index := rng.randrange(len(pods))]
@@ -68,7 +97,7 @@ def dashboard(load):
 
     deployments, replicas, *rates = LOADS[load]
     simulator = Simulator(MemoryCluster(), system_clock, "load")
-    pods = fill(simulator, deployments, replicas)
+    pods = fill_with_canaries(simulator, deployments) if load == "errors" else fill(simulator, deployments, replicas)
     app = KdtuiApp(SessionOptions(source=FromContexts(MemoryContexts({"load": simulator.cluster}, "load"))))
 
     def start_pouring(event):
@@ -96,10 +125,16 @@ def check_keeping_up(terminal, wanted):
 
 
 def keys(rig):
-    for load, work, wanted in (("lines", "100,000 log lines", 100_000), ("changes", "500 pod changes", 500)):
+    for load, work, wanted in (
+        ("lines", "100,000 log lines a second", 100_000),
+        ("errors", "100,000 log lines a second, with four revisions worse", 100_000),
+        ("changes", "500 pod changes a second", 500),
+    ):
         with flooded(load) as terminal:
             terminal.sees("app00-1-0")
             terminal.idle(6)
+            if load == "errors":
+                terminal.sees("!4 ", seconds=60)
             delays, rng = [], random.Random(1)
             # Keys that redraw a whole pane: its title shows that they have taken effect.
             steps = cycle([("j", r"Logs · app\d\d"), ("k", "Logs · All")])
@@ -109,7 +144,7 @@ def keys(rig):
                 terminal.press(key)
                 delays.append(terminal.sees(text) - start)
             check_keeping_up(terminal, wanted)
-            report(f"Key to repaint at {work} a second, 95th percentile", "ms", 1000 * quantiles(delays, n=20)[-1])
+            report(f"Key to repaint at {work}, 95th percentile", "ms", 1000 * quantiles(delays, n=20)[-1])
 
 
 if __name__ == "__main__":

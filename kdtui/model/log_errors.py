@@ -41,9 +41,9 @@ class Basis(StrEnum):
 
 
 class Shares(Wire, frozen=True):
-    """Of all answers, from 0 to 1."""
+    """Of all answers, from 0 to 1. None where the log has no others."""
 
-    now: float
+    now: float | None
     before: float | None
 
 

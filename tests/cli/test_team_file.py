@@ -49,7 +49,7 @@ def test_a_command_finds_it_only_by_naming_one_of_its_specs(repository):
     (repository / "kdtui.yaml").write_text(TEAM)
     assert spec_names("shopfront") == ["shopfront"]
     assert kdtui("tree", "--demo", "shopfront").returncode == 0
-    assert spec_names() == ["db", "report", "search", "web", "worker"]
+    assert spec_names() == ["cart", "db", "report", "search", "web", "worker"]
 
 
 def test_a_broken_one_above_stops_no_command_but_is_named(repository):

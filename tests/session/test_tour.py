@@ -24,7 +24,7 @@ def test_the_demo_forwards_a_port_and_an_apply_mends_its_bad_image():
         terminal.press("a")
         terminal.shows("+        image: search:2", "y applies it")
         terminal.press("y")
-        terminal.shows("✓ Deployment/search  1/1", "index loaded", "2/10 Each failure")
+        terminal.shows("✓ Deployment/search  1/1", "index loaded", "2/11 Each failure")
 
 
 def test_the_demo_writes_nothing_to_the_real_config():

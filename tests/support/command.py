@@ -22,7 +22,8 @@ def kdtui(*words, environment=None, stdin=None):
         encoding="utf-8",
         timeout=110,
     )
-    assert "Traceback" not in done.stderr, done.stderr
+    own_lines = (line for line in done.stderr.splitlines() if not line.startswith("    "))  # A story quotes traces.
+    assert not any("Traceback" in line for line in own_lines), done.stderr
     return done
 
 

@@ -46,9 +46,12 @@ async def as_it_really_runs(app, size):
 
 
 class Scene:
-    def __init__(self, *targets, demo=True, config="", clock=None, **options):
+    def __init__(self, *targets, demo=True, worse_cart=False, config="", clock=None, **options):
         self.now, self.cluster = START - timedelta(minutes=3), FlakyCluster()
         self.demo = Demo(clock or self._ticking, self.cluster) if demo else None
+        if worse_cart:
+            self.now = START
+            self.demo.add_a_worse_cart()
         self.shop = Shop(self.cluster, self._ticking)
         self.shop._serial = count(10_000)
         self.now = START

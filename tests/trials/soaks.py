@@ -117,6 +117,9 @@ class SoakTrial:
         reads_worse = bool(spec["diagnosis"]) and spec["diagnosis"]["code"] == "worse"
         assert done.returncode == reads_worse, f"Soak {self._scene.seed} failed for another reason.\n{done.stderr}"
         pods = self._api("GET", f"/api/v1/namespaces/{self._namespace}/pods?labelSelector=version%3D2")["items"]
+        for name in (pod["metadata"]["name"] for pod in pods):
+            _, log = self._api.request("GET", f"/api/v1/namespaces/{self._namespace}/pods/{name}/log?timestamps=true")
+            (self._folder / f"{name}.log").write_bytes(log)
         conditions = (condition for pod in pods for condition in pod["status"].get("conditions", ()))
         ready = min(each["lastTransitionTime"] for each in conditions if each["type"] == "Ready")
         return Soak(self._scene, reads_worse, ended - datetime.fromisoformat(ready).timestamp(), done.stderr)

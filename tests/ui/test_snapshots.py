@@ -30,6 +30,10 @@ ACTING = {
     "compare": ("enter", "revision 1 → 2", "QUEUE_HOST"),
     "question": ("escape escape U", "Roll back Deployment/worker?", "any other key leaves"),
 }
+ERRORS = {
+    "marked": ("j", "! Deployment/cart", "5xx 0% →", "cart:1.4.0 → 1.5.0", "Logs · cart", "HTTP/1.1"),
+    "counted": ("tab e", "Errors · cart", "hung up"),
+}
 EDITING = {
     "create": ("n f r o n t tab d e p l o y slash w", "deploy/web  deploy/worker", "There is no Deployment/w "),
     "mistype": ("right tab t i e r equals_sign equals_sign equals_sign", "is invalid", "Preview · 2 pods"),
@@ -53,9 +57,9 @@ def picture(snap_compare):
     return compare
 
 
-async def walk(scene, steps, last):
+async def walk(scene, steps, last, opened=OPENED):
     await scene.synced()
-    await scene.shows(*OPENED)
+    await scene.shows(*opened)
     for name, (keys, *texts) in steps.items():
         await scene.press(keys)
         await scene.shows(*texts)
@@ -100,6 +104,13 @@ def test_twelve_services(picture, size, theme, keys, last_to_come):
 def test_undoing_a_bad_deploy(picture, step):
     scene = Scene()
     assert picture(scene, NARROW, lambda: walk(scene, ACTING, step))
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+@pytest.mark.parametrize("step", ERRORS)
+def test_a_revision_that_is_worse(picture, step, size):
+    scene = Scene(worse_cart=True)
+    assert picture(scene, size, lambda: walk(scene, ERRORS, step, opened=("✗2 !1",)))
 
 
 @pytest.mark.parametrize("step", EDITING)

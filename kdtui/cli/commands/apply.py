@@ -32,6 +32,8 @@ def _options(arguments: Namespace) -> SessionOptions:
         raise InputError("Say what to apply, with -f PATH or -k DIR.")
     if arguments.rollback and not arguments.wait:
         raise InputError("--rollback goes with --wait.")
+    if arguments.soak and not arguments.wait:
+        raise InputError("--soak goes with --wait.")
     if arguments.dry_run and arguments.wait:
         raise InputError("A dry run changes nothing, so there is nothing to --wait for.")
     options = session_options(arguments)

@@ -21,7 +21,8 @@ NAMESPACE = "shop"
 DATABASE = Kind("db.example.com", "Database", "v1", "databases")
 _LONGEST_LOG = 5000
 _CONTROL_SECONDS = 0.3
-_SECONDS_OF_THE_WORSE_CART = 90  # Before the opening scene.
+_SECONDS_OF_CARTS = 240  # Before the opening scene, like the next.
+_SECONDS_OF_THE_WORSE_CART = 90
 _SECONDS_OF_BOTH_CARTS = 3  # After it.
 _WEB: Document = {
     "initContainers": [
@@ -65,14 +66,14 @@ class Demo:
         self._seconds_ago = 600
         cart = self._cart = self._deploy("cart", {"containers": [{"name": "cart", "image": "cart:1.4.0"}]})
         serving = cart.pods
-        for seconds_ago in range(240, 0, -1):
+        for seconds_ago in range(_SECONDS_OF_CARTS, 0, -1):
             self._seconds_ago = seconds_ago
             if seconds_ago == _SECONDS_OF_THE_WORSE_CART:
                 self._ship(cart, {"image": WORSE_CART})
                 serving = cart.reconcile()
                 self._programs.start(serving[0])
                 cart.report()
-            self._programs.fill_a_cart(serving, seconds_ago)
+            self._programs.fill_a_cart(serving, _SECONDS_OF_CARTS - seconds_ago)
         self._seconds_ago = 0
 
     async def play(self) -> None:
@@ -147,7 +148,7 @@ class Demo:
             await asyncio.sleep(0.6)
             self._programs.request(self._web.pods, failing=tick % 17 == 0)
             if self._cart and tick % 2 == 0:
-                self._programs.fill_a_cart(self._cart.pods[-1:], tick // 2)
+                self._programs.fill_a_cart(self._cart.pods[-1:], _SECONDS_OF_CARTS + tick // 2)
             self._operate_database()
             if tick % 9 == 0:
                 self.simulator.log(self._db, f'level=info msg="checkpoint complete" buffers={tick % 97}')

@@ -5,6 +5,7 @@ sampled, at a fixed cost.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,8 +22,6 @@ from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.logs.grouping import parts_of
 from kdtui.model.logs.lines import STAMP, stamp_of, time_of
 from kdtui.model.logs.tally import Source, Tally
-from kdtui.model.logs.trends import START_UP
-from kdtui.model.time import NEVER
 
 _LINES_PER_READ = 2000
 _BYTES_OF_A_READ = 16 * 2**20  # At most, however long its lines are.
@@ -159,10 +158,10 @@ def _source(pod: Pod, container: str) -> Source:
     started = status.runs[-1].started_at if status.runs else None
     started = started or pod.metadata.created
     if pod.ready:
-        steady_from = max(started, pod.ready_since) + START_UP
+        ready = max(started, pod.ready_since).timestamp()
     else:  # One that is leaving is no longer ready, and does not say since when it was.
-        steady_from = started + START_UP if pod.deleting else NEVER
-    return Source(pod.metadata.name, container, started.timestamp(), steady_from.timestamp())
+        ready = started.timestamp() if pod.deleting else math.inf
+    return Source(pod.metadata.name, container, started.timestamp(), ready)
 
 
 def _told_to_stop(pod: Pod) -> datetime | None:

@@ -19,6 +19,7 @@ from kdtui.cluster.protocol import Query
 from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.logs.sampler import Sampler, Sampling
 from kdtui.discovery.logs.streams import LogStreams
+from kdtui.discovery.trees.evidence import learn_credentials
 from kdtui.discovery.trees.lookups import Lookups, View
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.bounds import keep_newest
@@ -31,6 +32,7 @@ from kdtui.model.kubernetes.objects import Ref, Resource
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.log_errors import Basis, Following, LogErrors
 from kdtui.model.logs.ledger import Ledger, Rollout
+from kdtui.model.masking.known import known_credentials
 from kdtui.model.rollouts.history import identity_of
 from kdtui.model.rollouts.revisions import RevisionPod, adapter_of, pods_by_revision, present_revision, progress_of
 from kdtui.model.time import LONG_AGO
@@ -230,6 +232,10 @@ class ErrorCounts:
     async def _read(self, workload: _Workload, budget: _Budget) -> None:
         async with workload.one_read_at_a_time:
             samplers = self._samplers_for(workload, budget.containers)
+            if template := workload.entry.resource.template:  # A caller's may be in no spec.
+                known_credentials.learn(template.credentials)
+            elif samplers and not samplers[0].has_read:
+                await learn_credentials(self._runtime.cluster, samplers[0].pod)
             reads = (sampler.read(budget.bytes_of_history) for sampler in samplers if not sampler.is_done)
             failures = [failure for failure in await asyncio.gather(*reads) if failure]
             present = workload.present_samplers.values()
@@ -298,7 +304,7 @@ class ErrorCounts:
         ref, now = workload.entry.ref, self._runtime.clock()
         pods = {uid: sampler.pod for (uid, _), sampler in workload.present_samplers.items()}
         report = replace(
-            workload.ledger.report(now.timestamp()),
+            workload.ledger.report(),
             pods=len(pods),
             pod=next((pod.ref(kinds.POD) for pod in pods.values() if pod.is_live), None),
             callers=tuple(caller.entry.ref for caller in workload.callers),

@@ -207,7 +207,7 @@ class Evidence:
         for _ in range(_ATTEMPTS):
             try:
                 async with self._few_at_a_time:
-                    await _learn_credentials(self._runtime.cluster, pod)
+                    await learn_credentials(self._runtime.cluster, pod)
                     lines = await _last_lines(self._runtime.cluster, pod, container, run)
                 return excerpt_of_log(lines, _LINES_KEPT)
             except (ClusterError, TimeoutError) as error:
@@ -223,7 +223,7 @@ def _recency(event: ClusterEvent) -> tuple[object, ...]:
     return event.time, len(event.metadata.name), event.metadata.name
 
 
-async def _learn_credentials(cluster: Cluster, pod: Pod) -> None:
+async def learn_credentials(cluster: Cluster, pod: Pod) -> None:
     """Its log may repeat one of its variables. Those of a workload's pods are known from the workload's template."""
     if not any(owner.is_a(*kinds.WORKLOADS) for owner in pod.metadata.owner_references):
         with suppress(ClusterError):

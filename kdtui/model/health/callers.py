@@ -12,7 +12,7 @@ from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.selector import label_selector
 from kdtui.model.log_errors import LATELY
 from kdtui.model.logs.ledger import Rollout
-from kdtui.model.logs.trends import START_UP
+from kdtui.model.logs.tally import START_UP
 from kdtui.model.rollouts.revisions import RevisionPod, latest_deploy, number_of, pods_by_revision, revision_of
 from kdtui.model.tree import Entry, TreeNode
 

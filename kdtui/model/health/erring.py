@@ -171,7 +171,7 @@ def _words_of(regressions: Sequence[LogError]) -> str:
 
 
 def _quoted(error: LogError) -> str:
-    if shares := error.shares:
+    if (shares := error.shares) and shares.now is not None:
         has_changed = shares.before is not None and error.trend in (Trend.NEW, Trend.RISEN)
         return (
             f"5xx {percent(shares.before or 0)} → {percent(shares.now)}"

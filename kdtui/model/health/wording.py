@@ -61,6 +61,13 @@ def worse_words(verdict: Verdict) -> str:
     return cause_of(Verdict(verdict.health, verdict.in_logs)) if verdict.is_worse else ""
 
 
+def worst_error_of(verdict: Verdict) -> str:
+    """For a narrow place, where the mark has said that it is worse."""
+    regressions = verdict.errors.regressions if verdict.errors else []
+    in_words = next((error for error in regressions if not error.shares), None)
+    return f"{in_words.trend}: {in_words.message}" if in_words else worse_words(verdict)
+
+
 def why_uncompared(errors: LogErrors) -> str:
     """Empty if it is compared with a time before."""
     if errors.basis is Basis.UNREAD:
@@ -92,6 +99,8 @@ def error_words(error: LogError) -> str:
     shares = error.shares
     if not shares:
         return error.message
+    if shares.now is None:
+        return "5xx answers"
     before = "" if shares.before is None else f", and {percent(shares.before)} before"
     return f"5xx answers to {percent(shares.now)} of requests{before}"
 

@@ -13,11 +13,12 @@ from kdtui.model.logs.headlines import (
     first_worded,
     headline_of_fields,
     trace_headline,
+    trace_in_fields,
     with_what_it_announces,
 )
 from kdtui.model.logs.levels import is_trace, is_uncaught, written_level
 from kdtui.model.logs.lines import message_of, stamp_of, time_of
-from kdtui.model.logs.reader import PREFIX, is_logged, last_written, opener_of, records_of, strays_in, visible
+from kdtui.model.logs.reader import LEFT_OUT, PREFIX, is_logged, last_written, opener_of, records_of, strays_in, visible
 from kdtui.model.logs.record import Level, parse_record, shortened_json, without_colours
 from kdtui.model.masking.text import masked_lines
 
@@ -29,7 +30,7 @@ _RECORDS_ABOVE_USAGE = 2  # The program's name and version may stand between a c
 _POSTGRES_PANIC = "PANIC:  "  # It ends the server, where FATAL may end only one client's session.
 _LONGEST_CASCADE = 20  # Records.
 _LINES_OF_A_RECORD = 30
-_LINE_LENGTH_OF_A_RECORD = 500
+_LINE_LENGTH_OF_A_TRACE = 400
 _LONGEST_REASON = 150
 FIRST_READ = 20  # Lines.
 LINE_LENGTH = 2000
@@ -37,7 +38,6 @@ _LONG_READ = 5000
 _BYTES_OF_A_LONG_READ = 2 * 2**20
 _HEADLINE_LINE_LENGTH = 2**16  # JSON that is cut cannot be read, and a trace inside it makes it long.
 _LONGEST_SHUTDOWN = timedelta(minutes=2)
-_GAP = "    [lines left out]"  # Indented, so that it does not end the trace that it stands in.
 
 
 class _Failure(Struct, frozen=True):
@@ -279,7 +279,7 @@ def _with_gaps_noted(messages: Sequence[str], indexes: list[int], headline: int)
     for index, following in zip(indexes, [*indexes[1:], len(messages)], strict=True):
         yield messages[index] if index == headline else messages[index][:LINE_LENGTH]
         if following > index + 1:
-            yield _GAP
+            yield LEFT_OUT
 
 
 def _messages(lines: Sequence[bytes]) -> list[str]:
@@ -296,9 +296,10 @@ def readable(line: bytes) -> str:
 
 
 def excerpt_of_record(messages: Sequence[str]) -> tuple[str, ...]:
-    """A long one keeps both ends, since its runtime names the error at one of them."""
+    """A trace inside JSON gets its lines back. A long one keeps both ends, since it names its error at one of them."""
+    if record := parse_record(messages[0]):
+        messages = [*messages, *trace_in_fields(record)]
     if len(messages) > _LINES_OF_A_RECORD:
-        messages = [*messages[: _LINES_OF_A_RECORD // 2], _GAP, *messages[-_LINES_OF_A_RECORD // 2 :]]
-    if len(messages) == 1:
-        return ((shortened_json(messages[0]) or messages[0])[: _LINES_OF_A_RECORD * _LINE_LENGTH_OF_A_RECORD // 2],)
-    return tuple(message[:_LINE_LENGTH_OF_A_RECORD] for message in messages)
+        messages = [*messages[: _LINES_OF_A_RECORD // 2], LEFT_OUT, *messages[-_LINES_OF_A_RECORD // 2 :]]
+    length = _LINE_LENGTH_OF_A_TRACE if len(messages) > 1 else LINE_LENGTH
+    return tuple(message[:length] for message in messages)

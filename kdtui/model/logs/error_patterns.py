@@ -33,6 +33,27 @@ _VALUES = lazy_pattern(
 )
 _WORD = lazy_pattern(r"[^\W\d]\w*+(?:[.-][^\W\d]\w*+)*+")
 
+_OF_EVERY_REQUEST = frozenset(
+    [
+        "get",
+        "head",
+        "post",
+        "put",
+        "patch",
+        "delete",
+        "options",
+        "http",
+        "request",
+        "response",
+        "completed",
+        "finished",
+        "served",
+        "responded",
+        "status",
+        "in",
+    ]
+)
+
 _PYTHON_FRAME = lazy_pattern(r'[ |]*+File "([^"]*+)", line \d++, in (\S++)')
 _OTHER_FRAME = lazy_pattern(
     r"\s++at (?:async |new )?([^(]++)"  # The JVM, .NET and Node.
@@ -53,6 +74,10 @@ _PACKAGE = lazy_pattern(r".*/|^.*\.(?=[^.]++\.[^.]++$)")
 class Pattern(Struct, frozen=True, gc=False, cache_hash=True):
     words: tuple[str, ...]  # Of its headline, with each value left out.
     frames: tuple[str, ...] = ()  # The application's own functions, innermost first.
+
+    @property
+    def says_more_than_a_request(self) -> bool:
+        return bool(self.frames) or len({word.lower() for word in self.words} - _OF_EVERY_REQUEST) > 1
 
     @property
     def is_of_answers(self) -> bool:

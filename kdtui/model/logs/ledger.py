@@ -58,41 +58,41 @@ class Ledger:
         self._numbers[revision] = number
         return self._tallies.get(revision) or self._tallies.setdefault(revision, Tally())
 
-    def report(self, now: float) -> LogErrors:
+    def report(self) -> LogErrors:
         """Errors that began with a callee's rollout are not its own revision's, so that comparison goes first."""
         tally = self._tallies.get(self.revision) or Tally()
         tally.rest()
         rollouts = _joined(self.callees.values())
         together = [each for each in rollouts if each.began < tally.began + _SECONDS_TOGETHER]
         later = rollouts[len(together) :]
-        own = self._beside_the_revision_before(tally, together, later[0].began if later else math.inf, now)
-        around = list(self._around(rollouts, tally, now))[::-1]
+        own = self._beside_the_revision_before(tally, together, later[0].began if later else math.inf)
+        around = list(self._around(rollouts, tally))[::-1]
         comparable = (each for each in (own, *around) if each.basis in _COMPARABLE)
         return next((each for each in (*around, own) if each.regressions), None) or next(comparable, own)
 
-    def _beside_the_revision_before(self, tally: Tally, together: list[Rollout], end: float, now: float) -> LogErrors:
+    def _beside_the_revision_before(self, tally: Tally, together: list[Rollout], end: float) -> LogErrors:
         after = tally.steady.between(max((each.settled for each in together), default=0), end)
         revision = self._earlier_revision()
         if revision is None:
-            return self._compared(tally, after, None, Basis.NO_BASELINE, now)
+            return self._compared(tally, after, None, Basis.NO_BASELINE)
         earlier = self._tallies[revision]
-        report = self._compared(tally, after, Baseline(earlier.starting + earlier.steady, earlier), Basis.REVISION, now)
+        report = self._compared(tally, after, Baseline(earlier.starting + earlier.steady, earlier), Basis.REVISION)
         callees = tuple(ref for rollout in together for ref in rollout.workloads)
         return replace(report, since=self._numbers[revision], callees=callees)
 
-    def _around(self, rollouts: list[Rollout], tally: Tally, now: float) -> Iterator[LogErrors]:
+    def _around(self, rollouts: list[Rollout], tally: Tally) -> Iterator[LogErrors]:
         kept, self._before_rollouts = self._before_rollouts, {}
         for rollout, following in pairwise([*rollouts, Rollout((), math.inf)]):
             before = kept.get(rollout.began) or tally.steady.between(0, rollout.began)
             if before.spans:
                 self._before_rollouts[rollout.began] = before
             after = tally.steady.between(rollout.settled, following.began)
-            report = self._compared(tally, after, Baseline(before, tally), Basis.CALLEES, now)
+            report = self._compared(tally, after, Baseline(before, tally), Basis.CALLEES)
             yield replace(report, callees=rollout.workloads)
 
-    def _compared(self, tally: Tally, after: Series, baseline: Baseline | None, basis: Basis, now: float) -> LogErrors:
+    def _compared(self, tally: Tally, after: Series, baseline: Baseline | None, basis: Basis) -> LogErrors:
         basis = basis_of(baseline.series, after, basis) if baseline else Basis.NO_BASELINE
-        errors = errors_of(tally, after, baseline if basis in _COMPARABLE else None, now)
+        errors = errors_of(tally, after, baseline if basis in _COMPARABLE else None)
         lines_before = baseline.series.lines.total() if baseline else 0
         return LogErrors(self.revision, basis, errors, lines=tally.lines, lines_before=lines_before)
 

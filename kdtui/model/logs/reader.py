@@ -1,6 +1,7 @@
 """Decides for one line after another whether it goes on with the record before it. It never sees ahead."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -27,6 +28,7 @@ POSTGRES_DETAIL = rf"{_POSTGRES_PREFIX}(?:{'|'.join(f'(?<={part})' for part in _
 _POSTGRES_DETAIL = lazy_pattern(POSTGRES_DETAIL)
 _POSTGRES_LINE = lazy_pattern(rf"{_POSTGRES_PREFIX}:  ")
 PREFIX = 400  # No rule sees more of a line.
+LEFT_OUT = "    [lines left out]"  # Indented, so that it does not end the trace that it stands in.
 
 # The end of a pretty-printed value, and the frame of Spring Boot's report.
 _TRAILER = r"[}\])]++[,;]?$|\*{27}$"
@@ -210,7 +212,7 @@ class Reader:
         if not self._shape:
             return 0
         awaits_exception = self._shape is shapes.PYTHON and self._message_room == 1
-        for count, line in enumerate(lines):
+        for count, line in enumerate(takewhile(LEFT_OUT.__ne__, lines)):
             if self._surely_goes_on(line, awaits_exception=awaits_exception):
                 # Other text may have indented or blank lines too, and its first line may be a failure of its own.
                 is_doubtful = not _MID_TRACE.match(line) and any(map(_may_begin_a_failure, lines[:count]))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Self
 
@@ -16,7 +16,9 @@ from kdtui.model.logs.grouping import whole_records
 from kdtui.model.logs.lines import MESSAGE, SECONDS_END, time_of
 from kdtui.model.logs.record import Level, level_of
 from kdtui.model.masking.text import masked_lines
+from kdtui.model.patterns import lazy_pattern
 
+START_UP = timedelta(seconds=10)  # For so long after a pod is ready, its errors say nothing of its revision.
 MOST_PATTERNS = 200
 MOST_COUNTS = 10_000  # Each is of one second, and of the lines, the requests or one pattern.
 _LEFT_BY_TRIMMING = 0.75
@@ -24,6 +26,7 @@ _MOST_REMEMBERED = 2000  # Shapes of lines whose pattern is known.
 _LONGEST_SHAPE = 2000
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _MOST_ROUTES = 20
+_ERROR_FIELD = lazy_pattern(r'"(?:err|error|exception|stack)"| err(?:or)?=')
 
 BySecond = Counter[int]
 """Counts, by the second since 1970."""
@@ -41,6 +44,10 @@ class Series(Struct):
     def seconds(self) -> float:
         """Those of several containers add up."""
         return sum(end - start for start, end in self.spans)
+
+    @property
+    def start(self) -> float:
+        return min((start for start, _ in self.spans), default=0)
 
     @property
     def end(self) -> float:
@@ -88,7 +95,11 @@ class Source(Struct, frozen=True):
     pod: str
     container: str
     started: float
-    steady_from: float  # When its start-up is over.
+    ready: float  # Infinite until it is.
+
+    @property
+    def steady_from(self) -> float:
+        return self.ready + START_UP.total_seconds()
 
 
 class Seen(Struct):
@@ -102,7 +113,7 @@ class Seen(Struct):
     last: datetime
     count: int = 0
     is_in_start_up: bool = False  # Some were.
-    latest_age: float = 0  # The longest that a container had run when it logged one.
+    latest_age: float = 0  # The longest that a container had been ready when it logged one.
 
 
 class Tally:
@@ -113,8 +124,9 @@ class Tally:
         self.lines = 0
         self.requests = 0
         self.began = float("inf")  # When the first of its containers did.
-        self.oldest_age = 0.0  # The longest that a container had run when it was read.
+        self.oldest_age = 0.0  # The longest that a container had been ready when it was read.
         self.forgotten = 0  # No pattern that was dropped for room has come more often than this.
+        self._busy_ages: set[int] = set()  # The seconds of their start-up in which containers logged.
         self._routes: set[str] = set()
         self._complaints: dict[bytes, Complaint | None] = {}  # By the shape of a line.
 
@@ -122,10 +134,15 @@ class Tally:
     def end(self) -> float:
         return max(self.starting.end, self.steady.end)
 
+    @property
+    def shows_a_start(self) -> bool:
+        """It has a pod's first seconds, and those had traffic. For a pod that has run long, they are rotated away."""
+        return len(self._busy_ages) > START_UP.total_seconds() / 2
+
     def cover(self, source: Source, start: float, end: float) -> None:
         """All that the container logged in that time is counted, even if that was nothing."""
         self.began = min(self.began, source.started)
-        self.oldest_age = max(self.oldest_age, end - source.started)
+        self.oldest_age = max(self.oldest_age, end - source.ready)
         self.starting.cover(start, min(end, source.steady_from))
         self.steady.cover(max(start, source.steady_from), end)
         self._trim()
@@ -133,25 +150,37 @@ class Tally:
     def add(self, source: Source, lines: Sequence[bytes]) -> None:
         """The stamped lines are consecutive, and end with a whole record."""
         self.lines += len(lines)
+        steady_from = source.steady_from
         for record in whole_records(lines):
             second = _second_of(record[0][:SECONDS_END])
-            series = self.steady if second >= source.steady_from else self.starting
+            series = self.steady if second >= steady_from else self.starting
             first = readable(record[0])
             status = status_in(first)
-            is_a_probe = status is not None and is_of_a_probe(first)
-            if not is_a_probe:
-                series.lines[second] += 1
-            if status and not is_a_probe:
-                series.requests[second] += 1
-                self.requests += 1
-                if status >= 500:
-                    self._count(self._answer(status, first), record[:1], source, series)
-            # A trace on stderr may follow any line of stdout. An answer's own line is no second error.
-            own = record[1:] if status and len(record) > 1 and level_of(first) < Level.WARN else record
-            is_only_an_answer = status is not None and own is record and not _says_more(first)
-            if not is_only_an_answer and (complaint := self._complaint_in(own)):
-                self._count(complaint, own, source, series)
+            if status and len(record) == 1 and is_of_a_probe(first):
+                continue
+            series.lines[second] += 1
+            if source.ready <= second < steady_from:
+                self._busy_ages.add(int(second - source.ready))
+            if status:
+                self._add_an_answer(status, first, record, source, series)
+            elif complaint := self._complaint_in(record):
+                self._count(complaint, record, source, series)
         self._trim()
+
+    def _add_an_answer(self, status: int, line: str, record: Sequence[bytes], source: Source, series: Series) -> None:
+        """Its line may also tell an error in words. A trace on stderr may follow any line of stdout."""
+        may_tell_more = level_of(line) >= Level.WARN or _ERROR_FIELD.search(line) is not None
+        told = record if may_tell_more else record[1:]
+        complaint = self._complaint_in(told) if told else None
+        if complaint and may_tell_more and not complaint.pattern.says_more_than_a_request:
+            complaint = None
+        if complaint:
+            self._count(complaint, told, source, series)
+        if status >= 500:
+            self._count(self._answer(status, line), record[:1], source, series)
+        if status >= 500 or not (complaint and may_tell_more):  # Else the status may be that of a call which it made.
+            series.requests[_second_of(record[0][:SECONDS_END])] += 1
+            self.requests += 1
 
     def _answer(self, status: int, line: str) -> Complaint:
         route = route_in(line)
@@ -186,7 +215,7 @@ class Tally:
         seen.first = min(seen.first, time)
         seen.last = max(seen.last, time)
         seen.is_in_start_up |= series is self.starting
-        seen.latest_age = max(seen.latest_age, time.timestamp() - source.started)
+        seen.latest_age = max(seen.latest_age, time.timestamp() - source.ready)
         series.errors.setdefault(pattern, Counter())[int(time.timestamp())] += 1
 
     def _trim(self) -> None:
@@ -201,11 +230,6 @@ class Tally:
                 self.steady.errors.pop(pattern, None)
         self.starting = self.starting.trimmed()
         self.steady = self.steady.trimmed()
-
-
-def _says_more(answer: str) -> bool:
-    """A line of JSON or logfmt may have the error beside the status."""
-    return any(key in answer for key in ('"err', '"exception"', '"stack', " err=", " error="))
 
 
 @lru_cache(maxsize=256)

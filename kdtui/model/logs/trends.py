@@ -7,7 +7,6 @@ The evidence against that is a likelihood ratio, which, unlike a p-value, may be
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from itertools import groupby
 
 from msgspec import Struct
@@ -16,13 +15,13 @@ from kdtui.model.log_errors import Basis, LogError, Shares, Trend
 from kdtui.model.logs.error_patterns import Pattern, pattern_of_an_answer
 from kdtui.model.logs.tally import BySecond, Seen, Series, Tally
 
-START_UP = timedelta(seconds=10)  # For so long after a pod is ready, its errors say nothing of its revision.
 _MOST_ERRORS = 30
 
 _EVIDENCE = 100  # For each pattern that could have passed by chance.
 _FEWEST_SPELLS = 5
-_SHORTEST_SPAN = 10  # Seconds, like the next three.
-_SECONDS_PER_SPELL = 2  # In a run of errors that lasts for the shortest span or longer.
+_SHORTEST_SPAN = 10  # Seconds, like the next four.
+_LONGEST_BURST = 20
+_SECONDS_PER_SPELL = 2  # In a run of errors that is longer than a burst.
 _SHORTEST_SILENCE = 60
 _LONGEST_SILENCE = 600
 _ERRORS_PER_SECOND_OF_A_BURST = 1.5
@@ -35,7 +34,8 @@ _LEAST_TRAFFIC = 10  # Lines or requests.
 _LINES_PER_REQUEST = 20  # With more, the requests are not the workload's main work.
 _ENDS_OF_A_BASELINE = (3, 10, 30, 120)  # Seconds.
 _FEWEST_AT_AN_END = 3
-_LONGEST_START_UP = 180  # Seconds.
+_UNKNOWN_WARM_UP = 30  # Seconds, like the next.
+_LONGEST_WARM_UP = 180
 
 _FEWEST_VARIANTS = 3
 _FEWEST_FIXED_WORDS = 3
@@ -65,7 +65,7 @@ def basis_of(before: Series, after: Series, basis: Basis) -> Basis:
     """`basis`, unless one side has too little to go by. Errors alone are enough in a log that has nothing else."""
     if before.seconds < _SHORTEST_SPAN and before.lines.total() < _LEAST_TRAFFIC:
         return Basis.NO_BASELINE
-    if after.end - min((start for start, _ in after.spans), default=after.end) < _SHORTEST_SPAN:
+    if after.end - after.start < _SHORTEST_SPAN:
         return Basis.TOO_EARLY
     if after.lines.total() < _LEAST_TRAFFIC and not after.errors:
         return Basis.NO_TRAFFIC
@@ -75,7 +75,7 @@ def basis_of(before: Series, after: Series, basis: Basis) -> Basis:
     return Basis.NO_TRAFFIC_BEFORE if had_none or has_first_requests else basis
 
 
-def errors_of(tally: Tally, after: Series, baseline: Baseline | None, now: float) -> tuple[LogError, ...]:
+def errors_of(tally: Tally, after: Series, baseline: Baseline | None) -> tuple[LogError, ...]:
     """`after` is the part of the tally that is held against the baseline."""
     before = baseline.series if baseline else Series()
     families = _with_rewordings(_families(tally, before, after), before, after)
@@ -94,7 +94,7 @@ def errors_of(tally: Tally, after: Series, baseline: Baseline | None, now: float
             if _trend(each, _seen(each, tally), baseline, after, rare) is Trend.NEW:
                 trend, telling = Trend.RISEN, _seen(each, tally)
         example = max(telling, key=lambda each: each.count)
-        errors.append(_error(family, example, trend, tally, baseline, after, now))
+        errors.append(_error(family, example, trend, tally, baseline, after))
     errors.sort(key=lambda error: (not error.is_a_regression, not error.is_harmful, -error.count, error.first_seen))
     return tuple(errors[:_MOST_ERRORS])
 
@@ -104,7 +104,7 @@ def _seen(family: _Family, tally: Tally) -> list[Seen]:
 
 
 def _error(
-    family: _Family, example: Seen, trend: Trend, tally: Tally, baseline: Baseline | None, after: Series, now: float
+    family: _Family, example: Seen, trend: Trend, tally: Tally, baseline: Baseline | None, after: Series
 ) -> LogError:
     seen = _seen(family, tally)
     first, last = min(each.first for each in seen), max(each.last for each in seen)
@@ -114,7 +114,11 @@ def _error(
     shares = None
     if family.is_of_answers:
         requests_before = baseline.series.requests.total() if baseline else 0
-        shares = Shares(count / max(1, requests), family.before.total() / requests_before if requests_before else None)
+        logs_other_answers = requests > count or requests_before > family.before.total()
+        shares = Shares(
+            now=count / requests if requests and logs_other_answers else None,
+            before=family.before.total() / requests_before if requests_before and logs_other_answers else None,
+        )
     # The longer that it went on, the longer a silence it takes to show that it has stopped.
     silence = min(max(_SHORTEST_SILENCE, (last - first).total_seconds()), _LONGEST_SILENCE)
     return LogError(
@@ -125,7 +129,7 @@ def _error(
         last_seen=last,
         trend=trend,
         is_harmful=example.is_harmful,
-        is_over=now - last.timestamp() > silence,
+        is_over=tally.end - last.timestamp() > silence,
         pod=example.source.pod,
         container=example.source.container,
         example=example.example,
@@ -199,7 +203,7 @@ def _with_rewordings(families: list[_Family], before: Series, after: Series) -> 
         # A few stray lines can be of a trace that another thread has torn apart.
         whole = (each for each in texts if each.before and _is_a_shred_of(family.patterns[0], each.patterns[0]))
         counts += sum((each.before for each in whole if each not in alike), Counter[int]())
-        if family.after.total() <= _MOST_THAT_A_REWORDING_ADDS * odds * counts.total():
+        if _spells(family.after) <= _MOST_THAT_A_REWORDING_ADDS * odds * _spells(counts):
             family.before = counts
     return families
 
@@ -220,7 +224,7 @@ def _is_a_shred_of(one: Pattern, whole: Pattern) -> bool:
 
 def _trend(family: _Family, seen: Sequence[Seen], baseline: Baseline, after: Series, rivals: int) -> Trend:
     seconds = family.after.keys()
-    if _spells(family.after) < _FEWEST_SPELLS or max(seconds) - min(seconds) < _SHORTEST_SPAN:
+    if _spells(family.after, after.start) < _FEWEST_SPELLS or max(seconds) - min(seconds) < _SHORTEST_SPAN:
         return Trend.USUAL
     if _may_be_of_the_start(family, seen, baseline.tally) or _had_begun(family, baseline.series, after):
         return Trend.USUAL
@@ -229,26 +233,33 @@ def _trend(family: _Family, seen: Sequence[Seen], baseline: Baseline, after: Ser
     return Trend.RISEN if family.before else Trend.NEW
 
 
-def _spells(counts: BySecond) -> float:
-    """How many separate pieces of evidence they are. Errors come in bursts, so those of consecutive seconds are few."""
-    runs = groupby(enumerate(sorted(counts)), key=lambda pair: pair[1] - pair[0])
-    return sum(_spells_in([counts[second] for _, second in run]) for _, run in runs)
+def _spells(counts: BySecond, start: float = 0) -> float:
+    """How many separate pieces of evidence they are. Errors come in bursts, so those of consecutive seconds are few.
 
-
-def _spells_in(run: Sequence[int]) -> float:
-    if len(run) >= _SHORTEST_SPAN:
-        return len(run) / _SECONDS_PER_SPELL
-    is_a_burst = sum(run) > _ERRORS_PER_SECOND_OF_A_BURST * len(run)
-    return 1 if is_a_burst else min(len(run), _MOST_SPELLS_BY_CHANCE)
+    A run that is there from the `start` of a stretch is less likely to be a passing outage than one that comes later.
+    """
+    spells = 0.0
+    for _, pairs in groupby(enumerate(sorted(counts)), key=lambda pair: pair[1] - pair[0]):
+        run = [second for _, second in pairs]
+        if len(run) >= (_SHORTEST_SPAN if run[0] - start < _SECONDS_PER_SPELL else _LONGEST_BURST):
+            spells += len(run) / _SECONDS_PER_SPELL
+        elif sum(counts[second] for second in run) > _ERRORS_PER_SECOND_OF_A_BURST * len(run):
+            spells += 1
+        else:
+            spells += min(len(run), _MOST_SPELLS_BY_CHANCE)
+    return spells
 
 
 def _may_be_of_the_start(family: _Family, seen: Sequence[Seen], earlier: Tally) -> bool:
-    """The earlier pods logged it only while they were young, and the present ones are not yet twice as old."""
-    before = _seen(family, earlier)
-    if not any(each.is_in_start_up for each in before):
+    """It began as the pods warmed up, and they are still young. How long that may take, the earlier pods show."""
+    if not any(each.is_in_start_up for each in seen):
         return False
-    lasted = max(each.latest_age for each in before)
-    return lasted < min(_LONGEST_START_UP, earlier.oldest_age / 2) and max(e.latest_age for e in seen) < 2 * lasted
+    age = max(each.latest_age for each in seen)
+    before = _seen(family, earlier)
+    lasted = max((each.latest_age for each in before), default=0)
+    if sum(each.count for each in before) >= _FEWEST_SPELLS and lasted < min(_LONGEST_WARM_UP, earlier.oldest_age / 2):
+        return age < 2 * lasted
+    return not earlier.shows_a_start and age < _UNKNOWN_WARM_UP
 
 
 def _had_begun(family: _Family, before: Series, after: Series) -> bool:
@@ -267,7 +278,7 @@ def _log_evidence(family: _Family, baseline: Baseline, after: Series) -> float:
     before = baseline.series
     by_traffic = _traffic_odds(family, before, after)
     by_time = _time_odds(before, after)
-    spells = _spells(family.after)
+    spells = _spells(family.after, after.start)
     # A pattern that the baseline seems to lack may have been dropped there for room.
     spells_before = _spells(family.before) or baseline.tally.forgotten
     if not spells_before:
@@ -283,7 +294,9 @@ def _log_evidence(family: _Family, baseline: Baseline, after: Series) -> float:
 
 
 def _counts_requests(series: Series) -> bool:
-    return series.requests.total() >= max(_LEAST_TRAFFIC, series.lines.total() / _LINES_PER_REQUEST)
+    """Some programs log a request only if it fails."""
+    failed = sum(counts.total() for pattern, counts in series.errors.items() if pattern.is_of_answers)
+    return series.requests.total() - failed >= max(_LEAST_TRAFFIC, series.lines.total() / _LINES_PER_REQUEST)
 
 
 def _traffic(family: _Family, before: Series, after: Series) -> tuple[int, int]:

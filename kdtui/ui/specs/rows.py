@@ -6,7 +6,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.health.parts import broken_neighbours, failures_of, workload_parts, worse_among
-from kdtui.model.health.wording import WORSE, cause_of, restart_count, worse_words
+from kdtui.model.health.wording import WORSE, cause_of, restart_count, worst_error_of
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.tree import SpecState, SpecStatus, TreeNode
 from kdtui.model.verdict import Health
@@ -69,7 +69,7 @@ def _causes(status: SpecStatus, told_elsewhere: Container[Ref | None], *, has_pa
     own = _named_causes(roots) if has_parts else _causes_of(status.only.name if status.only else status.name, roots)
     broken = (each for each in broken_neighbours(status) if each.ref not in told_elsewhere)
     neighbours = [f"{each.ref}: {cause_of(each.verdict)}" for each in broken]
-    worse = [worse_words(node.verdict) for node in worse_among(roots)]
+    worse = [worst_error_of(node.verdict) for node in worse_among(roots)]
     return [*[*own, *neighbours, *worse][:_MOST_CAUSES], *summary]
 
 

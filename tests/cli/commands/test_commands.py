@@ -226,6 +226,7 @@ def test_config_path_and_check_and_a_saved_spec_as_a_target():
     assert demo("tree", "front").stdout.startswith("front")
     assert [spec["name"] for spec in json.loads(demo("tree", "-o", "json").stdout)["specs"]] == [
         "front",
+        "cart",
         "db",
         "report",
         "search",

@@ -139,7 +139,8 @@ def test_a_headline_comes_only_from_the_run_that_crashed():
     done = local("why", "-", stdin=stream())
     assert f"app exits 2: {PANIC}" in done.stdout
     assert "app exits 7\n" in done.stdout
-    assert "not the run that crashed" not in local("tree -o json", "-", stdin=stream()).stdout + done.stdout
+    causes = [spec["diagnosis"] for spec in specs(local("tree -o json", "-", stdin=stream())).values()]
+    assert "not the run that crashed" not in f"{causes} {done.stdout}"
 
 
 def test_what_a_dump_leaves_out_is_not_missing_and_what_it_lists_can_be():

@@ -13,6 +13,8 @@ BAD_IMAGE = "Pod/db-0: cannot pull app:1"
 
 
 async def account(world):
+    await world.engine.inspector.count_errors(world.engine.statuses(), 5)
+    await world.settle()
     return await explain(world.engine.inspector, world.engine.statuses())
 
 

@@ -17,6 +17,8 @@ async def why(world, *targets):
     world.engine.show_neighbours()
     await world.watch(spec(*targets))
     await world.engine.settled()
+    await world.engine.inspector.count_errors(world.engine.statuses(), 5)
+    await world.settle()
     explanation = await explain(world.engine.inspector, world.engine.statuses())
     return explanation.exit_code, as_text(explanation)
 

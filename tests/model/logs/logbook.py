@@ -6,7 +6,6 @@ from datetime import timedelta
 from kdtui.model.logs.ledger import Ledger
 from kdtui.model.logs.lines import stamped
 from kdtui.model.logs.tally import Source
-from kdtui.model.logs.trends import START_UP
 from tests.model.logs.samples import START
 
 ZERO = START.timestamp()
@@ -46,7 +45,7 @@ def looks(before, after, seconds_before, seconds_after, *, step=2):
     began = ZERO + seconds_before
     for second in range(0, seconds_after, step):
         _count(ledger.tally_of("new", 2), "new", began, after, second, second + step)
-        yield second + step, ledger.report(began + second + step)
+        yield second + step, ledger.report()
 
 
 def first_alarm(before, after, seconds_before=120, seconds_after=60):
@@ -61,7 +60,7 @@ def alarms(scene, seeds):
 
 
 def _count(tally, pod, began, lines, start, end):
-    source = Source(pod, "app", began, began + START_UP.total_seconds())
+    source = Source(pod, "app", began, began)
     origin = START + timedelta(seconds=began - ZERO)
     due = sorted((pair for pair in lines if start <= pair[0] < end), key=lambda pair: pair[0])
     tally.add(source, [stamped(origin + timedelta(seconds=second), line) for second, line in due])

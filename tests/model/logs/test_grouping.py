@@ -33,6 +33,10 @@ def test_a_trace_is_one_record(name, ending):
         pytest.param([*SPRING, INFO], [0, len(SPRING)], id="Spring Boot's report"),
         pytest.param(["{", '  "a": [', "    1", "  ]", "}", "{", "}"], [0, 5], id="pretty-printed"),
         pytest.param([INFO, "  detail", "", "next"], [0, 3], id="indented"),
+        pytest.param(
+            ["ERROR bad SQL:", "SELEKT 1", "FROM t", *TRACES["jvm-logback"][1:], "next"], [0, 13], id="announced"
+        ),
+        pytest.param([f"{INFO}:", "SELEKT 1"], [0, 1], id="only an error or a warning announces"),
         pytest.param([INFO, "config.yaml", "example.com"], [0, 1, 2], id="names that look like Go's functions"),
         pytest.param([INFO, *TRACES["go-nil"]], [0, 1], id="a panic is no part of the line above"),
         pytest.param([INFO, "Error: unknown flag"], [0, 1], id="nor is a bare error"),

@@ -262,3 +262,71 @@ def test_the_reason_outranks_what_is_said_around_it(before, reason, after):
 )
 def test_a_headline_goes_on_past_a_colon_or_a_banner(messages, expected):
     assert as_read(messages) == expected
+
+
+def from_stamped(messages):
+    return crash_words(excerpt_of_log(stamp_all(messages), 20))
+
+
+@pytest.mark.parametrize("stray", [INFO, "cache warmed with 40 entries"])
+@pytest.mark.parametrize(
+    "name", ["python-chain", "python-group", "jvm-caused", "node-cause", "go-panic", "dotnet-inner", "ruby-cause"]
+)
+def test_a_stray_line_anywhere_in_a_trace_leaves_its_headline(name, stray):
+    trace = TRACES[name]
+    found = {from_stamped([*trace[:place], stray, *trace[place:]]) for place in range(1, len(trace))}
+    assert found == {HEADLINES[name]}
+
+
+BAR = "".join(f"\rDownloading: {step}%" for step in range(9999))
+CASCADE = [
+    "2026-01-02T10:00:00Z 0 [ERROR] InnoDB: Unable to create temporary file; errno: 13",
+    "2026-01-02T10:00:00Z 0 [ERROR] InnoDB: Plugin initialization aborted with error Generic error",
+    "2026-01-02T10:00:00Z 0 [ERROR] Plugin 'InnoDB' registration as a STORAGE ENGINE failed.",
+    "2026-01-02T10:00:00Z 0 [ERROR] Aborting",
+]
+ELIXIR = [
+    "ERROR! Config provider Config.Reader failed with:",
+    "** (RuntimeError) environment variable SECRET_KEY_BASE is missing.",
+    "You can make one with: mix phx.gen.secret",
+    "",
+    "    (stdlib 3.17) erl_eval.erl:683: :erl_eval.do_apply/6",
+    "init terminating in do_boot ({,[{erl_eval,do_apply,6,[{_},{_}]}]})",
+    "",
+    "Crash dump is being written to: erl_crash.dump...done",
+]
+
+
+def fatal(**fields):
+    return json.dumps({**fields, "level": "fatal", "msg": "cannot load", "error": "disk full"})
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        pytest.param([f"{BAR}\rERROR: no space left"], "ERROR: no space left", id="after a progress bar"),
+        pytest.param([f"{BAR}\r\x1b[KERROR: no space\r   \r"], "ERROR: no space", id="between two that are erased"),
+        pytest.param(["ERROR bad header a\rb"], "ERROR bad header a", id="a return that a message quotes"),
+        pytest.param([fatal(body="x" * 3_000_000), INFO], "cannot load: disk full", id="a long text in JSON"),
+        pytest.param([fatal(rows=list(range(200_000)))], "cannot load: disk full", id="a long list in JSON"),
+        pytest.param([INFO, "Error loading config:", "no key DB"], "Error loading config: no key DB", id="next line"),
+        pytest.param(
+            [INFO, "ERROR Failed to start:", "port is taken"], "ERROR Failed to start: port is taken", id="logged"
+        ),
+        pytest.param(['{"level":"error","msg":"no start:\\nport taken"}'], "no start: port taken", id="inside JSON"),
+        pytest.param(
+            [ERROR, "ERROR shutting down: key expired"], "ERROR shutting down: key expired", id="a farewell's"
+        ),
+        pytest.param([ERROR, "ERROR failed to close pool: refused"], ERROR, id="but not that of the shutdown"),
+        pytest.param(CASCADE, CASCADE[0], id="a cascade"),
+        pytest.param([CASCADE[0], INFO, CASCADE[2]], CASCADE[2], id="no cascade, with work between"),
+        pytest.param([CASCADE[0], "FATAL the licence is void"], "FATAL the licence is void", id="nor an unrelated end"),
+        pytest.param(ELIXIR, ELIXIR[1], id="Elixir"),
+    ],
+)
+def test_the_reason_is_found_wherever_it_stands(messages, expected):
+    assert from_stamped(messages) == expected
+
+
+def test_a_line_that_is_too_long_keeps_its_last_reason():
+    assert from_stamped([f"fatal: {'calling a step: ' * 60}permission denied"]).endswith("…: permission denied")

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import string
 import tracemalloc
@@ -16,6 +15,7 @@ from kdtui.model.logs.tally import MOST_COUNTS, MOST_PATTERNS, Source, Tally
 from tests.model.logs.logbook import ZERO, alarms, failing, first_alarm, looks, served, traffic
 from tests.model.logs.samples import START, stamp_all
 
+NEZHA = Path(__file__).parents[4] / "shared/data/nezha-pairs.json.gz"
 SEEDS = range(6)
 HUNG_UP = "ERROR client hung up"
 COUPON = "ERROR the order has no coupon field"
@@ -79,6 +79,11 @@ NO_WORSE = {
     "long start-up noise that the old pod had too": both(
         EVERYDAY, extra=(every(0.2, 0, 35, "ERROR the cache is cold"), every(0.2, 0, 50, "ERROR the cache is cold"))
     ),
+    "start-up noise, where the old pod's start had no traffic": lambda chance: (
+        [(second + 20, line) for second, line in traffic(chance, 100, EVERYDAY)],
+        [*traffic(chance, 60, EVERYDAY), *every(0.2, 0, 28, "ERROR the cache is cold")],
+    ),
+    "an outage of a quarter of a minute": both(EVERYDAY, extra=((), every(0.1, 30, 45, "ERROR no queue"))),
     "an outage that began before the rollout": both(
         EVERYDAY, extra=(every(0.2, 116, 120, "ERROR no queue"), every(0.2, 0, 60, "ERROR no queue"))
     ),
@@ -120,6 +125,14 @@ WORSE = {
     ),
     "every request fails": (both(served, lambda chance: served(chance, 500)), "new", "5xx"),
 }
+
+
+@pytest.mark.parametrize(("status", "messages"), [(503, ["5xx", "payments said no"]), (403, ["payments said no"])])
+def test_an_error_that_quotes_a_status_is_caught_in_a_log_that_has_no_requests(status, messages):
+    error = f'{{"level":"error","msg":"payments said no","status":{status}}}'
+    before = every(0.1, 0, 120, "INFO served")
+    _, errors = first_alarm(before, [*before, *every(0.5, 0, 60, error)])
+    assert sorted(error.message for error in errors) == messages
 
 
 @pytest.mark.parametrize("scene", NO_WORSE.values(), ids=NO_WORSE)
@@ -196,14 +209,14 @@ def test_a_pattern_that_the_baseline_dropped_for_room_is_not_new():
     assert first_alarm(before, [*traffic(chance, 60), *every(8, 10, 60, COUPON)]) is None
 
 
-@pytest.mark.skipif("KDTUI_NEZHA" not in os.environ, reason="KDTUI_NEZHA names Nezha's pairs of logs")
+@pytest.mark.skipif(not NEZHA.exists(), reason=f"Nezha's logs are kept outside the repository, at {NEZHA}.")
 def test_faults_in_a_real_application_read_worse_and_its_controls_do_not():
     def lines(part):
         first = min(second for second, _ in part)
         return [(second - first, line) for second, text in part for line in text.splitlines()]
 
     worse = {True: 0, False: 0}
-    for pair in json.loads(gzip.decompress(Path(os.environ["KDTUI_NEZHA"]).read_bytes()))["pairs"]:
+    for pair in json.loads(gzip.decompress(NEZHA.read_bytes()))["pairs"]:
         before = lines(pair["before"])
         after = [(second, line) for second, text in pair["after"] for line in text.splitlines()]
         worse[pair["faulty"]] += bool(first_alarm(before, after, max(second for second, _ in before) + 1, 182))

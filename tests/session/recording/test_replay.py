@@ -16,11 +16,14 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Acted, Crashed, Warned
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
+from kdtui.model.log_errors import Following
 from kdtui.model.logs.lines import LogOptions
 from kdtui.model.operations import steps
+from kdtui.model.time import rfc3339
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
 from tests.support.seeds import SEEDS
+from tests.support.served import COUPON, Served, answers, silent
 from tests.support.world import Shop, a_world, spec, virtual_clock
 
 pytestmark = pytest.mark.looptime
@@ -224,3 +227,31 @@ async def test_a_pattern_is_recorded_as_the_pods_that_it_matched():
         async with replay(at) as session:
             listed = {status.name: [each.node.ref.name for each in status.pods] for status in session.engine.statuses()}
             assert listed == {"cart": ["cart-1-0"], "/^w.b/": [pod]}
+
+
+@pytest.mark.parametrize("begins_late", [False, True])
+async def test_a_replay_has_the_errors_and_the_worse_revision_of_each_moment(begins_late):
+    live = {}
+    async with (
+        a_world(logs=LOGS, record=None if begins_late else FILE) as world,
+        Served(world.shop).running() as served,
+    ):
+        served.create("api", silent)
+        served.create("gateway", answers(), API="http://api")
+        await world.settle(200)
+        world.session.engine.follow_errors(Following())
+        world.session.engine.show_neighbours()
+        await world.start()
+        served.ship("api", answers(COUPON))
+        served.programs["gateway:1"] = answers(status=502)
+        await world.settle(40)
+        if begins_late:
+            world.session.recorder.start(Path(FILE))
+        for _ in range(3):
+            await world.settle(7.3)
+            live[rfc3339(virtual_clock())] = shown(world.session)["specs"]
+        await world.settle(1)
+    for moment, specs in live.items():
+        assert [bool(each["worse"]) for each in specs] == [True, True]
+        async with replay(moment) as session:
+            assert shown(session)["specs"] == specs

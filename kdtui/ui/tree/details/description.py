@@ -14,7 +14,7 @@ from kdtui.model.rollouts.wording import progress_words, revision_label
 from kdtui.model.time import brief
 from kdtui.model.tree import Presence, TreeNode
 from kdtui.model.verdict import UNKNOWN
-from kdtui.ui.status_styles import glyph, health_style
+from kdtui.ui.status_styles import WORSE_STYLE, glyph, glyph_for, health_style
 from kdtui.ui.tree.details import families
 from kdtui.ui.tree.details.containers import containers
 from kdtui.ui.tree.details.subject import Subject, capped, facts, indented, muted, pairs, section, table
@@ -57,6 +57,8 @@ def headline(node: TreeNode) -> Text:
     if _is_unjudged(node):
         return name
     health = node.verdict.health
+    if node.verdict.is_worse:
+        return joined(glyph_for(node.verdict), name, plain("ready, but worse", WORSE_STYLE), gap=" ")
     return joined(glyph(health), name, plain(absence(node) or health, health_style(health)), gap=" ")
 
 
