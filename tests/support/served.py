@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from itertools import count
+from unittest.mock import patch
 
 from kdtui.cluster.memory.controller import DeploymentController
 from kdtui.model.kubernetes import kinds
@@ -30,6 +31,8 @@ class Served:
         self.shop = shop
         self.controllers = {}
         self.programs = {}  # By image. Each is given the number of a request, and gives the lines for it.
+        self.seconds_to_report = 0  # From when a new pod is ready, to when its status says so.
+        self._unreported = []
         self._serial = count(1000)
         self._task = None
 
@@ -72,11 +75,16 @@ class Served:
     def _serve(self, controller, number):
         """A pod that is retired is gone at once, and its log with it."""
         before = controller.pods
-        for pod in controller.reconcile():
-            self.shop.start(pod)
-            self.shop.log(pod, "INFO listening")
+        self._unreported += [(self.shop.clock(), pod) for pod in controller.reconcile()]
+        while self._unreported and (self.shop.clock() - self._unreported[0][0]).seconds >= self.seconds_to_report:
+            self._start(*self._unreported.pop(0))
         for pod in before:
             if pod not in controller.pods:
                 self.shop.delete(pod)
             elif "running" in pod["status"]["containerStatuses"][0]["state"]:
                 self.shop.log(pod, *self.programs[pod["spec"]["containers"][0]["image"]](number))
+
+    def _start(self, since, pod):
+        with patch.object(self.shop, "clock", lambda: since):
+            self.shop.start(pod)
+            self.shop.log(pod, "INFO listening")

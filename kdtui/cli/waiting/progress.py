@@ -28,7 +28,7 @@ class Progress:
         self._drawn: list[str] = []
         self.had_to_wait = False
         self._said: set[str] = set()
-        self._settling = bool(terms.seconds_to_settle)
+        self._settling = bool(terms.seconds_to_settle) and not terms.soak
 
     def show(self, found: dict[str, list[Finding]]) -> None:
         """Each object that is still awaited has a line, the worst first. A spec with none left has one too."""

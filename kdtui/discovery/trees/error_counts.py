@@ -192,7 +192,9 @@ class ErrorCounts:
             await self._read(workload, _Budget(_MOST_CONTAINERS, _BYTES_OF_A_BASELINE))
             if self.following.with_callers:
                 await self._read_callers(workload, _BYTES_OF_A_BASELINE)
-            reports = [self._report(each) for each in (*workload.callers, workload)]
+            reports = [self._report(caller) for caller in workload.callers]
+            # Whether a caller's errors are put down to it depends on its own latest counts.
+            reports.append(self._report(workload, at_once=any(report.regressions for report in reports)))
             age = self._runtime.clock() - workload.followed_since
             is_in_time = age < self.following.period and self._may_show_more(workload)
             if not (is_in_time or workload.rolls_again.is_set() or any(report.regressions for report in reports)):

@@ -29,12 +29,12 @@ def has_rolled_out_lately(workload: TreeNode, now: datetime) -> bool:
 
 
 def rollout_of(workload: TreeNode, known: Rollout | None, now: datetime) -> Rollout | None:
-    """`known` is how it stood at the last look. None while it has no new pod."""
+    """`known` is how it stood at the last look. None until it has had a new pod."""
     pods = pods_by_revision(workload)
     new = [each.pod for each in pods if not each.is_old]
     old = [each.pod for each in pods if each.is_old]
     if not new:
-        return known
+        return known and Rollout(known.workloads, known.began)
     first_made = min(pod.metadata.created for pod in new)
     readied = [
         pod.ready_since for pod in new if pod.ready and (old or pod.metadata.created - first_made < _ONE_ROLLOUT)
@@ -43,7 +43,9 @@ def rollout_of(workload: TreeNode, known: Rollout | None, now: datetime) -> Roll
     settled = (max(readied + leaving) + START_UP).timestamp() if readied else math.inf
     if not known:
         return Rollout((workload.ref,), first_made.timestamp(), settled)
-    return Rollout(known.workloads, known.began, settled if known.settled == math.inf else max(known.settled, settled))
+    # A busy kubelet reports readiness long after the time that it gives. Only then does the Service lead to the pod.
+    earliest = (now + START_UP).timestamp() if known.settled == math.inf else known.settled
+    return Rollout(known.workloads, known.began, max(earliest, settled))
 
 
 def services_of(workload: Entry, lookup: Lookup) -> list[Entry]:

@@ -4,6 +4,7 @@ A worse workload keeps its health. Only a soak takes it for a failure.
 """
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -27,6 +28,7 @@ from kdtui.model.verdict import Code, Diagnosis, Health, Verdict, worst
 _MOST_TOLD = 2  # In a symptom.
 _MOST_FOLLOWED = 5  # Patterns, to a root.
 _LONGEST_QUOTE = 200
+_AT_THE_SAME_TIME = timedelta(seconds=5)
 
 
 def with_its_errors(verdict: Verdict, facts: Facts) -> Verdict:
@@ -87,10 +89,9 @@ def _regressions(errors: LogErrors, lookup: Lookup) -> list[LogError]:
         return [*kept, *answers]
     if textual:
         return []
-    if of_the_network:
+    is_owed = has_a_dependency_down(_as_a_fault(answers, pod), pod)
+    if of_the_network and not is_owed:
         is_owed = is_owed_to_a_dependency(_as_a_fault(of_the_network, pod), answers[0].last_seen, pod)
-    else:
-        is_owed = has_a_dependency_down(_as_a_fault(answers, pod), pod)
     return [] if is_owed else answers
 
 
@@ -101,8 +102,8 @@ def _callee_to_blame(errors: LogErrors, own: Sequence[LogError], lookup: Lookup)
         return None
     lines = [error.message for error in own if not error.shares]
     named = [callee for callee in errors.callees if _is_named(callee, lines, lookup)]
-    count = max(error.count for error in own)
-    erring = [callee for callee in errors.callees if _has_as_many_new_errors(callee, count, lookup)]
+    commonest = max(own, key=lambda error: error.count)
+    erring = [callee for callee in errors.callees if _has_as_many_new_errors(callee, commonest, lookup)]
     if errors.basis is not Basis.CALLEES:  # Its own revision is as new, and may have the wrong address.
         return erring[0] if erring else None
     names_another_host = not named and hosts.names_a_host(list(filter(hosts.speaks_of_the_network, lines)))
@@ -125,12 +126,14 @@ def _is_named(callee: Ref, lines: Sequence[str], lookup: Lookup) -> bool:
     return entry is not None and name_one_of(lines, services_of(entry, lookup))
 
 
-def _has_as_many_new_errors(callee: Ref, count: int, lookup: Lookup) -> bool:
-    """Its own test may be a moment behind that of its caller."""
+def _has_as_many_new_errors(callee: Ref, of_the_caller: LogError, lookup: Lookup) -> bool:
+    """Its own test may be a moment behind that of its caller. Noise that stopped with its start explains nothing."""
     errors = lookup.log_errors(callee)
     if not errors or errors.basis not in (Basis.REVISION, Basis.TOO_EARLY):
         return False
-    return any(error.is_a_regression or (not error.before and 2 * error.count >= count) for error in errors.harmful)
+    ongoing = (error for error in errors.harmful if of_the_caller.last_seen - error.last_seen < _AT_THE_SAME_TIME)
+    as_many = (error for error in ongoing if not error.before and 2 * error.count >= of_the_caller.count)
+    return bool(errors.regressions) or any(as_many)
 
 
 def _erring(ref: Ref, errors: LogErrors, lookup: Lookup) -> Diagnosis | None:
@@ -159,7 +162,7 @@ def _a_pod(errors: LogErrors, lookup: Lookup) -> PodFacts | None:
 
 def _as_a_fault(found: Sequence[LogError], pod: PodFacts) -> Diagnosis:
     """So that it is followed to its root as a crash's last lines are."""
-    quoted = [line for error in found for line in (error.message, error.example[0], error.example[-1])]
+    quoted = [line for error in found for line in (error.message, *error.example[:1], *error.example[-1:])]
     return Diagnosis(Code.LOGS_ERRORS, pod.ref, found[0].message, found[0].container, evidence=tuple(quoted))
 
 

@@ -46,7 +46,7 @@ _RESTS = {
 _UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status has no sign of health"}
 _UNCOMPARED = {
     Basis.NO_BASELINE: "no log of an earlier revision could be read",
-    Basis.NO_TRAFFIC_BEFORE: "the log from before shows no traffic",
+    Basis.NO_TRAFFIC_BEFORE: "the log from before shows no traffic, or logged no requests",
     Basis.NO_TRAFFIC: "its log shows no traffic",
     Basis.TOO_EARLY: "its pods have only just started",
 }
@@ -72,6 +72,8 @@ def why_uncompared(errors: LogErrors) -> str:
     """Empty if it is compared with a time before."""
     if errors.basis is Basis.UNREAD:
         return f"its logs cannot be read, since {Obstacle.__members__.get(errors.obstacle, Obstacle.LATE)}"
+    if errors.basis is Basis.TOO_EARLY and errors.callees:
+        return f"{', '.join(map(str, errors.callees))} has only just rolled out"
     return _UNCOMPARED.get(errors.basis, "")
 
 

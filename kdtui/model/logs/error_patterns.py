@@ -21,7 +21,8 @@ _MOST_FRAMES = 3  # The innermost. Those further out change whenever a caller is
 _LOGGERS_PREFIX = lazy_pattern(
     r"(?:[IWEF]\d{4} [\d:.]++ ++\d++ \S++(?<=\])"
     r"|(?:[^A-Za-z]|\b[A-Z][a-z]{2}\b|(?<=\d)[TZ]|UTC|GMT|[AP]M|\[[^\]]{1,40}\]){0,60}?"
-    r"(?:\b(?:WARN(?:ING)?|ERROR|SEVERE|FATAL|CRITICAL|ERR|WRN|FTL)\b|\[(?i:warn|warning|error|crit|alert|emerg)\]))"
+    r"(?:\b(?:WARN(?:ING)?|ERROR|SEVERE|FATAL|CRITICAL|ERR|WRN|FTL)\b"
+    r"|\[(?i:warn|warning|error|crit|critical|alert|emerg) *+\]))"
     r"[\]:|\s-]*+(?:\d++ --- |\d++#\d++: (?:\*\d++ )?)?(?:\[[^\]]*\d\] ++)*+"
 )
 _VALUES = lazy_pattern(

@@ -92,7 +92,9 @@ class Ledger:
 
     def _compared(self, tally: Tally, after: Series, baseline: Baseline | None, basis: Basis) -> LogErrors:
         basis = basis_of(baseline.series, after, basis) if baseline else Basis.NO_BASELINE
-        errors = errors_of(tally, after, baseline if basis in _COMPARABLE else None)
+        # Until a caller's log can be compared with its own past, all of that log is listed.
+        is_usable = basis is Basis.CALLEES if baseline and baseline.tally is tally else basis in _COMPARABLE
+        errors = errors_of(tally, after, baseline if is_usable else None)
         lines_before = baseline.series.lines.total() if baseline else 0
         return LogErrors(self.revision, basis, errors, lines=tally.lines, lines_before=lines_before)
 

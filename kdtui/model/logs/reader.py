@@ -148,6 +148,8 @@ def opener_of(line: str) -> Opener | None:
 
 # Outside a trace, a line that does not match this begins a record that is no trace.
 NOTABLE = rf"\s|$|{_TRAILER}|{shapes.GO_FUNCTION}|{ANY_OPENER}"
+# tqdm does not end its line, so the next message goes on from its rate.
+_BAR_BEFORE_A_MESSAGE = lazy_pattern(r"^.{0,400}?\d%\|.{0,400}?(?:/s|s/it)(?:, [^\]]*+)?\] *+(?=\S)")
 
 
 def visible(message: str) -> str:
@@ -162,7 +164,8 @@ def last_written(message: str) -> str:
     *earlier, last = message.rstrip("\r").split("\r")
     if earlier and plain_level(earlier[0]) >= Level.WARN:
         return earlier[0]
-    return next((part for part in (last, *reversed(earlier)) if without_colours(part).strip()), last)
+    written = next((part for part in (last, *reversed(earlier)) if without_colours(part).strip()), last)
+    return _BAR_BEFORE_A_MESSAGE.sub("", written)
 
 
 def announces_more(line: str) -> bool:

@@ -36,7 +36,7 @@ _PLAIN_FORMS = (
     r"^([IWEF])\d{4} ",  # klog
     r"^(trce|dbug|info|warn|fail|crit): ",  # .NET
     r"^(panic|fatal|error|warning)(?: error)?: ",  # Go's runtime, and command-line tools.
-    rf"\[(?:\w*+:)?({_LOWER_CASE})\d?\]",  # nginx and Envoy, and Apache with its module.
+    rf"\[(?:\w*+:)?({_LOWER_CASE})\d? *+\]",  # nginx, Envoy, structlog, and Apache with its module.
     rf"(?:^|\t)({_LOWER_CASE})\t",  # zap and Istio
     r"(?:\d |\[)(VRB|DBG|INF|WRN|ERR|FTL)[\] ]",  # Serilog and zerolog
     r"\[(Verbose|Debug|Information|Warning|Error|Fatal|Critical)\]",  # Serilog in full, and MySQL.

@@ -39,9 +39,11 @@ _LONGEST_WARM_UP = 180
 
 _FEWEST_VARIANTS = 3
 _FEWEST_FIXED_WORDS = 3
-_LIKENESS = 0.5
+_LIKENESS = 0.5  # The share of the longer message's words that the shorter has too.
+_CONTAINMENT = 0.75  # The reverse, for a message that has gained or lost its context.
 _FEWEST_MISSED = 2  # A pattern that was expected less often than this has not surely vanished.
 _MOST_THAT_A_REWORDING_ADDS = 4
+_SPELLS_OF_A_RARE_ERROR = 10  # So many more may be chance, where the baseline has only one or two.
 
 
 class Baseline(Struct, frozen=True):
@@ -82,19 +84,24 @@ def errors_of(tally: Tally, after: Series, baseline: Baseline | None) -> tuple[L
     newcomers = _new_answers(families, before, after)
     rare = sum(bool(each.after) and _spells(each.before) < _FEWEST_SPELLS for each in (*families, *newcomers))
     all_tested = sum(bool(family.after) for family in families)
+    risen_answers = [
+        seen
+        for each in newcomers
+        if baseline and _trend(each, _seen(each, tally), baseline, after, rare) is Trend.NEW
+        for seen in _seen(each, tally)
+    ]
     errors = []
     for family in families:
-        if not (seen := _seen(family, tally)):
+        seen = _seen(family, tally)
+        if not seen or (baseline and baseline.tally is tally and not family.after):
             continue
-        trend, telling = Trend.UNKNOWN, seen
-        if baseline:
+        if family.is_of_answers and risen_answers:
+            trend, seen = Trend.RISEN, risen_answers
+        elif baseline:
             trend = _trend(family, seen, baseline, after, all_tested if family.before else rare)
-        for each in newcomers if baseline and family.is_of_answers else ():
-            assert baseline
-            if _trend(each, _seen(each, tally), baseline, after, rare) is Trend.NEW:
-                trend, telling = Trend.RISEN, _seen(each, tally)
-        example = max(telling, key=lambda each: each.count)
-        errors.append(_error(family, example, trend, tally, baseline, after))
+        else:
+            trend = Trend.UNKNOWN
+        errors.append(_error(family, max(seen, key=lambda each: each.count), trend, tally, baseline, after))
     errors.sort(key=lambda error: (not error.is_a_regression, not error.is_harmful, -error.count, error.first_seen))
     return tuple(errors[:_MOST_ERRORS])
 
@@ -163,16 +170,15 @@ def _new_answers(families: Sequence[_Family], before: Series, after: Series) -> 
     if not (answers and answers.before):
         return []
     odds = _traffic_odds(answers, before, after)
-    missed = (
-        odds * before.errors[each].total() for each in answers.patterns if each in before.errors.keys() - after.errors
-    )
-    replaced = sum(count for count in missed if count >= _FEWEST_MISSED)
+    vanished = (counts for each, counts in before.errors.items() if each.is_of_answers and each not in after.errors)
+    missed = (odds * _spells(counts) for counts in vanished)
+    replaced = sum(spells for spells in missed if spells >= _FEWEST_MISSED)
     newcomers = []
     for pattern in answers.patterns:
         on_any_route = pattern_of_an_answer(int(pattern.words[1]), "")
         counts = after.errors.get(pattern)
         is_unseen = pattern not in before.errors and on_any_route not in before.errors
-        if counts and is_unseen and counts.total() > _MOST_THAT_A_REWORDING_ADDS * replaced:
+        if counts and is_unseen and _spells(counts) > _MOST_THAT_A_REWORDING_ADDS * replaced:
             newcomers.append(_Family([pattern], Counter(), counts))
     return newcomers
 
@@ -203,7 +209,7 @@ def _with_rewordings(families: list[_Family], before: Series, after: Series) -> 
         # A few stray lines can be of a trace that another thread has torn apart.
         whole = (each for each in texts if each.before and _is_a_shred_of(family.patterns[0], each.patterns[0]))
         counts += sum((each.before for each in whole if each not in alike), Counter[int]())
-        if _spells(family.after) <= _MOST_THAT_A_REWORDING_ADDS * odds * _spells(counts):
+        if _spells(family.after) <= _MOST_THAT_A_REWORDING_ADDS * odds * _spells(counts) + _SPELLS_OF_A_RARE_ERROR:
             family.before = counts
     return families
 
@@ -212,7 +218,8 @@ def _are_alike(one: Pattern, other: Pattern) -> bool:
     if one.frames and one.frames == other.frames:
         return one.words[:1] == other.words[:1]
     words, others = ({word.lower() for word in pattern.words} for pattern in (one, other))
-    return len(words & others) >= _LIKENESS * max(len(words), len(others))
+    shared, (fewer, more) = len(words & others), sorted([len(words), len(others)])
+    return shared >= _LIKENESS * more or shared >= max(2, _CONTAINMENT * fewer)
 
 
 def _is_a_shred_of(one: Pattern, whole: Pattern) -> bool:

@@ -177,6 +177,20 @@ async def test_a_caller_s_errors_while_pods_come_and_go_are_no_regression(world,
     assert not world.heard(Worsened)
 
 
+async def test_a_caller_s_errors_count_from_when_the_pod_was_reported_as_ready(world, served):
+    """A busy kubelet's report has a time that is long past."""
+    served.create("api", silent)
+    gateway_to(served, "variable")
+    await follow(world)
+    served.seconds_to_report = 30
+    served.ship("api", silent)
+    served.programs["gateway:1"] = answers(every=1, status=502)
+    await world.settle(32)
+    served.programs["gateway:1"] = answers()
+    await world.settle(60)
+    assert not world.heard(Worsened)
+
+
 async def test_of_two_that_roll_out_together_the_one_with_the_new_error_is_blamed(world, served):
     served.create("api", answers())
     gateway_to(served, "variable")
@@ -187,3 +201,16 @@ async def test_of_two_that_roll_out_together_the_one_with_the_new_error_is_blame
     assert worse(world)["api"].endswith("also at gateway")
     assert world.status("gateway").verdict.in_logs.because.subject.name == "api"
     assert not [event for event in world.heard(Worsened) if "revision" in event.words and "coupon" not in event.words]
+
+
+async def test_a_callee_s_start_up_noise_does_not_take_the_blame_from_its_caller(world, served):
+    served.create("api", answers())
+    gateway_to(served, "variable")
+    await follow(world)
+    served.ship("api", answers("ERROR the cache is cold", every=1))
+    served.ship("gateway", answers(status=500))
+    await world.settle(6)
+    served.programs["api:2"] = answers()
+    await world.settle(45)
+    assert list(worse(world)) == ["gateway"]
+    assert worse(world)["gateway"].endswith("before: 5xx 0% → 12%")

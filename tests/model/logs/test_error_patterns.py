@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from kdtui.model.logs.answers import status_in
+from kdtui.model.logs.answers import is_of_a_probe, status_in
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.logs.error_patterns import complaint_in, message_in
 from kdtui.model.logs.grouping import whole_records
@@ -32,6 +32,11 @@ ANSWERS = [
     '{{"DownstreamStatus":{},"RequestPath":"/cart"}}',
     "level=info method=GET path=/cart status={} took=3ms",
     "2026-01-02 10:00:00 INFO served status_code={}",
+    "at=info method=GET path=/cart status={} bytes=120 protocol=https",
+    "level=info status={} ms=3",
+    '{{ "http_code" : {} }}',
+    "INFO served {{'path': '/cart', 'status': {}}}",
+    "10:00:00.000 INFO  Application - {} Whatever It Is: GET - /cart in 3ms",
 ]
 
 
@@ -53,10 +58,24 @@ def test_a_5xx_answer_is_an_error_and_no_other_is(line):
         ('{"msg":"served","bytes":500,"status":"ok"}', None),
         ('{"upstream_status":502,"status":200}', 200),
         ('{"status":5000}', None),
+        ('msg="smtp reply" status=550', None),
+        ('{"upstream":{"status":502},"status":200}', 200),
+        ('{"query":{"status":"500"},"res":{"statusCode":200}}', 200),
     ],
 )
 def test_other_numbers_are_no_status(line, status):
     assert status_in(line) == status
+
+
+@pytest.mark.parametrize("line", ['"GET {} HTTP/1.1" 500 2', '{{"path":"{}"}}', "GET http://10.1.2.3:80{} - 500"])
+def test_only_a_path_that_is_all_a_check_is_taken_for_a_probe(line):
+    checks = ["/healthz", "/readyz?verbose", "/actuator/health/liveness", "/-/ready", "/api/v1/health/", "/_health"]
+    others = ["/api/metrics/revenue", "/live/stream/4", "/patients/4/health", "/health-plans", "/pings"]
+    assert [path for path in checks + others if is_of_a_probe(line.format(path))] == checks
+
+
+def test_a_referer_makes_no_probe():
+    assert not is_of_a_probe('"GET /cart HTTP/1.1" 500 2 "https://shop/live" "Mozilla/5.0"')
 
 
 def test_a_5xx_answer_is_never_the_cause_of_a_crash():

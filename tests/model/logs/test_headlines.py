@@ -306,6 +306,7 @@ def fatal(**fields):
     [
         pytest.param([f"{BAR}\rERROR: no space left"], "ERROR: no space left", id="after a progress bar"),
         pytest.param([f"{BAR}\r\x1b[KERROR: no space\r   \r"], "ERROR: no space", id="between two that are erased"),
+        pytest.param(["\r 50%|##  | 5/10 [00:01<00:01, 4it/s]fatal: no model"], "fatal: no model", id="on its line"),
         pytest.param(["ERROR bad header a\rb"], "ERROR bad header a", id="a return that a message quotes"),
         pytest.param([fatal(body="x" * 3_000_000), INFO], "cannot load: disk full", id="a long text in JSON"),
         pytest.param([fatal(rows=list(range(200_000)))], "cannot load: disk full", id="a long list in JSON"),

@@ -30,6 +30,10 @@ def trace(function="price", line=23, key="coupon"):
     return f"ERROR request failed\nTraceback (most recent call last):\n{frame}\nKeyError: {key!r}"
 
 
+def traces_at(seconds, function):
+    return [(second, line) for second in seconds for line in trace(function).splitlines()]
+
+
 def answering(shares):
     def answer(chance):
         [(status, route)] = chance.choices([*shares, (200, "orders")], [*shares.values(), 1 - sum(shares.values())])
@@ -68,6 +72,17 @@ NO_WORSE = {
     ),
     "moved code": both(failing(0.1, trace()), failing(0.1, trace(line=140))),
     "a renamed function": both(failing(0.1, trace()), failing(0.1, trace("total_of"))),
+    "a rare error in a renamed function": both(
+        EVERYDAY, extra=(traces_at([50], "price"), traces_at(range(15, 60, 6), "total_of"))
+    ),
+    "more context around an error": both(
+        failing(0.1, 'level=error msg="request failed" err="card declined"'),
+        failing(0.1, 'level=error msg="request failed" err="checkout: charge customer: call the bank: card declined"'),
+    ),
+    "a change from text to JSON": both(
+        failing(0.1, "ERROR [shop.payments.gateway] payments.py:88 card declined for order 123"),
+        failing(0.1, '{"level":"error","logger":"shop.payments.gateway","msg":"card declined","order":123}'),
+    ),
     "a reworded message": both(failing(0.1, HUNG_UP), failing(0.1, "ERROR the client has hung up")),
     "names in the message": both(failing(0.2, lambda chance: f"ERROR user {name(chance)} has no profile")),
     "a name that is new, and often": both(
@@ -117,6 +132,16 @@ WORSE = {
         both(answering({(500, "pay"): 0.02}), answering({(500, "pay"): 0.02, (500, "cart"): 0.05})),
         "risen",
         "5xx",
+    ),
+    "5xx answers on another route, where the baseline had a burst": (
+        both(served, answering({(500, "cart"): 0.05}), extra=(every(0.1, 50, 54, '"GET /search HTTP/1.1" 503 9'), ())),
+        "risen",
+        "5xx",
+    ),
+    "a level that is padded": (
+        both(served, failing(0.1, "2026-01-02 10:00:00 [error    ] no coupon")),
+        "new",
+        "coupon",
     ),
     "a log that has nothing but errors": (
         lambda chance: ([], traffic(chance, 60, lambda _: COUPON, 0.5)),
