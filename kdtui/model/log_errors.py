@@ -75,6 +75,7 @@ class LogErrors(Wire, frozen=True):
     lines: int = 0
     pods: int = 0
     lines_before: int = 0
+    requests: int = 0  # Those whose answers it has logged.
     since: int = 0  # The number of the revision before. 0 if its pods did not say it.
     callees: tuple[Ref, ...] = ()  # The workloads that it calls, and that have just rolled out.
     callers: tuple[Ref, ...] = ()  # Those whose errors were compared around its own rollout.

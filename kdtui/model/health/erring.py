@@ -20,6 +20,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.log_errors import Basis, LogError, LogErrors, Trend
+from kdtui.model.logs.answers import status_in
 from kdtui.model.rollouts.revisions import present_revision
 from kdtui.model.text import percent
 from kdtui.model.tree import Entry, SpecStatus, TreeNode
@@ -28,6 +29,7 @@ from kdtui.model.verdict import Code, Diagnosis, Health, Verdict, worst
 _MOST_TOLD = 2  # In a symptom.
 _MOST_FOLLOWED = 5  # Patterns, to a root.
 _LONGEST_QUOTE = 200
+_OF_AN_UPSTREAM = frozenset([502, 503, 504])
 _AT_THE_SAME_TIME = timedelta(seconds=5)
 
 
@@ -63,6 +65,8 @@ def _worse(ref: Ref, errors: LogErrors, lookup: Lookup) -> Diagnosis | None:
     if own:
         since = f"revision {errors.since}" if errors.since else "the revision before"
         symptom = f"{own[0].trend} since {since}: {_words_of(own)}" + (f", also at {names}" if names else "")
+        if uncleared := _uncleared_callees(errors, own, lookup):
+            symptom += f"; {', '.join(map(str, uncleared))} rolled out with it, and may be the cause"
         return Diagnosis(Code.WORSE, ref, symptom, evidence=own[0].example, because=_root(own, errors, lookup))
     for found in at_callers.values():
         return Diagnosis(
@@ -111,10 +115,25 @@ def _callee_to_blame(errors: LogErrors, own: Sequence[LogError], lookup: Lookup)
     return suspects[0] if len(suspects) == 1 else None
 
 
+def _uncleared_callees(errors: LogErrors, own: Sequence[LogError], lookup: Lookup) -> list[Ref]:
+    """Those that rolled out with it, and log no answers that would show them to work."""
+    if errors.basis is Basis.CALLEES or not all(map(_is_of_a_call, own)):
+        return []
+    reports = {callee: lookup.log_errors(callee) for callee in errors.callees}
+    return [callee for callee, report in reports.items() if not (report and report.requests)]
+
+
 def _at_caller(caller: Ref, callee: Ref, lookup: Lookup) -> list[LogError]:
+    """A proxy's 502 is its own fault or its upstream's. If nothing tells which, both are taken for worse."""
     errors = lookup.log_errors(caller)
     own = _regressions(errors, lookup) if errors else []
-    return own if errors and own and _callee_to_blame(errors, own, lookup) == callee else []
+    if not (errors and own):
+        return []
+    if culprit := _callee_to_blame(errors, own, lookup):
+        return own if culprit == callee else []
+    statuses = (status_in(line) for error in own if error.shares for line in error.example[:1])
+    is_of_an_upstream = not _OF_AN_UPSTREAM.isdisjoint(statuses)
+    return own if is_of_an_upstream and _uncleared_callees(errors, own, lookup) == [callee] else []
 
 
 def _is_of_a_call(error: LogError) -> bool:

@@ -104,7 +104,7 @@ def _with_rewordings(families: list[Family], before: Series, after: Series) -> l
 def _are_alike(one: Pattern, other: Pattern) -> bool:
     if one.frames and one.frames == other.frames:
         return one.words[:1] == other.words[:1]
-    words, others = ({word.lower() for word in pattern.words} for pattern in (one, other))
+    words, others = (set(" ".join(pattern.words).lower().replace("_", " ").split()) for pattern in (one, other))
     shared, (fewer, more) = len(words & others), sorted([len(words), len(others)])
     return shared >= _LIKENESS * more or shared >= max(2, _CONTAINMENT * fewer)
 

@@ -96,7 +96,9 @@ class Ledger:
         is_usable = basis is Basis.CALLEES if baseline and baseline.tally is tally else basis in _COMPARABLE
         errors = errors_of(tally, after, baseline if is_usable else None)
         lines_before = baseline.series.lines.total() if baseline else 0
-        return LogErrors(self.revision, basis, errors, lines=tally.lines, lines_before=lines_before)
+        return LogErrors(
+            self.revision, basis, errors, lines=tally.lines, lines_before=lines_before, requests=tally.requests
+        )
 
     def _earlier_revision(self) -> str | None:
         """The last to have run. Of several that ran side by side, the one whose pods have served for longest."""

@@ -214,3 +214,19 @@ async def test_a_callee_s_start_up_noise_does_not_take_the_blame_from_its_caller
     await world.settle(45)
     assert list(worse(world)) == ["gateway"]
     assert worse(world)["gateway"].endswith("before: 5xx 0% → 12%")
+
+
+@pytest.mark.parametrize(
+    ("api", "status", "marked", "is_named"),
+    [(silent, 502, {"api", "gateway"}, True), (silent, 500, {"gateway"}, True), (answers(), 502, {"gateway"}, False)],
+    ids=["either may be at fault", "the caller's own status", "the callee's log clears it"],
+)
+async def test_a_proxy_that_rolls_out_with_its_upstream(world, served, api, status, marked, is_named):
+    served.create("api", api)
+    gateway_to(served, "variable")
+    await follow(world)
+    served.ship("api", api)
+    served.ship("gateway", answers(status=status))
+    await world.settle(45)
+    assert set(worse(world)) == marked
+    assert ("Deployment/api rolled out with it" in worse(world)["gateway"]) == is_named

@@ -83,6 +83,10 @@ NO_WORSE = {
         failing(0.1, "ERROR [shop.payments.gateway] payments.py:88 card declined for order 123"),
         failing(0.1, '{"level":"error","logger":"shop.payments.gateway","msg":"card declined","order":123}'),
     ),
+    "a message that becomes an event's name": both(
+        failing(0.1, "ERROR:shop.pay:Payment rejected for order 4"),
+        failing(0.1, "2026-01-02 10:00:00 [error    ] payment_rejected     order_id=4"),
+    ),
     "a reworded message": both(failing(0.1, HUNG_UP), failing(0.1, "ERROR the client has hung up")),
     "names in the message": both(failing(0.2, lambda chance: f"ERROR user {name(chance)} has no profile")),
     "a name that is new, and often": both(
