@@ -28,7 +28,8 @@ _BYTES_OF_A_READ = 16 * 2**20  # At most, however long its lines are.
 _BYTES_OF_A_START = 2**18
 _SECONDS_PER_READ = 5
 _LINES_PER_PART = 20
-_SECONDS_PER_TURN = 0.003  # Then the keyboard gets a turn, which beside a dashboard is as long.
+_SECONDS_PER_TURN = 0.001  # A key needs several turns of the loop before it is painted, and waits in each.
+_SECONDS_BETWEEN_TURNS = 0.002  # Beside a dashboard.
 
 
 class Sampling:
@@ -46,7 +47,7 @@ class Sampling:
             for part in parts_of(lines, _LINES_PER_PART):
                 tally.add(source, part)
                 if time.perf_counter() - turn_began > _SECONDS_PER_TURN:
-                    await asyncio.sleep(_SECONDS_PER_TURN if self.streams else 0)
+                    await asyncio.sleep(_SECONDS_BETWEEN_TURNS if self.streams else 0)
                     turn_began = time.perf_counter()
 
 
