@@ -140,7 +140,9 @@ def test_a_headline_comes_only_from_the_run_that_crashed():
     assert f"app exits 2: {PANIC}" in done.stdout
     assert "app exits 7\n" in done.stdout
     causes = [spec["diagnosis"] for spec in specs(local("tree -o json", "-", stdin=stream())).values()]
-    assert "not the run that crashed" not in f"{causes} {done.stdout}"
+    of_crashes, _, of_ready_pods = done.stdout.partition("is ready, but logs errors")
+    assert "not the run that crashed" not in f"{causes} {of_crashes}"
+    assert "×1: fatal: not the run that crashed" in of_ready_pods
 
 
 def test_what_a_dump_leaves_out_is_not_missing_and_what_it_lists_can_be():
