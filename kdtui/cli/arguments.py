@@ -98,7 +98,7 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     offline = group.add_mutually_exclusive_group()
     offline.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
     offline.add_argument("--local", action="store_true", help="the -f files are the cluster; connect to none")
-    offline.add_argument("--replay", metavar="FILE", help="a recording is the cluster; connect to none")
+    offline.add_argument("--replay", metavar="FILE", help="a recording, or - for a piped one, is the cluster")
     group.add_argument("--at", metavar="TIME", default="", help="with --replay: RFC 3339, or an offset such as 90s")
     group.add_argument("--record", metavar="FILE", help="keep all that is seen in a new file, for --replay")
 
@@ -144,6 +144,11 @@ def _dashboard_flags(parser: ArgumentParser) -> None:
 def _report(parser: ArgumentParser) -> None:
     _targets(parser)
     _output_flag(parser)
+
+
+def _history(parser: ArgumentParser) -> None:
+    _report(parser)
+    parser.add_argument("--since", metavar="DURATION", help="a timeline that goes back so far; default: 1h")
 
 
 def _why(parser: ArgumentParser) -> None:
@@ -272,7 +277,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "tree": Command("Print the trees once.", _report),
     "why": Command("Tell why anything is failing, down to its root cause.", _why),
-    "history": Command("List the revisions of a workload or a Helm release, and what changed in each.", _report),
+    "history": Command("Show what happened here, in order. For one workload or release, its revisions.", _history),
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
     "events": Command("Print one line for each change.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),

@@ -65,6 +65,8 @@ def _source(arguments: Namespace) -> ClusterSource:
             )
         if arguments.record:
             raise InputError("A replay cannot be recorded. Copy its file instead.")
+        if arguments.replay == "-" and (sys.stdin.isatty() or "-" in arguments.filename):
+            raise InputError("--replay - reads a recording from a pipe, as in: curl URL | kdtui --replay -")
         return FromRecording(arguments.replay, arguments.at, may_move=arguments.command == "dashboard")
     if arguments.at:
         raise InputError("--at goes with --replay.")

@@ -21,6 +21,8 @@ class Query(Struct, frozen=True):
     shape: type[Object]  # What to decode.
     fields: str = ""  # A field selector, such as `type=Warning,reason!=BackOff`.
     labels: str = ""  # A label selector.
+    is_one_off: bool = False  # No watch follows it, so a recording must not take it for how things stay.
+    page_size: int = PAGE_SIZE
 
     @property
     def is_metadata_only(self) -> bool:

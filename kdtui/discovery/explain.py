@@ -13,7 +13,7 @@ from kdtui.model.health.explanation import Explanation, Story, erring_in, noted_
 from kdtui.model.health.hints import hints_in_errors
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.health.parts import with_logs
-from kdtui.model.health.warning_groups import is_an_echo, without_repeats
+from kdtui.model.health.warnings import is_an_echo, without_repeats
 from kdtui.model.kubernetes.pod import Container, Run
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt_of_log
 from kdtui.model.logs.lines import message_of

@@ -4,7 +4,8 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from kdtui.cluster.errors import ClusterError, NotFound
 from kdtui.cluster.protocol import PAGE_SIZE, Cluster, LogRequest, Query
@@ -33,7 +34,11 @@ from kdtui.model.kubernetes.objects import (
 from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.rollouts.releases import as_a_document
 from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.timeline.wording import Gaps
 from kdtui.model.tree import SpecStatus
+
+if TYPE_CHECKING:
+    from kdtui.discovery.past import Claim, PastReader
 
 _SECONDS_APART = 3
 _SECONDS_PER_POD = 0.1
@@ -109,6 +114,17 @@ class Inspector:
         cluster = await self._cluster(context)
         document = await despite_throttling(cluster.read, query_for(kind, ref.namespace), ref.name)
         return for_display({**document, "apiVersion": kind.api_version, "kind": kind.name})
+
+    async def as_it_is(self, context: str, kind: Kind, ref: Ref) -> Document:
+        """Whole and unmasked."""
+        return await despite_throttling((await self._cluster(context)).read, query_for(kind, ref.namespace), ref.name)
+
+    async def past_reader(self, place: Place, period: timedelta, claim: "Claim", gaps: Gaps) -> "PastReader":
+        from kdtui.discovery.past import PastReader  # It would slow every launch.
+
+        reconciler = await self._connections.open(place.context)
+        namespace = "" if place.namespace == ALL_NAMESPACES else place.namespace
+        return PastReader(reconciler, namespace, reconciler.runtime.clock() - period, claim, gaps)
 
     async def documents(self, place: Place, kind: Kind, name: str = "") -> list[Document]:
         """Whole and unmasked. One object too comes by a list, which is the right that a watch of it needs anyway."""

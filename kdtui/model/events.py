@@ -2,10 +2,13 @@
 
 from asyncio import Future
 from datetime import datetime
+from enum import StrEnum, auto
+from typing import Literal
 
 from msgspec import Struct
 
 from kdtui.model.forward import ForwardStatus
+from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.kstatus import Status
 from kdtui.model.kubernetes.objects import ClusterEvent, Place, Ref
 from kdtui.model.kubernetes.pod import Restart, Run, Termination
@@ -109,6 +112,16 @@ class LoginPrompt(Struct, frozen=True):
 
 class RecorderChanged(Struct, frozen=True):
     """A recording has begun, has ended, or has grown older."""
+
+
+class Rewritten(Struct, frozen=True):
+    """A watch has shown that a Service, a policy or the like is new, has another spec, or is gone."""
+
+    time: datetime
+    context: str
+    kind: Kind
+    ref: Ref
+    words: Literal["created", "written", "deleted"]
 
 
 class Rewound(Struct, frozen=True):
@@ -227,9 +240,50 @@ class Warned(ObjectEvent, frozen=True):
     warning: ClusterEvent
 
 
-def container_of(event: ObjectEvent) -> str:
-    """Empty if the event is about the whole object."""
-    return event.container if isinstance(event, Crashed) else ""
+class Sort(StrEnum):
+    """Of happenings. Each may be the cause of those below it. Recordings store these values."""
+
+    ACTION = auto()
+    CONFIG = auto()
+    WRITE = auto()
+    REVISION = auto()
+    ROLLOUT = auto()
+    WARNING = auto()
+    CRASH = auto()
+    ERROR = auto()
+    WORSE = auto()
+    HINT = auto()
+
+
+class Happening(ObjectEvent, frozen=True):
+    """What a timeline is made of. Its time is that of its first occurrence.
+
+    It is published for what kdtui has found out afterwards. The other events are turned into one as they are kept.
+    """
+
+    sort: Sort
+    key: str  # Two of one sort and key are reports of the same thing.
+    summary: str = ""  # A few words, such as a revision's number, an exit code or a warning's reason.
+    detail: str = ""
+    container: str = ""
+    lines: tuple[str, ...] = ()  # A crash's last ones, or an example of an error.
+    count: int = 1
+    last: datetime | None = None  # Of several occurrences.
+    is_dated: bool = True  # Else its time is the latest that it can have been.
+    writer: str = ""  # The field manager.
+    is_creation: bool = False
+    number: int = 0  # A revision's. For a crash, the container's restart count once it has restarted.
+    exit_code: int | None = None
+    reason: str = ""  # Of that exit.
+    has_restarted: bool = False
+
+    @property
+    def latest(self) -> datetime:
+        return self.last or self.time
+
+    @property
+    def is_a_change(self) -> bool:
+        return self.sort in (Sort.CONFIG, Sort.WRITE, Sort.REVISION)
 
 
 Event = (
@@ -244,6 +298,7 @@ Event = (
     | Tip
     | ObjectEvent
     | RecorderChanged
+    | Rewritten
     | Rewound
     | Moved
 )

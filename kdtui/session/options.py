@@ -37,7 +37,7 @@ class FromFiles(Struct, frozen=True):
 
 
 class FromRecording(Struct, frozen=True):
-    path: str
+    path: str  # `-` is standard input.
     at: str = ""  # A time, or an offset from the start. Empty: the end.
     may_move: bool = False  # To other moments.
 

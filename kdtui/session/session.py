@@ -21,6 +21,7 @@ from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.logs.reader import Sink, Subscription
+from kdtui.discovery.recall import Recaller
 from kdtui.discovery.runtime import EventBus, Tasks
 from kdtui.model.errors import InputError, KdtuiError
 from kdtui.model.events import ITSELF, ConfigChanged, Connection, LoginPrompt
@@ -76,6 +77,7 @@ class Session:
             why_readonly=self.workspace.why_readonly,
             timers=recording.clock if recording else None,
         )
+        self.recaller = Recaller(self.engine)
         self.player = _player(recording, self.engine, self.workspace, options, sink) if recording else None
         self._hand_specs_to_engine()
         demo = self._clusters.demo
@@ -94,6 +96,7 @@ class Session:
                 self._start_recording()
                 engine = tasks.require((self.player or self.engine).run())
                 tasks.spawn(self.recorder.run(), "recording")
+                tasks.spawn(self.recaller.run(), "reading the last hour")
                 tasks.spawn(self.workspace.follow_files(), "following the config and the manifests")
                 if demo := self._clusters.demo:
                     tasks.spawn(demo.play(), "playing the demo")
@@ -160,7 +163,14 @@ class Session:
         follows_logs = self._wanted_logs is not None and self._wanted_logs.follow
         buffer = self.log_history.buffer
         return ActiveRecording(
-            path, clock, self.engine, self.workspace, self.event_history, buffer, follows_logs=follows_logs
+            path,
+            clock,
+            self.engine,
+            self.recaller,
+            self.workspace,
+            self.event_history,
+            buffer,
+            follows_logs=follows_logs,
         )
 
     def _start_recording(self) -> None:

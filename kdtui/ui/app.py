@@ -58,6 +58,8 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self.session.engine.follow_configuration()
         if self.session.mode in (Mode.REAL, Mode.DEMO):
             self.session.engine.follow_errors(Following())
+        if self.session.mode is not Mode.REPLAY:  # A recording has its own.
+            self.session.recaller.begin(with_logs=self.session.has_logs)
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
         self.stylesheet.set_variables(self.get_css_variables())

@@ -6,7 +6,7 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 
 from kdtui.model.errors import InputError
-from kdtui.model.events import ConfigChanged, Event, ObjectEvent
+from kdtui.model.events import ConfigChanged, Event, Happening
 from kdtui.model.operations import targets
 from kdtui.session.options import Mode
 from kdtui.session.session import Session
@@ -130,7 +130,7 @@ class Dashboard(Screen[None]):
             specs=SpecList(session, keymap, terminal, self._viewers, shells, moved=self._cursor_moved),
             forwards=ForwardsPane(),
             tree=TreePane(session, self._viewers, shells, moved=self._cursor_moved),
-            events=EventsPane(session.event_history, self._viewers, jump=self._show_in_log),
+            events=EventsPane(session.event_history, session.engine.clock, self._viewers, jump=self._show_in_log),
             logs=LogPane(session, self._viewers, keymap, wake=self._wake_logs),
         )
         self._panes = panes
@@ -286,7 +286,7 @@ class Dashboard(Screen[None]):
         if isinstance(event, ConfigChanged):
             self._hints.update()
 
-    def _show_in_log(self, event: ObjectEvent) -> bool:
+    def _show_in_log(self, event: Happening) -> bool:
         is_there = self._panes.logs.show_event(event)
         if is_there:
             self._pane_layout.visit(self._panes.logs)

@@ -1,142 +1,87 @@
-"""The pane of restarts, warnings and notes, newest first, and what each of its rows says."""
+"""The pane of the timeline and of kdtui's own notes, newest first, and what each of its rows says."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
 from rich.text import Text
 
-from kdtui.model.events import (
-    Acted,
-    Crashed,
-    Hinted,
-    Note,
-    ObjectEvent,
-    Reconfigured,
-    Revised,
-    RolledOn,
-    Scope,
-    Subject,
-    Warned,
-    Worsened,
-    container_of,
-)
-from kdtui.model.health.warning_groups import Troubles, WarningGroup, troubles_of, warning_groups
-from kdtui.model.health.wording import WORSE, hint_words, restart_summary, short_name
-from kdtui.model.kubernetes.objects import Ref
-from kdtui.model.logs.crashes import crash_words
-from kdtui.model.rollouts.wording import progress_words
+from kdtui.model.events import Happening, Note, Scope, Sort
+from kdtui.model.health.warnings import Troubles, troubles_of
+from kdtui.model.time import Clock
+from kdtui.model.timeline import wording
+from kdtui.model.timeline.entries import TimelineEntry, timeline_of, what_came_first
 from kdtui.model.tree import SpecStatus
-from kdtui.session.history.event_history import EventHistory, Noteworthy, key_of
+from kdtui.session.history.event_history import EventHistory
 from kdtui.ui.status_styles import WORSE_STYLE
 from kdtui.ui.viewer import Viewers
 from kdtui.ui.widgets.keys import bindings
 from kdtui.ui.widgets.row_list import RowList
 from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
-Single = Crashed | RolledOn | Revised | Reconfigured | Hinted | Worsened | Acted | Note
-"""An event that has a row to itself."""
-
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
+_LEAST_HEIGHT_FOR_A_PIN = 3
+_STYLES = {
+    Sort.ACTION: "key",
+    Sort.CONFIG: "accent",
+    Sort.WRITE: "accent",
+    Sort.REVISION: "accent",
+    Sort.ROLLOUT: "accent",
+    Sort.WARNING: "progressing",
+    Sort.CRASH: "failing",
+    Sort.ERROR: "progressing",
+    Sort.WORSE: WORSE_STYLE,
+    Sort.HINT: "progressing",
+}
+_MAY_HEAL = (Sort.WARNING, Sort.CRASH, Sort.WORSE, Sort.HINT)
 
 
-class EventRow(Struct, frozen=True):
+class EventRow(Struct, frozen=True, gc=False):
     key: tuple[Hashable, ...]
-    event: Noteworthy
     time: datetime
-    headline: Text
-    detail: str = ""
-    warnings: Sequence[Warned] = ()  # All that the row stands for.
-    earlier: Sequence["EventRow"] = ()  # The crashes that it repeats.
+    shown: TimelineEntry | Note
+
+    @property
+    def headline(self) -> Text:
+        if isinstance(self.shown, Note):
+            return plain(f"! {self.shown.feature}: {self.shown.effect}", "progressing")
+        entry, told = self.shown, self.shown.told
+        return joined(
+            plain(wording.sign_of(told) + (" you" if told.sort is Sort.ACTION else ""), _STYLES[told.sort]),
+            plain(wording.name_of(told)),
+            plain(f"+{entry.objects - 1}" if entry.objects > 1 else "", "muted"),
+            plain(told.summary, _STYLES[told.sort]),
+            plain(f"×{entry.count:,}" if entry.count > 1 else "", "muted"),
+            plain(wording.writer_of(told), "muted"),
+            gap=" ",
+        )
+
+    @property
+    def detail(self) -> str:
+        return self.shown.message if isinstance(self.shown, Note) else wording.detail_of(self.shown.told)
 
     def has_healed(self, troubles: Troubles) -> bool:
-        subjects: list[Subject] = [warned.subject for warned in self.warnings]
-        if isinstance(self.event, Crashed | Hinted | Worsened):
-            subjects.append(self.event.subject)
-        return bool(subjects) and not any(map(troubles.include, subjects))
-
-
-def row_of(event: Single) -> EventRow:
-    detail = ""
-    match event:
-        case Note():
-            parts = [plain(f"! {event.feature}: {event.effect}", "progressing")]
-            detail = event.message
-        case Crashed():
-            pod = name_of(event.subject.ref)
-            where = pod if pod.startswith(event.container) else f"{pod}/{event.container}"
-            sign = "↻" if event.restart else "✗"
-            summary = restart_summary(event.restart) if event.restart else str(event.run and event.run.exit)
-            parts = [plain(sign, "failing"), plain(where), plain(summary, "failing")]
-            detail = crash_words(event.last_lines)
-        case RolledOn(subject=subject):
-            parts = [plain("»", "accent"), plain(subject.ref.name), plain(progress_words(event.progress), "accent")]
-        case Revised(subject=subject):
-            parts = [plain("»", "accent"), plain(subject.ref.name), plain(f"revision {event.revision}", "accent")]
-            detail = event.difference.words
-        case Reconfigured(subject=subject):
-            parts = [plain("✎", "accent"), plain(str(subject.ref))]
-            detail = event.words
-        case Hinted(subject=subject):
-            parts = [plain("?", "progressing"), plain(subject.ref.name)]
-            detail = "; ".join(map(hint_words, event.hints))
-        case Worsened(subject=subject):
-            parts = [plain(WORSE, WORSE_STYLE), plain(subject.ref.name), plain("ready, but worse", WORSE_STYLE)]
-            detail = event.words
-        case Acted(subject=subject):
-            parts = [plain("● you", "key"), plain(name_of(subject.ref))]
-            detail = event.words
-    return EventRow((key_of(event),), event, event.time, joined(*parts, gap=" "), detail)
-
-
-def without_repeated_crashes(rows: Iterable[EventRow]) -> list[EventRow]:
-    """`rows` come newest first. Of a container's crashes that ended alike, the latest stands for all."""
-    latest: dict[Hashable, EventRow] = {}
-    for row in rows:
-        if not isinstance(row.event, Crashed):
-            latest.setdefault(row.key, row)
-            continue
-        run = row.event.run
-        exit_code = run.exit.exit_code if run and run.exit else None
-        ending = (row.event.subject.ref.uid, container_of(row.event), exit_code, row.detail)
-        if first := latest.get(ending):
-            latest[ending] = replace(first, earlier=(*first.earlier, row))
-        else:
-            latest[ending] = replace(row, key=(ending,))
-    return list(latest.values())
-
-
-def row_of_warnings(group: WarningGroup) -> EventRow:
-    warning = group.telling.warning
-    others = len(group.uids) - 1
-    headline = joined(
-        plain("⚠", "progressing"),
-        name_of(group.telling.subject.ref),
-        plain(f"+{others}" if others else "", "muted"),
-        plain(f"{warning.reason} ×{group.repeats}" if group.repeats > 1 else warning.reason, "progressing"),
-        gap=" ",
-    )
-    return EventRow((group.key,), group.telling, group.warnings[0].time, headline, warning.message, group.warnings)
-
-
-def name_of(ref: Ref) -> str:
-    return short_name(ref.name) if ref.kind == "Pod" else str(ref)
+        if isinstance(self.shown, Note) or self.shown.told.sort not in _MAY_HEAL:
+            return False
+        return not any(troubles.include(member.subject) for member in self.shown.members)
 
 
 class EventsPane(RowList[EventRow]):
     BINDINGS = bindings("events")
     PLACE = "events"
 
-    def __init__(self, history: EventHistory, viewers: Viewers, jump: Callable[[ObjectEvent], bool]) -> None:
-        """`jump` shows an event in the log, if that part of the log is there."""
+    def __init__(
+        self, history: EventHistory, clock: Clock, viewers: Viewers, jump: Callable[[Happening], bool]
+    ) -> None:
+        """`jump` shows a happening in the log, if that part of the log is there."""
         super().__init__("Restarts and events")
         self._history = history
+        self._clock = clock
         self._viewers = viewers
         self._jump = jump
         self._scope = Scope()
+        self._pinned: list[Text] = []
         self._shown_version = -1
-        self._rows: dict[int, EventRow] = {}  # By the event's identity.
         self._statuses: Sequence[SpecStatus] = ()
         self._troubles = Troubles()
         self.empty_text = "None so far."
@@ -153,21 +98,49 @@ class EventsPane(RowList[EventRow]):
 
     def rebuild(self) -> None:
         self._shown_version = self._history.version
-        events = [event for event in self._history if self._is_in_scope(event)]
-        events.sort(key=lambda event: event.time, reverse=True)
-        singles = (event for event in events if not isinstance(event, Warned))
-        self._rows = {id(event): self._rows.get(id(event)) or row_of(event) for event in singles}
-        crashed = {event.subject.ref.uid for event in events if isinstance(event, Crashed)}
-        groups = warning_groups((event for event in events if isinstance(event, Warned)), crashed)
-        rows = [*without_repeated_crashes(self._rows.values()), *map(row_of_warnings, groups)]
-        rows.sort(key=lambda row: (row.time, type(row.event).__name__), reverse=True)
-        self.set_rows([row for row in rows if self.text_filter.passes(row.headline.plain, row.detail)])
+        in_scope = [each for each in self._history if self._scope.covers(each.subject, each.container)]
+        timeline = timeline_of(in_scope)
+        rows = [EventRow((entry.key,), entry.time, entry) for entry in timeline]
+        contexts = {"", *(place.context for place in self._scope.places or ())}
+        rows += (EventRow((note,), note.time, note) for note in self._history.notes if note.context in contexts)
+        rows.sort(key=lambda row: row.time.replace(microsecond=0))
+        if self.text_filter:
+            rows = [row for row in rows if self.text_filter.passes(row.headline.plain, row.detail)]
+        rows.reverse()
+        self._pinned = self._pin(what_came_first(timeline), rows)
+        self.set_rows(rows)
+
+    def header(self) -> list[Text]:
+        return self._pinned
+
+    def on_resize(self) -> None:
+        self.rebuild()
+
+    def _pin(self, first: TimelineEntry | None, rows: Sequence[EventRow]) -> list[Text]:
+        """What came first in an incident is below its effects, so where it is out of view it gets the top line."""
+        row = next((row for row in rows if row.shown is first), None)
+        if not row or self.size.height < _LEAST_HEIGHT_FOR_A_PIN:
+            return []
+        room = self.size.height
+        for above in rows:
+            room -= len(self.lines_of(above))
+            if room < 0:
+                return [
+                    joined(joined(plain("first:", "bold"), self._first_line(row), gap=" "), plain(row.detail, "muted"))
+                ]
+            if above is row:
+                break
+        return []
+
+    def _first_line(self, row: EventRow) -> Text:
+        headline = plain(row.headline.plain, "muted") if row.has_healed(self._troubles) else row.headline
+        is_dated = isinstance(row.shown, Note) or row.shown.first.is_dated
+        time = ("" if is_dated else wording.NO_LATER) + wording.clock_time(row.time, self._clock())
+        return joined(plain(time, "muted"), headline, gap=" ")
 
     def lines_of(self, row: EventRow) -> list[Text]:
         width, height = self.size
-        headline = plain(row.headline.plain, "muted") if row.has_healed(self._troubles) else row.headline
-        repeats = plain(f"×{len(row.earlier) + 1}" if row.earlier else "", "muted")
-        first = joined(plain(f"{row.time.astimezone():%H:%M:%S}", "muted"), headline, repeats, gap=" ")
+        first = self._first_line(row)
         detail = plain(row.detail, "muted")
         on_one_line = joined(first, detail)
         if on_one_line.cell_len <= width or height < _ROWS_PER_DETAIL_ROW:
@@ -182,34 +155,34 @@ class EventsPane(RowList[EventRow]):
         self.action_jump()
 
     def action_jump(self) -> None:
-        event = self.current.event if self.current else None
-        if not (isinstance(event, ObjectEvent) and self._jump(event)):
+        shown = self.current.shown if self.current else None
+        if not (isinstance(shown, TimelineEntry) and self._jump(shown.told)):
             self.action_details()
 
     def action_details(self) -> None:
         if not (row := self.current):
             return
-        event = row.event
-        when = plain(f"{row.time.astimezone():%Y-%m-%d %H:%M:%S %Z}", "muted")
-        title = "Note" if isinstance(event, Note) else str(event.subject.ref)
-        body = row.detail.splitlines()
-        if isinstance(event, Crashed):
-            body = list(event.last_lines) or ["The node no longer had this run's log."]
-            for each in row.earlier:
-                assert isinstance(each.event, Crashed)
-                body += ["", f"──── {each.time.astimezone():%H:%M:%S} {each.headline} ────", *each.event.last_lines]
-        elif isinstance(event, Worsened):
-            body += ["", *event.example]
-        elif len(row.warnings) > 1:
-            body += ["", *map(_one_line, row.warnings)]
-        self._viewers.show(title, [row.headline, when, Text(), *map(plain, body)])
-
-    def _is_in_scope(self, event: Noteworthy) -> bool:
-        if isinstance(event, Note):
-            return not event.context or any(place.context == event.context for place in self._scope.places or ())
-        return self._scope.covers(event.subject, container_of(event))
+        when = f"{row.time.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        if isinstance(row.shown, Note):
+            title, body = "Note", row.detail.splitlines()
+        else:
+            entry, now = row.shown, self._clock()
+            title, body = str(entry.told.subject.ref), list(_details_of(entry, now))
+            when += "" if entry.first.is_dated else ", or earlier: the cluster no longer has the exact time"
+            when += f". {wording.repeats_of(entry, now)}" if entry.count > 1 else ""
+        self._viewers.show(title, [row.headline, plain(when, "muted"), Text(), *map(plain, body)])
 
 
-def _one_line(warned: Warned) -> str:
-    when = f"{warned.time.astimezone():%H:%M:%S}"
-    return f"{when} {name_of(warned.subject.ref)} {warned.warning.headline}: {warned.warning.message}"
+def _details_of(entry: TimelineEntry, now: datetime) -> Iterator[str]:
+    told = entry.told
+    if told.sort is Sort.CRASH:
+        yield from told.lines or ["This run's log is no longer on the node, or was not read."]
+    else:
+        yield from told.detail.splitlines()
+        yield from ["", *told.lines] if told.lines or len(entry.members) > 1 else ()
+    for member in entry.members if len(entry.members) > 1 else ():
+        words = f"{wording.clock_time(member.latest, now)} {wording.name_of(member)} {member.summary}"
+        if member.sort is not Sort.CRASH:
+            yield f"{words}{f' ×{member.count}' if member.count > 1 else ''}: {member.detail}"
+        elif member is not told:
+            yield from ["", f"──── {words} ────", *member.lines]

@@ -14,7 +14,6 @@ from kdtui.model.events import LOGS, Changed, ConfigChanged, Connection, Event, 
 from kdtui.model.health.wording import cause_of, no_workloads
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.spec import ALL_NAMESPACES
-from kdtui.session.history.event_history import Noteworthy
 from kdtui.session.session import Session
 from kdtui.session.whereabouts import left_behind
 from kdtui.ui.events import EventsPane
@@ -51,6 +50,7 @@ class PaneUpdater:
         self._empty_place: Place | None = None  # The last place that was found to have no workloads.
         self._no_namespace = ""  # A sentence, if the namespace of that place does not exist.
         self._selected_row: tuple[str, ...] = ()
+        self._history_version = 0
         self._scope = Scope()
         self._scope_of_streams = Scope()
         self._is_worth_showing = session.player.is_worth_showing if session.player else None
@@ -95,12 +95,17 @@ class PaneUpdater:
         """A replay is on its way to another moment, and what the engine has is not worth showing."""
         return self._is_worth_showing is not None and not self._is_worth_showing.is_set()
 
+    @property
+    def _has_new_events(self) -> bool:
+        before, self._history_version = self._history_version, self._session.event_history.version
+        return before != self._history_version
+
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved) and not self._is_winding:
             self.show_time_passing()
         if isinstance(event, Settled):
             self.trees.wake_at_once()
-        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Moved | Noteworthy):
+        elif isinstance(event, Changed | Connection | Forwarded | ConfigChanged | Moved) or self._has_new_events:
             self.trees.wake()
 
     async def _fetch_trees(self) -> None:
@@ -148,6 +153,7 @@ class PaneUpdater:
         may_apply = not any(self._session.workspace.why_readonly(place.context) for place in self._engine.places)
         apply_key = self._keymap.key_for("spec.apply")
         tree.offer_to_apply = f"Press {apply_key} in Specs to review and apply." if may_apply else ""
+        tree.latest_changes = self._session.event_history.latest_changes
         tree.show(specs.in_view, keep=specs.statuses)
 
     def _scope_at_cursor(self) -> Scope:

@@ -7,18 +7,39 @@ from kdtui.cli.output import json_shapes
 from kdtui.cli.output.events import EventOrder, describe
 from kdtui.cli.output.writer import Writer, until_interrupted
 from kdtui.cli.session_options import session_options
-from kdtui.model.events import Event
+from kdtui.model.events import Event, Happening, Sort
 from kdtui.model.text import printable
+from kdtui.model.timeline.happenings import happening_of
 from kdtui.session.session import Session
+
+
+class _Recorded:
+    """A replay first gives what had happened before its start, and its engine then finds some of that again."""
+
+    def __init__(self, *, is_a_replay: bool) -> None:
+        self._is_a_replay = is_a_replay
+        self._told: set[tuple[Sort, str, int]] = set()
+
+    def has_told(self, event: Event) -> bool:
+        if not self._is_a_replay:
+            return isinstance(event, Happening)  # It is only for the recording that is being made.
+        happening = happening_of(event)
+        if not happening or happening.sort is Sort.ROLLOUT:
+            return False
+        report = (happening.sort, happening.key, happening.count)
+        if happening is event:
+            self._told.add(report)
+        return happening is not event and report in self._told
 
 
 def run(arguments: Namespace) -> int:
     writer = Writer()
     options = session_options(arguments)
+    recorded = _Recorded(is_a_replay=bool(arguments.replay))
 
     def report(event: Event) -> None:
         document = json_shapes.event(event)
-        if not document:
+        if not document or recorded.has_told(event):
             return
         if arguments.output == "json":
             writer.show_json(document)

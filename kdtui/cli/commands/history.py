@@ -1,14 +1,15 @@
-"""`kdtui history`: the revisions of a workload, or of a Helm release and its workloads, newest first."""
+"""`kdtui history`: a timeline, or else the revisions of one workload, or of a Helm release and its workloads."""
 
 import asyncio
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_features
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.cli.session_options import session_options
+from kdtui.cli.timeline import print_timeline
 from kdtui.discovery.engine import Engine
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
@@ -18,7 +19,9 @@ from kdtui.model.rollouts.releases import ReleaseRevision
 from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.rollouts.wording import release_cells, revision_cells
 from kdtui.model.text import printable
+from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
+from kdtui.session.options import SessionOptions
 from kdtui.session.session import Session
 
 _HEADINGS = ["REVISION", "STATE", "AGE", "IMAGES", "CHANGE-CAUSE", "CHANGES"]
@@ -28,15 +31,19 @@ _AT_ONCE = 8
 
 def run(arguments: Namespace) -> int:
     options = session_options(arguments)
-    if not (options.targets or arguments.filename or arguments.replay):
-        raise InputError("Say whose history, as in: kdtui history deploy/web")
-    return run_headless(options, lambda session: _print(session, arguments.output))
+    period = parse_duration(arguments.since) if arguments.since is not None else None
+    return run_headless(options, lambda session: _print(session, options, period, arguments.output))
 
 
-async def _print(session: Session, output: str) -> int:
+async def _print(session: Session, options: SessionOptions, period: timedelta | None, output: str) -> int:
     engine = session.engine
+    if not options.targets:
+        return await print_timeline(session, period, output, has_targets=False)
     if any(spec.release for spec in session.workspace.specs):
         tell_of_missing_features(session)
+    has_several = len({spec.copy_of or spec.name for spec in session.workspace.specs}) > 1
+    if has_several or period is not None:
+        return await print_timeline(session, period, output, has_targets=True)
     if code := await first_sync(session):
         return code
     statuses = engine.statuses()
@@ -45,8 +52,7 @@ async def _print(session: Session, output: str) -> int:
         return 0
     workloads = _workloads_in(statuses)
     if len(workloads) != 1:
-        found = ", ".join(str(ref) for _, ref in workloads[:10]) or "none"
-        raise InputError(f"A history is of one workload with revisions, or of one release. This target has {found}.")
+        return await print_timeline(session, period, output, has_targets=True)
     [(context, ref)] = workloads
     history = await engine.operator.history(context, ref)
     deployer = await engine.operator.deployer(context, history)

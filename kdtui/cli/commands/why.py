@@ -6,16 +6,20 @@ from kdtui.cli.headless import first_sync, run_headless, tell_of_missing_feature
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import show, show_json
 from kdtui.cli.session_options import session_options
+from kdtui.cli.timeline import read_timeline
 from kdtui.discovery.explain import SECONDS_TO_COUNT, explain
-from kdtui.model.health.telling import as_markdown, as_text
+from kdtui.model.health.telling import Section, as_markdown, as_text
+from kdtui.model.timeline.entries import TimelineEntry
+from kdtui.model.timeline.wording import Gaps, recent_changes
 from kdtui.session.session import Session
 
 
 def run(arguments: Namespace) -> int:
-    return run_headless(session_options(arguments), lambda session: _tell(session, arguments.output))
+    options = session_options(arguments)
+    return run_headless(options, lambda session: _tell(session, arguments.output, has_targets=bool(options.targets)))
 
 
-async def _tell(session: Session, output: str) -> int:
+async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
     engine = session.engine
     tell_of_missing_features(session)
     engine.show_neighbours()
@@ -26,8 +30,25 @@ async def _tell(session: Session, output: str) -> int:
         await engine.settled()
     statuses = engine.statuses()
     explanation = await explain(engine.inspector, statuses)
+    is_all_clear = not code and not any(story.is_failure for story in explanation.stories)
+    entries: list[TimelineEntry] = []
+    gaps = Gaps()
+    if is_all_clear:
+        entries, gaps = await read_timeline(session, engine.places, None, has_targets=has_targets, in_full=False)
+    failures = session.player.failures if session.player else []
+    pointers = [f"--at {each.at}  {each.time.astimezone():%H:%M:%S}  {each.message}" for each in failures]
+    sections = [Section("The recording has failures. For the story of one, add its --at", pointers)] if failures else []
+    sections += [recent_changes(entries, gaps, engine.clock())] if is_all_clear else []
     if output == "json":
-        show_json(json_shapes.explanation(explanation, statuses))
+        changes = json_shapes.timeline_entries([entry for entry in entries if entry.told.is_a_change])
+        afterword = {"changes": changes if is_all_clear else None, "recordedFailures": failures}
+        show_json(json_shapes.explanation(explanation, statuses) | afterword)
     elif explanation.stories or not code:  # To say that nothing fails would mislead, where a target was not seen.
-        show(*(as_markdown(explanation).splitlines() if output == "markdown" else as_text(explanation)))
+        show(
+            *(
+                as_markdown(explanation, sections).splitlines()
+                if output == "markdown"
+                else as_text(explanation, sections)
+            )
+        )
     return code or explanation.exit_code

@@ -11,6 +11,8 @@ from kdtui.model.health.wording import change_words, restart_summary
 from kdtui.model.kubernetes.pod import Restart
 from kdtui.model.logs.crashes import crash_words
 from kdtui.model.rollouts.wording import progress_words
+from kdtui.model.timeline.entries import timeline_of
+from kdtui.model.timeline.wording import message_of
 
 LONGEST_HOLD = 2  # Seconds, for any event.
 
@@ -50,6 +52,10 @@ def _detail(event: events.ObjectEvent) -> str:
             return event.words
         case events.RolledOn(progress=progress):
             return progress_words(progress)
+        case events.Happening():
+            [entry] = timeline_of([event])
+            repeats = f" ×{entry.count:,}" if entry.count > 1 else ""
+            return message_of(entry) + repeats + ("" if event.is_dated else " (then, or earlier)")
     return ""
 
 

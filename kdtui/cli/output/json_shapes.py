@@ -7,6 +7,7 @@ from kdtui.cli.output.events import headline_of_end
 from kdtui.cli.output.summary import Ending
 from kdtui.model import events
 from kdtui.model.documents import diff_lines
+from kdtui.model.events import Happening, Sort
 from kdtui.model.health.explanation import Explanation, Story
 from kdtui.model.health.wording import cause_of, images_of, note_of, ready_count, remark_of, step_words, why_uncompared
 from kdtui.model.kubernetes.objects import Ref
@@ -17,10 +18,22 @@ from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.history import History
 from kdtui.model.rollouts.releases import ReleaseRevision, made_during
 from kdtui.model.rollouts.wording import progress_words
+from kdtui.model.timeline.entries import TimelineEntry
+from kdtui.model.timeline.wording import Gaps, message_of
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.verdict import Deployer, Verdict
 
 _UNPRINTED = (events.JobEnded, events.Hinted, events.Acted, events.Counted, events.Worsened)
+_TYPES_IN_A_TIMELINE = {
+    Sort.ACTION: "write",
+    Sort.CONFIG: "config",
+    Sort.WRITE: "write",
+    Sort.REVISION: "revision",
+    Sort.WARNING: "warning",
+    Sort.CRASH: "crash",
+    Sort.ERROR: "warning",
+    Sort.WORSE: "warning",
+}
 
 Json = dict[str, Any]
 
@@ -170,6 +183,30 @@ def _revisions(known: History) -> list[Json]:
     ]
 
 
+def timeline(entries: Sequence[TimelineEntry], gaps: Gaps, notices: Sequence[str]) -> Json:
+    unknown = [{"what": unknown.what, "why": unknown.obstacle} for unknown in sorted(gaps.unknowns)]
+    return {"timeline": timeline_entries(entries), "unknown": unknown, "notices": notices}
+
+
+def timeline_entries(entries: Sequence[TimelineEntry]) -> list[Json]:
+    return [
+        {
+            "time": entry.time,
+            "type": _TYPES_IN_A_TIMELINE[entry.told.sort],
+            **_name(entry.told.subject.ref),
+            "message": message_of(entry),
+            "dated": entry.first.is_dated,
+            "count": entry.count,
+            "lastTime": entry.last,
+            "objects": entry.objects,
+            "by": entry.told.writer or None,
+            "inLogs": entry.told.sort in (Sort.ERROR, Sort.WORSE),
+            "context": entry.told.subject.context,
+        }
+        for entry in entries
+    ]
+
+
 def explanation(told: Explanation, statuses: Sequence[SpecStatus]) -> Json:
     return {
         "stories": [_story(story) for story in told.stories],
@@ -263,12 +300,42 @@ def event(happened: events.Event) -> Json | None:
             return {"time": happened.time, "type": "connection", "spec": None, **state}
         case events.Crashed(restart=None):  # Its `Terminated` has said so.
             return None
+        case Happening(sort=Sort.ACTION | Sort.WORSE | Sort.HINT):
+            return None
         case events.ObjectEvent(subject=subject) if not isinstance(happened, _UNPRINTED):
-            name, fields = _object_event(happened)
+            name, fields = _recorded(happened) if isinstance(happened, Happening) else _object_event(happened)
             where = {"namespace": subject.ref.namespace} if subject.ref.namespace else {}
-            specs = {"spec": subject.specs[0], "specs": subject.specs, "context": subject.context}
+            specs = {"spec": next(iter(subject.specs), None), "specs": subject.specs, "context": subject.context}
             return {"time": happened.time, "type": name, **specs, **where, **fields}
     return None
+
+
+def _recorded(happening: Happening) -> tuple[str, Json]:
+    """What a recording has from before its start, as the event that it once was."""
+    ref = happening.subject.ref
+    named = {"kind": ref.kind, "name": ref.name, "message": happening.detail, "dated": happening.is_dated}
+    match happening.sort:
+        case Sort.CRASH:
+            return "restart", {
+                "pod": ref.name,
+                "container": happening.container,
+                "count": happening.number,
+                "increase": happening.count,
+                "exitCode": happening.exit_code,
+                "reason": happening.reason,
+                "headline": happening.detail or None,
+                "lastLines": happening.lines,
+                "dated": happening.is_dated,
+            }
+        case Sort.WARNING:
+            return "warning", {**named, "reason": happening.summary, "count": happening.count}
+        case Sort.ERROR:
+            return "log-error", {**named, "message": happening.detail or happening.summary, "count": happening.count}
+        case Sort.REVISION:
+            return "change", {**named, "revision": happening.number or None}
+        case Sort.ROLLOUT:
+            return "rollout", {**named, "message": happening.summary}
+    return happening.sort.value, named
 
 
 def _object_event(happened: events.ObjectEvent) -> tuple[str, Json]:

@@ -25,18 +25,7 @@ from kdtui.cluster.kube.call import Call
 from kdtui.cluster.kube.failures import ApiStatus
 from kdtui.cluster.kube.streams import Streams, gathered, gathered_whole
 from kdtui.cluster.kube.transport import Transport
-from kdtui.cluster.protocol import (
-    PAGE_SIZE,
-    Change,
-    LogRequest,
-    Page,
-    Query,
-    Right,
-    Shell,
-    ShellRequest,
-    Tunnel,
-    Written,
-)
+from kdtui.cluster.protocol import Change, LogRequest, Page, Query, Right, Shell, ShellRequest, Tunnel, Written
 from kdtui.model.kubernetes.json_values import Document
 from kdtui.model.kubernetes.kinds import POD, Kind
 from kdtui.model.kubernetes.objects import MANAGER, Object, Ref, Wire
@@ -94,7 +83,7 @@ class ApiCluster:
         return await served_kinds(self._transport)
 
     async def page(self, query: Query, token: str = "") -> Page:
-        call = _reading("list", query, {"limit": str(PAGE_SIZE), "continue": token})
+        call = _reading("list", query, {"limit": str(query.page_size), "continue": token})
         async with self._transport.open(call) as response:
             raw = await response.read()
             position, items = _decode_list(raw, query.shape)

@@ -17,7 +17,6 @@ from kdtui.cluster import errors
 from kdtui.cluster.decoding import decode_object
 from kdtui.cluster.errors import ClusterError
 from kdtui.cluster.protocol import (
-    PAGE_SIZE,
     Change,
     Cluster,
     Context,
@@ -243,7 +242,7 @@ class MemoryCluster:
             token = f"{self._version}/{uuid.uuid4()}"
             self._listings[token] = [record for _, record in reversed(stored) if record.answers(query)]
         rest = self._listings.pop(token)
-        count = min(PAGE_SIZE, len(rest))
+        count = min(query.page_size, len(rest))
         encoded = [rest.pop().data for _ in range(count)]
         if rest:
             self._listings[token] = rest

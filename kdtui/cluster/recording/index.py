@@ -18,6 +18,8 @@ Step = (
     | records.Connection
     | records.Action
     | records.EarlierCrash
+    | records.Happened
+    | records.Noted
     | records.Errors
     | records.View
 )

@@ -24,7 +24,7 @@ _MOST_REMEMBERED = 2000
 _PARTS = msgspec.json.Decoder(dict[str, Raw])
 
 
-def with_masked_text(record: records.Header | records.Record) -> records.Header | records.Record:
+def with_masked_text(record: records.Record) -> records.Record:
     """For the records that hold free text. An object is masked by `Masker`, which knows its kind."""
     match record:
         case records.LogLines() | records.LogRead() if record.base64:
@@ -34,8 +34,11 @@ def with_masked_text(record: records.Header | records.Record) -> records.Header 
             return replace(record, text=masked_text(record.text))
         case records.Mark() | records.Action():
             return replace(record, words=masked_text(record.words))
-        case records.EarlierCrash():
-            return replace(record, last_lines=tuple(masked_lines(record.last_lines)))
+        case records.Happened():
+            lines = tuple(masked_lines(record.lines))
+            return replace(record, detail=masked_text(record.detail), lines=lines)
+        case records.Noted():
+            return replace(record, message=masked_text(record.message))
         case records.Errors(errors=counted):
             errors = (
                 replace(each, message=masked_text(each.message), example=tuple(masked_lines(each.example)))

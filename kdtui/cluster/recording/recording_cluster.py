@@ -41,6 +41,8 @@ class RecordingCluster(Wrapper):
                 await self.read(query, name)
 
     async def page(self, query: Query, token: str = "") -> Page:
+        if query.is_one_off:
+            return await super().page(query, token)
         encoder = self.encoder
         if encoder and not token:
             encoder.begin_list(query)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw, Struct
 
 from kdtui.cluster.protocol import Query
+from kdtui.model.events import Sort
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.log_errors import LogErrors
@@ -13,9 +14,10 @@ from kdtui.model.log_errors import LogErrors
 FORMAT = "kdtui-recording"
 VERSION = 1
 
-# A writer stops at these limits, and a reader refuses what exceeds them.
+# A writer stays within these limits, and a reader refuses what exceeds them.
 MOST_BYTES = 512 * 2**20  # Unpacked.
 MOST_RECORDS = 2_000_000
+LIMIT = f"{MOST_BYTES // 2**20} MiB unpacked, or {MOST_RECORDS:,} records"
 LONGEST_RECORD = 32 * 2**20
 LARGEST_OBJECT = 4 * 2**20  # etcd takes 1.5 MiB by default.
 
@@ -34,6 +36,7 @@ class Header(_Part, frozen=True, kw_only=True):
     format: str
     version: int
     started: Annotated[datetime, Meta(tz=True)]
+    marks_its_end: bool = False  # With an `End`, unless its writer was killed.
 
 
 class _Record(_Part, frozen=True, kw_only=True, tag_field="type"):
@@ -46,6 +49,16 @@ class OfACluster(_Record, frozen=True, kw_only=True):
 
 class Tick(_Record, frozen=True, tag="tick"):
     """Time has passed with nothing to tell."""
+
+
+class End(_Record, frozen=True, kw_only=True, tag="end"):
+    at_the_limit: bool = False  # kdtui went on, but the file had no more room.
+
+
+class Thinned(_Record, frozen=True, kw_only=True, tag="thinned"):
+    """Log lines were dropped to make room."""
+
+    has_no_lines: bool = False  # All were, and none was recorded afterwards.
 
 
 class Synced(_Record, frozen=True, tag="synced"):
@@ -156,13 +169,45 @@ class Action(_OfAnObject, frozen=True, kw_only=True, tag="action"):
 
 
 class EarlierCrash(_OfAnObject, frozen=True, kw_only=True, tag="crash"):
-    """A crash that the dashboard saw before the recording began."""
+    """A crash that the dashboard saw before the recording began. It is still read, and now written as `Happened`."""
 
     container: str
     run: int
     exit_code: int
     reason: str = ""
     last_lines: tuple[str, ...] = ()
+
+
+class Happened(_OfAnObject, frozen=True, kw_only=True, tag="event"):
+    """A part of the timeline that a replay could not find out again. Its fields are those of a `Happening`."""
+
+    sort: Sort
+    key: str
+    summary: str = ""
+    detail: str = ""
+    container: str = ""
+    lines: tuple[str, ...] = ()
+    count: int = 1
+    last: Annotated[datetime, Meta(tz=True)] | None = None
+    is_dated: bool = True
+    writer: str = ""
+    is_creation: bool = False
+    number: int = 0
+    exit_code: int | None = None
+    reason: str = ""
+    has_restarted: bool = False
+
+
+FIELDS_OF_A_HAPPENING = tuple(name for name in Happened.__struct_fields__ if name not in _OfAnObject.__struct_fields__)
+
+
+class Noted(OfACluster, frozen=True, kw_only=True, tag="note"):
+    """Something that kdtui had to do without."""
+
+    at: Annotated[datetime, Meta(tz=True)]
+    feature: str
+    message: str
+    effect: str
 
 
 class Errors(OfACluster, frozen=True, kw_only=True, tag="errors"):
@@ -205,6 +250,8 @@ class View(OfACluster, frozen=True, kw_only=True, tag="view"):
 
 Record = (
     Tick
+    | End
+    | Thinned
     | Synced
     | Skew
     | Connection
@@ -218,6 +265,8 @@ Record = (
     | Mark
     | Action
     | EarlierCrash
+    | Happened
+    | Noted
     | Errors
     | RecordedSpec
     | View

@@ -279,4 +279,6 @@ class ContainerReader:
             await self._mark(Mark.EXIT, f"{self._name} ended: {ended}", ended.finished_at)
 
     async def _mark(self, mark: Mark, text: str, time: datetime | None = None) -> None:
-        await self._deliver([stamped(time or self._runtime.clock(), text)], mark)
+        since = self._bookmark.since
+        if not (time and since and time < since.replace(microsecond=0)):  # A run's times have only whole seconds.
+            await self._deliver([stamped(time or self._runtime.clock(), text)], mark)

@@ -38,8 +38,13 @@ class Sampling:
     def __init__(self, runtime: ClusterRuntime, streams: LogStreams | None) -> None:
         self.runtime = runtime
         self.streams = streams
-        self.few_reads_at_a_time = asyncio.Semaphore(8)
+        self._few_reads_at_a_time = asyncio.Semaphore(8)
         self._one_count_at_a_time = asyncio.Lock()
+
+    async def read(self, request: LogRequest) -> list[bytes]:
+        """Raises `ClusterError` or `TimeoutError`."""
+        async with self._few_reads_at_a_time, asyncio.timeout(_SECONDS_PER_READ):
+            return await read_log(self.runtime.cluster, request, whole_lines=True, most_bytes=_BYTES_OF_A_READ)
 
     async def count(self, tally: Tally, source: Source, lines: Sequence[bytes]) -> None:
         async with self._one_count_at_a_time:
@@ -102,7 +107,7 @@ class Sampler:
     async def _history(self, most_bytes: int) -> tuple[list[bytes], bool]:
         """With whether there are earlier lines. No request can ask for a log's last bytes, so a first one measures."""
         try:
-            lines = await self._ask(replace(self._request, tail=_LINES_PER_READ))
+            lines = await self._sampling.read(replace(self._request, tail=_LINES_PER_READ))
         except (ClusterError, TimeoutError):
             if lines := self._streamed_lines():  # The pod has gone before the request came.
                 return lines, False
@@ -112,13 +117,13 @@ class Sampler:
         affordable = most_bytes * len(lines) // sum(map(len, lines))
         if affordable > len(lines):
             with suppress(ClusterError, TimeoutError):
-                lines = await self._ask(replace(self._request, tail=affordable))
+                lines = await self._sampling.read(replace(self._request, tail=affordable))
         return lines, len(lines) >= affordable
 
     async def _count_its_start(self, before: bytes) -> None:
         """It shows which errors the program logs only while it warms up."""
         with suppress(ClusterError, TimeoutError):
-            first_lines = await self._ask(replace(self._request, most_bytes=_BYTES_OF_A_START))
+            first_lines = await self._sampling.read(replace(self._request, most_bytes=_BYTES_OF_A_START))
             if lines := [line for line in first_lines if line < before]:
                 await self._count(lines, None, time_of(lines[-1]))
 
@@ -128,7 +133,7 @@ class Sampler:
             lines = self._streamed_lines()
         else:
             since = time_of(self._counted) if self._counted else None
-            answer = await self._ask(replace(self._request, since=since, tail=_LINES_PER_READ))
+            answer = await self._sampling.read(replace(self._request, since=since, tail=_LINES_PER_READ))
             lines = [line for line in answer if line[:STAMP] > self._counted]
         return lines, len(lines) >= _LINES_PER_READ
 
@@ -136,14 +141,10 @@ class Sampler:
         streams = self._sampling.streams
         return streams.kept_lines(self._key, self._counted, _LINES_PER_READ) if streams else []
 
-    async def _ask(self, request: LogRequest) -> list[bytes]:
-        async with self._sampling.few_reads_at_a_time, asyncio.timeout(_SECONDS_PER_READ):
-            return await read_log(self._runtime.cluster, request, whole_lines=True, most_bytes=_BYTES_OF_A_READ)
-
     async def _count(self, lines: list[bytes], start: datetime | None, end: datetime) -> None:
         """With no `start`, the lines are all that is known to be read. What a pod logs as it shuts down is left out."""
         pod = self.pod
-        source = _source(pod, self._container)
+        source = source_of(pod, self._container)
         self._counted = max(self._counted, max(lines, default=b"")[:STAMP])
         if stop := _told_to_stop(pod):
             last = stamp_of(stop)
@@ -154,7 +155,7 @@ class Sampler:
         self._tally.cover(source, start.timestamp() if start else source.started, end.timestamp())
 
 
-def _source(pod: Pod, container: str) -> Source:
+def source_of(pod: Pod, container: str) -> Source:
     status = next(status for status in pod.statuses if status.name == container)
     started = status.runs[-1].started_at if status.runs else None
     started = started or pod.metadata.created

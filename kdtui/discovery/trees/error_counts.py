@@ -99,7 +99,7 @@ class ErrorCounts:
         """`arrived` is told the UID of each workload that has a new report."""
         self._lookups = lookups
         self._runtime = lookups.runtime
-        self._sampling = Sampling(lookups.runtime, streams)
+        self.sampling = Sampling(lookups.runtime, streams)
         self._subject_of = subject_of
         self._arrived = arrived
         self._workloads: dict[str, _Workload] = {}  # By UID, like the next two. The least recently used is first.
@@ -258,7 +258,7 @@ class ErrorCounts:
             if key not in samplers:
                 tally = ledger.tally_of(each.revision, each.number)
                 latest = partial(self._latest, each.pod)
-                samplers[key] = Sampler(self._sampling, each.pod, latest, container, each.revision, tally)
+                samplers[key] = Sampler(self.sampling, each.pod, latest, container, each.revision, tally)
         return list(samplers.values())
 
     def _latest(self, pod: Pod) -> Pod | None:

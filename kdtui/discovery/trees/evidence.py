@@ -272,6 +272,11 @@ class NormalEvents:
             if query not in self._pending:
                 self._lingering[query] = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._release, query)
 
+    def close(self) -> None:
+        """A timer would keep the whole reconciler alive, and a replay makes a new one for each seek."""
+        for timer in self._lingering.values():
+            timer.cancel()
+
     def _query(self, entry: Entry) -> Query:
         is_cluster_wide = self._informers.get(kinds.POD, "") is not None
         return normal_events_about(entry.ref.kind, "" if is_cluster_wide else entry.ref.namespace)

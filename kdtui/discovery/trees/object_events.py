@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import timedelta
 
 from msgspec import Struct, field
 
@@ -16,11 +15,11 @@ from kdtui.model.health.hints import hint_about_a_kill
 from kdtui.model.health.jobs import ending_of
 from kdtui.model.kubernetes.kinds import JOB
 from kdtui.model.kubernetes.kstatus import Status
+from kdtui.model.kubernetes.objects import EVENTS_LAST
 from kdtui.model.kubernetes.pod import Pod, Restart, Run, Termination, cut_short, transitions
 from kdtui.model.rollouts.revisions import has_proved_itself, progress_of
 from kdtui.model.tree import Entry, Presence, TreeNode
 
-_RECENT = timedelta(hours=1)  # A crash from before launch is told for as long as Kubernetes keeps its events.
 _LAST_LINES_SECONDS = 5  # Then a restart is told without them.
 
 
@@ -94,7 +93,7 @@ class ObjectEvents:
         """Of the containers that run again. Those that are down are told as having ended."""
         for container in pod.containers:
             run = container.crash if container.status.restart_count and container.status.state.running else None
-            if run and run.ended_at and self._runtime.clock() - run.ended_at < _RECENT:
+            if run and run.ended_at and self._runtime.clock() - run.ended_at < EVENTS_LAST:
                 self._runtime.tasks.spawn(self._crashed(subject, pod, container.name, run), "reporting a crash")
 
     def _containers(self, subject: Subject, told: _Told, latest: Pod, *, gone: bool) -> None:

@@ -220,6 +220,13 @@ class Reconciler:
         informers = (self._informers.get(query.kind, query.namespace, query.fields) for query in queries)
         return any(informer and informer.listed and not informer.error for informer in informers)
 
+    def watched_pods(self, namespace: str) -> list[Object] | None:
+        """None unless a watch has all of them. An empty `namespace` is every one."""
+        for informer in filter(None, (self._informers.get(kinds.POD, scope) for scope in (namespace, ""))):
+            if informer.listed and not informer.error:
+                return [pod for pod in informer.store.values() if namespace in ("", pod.metadata.namespace)]
+        return None
+
     def awaits_an_answer(self, pod: Ref) -> bool:
         return any(unknown.obstacle is Obstacle.LATE for unknown in self._lookups.unknowns([pod.uid]))
 
@@ -243,6 +250,7 @@ class Reconciler:
         finally:
             self._review.close()
             self._lookups.close()
+            self._normal_events.close()
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):

@@ -1,7 +1,7 @@
 """Resolves the names of kinds, and keeps asking the cluster about those that it does not serve yet."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from kdtui.cluster.errors import ClusterError, NotFound, Unreachable
 from kdtui.discovery.backoff import Backoff, despite_throttling
@@ -43,6 +43,14 @@ class Catalog:
         if kind := find_kind(word, (*BUILT_IN, *self._served)):
             return kind
         raise self.error or NotFound(self.explain(word))
+
+    async def those_served(self, wanted: Collection[Kind]) -> list[Kind]:
+        """At the cluster's versions. It waits for the cluster's first answer."""
+        if not self.asked:
+            self.refresh()
+            assert self._asking
+            await asyncio.shield(self._asking)
+        return [kind for kind in dict.fromkeys(self._served) if kind in wanted]
 
     def refresh(self) -> None:
         if not self._asking:

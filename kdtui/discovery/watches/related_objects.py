@@ -6,18 +6,20 @@ stale: while it is late, failing or denied, its answers are unknown.
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from kdtui.cluster.errors import ClusterError, Forbidden, NotFound, NotSaved
 from kdtui.cluster.protocol import Query
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.watches.catalog import Catalog
 from kdtui.discovery.watches.informers import Informer, Informers, Need, query_for
+from kdtui.model.events import Rewritten
 from kdtui.model.health.edges import Key, targets_of
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import Object, Undecodable
 from kdtui.model.time import Timer
+from kdtui.model.timeline.writes import WRITTEN_KINDS
 from kdtui.model.tree import Entry, Presence
 
 _Scope = tuple[Kind, str]
@@ -110,7 +112,7 @@ class RelatedObjects:
             for subject in before[scope].store.values():
                 self._seen(scope[0], subject, deleted=True)
         for scope in self._held.keys() - before.keys():
-            self._held[scope].listener = partial(self._seen, scope[0])
+            self._held[scope].listener = partial(self._heard, self._held[scope])
             for subject in self._held[scope].store.values():
                 self._seen(scope[0], subject, deleted=False)
         self.informers_changed()
@@ -159,6 +161,20 @@ class RelatedObjects:
     def _query_for(self, kind: Kind, namespace: str) -> Query | None:
         served = kind if kind.version else self._catalog.as_served(kind)
         return query_for(served, namespace) if served else None
+
+    def _heard(self, informer: Informer, subject: Object, *, deleted: bool) -> None:
+        """What comes with a first list was there before, and is no write."""
+        kind = informer.query.kind
+        before = self.get(kind, subject.metadata.namespace, subject.metadata.name)
+        self._seen(kind, subject, deleted=deleted)
+        if kind not in WRITTEN_KINDS or self.unknown(kind, subject.metadata.namespace):
+            return
+        if deleted or not before or before.resource.spec != getattr(subject, "spec", None):
+            words: Literal["created", "written", "deleted"] = (
+                "deleted" if deleted else "written" if before else "created"
+            )
+            runtime = self._runtime
+            runtime.events.publish(Rewritten(runtime.clock(), runtime.context.name, kind, subject.ref(kind), words))
 
     def _seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         metadata = subject.metadata

@@ -45,11 +45,18 @@ class Line(NamedTuple):
     part: Part | Health = Part.PLAIN
 
 
-def as_text(explanation: Explanation) -> list[str]:
-    return [line.text for line in as_lines(explanation)]
+class Section(NamedTuple):
+    """Something that is told after the stories."""
+
+    heading: str  # In kdtui's own words.
+    lines: Sequence[str]
 
 
-def as_lines(explanation: Explanation) -> list[Line]:
+def as_text(explanation: Explanation, sections: Sequence[Section] = ()) -> list[str]:
+    return [line.text for line in as_lines(explanation, sections)]
+
+
+def as_lines(explanation: Explanation, sections: Sequence[Section] = ()) -> list[Line]:
     blocks = [[heading_of(story), *_indented(body(story))] for story in explanation.stories]
     if all(story.is_of_logs for story in explanation.stories):
         blocks.insert(0, [_all_clear(explanation)])
@@ -60,6 +67,8 @@ def as_lines(explanation: Explanation) -> list[Line]:
     asides += unknown_words(explanation.unknowns)
     if asides:
         blocks.append([Line(aside, Part.ASIDE) for aside in asides])
+    for title, lines in sections:
+        blocks.append([Line(f"{title}:"), *_indented(map(Line, lines))] if lines else [Line(f"{title}.", Part.ASIDE)])
     return [Line(printable(text), part) for block in blocks for text, part in (Line(""), *block)][1:]
 
 
@@ -104,7 +113,7 @@ def _errors(node: TreeNode, now: datetime | None) -> Iterator[Line]:
         yield Line(f"  and {len(errors.harmful) - _MOST_ERRORS} more", Part.ASIDE)
 
 
-def as_markdown(explanation: Explanation) -> str:
+def as_markdown(explanation: Explanation, sections: Sequence[Section] = ()) -> str:
     blocks = [block for story in explanation.stories for block in _markdown_of(story)]
     if all(story.is_of_logs for story in explanation.stories):
         blocks.insert(0, _all_clear(explanation).text)
@@ -115,6 +124,8 @@ def as_markdown(explanation: Explanation) -> str:
     notes += (f"- {code(line)}" for line in unknown_words(explanation.unknowns))
     if notes:
         blocks += ["### Notes", "\n".join(notes)]
+    for title, lines in sections:
+        blocks += [f"### {title}", code_block(lines)] if lines else [f"{title}."]
     return "\n\n".join(blocks) + "\n"
 
 

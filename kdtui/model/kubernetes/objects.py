@@ -3,7 +3,7 @@
 `resourceVersion` is left out on purpose: two sightings are equal unless something that matters changed.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct, field
@@ -25,6 +25,7 @@ ROLLBACK_MANAGER = "kdtui-rollback"
 ACTION_MANAGER = "kdtui-action"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice", "v1", "endpointslices")
+EVENTS_LAST = timedelta(hours=1)  # After their latest repeat, unless the API server is set otherwise.
 SERVICE_LABEL = "kubernetes.io/service-name"
 _CONTENT = frozenset({"f:data", "f:binaryData", "f:stringData", "f:spec"})
 
@@ -159,6 +160,10 @@ class Undecodable(Object, frozen=True):
     problem: str = ""
 
 
+class Whole(Object, frozen=True):
+    """An object that is asked for whole, but of which only the metadata is decoded at once."""
+
+
 class ConfigurationMetadata(Metadata, frozen=True):
     resource_version: str = ""  # Nothing else shows each write of its data.
     managed_fields: Any = None
@@ -228,6 +233,7 @@ class ClusterEvent(Object, frozen=True):
     reason: str = ""
     message: str = ""
     count: int = 1
+    first_timestamp: datetime | None = None
     last_timestamp: datetime | None = None
     event_time: datetime | None = None
     series: Series | None = None
@@ -258,6 +264,14 @@ class ClusterEvent(Object, frozen=True):
     def time(self) -> datetime:
         observed = self.series.last_observed_time if self.series else None
         return observed or self.last_timestamp or self.event_time or self.metadata.created
+
+    @property
+    def first_time(self) -> datetime:
+        """An event that comes again after it has expired is made anew, but keeps the first time of long ago."""
+        created = self.metadata.creation_timestamp
+        stated = self.first_timestamp or self.event_time
+        is_made_anew = stated and created and stated < created - EVENTS_LAST
+        return min(self.time, (created if is_made_anew else stated or created) or self.time)
 
 
 # Where a Service's traffic goes, as the cluster has worked it out.

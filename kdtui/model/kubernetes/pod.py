@@ -14,6 +14,8 @@ from kdtui.model.time import brief
 Role = Literal["init", "sidecar", "regular", "ephemeral"]
 Quantity = str | int | float
 
+_LONGEST_NAME_PREFIX = 58  # The server cuts a generated name's prefix to this.
+
 
 class Port(Wire, frozen=True):
     container_port: int = 0
@@ -391,6 +393,11 @@ class Pod(Object, frozen=True):
             yield "regular", spec
         for spec in self.spec.ephemeral_containers:
             yield "ephemeral", spec
+
+
+def prefix_of_pods(owner: str) -> str:
+    """The names that the server makes for an owner's pods are this, and five more characters."""
+    return f"{owner}-"[:_LONGEST_NAME_PREFIX]
 
 
 class Restart(Struct, frozen=True):

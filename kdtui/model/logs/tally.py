@@ -117,7 +117,9 @@ class Seen(Struct):
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_every_second: bool = False) -> None:
+        """`keeps_every_second` is for one that is given a bounded number of lines."""
+        self._keeps_every_second = keeps_every_second
         self.starting = Series()
         self.steady = Series()
         self.seen: dict[Pattern, Seen] = {}
@@ -228,8 +230,9 @@ class Tally:
                 del self.seen[pattern]
                 self.starting.errors.pop(pattern, None)
                 self.steady.errors.pop(pattern, None)
-        self.starting = self.starting.trimmed()
-        self.steady = self.steady.trimmed()
+        if not self._keeps_every_second:
+            self.starting = self.starting.trimmed()
+            self.steady = self.steady.trimmed()
 
 
 @lru_cache(maxsize=256)

@@ -203,7 +203,7 @@ def history_of(
 ) -> History:
     """`stored` are ReplicaSets or ControllerRevisions. `seen` is by the identity of a template."""
     own = [each for each in stored if any(owner.uid == ref.uid for owner in _metadata(each).owner_references)]
-    plain = sorted(map(_revision, own), key=lambda revision: revision.number, reverse=True)
+    plain = sorted(map(revision_from, own), key=lambda revision: revision.number, reverse=True)
     adapter, status = adapter_of(ref), Resource(status=workload.get("status"))
     stable = _with_hash(adapter.stable_hash(status), plain)
     if current_hash := adapter.current_hash(status):
@@ -266,7 +266,7 @@ def _metadata(document: Document) -> Metadata:
     return msgspec.convert(document, Object).metadata
 
 
-def _revision(stored: Document) -> Revision:
+def revision_from(stored: Document) -> Revision:
     metadata = _metadata(stored)
     spec = mapping(mapping(stored.get("data")).get("spec") or stored.get("spec"))
     annotations = mapping(stored["metadata"].get("annotations"))

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import mapping, mappings
-from kdtui.model.kubernetes.objects import ClusterEvent
+from kdtui.model.kubernetes.objects import EVENTS_LAST, ClusterEvent
+from kdtui.model.kubernetes.pod import prefix_of_pods
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.history import History, Revision
 from kdtui.model.rollouts.revisions import adapter_of
 
-_LONGEST_NAME_PREFIX = 58  # The server cuts a generated name's prefix to this.
-_EVENTS_LAST = timedelta(hours=1)
 _LONGEST_BACK_OFF = timedelta(minutes=10)  # Five, and as much again by which the kubelet may hold an event back.
 _SHORTEST_GOOD_RUN = timedelta(seconds=5)
 _MOST_WARNINGS = 25  # After so many about one pod, the kubelet reports only one every five minutes.
@@ -50,7 +49,7 @@ def _events_of(revision: Revision, history: History, events: Sequence[ClusterEve
     # An earlier workload of the same name may have left events too.
     since = [event for event in events if event.metadata.created >= revision.created]
     if adapter_of(history.ref).names_pods_after_revisions:
-        prefix = f"{revision.name}-"[:_LONGEST_NAME_PREFIX]
+        prefix = prefix_of_pods(revision.name)
         return [each for each in since if revision.name == each.involved_object.name or _pod_prefix(each) == prefix]
     # Other pods are named after the workload, so the time of a pod's first event must tell its revision.
     until = history.replaced_at(revision) or revision.created
@@ -104,7 +103,7 @@ def _judged(revision: Revision, history: History, events: Sequence[ClusterEvent]
 
 def _was_failing(revision: Revision, replaced: datetime, events: Sequence[ClusterEvent], now: datetime) -> bool:
     starts = [event for event in events if event.reason == "Started"]
-    never_started = not starts and now - revision.created < _EVENTS_LAST
+    never_started = not starts and now - revision.created < EVENTS_LAST
     signs = (event for event in events if event.is_warning or _is_a_crash(event))
     for sign in (sign for sign in signs if sign.time > replaced - _LONGEST_BACK_OFF):
         life = _life_of(sign.involved_object.uid, events, replaced)

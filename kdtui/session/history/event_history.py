@@ -1,71 +1,57 @@
-"""The restarts, warnings, rollout steps and notes of a session. They outlive the objects that they are about."""
+"""The happenings and notes of a session. They outlive the objects that they are about."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import (
-    Acted,
-    Crashed,
-    Event,
-    Hinted,
-    Note,
-    Reconfigured,
-    Revised,
-    Rewound,
-    RolledOn,
-    Warned,
-    Worsened,
-)
-from kdtui.model.kubernetes.kinds import POD
+from kdtui.model.events import Event, Happening, Note, Rewound, Sort
+from kdtui.model.timeline.entries import latest_changes
+from kdtui.model.timeline.happenings import happening_of, joined
 
-Noteworthy = Crashed | Warned | RolledOn | Revised | Reconfigured | Hinted | Worsened | Acted | Note
-
-_MOST_OF_A_TYPE = 1000  # So that a storm of warnings cannot push out the restarts.
-
-
-def key_of(event: Noteworthy) -> Hashable:
-    """Events with one key are about one thing, and only the latest is kept."""
-    match event:
-        case Revised():
-            return event.subject.ref.uid, event.revision
-        case Worsened():
-            return event.subject.ref.uid, event.revision, "worse"
-        case Reconfigured():
-            return event.subject.ref.identity, event.time, event.edit is None
-        case Hinted(subject=subject):
-            replicas = subject.above if subject.ref.is_a(POD) else None  # They behave alike.
-            return replicas or subject.ref.uid, "hint"
-        case Note() | Acted():
-            return event
-        case Crashed():  # A crash and the restart that follows it are one event.
-            restarts = event.restart.count if event.restart else event.run and event.run.number + 1
-            return event.subject.ref.uid, event.container, restarts
-        case Warned():
-            return event.warning.metadata.uid
-        case RolledOn():
-            return event.subject.ref.uid
+_MOST_OF_A_SORT = 1000  # So that a storm of warnings cannot push out the crashes.
 
 
 class EventHistory:
     def __init__(self, events: EventBus) -> None:
-        self._kept: dict[type, dict[Hashable, Noteworthy]] = defaultdict(dict)
+        self._kept: dict[Sort, dict[str, Happening]] = defaultdict(dict)
+        self._notes: dict[tuple[str, str], Note] = {}  # By context and message.
+        self._latest_changes: dict[str, Happening] | None = None
         self.version = 0  # Rises with each change.
         events.subscribe(self._heard)
 
-    def __iter__(self) -> Iterator[Noteworthy]:
-        return (event for kept in self._kept.values() for event in kept.values())
+    def __iter__(self) -> Iterator[Happening]:
+        return (happening for kept in self._kept.values() for happening in kept.values())
+
+    @property
+    def notes(self) -> list[Note]:
+        return list(self._notes.values())
+
+    @property
+    def latest_changes(self) -> dict[str, Happening]:
+        """By the UID of each object that a change concerns. It is the same object until there is another change."""
+        if self._latest_changes is None:
+            self._latest_changes = latest_changes(self)
+        return self._latest_changes
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Rewound):
             self._kept.clear()
-            self.version += 1
-        if not isinstance(event, Noteworthy):
+            self._notes.clear()
+            self._latest_changes = None
+        elif isinstance(event, Note):
+            self._notes[event.context, event.message] = event
+            keep_newest(self._notes, _MOST_OF_A_SORT)
+        elif happening := happening_of(event):
+            self._keep(happening)
+        else:
             return
-        kept = self._kept[type(event)]
-        key = key_of(event)
-        kept.pop(key, None)
-        kept[key] = event
-        keep_newest(kept, _MOST_OF_A_TYPE)
         self.version += 1
+
+    def _keep(self, happening: Happening) -> None:
+        kept = self._kept[happening.sort]
+        earlier = kept.pop(happening.key, None)
+        kept[happening.key] = joined(earlier, happening) if earlier else happening
+        keep_newest(kept, _MOST_OF_A_SORT)
+        if happening.is_a_change:
+            self._latest_changes = None

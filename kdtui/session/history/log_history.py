@@ -7,8 +7,8 @@ from functools import cache
 from kdtui.discovery.inspector import Inspector
 from kdtui.discovery.runtime import EventBus
 from kdtui.model.bounds import keep_newest
-from kdtui.model.events import Event, ObjectEvent, Rewound, RolledOn, Warned
-from kdtui.model.health.warning_groups import is_an_echo
+from kdtui.model.events import Event, Happening, ObjectEvent, Rewound, RolledOn, Warned
+from kdtui.model.health.warnings import is_an_echo
 from kdtui.model.logs.lag import next_lag
 from kdtui.model.logs.lines import SECONDS_END, LogBatch, Mark, stamp_of, stamped, time_of
 from kdtui.model.rollouts.wording import progress_words
@@ -43,10 +43,10 @@ class LogHistory:
         is_cut = self._tail is not None and track.received >= self._tail and not track.has_beginning
         return bool(track.container) and (is_cut or track.evicted > 0)
 
-    def mark_of(self, event: ObjectEvent, container: str) -> Record | None:
-        """The line that kdtui added where the event happened."""
-        track = self.buffer.track_of(event.subject, container)
-        second = stamp_of(event.time)[:SECONDS_END]
+    def mark_of(self, event: Happening) -> Record | None:
+        """The line that kdtui added where it last happened."""
+        track = self.buffer.track_of(event.subject, event.container)
+        second = stamp_of(event.latest)[:SECONDS_END]
         return (
             next((record for record in track.records if record.mark and record.raw >= second), None) if track else None
         )

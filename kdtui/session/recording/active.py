@@ -5,19 +5,20 @@ import math
 import threading
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.encoder import RecordEncoder
-from kdtui.cluster.recording.file import RecordingWriter
 from kdtui.cluster.recording.recording_cluster import RecordingCluster
+from kdtui.cluster.recording.writer import RecordingWriter
 from kdtui.config.workspace import Workspace
 from kdtui.discovery.engine import Engine
+from kdtui.discovery.recall import Recaller
 from kdtui.discovery.runtime import Tasks
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Changed, Event, ObjectEvent, Settled
+from kdtui.model.events import ITSELF, Changed, Event, ObjectEvent, Settled
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.time import Clock
@@ -38,17 +39,19 @@ class ActiveRecording:
         path: Path,
         clock: Clock,
         engine: Engine,
+        recaller: Recaller,
         workspace: Workspace,
         event_history: EventHistory,
         log_buffer: LogBuffer,
         *,
         follows_logs: bool,
     ) -> None:
-        self.path = path
         self._clock = clock
         self._started = clock()
         self._writer: RecordingWriter | None = RecordingWriter(path, self._started)
+        self.path = self._writer.path
         self._engine = engine
+        self._recaller = recaller
         self._workspace = workspace
         self._follows_logs = follows_logs
         self._unwritten: list[records.Record] = []
@@ -65,9 +68,10 @@ class ActiveRecording:
         self._listing: asyncio.Task[None] | None = None
         self.tasks = Tasks(engine.events)
         self.logs = LogNotes(self.now, self._keep)
-        self._story = StoryNotes(self.now, self._keep)
+        self._story = StoryNotes(self.now, self._began, self._keep)
         engine.follow_configuration()
         engine.show_neighbours()  # Else its replay could not tell a broken Service from none.
+        recaller.begin(with_logs=False)
         self._unsubscribe = engine.events.subscribe(self._heard)
         self.logs.add_earlier(log_buffer)
         self._story.add_earlier(event_history, engine.connections)
@@ -78,6 +82,9 @@ class ActiveRecording:
         """It never goes back, even if this machine's clock does."""
         self._latest = max(self._latest, round((self._clock() - self._started).total_seconds(), 3))
         return self._latest
+
+    def _began(self, context: str) -> datetime:
+        return self._engine.clock(context) - timedelta(seconds=self.now())
 
     def record_from(self, context: str, cluster: RecordingCluster) -> None:
         self._clusters[context] = cluster
@@ -99,6 +106,9 @@ class ActiveRecording:
             if self._begins_late and (self._listing is None or self._listing.done()):
                 self._listing = self.tasks.spawn(self._list_again(), "recording")
             await asyncio.to_thread(self._write_out)
+        if self._writer and self._writer.has_dropped_lines:
+            message = f"{self.path} is full, so its oldest log lines make room. It keeps all objects and crashes."
+            self._engine.events.note("", ITSELF, message, effect="dropping old lines")
 
     async def complete(self) -> None:
         with suppress(TimeoutError):
@@ -106,6 +116,7 @@ class ActiveRecording:
                 await self._engine.synced.wait()
                 if self._engine.is_serving:
                     await self._engine.settled()
+                    await self._recaller.is_done.wait()
                     self._take_stock()
                     await asyncio.gather(*self._lookups, return_exceptions=True)
                     if self._follows_logs:
@@ -119,7 +130,7 @@ class ActiveRecording:
         for cluster in self._clusters.values():
             cluster.encoder = None
         self.logs.flush(next_in=math.inf)
-        self._keep(records.Tick(time=self.now()))
+        self._keep(records.End(time=self.now()))
         self._write_out()
         with self._writing:
             if self._writer:
@@ -146,7 +157,9 @@ class ActiveRecording:
             self._note_sync()
         else:
             self._story.heard(event)
-        if isinstance(event, ObjectEvent):  # Its object may be gone again before the next look at the specs.
+        if (
+            isinstance(event, ObjectEvent) and event.subject.specs
+        ):  # Its object may be gone again before the next look at the specs.
             self._keep_what_is_used(event.subject.context, [event.subject.ref])
 
     def _keep_what_is_used(self, context: str, refs: Iterable[Ref]) -> None:

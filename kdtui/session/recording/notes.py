@@ -1,6 +1,7 @@
 """What a recording keeps besides the cluster's answers: log lines, specs, actions and marks."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -11,7 +12,20 @@ from msgspec.structs import replace
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.lines import as_fields
 from kdtui.config.workspace import Workspace
-from kdtui.model.events import Acted, Connection, Counted, Crashed, Event, ObjectEvent, Reconfigured, Revised, Worsened
+from kdtui.model.events import (
+    Acted,
+    Connection,
+    Counted,
+    Crashed,
+    Event,
+    Happening,
+    Note,
+    ObjectEvent,
+    Reconfigured,
+    Revised,
+    Sort,
+    Worsened,
+)
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes.objects import Place
 from kdtui.model.kubernetes.pod import Run
@@ -19,6 +33,7 @@ from kdtui.model.logs.crashes import crash_words
 from kdtui.model.logs.lines import LogBatch
 from kdtui.model.tree import SpecState, SpecStatus
 from kdtui.model.verdict import Health
+from kdtui.session.history.event_history import EventHistory
 from kdtui.session.history.log_buffer import LogBuffer
 from kdtui.session.recording.specs import recorded
 
@@ -81,9 +96,13 @@ class LogNotes:
 
 
 class StoryNotes:
-    """Records what no cluster says: the specs, the user's actions, staleness, and the moments that are worth a mark."""
+    """Records what no watch says: the specs, the past, actions, staleness, and the moments that are worth a mark."""
 
-    def __init__(self, now: Callable[[], float], keep: Callable[[records.Record], None]) -> None:
+    def __init__(
+        self, now: Callable[[], float], began: Callable[[str], datetime], keep: Callable[[records.Record], None]
+    ) -> None:
+        """`began` gives the start of the recording, by the clock of a context's server."""
+        self._began = began
         self._now = now
         self._keep = keep
         self._view: records.View | None = None
@@ -92,28 +111,22 @@ class StoryNotes:
         self._worse: set[tuple[str, str]] = set()  # By a workload's UID and its revision.
         self._stale: set[str] = set()
 
-    def add_earlier(self, history: Iterable[Event], connections: Iterable[Connection]) -> None:
-        for connection in connections:
-            self._connection(connection)
-        for event in history:
-            match event:
-                case Acted():
-                    self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
-                case Crashed(run=Run() as run) if run.exit:
-                    crash = records.EarlierCrash(
-                        **self._about(event),
-                        container=event.container,
-                        run=run.number,
-                        exit_code=run.exit.exit_code,
-                        reason=run.exit.reason,
-                        last_lines=tuple(event.last_lines),
-                    )
-                    self._keep(crash)
+    def add_earlier(self, history: EventHistory, connections: Iterable[Connection]) -> None:
+        earlier: list[Event] = [*connections, *history.notes, *history]
+        for event in earlier:
+            self.heard(event)
 
     def heard(self, event: Event) -> None:
         match event:
             case Connection():
                 self._connection(event)
+            case Happening():
+                self._happened(event)
+            case Note(time, context, feature, message, effect) if context:
+                now = self._now()
+                self._keep(
+                    records.Noted(time=now, context=context, at=time, feature=feature, message=message, effect=effect)
+                )
             case Acted():
                 self._keep(records.Action(**self._about(event), words=event.words, failed=event.failed))
                 self._mark("action", f"{event.subject.ref}: {event.words}")
@@ -168,6 +181,17 @@ class StoryNotes:
             return
         problem = event.problem or ""
         self._keep(records.Connection(time=self._now(), context=event.context, problem=problem, since=event.time))
+
+    def _happened(self, happening: Happening) -> None:
+        """What had happened before the recording is there from its start, however late it was found out."""
+        own_fields = {name: getattr(happening, name) for name in records.FIELDS_OF_A_HAPPENING}
+        record = records.Happened(**self._about(happening), **own_fields)
+        if happening.time < self._began(happening.subject.context):
+            self._keep(replace(record, time=0))
+            return
+        self._keep(record)
+        if happening.sort is Sort.WRITE:
+            self._mark("rollout", f"{happening.subject.ref}: {happening.detail}")
 
     def _about(self, event: ObjectEvent) -> dict[str, Any]:
         subject = event.subject

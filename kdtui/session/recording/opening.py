@@ -1,16 +1,15 @@
 """Opens a recording as a session's clusters, with the specs and the place that it had."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from kdtui.cluster.protocol import Cluster, Context
-from kdtui.cluster.recording.file import read_recording
 from kdtui.cluster.recording.index import RecordingIndex
-from kdtui.cluster.recording.records import Action, View
+from kdtui.cluster.recording.reader import Contents, read_recording
+from kdtui.cluster.recording.records import LIMIT, Action, End, Thinned, View
 from kdtui.cluster.recording.replayed_cluster import ReplayClock, ReplayedCluster
 from kdtui.config.workspace import Workspace
 from kdtui.model.errors import InputError, did_you_mean
@@ -28,18 +27,16 @@ class Recording:
     """Also the `Contexts` of its replay."""
 
     def __init__(self, source: FromRecording) -> None:
-        contents = read_recording(Path(source.path))
+        contents = read_recording(source.path)
         index = RecordingIndex(contents.header.started, contents.records)
         if not index.views:
-            raise InputError(f"{source.path} has nothing to show: it ended before kdtui had looked at anything.")
+            reason = contents.flaw or "ended before kdtui had looked at anything"
+            raise InputError(f"{contents.name} has nothing to show: it {reason}.")
         self.moment = _moment(source.at, index)
         if not source.may_move:  # Then nothing waits for an answer that lies ahead.
             index.forget_after(self.moment)
         self.index = index
-        self.notices = _failed_actions(index, self.moment)
-        if contents.is_cut:
-            end = _to_the_second(index.time_at(index.ends))
-            self.notices.append(f"{source.path} is cut short. It has nothing of what happened after {end}.")
+        self.notices = [*_failed_actions(index, self.moment), *_what_is_missing(contents, index)]
         for view in index.views:
             for spec in index.specs_in(view):
                 restored(spec)  # A damaged one is refused now, and not in the middle of the replay.
@@ -94,6 +91,27 @@ def _failed_actions(index: RecordingIndex, moment: float) -> list[str]:
     """No object shows these, and they may be why the recording was kept."""
     failed = [step for step in index.steps if isinstance(step, Action) and step.failed and step.time <= moment]
     return [f"At {_to_the_second(action.at)}, {action.ref} was {action.words}" for action in failed[-_MOST_FAILURES:]]
+
+
+def _what_is_missing(contents: Contents, index: RecordingIndex) -> Iterator[str]:
+    name, last_record = contents.name, contents.records[-1]
+    end = last_record if isinstance(last_record, End) else None
+    nothing_later = f"It has nothing of what happened after {_to_the_second(index.time_at(index.ends))}."
+    if contents.others:
+        yield f"Of the recordings in that archive, this is the latest: {name}. Unpack it for the others."
+    if end and end.at_the_limit:
+        yield f"{name} reached the limit of {LIMIT}. {nothing_later}"
+    elif end and contents.flaw:
+        yield f"{name} {contents.flaw}, after its last record. It is whole, unless that has altered its last second."
+    elif contents.flaw:
+        yield f"{name} {contents.flaw}. {nothing_later}"
+    elif contents.header.marks_its_end and not end:
+        yield f"{name} was never finished, as when kdtui is killed or the disk is full. {nothing_later}"
+    match next((record for record in reversed(contents.records) if isinstance(record, Thinned)), None):
+        case Thinned(has_no_lines=True):
+            yield f"{name} had no room for log lines. It has its objects and events, and the last lines of each crash."
+        case Thinned():
+            yield f"{name} lacks the oldest lines of the containers that logged most. A gap in each log shows where."
 
 
 def _moment(at: str, index: RecordingIndex) -> float:

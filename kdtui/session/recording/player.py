@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.index import Step
 from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.engine import Engine
-from kdtui.model.events import Acted, Connection, Crashed, Event, Moved, Rewound, Subject
+from kdtui.model.events import Acted, Connection, Crashed, Event, Happening, Moved, Note, Rewound, Subject
+from kdtui.model.health.warnings import gist_of
 from kdtui.model.kubernetes.pod import Exit, Run
 from kdtui.session.recording.log_player import LogPlayer
 from kdtui.session.recording.opening import Recording
@@ -18,6 +21,13 @@ SPEEDS = (0.5, 1, 2, 5, 10, 30, 60)
 _FRAME_SECONDS = 0.1
 _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log lines between.
 _MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
+_MOST_FAILURES = 20
+
+
+class Failure(Struct, frozen=True):
+    at: str  # For --at.
+    time: datetime
+    message: str
 
 
 class Player:
@@ -49,6 +59,18 @@ class Player:
     @property
     def last_mark(self) -> records.Mark | None:
         return next((mark for mark in reversed(self.index.marks) if mark.time <= self.target), None)
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The first time of each, in the whole recording."""
+        firsts: dict[tuple[str, str], records.Mark] = {}
+        for mark in self.index.marks:
+            if mark.what in ("failure", "crash"):
+                firsts.setdefault((mark.what, gist_of(mark.words, "")), mark)
+        return [
+            Failure(f"{max(mark.time, self.index.begins):.3f}s", self.index.time_at(mark.time), mark.words)
+            for mark in list(firsts.values())[:_MOST_FAILURES]
+        ]
 
     def seek(self, seconds: float) -> None:
         self.target = min(max(seconds, self.index.begins), self.index.ends)
@@ -164,9 +186,13 @@ class Player:
                 self._engine.events.publish(_as_event(step))
 
 
-def _as_event(step: records.Action | records.EarlierCrash) -> Event:
+def _as_event(step: records.Action | records.EarlierCrash | records.Happened | records.Noted) -> Event:
+    if isinstance(step, records.Noted):
+        return Note(step.at, step.context, step.feature, step.message, step.effect)
     subject = Subject(step.context, step.ref, step.specs, frozenset(step.above))
     if isinstance(step, records.Action):
         return Acted(step.at, subject, step.words, step.failed)
+    if isinstance(step, records.Happened):
+        return Happening(step.at, subject, **{name: getattr(step, name) for name in records.FIELDS_OF_A_HAPPENING})
     run = Run(step.run, "", None, Exit(exit_code=step.exit_code, reason=step.reason, finished_at=step.at))
     return Crashed(step.at, subject, step.container, run, step.last_lines)

@@ -54,6 +54,9 @@ class Recorder:
         for context, cluster in self._contexts.clusters.items():
             self._active.record_from(context, cluster)
         self._begun.set()
+        if self._active.path != path:
+            message = f"{path} exists, so this run is recorded to {self._active.path}."
+            self._events.note("", ITSELF, message, effect="recording under another name")
         self._events.publish(RecorderChanged())
 
     def stop(self) -> None:

@@ -14,7 +14,7 @@ from textual.selection import Selection
 from kdtui.discovery.runtime import contained
 from kdtui.model.bounds import keep_newest
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import ObjectEvent, Scope, container_of
+from kdtui.model.events import Happening, Scope
 from kdtui.model.logs.lines import MESSAGE, MOST_ON_A_NODE, STAMP
 from kdtui.model.logs.record import Level
 from kdtui.model.rollouts.revisions import newest_revisions
@@ -80,12 +80,12 @@ class LogPane(Pager[Record]):
         self._set_tracks(TrackFilter(scope, newest_revisions(statuses) if self._only_newest else None))
         self._pull()
 
-    def show_event(self, event: ObjectEvent) -> bool:
+    def show_event(self, event: Happening) -> bool:
         """Puts the cursor where it happened. False if that part of the log is not here."""
         self._only_newest = False
         self._set_tracks(TrackFilter(self._tracks.scope))
         self._set_filter(RecordFilter())
-        mark = self._history.mark_of(event, container_of(event))
+        mark = self._history.mark_of(event)
         if mark is None or mark.track not in self._view.tracks:
             return False
         self._once_whole(lambda: self.centre_on(self.index_of(mark, 0)))

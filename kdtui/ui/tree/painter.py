@@ -1,12 +1,13 @@
 """Paints one row of a tree."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from msgspec import Struct
 from rich.text import Text
 
+from kdtui.model.events import Happening
 from kdtui.model.health.containers import health_of
 from kdtui.model.health.wording import (
     absence,
@@ -21,10 +22,13 @@ from kdtui.model.health.wording import (
     restarts_of,
     worse_words,
 )
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes import pod as pods
 from kdtui.model.kubernetes.usage import Trends, memory_notes
-from kdtui.model.rollouts.revisions import progress_of
+from kdtui.model.log_errors import LATELY
+from kdtui.model.rollouts.revisions import REVISED, progress_of
 from kdtui.model.rollouts.wording import progress_words, revision_label
+from kdtui.model.timeline.wording import latest_change_words
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Health, worst
 from kdtui.ui.status_styles import WORSE_STYLE, glyph, glyph_for, health_style
@@ -67,6 +71,7 @@ class RowPainter(Struct, frozen=True):
     now: datetime
     namespaces: bool
     trends: Trends
+    latest_changes: Mapping[str, Happening]  # By an object's UID.
 
     def lines(self, row: TreeRow) -> list[Text]:
         node = row.node
@@ -78,7 +83,16 @@ class RowPainter(Struct, frozen=True):
             return self._related(row, row.related)
         notes = memory_notes(node.pod, self.trends.get(node.ref.uid, ())) if node.pod else []
         warnings = (joined(self._margin(row, "  "), plain(note, "progressing"), gap="") for note in notes)
-        return [*self._object(row, node), *warnings]
+        return [*self._object(row, node), *self._recent_change(row, row.owner or node), *warnings]
+
+    def _recent_change(self, row: TreeRow, workload: TreeNode) -> list[Text]:
+        """For one that is well. One that is not has what changed beside its cause."""
+        change = self.latest_changes.get(workload.ref.uid)
+        is_well = workload.verdict.is_well and workload.ref.is_a(*REVISED, kinds.CRON_JOB)
+        if not (change and is_well) or self.now - change.time > LATELY:
+            return []
+        words = plain(latest_change_words(change, workload.ref, self.now), "accent")
+        return paragraph(self._margin(row, ""), words, self.width, 1)
 
     def _folded(self, row: TreeRow) -> Text:
         counts = Counter(node.ref.kind for node in row.folded)

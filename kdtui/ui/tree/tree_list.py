@@ -1,6 +1,6 @@
 """Specs' trees as one list of rows, which can be filtered and folded."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 
@@ -8,6 +8,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.bounds import keep_newest
+from kdtui.model.events import Happening
 from kdtui.model.health.wording import age, not_applied, nothing_found, ready_count
 from kdtui.model.kubernetes.usage import Trends
 from kdtui.model.rollouts.differences import short_image
@@ -124,6 +125,7 @@ class TreeList(FailureList[TreeRow]):
         self.only_unhealthy = False
         self.shows_namespaces = False
         self.offer_to_apply = ""
+        self.latest_changes: Mapping[str, Happening] = {}  # By an object's UID.
 
     def prepare(self, status: SpecStatus) -> bool:
         """Flattens a spec's trees ahead of `show`. False if that was done already."""
@@ -186,7 +188,7 @@ class TreeList(FailureList[TreeRow]):
         if not (row.node and row.node.pod) or row.container or row.related:
             return self._paint(row)
         layout = (self.view, self.size.width, self._name_width, self._columns, self.shows_namespaces)
-        setting = (row.guide, row.owner, layout)
+        setting = (row.guide, row.owner, row.owner and self.latest_changes.get(row.owner.ref.uid), layout)
         known = self._painted.get(row.key)
         if not (known and known.node is row.node and known.setting == setting):
             known = _Painted(row.node, setting, self._paint(row))
@@ -198,7 +200,14 @@ class TreeList(FailureList[TreeRow]):
         if row.node and self.view is View.TABLE:
             return self._table.lines(row.node)
         if row.node or row.folded:
-            painter = RowPainter(self.size.width, self._name_width, self._clock(), self.shows_namespaces, self._trends)
+            painter = RowPainter(
+                self.size.width,
+                self._name_width,
+                self._clock(),
+                self.shows_namespaces,
+                self._trends,
+                self.latest_changes,
+            )
             return painter.lines(row)
         if row.status.unapplied:
             offer = " ".join(filter(None, [not_applied(row.status), self.offer_to_apply]))

@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from rich.text import Text
 
 from kdtui.discovery.explain import explain
+from kdtui.discovery.recall import Audience
 from kdtui.model.health.explanation import Explanation
-from kdtui.model.health.telling import Part, as_lines, as_markdown
+from kdtui.model.health.telling import Part, Section, as_lines, as_markdown
 from kdtui.model.health.wording import command_of
+from kdtui.model.log_errors import LATELY
 from kdtui.model.masking.text import masked_text
+from kdtui.model.timeline.entries import timeline_of
+from kdtui.model.timeline.wording import Gaps, recent_changes
 from kdtui.model.tree import SpecStatus
 from kdtui.model.verdict import Health
 from kdtui.session.session import Session
@@ -39,13 +43,14 @@ class WhyViewer(Viewer):
         super().__init__(session, keymap, f"Why · {name}", self._tell, specs=specs, period=2)
         self._in_view = in_view
         self._explanation: Explanation | None = None
+        self._sections: list[Section] = []
 
     def on_mount(self) -> None:
         self.run_worker(self._session.engine.inspector.keep_counting_errors(self._in_view), group="errors")
 
     def action_markdown(self) -> None:
         if self._explanation:
-            copy(self, masked_text(as_markdown(self._explanation)), "it as Markdown")
+            copy(self, masked_text(as_markdown(self._explanation, self._sections)), "it as Markdown")
         else:
             tell(self, "It is still being put together.")
 
@@ -58,4 +63,17 @@ class WhyViewer(Viewer):
 
     async def _tell(self) -> Iterable[Text]:
         self._explanation = await explain(self._session.engine.inspector, self._in_view())
-        return (plain(line.text, _STYLES[line.part]) for line in as_lines(self._explanation))
+        is_all_clear = not any(story.is_failure for story in self._explanation.stories)
+        self._sections = [self._recent_changes()] if is_all_clear else []
+        return (plain(line.text, _STYLES[line.part]) for line in as_lines(self._explanation, self._sections))
+
+    def _recent_changes(self) -> Section:
+        session, now = self._session, self._session.engine.clock()
+        audience = Audience(self._in_view(), takes_all=False)
+        recent = [
+            each for each in session.event_history if now - each.latest <= LATELY and audience.claim(each.subject)
+        ]
+        if not (session.player or session.recaller.is_done.is_set()):
+            return Section("The changes of the last hour are still being read", ())
+        unknowns = {unknown for gaps in session.recaller.gaps.values() for unknown in gaps.unknowns}
+        return recent_changes(timeline_of(recent), Gaps(unknowns), now)

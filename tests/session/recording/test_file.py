@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.cluster.recording import records
-from kdtui.cluster.recording.file import read_recording
+from kdtui.cluster.recording.reader import read_recording
 from kdtui.model.errors import InputError
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
@@ -118,7 +118,7 @@ async def test_the_lines_of_a_container_that_never_pauses_are_on_disk_within_sec
         for count in range(100):
             world.shop.log(pod, f"line {count}")
             await world.settle(0.25)
-            found = read_recording(Path(FILE)).records
+            found = read_recording(FILE).records
             written = sum(record.text.count(" line ") for record in found if isinstance(record, records.LogLines))
             assert written >= count - 4 * records.LOG_SECONDS
 

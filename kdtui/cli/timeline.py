@@ -1,0 +1,92 @@
+"""Reads and prints the timeline of what a command was asked about."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from kdtui.cli.headless import first_sync
+from kdtui.cli.output import json_shapes
+from kdtui.cli.output.streams import notice, show, show_json
+from kdtui.discovery.recall import Audience, recall
+from kdtui.model.events import Happening, Sort
+from kdtui.model.kubernetes.objects import EVENTS_LAST, Place
+from kdtui.model.spec import ALL_NAMESPACES
+from kdtui.model.text import printable
+from kdtui.model.time import LONG_AGO, spelled_out
+from kdtui.model.timeline.entries import TimelineEntry, timeline_of
+from kdtui.model.timeline.happenings import without_doubles
+from kdtui.model.timeline.wording import Gaps, gap_words, lines_of
+from kdtui.session.options import Mode
+from kdtui.session.session import Session
+
+
+async def print_timeline(session: Session, period: timedelta | None, output: str, *, has_targets: bool) -> int:
+    """Gives the exit code."""
+    engine = session.engine
+    places = list(engine.places)
+    code = 0
+    if has_targets or session.mode is not Mode.REAL or session.recorder.path:
+        engine.show_neighbours()
+        code = await first_sync(session)
+        if code and not any(root.entry.object for status in engine.statuses() for root in status.roots):
+            return code
+        await engine.settled()
+        places = list(engine.places)
+    else:  # Trees would cost requests for each workload that fails, and nothing here needs them.
+        engine.set_specs(())
+        for reason in filter(None, [await engine.inspector.why_no_namespace(place) for place in places]):
+            notice(reason)
+            code = 1
+    entries, gaps = await read_timeline(session, places, period, has_targets=has_targets, in_full=True)
+    now = engine.clock(places[0].context)
+    span = spelled_out(period if period is not None else EVENTS_LAST)
+    notices = list(gap_words(gaps, entries, period or EVENTS_LAST, now))
+    if output == "json":
+        show_json(json_shapes.timeline(entries, gaps, notices))
+    elif entries:
+        spans_namespaces = len(places) > 1 or places[0].namespace == ALL_NAMESPACES
+        show(*map(printable, lines_of(entries, now, namespaces=spans_namespaces)))
+    elif not code:
+        notices.insert(0, f"Nothing is on record for the last {span}. --since looks further back.")
+    for message in notices:
+        notice(message)
+    is_incomplete = any(each.obstacle.may_pass and each.may_hide_a_fault for each in gaps.unknowns)
+    return max(code, 3 if is_incomplete else 0)
+
+
+async def read_timeline(
+    session: Session, places: list[Place], period: timedelta | None, *, has_targets: bool, in_full: bool
+) -> tuple[list[TimelineEntry], Gaps]:
+    """Unless it is `in_full`, it reads no log and leaves out the first install. Raises `ClusterError`."""
+    engine, gaps = session.engine, Gaps()
+    period = EVENTS_LAST if period is None else period
+    audience = Audience(engine.statuses(), takes_all=not has_targets)
+    found: list[Happening] = []
+    everywhere = {place.context for place in places if place.namespace == ALL_NAMESPACES}
+    for place in (each for each in places if each.namespace == ALL_NAMESPACES or each.context not in everywhere):
+        async for part in recall(
+            engine,
+            place,
+            audience,
+            gaps,
+            period=period,
+            with_logs=in_full and session.has_logs,
+            with_the_install=in_full,
+        ):
+            found += part
+    if session.player:  # It has seen what the cluster has forgotten since, and may have the hour before its start.
+        told = (each for each in session.event_history if each.sort not in (Sort.ROLLOUT, Sort.HINT))
+        recorded = [each for each in told if each.latest >= engine.clock() - period and audience.claim(each.subject)]
+        found = [*recorded, *_not_among(recorded, found)]
+    return timeline_of(without_doubles(found)), gaps
+
+
+def _not_among(recorded: list[Happening], found: list[Happening]) -> Iterator[Happening]:
+    """The recording has the exact times, and has counted errors in more lines than it has kept."""
+    dated = {(each.sort, each.key) for each in recorded if each.is_dated and each.sort is not Sort.CRASH}
+    counted_until = {(each.subject.ref, each.detail): each.latest for each in recorded if each.sort is Sort.ERROR}
+    for each in found:
+        is_counted = each.sort is Sort.ERROR and each.time <= counted_until.get(
+            (each.subject.ref, each.detail), LONG_AGO
+        )
+        if not (is_counted or (each.sort, each.key) in dated):
+            yield each

@@ -1,0 +1,1 @@
+"""What has happened in a namespace, in the order that shows what came first."""

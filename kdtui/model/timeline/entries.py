@@ -1,0 +1,138 @@
+"""Folds happenings into the entries of a timeline. Repeats are one entry, which stands at the time of the first."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from kdtui.model.events import Happening, Sort, Subject
+from kdtui.model.health.warnings import BACK_OFF, explanations_of, gist_of
+from kdtui.model.kubernetes import kinds
+from kdtui.model.patterns import lazy_pattern
+
+_RANKS = {sort: rank for rank, sort in enumerate(Sort)}
+_CLOSE = timedelta(minutes=3)
+_FEWEST_REPEATS = 5  # Of a warning or an error, to be a trouble.
+_MINUTE_OF_A_RUN = lazy_pattern(r"-\d{8}$")  # A CronJob names its Jobs so.
+
+
+class TimelineEntry(Struct, frozen=True, gc=False):
+    key: Hashable
+    told: Happening  # Its words stand for all. It is the latest that says the cause.
+    members: Sequence[Happening]  # The latest is first.
+    first: Happening
+
+    @property
+    def time(self) -> datetime:
+        return self.first.time
+
+    @property
+    def last(self) -> datetime:
+        return self.members[0].latest
+
+    @property
+    def objects(self) -> int:
+        return len({member.subject.ref for member in self.members})
+
+    @property
+    def count(self) -> int:
+        if self.told.sort is Sort.CRASH:
+            return _runs_among(self.members)
+        return sum(member.count for member in self.members)
+
+
+def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
+    """Oldest first. Kubernetes keeps whole seconds, and within one a change goes before what it may have caused."""
+    crashed = {each.subject.ref.uid for each in happenings if each.sort is Sort.CRASH}
+    families: dict[Hashable, list[Happening]] = defaultdict(list)
+    for each in sorted(happenings, key=lambda each: each.latest, reverse=True):
+        is_told_by_its_crash = each.subject.ref.uid in crashed and each.detail.startswith(BACK_OFF)
+        if not is_told_by_its_crash:
+            families[_family_of(each)].append(each)
+    entries = (entry for family, members in families.items() for entry in _entries_in(family, members))
+    return sorted(entries, key=lambda entry: _place_of(entry.first))
+
+
+def what_came_first(timeline: Sequence[TimelineEntry]) -> TimelineEntry | None:
+    """Of the latest incident: the change just before its first trouble, or else that trouble.
+
+    Troubles that began close to one another are one incident. A probe that fails as a pod starts is none.
+    """
+    first = None
+    for entry in reversed(timeline):
+        if first and first.time - entry.time > _CLOSE:
+            break
+        is_grave = entry.told.sort in (Sort.CRASH, Sort.WORSE) or entry.count >= _FEWEST_REPEATS
+        if is_grave:
+            first = entry
+    if not first:
+        return None
+    before = timeline[: timeline.index(first)]
+    changes = [entry for entry in before if entry.told.is_a_change and first.time - entry.time <= _CLOSE]
+    return changes[-1] if changes else first
+
+
+def latest_changes(happenings: Iterable[Happening]) -> dict[str, Happening]:
+    """By the UID of each object that a change concerns. An object's creation is no change to itself."""
+    latest = {}
+    for change in sorted((each for each in happenings if each.is_a_change), key=_place_of):
+        for uid in (*change.subject.above, *(() if change.is_creation else [change.subject.ref.uid])):
+            latest[uid] = change
+    return latest
+
+
+def siblings_of(subject: Subject) -> Hashable:
+    """The same for the pods of one revision, and for the runs of one CronJob."""
+    ref = subject.ref
+    if not (subject.above and ref.is_a(kinds.POD, kinds.JOB)):
+        return ref.uid or ref
+    maker = ref.name.rpartition("-")[0] if ref.is_a(kinds.POD) else ref.name
+    return subject.context, ref.kind, ref.namespace, _MINUTE_OF_A_RUN.sub("", maker or ref.name)
+
+
+def _place_of(happening: Happening) -> tuple[object, ...]:
+    second = happening.time.replace(microsecond=0)
+    return second, _RANKS[happening.sort], happening.time, happening.subject.ref.name, happening.number
+
+
+def _family_of(happening: Happening) -> Hashable:
+    """Only happenings of one family can be repeats of each other."""
+    if happening.sort is Sort.CRASH:
+        return siblings_of(happening.subject), happening.container, happening.exit_code
+    if happening.sort is Sort.WARNING:
+        return siblings_of(happening.subject)
+    return happening.sort, happening.key
+
+
+def _entries_in(family: Hashable, members: Sequence[Happening]) -> list[TimelineEntry]:
+    by_cause: dict[Hashable, list[Happening]] = defaultdict(list)
+    told: dict[Hashable, Happening] = {}
+    for member in members:
+        cause = _explanation_of(member, members)
+        reason = cause.summary if cause.sort is Sort.WARNING else ""
+        may_repeat = cause.sort in (Sort.CRASH, Sort.WARNING)
+        key = (family, reason, gist_of(cause.detail, cause.subject.ref.name)) if may_repeat else family
+        by_cause[key].append(member)
+        told.setdefault(key, cause)
+    return [TimelineEntry(key, told[key], alike, min(alike, key=_place_of)) for key, alike in by_cause.items()]
+
+
+def _explanation_of(happening: Happening, family: Sequence[Happening]) -> Happening:
+    """Itself, unless it only echoes another warning, or is a crash whose last lines are not known."""
+    if happening.sort is Sort.CRASH and not (happening.lines or happening.detail):
+        return next((other for other in family if other.detail), happening)
+    if happening.sort is Sort.WARNING and (starts := explanations_of(happening.detail)):
+        return next((other for other in family if other.detail.startswith(starts)), happening)
+    return happening
+
+
+def _runs_among(crashes: Iterable[Happening]) -> int:
+    """One that was found afterwards stands for the runs up to its number, and others may tell of the same runs."""
+    counted_up_to: dict[str, int] = defaultdict(int)  # By a pod's UID.
+    runs = 0
+    for crash in sorted(crashes, key=lambda crash: crash.number - crash.count):
+        uid = crash.subject.ref.uid
+        runs += max(0, min(crash.count, crash.number - counted_up_to[uid]))
+        counted_up_to[uid] = max(crash.number, counted_up_to[uid])
+    return runs

@@ -1,0 +1,187 @@
+"""When a workload had each of its revisions, and when it was scaled to zero and back.
+
+A stored revision is dated by its creation. A rollback makes none: it gives an old one a new number. The time of that
+is in the controller's events for an hour, and afterwards only the latest one can be told, from `managedFields`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kdtui.model.events import Happening, Sort, Subject
+from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.json_values import Document, mapping, mappings
+from kdtui.model.kubernetes.objects import ClusterEvent, last_write
+from kdtui.model.patterns import lazy_pattern
+from kdtui.model.rollouts.history import Revision, revision_from
+from kdtui.model.rollouts.revisions import adapter_of
+from kdtui.model.time import LONG_AGO, parse_time
+from kdtui.model.timeline.happenings import of_a_revision, of_a_write
+
+SCALING = "ScalingReplicaSet"  # The reason of a Deployment's events, and of an Argo Rollout's.
+
+# Kubernetes has written "to 2", "to 2 from 1" and "from 1 to 2". Argo Rollouts adds the revision.
+_SCALED = lazy_pattern(
+    r"(?i)Scaled (up|down) replica ?set (\S+)(?: \(revision \d+\))?(?: from (\d+))? to (\d+)(?: from (\d+))?"
+)
+_A_MOMENT = timedelta(seconds=3)  # For a controller to act on a write.
+_TIME_TO_STOP = timedelta(seconds=30)  # That a pod may take beyond its grace period.
+
+
+class _Scaling(Struct, frozen=True):
+    """A ReplicaSet has gone to zero replicas, or has left zero."""
+
+    time: datetime
+    name: str
+    is_up: bool
+
+
+class _Use(Struct, frozen=True):
+    """One turn of a stored revision as the present one."""
+
+    revision: Revision
+    number: int  # 0 if it is no longer known.
+    time: datetime
+    is_dated: bool = True
+    is_reuse: bool = False
+
+
+def revisions_since(
+    since: datetime,
+    now: datetime,
+    subject: Subject,
+    workload: Document,
+    stored: Sequence[Document],
+    events: Iterable[ClusterEvent],
+) -> Iterator[Happening]:
+    """`stored` are its ReplicaSets or ControllerRevisions, and `events` those that tell of their scaling."""
+    scalings = sorted(_scalings_in(events), key=lambda scaling: scaling.time)
+    writers = _writers_of_the_template(workload)
+    if adapter_of(subject.ref).stored_as == kinds.REPLICA_SET:
+        uses = _uses_of_replica_sets(workload, [revision_from(each) for each in stored], scalings, now)
+    else:
+        uses = _uses_of_controller_revisions(stored, now)
+    for index, use in enumerate(uses):
+        if use.time >= since:
+            before = uses[index - 1] if index else None
+            writers_then = (name for time, name in writers if use.is_dated and abs(time - use.time) <= _A_MOMENT)
+            happening = of_a_revision(use.time, subject, use.number, _words_of(use, before))
+            is_creation = not before and use.number <= 1
+            yield replace(happening, is_dated=use.is_dated, is_creation=is_creation, writer=next(writers_then, ""))
+    for scaling in scalings:
+        if scaling.time >= since and _is_no_part_of_a_rollout(scaling, uses, workload):
+            yield of_a_write(scaling.time, subject, Sort.WRITE, "scaled up from 0" if scaling.is_up else "scaled to 0")
+
+
+def last_touched(workload: Document) -> datetime | None:
+    """Its controller writes its status in each rollout. None if its `managedFields` are gone."""
+    times = (parse_time(manager.get("time")) for manager in mappings(workload["metadata"].get("managedFields")))
+    return max(filter(None, times), default=None)
+
+
+def _words_of(use: _Use, before: _Use | None) -> str:
+    if not before or before.revision is use.revision:
+        return "created" if use.number <= 1 else "the revision before it is no longer kept"
+    words = use.revision.words_since(before.revision)
+    if use.number and before.number and use.number > before.number + 1 and not use.is_reuse:
+        words = f"since revision {before.number}: {words}"
+    if not use.is_reuse:
+        return words
+    earlier = [number for number in use.revision.numbers if number < use.number]
+    return f"back to {f'revision {earlier[-1]}' if earlier else 'an earlier one'}: {words}"
+
+
+def _uses_of_controller_revisions(stored: Sequence[Document], now: datetime) -> list[_Use]:
+    """A rollback overwrites the number, and that is the only write that such an object gets."""
+    revisions = [revision_from(each) for each in stored]
+    uses = []
+    for document, revision in zip(stored, revisions, strict=True):
+        renumbered = last_write(document["metadata"].get("managedFields"), revision.created + _A_MOMENT)
+        is_out_of_order = any(each.number < revision.number and each.created > revision.created for each in revisions)
+        if renumbered or is_out_of_order:
+            replaced = min((each.created for each in revisions if each.number > revision.number), default=now)
+            uses.append(_Use(revision, 0, revision.created))
+            uses.append(_Use(revision, revision.number, renumbered or replaced, bool(renumbered), is_reuse=True))
+        else:
+            uses.append(_Use(revision, revision.number, revision.created))
+    return sorted(uses, key=lambda use: (use.time, use.number))
+
+
+def _uses_of_replica_sets(
+    workload: Document, revisions: Sequence[Revision], scalings: Sequence[_Scaling], now: datetime
+) -> list[_Use]:
+    """They are dated from the latest back, since each came before the next."""
+    turns = sorted(((number, each) for each in revisions for number in each.numbers), key=lambda turn: turn[0])
+    uses: list[_Use] = []
+    while turns:
+        number, revision = turns.pop()
+        replaced = turns[-1][1].name if turns else ""
+        earliest = max((each.created for _, each in turns), default=LONG_AGO)
+        stops = [each.time for each in scalings if each.name == replaced and not each.is_up and each.time >= earliest]
+        if number == revision.numbers[0]:
+            use = _Use(revision, number, revision.created)
+        else:
+            starts = [each.time for each in scalings if each.name == revision.name and each.is_up]
+            starts = [time for time in starts if time >= earliest and time > revision.created + _A_MOMENT]
+            # While a rollout is stuck the old pods run on, so its undo only stops the new ones.
+            time, is_dated = _time_of_a_rollback(
+                workload, starts or stops, earliest, uses[-1].time if uses else None, now
+            )
+            use = _Use(revision, number, time, is_dated, is_reuse=True)
+        # Recreate stops the old pods first, and that is when the others begin to miss them.
+        stopped = [time for time in stops if use.time - _time_to_recreate(workload) <= time < use.time]
+        uses.append(replace(use, time=max(stopped)) if stopped and use.is_dated else use)
+    return uses[::-1]
+
+
+def _time_of_a_rollback(
+    workload: Document, signs: Sequence[datetime], earliest: datetime, replaced: datetime | None, now: datetime
+) -> tuple[datetime, bool]:
+    """With whether that is its time, and not only the latest that it can have been."""
+    written = max((time for time, _ in _writers_of_the_template(workload) if time > earliest), default=None)
+    if replaced is None and written:  # A later sign is that of an autoscaler that has woken it.
+        latest = written + _time_to_recreate(workload) + _A_MOMENT
+        return max((time for time in signs if time <= latest), default=written), True
+    conditions = mappings(mapping(workload.get("status")).get("conditions"))
+    progressed = (parse_time(each.get("lastUpdateTime")) for each in conditions if each.get("type") == "Progressing")
+    latest = replaced or max(earliest, next(filter(None, progressed), now))
+    sign = max((time for time in signs if time <= latest), default=None)
+    return (sign, True) if sign else (latest, False)
+
+
+def _time_to_recreate(workload: Document) -> timedelta:
+    spec = mapping(workload.get("spec"))
+    if mapping(spec.get("strategy")).get("type") != "Recreate":
+        return timedelta()
+    grace_period = mapping(mapping(spec.get("template")).get("spec")).get("terminationGracePeriodSeconds", 30)
+    return timedelta(seconds=grace_period) + _TIME_TO_STOP
+
+
+def _is_no_part_of_a_rollout(scaling: _Scaling, uses: Sequence[_Use], workload: Document) -> bool:
+    """A rollout stops only revisions that it has replaced, and starts the present one at its beginning."""
+    present = next((use for use in reversed(uses) if use.time <= scaling.time), None)
+    if not (present and present.is_dated and present.revision.name == scaling.name):
+        return False
+    is_before_the_next = any(timedelta() < use.time - scaling.time <= _A_MOMENT for use in uses)
+    is_its_start = scaling.is_up and scaling.time - present.time <= _time_to_recreate(workload) + _A_MOMENT
+    return not (is_its_start or is_before_the_next)
+
+
+def _scalings_in(events: Iterable[ClusterEvent]) -> Iterator[_Scaling]:
+    """Of an event that has come several times, only the first and the last time are kept."""
+    for event in events:
+        if found := _SCALED.search(event.message):
+            direction, name, was, now, was_too = found.groups()
+            is_up = direction.lower() == "up"
+            if (was or was_too or "0") == "0" if is_up else now == "0":
+                yield from (_Scaling(time, name, is_up) for time in {event.first_time, event.time})
+
+
+def _writers_of_the_template(workload: Document) -> list[tuple[datetime, str]]:
+    """Each manager with the time of its last write, latest first."""
+    managers = mappings(workload["metadata"].get("managedFields"))
+    owners = (each for each in managers if "f:template" in mapping(mapping(each.get("fieldsV1")).get("f:spec")))
+    dated = ((parse_time(each.get("time")), str(each.get("manager", ""))) for each in owners)
+    return sorted(((time, name) for time, name in dated if time), reverse=True)
