@@ -124,6 +124,13 @@ class Rewritten(Struct, frozen=True):
     words: Literal["created", "written", "deleted"]
 
 
+class WaitFailed(Struct, frozen=True):
+    """It has timed out, or given up on a spec."""
+
+    spec: str
+    words: str
+
+
 class Rewound(Struct, frozen=True):
     """A replay starts over, so what has been seen so far has not happened yet."""
 
@@ -299,6 +306,7 @@ Event = (
     | ObjectEvent
     | RecorderChanged
     | Rewritten
+    | WaitFailed
     | Rewound
     | Moved
 )

@@ -11,6 +11,7 @@ from kdtui.discovery.explain import SECONDS_TO_COUNT, explain
 from kdtui.model.health.telling import Section, as_markdown, as_text
 from kdtui.model.timeline.entries import TimelineEntry
 from kdtui.model.timeline.wording import Gaps, recent_changes
+from kdtui.model.verdict import Health
 from kdtui.session.session import Session
 
 
@@ -35,7 +36,8 @@ async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
     gaps = Gaps()
     if is_all_clear:
         entries, gaps = await read_timeline(session, engine.places, None, has_targets=has_targets, in_full=False)
-    failures = session.player.failures if session.player else []
+    failing = {status.name for status in statuses if status.verdict.health is Health.FAILING or status.verdict.is_worse}
+    failures = session.player.other_failures(failing) if session.player else []
     pointers = [f"--at {each.at}  {each.time.astimezone():%H:%M:%S}  {each.message}" for each in failures]
     sections = [Section("The recording has failures. For the story of one, add its --at", pointers)] if failures else []
     sections += [recent_changes(entries, gaps, engine.clock())] if is_all_clear else []

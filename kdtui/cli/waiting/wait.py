@@ -13,7 +13,9 @@ from kdtui.discovery.engine import Engine
 from kdtui.discovery.interruption import Interrupted
 from kdtui.discovery.waiter import Choice, Result, Terms, Waiter
 from kdtui.model.errors import InputError
+from kdtui.model.events import WaitFailed
 from kdtui.model.health.lookup import Obstacle
+from kdtui.model.health.waiting.findings import Outlook
 from kdtui.model.health.wording import why_uncompared
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.log_errors import Basis
@@ -118,6 +120,9 @@ class Wait:
             self._progress.erase()
         for message in result.notices:
             self._report.notice(message)
+        for name, finding in result.findings.items():
+            if result.exit_code and finding.outlook is not Outlook.MET:
+                self._engine.events.publish(WaitFailed(name, finding.message))
         for message in await postmortem(self._engine, self._terms, result) if result.exit_code else ():
             self._report.failure(message)
         for message in await stories_of_worse(self._engine, result):

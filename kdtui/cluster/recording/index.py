@@ -10,6 +10,7 @@ from kdtui.cluster.recording import records
 from kdtui.cluster.recording.records import Record
 from kdtui.model.kubernetes.kinds import EVENT, Kind
 from kdtui.model.kubernetes.objects import Ref
+from kdtui.model.timeline.entries import order_of
 
 Step = (
     records.Sighting
@@ -90,6 +91,7 @@ class RecordingIndex:
         for record in sorted(found, key=attrgetter("time")):
             self.ends = record.time
             self._add(record)
+        self.steps.sort(key=_turn_of)
 
     def time_at(self, seconds: float) -> datetime:
         """On the server's clock."""
@@ -142,3 +144,8 @@ class RecordingIndex:
                 self.skew = record.seconds
         if isinstance(record, Step):
             self.steps.append(record)
+
+
+def _turn_of(step: Step) -> tuple[object, ...]:
+    """All that had happened before the recording bears the time of its start, and is played in its own order."""
+    return (step.time, *order_of(step.at, step.sort)) if isinstance(step, records.Happened) else (step.time,)

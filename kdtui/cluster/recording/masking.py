@@ -17,6 +17,7 @@ from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.literals import masked_annotation
 from kdtui.model.masking.objects import credentials_in_object, is_custom_api, masked_part
 from kdtui.model.masking.text import masked_lines, masked_text
+from kdtui.model.timeline.writes import WRITTEN_KINDS
 
 _OF_A_RELEASE = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
 _VALUES = ("data", "stringData", "binaryData")
@@ -115,7 +116,7 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
             if key != LAST_APPLIED
         }
     is_a_changed_pod = kind == kinds.POD and bytes(parts.get("generation", b"1")) != b"1"
-    if "managedFields" in parts and (is_a_changed_pod or kind in (kinds.SECRET, kinds.CONFIG_MAP, kinds.SERVICE)):
+    if "managedFields" in parts and (is_a_changed_pod or kind in (*kinds.CONFIGURATION, *WRITTEN_KINDS)):
         # They tell when it last changed.
         managers = writers_of_content(msgspec.json.decode(parts["managedFields"]))
         metadata["managedFields"] = [{"manager": each.get("manager"), "time": each.get("time")} for each in managers]

@@ -154,6 +154,7 @@ class LogRead(_Lines, frozen=True, kw_only=True, tag="log-read"):
 class Mark(_Record, frozen=True, kw_only=True, tag="mark"):
     what: MarkKind
     words: str
+    specs: tuple[str, ...] = ()  # Of a failure or a crash.
 
 
 class _OfAnObject(OfACluster, frozen=True, kw_only=True):

@@ -190,6 +190,8 @@ class Reconciler:
                     before, awaited = awaited, (self.evidence.reads_under_way, self._lookups.late_answers())
                     if self._has_settled(awaits_answers=answers_can_come()):
                         return
+                    if not self._review.is_up_to_date:  # It would wait for its timer, which a replay holds back.
+                        self.wake()
                     if awaited != before or self._queue:
                         silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
 

@@ -43,7 +43,7 @@ class TimelineEntry(Struct, frozen=True, gc=False):
 
 
 def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
-    """Oldest first. Kubernetes keeps whole seconds, and within one a change goes before what it may have caused."""
+    """Oldest first."""
     crashed = {each.subject.ref.uid for each in happenings if each.sort is Sort.CRASH}
     families: dict[Hashable, list[Happening]] = defaultdict(list)
     for each in sorted(happenings, key=lambda each: each.latest, reverse=True):
@@ -52,6 +52,11 @@ def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
             families[_family_of(each)].append(each)
     entries = (entry for family, members in families.items() for entry in _entries_in(family, members))
     return sorted(entries, key=lambda entry: _place_of(entry.first))
+
+
+def order_of(time: datetime, sort: Sort) -> tuple[datetime, int, datetime]:
+    """Kubernetes keeps whole seconds, and within one a change goes before what it may have caused."""
+    return time.replace(microsecond=0), _RANKS[sort], time
 
 
 def what_came_first(timeline: Sequence[TimelineEntry]) -> TimelineEntry | None:
@@ -92,8 +97,7 @@ def siblings_of(subject: Subject) -> Hashable:
 
 
 def _place_of(happening: Happening) -> tuple[object, ...]:
-    second = happening.time.replace(microsecond=0)
-    return second, _RANKS[happening.sort], happening.time, happening.subject.ref.name, happening.number
+    return *order_of(happening.time, happening.sort), happening.subject.ref.name, happening.number
 
 
 def _family_of(happening: Happening) -> Hashable:

@@ -24,6 +24,7 @@ from kdtui.model.events import (
     Reconfigured,
     Revised,
     Sort,
+    WaitFailed,
     Worsened,
 )
 from kdtui.model.health.wording import cause_of
@@ -136,13 +137,19 @@ class StoryNotes:
                 )
             case Worsened(subject=subject) if (subject.ref.uid, event.revision) not in self._worse:
                 self._worse.add((subject.ref.uid, event.revision))
-                self._mark("failure", f"{subject.ref} is ready, but worse: {event.words}")
+                self._mark("failure", f"{subject.ref} is ready, but worse: {event.words}", subject.specs)
+            case WaitFailed(spec, words):
+                self._mark("failure", f"the wait gave up on {spec}: {words}", (spec,))
             case Revised():
                 self._mark("rollout", f"{event.subject.ref} revision {event.revision}: {event.difference.words}")
             case Reconfigured():
                 self._mark("rollout", f"{event.subject.ref}: {event.words}")
             case Crashed(run=Run() as run, restart=None):
-                self._mark("crash", f"{event.subject.ref.name}: {crash_words(event.last_lines) or run.exit}")
+                self._mark(
+                    "crash",
+                    f"{event.subject.ref.name}: {crash_words(event.last_lines) or run.exit}",
+                    event.subject.specs,
+                )
 
     def look_at_view(self, workspace: Workspace, places: Sequence[Place]) -> None:
         if not places:
@@ -162,7 +169,7 @@ class StoryNotes:
             self._failing.discard(status.name)
         elif status.name not in self._failing:
             self._failing.add(status.name)
-            self._mark("failure", f"{status.name}: {cause_of(status.verdict)}")
+            self._mark("failure", f"{status.name}: {cause_of(status.verdict)}", (status.name,))
 
     def look_at_spec(self, status: SpecStatus) -> None:
         if status.state is SpecState.DISABLED:
@@ -198,5 +205,5 @@ class StoryNotes:
         where = {"context": subject.context, "ref": subject.ref, "specs": subject.specs}
         return {"time": self._now(), "at": event.time, "above": tuple(sorted(subject.above)), **where}
 
-    def _mark(self, what: records.MarkKind, words: str) -> None:
-        self._keep(records.Mark(time=self._now(), what=what, words=words))
+    def _mark(self, what: records.MarkKind, words: str, specs: tuple[str, ...] = ()) -> None:
+        self._keep(records.Mark(time=self._now(), what=what, words=words, specs=specs))

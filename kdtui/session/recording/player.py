@@ -1,7 +1,7 @@
 """Plays a recording to the engine. To go back, or far ahead, it starts the engine over and winds it to that moment."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -60,12 +60,12 @@ class Player:
     def last_mark(self) -> records.Mark | None:
         return next((mark for mark in reversed(self.index.marks) if mark.time <= self.target), None)
 
-    @property
-    def failures(self) -> list[Failure]:
-        """The first time of each, in the whole recording."""
+    def other_failures(self, failing_specs: Collection[str]) -> list[Failure]:
+        """The first time of each, in the whole recording, but for those of the specs that are failing now."""
         firsts: dict[tuple[str, str], records.Mark] = {}
         for mark in self.index.marks:
-            if mark.what in ("failure", "crash"):
+            is_shown_now = any(spec in failing_specs for spec in mark.specs) if mark.specs else bool(failing_specs)
+            if mark.what in ("failure", "crash") and not is_shown_now:
                 firsts.setdefault((mark.what, gist_of(mark.words, "")), mark)
         return [
             Failure(f"{max(mark.time, self.index.begins):.3f}s", self.index.time_at(mark.time), mark.words)

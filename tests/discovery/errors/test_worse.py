@@ -3,7 +3,7 @@
 import pytest
 
 from kdtui.cluster import errors
-from kdtui.model.events import Worsened
+from kdtui.model.events import Sort, Worsened
 from kdtui.model.health.alerts import Alerts, summary
 from kdtui.model.health.wording import step_words, worse_words
 from kdtui.model.kubernetes import kinds
@@ -59,7 +59,7 @@ async def test_it_is_one_event_and_rings_once_and_the_mark_goes_with_the_revisio
         await world.settle(3)
         rung += [summary([node]) for node in alerts.look(world.engine.statuses(), virtual_clock(), is_loading=False)]
     assert [words.partition(": ")[0] for words in rung if "worse" in words] == ["Deployment/api is ready, but worse"]
-    assert sum(isinstance(event, Worsened) for event in world.session.event_history) == 1
+    assert sum(event.sort is Sort.WORSE for event in world.session.event_history) == 1
     served.ship("api", answers(), version=1)
     for _ in range(60):
         await world.settle(1)

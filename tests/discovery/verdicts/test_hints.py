@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kdtui.model.events import Hinted
+from kdtui.model.events import Sort
 from kdtui.model.health.wording import cause_of, note_of
 from kdtui.model.kubernetes import kinds
 from tests.discovery.verdicts import scenes
@@ -125,7 +125,7 @@ async def test_replicas_that_had_to_be_killed_leave_one_hint(world, shop, judge,
         shop.exit(pod, code)
         shop.delete(pod)
     await world.settle()
-    kept = [event.hints[0].text for event in world.session.event_history if isinstance(event, Hinted)]
+    kept = [event.detail for event in world.session.event_history if event.sort is Sort.HINT]
     assert kept == ["app was killed at the end of its grace period, so it may ignore SIGTERM"] * hints
 
 

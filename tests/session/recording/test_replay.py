@@ -13,7 +13,7 @@ from kdtui.cli.output import json_shapes
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Acted, Crashed, Warned
+from kdtui.model.events import Sort
 from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.log_errors import Following
@@ -35,16 +35,8 @@ LOGS = LogOptions(tail=500)
 def shown(session):
     """The trees with their verdicts, and the events pane."""
     specs = json.loads(msgspec.json.encode([json_shapes.spec(status) for status in session.engine.statuses()]))
-    told = (event for event in session.event_history if isinstance(event, Crashed | Warned | Acted))
-    events = sorted(
-        (
-            type(event).__name__,
-            bool(getattr(event, "restart", None)),
-            event.subject.ref.name,
-            getattr(event, "last_lines", ()),
-        )
-        for event in told
-    )
+    told = (each for each in session.event_history if each.sort in (Sort.CRASH, Sort.WARNING, Sort.ACTION))
+    events = sorted((each.sort, each.has_restarted, each.subject.ref.name, each.lines) for each in told)
     stale = [connection.problem for connection in session.connections]
     return {"specs": [each | {"startedAt": None} for each in specs], "events": events, "stale": stale}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from kdtui.model.events import Acted
+from kdtui.model.events import Sort
 from kdtui.model.kubernetes import kinds
 from tests.support.screen import Scene
 from tests.support.world import spec
@@ -61,7 +61,7 @@ async def test_each_action_asks_then_acts_once_and_leaves_a_line(target, keys, q
         await scene.press(keys)
         await scene.shows(question, ASKED)
         scene.burst("y y")
-        await scene.until(lambda _: any(isinstance(event, Acted) for event in scene.session.event_history))
+        await scene.until(lambda _: any(event.sort is Sort.ACTION for event in scene.session.event_history))
         await scene.at_rest()
         assert writes(scene) == [written]
 
