@@ -17,10 +17,10 @@ from kdtui.ui.header import Header
 from kdtui.ui.logs.pane import LogPane
 from kdtui.ui.notifier import Notifier
 from kdtui.ui.pane_updater import Panes, PaneUpdater
+from kdtui.ui.replay_bar import ReplayBar
 from kdtui.ui.shell.commands import ShellCommands
 from kdtui.ui.specs.pane import SpecList
 from kdtui.ui.theming import Theming
-from kdtui.ui.timeline import Timeline
 from kdtui.ui.tree.object_viewers import ObjectViewers
 from kdtui.ui.tree.pane import TreePane
 from kdtui.ui.tree.rows import View
@@ -137,14 +137,14 @@ class Dashboard(Screen[None]):
         self._notifier = Notifier(session, terminal)
         self.updater = PaneUpdater(session, keymap, panes, self._notifier, self._offer_keys)
         self._acts = ActCommands(self.app, session, keymap)
-        self._timeline = Timeline(session.player, session.events, keymap) if session.player else None
+        self._replay_bar = ReplayBar(session.player, session.events, keymap) if session.player else None
         self._hints = Hints(keymap, "specs")
         self._pane_layout = Layout(self._hints, panes.specs, panes.forwards, panes.tree, panes.events, panes.logs)
 
     def compose(self) -> ComposeResult:
         yield from (Header(self._session, self._keymap), self._pane_layout, self._hints)
-        if self._timeline:
-            yield self._timeline
+        if self._replay_bar:
+            yield self._replay_bar
 
     def on_mount(self) -> None:
         self._pane_layout.bring(self._panes.specs)
@@ -178,8 +178,8 @@ class Dashboard(Screen[None]):
             tell(self, "Nothing is failing here.")
 
     def action_replay(self, verb: str) -> None:
-        if self._timeline:
-            self._timeline.do(verb)
+        if self._replay_bar:
+            self._replay_bar.do(verb)
         else:
             tell(self, "That key is for a replay, which kdtui --replay FILE opens.")
 
@@ -249,7 +249,7 @@ class Dashboard(Screen[None]):
         self._cursor_moved()
 
     def action_palette(self) -> None:
-        pick_action(self._pane_layout.front, self._keymap, is_replay=self._timeline is not None)
+        pick_action(self._pane_layout.front, self._keymap, is_replay=self._replay_bar is not None)
 
     def action_help(self) -> None:
         self._viewers.show("Keys", self._keymap.help_lines(self._pane_layout.front.PLACE))

@@ -99,6 +99,8 @@ class Scene:
 
     async def at_rest(self):
         """Until no task is ready to run, no repaint is due, and there is no toast."""
+        if not self.session.player:
+            await self.session.recaller.is_done.wait()
         self.app.clear_notifications()
         throttles = [self.app.screen_stack[0].updater.trees, self.app.screen_stack[0].updater.logs]
         throttles += [preview.throttle for preview in self.app.screen.query(Preview)]

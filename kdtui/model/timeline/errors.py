@@ -15,6 +15,7 @@ from kdtui.model.timeline.happenings import digest_of
 
 _SECONDS_PER_STEP = 10
 _BURST = 4  # So many times its quiet rate.
+_BY_CHANCE = 3  # A rare error may come so often in one step.
 _SECONDS_BETWEEN_BURSTS = 60
 _FEWEST_IN_A_BURST = 5
 _MOST_BURSTS = 3  # Of one pattern. With more, it is one entry that repeats.
@@ -37,16 +38,12 @@ def errors_in(subject: Subject, tally: Tally, blind_until: datetime | None) -> I
 
 def _bursts(counts: BySecond, series: Series) -> list[BySecond]:
     """All of `counts` as one, if it has none that stands out."""
-    by_step: Counter[int] = Counter()
-    for second, count in counts.items():
-        by_step[second // _SECONDS_PER_STEP] += count
-    steps = int(series.end - series.start) // _SECONDS_PER_STEP + 1
-    busiest_first = sorted(by_step.values(), reverse=True)
-    quartile = steps * 3 // 4
-    quiet = busiest_first[quartile] if quartile < len(busiest_first) else 0
+    by_step = _summed(counts, _SECONDS_PER_STEP)
+    quiet_rate = _quiet_rate(counts, series)
+    most_that_is_usual = max(_BURST * quiet_rate * _SECONDS_PER_STEP, _BY_CHANCE) if quiet_rate else 0
     spells: list[BySecond] = []
     previous = 0
-    for second in sorted(second for second in counts if by_step[second // _SECONDS_PER_STEP] > _BURST * quiet):
+    for second in sorted(second for second in counts if by_step[second // _SECONDS_PER_STEP] > most_that_is_usual):
         if second - previous > _SECONDS_BETWEEN_BURSTS:
             spells.append(Counter())
         spells[-1][second] = counts[second]
@@ -54,6 +51,20 @@ def _bursts(counts: BySecond, series: Series) -> list[BySecond]:
     fewest = max(_FEWEST_IN_A_BURST, max((spell.total() for spell in spells), default=0) // 10)
     bursts = [spell for spell in spells if spell.total() >= fewest]
     return bursts if 0 < len(bursts) <= _MOST_BURSTS else [counts]
+
+
+def _quiet_rate(counts: BySecond, series: Series) -> float:
+    """For each second. Three quarters of the minutes have at least that."""
+    busiest_first = sorted(_summed(counts, 60).values(), reverse=True)
+    quartile = (int(series.end - series.start) // 60 + 1) * 3 // 4
+    return busiest_first[quartile] / 60 if quartile < len(busiest_first) else 0
+
+
+def _summed(counts: BySecond, seconds_per_step: int) -> Counter[int]:
+    by_step: Counter[int] = Counter()
+    for second, count in counts.items():
+        by_step[second // seconds_per_step] += count
+    return by_step
 
 
 def _happening(

@@ -1,9 +1,14 @@
 """--record and --replay, as a script uses them."""
 
+import codecs
 import gzip
+import io
 import json
 import re
 import signal
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -97,11 +102,52 @@ def test_it_has_every_printed_line_after_sigterm():
         assert set(command.lines) <= set(replay("logs", "-o", "raw", file="ended").stdout.splitlines())
 
 
-def test_a_recording_that_cannot_be_made_changes_no_result():
+def test_where_the_file_exists_the_run_is_recorded_under_the_next_name():
     Path("mine").write_text("mine")
     done = kdtui("tree", "--demo", "--record", "mine")
-    assert (done.returncode, "Deployment/web" in done.stdout, Path("mine").read_text()) == (0, True, "mine")
-    assert done.stderr == "kdtui: mine exists, and is never overwritten. Nothing is recorded.\n"
+    assert (done.returncode, Path("mine").read_text()) == (0, "mine")
+    assert done.stderr == "kdtui: mine exists, so this run is recorded to mine-2.\n"
+    assert "Deployment/web" in replay("tree", file="mine-2").stdout
+
+
+def zipped(**members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+PACKED = VERSION_1.read_bytes()
+UNPACKED = gzip.decompress(PACKED)
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        pytest.param(PACKED, "", id="as it was"),
+        pytest.param(UNPACKED, "", id="unpacked"),
+        pytest.param(codecs.BOM_UTF8 + UNPACKED.replace(b"\n", b"\r\n").strip(), "", id="saved by an editor"),
+        pytest.param(zipped(notes=b"hello", deploy=PACKED), "", id="an artefact"),
+        pytest.param(zipped(first=PACKED, second=UNPACKED), "this is the latest", id="an artefact with two"),
+        pytest.param(PACKED + b"Job finished\n", "other text", id="with text after it"),
+        pytest.param(UNPACKED + b"Job finished", "other text", id="unpacked, with text after it"),
+    ],
+)
+def test_it_opens_as_it_arrives_from_a_file_and_from_a_pipe(content, notice):
+    Path("arrived").write_bytes(content)
+    piped = subprocess.run(
+        [sys.executable, "-m", "kdtui", "tree", "--replay", "-"], input=content, capture_output=True, check=True
+    )
+    done = replay("tree", file="arrived")
+    assert (done.stdout, piped.stdout.decode()) == (replay("tree").stdout,) * 2
+    assert notice in done.stderr if notice else not done.stderr
+
+
+def test_why_points_to_the_failures_and_history_has_what_the_cluster_had_forgotten_by_the_end():
+    told = json.loads(replay("why", "-o", "json").stdout)
+    crash = next(each for each in told["recordedFailures"] if "PAYMENT_ADDR is not set" in each["message"])
+    assert replay("why", "--at", crash["at"]).returncode == 1
+    assert re.search(r"revision 2.*\n.*panic: PAYMENT_ADDR.*×\d(.*\n)+.*revision 3", replay("history").stdout)
 
 
 def test_version_1_opens_whole():

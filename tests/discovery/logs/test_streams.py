@@ -72,6 +72,16 @@ async def test_since_comes_from_the_spec(world, shop):
     assert world.log() == ["recent"]
 
 
+@pytest.mark.parametrize("has_restarted", [False, True])
+async def test_since_leaves_out_an_exit_and_a_restart_from_before_it(world, shop, has_restarted):
+    shop.crash(pod := shop.running("pod"), "old")
+    if has_restarted:
+        shop.start(pod)
+    await world.settle(100)
+    await follow(world, since=timedelta(seconds=15))
+    assert world.log() == []
+
+
 async def test_tail_limits_history_but_a_new_pod_is_read_from_its_first_line(world, shop):
     shop.log(shop.running("old"), *"abcde")
     await follow(world, tail=2)

@@ -12,12 +12,13 @@ import pytest
 from kdtui.cluster.recording import records
 from kdtui.cluster.recording.reader import read_recording
 from kdtui.model.errors import InputError
+from kdtui.model.health.wording import cause_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import LAST_APPLIED
 from kdtui.model.logs.lines import message_of, stamp_of
 from tests.session.recording.test_replay import FILE, LOGS, logged, replay, watch
-from tests.support.world import START, a_world, spec
+from tests.support.world import START, a_world, spec, uid
 
 pytestmark = pytest.mark.looptime
 
@@ -131,15 +132,65 @@ async def test_zeros_that_a_power_cut_has_left_are_no_damage():
         assert messages(session) == ["line 0", "line 1"]
 
 
-async def test_at_its_limit_it_says_so_and_the_session_goes_on(monkeypatch):
-    monkeypatch.setattr(records, "MOST_RECORDS", 40)
+async def test_chatter_costs_only_the_oldest_lines_of_whoever_chatters(monkeypatch):
+    monkeypatch.setattr(records, "MOST_BYTES", 200_000)
     async with a_world(record=FILE, logs=LOGS) as world:
-        await count_to(30, world)
-        assert (len(messages(world.session)), world.session.recorder.path) == (30, None)
+        *_, noisy, quiet = world.shop.deployment(pods=2)
+        await watch(world, spec("deploy/web"))
+        world.shop.log(quiet, "the first line")
+        for second in range(200):
+            world.shop.log(noisy, *(f"chatter {second} {'x' * 100}" for _ in range(50)))
+            await world.settle(1)
+        world.shop.crash(quiet, "FATAL the incident")
+        await world.settle(5)
         [note] = notes(world)
-        assert "has reached the limit" in note
+        assert "its oldest log lines make room" in note
+    assert len(gzip.decompress(Path(FILE).read_bytes())) <= 200_000
+    assert (Path(FILE).stat().st_mode & 0o777, [each.name for each in Path().glob("*deploy*")]) == (0o600, [FILE])
     async with replay() as session:
-        assert 0 < len(messages(session)) < 30
+        assert "FATAL the incident" in cause_of(session.engine.status("spec").verdict)
+        assert "lacks the oldest lines" in session.notices[0]
+        assert {"the first line", f"chatter 199 {'x' * 100}"} <= set(messages(session))
+    gaps = [each for each in read_recording(FILE).records if isinstance(each, records.LogLines) and each.mark == "gap"]
+    assert [(gap.uid, "were dropped" in gap.text) for gap in gaps] == [(uid(noisy), True)]
+
+
+async def test_once_objects_alone_fill_it_it_ends_and_its_replay_says_so(monkeypatch):
+    monkeypatch.setattr(records, "MOST_RECORDS", 100)
+    async with a_world(record=FILE, logs=LOGS) as world:
+        pod = await count_to(3, world)
+        for number in range(100):
+            world.shop.update(pod, metadata={"labels": {"turn": str(number)}})
+            await world.settle(1)
+        assert (len(messages(world.session)), world.session.recorder.path) == (3, None)
+        assert "has reached the limit" in notes(world)[-1]
+    async with replay() as session:
+        assert ["reached the limit" in session.notices[0], "no room for log lines" in session.notices[1]] == [True] * 2
+
+
+async def test_one_whose_writer_was_killed_says_so():
+    async with a_world(record=FILE, logs=LOGS) as world:
+        await count_to(2, world)
+        as_it_was = Path(FILE).read_bytes()
+    async with replay() as session:
+        assert session.notices == []
+    Path(FILE).write_bytes(as_it_was)
+    async with replay() as session:
+        assert "was never finished" in session.notices[0]
+
+
+async def test_with_a_bad_byte_anywhere_in_its_later_half_it_opens_up_to_there_and_says_so():
+    async with a_world(record=FILE, logs=LOGS) as world:
+        await count_to(20, world)
+    whole = Path(FILE).read_bytes()
+    counts = []
+    for place in range(len(whole) // 2, len(whole), 97):
+        Path(FILE).write_bytes(whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :])
+        async with replay() as session:
+            counts.append(len(found := messages(session)))
+            assert found[:-1] == [f"line {count}" for count in range(len(found) - 1)]
+            assert session.notices or found[-1] == "line 19"  # Some bytes of a gzip header mean nothing.
+    assert max(counts) >= 19
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
@@ -157,13 +208,18 @@ async def test_a_full_disk_ends_only_the_recording():
         assert messages(session)[:2] == ["line 0", "line 1"]
 
 
-@pytest.mark.parametrize("path", [FILE, "link", "no/folder"])
-async def test_no_file_is_overwritten_and_the_session_goes_on(path):
-    Path(FILE).write_text("mine")
+@pytest.mark.parametrize(
+    ("path", "taken"), [(FILE, "deploy-3.jsonl.gz"), ("link", "link-2"), ("no/folder", None), (".", None)]
+)
+async def test_no_file_is_overwritten_and_the_session_goes_on(path, taken):
+    for name in (FILE, "deploy-2.jsonl.gz"):
+        Path(name).write_text("mine")
     Path("link").symlink_to("elsewhere")
     async with a_world(record=path, logs=LOGS) as world:
         await count_to(1, world)
-        assert (messages(world.session), len(notes(world))) == (["line 0"], 1)
+        [note] = notes(world)
+        assert (messages(world.session), world.session.recorder.path) == (["line 0"], taken and Path(taken))
+        assert (taken or "Nothing is recorded") in note
     assert (Path(FILE).read_text(), Path("elsewhere").exists()) == ("mine", False)
 
 
@@ -176,15 +232,16 @@ def bomb(filler):
     ("content", "refusal"),
     [
         (b"", "is not a recording"),
+        (b"PK\x03\x04 and no more", "is a zip archive that cannot be opened"),
         (b"apiVersion: v1\n", "is not a recording"),
         (gzip.compress(b'{"format": "other", "version": 1}\n'), "is not a recording"),
         (gzip.compress(HEADER.replace(b": 1", b": 2")), "version 2 of the format"),
         (gzip.compress(HEADER.replace(b"2026", b"9999")), "is damaged"),
         (gzip.compress(HEADER), "has nothing to show"),
-        (gzip.compress(HEADER) + b"x" * 100, "is damaged at line 2"),
-        (gzip.compress(HEADER + b'{"type": "tick", "time": 1}\nnonsense\n'), "is damaged at line 3"),
-        (gzip.compress(HEADER + b'{"type": "tick", "time": 1e300}\n'), "is damaged"),
-        (gzip.compress(HEADER + b'{"type": "tick", "time": 1, "a": ' + b"[" * 10**6 + b"\n"), "is damaged"),
+        (gzip.compress(HEADER) + b"x" * 100, "has damage or other text at line 2"),
+        (gzip.compress(HEADER + b'{"type": "tick", "time": 1}\nnonsense\n'), "has damage or other text at line 3"),
+        (gzip.compress(HEADER + b'{"type": "tick", "time": 1e300}\n'), "has damage"),
+        (gzip.compress(HEADER + b'{"type": "tick", "time": 1, "a": ' + b"[" * 10**6 + b"\n"), "has damage"),
         (bomb(b" "), "a line is too long"),
         (bomb(b'{"type":"tick","time":1}\n'), "exceeds the limit"),
     ],

@@ -1,6 +1,7 @@
 """A replay at any moment shows what the live engine showed then."""
 
 import asyncio
+import gc
 import json
 import random
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ import pytest
 from kdtui.cli.output import json_shapes
 from kdtui.cluster.memory.cluster import MemoryCluster
 from kdtui.cluster.memory.demo import Demo
+from kdtui.discovery.trees.reconciler import Reconciler
 from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Sort
 from kdtui.model.health.wording import cause_of
@@ -20,6 +22,8 @@ from kdtui.model.log_errors import Following
 from kdtui.model.logs.lines import LogOptions
 from kdtui.model.operations import steps
 from kdtui.model.time import rfc3339
+from kdtui.model.timeline.entries import timeline_of
+from kdtui.model.timeline.wording import message_of
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
 from tests.support.seeds import SEEDS
@@ -247,3 +251,49 @@ async def test_a_replay_has_the_errors_and_the_worse_revision_of_each_moment(beg
         assert [bool(each["worse"]) for each in specs] == [True, True]
         async with replay(moment) as session:
             assert shown(session)["specs"] == specs
+
+
+async def test_a_recording_that_begins_late_has_each_row_of_the_events_pane_with_its_time():
+    def rows(session):
+        entries = timeline_of(list(session.event_history))
+        return [(entry.time, entry.count, entry.told.subject.ref.name, message_of(entry)) for entry in entries]
+
+    async with a_world(logs=LOGS) as world, Served(world.shop).running() as served:
+        served.create("cache", silent)
+        *_, victim = world.shop.deployment("victim")
+        await world.start()
+        await world.settle(100)
+        served.ship("cache", silent)
+        for _ in range(7):
+            await world.settle(10)
+            world.shop.crash(victim, "FATAL no cache")
+            await world.settle(1)
+            world.shop.start(victim)
+        await world.settle(600)
+        on_screen = rows(world.session)
+        world.session.recorder.start(Path(FILE))
+        await world.settle(2)
+    assert [(count, name) for _, count, name, _ in on_screen] == [(1, "cache"), (1, "cache"), (7, "victim-1-0")]
+    async with replay() as session:
+        assert [row[:3] for row in rows(session)] == [row[:3] for row in on_screen]
+        assert rows(session)[:2] == on_screen[:2]
+
+
+async def test_a_seek_back_keeps_nothing_of_the_engine_before():
+    async with a_world(record=FILE) as world:
+        _, replica_set, _ = world.shop.deployment()
+        pending = world.shop.pod("web-1-1", replica_set)
+        await world.start()
+        await world.settle(3)
+        world.shop.start(pending)
+        await world.settle(10)
+    async with replay(may_move=True) as session:
+
+        async def engines_after_a_seek(moment):
+            session.player.seek(moment)
+            await session.steady()
+            gc.collect()
+            return sum(isinstance(each, Reconciler) for each in gc.get_objects())
+
+        counts = [await engines_after_a_seek(moment) for moment in (12, 11, 10, 9, 8)]
+        assert max(counts) == counts[0]

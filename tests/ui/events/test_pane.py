@@ -1,6 +1,8 @@
 from datetime import timedelta
 
-from tests.support.screen import Scene
+from kdtui.cluster.memory.controller import DeploymentController
+from kdtui.model.kubernetes import kinds
+from tests.support.screen import NARROW, Scene
 from tests.support.world import spec
 
 
@@ -41,3 +43,29 @@ async def test_crashes_that_end_alike_are_one_row_which_keeps_the_evidence_of_ea
         await scene.shows("restart 3 ×2", "restart 1", but="restart 2")
         await scene.press("tab tab d")
         await scene.shows("try 3", "try 2", but="try 1")
+
+
+async def test_someone_who_comes_late_sees_what_came_first_and_what_a_green_row_has_been_through():
+    scene = Scene(demo=False)
+    scene.now -= timedelta(minutes=30)
+    template = {"spec": {"containers": [{"name": "app", "image": "cache:1"}]}}
+    scene.shop.create(kinds.DEPLOYMENT, "cache", metadata={"generation": 1}, spec={"template": template})
+    controller = DeploymentController(scene.shop, "cache", lambda _: f"{scene.now:%M%S}")
+    victims = [scene.shop.running(name) for name in ("cart", "pay", "web")]
+    for image, minutes in (("cache:1", 0), ("cache:2", 20)):
+        scene.now += timedelta(minutes=minutes)
+        template["spec"]["containers"][0]["image"] = image
+        scene.shop.update(controller.deployment, spec={"template": template})
+        old = controller.pods
+        scene.shop.start(*controller.reconcile())
+        controller.reconcile()
+        for pod in old:
+            scene.shop.delete(pod)
+    for pod in victims:
+        scene.now += timedelta(seconds=5)
+        scene.shop.crash(pod, "FATAL no cache")
+        scene.shop.start(pod)
+    async with scene.running(NARROW):
+        await scene.shows("first: ", "» cache revision 2", "changed 10m ago: image cache:1 → 2")
+        await scene.press("j w")
+        await scene.shows("Changes in the last hour", "revision 2: image cache:1 → 2")

@@ -28,7 +28,7 @@ _STEPS_IN_ALL = 100
 _SHORTEST_STEP = 1
 
 
-class Timeline(Vertical):
+class ReplayBar(Vertical):
     def __init__(self, player: "Player", bus: EventBus, keymap: Keymap) -> None:
         super().__init__()
         self._player = player

@@ -1,0 +1,109 @@
+"""When each revision came, from what a cluster keeps of it."""
+
+from datetime import timedelta
+
+import pytest
+
+from kdtui.model.events import Subject
+from kdtui.model.kubernetes.objects import ClusterEvent, Ref
+from kdtui.model.time import rfc3339
+from kdtui.model.timeline.revisions import revisions_since
+from tests.support.world import REVISION, START
+
+NOW = 3000
+LONG_BEFORE = -(10**6)
+
+
+def time(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def template(image):
+    return {"spec": {"containers": [{"name": "app", "image": f"web:{image}"}]}}
+
+
+def replica_set(image, created, *numbers):
+    annotations = {REVISION: str(numbers[-1]), f"{REVISION}-history": ",".join(map(str, numbers[:-1]))}
+    metadata = {"name": f"web-{image}", "creationTimestamp": rfc3339(time(created)), "annotations": annotations}
+    return {"metadata": metadata, "spec": {"template": template(image)}}
+
+
+def scaled(words, first, last=None):
+    return ClusterEvent(message=f"Scaled {words}", first_timestamp=time(first), last_timestamp=time(last or first))
+
+
+def written(seconds, manager="kubectl"):
+    return {"manager": manager, "time": rfc3339(time(seconds)), "fieldsV1": {"f:spec": {"f:template": {}}}}
+
+
+def told(stored, events=(), *, kind="Deployment", writes=(), strategy="RollingUpdate"):
+    workload = {"metadata": {"managedFields": list(writes)}, "spec": {"strategy": {"type": strategy}}}
+    subject = Subject("test", Ref("apps/v1", kind, "shop", "web", "uid"), ())
+    found = revisions_since(START, time(NOW), subject, workload, stored, events)
+    return [
+        f"{'' if each.is_dated else '≤'}{(each.time - START).seconds} {each.number} {each.detail}" for each in found
+    ]
+
+
+UNDONE = [replica_set("a", LONG_BEFORE, 1, 3), replica_set("b", 100, 2)]
+BAD = "100 2 image web:a → b"
+BACK = "3 back to revision 1: image web:b → a"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "up replica set web-a from 0 to 1",
+        "up replica set web-a to 1",
+        "up replica set web-a to 1 from 0",
+        "up ReplicaSet web-a (revision 3) from 0 to 1",
+    ],
+)
+def test_a_rollback_is_dated_by_the_start_of_the_old_revision(message):
+    later = scaled("up replica set web-a from 1 to 2", 520)
+    assert told(UNDONE, [scaled(message, 500), later]) == [BAD, f"500 {BACK}"]
+
+
+def test_the_undo_of_a_stuck_rollout_is_dated_by_the_end_of_the_new_pods():
+    assert told(UNDONE, [scaled("down replica set web-b from 1 to 0", 500)]) == [BAD, f"500 {BACK}"]
+
+
+def test_without_events_the_last_write_dates_a_rollback_and_without_that_it_is_not_dated():
+    assert told(UNDONE, writes=[written(500)]) == [BAD, f"500 {BACK}"]
+    assert told(UNDONE) == [BAD, f"≤{NOW} {BACK}"]
+
+
+def test_an_autoscaler_that_wakes_it_later_is_no_rollback():
+    events = [scaled("up replica set web-a from 0 to 1", 500, 2000), scaled("down replica set web-a from 1 to 0", 900)]
+    assert told(UNDONE, events, writes=[written(500)]) == [
+        BAD,
+        f"500 {BACK}",
+        "900 0 scaled to 0",
+        "2000 0 scaled up from 0",
+    ]
+
+
+def test_recreate_begins_when_it_stops_the_old_pods():
+    events = [
+        scaled("down replica set web-a from 1 to 0", 80),
+        scaled("up replica set web-b from 0 to 1", 100),
+        scaled("down replica set web-b from 1 to 0", 480),
+        scaled("up replica set web-a from 0 to 1", 500),
+    ]
+    assert told(UNDONE, events, strategy="Recreate") == ["80 2 image web:a → b", f"480 {BACK}"]
+
+
+def test_a_flip_whose_event_has_been_overwritten_is_not_given_the_time_of_another():
+    stored = [replica_set("a", 10, 1, 3, 5), replica_set("b", 100, 2, 4)]
+    events = [scaled("up replica set web-a from 0 to 1", 10, 900), scaled("up replica set web-b from 0 to 1", 100, 600)]
+    assert [line.split()[0] for line in told(stored, events)] == ["10", "100", "≤600", "600", "900"]
+
+
+def test_a_stateful_set_s_rollback_is_dated_by_the_write_that_renumbered_it():
+    def revision(image, number, created, write):
+        managers = [{"time": rfc3339(time(write)), "fieldsV1": {"f:data": {}}}]
+        metadata = {"name": f"web-{image}", "creationTimestamp": rfc3339(time(created)), "managedFields": managers}
+        return {"metadata": metadata, "revision": number, "data": {"spec": {"template": template(image)}}}
+
+    stored = [revision("a", 3, LONG_BEFORE, 500), revision("b", 2, 100, 100)]
+    assert told(stored, kind="StatefulSet") == [BAD, "500 3 back to an earlier one: image web:b → a"]
