@@ -99,7 +99,7 @@ class Scene:
 
     async def at_rest(self):
         """Until no task is ready to run, no repaint is due, and there is no toast."""
-        if not self.session.player:
+        if self.engine.synced.is_set() and not self.session.player:
             await self.session.recaller.is_done.wait()
         self.app.clear_notifications()
         throttles = [self.app.screen_stack[0].updater.trees, self.app.screen_stack[0].updater.logs]
