@@ -7,7 +7,9 @@ from kdtui.cli.headless import first_sync
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.discovery.recall import Audience, recall
+from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Happening, Sort
+from kdtui.model.health.lookup import Obstacle
 from kdtui.model.kubernetes.objects import EVENTS_LAST, Place
 from kdtui.model.spec import ALL_NAMESPACES
 from kdtui.model.text import printable
@@ -36,7 +38,12 @@ async def print_timeline(session: Session, period: timedelta | None, output: str
         for reason in filter(None, [await engine.inspector.why_no_namespace(place) for place in places]):
             notice(reason)
             code = 1
-    entries, gaps = await read_timeline(session, places, period, has_targets=has_targets, in_full=True)
+    entries, gaps = await read_timeline(session, places, period, has_targets=has_targets, with_logs=True)
+    for failure in gaps.failures:
+        notice(str(failure))
+        code = max(code, failure.exit_code)
+    if gaps.failures and not entries:
+        return code
     now = engine.clock(places[0].context)
     span = spelled_out(period if period is not None else EVENTS_LAST)
     notices = list(gap_words(gaps, entries, period or EVENTS_LAST, now))
@@ -45,6 +52,8 @@ async def print_timeline(session: Session, period: timedelta | None, output: str
     elif entries:
         spans_namespaces = len(places) > 1 or places[0].namespace == ALL_NAMESPACES
         show(*map(printable, lines_of(entries, now, namespaces=spans_namespaces)))
+    elif not code and gaps.unknowns:
+        notices.insert(0, f"What can be read has nothing of the last {span}.")
     elif not code:
         notices.insert(0, f"Nothing is on record for the last {span}. --since looks further back.")
     for message in notices:
@@ -54,29 +63,27 @@ async def print_timeline(session: Session, period: timedelta | None, output: str
 
 
 async def read_timeline(
-    session: Session, places: list[Place], period: timedelta | None, *, has_targets: bool, in_full: bool
+    session: Session, places: list[Place], period: timedelta | None, *, has_targets: bool, with_logs: bool
 ) -> tuple[list[TimelineEntry], Gaps]:
-    """Unless it is `in_full`, it reads no log and leaves out the first install. Raises `ClusterError`."""
     engine, gaps = session.engine, Gaps()
     period = EVENTS_LAST if period is None else period
     audience = Audience(engine.statuses(), takes_all=not has_targets)
     found: list[Happening] = []
     everywhere = {place.context for place in places if place.namespace == ALL_NAMESPACES}
     for place in (each for each in places if each.namespace == ALL_NAMESPACES or each.context not in everywhere):
-        async for part in recall(
-            engine,
-            place,
-            audience,
-            gaps,
-            period=period,
-            with_logs=in_full and session.has_logs,
-            with_the_install=in_full,
-        ):
-            found += part
+        try:
+            async for part in recall(
+                engine, place, audience, gaps, period=period, with_logs=with_logs and session.has_logs
+            ):
+                found += part
+        except KdtuiError as error:
+            gaps.failures.append(error)
     if session.player:  # It has seen what the cluster has forgotten since, and may have the hour before its start.
         told = (each for each in session.event_history if each.sort not in (Sort.ROLLOUT, Sort.HINT))
         recorded = [each for each in told if each.latest >= engine.clock() - period and audience.claim(each.subject)]
         found = [*recorded, *_not_among(recorded, found)]
+        if session.player.has_the_past:
+            gaps.unknowns = {each for each in gaps.unknowns if each.obstacle is not Obstacle.NOT_SAVED}
     return timeline_of(without_doubles(found)), gaps
 
 

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from kdtui.cluster.decoding import DECODE_ERRORS, decode_object
-from kdtui.cluster.errors import ClusterError, NotFound
+from kdtui.cluster.errors import ClusterError, NotFound, Rejected
 from kdtui.cluster.protocol import LogRequest, Query
 from kdtui.discovery.backoff import despite_throttling
 from kdtui.discovery.logs.sampler import source_of
@@ -35,7 +36,7 @@ from kdtui.model.masking.known import known_credentials
 from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.timeline import writes
 from kdtui.model.timeline.crashes import PastCrash, crashes_since
-from kdtui.model.timeline.entries import siblings_of
+from kdtui.model.timeline.entries import cron_job_of, siblings_of
 from kdtui.model.timeline.errors import errors_in
 from kdtui.model.timeline.happenings import of_a_warning
 from kdtui.model.timeline.revisions import SCALING, last_touched, revisions_since
@@ -108,7 +109,7 @@ class PastReader:
             rare_kinds.append(kinds.CONTROLLER_REVISION)
         await asyncio.gather(*map(self._load, rare_kinds))
         for each in self._objects.values():
-            if each.ref.is_a(kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB):
+            if each.ref.is_a(kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB, kinds.CRON_JOB):
                 self._makers[each.ref.namespace, prefix_of_pods(each.ref.name)] = each.ref
 
     async def changes(self) -> list[Happening]:
@@ -128,15 +129,8 @@ class PastReader:
                     found += self._revisions_of(each, owned[each.ref.uid], scalings[each.ref.uid])
                 else:
                     found += self._writes_to(each)
-        return found
-
-    def is_of_the_install(self, happening: Happening) -> bool:
-        """It was made together with the namespace's first workload, and is no policy, which may well break that."""
-        if not happening.is_creation or happening.subject.ref.is_a(*writes.POLICIES):
-            return False
-        return (
-            happening.time <= self._first_workloads.get(happening.subject.ref.namespace, happening.time) + _ONE_INSTALL
-        )
+        self._gaps.has_no_record_of_writes |= self._lacks_managed_fields()
+        return [replace(each, is_of_the_install=self._is_of_the_install(each)) for each in found]
 
     def warnings(self) -> list[Happening]:
         recent = (warning for warning in self._warnings if warning.time >= self._since)
@@ -183,10 +177,11 @@ class PastReader:
         tail = min(_MOST_LINES, _LINES_IN_ALL // max(1, len(chosen)))
         starts = await asyncio.gather(*(self._count(tallies[ref], pod, name, tail) for ref, pod, name in chosen))
         blind_until: dict[Ref, datetime] = {}
-        for (ref, _, _), start in zip(chosen, starts, strict=True):
-            if start:
-                blind_until[ref] = max(start, blind_until.get(ref, start))
-        self._gaps.short_logs |= {ref: time for ref, time in blind_until.items() if time > self._since + _A_MOMENT}
+        for (ref, pod, name), start in zip(chosen, starts, strict=True):
+            if start and start > self._since + _A_MOMENT:
+                self._gaps.short_logs[ref] = max(start, self._gaps.short_logs.get(ref, start))
+            if limits := [time for time in (start, _restarted_at(pod, name), blind_until.get(ref)) if time]:
+                blind_until[ref] = max(limits)
         return [
             each for ref, tally in tallies.items() for each in errors_in(subjects[ref], tally, blind_until.get(ref))
         ]
@@ -238,11 +233,17 @@ class PastReader:
         known = self._objects[ref.uid].object if ref.uid in self._objects else self._pods.get(ref.uid)
         if known:
             owners = self._owners_of(known)
-        else:  # Of a pod that is gone, only its name tells whose it was.
-            prefixes = (ref.name[:-5], prefix_of_pods(ref.name.rpartition("-")[0])) if ref.is_a(kinds.POD) else ()
-            maker = next(filter(None, (self._makers.get((ref.namespace, each)) for each in prefixes)), None)
+        else:
+            maker = self._maker_of(ref)
             owners = [maker, *self._owners_of(self._objects[maker.uid].object)] if maker else []
         return self._claim(Subject(self._runtime.context.name, ref, (), frozenset(each.uid for each in owners)))
+
+    def _maker_of(self, gone: Ref) -> Ref | None:
+        """Of a pod or a Job that is gone, only its name tells whose it was. A CronJob's pod has two suffixes."""
+        if not gone.is_a(kinds.POD, kinds.JOB):
+            return None
+        prefixes = (gone.name[:-5], prefix_of_pods(gone.name.rpartition("-")[0]), prefix_of_pods(cron_job_of(gone)))
+        return next(filter(None, (self._makers.get((gone.namespace, prefix)) for prefix in prefixes)), None)
 
     def _owners_of(self, owned: Object) -> list[Ref]:
         """The nearest is first."""
@@ -278,8 +279,21 @@ class PastReader:
                 yield writes.of_a_release(subject, document)
         elif subject := self._subject_of(ref):
             yield from writes.writes_since(self._since, subject, document)
-            if writes.has_no_record_of_writes(document):
-                self._gaps.undated.add(ref.kind)
+
+    def _is_of_the_install(self, happening: Happening) -> bool:
+        """It was made together with the namespace's first workload, and is no policy, which may well break that."""
+        if not happening.is_creation or happening.subject.ref.is_a(*writes.POLICIES):
+            return False
+        return (
+            happening.time <= self._first_workloads.get(happening.subject.ref.namespace, happening.time) + _ONE_INSTALL
+        )
+
+    def _lacks_managed_fields(self) -> bool:
+        """`kubectl get -o yaml` leaves them out. On a cluster, only an object with no content has none."""
+        written = [
+            each for each in self._objects.values() if each.ref.is_a(*kinds.CONFIGURATION, *writes.WRITTEN_KINDS)
+        ]
+        return bool(written) and not any(b'"managedFields"' in bytes(each.data) for each in written)
 
     # Logs.
 
@@ -302,6 +316,9 @@ class PastReader:
             lines = await sampling.read(request)
         except NotFound:  # The pod has just gone.
             return None
+        except Rejected:
+            self._gaps.unread_workloads += 1
+            return None
         except (ClusterError, TimeoutError) as error:
             obstacle = obstacle_of(error) if isinstance(error, ClusterError) else Obstacle.LATE
             self._gaps.unknowns.add(Unknown("logs", obstacle, may_hide_a_fault=False))
@@ -312,6 +329,12 @@ class PastReader:
         tally.cover(source, max(source.started, read_from.timestamp()), self._runtime.clock().timestamp())
         is_from_its_start = source.started >= (read_from - _A_MOMENT).timestamp() and len(lines) < tail
         return None if is_from_its_start else read_from
+
+
+def _restarted_at(pod: Pod, container: str) -> datetime | None:
+    """The logs of its earlier runs are not read."""
+    status = next(status for status in pod.statuses if status.name == container)
+    return status.runs[-1].started_at if status.restart_count else None
 
 
 def _plain(ref: Ref) -> Ref:

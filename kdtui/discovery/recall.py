@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.engine import Engine
-from kdtui.model.events import Event, Happening, Rewritten, Settled, Sort, Subject
+from kdtui.model.events import Event, Happening, Reconfigured, Rewritten, Settled, Sort, Subject
 from kdtui.model.health.lookup import Obstacle
 from kdtui.model.health.wording import unknown_words
 from kdtui.model.kubernetes import kinds
@@ -44,7 +44,7 @@ class Audience:
         users = {user for key in keys for user in self._users.get(key, ())}
         if not users:
             return subject if self._takes_all else None
-        specs = tuple(sorted({spec for spec, _ in users}))
+        specs = tuple(sorted({*subject.specs, *(spec for spec, _ in users)}))
         return replace(subject, specs=specs, above=subject.above | {uid for _, uid in users} - {ref.uid, ""})
 
 
@@ -56,13 +56,11 @@ async def recall(
     *,
     period: timedelta = EVENTS_LAST,
     with_logs: bool = False,
-    with_the_install: bool = False,
 ) -> AsyncIterator[list[Happening]]:
     """What the lists show comes first, and then what takes logs. Raises `ClusterError` if nothing can be listed."""
     reader = await engine.inspector.past_reader(place, period, audience.claim, gaps)
     await reader.load()
-    changes = [each for each in await reader.changes() if with_the_install or not reader.is_of_the_install(each)]
-    found = [*changes, *reader.warnings()]
+    found = [*await reader.changes(), *reader.warnings()]
     yield found
     yield (crashes := await reader.crashes(with_lines=with_logs))
     if with_logs:
@@ -78,6 +76,7 @@ class Recaller:
         self._with_logs: bool | None = None  # None until it is asked to.
         self._recalled: set[Hashable] = set()
         self._rewritten: dict[Ref, Rewritten] = {}
+        self._earlier_audience: Audience | None = None  # From before the first of those writes.
         self._has_work = asyncio.Event()
         self.gaps: dict[Place, Gaps] = {}
         self.is_done = asyncio.Event()  # With the places that are in view now.
@@ -103,7 +102,11 @@ class Recaller:
                     await self._tell_of_writes()
 
     def _heard(self, event: Event) -> None:
+        if isinstance(event, Reconfigured) and event.edit:  # It lacks only the writer.
+            kind = kinds.SECRET if event.subject.ref.is_a(kinds.SECRET) else kinds.CONFIG_MAP
+            event = Rewritten(event.time, event.subject.context, kind, event.subject.ref, "written")
         if isinstance(event, Rewritten) and self._recalled:
+            self._earlier_audience = self._earlier_audience or self._audience()
             self._rewritten[event.ref] = event
         if isinstance(event, Rewritten | Settled) and self._with_logs is not None:
             self._has_work.set()
@@ -143,17 +146,25 @@ class Recaller:
         return not any(each.obstacle.may_pass for each in lists)
 
     async def _tell_of_writes(self) -> None:
+        """A write concerns those that used the object before it, too. After a deletion there are no others."""
         rewritten, self._rewritten = self._rewritten, {}
-        audience = self._audience()
+        earlier, self._earlier_audience = self._earlier_audience, None
+        assert earlier
+        present = self._audience()
         for event in rewritten.values():
-            if subject := audience.claim(Subject(event.context, event.ref, ())):
-                self._engine.events.publish(await self._write_to(subject, event))
+            unclaimed = Subject(event.context, event.ref, ())
+            before = earlier.claim(unclaimed)
+            subject = present.claim(before or unclaimed) or before
+            if subject and (happening := await self._write_to(subject, event)):
+                self._engine.events.publish(happening)
 
-    async def _write_to(self, subject: Subject, event: Rewritten) -> Happening:
+    async def _write_to(self, subject: Subject, event: Rewritten) -> Happening | None:
         """A watch keeps no `managedFields`. To remove a field leaves no time in them."""
         if event.words != "deleted":
             with suppress(ClusterError):
                 document = await self._engine.inspector.as_it_is(event.context, event.kind, event.ref)
                 if recent := list(writes_since(event.time - _A_MOMENT, subject, document)):
                     return max(recent, key=lambda each: each.time)
+        if event.kind in kinds.CONFIGURATION:
+            return None
         return replace(of_a_write(event.time, subject, Sort.WRITE, event.words), is_creation=event.words == "created")

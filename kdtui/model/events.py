@@ -199,7 +199,15 @@ class Revised(ObjectEvent, frozen=True):
     """What is new in a revision that is rolling out or failing."""
 
     revision: int
-    difference: Difference
+    difference: Difference  # From the last one that worked.
+    news: str  # The same from the one just before.
+    writer: str
+
+
+class Scaled(ObjectEvent, frozen=True):
+    """A workload has been scaled to zero, or up from zero."""
+
+    to_zero: bool
 
 
 class Reconfigured(ObjectEvent, frozen=True):
@@ -279,6 +287,7 @@ class Happening(ObjectEvent, frozen=True):
     is_dated: bool = True  # Else its time is the latest that it can have been.
     writer: str = ""  # The field manager.
     is_creation: bool = False
+    is_of_the_install: bool = False  # It was created with its namespace's first workload.
     number: int = 0  # A revision's. For a crash, the container's restart count once it has restarted.
     exit_code: int | None = None
     reason: str = ""  # Of that exit.
@@ -290,7 +299,7 @@ class Happening(ObjectEvent, frozen=True):
 
     @property
     def is_a_change(self) -> bool:
-        return self.sort in (Sort.CONFIG, Sort.WRITE, Sort.REVISION)
+        return self.sort in (Sort.CONFIG, Sort.WRITE, Sort.REVISION) and not self.is_of_the_install
 
 
 Event = (

@@ -98,7 +98,8 @@ class EventsPane(RowList[EventRow]):
 
     def rebuild(self) -> None:
         self._shown_version = self._history.version
-        in_scope = [each for each in self._history if self._scope.covers(each.subject, each.container)]
+        news = (each for each in self._history if not each.is_of_the_install)
+        in_scope = [each for each in news if self._scope.covers(each.subject, each.container)]
         timeline = timeline_of(in_scope)
         rows = [EventRow((entry.key,), entry.time, entry) for entry in timeline]
         contexts = {"", *(place.context for place in self._scope.places or ())}

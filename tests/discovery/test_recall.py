@@ -28,6 +28,10 @@ async def arrive(world):
     await world.session.recaller.is_done.wait()
 
 
+def news_in(world):
+    return [each for each in world.session.event_history if not each.is_of_the_install]
+
+
 def told(world, *sorts):
     """The second of each entry, and its words."""
     return [
@@ -36,7 +40,7 @@ def told(world, *sorts):
             entry.told.subject.ref.name,
             message_of(entry),
         )
-        for entry in timeline_of(list(world.session.event_history))
+        for entry in timeline_of(news_in(world))
         if not sorts or entry.told.sort in sorts
     ]
 
@@ -81,7 +85,7 @@ async def test_crashes_from_before_are_one_entry_at_the_earliest_sign_of_them():
             world.shop.start(pod)
         await world.settle(600)
         await arrive(world)
-        [entry] = timeline_of(list(world.session.event_history))
+        [entry] = timeline_of(news_in(world))
         assert (told(world)[0][0], entry.count, entry.told.detail) == ("≤110", 7, "FATAL no cache")
 
 
@@ -166,7 +170,7 @@ async def requests_for(workloads):
         world.cluster.requests.clear()
         audience, gaps = Audience((), takes_all=True), Gaps()
         parts = recall(world.engine, Place("test", "shop"), audience, gaps, period=timedelta(hours=1), with_logs=True)
-        found = [each.sort async for part in parts for each in part]
+        found = [each.sort async for part in parts for each in part if not each.is_of_the_install]
         assert found.count(Sort.CRASH) == found.count(Sort.WARNING) == found.count(Sort.REVISION) == workloads
         assert (gaps.unread_crashes, gaps.unread_workloads) == (workloads - 10, workloads - 24)
         return world.cluster.requests.total()
@@ -174,3 +178,44 @@ async def requests_for(workloads):
 
 async def test_three_hundred_workloads_take_as_many_requests_as_thirty():
     assert await requests_for(300) == await requests_for(30) < 60
+
+
+async def test_the_deletion_of_a_policy_concerns_the_workloads_that_it_had_selected():
+    async with a_world() as world, Served(world.shop).running() as served:
+        served.create("api", answers())
+        policy = world.shop.create(kinds.NETWORK_POLICY, "deny", spec={"podSelector": {}})
+        await world.settle(100)
+        await arrive(world)
+        world.shop.delete(policy)
+        await world.settle(5)
+        assert world.session.event_history.latest_changes[uid(served.controllers["api"].deployment)].detail == "deleted"
+
+
+async def test_a_rollback_and_a_scaling_to_zero_that_are_watched_have_their_own_times():
+    async with a_world() as world, Served(world.shop).running() as served:
+        served.create("api", answers())
+        await arrive(world)
+        for version in (2, 1):
+            await world.settle(100)
+            served.ship("api", answers(), version)
+        await world.settle(100)
+        world.shop.update(served.controllers["api"].deployment, spec={"replicas": 0})
+        await world.settle(5)
+        assert told(world, Sort.REVISION, Sort.WRITE) == [
+            ("100", "api", "revision 2: image api:1 → 2"),
+            ("200", "api", "revision 3: back to an earlier one: image api:2 → 1"),
+            ("300", "api", "scaled to 0"),
+        ]
+
+
+async def test_the_failures_of_a_cron_job_s_runs_are_one_entry_though_the_jobs_are_gone():
+    async with a_world() as world:
+        nightly = world.shop.create(kinds.CRON_JOB, "sync", spec={})
+        for minute in range(3):
+            await world.settle(60)
+            job = world.shop.create(kinds.JOB, f"sync-2981000{minute}", nightly)
+            world.shop.warn(job, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
+            world.shop.delete(job)
+        await arrive(world)
+        [entry] = timeline_of(news_in(world))
+        assert (entry.count, entry.time, entry.told.subject.specs) == (3, START + timedelta(minutes=1), ("sync",))

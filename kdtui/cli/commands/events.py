@@ -7,9 +7,9 @@ from kdtui.cli.output import json_shapes
 from kdtui.cli.output.events import EventOrder, describe
 from kdtui.cli.output.writer import Writer, until_interrupted
 from kdtui.cli.session_options import session_options
-from kdtui.model.events import Event, Happening, Sort
+from kdtui.model.events import Event, Happening, Sort, Terminated
 from kdtui.model.text import printable
-from kdtui.model.timeline.happenings import happening_of
+from kdtui.model.timeline.happenings import happening_of, key_of_a_crash
 from kdtui.session.session import Session
 
 
@@ -18,18 +18,22 @@ class _Recorded:
 
     def __init__(self, *, is_a_replay: bool) -> None:
         self._is_a_replay = is_a_replay
-        self._told: set[tuple[Sort, str, int]] = set()
+        self._told: dict[tuple[Sort, str], int] = {}  # With the count.
 
     def has_told(self, event: Event) -> bool:
         if not self._is_a_replay:
             return isinstance(event, Happening)  # It is only for the recording that is being made.
+        if isinstance(event, Terminated) and (run := event.termination.run):
+            return (
+                Sort.CRASH,
+                key_of_a_crash(event.subject, event.termination.container, run.number + 1),
+            ) in self._told
         happening = happening_of(event)
         if not happening or happening.sort is Sort.ROLLOUT:
             return False
-        report = (happening.sort, happening.key, happening.count)
         if happening is event:
-            self._told.add(report)
-        return happening is not event and report in self._told
+            self._told[happening.sort, happening.key] = happening.count
+        return happening is not event and happening.count <= self._told.get((happening.sort, happening.key), 0)
 
 
 def run(arguments: Namespace) -> int:

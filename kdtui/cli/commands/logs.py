@@ -108,6 +108,8 @@ class _Follower:
         lacks_previous = self._wanted.previous and not self._printer.has_had_lines and not code
         if unrecorded := self._unrecorded():
             self._printer.say(f"The recording has no lines of {', '.join(unrecorded)}: none came, or none were read.")
+        elif lacks_previous and self._wanted.since:
+            self._printer.say("No previous run has lines that are so recent. Leave out --since for earlier ones.")
         elif lacks_previous:
             self._printer.say(
                 "No container has a previous run with any lines. Leave out --previous for the current one."

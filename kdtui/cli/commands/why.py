@@ -35,7 +35,7 @@ async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
     entries: list[TimelineEntry] = []
     gaps = Gaps()
     if is_all_clear:
-        entries, gaps = await read_timeline(session, engine.places, None, has_targets=has_targets, in_full=False)
+        entries, gaps = await read_timeline(session, engine.places, None, has_targets=has_targets, with_logs=False)
     failing = {status.name for status in statuses if status.verdict.health is Health.FAILING or status.verdict.is_worse}
     failures = session.player.other_failures(failing) if session.player else []
     pointers = [f"--at {each.at}  {each.time.astimezone():%H:%M:%S}  {each.message}" for each in failures]

@@ -23,7 +23,7 @@ from kdtui.model.timeline.wording import Gaps, message_of
 from kdtui.model.tree import ListedPod, SpecStatus, TreeNode
 from kdtui.model.verdict import Deployer, Verdict
 
-_UNPRINTED = (events.JobEnded, events.Hinted, events.Acted, events.Counted, events.Worsened)
+_UNPRINTED = (events.JobEnded, events.Hinted, events.Acted, events.Counted, events.Worsened, events.Scaled)
 _TYPES_IN_A_TIMELINE = {
     Sort.ACTION: "write",
     Sort.CONFIG: "config",
@@ -300,7 +300,7 @@ def event(happened: events.Event) -> Json | None:
             return {"time": happened.time, "type": "connection", "spec": None, **state}
         case events.Crashed(restart=None):  # Its `Terminated` has said so.
             return None
-        case Happening(sort=Sort.ACTION | Sort.WORSE | Sort.HINT):
+        case Happening(sort=Sort.ACTION | Sort.WORSE | Sort.HINT) | Happening(is_of_the_install=True):
             return None
         case events.ObjectEvent(subject=subject) if not isinstance(happened, _UNPRINTED):
             name, fields = _recorded(happened) if isinstance(happened, Happening) else _object_event(happened)
@@ -316,7 +316,8 @@ def _recorded(happening: Happening) -> tuple[str, Json]:
     named = {"kind": ref.kind, "name": ref.name, "message": happening.detail, "dated": happening.is_dated}
     match happening.sort:
         case Sort.CRASH:
-            return "restart", {
+            has_restarted = happening.has_restarted or happening.count > 1
+            return "restart" if has_restarted else "container-terminated", {
                 "pod": ref.name,
                 "container": happening.container,
                 "count": happening.number,

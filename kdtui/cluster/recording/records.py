@@ -36,6 +36,7 @@ class Header(_Part, frozen=True, kw_only=True):
     format: str
     version: int
     started: Annotated[datetime, Meta(tz=True)]
+    has_the_past: bool = False  # The hour before its start is in its `event` records.
     marks_its_end: bool = False  # With an `End`, unless its writer was killed.
 
 
@@ -193,6 +194,7 @@ class Happened(_OfAnObject, frozen=True, kw_only=True, tag="event"):
     is_dated: bool = True
     writer: str = ""
     is_creation: bool = False
+    is_of_the_install: bool = False
     number: int = 0
     exit_code: int | None = None
     reason: str = ""

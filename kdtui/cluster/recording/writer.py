@@ -42,7 +42,9 @@ class RecordingWriter:
         self._takes_lines = True
         self._room = records.MOST_BYTES - _CLOSING_RECORDS * _weight(b"")
         self._logged: Counter[_Container] = Counter()  # The weight of each one's lines.
-        header = _encoded(Header(format=FORMAT, version=VERSION, started=started, marks_its_end=True))
+        header = _encoded(
+            Header(format=FORMAT, version=VERSION, started=started, has_the_past=True, marks_its_end=True)
+        )
         self._room -= _weight(header)
         self._append([header])
 

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from kdtui.discovery.runtime import ClusterRuntime
 from kdtui.discovery.trees.evidence import Evidence
 from kdtui.discovery.trees.revisions import Revisions
-from kdtui.model.events import Crashed, Hinted, JobEnded, RolledOn, StatusChanged, Subject, Terminated, Warned
+from kdtui.model.events import Crashed, Hinted, JobEnded, RolledOn, Scaled, StatusChanged, Subject, Terminated, Warned
 from kdtui.model.health.hints import hint_about_a_kill
 from kdtui.model.health.jobs import ending_of
 from kdtui.model.kubernetes.kinds import JOB
@@ -28,6 +28,7 @@ class _Told(Struct, gc=False):
 
     status: tuple[Status, str] | None = None
     step: object = None  # Of a rollout.
+    is_at_zero: bool | None = None
     has_ended: bool = False
     repeats: dict[str, int] = field(default_factory=dict)  # By warning.
     pod: Pod | None = None
@@ -66,16 +67,20 @@ class ObjectEvents:
 
     def announce_rollout(self, subject: Subject, entry: Entry, pods: Iterable[TreeNode]) -> bool:
         """False while its end is held back, until its pods have proved themselves."""
+        self._revisions.sighted(entry)
         progress = progress_of(entry)
         if not progress:
             return True
-        told = self._told[entry.ref.uid]
+        told, now = self._told[entry.ref.uid], self._runtime.clock()
+        is_at_zero = entry.resource.get("spec.replicas") == 0
+        if told.is_at_zero not in (None, is_at_zero):
+            self._publish(Scaled(now, subject, is_at_zero))
+        told.is_at_zero = is_at_zero
         if told.step not in (None, progress.step):
-            now = self._runtime.clock()
+            self._revisions.read_change(entry)
             if progress.is_over and not has_proved_itself(entry, pods, now):
                 return False
             self._publish(RolledOn(now, subject, progress))
-            self._revisions.read_change(entry)
         told.step = progress.step
         return True
 

@@ -6,6 +6,7 @@ Watches keep no template, so only the one line that tells the difference stays i
 import asyncio
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from datetime import datetime
 
 import msgspec
 from msgspec import Struct, field
@@ -33,6 +34,7 @@ from kdtui.model.rollouts.history import History, Sighting, history_of, identity
 from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
 from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, present_template, replica_counts
 from kdtui.model.rollouts.settings import settings_of
+from kdtui.model.timeline.revisions import news_of, writer_at
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import Deployer, Difference, Health
 
@@ -47,6 +49,8 @@ class _Memory(Struct):
 
     outcomes: dict[Hashable, Sighting] = field(default_factory=dict)  # By the identity of a template.
     is_failing: bool = False
+    template: Hashable = None  # Its identity.
+    template_since: datetime | None = None  # Set if it was seen to come.
     asked_for: Hashable = None  # The revision whose change has been read, or is being read.
     change: Difference | None = None
     obstacle: Obstacle | None = None  # To that read.
@@ -88,6 +92,16 @@ class Revisions:
             has_worked = what_pods_show(pods, self._runtime.clock()) if pods else True
             memory.outcomes[identity_of(template)] = Sighting(has_worked, last_start_of(pods))
         keep_newest(memory.outcomes, _MOST_OUTCOMES)
+
+    def sighted(self, workload: Entry) -> None:
+        """A rollback makes no object that has its time, and Recreate makes one only once the old pods are gone."""
+        resource = workload.resource
+        if workload.ref.is_a(*REVISED) and resource.template:
+            memory, template = self._memory_of(workload.ref), identity_of(resource.template)
+            if template != memory.template:
+                takes_effect = memory.template is not None and not resource.get("spec.paused")
+                memory.template = template
+                memory.template_since = self._runtime.clock() if takes_effect else None
 
     def change_of(self, workload: Entry) -> Difference | Obstacle | None:
         """None if there is nothing to compare. It starts no read."""
@@ -210,7 +224,9 @@ class Revisions:
         memory.change = change and replace(change, deployer=deployer)
         subject = self._subject_of(history.ref)
         if memory.change and history.current and subject.specs:
-            event = Revised(history.rolled_out_at or now, subject, history.current.number, memory.change)
+            time = min(memory.template_since or now, history.rolled_out_at or now)
+            writer = writer_at(time, history.workload)
+            event = Revised(time, subject, history.current.number, memory.change, news_of(history), writer)
             self._runtime.events.publish(event)
 
 

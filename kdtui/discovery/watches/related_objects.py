@@ -17,7 +17,7 @@ from kdtui.model.events import Rewritten
 from kdtui.model.health.edges import Key, targets_of
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import Object, Undecodable
+from kdtui.model.kubernetes.objects import Object, Resource, Undecodable
 from kdtui.model.time import Timer
 from kdtui.model.timeline.writes import WRITTEN_KINDS
 from kdtui.model.tree import Entry, Presence
@@ -163,18 +163,17 @@ class RelatedObjects:
         return query_for(served, namespace) if served else None
 
     def _heard(self, informer: Informer, subject: Object, *, deleted: bool) -> None:
-        """What comes with a first list was there before, and is no write."""
-        kind = informer.query.kind
-        before = self.get(kind, subject.metadata.namespace, subject.metadata.name)
-        self._seen(kind, subject, deleted=deleted)
-        if kind not in WRITTEN_KINDS or self.unknown(kind, subject.metadata.namespace):
-            return
-        if deleted or not before or before.resource.spec != getattr(subject, "spec", None):
+        """A write is told while the trees are still as before it. What comes with a first list is no write."""
+        kind, namespace = informer.query.kind, subject.metadata.namespace
+        before = self.get(kind, namespace, subject.metadata.name)
+        is_news = deleted or not before or (isinstance(subject, Resource) and subject.spec != before.resource.spec)
+        if kind in WRITTEN_KINDS and is_news and not self.unknown(kind, namespace):
             words: Literal["created", "written", "deleted"] = (
                 "deleted" if deleted else "written" if before else "created"
             )
             runtime = self._runtime
             runtime.events.publish(Rewritten(runtime.clock(), runtime.context.name, kind, subject.ref(kind), words))
+        self._seen(kind, subject, deleted=deleted)
 
     def _seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         metadata = subject.metadata

@@ -237,10 +237,13 @@ class ClusterEvent(Object, frozen=True):
     last_timestamp: datetime | None = None
     event_time: datetime | None = None
     series: Series | None = None
+    is_combined: bool = False  # No field of the API. Its count and its first time are of other messages too.
 
     def __post_init__(self) -> None:
         # A reporter puts this before the latest message once it has sent ten different ones for one reason.
         message = self.message.removeprefix("(combined from similar events): ")
+        if message != self.message:
+            force_setattr(self, "is_combined", True)
         force_setattr(self, "message", masked_text(message))
 
     @property

@@ -9,12 +9,14 @@ from msgspec import Struct
 from kdtui.model.events import Happening, Sort, Subject
 from kdtui.model.health.warnings import BACK_OFF, explanations_of, gist_of
 from kdtui.model.kubernetes import kinds
+from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.patterns import lazy_pattern
 
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
 _CLOSE = timedelta(minutes=3)
+_LAST_MOMENT = timedelta(seconds=2)  # From a crash's headline to its exit.
 _FEWEST_REPEATS = 5  # Of a warning or an error, to be a trouble.
-_MINUTE_OF_A_RUN = lazy_pattern(r"-\d{8}$")  # A CronJob names its Jobs so.
+_NAME_OF_A_RUN = lazy_pattern(r"(.+)-\d{8}(?:-\w{5})?")  # Of a CronJob's Job, or its pod. The number is its minute.
 
 
 class TimelineEntry(Struct, frozen=True, gc=False):
@@ -44,11 +46,13 @@ class TimelineEntry(Struct, frozen=True, gc=False):
 
 def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
     """Oldest first."""
-    crashed = {each.subject.ref.uid for each in happenings if each.sort is Sort.CRASH}
+    crashes: dict[str, list[Happening]] = defaultdict(list)
+    for crash in (each for each in happenings if each.sort is Sort.CRASH):
+        for uid in (crash.subject.ref.uid, *crash.subject.above):
+            crashes[uid].append(crash)
     families: dict[Hashable, list[Happening]] = defaultdict(list)
     for each in sorted(happenings, key=lambda each: each.latest, reverse=True):
-        is_told_by_its_crash = each.subject.ref.uid in crashed and each.detail.startswith(BACK_OFF)
-        if not is_told_by_its_crash:
+        if not _repeats_a_crash(each, crashes.get(each.subject.ref.uid, ())):
             families[_family_of(each)].append(each)
     entries = (entry for family, members in families.items() for entry in _entries_in(family, members))
     return sorted(entries, key=lambda entry: _place_of(entry.first))
@@ -93,7 +97,23 @@ def siblings_of(subject: Subject) -> Hashable:
     if not (subject.above and ref.is_a(kinds.POD, kinds.JOB)):
         return ref.uid or ref
     maker = ref.name.rpartition("-")[0] if ref.is_a(kinds.POD) else ref.name
-    return subject.context, ref.kind, ref.namespace, _MINUTE_OF_A_RUN.sub("", maker or ref.name)
+    return subject.context, ref.kind, ref.namespace, cron_job_of(ref) or maker or ref.name
+
+
+def cron_job_of(ref: Ref) -> str:
+    """Its name, as far as that of a Job or a pod tells it. Else it is empty."""
+    found = _NAME_OF_A_RUN.fullmatch(ref.name)
+    return found[1] if found else ""
+
+
+def _repeats_a_crash(happening: Happening, crashes: Sequence[Happening]) -> bool:
+    """`crashes` are of its object, or of the pods below it."""
+    if happening.sort is Sort.WARNING:
+        return happening.detail.startswith(BACK_OFF) and bool(crashes)
+    if happening.sort is not Sort.ERROR or not happening.detail:
+        return False
+    alike = [crash for crash in crashes if gist_of(happening.detail, "") in gist_of(crash.detail, "")]
+    return any(crash.time <= happening.time + _LAST_MOMENT for crash in alike)
 
 
 def _place_of(happening: Happening) -> tuple[object, ...]:

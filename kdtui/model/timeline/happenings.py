@@ -15,6 +15,7 @@ from kdtui.model.events import (
     Reconfigured,
     Revised,
     RolledOn,
+    Scaled,
     Sort,
     Subject,
     Warned,
@@ -38,7 +39,9 @@ def happening_of(event: Event) -> Happening | None:
         case Warned():
             return of_a_warning(event.subject, event.warning)
         case Revised(time, subject):
-            return of_a_revision(time, subject, event.revision, event.difference.words)
+            return replace(of_a_revision(time, subject, event.revision, event.news), writer=event.writer)
+        case Scaled(time, subject):
+            return of_a_scaling(time, subject, to_zero=event.to_zero)
         case Reconfigured(time, subject):
             return of_a_write(time, subject, Sort.CONFIG, event.words)
         case RolledOn(time, subject):
@@ -69,6 +72,11 @@ def of_a_write(time: datetime, subject: Subject, sort: Sort, words: str) -> Happ
     return Happening(time, subject, sort, key, detail=words)
 
 
+def of_a_scaling(time: datetime, subject: Subject, *, to_zero: bool) -> Happening:
+    key = f"{subject.ref.uid} {int(time.timestamp())} {to_zero}"
+    return Happening(time, subject, Sort.WRITE, key, detail="scaled to 0" if to_zero else "scaled up from 0")
+
+
 def of_a_warning(subject: Subject, warning: ClusterEvent) -> Happening:
     return Happening(
         warning.first_time,
@@ -90,7 +98,7 @@ def of_a_crash(event: Crashed) -> Happening:
         event.time,
         event.subject,
         Sort.CRASH,
-        f"{event.subject.ref.uid} {event.container} {number}",
+        key_of_a_crash(event.subject, event.container, number),
         restart_summary(restart) if restart else str(ended),
         last_words_of(ended, event.last_lines) if ended else crash_words(event.last_lines),
         container=event.container,
@@ -100,6 +108,10 @@ def of_a_crash(event: Crashed) -> Happening:
         reason=ended.reason if ended else "",
         has_restarted=restart is not None,
     )
+
+
+def key_of_a_crash(subject: Subject, container: str, number: int) -> str:
+    return f"{subject.ref.uid} {container} {number}"
 
 
 def digest_of(text: str) -> str:

@@ -10,15 +10,15 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kdtui.model.events import Happening, Sort, Subject
+from kdtui.model.events import Happening, Subject
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.objects import ClusterEvent, last_write
 from kdtui.model.patterns import lazy_pattern
-from kdtui.model.rollouts.history import Revision, revision_from
+from kdtui.model.rollouts.history import History, Revision, revision_from
 from kdtui.model.rollouts.revisions import adapter_of
 from kdtui.model.time import LONG_AGO, parse_time
-from kdtui.model.timeline.happenings import of_a_revision, of_a_write
+from kdtui.model.timeline.happenings import of_a_revision, of_a_scaling
 
 SCALING = "ScalingReplicaSet"  # The reason of a Deployment's events, and of an Argo Rollout's.
 
@@ -36,6 +36,7 @@ class _Scaling(Struct, frozen=True):
     time: datetime
     name: str
     is_up: bool
+    hides_later_ones: bool = False  # Its event has come several times since, and keeps only the last of those.
 
 
 class _Use(Struct, frozen=True):
@@ -57,8 +58,7 @@ def revisions_since(
     events: Iterable[ClusterEvent],
 ) -> Iterator[Happening]:
     """`stored` are its ReplicaSets or ControllerRevisions, and `events` those that tell of their scaling."""
-    scalings = sorted(_scalings_in(events), key=lambda scaling: scaling.time)
-    writers = _writers_of_the_template(workload)
+    scalings = sorted(_scalings_in(events), key=lambda scaling: (scaling.time, scaling.is_up))
     if adapter_of(subject.ref).stored_as == kinds.REPLICA_SET:
         uses = _uses_of_replica_sets(workload, [revision_from(each) for each in stored], scalings, now)
     else:
@@ -66,13 +66,26 @@ def revisions_since(
     for index, use in enumerate(uses):
         if use.time >= since:
             before = uses[index - 1] if index else None
-            writers_then = (name for time, name in writers if use.is_dated and abs(time - use.time) <= _A_MOMENT)
             happening = of_a_revision(use.time, subject, use.number, _words_of(use, before))
+            writer = writer_at(use.time, workload) if use.is_dated else ""
             is_creation = not before and use.number <= 1
-            yield replace(happening, is_dated=use.is_dated, is_creation=is_creation, writer=next(writers_then, ""))
-    for scaling in scalings:
-        if scaling.time >= since and _is_no_part_of_a_rollout(scaling, uses, workload):
-            yield of_a_write(scaling.time, subject, Sort.WRITE, "scaled up from 0" if scaling.is_up else "scaled to 0")
+            yield replace(happening, is_dated=use.is_dated, is_creation=is_creation, writer=writer)
+    if uses:
+        own = [each for each in scalings if each.name == uses[-1].revision.name]
+        yield from (each for each in _pauses(subject, workload, uses[-1], own, now) if each.time >= since)
+
+
+def news_of(history: History) -> str:
+    """Of its present revision."""
+    assert history.current
+    current = history.current
+    is_reuse = len(current.numbers) > 1 or any(each.created > current.created for each in history.revisions)
+    return (_return_to(current, current.number) if is_reuse else "") + history.words_of(current)
+
+
+def writer_at(time: datetime, workload: Document) -> str:
+    """Of its template. Empty if that manager has written again since, or another has taken its fields."""
+    return next((name for written, name in _writers_of_the_template(workload) if abs(written - time) <= _A_MOMENT), "")
 
 
 def last_touched(workload: Document) -> datetime | None:
@@ -87,10 +100,12 @@ def _words_of(use: _Use, before: _Use | None) -> str:
     words = use.revision.words_since(before.revision)
     if use.number and before.number and use.number > before.number + 1 and not use.is_reuse:
         words = f"since revision {before.number}: {words}"
-    if not use.is_reuse:
-        return words
-    earlier = [number for number in use.revision.numbers if number < use.number]
-    return f"back to {f'revision {earlier[-1]}' if earlier else 'an earlier one'}: {words}"
+    return (_return_to(use.revision, use.number) if use.is_reuse else "") + words
+
+
+def _return_to(revision: Revision, number: int) -> str:
+    earlier = [each for each in revision.numbers if each < number]
+    return f"back to revision {earlier[-1]}: " if earlier else "back to an earlier one: "
 
 
 def _uses_of_controller_revisions(stored: Sequence[Document], now: datetime) -> list[_Use]:
@@ -119,36 +134,47 @@ def _uses_of_replica_sets(
         number, revision = turns.pop()
         replaced = turns[-1][1].name if turns else ""
         earliest = max((each.created for _, each in turns), default=LONG_AGO)
-        stops = [each.time for each in scalings if each.name == replaced and not each.is_up and each.time >= earliest]
         if number == revision.numbers[0]:
             use = _Use(revision, number, revision.created)
         else:
-            starts = [each.time for each in scalings if each.name == revision.name and each.is_up]
-            starts = [time for time in starts if time >= earliest and time > revision.created + _A_MOMENT]
-            # While a rollout is stuck the old pods run on, so its undo only stops the new ones.
-            time, is_dated = _time_of_a_rollback(
-                workload, starts or stops, earliest, uses[-1].time if uses else None, now
-            )
+            is_its_first_return = number == revision.numbers[1]
+            signs = [
+                each
+                for each in scalings
+                if each.name == (revision.name if each.is_up else replaced)
+                and each.time >= max(earliest, revision.created + _A_MOMENT)
+                and (is_its_first_return or not each.hides_later_ones)
+            ]
+            time, is_dated = _time_of_a_rollback(workload, signs, earliest, uses[-1].time if uses else None, now)
             use = _Use(revision, number, time, is_dated, is_reuse=True)
         # Recreate stops the old pods first, and that is when the others begin to miss them.
-        stopped = [time for time in stops if use.time - _time_to_recreate(workload) <= time < use.time]
-        uses.append(replace(use, time=max(stopped)) if stopped and use.is_dated else use)
+        last = next((each for each in reversed(scalings) if each.name == replaced and each.time <= use.time), None)
+        was_stopped_for_it = last and not (last.is_up or last.hides_later_ones) and last.time >= earliest
+        if last and was_stopped_for_it and use.is_dated and use.time - last.time <= _time_to_recreate(workload):
+            use = replace(use, time=last.time)
+        uses.append(use)
     return uses[::-1]
 
 
 def _time_of_a_rollback(
-    workload: Document, signs: Sequence[datetime], earliest: datetime, replaced: datetime | None, now: datetime
+    workload: Document, signs: Sequence[_Scaling], earliest: datetime, replaced: datetime | None, now: datetime
 ) -> tuple[datetime, bool]:
     """With whether that is its time, and not only the latest that it can have been."""
     written = max((time for time, _ in _writers_of_the_template(workload) if time > earliest), default=None)
     if replaced is None and written:  # A later sign is that of an autoscaler that has woken it.
         latest = written + _time_to_recreate(workload) + _A_MOMENT
-        return max((time for time in signs if time <= latest), default=written), True
+        return _best_sign(signs, latest) or written, True
     conditions = mappings(mapping(workload.get("status")).get("conditions"))
     progressed = (parse_time(each.get("lastUpdateTime")) for each in conditions if each.get("type") == "Progressing")
     latest = replaced or max(earliest, next(filter(None, progressed), now))
-    sign = max((time for time in signs if time <= latest), default=None)
+    sign = _best_sign(signs, latest)
     return (sign, True) if sign else (latest, False)
+
+
+def _best_sign(signs: Sequence[_Scaling], latest: datetime) -> datetime | None:
+    """The start of the old pods. While a rollout is stuck they run on, so its undo only stops the new ones."""
+    best = max((each for each in signs if each.time <= latest), key=lambda each: (each.is_up, each.time), default=None)
+    return best.time if best else None
 
 
 def _time_to_recreate(workload: Document) -> timedelta:
@@ -159,14 +185,20 @@ def _time_to_recreate(workload: Document) -> timedelta:
     return timedelta(seconds=grace_period) + _TIME_TO_STOP
 
 
-def _is_no_part_of_a_rollout(scaling: _Scaling, uses: Sequence[_Use], workload: Document) -> bool:
-    """A rollout stops only revisions that it has replaced, and starts the present one at its beginning."""
-    present = next((use for use in reversed(uses) if use.time <= scaling.time), None)
-    if not (present and present.is_dated and present.revision.name == scaling.name):
-        return False
-    is_before_the_next = any(timedelta() < use.time - scaling.time <= _A_MOMENT for use in uses)
-    is_its_start = scaling.is_up and scaling.time - present.time <= _time_to_recreate(workload) + _A_MOMENT
-    return not (is_its_start or is_before_the_next)
+def _pauses(
+    subject: Subject, workload: Document, present: _Use, scalings: Sequence[_Scaling], now: datetime
+) -> Iterator[Happening]:
+    """When the present revision was scaled to zero and back. For an earlier one, that may have been a rollout."""
+    is_at_zero = False
+    for scaling in scalings:
+        is_its_start = (
+            scaling.is_up and not is_at_zero and scaling.time <= present.time + _time_to_recreate(workload) + _A_MOMENT
+        )
+        if scaling.time > present.time and not is_its_start:
+            is_at_zero = not scaling.is_up
+            yield of_a_scaling(scaling.time, subject, to_zero=is_at_zero)
+    if is_at_zero and mapping(workload.get("spec")).get("replicas", 1):  # A controller holds back events that repeat.
+        yield replace(of_a_scaling(last_touched(workload) or now, subject, to_zero=False), is_dated=False)
 
 
 def _scalings_in(events: Iterable[ClusterEvent]) -> Iterator[_Scaling]:
@@ -176,7 +208,9 @@ def _scalings_in(events: Iterable[ClusterEvent]) -> Iterator[_Scaling]:
             direction, name, was, now, was_too = found.groups()
             is_up = direction.lower() == "up"
             if (was or was_too or "0") == "0" if is_up else now == "0":
-                yield from (_Scaling(time, name, is_up) for time in {event.first_time, event.time})
+                yield _Scaling(event.time, name, is_up)
+                if event.first_time < event.time and not event.is_combined:
+                    yield _Scaling(event.first_time, name, is_up, hides_later_ones=event.repeats > 2)
 
 
 def _writers_of_the_template(workload: Document) -> list[tuple[datetime, str]]:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct, field
 
+from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Happening, Sort
 from kdtui.model.health.lookup import Unknown
 from kdtui.model.health.telling import Section
@@ -40,7 +41,8 @@ class Gaps(Struct):
     """What a timeline lacks."""
 
     unknowns: set[Unknown] = field(default_factory=set)
-    undated: set[str] = field(default_factory=set)  # The kinds that have no record of their writes.
+    failures: list[KdtuiError] = field(default_factory=list)  # For each place in which nothing could be listed.
+    has_no_record_of_writes: bool = False
     unread_crashes: int = 0
     unread_workloads: int = 0
     short_logs: dict[Ref, datetime] = field(default_factory=dict)  # How far back each was read.
@@ -123,7 +125,9 @@ def recent_changes(entries: Sequence[TimelineEntry], gaps: Gaps, now: datetime) 
     heading = "Changes in the last hour" if changes else "No change is on record for the last hour"
     if len(changes) > _MOST_CHANGES:
         heading = f"The latest {_MOST_CHANGES} of {len(changes):,} changes in the last hour"
-    if unseen := sorted({unknown.what for unknown in gaps.unknowns} | gaps.undated):
+    unseen = sorted({unknown.what for unknown in gaps.unknowns})
+    unseen += ["writes, which cannot be dated"] if gaps.has_no_record_of_writes else []
+    if unseen:
         heading += f", not counting {', '.join(unseen)}"
     crashes = sum(entry.count for entry in entries if entry.told.sort is Sort.CRASH)
     if crashes:
@@ -142,8 +146,8 @@ def gap_words(gaps: Gaps, entries: Sequence[TimelineEntry], period: timedelta, n
     if period > EVENTS_LAST:
         yield "Kubernetes keeps events for about an hour, so earlier warnings and rollbacks may be missing."
     yield from (f"The timeline lacks what is {words}." for words in unknown_words(gaps.unknowns))
-    if gaps.undated:
-        yield f"Writes cannot be dated where managedFields are missing: {', '.join(sorted(gaps.undated))}."
+    if gaps.has_no_record_of_writes:
+        yield "Writes cannot be dated, since these objects have no managedFields."
     if gaps.has_no_log_times:
         yield "Errors in logs cannot be dated, since a dump's lines have no times."
     if gaps.unread_crashes:

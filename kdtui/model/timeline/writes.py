@@ -59,16 +59,12 @@ def overwritten_writes(happenings: Sequence[Happening], now: datetime) -> Iterat
             yield Happening(began, write.subject, write.sort, f"before {write.key}", detail=words, is_dated=False)
 
 
-def has_no_record_of_writes(document: Document) -> bool:
-    """`kubectl get -o yaml` leaves `managedFields` out, and so does a dump."""
-    return not document["metadata"].get("managedFields")
-
-
 def of_a_release(subject: Subject, record: Document) -> Happening:
     """`record` is one of Helm's Secrets."""
     labels = record["metadata"]["labels"]
     number = int(labels["version"])
-    happening = of_a_revision(created_at(record), subject, number, f"its status is now {labels.get('status')}")
+    status = str(labels.get("status")).replace("superseded", "deployed")  # As it was at its own time.
+    happening = of_a_revision(created_at(record), subject, number, status)
     return replace(happening, key=record["metadata"]["uid"], writer="helm", is_creation=number == 1)
 
 

@@ -168,7 +168,7 @@ class ActiveRecording:
 
     def _take_stock(self, *, may_ask: bool = True) -> None:
         self._note_skews()
-        self._story.look_at_view(self._workspace, self._engine.places)
+        view = self._story.new_view(self._workspace, self._engine.places)
         changed, self._changed = self._changed, set()
         chosen = {spec.name for spec in self._workspace.specs}
         for status in filter(None, map(self._engine.status, sorted(changed))):
@@ -178,6 +178,8 @@ class ActiveRecording:
                 self._story.look_at_spec(status)
             if may_ask:
                 self._ask_for_revisions(status)
+        if view:  # After its objects, so that a file that is cut among them does not show the rest as missing.
+            self._keep(view)
 
     def _note_sync(self) -> None:
         if not self._is_synced:

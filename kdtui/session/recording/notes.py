@@ -151,18 +151,17 @@ class StoryNotes:
                     event.subject.specs,
                 )
 
-    def look_at_view(self, workspace: Workspace, places: Sequence[Place]) -> None:
+    def new_view(self, workspace: Workspace, places: Sequence[Place]) -> records.View | None:
         if not places:
-            return
+            return None
         namespaces = (workspace.namespace or places[0].namespace, *workspace.more_namespaces)
         names = tuple(spec.name for spec in workspace.specs if not spec.disabled)
         is_automatic = workspace.auto_specs is not None
         view = records.View(
             time=0, context=places[0].context, namespaces=namespaces, specs=names, automatic=is_automatic
         )
-        if view != self._view:
-            self._view = view
-            self._keep(replace(view, time=self._now()))
+        before, self._view = self._view, view
+        return replace(view, time=self._now()) if view != before else None
 
     def look_at_health(self, status: SpecStatus) -> None:
         if status.verdict.health is not Health.FAILING:

@@ -36,6 +36,7 @@ class Recording:
         if not source.may_move:  # Then nothing waits for an answer that lies ahead.
             index.forget_after(self.moment)
         self.index = index
+        self.has_the_past = contents.header.has_the_past
         self.notices = [*_failed_actions(index, self.moment), *_what_is_missing(contents, index)]
         for view in index.views:
             for spec in index.specs_in(view):

@@ -43,6 +43,7 @@ class Player:
         self._played = 0  # How many steps.
         self._told = asyncio.Event()  # The user has asked for something.
         self.index = recording.index
+        self.has_the_past = recording.has_the_past
         self.target = recording.moment  # Where it is, or is going.
         self.speed: float = 1
         self.is_playing = False

@@ -146,3 +146,9 @@ def test_within_one_second_a_change_goes_before_its_effects():
 def test_what_came_first_in_the_latest_incident(happenings, first):
     entry = what_came_first(timeline_of(happenings))
     assert (entry and (entry.time - START).total_seconds()) == first
+
+
+@pytest.mark.parametrize(("logged", "sorts"), [(59, [Sort.CRASH]), (0, [Sort.ERROR, Sort.CRASH])])
+def test_an_error_that_is_a_crash_s_headline_is_told_only_if_it_began_earlier(logged, sorts):
+    entries = timeline_of([at(logged, Sort.ERROR, "owner", detail="no queue"), crash(60, 1)])
+    assert [entry.told.sort for entry in entries] == sorts

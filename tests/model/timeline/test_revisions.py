@@ -28,8 +28,11 @@ def replica_set(image, created, *numbers):
     return {"metadata": metadata, "spec": {"template": template(image)}}
 
 
-def scaled(words, first, last=None):
-    return ClusterEvent(message=f"Scaled {words}", first_timestamp=time(first), last_timestamp=time(last or first))
+def scaled(words, *seconds, prefix=""):
+    first, last = time(seconds[0]), time(seconds[-1])
+    return ClusterEvent(
+        message=f"{prefix}Scaled {words}", count=len(seconds), first_timestamp=first, last_timestamp=last
+    )
 
 
 def written(seconds, manager="kubectl"):
@@ -95,7 +98,10 @@ def test_recreate_begins_when_it_stops_the_old_pods():
 
 def test_a_flip_whose_event_has_been_overwritten_is_not_given_the_time_of_another():
     stored = [replica_set("a", 10, 1, 3, 5), replica_set("b", 100, 2, 4)]
-    events = [scaled("up replica set web-a from 0 to 1", 10, 900), scaled("up replica set web-b from 0 to 1", 100, 600)]
+    events = [
+        scaled("up replica set web-a from 0 to 1", 10, 300, 900),
+        scaled("up replica set web-b from 0 to 1", 100, 600),
+    ]
     assert [line.split()[0] for line in told(stored, events)] == ["10", "100", "≤600", "600", "900"]
 
 
@@ -107,3 +113,25 @@ def test_a_stateful_set_s_rollback_is_dated_by_the_write_that_renumbered_it():
 
     stored = [revision("a", 3, LONG_BEFORE, 500), revision("b", 2, 100, 100)]
     assert told(stored, kind="StatefulSet") == [BAD, "500 3 back to an earlier one: image web:b → a"]
+
+
+@pytest.mark.parametrize("stops", [(100, 126), (100, 126, 160)], ids=["in the same second", "overwritten"])
+def test_recreate_is_not_dated_by_the_stop_for_an_earlier_revision(stops):
+    stored = [replica_set("a", LONG_BEFORE, 1, 3), replica_set("b", 100, 2), replica_set("c", 126, 4)]
+    events = [scaled("down replica set web-a from 1 to 0", *stops), scaled("down replica set web-b from 1 to 0", 112)]
+    assert [line.split()[0] for line in told(stored, events, strategy="Recreate")] == ["100", "112", "126"]
+
+
+def test_the_first_time_of_an_event_that_combines_several_messages_is_no_scaling():
+    event = scaled("down replica set web-b from 1 to 0", 300, 900, prefix="(combined from similar events): ")
+    assert told([replica_set("b", LONG_BEFORE, 1)], [event]) == ["900 0 scaled to 0", f"≤{NOW} 0 scaled up from 0"]
+
+
+def test_of_many_flips_only_those_whose_event_is_left_are_dated():
+    stored = [replica_set("a", 10, 1, 3, 5, 7), replica_set("b", 100, 2, 4, 6)]
+    events = [
+        scaled("up replica set web-a from 0 to 1", 10, 300, 500, 700),
+        scaled("up replica set web-b from 0 to 1", 100, 400, 600),
+        scaled("down replica set web-b from 1 to 0", 300, 500, 700),
+    ]
+    assert [line.split()[0] for line in told(stored, events)] == ["10", "100", "300", "≤600", "≤600", "600", "700"]

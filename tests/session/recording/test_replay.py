@@ -255,7 +255,7 @@ async def test_a_replay_has_the_errors_and_the_worse_revision_of_each_moment(beg
 
 async def test_a_recording_that_begins_late_has_each_row_of_the_events_pane_with_its_time():
     def rows(session):
-        entries = timeline_of(list(session.event_history))
+        entries = timeline_of([each for each in session.event_history if not each.is_of_the_install])
         return [(entry.time, entry.count, entry.told.subject.ref.name, message_of(entry)) for entry in entries]
 
     async with a_world(logs=LOGS) as world, Served(world.shop).running() as served:
