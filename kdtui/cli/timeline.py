@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from kdtui.cli.headless import first_sync
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.discovery.recall import Audience, recall
@@ -17,40 +16,27 @@ from kdtui.model.time import LONG_AGO, spelled_out
 from kdtui.model.timeline.entries import TimelineEntry, timeline_of
 from kdtui.model.timeline.happenings import without_doubles
 from kdtui.model.timeline.wording import Gaps, gap_words, lines_of
-from kdtui.session.options import Mode
 from kdtui.session.session import Session
 
 
-async def print_timeline(session: Session, period: timedelta | None, output: str, *, has_targets: bool) -> int:
+async def print_timeline(
+    session: Session, places: list[Place], period: timedelta | None, output: str, *, has_targets: bool
+) -> int:
     """Gives the exit code."""
-    engine = session.engine
-    places = list(engine.places)
-    code = 0
-    if has_targets or session.mode is not Mode.REAL or session.recorder.path:
-        engine.show_neighbours()
-        code = await first_sync(session)
-        if code and not any(root.entry.object for status in engine.statuses() for root in status.roots):
-            return code
-        await engine.settled()
-        places = list(engine.places)
-    else:  # Trees would cost requests for each workload that fails, and nothing here needs them.
-        engine.set_specs(())
-        for reason in filter(None, [await engine.inspector.why_no_namespace(place) for place in places]):
-            notice(reason)
-            code = 1
     entries, gaps = await read_timeline(session, places, period, has_targets=has_targets, with_logs=True)
+    code = 0
     for failure in gaps.failures:
         notice(str(failure))
         code = max(code, failure.exit_code)
     if gaps.failures and not entries:
         return code
-    now = engine.clock(places[0].context)
+    now = session.engine.clock()
     span = spelled_out(period if period is not None else EVENTS_LAST)
     notices = list(gap_words(gaps, entries, period or EVENTS_LAST, now))
     if output == "json":
         show_json(json_shapes.timeline(entries, gaps, notices))
     elif entries:
-        spans_namespaces = len(places) > 1 or places[0].namespace == ALL_NAMESPACES
+        spans_namespaces = len(places) > 1 or any(place.namespace == ALL_NAMESPACES for place in places)
         show(*map(printable, lines_of(entries, now, namespaces=spans_namespaces)))
     elif not code and gaps.unknowns:
         notices.insert(0, f"What can be read has nothing of the last {span}.")
@@ -92,8 +78,7 @@ def _not_among(recorded: list[Happening], found: list[Happening]) -> Iterator[Ha
     dated = {(each.sort, each.key) for each in recorded if each.is_dated and each.sort is not Sort.CRASH}
     counted_until = {(each.subject.ref, each.detail): each.latest for each in recorded if each.sort is Sort.ERROR}
     for each in found:
-        is_counted = each.sort is Sort.ERROR and each.time <= counted_until.get(
-            (each.subject.ref, each.detail), LONG_AGO
-        )
+        counted = counted_until.get((each.subject.ref, each.detail), LONG_AGO)
+        is_counted = each.sort is Sort.ERROR and each.time <= counted
         if not (is_counted or (each.sort, each.key) in dated):
             yield each

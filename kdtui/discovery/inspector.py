@@ -38,7 +38,7 @@ from kdtui.model.timeline.wording import Gaps
 from kdtui.model.tree import SpecStatus
 
 if TYPE_CHECKING:
-    from kdtui.discovery.past import Claim, PastReader
+    from kdtui.discovery.past.reader import Claim, PastReader
 
 _SECONDS_APART = 3
 _SECONDS_PER_POD = 0.1
@@ -120,11 +120,14 @@ class Inspector:
         return await despite_throttling((await self._cluster(context)).read, query_for(kind, ref.namespace), ref.name)
 
     async def past_reader(self, place: Place, period: timedelta, claim: "Claim", gaps: Gaps) -> "PastReader":
-        from kdtui.discovery.past import PastReader  # It would slow every launch.
+        """Raises `ClusterError` if nothing can be listed."""
+        from kdtui.discovery.past.inventory import Inventory  # They would slow every launch.
+        from kdtui.discovery.past.reader import PastReader
 
         reconciler = await self._connections.open(place.context)
-        namespace = "" if place.namespace == ALL_NAMESPACES else place.namespace
-        return PastReader(reconciler, namespace, reconciler.runtime.clock() - period, claim, gaps)
+        inventory = Inventory(reconciler, "" if place.namespace == ALL_NAMESPACES else place.namespace, gaps)
+        await inventory.load()
+        return PastReader(reconciler, inventory, reconciler.runtime.clock() - period, claim, gaps)
 
     async def documents(self, place: Place, kind: Kind, name: str = "") -> list[Document]:
         """Whole and unmasked. One object too comes by a list, which is the right that a watch of it needs anyway."""

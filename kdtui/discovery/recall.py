@@ -59,7 +59,6 @@ async def recall(
 ) -> AsyncIterator[list[Happening]]:
     """What the lists show comes first, and then what takes logs. Raises `ClusterError` if nothing can be listed."""
     reader = await engine.inspector.past_reader(place, period, audience.claim, gaps)
-    await reader.load()
     found = [*await reader.changes(), *reader.warnings()]
     yield found
     yield (crashes := await reader.crashes(with_lines=with_logs))

@@ -21,7 +21,7 @@ from kdtui.model.rollouts.wording import release_cells, revision_cells
 from kdtui.model.text import printable
 from kdtui.model.time import parse_duration
 from kdtui.model.tree import SpecStatus
-from kdtui.session.options import SessionOptions
+from kdtui.session.options import Mode
 from kdtui.session.session import Session
 
 _HEADINGS = ["REVISION", "STATE", "AGE", "IMAGES", "CHANGE-CAUSE", "CHANGES"]
@@ -32,37 +32,58 @@ _AT_ONCE = 8
 def run(arguments: Namespace) -> int:
     options = session_options(arguments)
     period = parse_duration(arguments.since) if arguments.since is not None else None
-    return run_headless(options, lambda session: _print(session, options, period, arguments.output))
+    output = arguments.output
+
+    async def command(session: Session) -> int:
+        if options.targets or session.mode is not Mode.REAL or options.record:
+            return await _print_by_the_specs(session, period, output, has_targets=bool(options.targets))
+        return await _print_whole_namespaces(session, period, output)
+
+    return run_headless(options, command)
 
 
-async def _print(session: Session, options: SessionOptions, period: timedelta | None, output: str) -> int:
-    engine = session.engine
-    if not options.targets:
-        return await print_timeline(session, period, output, has_targets=False)
-    if any(spec.release for spec in session.workspace.specs):
+async def _print_whole_namespaces(session: Session, period: timedelta | None, output: str) -> int:
+    """With no trees, since those would cost requests for each workload that fails."""
+    places = session.engine.places
+    session.engine.set_specs(())
+    missing = [reason for place in places if (reason := await session.engine.inspector.why_no_namespace(place))]
+    for reason in missing:
+        notice(reason)
+    if len(missing) == len(places):
+        return 1
+    return max(await print_timeline(session, places, period, output, has_targets=False), 1 if missing else 0)
+
+
+async def _print_by_the_specs(session: Session, period: timedelta | None, output: str, *, has_targets: bool) -> int:
+    engine, specs = session.engine, session.workspace.specs
+    if any(spec.release for spec in specs):
         tell_of_missing_features(session)
-    has_several = len({spec.copy_of or spec.name for spec in session.workspace.specs}) > 1
-    if has_several or period is not None:
-        return await print_timeline(session, period, output, has_targets=True)
-    if code := await first_sync(session):
-        return code
+    code = await first_sync(session)
     statuses = engine.statuses()
-    if len(statuses) == 1 and statuses[0].spec.release:
-        await _print_a_release(engine, statuses[0], output)
-        return 0
+    is_about_one = has_targets and period is None and len({spec.copy_of or spec.name for spec in specs}) == 1
+    if code and (is_about_one or not any(root.entry.object for status in statuses for root in status.roots)):
+        return code
     workloads = _workloads_in(statuses)
-    if len(workloads) != 1:
-        return await print_timeline(session, period, output, has_targets=True)
-    [(context, ref)] = workloads
+    if is_about_one and len(statuses) == 1 and statuses[0].spec.release:
+        await _print_a_release(engine, statuses[0], output)
+    elif is_about_one and len(workloads) == 1:
+        await _print_a_workload(engine, *workloads[0], output)
+    else:
+        engine.show_neighbours()
+        await engine.settled()
+        code = max(code, await print_timeline(session, engine.places, period, output, has_targets=has_targets))
+    return code
+
+
+async def _print_a_workload(engine: Engine, context: str, ref: Ref, output: str) -> None:
     history = await engine.operator.history(context, ref)
     deployer = await engine.operator.deployer(context, history)
     if output == "json":
         show_json(json_shapes.history(history, deployer))
-        return 0
+        return
     show(*_table_of(history, engine.clock(context)))
     if deployer:
         notice(f"It is deployed by {deployer}.")
-    return 0
 
 
 async def _print_a_release(engine: Engine, status: SpecStatus, output: str) -> None:

@@ -46,11 +46,6 @@ async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
         afterword = {"changes": changes if is_all_clear else None, "recordedFailures": failures}
         show_json(json_shapes.explanation(explanation, statuses) | afterword)
     elif explanation.stories or not code:  # To say that nothing fails would mislead, where a target was not seen.
-        show(
-            *(
-                as_markdown(explanation, sections).splitlines()
-                if output == "markdown"
-                else as_text(explanation, sections)
-            )
-        )
+        is_markdown = output == "markdown"
+        show(*(as_markdown(explanation, sections).splitlines() if is_markdown else as_text(explanation, sections)))
     return code or explanation.exit_code

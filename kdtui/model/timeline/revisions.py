@@ -137,16 +137,17 @@ def _uses_of_replica_sets(
         if number == revision.numbers[0]:
             use = _Use(revision, number, revision.created)
         else:
-            is_its_first_return = number == revision.numbers[1]
-            signs = [
-                each
-                for each in scalings
-                if each.name == (revision.name if each.is_up else replaced)
-                and each.time >= max(earliest, revision.created + _A_MOMENT)
-                and (is_its_first_return or not each.hides_later_ones)
-            ]
-            time, is_dated = _time_of_a_rollback(workload, signs, earliest, uses[-1].time if uses else None, now)
-            use = _Use(revision, number, time, is_dated, is_reuse=True)
+            written = max((time for time, _ in _writers_of_the_template(workload) if time > earliest), default=None)
+            if uses:
+                latest = until = uses[-1].time
+            elif written:  # A later start is that of an autoscaler that has woken it.
+                latest, until = written, written + _time_to_recreate(workload) + _A_MOMENT
+            else:
+                latest = max(earliest, _time_of_the_last_progress(workload) or now)
+                until = latest + _A_MOMENT
+            between = [each for each in scalings if earliest <= each.time < until]
+            bound = _Use(revision, number, latest, is_dated=bool(written) and not uses, is_reuse=True)
+            use = _dated(bound, replaced, between, workload)
         # Recreate stops the old pods first, and that is when the others begin to miss them.
         last = next((each for each in reversed(scalings) if each.name == replaced and each.time <= use.time), None)
         was_stopped_for_it = last and not (last.is_up or last.hides_later_ones) and last.time >= earliest
@@ -156,25 +157,25 @@ def _uses_of_replica_sets(
     return uses[::-1]
 
 
-def _time_of_a_rollback(
-    workload: Document, signs: Sequence[_Scaling], earliest: datetime, replaced: datetime | None, now: datetime
-) -> tuple[datetime, bool]:
-    """With whether that is its time, and not only the latest that it can have been."""
-    written = max((time for time, _ in _writers_of_the_template(workload) if time > earliest), default=None)
-    if replaced is None and written:  # A later sign is that of an autoscaler that has woken it.
-        latest = written + _time_to_recreate(workload) + _A_MOMENT
-        return _best_sign(signs, latest) or written, True
+def _dated(rollback: _Use, replaced: str, scalings: Sequence[_Scaling], workload: Document) -> _Use:
+    """Its sign is the start of the old pods. In a stuck rollout they run on, and an undo only stops the new ones."""
+    revision = rollback.revision
+    is_its_first_return = rollback.number == revision.numbers[1]
+    own = [each for each in scalings if each.name == revision.name and each.time > revision.created + _A_MOMENT]
+    usable = [each for each in scalings if is_its_first_return or not each.hides_later_ones]
+    if starts := [each.time for each in usable if each.is_up and each in own]:
+        return replace(rollback, time=max(starts), is_dated=True)
+    if stops := [each.time for each in usable if not each.is_up and each.name == replaced]:
+        # If the old pods had to start again, a rolling update stopped the new ones only afterwards.
+        is_its_beginning = not own or bool(_time_to_recreate(workload))
+        return replace(rollback, time=max(stops), is_dated=rollback.is_dated or is_its_beginning)
+    return rollback
+
+
+def _time_of_the_last_progress(workload: Document) -> datetime | None:
     conditions = mappings(mapping(workload.get("status")).get("conditions"))
-    progressed = (parse_time(each.get("lastUpdateTime")) for each in conditions if each.get("type") == "Progressing")
-    latest = replaced or max(earliest, next(filter(None, progressed), now))
-    sign = _best_sign(signs, latest)
-    return (sign, True) if sign else (latest, False)
-
-
-def _best_sign(signs: Sequence[_Scaling], latest: datetime) -> datetime | None:
-    """The start of the old pods. While a rollout is stuck they run on, so its undo only stops the new ones."""
-    best = max((each for each in signs if each.time <= latest), key=lambda each: (each.is_up, each.time), default=None)
-    return best.time if best else None
+    times = (parse_time(each.get("lastUpdateTime")) for each in conditions if each.get("type") == "Progressing")
+    return next(filter(None, times), None)
 
 
 def _time_to_recreate(workload: Document) -> timedelta:

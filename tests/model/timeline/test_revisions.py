@@ -135,3 +135,9 @@ def test_of_many_flips_only_those_whose_event_is_left_are_dated():
         scaled("down replica set web-b from 1 to 0", 300, 500, 700),
     ]
     assert [line.split()[0] for line in told(stored, events)] == ["10", "100", "300", "≤600", "≤600", "600", "700"]
+
+
+def test_the_end_of_a_rolling_undo_is_only_the_latest_that_it_can_have_begun():
+    stored = [replica_set("a", LONG_BEFORE, 1, 3), replica_set("b", 100, 2), replica_set("c", 900, 4)]
+    events = [scaled("down replica set web-a from 1 to 0", 110), scaled("down replica set web-b from 1 to 0", 510)]
+    assert told(stored, events)[1] == f"≤510 {BACK}"

@@ -12,42 +12,35 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, TypeVar
 
-import msgspec
-from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from kdtui.cluster.decoding import DECODE_ERRORS, decode_object
 from kdtui.cluster.errors import ClusterError, NotFound, Rejected
-from kdtui.cluster.protocol import LogRequest, Query
-from kdtui.discovery.backoff import despite_throttling
+from kdtui.cluster.protocol import LogRequest
 from kdtui.discovery.logs.sampler import source_of
+from kdtui.discovery.past.inventory import Inventory, Listed
 from kdtui.discovery.trees.evidence import learn_credentials
 from kdtui.discovery.watches.related_objects import obstacle_of
 from kdtui.model.events import Happening, Subject
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.json_values import Document
-from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import ClusterEvent, Object, Ref, Resource, Whole, ref_to
-from kdtui.model.kubernetes.pod import Pod, prefix_of_pods
+from kdtui.model.kubernetes.objects import ClusterEvent, Ref, Resource, ref_to
+from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.logs.lines import time_of
 from kdtui.model.logs.tally import Tally
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.timeline import writes
 from kdtui.model.timeline.crashes import PastCrash, crashes_since
-from kdtui.model.timeline.entries import cron_job_of, siblings_of
+from kdtui.model.timeline.entries import siblings_of
 from kdtui.model.timeline.errors import errors_in
 from kdtui.model.timeline.happenings import of_a_warning
-from kdtui.model.timeline.revisions import SCALING, last_touched, revisions_since
+from kdtui.model.timeline.revisions import last_touched, revisions_since
 from kdtui.model.timeline.wording import Gaps
 
 if TYPE_CHECKING:
     from kdtui.discovery.trees.reconciler import Reconciler
 
-_PAGE_SIZE = 5000
-_MOST_OF_A_KIND = 20_000
-_LISTS_AT_ONCE = 4
 _OBJECTS_PER_TURN = 20  # Then the keyboard gets a turn.
 _MOST_CRASH_LOGS = 10
 _SECONDS_FOR_CRASH_LOGS = 10
@@ -57,71 +50,35 @@ _MOST_LINES = 40_000  # Of one log.
 _A_LONG_LOG = 1000  # Lines. The node may have rotated away what came before them.
 _A_MOMENT = timedelta(seconds=10)
 _ONE_INSTALL = timedelta(minutes=1)
-_OWNERS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB)
 _T = TypeVar("_T")
 
 Claim = Callable[[Subject], Subject | None]
 """Gives a subject with the specs that show it, or None if it is not asked about."""
 
 
-class _Listed(Struct, frozen=True, gc=False):
-    ref: Ref
-    object: Object
-    data: Raw
-
-    @property
-    def document(self) -> Document:
-        return msgspec.json.decode(self.data, type=Document)
-
-
-class _Items(Struct):
-    items: list[Raw] | None = None
-
-
 class PastReader:
-    """`load` comes first. What could not be read is in `gaps`."""
+    """What could not be read is in `gaps`."""
 
-    def __init__(self, reconciler: "Reconciler", namespace: str, since: datetime, claim: Claim, gaps: Gaps) -> None:
-        """An empty `namespace` is all of them."""
+    def __init__(
+        self, reconciler: "Reconciler", inventory: Inventory, since: datetime, claim: Claim, gaps: Gaps
+    ) -> None:
         self._reconciler = reconciler
         self._runtime = reconciler.runtime
-        self._namespace = namespace
+        self._inventory = inventory
         self._since = since
         self._claim = claim
         self._gaps = gaps
-        self._few_at_a_time = asyncio.Semaphore(_LISTS_AT_ONCE)
-        self._objects: dict[str, _Listed] = {}  # By UID, like the next.
-        self._pods: dict[str, Pod] = {}
-        self._makers: dict[tuple[str, str], Ref] = {}  # By the namespace and the prefix of their pods' names.
-        self._warnings: list[ClusterEvent] = []
-        self._scalings: list[ClusterEvent] = []
-        self._answers = 0
-        self._failure: ClusterError | None = None
-
-    async def load(self) -> None:
-        """Raises `ClusterError` if nothing at all can be listed."""
-        known_kinds = [kind for kind in (*_OWNERS, *kinds.CONFIGURATION, *writes.WRITTEN_KINDS) if kind.version]
-        await asyncio.gather(self._load_pods(), self._load_events(), *map(self._load, known_kinds))
-        if self._failure and not self._answers:
-            raise self._failure
-        rare_kinds = await self._reconciler.catalog.those_served([kinds.ROLLOUT, *kinds.ROUTES])
-        if any(each.ref.is_a(kinds.STATEFUL_SET, kinds.DAEMON_SET) for each in self._objects.values()):
-            rare_kinds.append(kinds.CONTROLLER_REVISION)
-        await asyncio.gather(*map(self._load, rare_kinds))
-        for each in self._objects.values():
-            if each.ref.is_a(kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB, kinds.CRON_JOB):
-                self._makers[each.ref.namespace, prefix_of_pods(each.ref.name)] = each.ref
 
     async def changes(self) -> list[Happening]:
-        owned: dict[str, list[_Listed]] = defaultdict(list)
-        for each in self._objects.values():
+        owned: dict[str, list[Listed]] = defaultdict(list)
+        for each in self._inventory.objects.values():
             for owner in each.object.metadata.owner_references:
                 if each.ref.is_a(kinds.REPLICA_SET, kinds.CONTROLLER_REVISION):
                     owned[owner.uid].append(each)
-        scalings = _by_object(self._scalings)
+        scalings = _by_object(self._inventory.scalings)
         found: list[Happening] = []
         changeable = (*REVISED, *kinds.CONFIGURATION, *writes.WRITTEN_KINDS)
-        for index, each in enumerate([each for each in self._objects.values() if each.ref.is_a(*changeable)]):
+        for index, each in enumerate([each for each in self._inventory.objects.values() if each.ref.is_a(*changeable)]):
             if index % _OBJECTS_PER_TURN == 0:
                 await asyncio.sleep(0)
             with suppress(*DECODE_ERRORS):  # The trees tell of an object that cannot be decoded.
@@ -133,15 +90,15 @@ class PastReader:
         return [replace(each, is_of_the_install=self._is_of_the_install(each)) for each in found]
 
     def warnings(self) -> list[Happening]:
-        recent = (warning for warning in self._warnings if warning.time >= self._since)
+        recent = (warning for warning in self._inventory.warnings if warning.time >= self._since)
         subjects = ((self._subject_of(_plain(warning.involved_object)), warning) for warning in recent)
         return [of_a_warning(subject, warning) for subject, warning in subjects if subject]
 
     async def crashes(self, *, with_lines: bool) -> list[Happening]:
         """Replicas most often crash alike, so each kind of crash has its log read before any has a second."""
-        warnings = _by_object(self._warnings)
+        warnings = _by_object(self._inventory.warnings)
         alike: dict[Hashable, list[PastCrash]] = defaultdict(list)
-        for uid, pod in self._pods.items():
+        for uid, pod in self._inventory.pods.items():
             has_ended_a_run = any(status.last_ended for status in pod.statuses)
             if has_ended_a_run and (subject := self._subject_of(pod.ref(kinds.POD))):
                 for crash in crashes_since(self._since, subject, pod, warnings[uid]):
@@ -165,8 +122,8 @@ class PastReader:
             self._gaps.has_no_log_times = True
             return []
         running: dict[Ref, list[tuple[Ref, Pod, str]]] = defaultdict(list)
-        for pod in sorted(self._pods.values(), key=lambda pod: pod.metadata.created):
-            workload = [pod.ref(kinds.POD), *self._owners_of(pod)][-1]
+        for pod in sorted(self._inventory.pods.values(), key=lambda pod: pod.metadata.created):
+            workload = [pod.ref(kinds.POD), *self._inventory.owners_of(pod.ref(kinds.POD))][-1]
             running[workload] += ((workload, pod, each.name) for each in pod.statuses if each.state.running)
         subjects = {ref: subject for ref, found in running.items() if found and (subject := self._subject_of(ref))}
         involved = {uid for each in known for uid in (each.subject.ref.uid, *each.subject.above)}
@@ -186,92 +143,28 @@ class PastReader:
             each for ref, tally in tallies.items() for each in errors_in(subjects[ref], tally, blind_until.get(ref))
         ]
 
-    # Listing.
-
-    async def _load(self, kind: Kind) -> None:
-        shape = Object if kind in kinds.CONFIGURATION else Whole
-        self._objects |= {each.ref.uid: each for each in await self._list(kind, shape)}
-
-    async def _load_pods(self) -> None:
-        pods = self._reconciler.watched_pods(self._namespace)
-        if pods is None:
-            pods = [each.object for each in await self._list(kinds.POD, Pod)]
-        self._pods = {pod.metadata.uid: pod for pod in pods if isinstance(pod, Pod)}
-
-    async def _load_events(self) -> None:
-        for events, fields in ((self._warnings, "type=Warning"), (self._scalings, f"reason={SCALING}")):
-            listed = await self._list(kinds.EVENT, ClusterEvent, fields)
-            events += (each.object for each in listed if isinstance(each.object, ClusterEvent))
-
-    async def _list(self, kind: Kind, shape: type[Object], fields: str = "") -> list[_Listed]:
-        query = Query(kind, self._namespace, shape, fields, is_one_off=True, page_size=_PAGE_SIZE)
-        listed: list[_Listed] = []
-        token = ""
-        try:
-            async with self._few_at_a_time:
-                while len(listed) < _MOST_OF_A_KIND:
-                    page = await despite_throttling(self._runtime.cluster.page, query, token)
-                    items = msgspec.json.decode(page.raw, type=_Items).items or ()
-                    listed += (
-                        _Listed(each.ref(kind), each, data) for each, data in zip(page.items, items, strict=True)
-                    )
-                    self._answers += 1
-                    if not (token := page.more):
-                        return listed
-        except NotFound:  # The cluster does not serve the kind.
-            return []
-        except ClusterError as error:
-            self._failure = error if kind == kinds.POD else self._failure or error
-            self._gaps.unknowns.add(Unknown(kind.plural, obstacle_of(error)))
-            return []
-        self._gaps.unknowns.add(Unknown(kind.plural, Obstacle.TOO_MANY))
-        return listed
-
     # Whose it is.
 
     def _subject_of(self, ref: Ref) -> Subject | None:
-        known = self._objects[ref.uid].object if ref.uid in self._objects else self._pods.get(ref.uid)
-        if known:
-            owners = self._owners_of(known)
-        else:
-            maker = self._maker_of(ref)
-            owners = [maker, *self._owners_of(self._objects[maker.uid].object)] if maker else []
+        owners = self._inventory.owners_of(ref)
         return self._claim(Subject(self._runtime.context.name, ref, (), frozenset(each.uid for each in owners)))
-
-    def _maker_of(self, gone: Ref) -> Ref | None:
-        """Of a pod or a Job that is gone, only its name tells whose it was. A CronJob's pod has two suffixes."""
-        if not gone.is_a(kinds.POD, kinds.JOB):
-            return None
-        prefixes = (gone.name[:-5], prefix_of_pods(gone.name.rpartition("-")[0]), prefix_of_pods(cron_job_of(gone)))
-        return next(filter(None, (self._makers.get((gone.namespace, prefix)) for prefix in prefixes)), None)
-
-    def _owners_of(self, owned: Object) -> list[Ref]:
-        """The nearest is first."""
-        owners: dict[str, Ref] = {}
-        metadata = owned.metadata
-        while (owner := next(iter(metadata.owner_references), None)) and owner.uid not in owners:
-            owners[owner.uid] = Ref(owner.api_version, owner.kind, metadata.namespace, owner.name, owner.uid)
-            if owner.uid not in self._objects:
-                break
-            metadata = self._objects[owner.uid].object.metadata
-        return list(owners.values())
 
     @cached_property
     def _first_workloads(self) -> dict[str, datetime]:
         """When the oldest workload of each namespace was made."""
-        workloads = (each.object.metadata for each in self._objects.values() if each.ref.is_a(*REVISED))
+        workloads = (each.object.metadata for each in self._inventory.objects.values() if each.ref.is_a(*REVISED))
         return {each.namespace: each.created for each in sorted(workloads, key=lambda each: each.created, reverse=True)}
 
     # Changes.
 
     def _revisions_of(
-        self, workload: _Listed, stored: Sequence[_Listed], events: Sequence[ClusterEvent]
+        self, workload: Listed, stored: Sequence[Listed], events: Sequence[ClusterEvent]
     ) -> Iterator[Happening]:
         subject, document, now = self._subject_of(workload.ref), workload.document, self._runtime.clock()
         if subject and (last_touched(document) or now) >= self._since:
             yield from revisions_since(self._since, now, subject, document, [each.document for each in stored], events)
 
-    def _writes_to(self, written: _Listed) -> Iterator[Happening]:
+    def _writes_to(self, written: Listed) -> Iterator[Happening]:
         ref, document = written.ref, written.document
         if ref.is_a(kinds.SECRET) and (release := writes.release_of(document)):
             subject = self._subject_of(ref_to(kinds.HELM_RELEASE, ref.namespace, release))
@@ -291,7 +184,9 @@ class PastReader:
     def _lacks_managed_fields(self) -> bool:
         """`kubectl get -o yaml` leaves them out. On a cluster, only an object with no content has none."""
         written = [
-            each for each in self._objects.values() if each.ref.is_a(*kinds.CONFIGURATION, *writes.WRITTEN_KINDS)
+            each
+            for each in self._inventory.objects.values()
+            if each.ref.is_a(*kinds.CONFIGURATION, *writes.WRITTEN_KINDS)
         ]
         return bool(written) and not any(b'"managedFields"' in bytes(each.data) for each in written)
 
@@ -299,8 +194,12 @@ class PastReader:
 
     def _learn_credentials_of(self, pod: Pod) -> None:
         """Its log may repeat one of its variables."""
-        for owner in self._owners_of(pod):
-            workload = decode_object(self._objects[owner.uid].data, Resource) if owner.uid in self._objects else None
+        for owner in self._inventory.owners_of(pod.ref(kinds.POD)):
+            workload = (
+                decode_object(self._inventory.objects[owner.uid].data, Resource)
+                if owner.uid in self._inventory.objects
+                else None
+            )
             if isinstance(workload, Resource) and workload.template:
                 known_credentials.learn(workload.template.credentials)
 

@@ -1,0 +1,1 @@
+"""What a cluster still keeps of the time before kdtui looked."""
