@@ -43,8 +43,8 @@ def test_a_bad_rollout_that_was_put_right_comes_before_its_victim_everywhere(kub
         )
     )
     kube.kubectl("set", "env", "deploy/cache", "MODE=good")
-    kube.await_rollout("cache")
-    kube.await_rollout("worker")
+    kube.await_rollout("deploy/cache")
+    kube.await_rollout("deploy/worker")
 
     story = (
         r"cache.*MODE good → bad(.*\n)+.*worker.*FATAL no cache(.*\n)+.*cache.*back to revision 1: env MODE bad → good"

@@ -1,6 +1,7 @@
 """Plays a recording to the engine. To go back, or far ahead, it starts the engine over and winds it to that moment."""
 
 import asyncio
+import gc
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
@@ -108,6 +109,7 @@ class Player:
             self._played = 0
             self.connections = {}
             self._engine.events.publish(Rewound())
+            gc.collect()  # The engine that has ended is one large cycle, and full collections are rare.
 
     @property
     def _is_near(self) -> bool:
