@@ -55,6 +55,7 @@ def test_a_credential_s_name_hides_all_of_its_value(name):
         ("redis-cli -h cache -a hunter2 ping; ls -a /tmp", "redis-cli -h cache -a <hidden> ping; ls -a /tmp"),
         ("proxy_set_header X-Api-Key hunter2; gzip on;", "proxy_set_header X-Api-Key <hidden>; gzip on;"),
         ("ghp_" + "a" * 36, "<hidden>"),
+        ("1987dragon", "<hidden>"),
         ("eyJhbGciOiJub25lIn0.e30.abc", "<hidden>"),
     ],
 )
@@ -76,6 +77,8 @@ def test_a_credential_is_hidden_under_any_name(value, shown):
         ("QUEUE_HOST", "10.96.4.71"),
         ("TOKEN_SERVICE", "token-service:80"),
         ("MAX_TOKENS", "4096"),
+        ("MAX_MEMORY", "64megs"),
+        ("TIMEOUT", "30seconds"),
         ("ROUTING_KEY", "orders.created"),
         ("START", "gunicorn app.wsgi:application"),
         ("MAIN_CLASS", "com.acme.OrderServiceV1"),

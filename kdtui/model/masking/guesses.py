@@ -47,7 +47,8 @@ _NO_VALUE = lazy_pattern(
 )
 _HOST = lazy_pattern(r"(?:[a-z0-9][a-z0-9-]{0,62}\.){2,}[a-z]{2,12}\b")
 _SEPARATORS = lazy_pattern(r"[-_.,:;/=+*()\[\]]+")
-_NUMBER = lazy_pattern(r"v?\d{1,12}(?:[A-Za-z]{1,3}|%)?|(?:\d{1,3}[hms]){2,3}|\d{2}T\d{2}")
+_SPELT_UNIT = r"(?i:(?:meg|gig|(?:[kmg]|kilo|mega|giga)?byte|core|milli|sec|second|min|minute|hour|day|week)s?)"
+_NUMBER = lazy_pattern(rf"v?\d{{1,12}}(?:[A-Za-z]{{1,3}}|%|{_SPELT_UNIT})?|(?:\d{{1,3}}[hms]){{2,3}}|\d{{2}}T\d{{2}}")
 _NUMBERED_WORD = lazy_pattern(r"(?i:[a-z]{1,3}\d{1,3}|[a-z]{4,5}\d)(?:[a-z]{1,2}\d?)?|X[a-z]{2}\d+[kmgKMG]?")
 _CAMEL_CASE = lazy_pattern(r"(?:[a-z]{2,}|[A-Z][a-z]+|[A-Z]\d)(?:[A-Z][a-z]{2,}|[A-Z]{2,4}(?![a-z]))+(?:V\d)?")
 _LICENCE_KEY = lazy_pattern(r"[A-Z0-9]{4,6}(?:-[A-Z0-9]{4,6}){2,}")
