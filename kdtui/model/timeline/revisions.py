@@ -67,7 +67,7 @@ def revisions_since(
         if use.time >= since:
             before = uses[index - 1] if index else None
             happening = of_a_revision(use.time, subject, use.number, _words_of(use, before))
-            writer = writer_at(use.time, workload) if use.is_dated else ""
+            writer = _writer_of(use, uses, workload)
             is_creation = not before and use.number <= 1
             yield replace(happening, is_dated=use.is_dated, is_creation=is_creation, writer=writer)
     if uses:
@@ -92,6 +92,17 @@ def last_touched(workload: Document) -> datetime | None:
     """Its controller writes its status in each rollout. None if its `managedFields` are gone."""
     times = (parse_time(manager.get("time")) for manager in mappings(workload["metadata"].get("managedFields")))
     return max(filter(None, times), default=None)
+
+
+def _writer_of(use: _Use, uses: Sequence[_Use], workload: Document) -> str:
+    """Of revisions that came seconds apart, a write made the first after it. One second has no order in it."""
+    neighbours = [each.time for each in uses if each is not use]
+    previous = max((time for time in neighbours if time < use.time), default=LONG_AGO)
+    has_a_close_successor = any(use.time < time <= use.time + 2 * _A_MOMENT for time in neighbours)
+    latest = use.time if has_a_close_successor else use.time + _A_MOMENT  # A controller's clock may lag.
+    writes = _writers_of_the_template(workload)
+    names = {name for time, name in writes if time > previous and use.time - _A_MOMENT <= time <= latest}
+    return names.pop() if len(names) == 1 and use.is_dated and use.time not in neighbours else ""
 
 
 def _words_of(use: _Use, before: _Use | None) -> str:

@@ -39,10 +39,14 @@ def written(seconds, manager="kubectl"):
     return {"manager": manager, "time": rfc3339(time(seconds)), "fieldsV1": {"f:spec": {"f:template": {}}}}
 
 
-def told(stored, events=(), *, kind="Deployment", writes=(), strategy="RollingUpdate"):
+def happenings(stored, events=(), *, kind="Deployment", writes=(), strategy="RollingUpdate"):
     workload = {"metadata": {"managedFields": list(writes)}, "spec": {"strategy": {"type": strategy}}}
     subject = Subject("test", Ref("apps/v1", kind, "shop", "web", "uid"), ())
-    found = revisions_since(START, time(NOW), subject, workload, stored, events)
+    return revisions_since(START, time(NOW), subject, workload, stored, events)
+
+
+def told(*args, **options):
+    found = happenings(*args, **options)
     return [
         f"{'' if each.is_dated else '≤'}{(each.time - START).seconds} {each.number} {each.detail}" for each in found
     ]
@@ -141,3 +145,19 @@ def test_the_end_of_a_rolling_undo_is_only_the_latest_that_it_can_have_begun():
     stored = [replica_set("a", LONG_BEFORE, 1, 3), replica_set("b", 100, 2), replica_set("c", 900, 4)]
     events = [scaled("down replica set web-a from 1 to 0", 110), scaled("down replica set web-b from 1 to 0", 510)]
     assert told(stored, events)[1] == f"≤510 {BACK}"
+
+
+@pytest.mark.parametrize(
+    ("created", "writes", "writers"),
+    [
+        ((100, 101), [written(100, "helm")], ["helm", ""]),
+        ((100, 102), [written(101, "kubectl-edit"), written(100, "helm")], ["helm", "kubectl-edit"]),
+        ((100, 102), [written(102, "kubectl-edit")], ["", "kubectl-edit"]),
+        ((100, 100), [written(100, "helm")], ["", ""]),
+        ((100, 101), [written(100, "kubectl-edit"), written(100, "helm")], ["", ""]),
+        ((100, 500), [written(501, "kubectl-edit"), written(99, "helm")], ["helm", "kubectl-edit"]),
+    ],
+)
+def test_a_revision_is_not_put_down_to_the_writer_of_its_neighbour(created, writes, writers):
+    stored = [replica_set("a", created[0], 1), replica_set("b", created[1], 2)]
+    assert [each.writer for each in happenings(stored, writes=writes)] == writers
