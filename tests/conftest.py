@@ -6,7 +6,7 @@ from zlib import crc32
 import pytest
 from hypothesis import settings
 
-from kdtui.model.masking.known import known_credentials
+from kdtui.model.masking.known import known_credentials, quoted_settings
 from tests.support.kube import HOW_TO_RUN, Kube, connect
 
 MOSTLY_WAITING = ("test_gate", "test_whole_deploys", "test_trials", "test_soak")
@@ -67,6 +67,7 @@ def _own_surroundings(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.chdir(tmp_path)
     known_credentials.forget()
+    quoted_settings.forget()
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,15 @@
 """Reads and prints the timeline of what a command was asked about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from kdtui.cli.output import json_shapes
 from kdtui.cli.output.streams import notice, show, show_json
 from kdtui.discovery.recall import Audience, recall
 from kdtui.model.errors import KdtuiError
-from kdtui.model.events import Happening, Sort
+from kdtui.model.events import Happening, Sort, Subject
 from kdtui.model.health.lookup import Obstacle
 from kdtui.model.kubernetes.objects import EVENTS_LAST, Place
 from kdtui.model.spec import ALL_NAMESPACES
@@ -57,6 +59,7 @@ async def read_timeline(
     found: list[Happening] = []
     everywhere = {place.context for place in places if place.namespace == ALL_NAMESPACES}
     for place in (each for each in places if each.namespace == ALL_NAMESPACES or each.context not in everywhere):
+        known, gaps.unknowns = gaps.unknowns, set()
         try:
             async for part in recall(
                 engine, place, audience, gaps, period=period, with_logs=with_logs and session.has_logs
@@ -64,13 +67,23 @@ async def read_timeline(
                 found += part
         except KdtuiError as error:
             gaps.failures.append(error)
+            gaps.unknowns.clear()  # The failure says it for all kinds.
+        where = f" in {place.namespace}" if len(places) > 1 else ""
+        gaps.unknowns = known | {replace(each, what=each.what + where) for each in gaps.unknowns}
     if session.player:  # It has seen what the cluster has forgotten since, and may have the hour before its start.
         told = (each for each in session.event_history if each.sort not in (Sort.ROLLOUT, Sort.HINT))
-        recorded = [each for each in told if each.latest >= engine.clock() - period and audience.claim(each.subject)]
-        found = [*recorded, *_not_among(recorded, found)]
+        recorded = [each for each in told if is_asked_about(each.subject, places, audience)]
+        found = [each for each in (*recorded, *_not_among(recorded, found)) if each.latest >= engine.clock() - period]
         if session.player.has_the_past:
             gaps.unknowns = {each for each in gaps.unknowns if each.obstacle is not Obstacle.NOT_SAVED}
     return timeline_of(without_doubles(found)), gaps
+
+
+def is_asked_about(subject: Subject, places: Sequence[Place], audience: Audience) -> bool:
+    """A recording may have more namespaces and more workloads than its replay is given."""
+    namespaces = {place.namespace for place in places if place.context == subject.context}
+    is_in_place = not namespaces.isdisjoint([subject.ref.namespace, ALL_NAMESPACES]) or not subject.ref.namespace
+    return is_in_place and audience.claim(subject) is not None
 
 
 def _not_among(recorded: list[Happening], found: list[Happening]) -> Iterator[Happening]:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.engine import Engine
-from kdtui.model.events import Event, Happening, Reconfigured, Rewritten, Settled, Sort, Subject
+from kdtui.model.events import Connection, Event, Happening, Reconfigured, Rewritten, Settled, Sort, Subject
 from kdtui.model.health.lookup import Obstacle
+from kdtui.model.health.wording import place as place_words
 from kdtui.model.health.wording import unknown_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import EVENTS_LAST, Place, Ref
@@ -24,6 +25,8 @@ from kdtui.model.tree import SpecStatus
 _SECONDS_FOR_NEIGHBOURS = 3
 _SECONDS_TO_GATHER = 1  # An apply writes many objects at once, and a program may write one all the time.
 _A_MOMENT = timedelta(seconds=5)
+
+_View = tuple[Place, Hashable]
 
 
 class Audience:
@@ -68,12 +71,14 @@ async def recall(
 
 
 class Recaller:
-    """Publishes the last hour of each place that comes into view, and from then on each write to a neighbour."""
+    """Publishes the last hour of each place that comes into view or back, and then each write to a neighbour."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._with_logs: bool | None = None  # None until it is asked to.
-        self._recalled: set[Hashable] = set()
+        self._recalled: set[_View] = set()  # Those that have been watched ever since.
+        self._logs_read: set[_View] = set()  # A second count would begin each lasting error anew.
+        self._stale: set[str] = set()
         self._rewritten: dict[Ref, Rewritten] = {}
         self._earlier_audience: Audience | None = None  # From before the first of those writes.
         self._has_work = asyncio.Event()
@@ -107,10 +112,22 @@ class Recaller:
         if isinstance(event, Rewritten) and self._recalled:
             self._earlier_audience = self._earlier_audience or self._audience()
             self._rewritten[event.ref] = event
-        if isinstance(event, Rewritten | Settled) and self._with_logs is not None:
+        if isinstance(event, Settled):
+            self._recalled &= set(map(self._view_of, self._engine.places))
+        if isinstance(event, Connection):
+            self._connection_changed(event)
+        if isinstance(event, Rewritten | Settled | Connection) and self._with_logs is not None:
             self._has_work.set()
 
-    def _view_of(self, place: Place) -> Hashable:
+    def _connection_changed(self, event: Connection) -> None:
+        """A watch that starts over tells of no rollout that has ended meanwhile."""
+        if event.problem:
+            self._stale.add(event.context)
+        elif event.context in self._stale:
+            self._stale.remove(event.context)
+            self._recalled = {view for view in self._recalled if view[0].context != event.context}
+
+    def _view_of(self, place: Place) -> _View:
         """Without automatic specs, another spec may bring more of a place into view."""
         return place, self._engine.auto_specs_place is not None or frozenset(self._engine.names())
 
@@ -132,16 +149,20 @@ class Recaller:
 
     async def _has_recalled(self, place: Place) -> bool:
         """False if it is worth another try."""
-        gaps = Gaps()
+        gaps, view = Gaps(), self._view_of(place)
+        with_logs = bool(self._with_logs) and view not in self._logs_read
         with suppress(ClusterError):  # The header says that the cluster is away.
-            async for found in recall(self._engine, place, self._audience(), gaps, with_logs=bool(self._with_logs)):
+            async for found in recall(self._engine, place, self._audience(), gaps, with_logs=with_logs):
                 for happening in sorted(found, key=lambda each: each.latest):
                     self._engine.events.publish(happening)
+            if not any(each.obstacle.may_pass for each in gaps.unknowns):
+                self._logs_read.add(view)
         self.gaps[place] = gaps
         # Few roles may list Secrets, and a denial of logs has a note of its own.
         lists = [each for each in gaps.unknowns if each.what not in (kinds.SECRET.plural, "logs")]
         for words in unknown_words(each for each in lists if each.obstacle in (Obstacle.DENIED, Obstacle.TOO_MANY)):
-            self._engine.events.note(place.context, "the last hour", f"It lacks what is {words}.", "incomplete")
+            message = f"In {place_words(place.namespace)} it lacks what is {words}."
+            self._engine.events.note(place.context, "the last hour", message, "incomplete")
         return not any(each.obstacle.may_pass for each in lists)
 
     async def _tell_of_writes(self) -> None:

@@ -285,6 +285,7 @@ class Happening(ObjectEvent, frozen=True):
     count: int = 1
     last: datetime | None = None  # Of several occurrences.
     is_dated: bool = True  # Else its time is the latest that it can have been.
+    is_vague: bool = False  # Its words are a guess from what the cluster has kept. One who saw it knows better.
     writer: str = ""  # The field manager.
     is_creation: bool = False
     is_of_the_install: bool = False  # It was created with its namespace's first workload.

@@ -113,7 +113,7 @@ async def test_where_errors_stopped_after_a_write_that_object_is_named_for_their
         assert told(world) == [
             ("≤300", "cache", "may have been written, since what began here stopped after its last write"),
             ("300", "web", "error: cannot reach the cache"),
-            ("360", "cache", "ports.targetPort written by kubectl-patch"),
+            ("360", "cache", "written (likely ports.targetPort) by kubectl-patch"),
         ]
 
 
@@ -133,7 +133,7 @@ async def test_after_the_launch_each_write_to_a_neighbour_is_told_and_a_status_i
         world.shop.delete(policy)
         await world.settle(5)
         assert told(world) == [
-            ("200", "web", "type written by kubectl-edit"),
+            ("200", "web", "written (likely type) by kubectl-edit"),
             ("300", "deny", "created"),
             ("400", "deny", "deleted"),
         ]
@@ -208,7 +208,8 @@ async def test_a_rollback_and_a_scaling_to_zero_that_are_watched_have_their_own_
         ]
 
 
-async def test_the_failures_of_a_cron_job_s_runs_are_one_entry_though_the_jobs_are_gone():
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_the_failures_of_a_cron_job_s_runs_are_one_entry_though_the_jobs_are_gone(is_deleted):
     async with a_world() as world:
         nightly = world.shop.create(kinds.CRON_JOB, "sync", spec={})
         for minute in range(3):
@@ -216,6 +217,73 @@ async def test_the_failures_of_a_cron_job_s_runs_are_one_entry_though_the_jobs_a
             job = world.shop.create(kinds.JOB, f"sync-2981000{minute}", nightly)
             world.shop.warn(job, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
             world.shop.delete(job)
+        if is_deleted:
+            world.shop.delete(nightly)
         await arrive(world)
         [entry] = timeline_of(news_in(world))
-        assert (entry.count, entry.time, entry.told.subject.specs) == (3, START + timedelta(minutes=1), ("sync",))
+        assert (entry.count, entry.time) == (3, START + timedelta(minutes=1))
+        assert entry.told.subject.specs == (() if is_deleted else ("sync",))
+
+
+async def test_the_crash_of_a_cron_job_s_latest_run_stands_at_its_first_failure():
+    async with a_world() as world:
+        nightly = world.shop.create(kinds.CRON_JOB, "sync", spec={})
+        await world.settle(60)
+        first = world.shop.create(kinds.JOB, "sync-29810000", nightly)
+        world.shop.warn(first, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
+        world.shop.delete(first)
+        await world.settle(240)
+        pod = world.shop.pod("sync-29810004-x2k4q", world.shop.create(kinds.JOB, "sync-29810004", nightly))
+        world.shop.start(pod)
+        world.shop.crash(pod, "FATAL no warehouse")
+        await arrive(world)
+        assert [entry[0] for entry in told(world, Sort.CRASH)] == ["≤60"]
+
+
+async def test_a_policy_is_of_the_install_only_if_it_came_with_it():
+    async with a_world() as world:
+        world.shop.create(kinds.NETWORK_POLICY, "allow", spec={})
+        world.shop.deployment()
+        await world.settle(20)
+        world.shop.create(kinds.NETWORK_POLICY, "deny", spec={})
+        await arrive(world)
+        assert told(world) == [("20", "deny", "created")]
+
+
+@pytest.mark.parametrize("absence", ["another namespace", "an outage"])
+async def test_what_changed_while_it_did_not_look_is_there_afterwards(absence):
+    async with a_world() as world, Served(world.shop).running() as served:
+        served.create("api", answers())
+        await arrive(world)
+        await world.settle(100)
+        served.ship("api", answers(), 2)
+        await world.settle(100)
+        if absence == "an outage":
+            world.cluster.go_offline()
+        else:
+            world.session.workspace.move(None, "other")
+        await world.settle(100)
+        served.ship("api", answers(), 3)
+        await world.settle(100)
+        if absence == "an outage":
+            world.cluster.go_online()
+        else:
+            world.session.workspace.move(None, "shop")
+        await world.settle(60)
+        assert told(world, Sort.REVISION) == [
+            ("100", "api", "revision 2: image api:1 → 2"),
+            ("300", "api", "revision 3: image api:2 → 3"),
+        ]
+
+
+async def test_the_keys_that_were_seen_to_change_go_before_those_that_the_writer_owns():
+    async with a_world() as world:
+        settings = world.shop.create(kinds.CONFIG_MAP, "settings", data={"DATABASE": "a", "MODE": "fast"})
+        world.options["targets"] = Targets(specs=(spec("configmap/settings"),))
+        world.engine.follow_configuration()
+        await arrive(world)
+        await world.settle(100)
+        write(world.shop, settings, "kubectl-patch", **{"f:data": {"f:DATABASE": {}, "f:MODE": {}}})
+        world.shop.update(settings, data={"DATABASE": "a", "MODE": "slow"})
+        await world.settle(5)
+        assert told(world) == [("100", "settings", "MODE fast → slow by kubectl-patch")]

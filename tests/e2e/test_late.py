@@ -82,7 +82,7 @@ def test_a_write_names_its_tool_and_no_secret(kube):
     kube.kubectl("patch", "secret", "db", "-p", '{"stringData": {"password": "marlinspike"}}')
     assert [(each["type"], each["message"]) for each in timeline(kube)] == [
         ("config", "created by kubectl-create"),
-        ("config", "password written by kubectl-patch"),
+        ("config", "written (likely password) by kubectl-patch"),
     ]
 
 
@@ -96,3 +96,33 @@ def test_why_points_to_the_failure_in_a_recording_that_ends_well(kube):
     [moment] = re.findall(r"--at (\S+) .* the wait gave up", at_the_end.stdout)
     then = kdtui("why", "--replay", "deploy.jsonl.gz", "--at", moment)
     assert (at_the_end.returncode, then.returncode, "unknown mode" in then.stdout) == (0, 1, True)
+
+
+def test_a_replay_has_each_write_once_with_its_writer_and_only_what_it_is_asked_about(kube):
+    kube.kubectl("create", "configmap", "settings", "--from-literal=MODE=fast", "--from-literal=OLD=1")
+    web = kube.workload("Deployment", "web", "sleep 3600")
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "settings"}}]
+    kube.apply(web, kube.workload("Deployment", "other", "sleep 3600"))
+    kube.await_rollout("deploy/web")
+    events = kube.start("events", "--record", "events.jsonl.gz")
+
+    def recorded():
+        return kdtui("history", "--replay", "events.jsonl.gz").stdout
+
+    def after_a_new_second(*words):
+        now = datetime.now(UTC)
+        until(lambda: datetime.now(UTC) > now + timedelta(seconds=1))
+        kube.kubectl(*words)
+
+    until(lambda: "Deployment/other" in recorded())
+    after_a_new_second("set", "env", "deploy/web", "SIZE=2")
+    until(lambda: "revision 2 by kubectl-set" in recorded())
+    after_a_new_second("patch", "configmap", "settings", "--field-manager=carol", "-p", '{"data": {"MODE": "slow"}}')
+    until(lambda: "MODE changed by carol" in recorded())
+    after_a_new_second("patch", "configmap", "settings", "--type=json", "-p", '[{"op": "remove", "path": "/data/OLD"}]')
+    until(lambda: "OLD removed" in recorded())
+    events.process.terminate()
+    events.exit_code()
+
+    replayed = kdtui("events", "--replay", "events.jsonl.gz", "deploy/web").stdout
+    assert (replayed.count("MODE"), "Deployment/web" in replayed, "other" in replayed) == (1, True, False)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.test_forward import get, ports_of
+from tests.support.command import kdtui
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -63,3 +64,15 @@ def test_a_dead_cluster_delays_no_other(kube):
     finally:
         kube.cluster.fault("online")
     terminal.until(lambda screen: screen.count("● live") == 2 and "✓ flaky" in screen)
+
+
+def test_a_forbidden_namespace_takes_nothing_from_the_answer_for_another(kube):
+    grant(kube, "full")
+    kube.apply(kube.workload("Deployment", "web", "echo FATAL no warehouse; exit 2"))
+    until(lambda: "Back-off" in kube.kubectl("get", "events"))
+    flags = ("--context", "developer", "-n", f"{kube.namespace},default")
+    why, history = (kdtui(command, *flags, environment=kube.environment) for command in ("why", "history"))
+    assert (why.returncode, "FATAL no warehouse" in why.stdout.splitlines()[0]) == (3, True)
+    assert "no answer has come yet" not in why.stdout
+    assert (history.returncode, "FATAL no warehouse" in history.stdout) == (3, True)
+    assert ("namespace default" in history.stderr, "deployments" in history.stderr) == (True, False)

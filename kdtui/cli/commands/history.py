@@ -56,6 +56,8 @@ async def _print_whole_namespaces(session: Session, period: timedelta | None, ou
 
 async def _print_by_the_specs(session: Session, period: timedelta | None, output: str, *, has_targets: bool) -> int:
     engine, specs = session.engine, session.workspace.specs
+    if session.player:  # To remove a key leaves no trace, so only one who follows the writes sees it.
+        engine.follow_configuration()
     if any(spec.release for spec in specs):
         tell_of_missing_features(session)
     code = await first_sync(session)

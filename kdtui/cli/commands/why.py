@@ -25,7 +25,7 @@ async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
     tell_of_missing_features(session)
     engine.show_neighbours()
     code = await first_sync(session)
-    if code <= 1:
+    if code <= 1 or engine.is_serving:  # One forbidden namespace leaves the others whole.
         await engine.settled()
         await engine.inspector.count_errors(engine.statuses(), SECONDS_TO_COUNT)
         await engine.settled()

@@ -43,6 +43,9 @@ class Writer:
         self._jobs.put(_Job(stream, data, asyncio.get_running_loop(), written))
         await written.wait()
 
+    async def flush(self) -> None:
+        await self.write_log(sys.stdout, b"")
+
     def show(self, line: str) -> None:
         self._offer(sys.stdout, f"{masked_text(line)}\n".encode())
 
@@ -68,9 +71,9 @@ class Writer:
         try:
             code = await command
         except KdtuiError:
-            await self.write_log(sys.stdout, b"")
+            await self.flush()
             raise
-        await self.write_log(sys.stdout, b"")
+        await self.flush()
         return code
 
     async def _raise_failure(self) -> NoReturn:

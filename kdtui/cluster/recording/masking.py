@@ -11,16 +11,18 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping
 from kdtui.model.kubernetes.kinds import Kind
-from kdtui.model.kubernetes.objects import LAST_APPLIED, writers_of_content
+from kdtui.model.kubernetes.objects import LAST_APPLIED, writers_of_a_template, writers_of_content
 from kdtui.model.masking.guesses import HIDDEN
-from kdtui.model.masking.known import known_credentials
+from kdtui.model.masking.known import known_credentials, quoted_settings
 from kdtui.model.masking.literals import masked_annotation
 from kdtui.model.masking.objects import credentials_in_object, is_custom_api, masked_part
 from kdtui.model.masking.text import masked_lines, masked_text
+from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.timeline.writes import WRITTEN_KINDS
 
 _OF_A_RELEASE = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
 _VALUES = ("data", "stringData", "binaryData")
+_WITH_WRITERS = (*kinds.CONFIGURATION, *WRITTEN_KINDS, *REVISED, kinds.CONTROLLER_REVISION)
 _MOST_REMEMBERED = 2000
 _PARTS = msgspec.json.Decoder(dict[str, Raw])
 
@@ -34,10 +36,10 @@ def with_masked_text(record: records.Record) -> records.Record:
         case records.LogLines() | records.LogRead():
             return replace(record, text=masked_text(record.text))
         case records.Mark() | records.Action():
-            return replace(record, words=masked_text(record.words))
+            return replace(record, words=_masked_own_words(record.words))
         case records.Happened():
             lines = tuple(masked_lines(record.lines))
-            return replace(record, detail=masked_text(record.detail), lines=lines)
+            return replace(record, detail=_masked_own_words(record.detail), lines=lines)
         case records.Noted():
             return replace(record, message=masked_text(record.message))
         case records.Errors(errors=counted):
@@ -49,6 +51,10 @@ def with_masked_text(record: records.Record) -> records.Record:
         case records.Connection():
             return replace(record, problem=masked_text(record.problem))
     return record
+
+
+def _masked_own_words(words: str) -> str:
+    return masked_text(quoted_settings.without_values(words))
 
 
 class Masker:
@@ -116,8 +122,9 @@ def _metadata(kind: Kind, parts: dict[str, Raw]) -> Document:
             if key != LAST_APPLIED
         }
     is_a_changed_pod = kind == kinds.POD and bytes(parts.get("generation", b"1")) != b"1"
-    if "managedFields" in parts and (is_a_changed_pod or kind in (*kinds.CONFIGURATION, *WRITTEN_KINDS)):
-        # They tell when it last changed.
-        managers = writers_of_content(msgspec.json.decode(parts["managedFields"]))
+    if "managedFields" in parts and (is_a_changed_pod or kind in _WITH_WRITERS):
+        # They tell when it last changed, and who did that.
+        managed_fields = msgspec.json.decode(parts["managedFields"])
+        managers = writers_of_a_template(managed_fields) if kind in REVISED else writers_of_content(managed_fields)
         metadata["managedFields"] = [{"manager": each.get("manager"), "time": each.get("time")} for each in managers]
     return metadata

@@ -192,6 +192,7 @@ class Happened(_OfAnObject, frozen=True, kw_only=True, tag="event"):
     count: int = 1
     last: Annotated[datetime, Meta(tz=True)] | None = None
     is_dated: bool = True
+    is_vague: bool = False
     writer: str = ""
     is_creation: bool = False
     is_of_the_install: bool = False

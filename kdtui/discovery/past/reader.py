@@ -31,8 +31,8 @@ from kdtui.model.logs.tally import Tally
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.rollouts.revisions import REVISED
 from kdtui.model.timeline import writes
-from kdtui.model.timeline.crashes import PastCrash, crashes_since
-from kdtui.model.timeline.entries import siblings_of
+from kdtui.model.timeline.crashes import PastCrash, crashes_since, first_failures_of_cron_jobs
+from kdtui.model.timeline.entries import cron_job_of, siblings_of
 from kdtui.model.timeline.errors import errors_in
 from kdtui.model.timeline.happenings import of_a_warning
 from kdtui.model.timeline.revisions import last_touched, revisions_since
@@ -49,6 +49,7 @@ _LINES_IN_ALL = 120_000
 _MOST_LINES = 40_000  # Of one log.
 _A_LONG_LOG = 1000  # Lines. The node may have rotated away what came before them.
 _A_MOMENT = timedelta(seconds=10)
+_ONE_APPLY = timedelta(seconds=2)
 _ONE_INSTALL = timedelta(minutes=1)
 _T = TypeVar("_T")
 
@@ -97,11 +98,13 @@ class PastReader:
     async def crashes(self, *, with_lines: bool) -> list[Happening]:
         """Replicas most often crash alike, so each kind of crash has its log read before any has a second."""
         warnings = _by_object(self._inventory.warnings)
+        failing_since = first_failures_of_cron_jobs(self._inventory.warnings)
         alike: dict[Hashable, list[PastCrash]] = defaultdict(list)
         for uid, pod in self._inventory.pods.items():
             has_ended_a_run = any(status.last_ended for status in pod.statuses)
             if has_ended_a_run and (subject := self._subject_of(pod.ref(kinds.POD))):
-                for crash in crashes_since(self._since, subject, pod, warnings[uid]):
+                first_failure = failing_since.get((subject.ref.namespace, cron_job_of(subject.ref)))
+                for crash in crashes_since(self._since, subject, pod, warnings[uid], first_failure):
                     alike[siblings_of(subject), crash.container].append(crash)
         crashes = _in_turns(sorted(alike.values(), key=lambda same: min(each.earlier or each.time for each in same)))
         evidence = self._reconciler.evidence
@@ -174,12 +177,11 @@ class PastReader:
             yield from writes.writes_since(self._since, subject, document)
 
     def _is_of_the_install(self, happening: Happening) -> bool:
-        """It was made together with the namespace's first workload, and is no policy, which may well break that."""
-        if not happening.is_creation or happening.subject.ref.is_a(*writes.POLICIES):
-            return False
-        return (
-            happening.time <= self._first_workloads.get(happening.subject.ref.namespace, happening.time) + _ONE_INSTALL
-        )
+        """It was made together with the namespace's first workload. A policy that comes later may well break that."""
+        ref = happening.subject.ref
+        margin = _ONE_APPLY if ref.is_a(*writes.POLICIES) else _ONE_INSTALL
+        first = self._first_workloads.get(ref.namespace, happening.time)
+        return happening.is_creation and happening.time <= first + margin
 
     def _lacks_managed_fields(self) -> bool:
         """`kubectl get -o yaml` leaves them out. On a cluster, only an object with no content has none."""

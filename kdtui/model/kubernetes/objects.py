@@ -40,6 +40,11 @@ def writers_of_content(managed_fields: object) -> list[Document]:
     return writers
 
 
+def writers_of_a_template(managed_fields: object) -> list[Document]:
+    writers = ((each, mapping(each.get("fieldsV1"))) for each in writers_of_content(managed_fields))
+    return [each for each, owned in writers if not owned or "f:template" in mapping(owned.get("f:spec"))]
+
+
 def last_write(managed_fields: object, created: datetime) -> datetime | None:
     """None unless its content is known to have been written since its creation."""
     times = (parse_time(manager.get("time")) for manager in writers_of_content(managed_fields))

@@ -1,4 +1,4 @@
-"""The credentials that this process has seen under their names. A program may print one with no name beside it.
+"""What this process has seen, and must know again in other text: credentials, and the values of ConfigMaps.
 
 They are kept for the whole process, because every exit must know them, wherever they were read.
 """
@@ -9,11 +9,14 @@ from kdtui.model.bounds import keep_newest
 from kdtui.model.masking.guesses import HIDDEN, is_a_word, is_no_value
 
 _MOST = 500
+_MOST_PHRASES = 20_000  # Far more than a session's events can quote.
 _SHORTEST = 7  # A shorter value is in other text by chance, and hiding it there would garble that text.
 _LONGEST = 500
 
 
 class KnownCredentials:
+    """Those seen under their names. A program may print one with no name beside it."""
+
     def __init__(self) -> None:
         self._values: dict[str, None] = {}
         self._longest_first: tuple[str, ...] = ()
@@ -37,6 +40,27 @@ class KnownCredentials:
         return text
 
 
+class QuotedSettings:
+    """Phrases such as `MODE fast → slow`, which become parts of hints and of other sentences. A recording has none."""
+
+    def __init__(self) -> None:
+        self._keys: dict[str, str] = {}  # By phrase.
+
+    def learn(self, phrase: str, key: str) -> None:
+        self._keys.pop(phrase, None)
+        self._keys[phrase] = key
+        keep_newest(self._keys, _MOST_PHRASES)
+
+    def forget(self) -> None:
+        self._keys = {}
+
+    def without_values(self, text: str) -> str:
+        keys = self._keys.copy()  # A recording is written in a thread.
+        for phrase in sorted((phrase for phrase in keys if phrase in text), key=len, reverse=True):
+            text = text.replace(phrase, f"{keys[phrase]} changed")
+        return text
+
+
 def _is_distinctive(value: str) -> bool:
     """A password such as `postgres` is also a name and an image, which a report must still show."""
     is_one_line = "\n" not in value and _SHORTEST <= len(value) <= _LONGEST
@@ -46,3 +70,4 @@ def _is_distinctive(value: str) -> bool:
 
 
 known_credentials = KnownCredentials()
+quoted_settings = QuotedSettings()

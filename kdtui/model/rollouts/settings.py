@@ -11,6 +11,7 @@ from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import last_write
 from kdtui.model.kubernetes.template import Need
 from kdtui.model.masking.config_files import masked_setting
+from kdtui.model.masking.known import quoted_settings
 from kdtui.model.rollouts.differences import joined, told
 from kdtui.model.time import LONG_AGO, parse_time
 
@@ -106,4 +107,6 @@ def _words(key: str, before: str | int | None, after: str | int | None) -> str:
         return f"{key} changed"
     is_a_file = "\n" in (before + after).strip()
     words = told(key, masked_setting(key, before), masked_setting(key, after))
-    return f"{key}:{words.removeprefix(key)}" if is_a_file and words != f"{key} changed" else words
+    phrase = f"{key}:{words.removeprefix(key)}" if is_a_file and words != f"{key} changed" else words
+    quoted_settings.learn(phrase, key)
+    return phrase

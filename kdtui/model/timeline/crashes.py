@@ -10,6 +10,7 @@ from kdtui.model.events import Crashed, Happening, Subject
 from kdtui.model.health.warnings import BACK_OFF
 from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.kubernetes.pod import Pod, Run
+from kdtui.model.timeline.entries import cron_job_of
 from kdtui.model.timeline.happenings import of_a_crash
 
 _A_GOOD_RUN = timedelta(minutes=10)  # After such a run, the kubelet too forgets the crashes before it.
@@ -30,8 +31,24 @@ class PastCrash(Struct, frozen=True):
         return replace(last, time=self.earlier, is_dated=False, count=last.number, last=self.time)
 
 
-def crashes_since(since: datetime, subject: Subject, pod: Pod, warnings: Iterable[ClusterEvent]) -> Iterator[PastCrash]:
-    """`warnings` are the pod's own. A deleting pod's exit code is only that of its shutdown."""
+def first_failures_of_cron_jobs(warnings: Iterable[ClusterEvent]) -> dict[tuple[str, str], datetime]:
+    """By namespace and name. A CronJob deletes the pods of its earlier runs, and only these warnings outlast them."""
+    failures = (
+        each for each in warnings if each.reason == "BackoffLimitExceeded" and cron_job_of(each.involved_object)
+    )
+    latest_first = sorted(failures, key=lambda each: each.first_time, reverse=True)
+    return {
+        (each.involved_object.namespace, cron_job_of(each.involved_object)): each.first_time for each in latest_first
+    }
+
+
+def crashes_since(
+    since: datetime, subject: Subject, pod: Pod, warnings: Iterable[ClusterEvent], first_failure: datetime | None
+) -> Iterator[PastCrash]:
+    """`warnings` are the pod's own, and `first_failure` is its CronJob's.
+
+    A deleting pod's exit code is only that of its shutdown.
+    """
     back_offs = [warning for warning in warnings if warning.message.startswith(BACK_OFF)]
     for container in pod.containers:
         run = container.crash
@@ -45,4 +62,6 @@ def crashes_since(since: datetime, subject: Subject, pod: Pod, warnings: Iterabl
             if each.started_at and follows_a_crash and (each.started_at >= since or run.exit.lasted < _A_GOOD_RUN):
                 signs.append(each.started_at)
         earlier = min([*signs, run.ended_at]) if signs and run.number else None
+        if first_failure and first_failure < pod.metadata.created:
+            earlier = first_failure
         yield PastCrash(subject, pod, container.name, run, run.ended_at, earlier)

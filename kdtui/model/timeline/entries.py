@@ -1,7 +1,7 @@
 """Folds happenings into the entries of a timeline. Repeats are one entry, which stands at the time of the first."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from kdtui.model.patterns import lazy_pattern
 
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
 _CLOSE = timedelta(minutes=3)
+_A_MOMENT = timedelta(seconds=2)  # From a controller's act to the news of it.
 _LAST_MOMENT = timedelta(seconds=2)  # From a crash's headline to its exit.
 _FEWEST_REPEATS = 5  # Of a warning or an error, to be a trouble.
 _NAME_OF_A_RUN = lazy_pattern(r"(.+)-\d{8}(?:-\w{5})?")  # Of a CronJob's Job, or its pod. The number is its minute.
@@ -51,7 +52,7 @@ def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
         for uid in (crash.subject.ref.uid, *crash.subject.above):
             crashes[uid].append(crash)
     families: dict[Hashable, list[Happening]] = defaultdict(list)
-    for each in sorted(happenings, key=lambda each: each.latest, reverse=True):
+    for each in sorted(_with_each_change_once(happenings), key=lambda each: each.latest, reverse=True):
         if not _repeats_a_crash(each, crashes.get(each.subject.ref.uid, ())):
             families[_family_of(each)].append(each)
     entries = (entry for family, members in families.items() for entry in _entries_in(family, members))
@@ -94,7 +95,7 @@ def latest_changes(happenings: Iterable[Happening]) -> dict[str, Happening]:
 def siblings_of(subject: Subject) -> Hashable:
     """The same for the pods of one revision, and for the runs of one CronJob."""
     ref = subject.ref
-    if not (subject.above and ref.is_a(kinds.POD, kinds.JOB)):
+    if not (ref.is_a(kinds.POD, kinds.JOB) and (subject.above or cron_job_of(ref))):
         return ref.uid or ref
     maker = ref.name.rpartition("-")[0] if ref.is_a(kinds.POD) else ref.name
     return subject.context, ref.kind, ref.namespace, cron_job_of(ref) or maker or ref.name
@@ -104,6 +105,21 @@ def cron_job_of(ref: Ref) -> str:
     """Its name, as far as that of a Job or a pod tells it. Else it is empty."""
     found = _NAME_OF_A_RUN.fullmatch(ref.name)
     return found[1] if found else ""
+
+
+def _with_each_change_once(happenings: Collection[Happening]) -> Iterator[Happening]:
+    """One that was seen and later recalled may have two keys: its times differ a little, or its number is erased."""
+    previous: dict[tuple[Ref, Sort], Happening] = {}
+    changes = (each for each in happenings if each.sort in (Sort.REVISION, Sort.WRITE))
+    for each in sorted(changes, key=lambda each: each.time if each.number else each.time + _A_MOMENT):
+        before = previous.get((each.subject.ref, each.sort))
+        is_close = before is not None and abs(each.time - before.time) <= _A_MOMENT
+        has_lost_its_number = before and before.number and not each.number
+        is_the_same_scaling = before and each.sort is Sort.WRITE and not each.writer and each.detail == before.detail
+        if not (is_close and (has_lost_its_number or is_the_same_scaling)):
+            previous[each.subject.ref, each.sort] = each
+            yield each
+    yield from (each for each in happenings if each.sort not in (Sort.REVISION, Sort.WRITE))
 
 
 def _repeats_a_crash(happening: Happening, crashes: Sequence[Happening]) -> bool:

@@ -43,7 +43,8 @@ def happening_of(event: Event) -> Happening | None:
         case Scaled(time, subject):
             return of_a_scaling(time, subject, to_zero=event.to_zero)
         case Reconfigured(time, subject):
-            return of_a_write(time, subject, Sort.CONFIG, event.words)
+            is_vague = event.edit is not None and not event.edit.keys
+            return replace(of_a_write(time, subject, Sort.CONFIG, event.words), is_vague=is_vague)
         case RolledOn(time, subject):
             return Happening(time, subject, Sort.ROLLOUT, subject.ref.uid, progress_words(event.progress))
         case Hinted(time, subject):
@@ -144,5 +145,5 @@ def without_doubles(happenings: Iterable[Happening]) -> list[Happening]:
     return list(known.values())
 
 
-def _fullness(happening: Happening) -> tuple[bool, bool, int]:
-    return bool(happening.lines), happening.has_restarted, len(happening.detail)
+def _fullness(happening: Happening) -> tuple[bool, bool, bool, int]:
+    return not happening.is_vague, bool(happening.lines), happening.has_restarted, len(happening.detail)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from kdtui.model.events import Happening, Subject
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping, mappings
-from kdtui.model.kubernetes.objects import ClusterEvent, last_write
+from kdtui.model.kubernetes.objects import ClusterEvent, last_write, writers_of_a_template
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.rollouts.history import History, Revision, revision_from
 from kdtui.model.rollouts.revisions import adapter_of
@@ -69,7 +69,8 @@ def revisions_since(
             happening = of_a_revision(use.time, subject, use.number, _words_of(use, before))
             writer = _writer_of(use, uses, workload)
             is_creation = not before and use.number <= 1
-            yield replace(happening, is_dated=use.is_dated, is_creation=is_creation, writer=writer)
+            is_vague = not before or _follows_a_gap(use, before)
+            yield replace(happening, is_dated=use.is_dated, is_vague=is_vague, is_creation=is_creation, writer=writer)
     if uses:
         own = [each for each in scalings if each.name == uses[-1].revision.name]
         yield from (each for each in _pauses(subject, workload, uses[-1], own, now) if each.time >= since)
@@ -109,9 +110,13 @@ def _words_of(use: _Use, before: _Use | None) -> str:
     if not before or before.revision is use.revision:
         return "created" if use.number <= 1 else "the revision before it is no longer kept"
     words = use.revision.words_since(before.revision)
-    if use.number and before.number and use.number > before.number + 1 and not use.is_reuse:
-        words = f"since revision {before.number}: {words}"
+    if _follows_a_gap(use, before) and not use.is_reuse:
+        words = f"revision {use.number - 1} is no longer on record; since revision {before.number}: {words}"
     return (_return_to(use.revision, use.number) if use.is_reuse else "") + words
+
+
+def _follows_a_gap(use: _Use, before: _Use) -> bool:
+    return bool(before.number) and use.number > before.number + 1
 
 
 def _return_to(revision: Revision, number: int) -> str:
@@ -159,13 +164,24 @@ def _uses_of_replica_sets(
             between = [each for each in scalings if earliest <= each.time < until]
             bound = _Use(revision, number, latest, is_dated=bool(written) and not uses, is_reuse=True)
             use = _dated(bound, replaced, between, workload)
-        # Recreate stops the old pods first, and that is when the others begin to miss them.
-        last = next((each for each in reversed(scalings) if each.name == replaced and each.time <= use.time), None)
-        was_stopped_for_it = last and not (last.is_up or last.hides_later_ones) and last.time >= earliest
-        if last and was_stopped_for_it and use.is_dated and use.time - last.time <= _time_to_recreate(workload):
-            use = replace(use, time=last.time)
+        if turns and use.is_dated and _time_to_recreate(workload):
+            soonest = max(earliest, use.time - _time_to_recreate(workload))
+            writes = [] if uses else [time for time, _ in _writers_of_the_template(workload)[:1] if time > earliest]
+            use = _from_the_stop(use, turns[-1], scalings, soonest, writes)
         uses.append(use)
     return uses[::-1]
+
+
+def _from_the_stop(
+    use: _Use, replaced: tuple[int, Revision], scalings: Sequence[_Scaling], soonest: datetime, writes: list[datetime]
+) -> _Use:
+    """Recreate stops the old pods first, and that is when the others begin to miss them."""
+    number, revision = replaced
+    last = next((each for each in reversed(scalings) if each.name == revision.name and each.time <= use.time), None)
+    is_of_an_earlier_turn = last and last.hides_later_ones and number != revision.numbers[0] and last.time < use.time
+    stops = [last.time] if last and not (last.is_up or is_of_an_earlier_turn) else []
+    time = next((time for time in (*stops, *writes) if soonest <= time <= use.time), None)
+    return replace(use, time=time) if time else replace(use, is_dated=False)
 
 
 def _dated(rollback: _Use, replaced: str, scalings: Sequence[_Scaling], workload: Document) -> _Use:
@@ -227,7 +243,6 @@ def _scalings_in(events: Iterable[ClusterEvent]) -> Iterator[_Scaling]:
 
 def _writers_of_the_template(workload: Document) -> list[tuple[datetime, str]]:
     """Each manager with the time of its last write, latest first."""
-    managers = mappings(workload["metadata"].get("managedFields"))
-    owners = (each for each in managers if "f:template" in mapping(mapping(each.get("fieldsV1")).get("f:spec")))
+    owners = writers_of_a_template(workload["metadata"].get("managedFields"))
     dated = ((parse_time(each.get("time")), str(each.get("manager", ""))) for each in owners)
     return sorted(((time, name) for time, name in dated if time), reverse=True)

@@ -17,7 +17,7 @@ POLICIES = (kinds.NETWORK_POLICY, kinds.DISRUPTION_BUDGET, kinds.QUOTA)
 WRITTEN_KINDS = (kinds.SERVICE, kinds.INGRESS, *kinds.ROUTES, *POLICIES, kinds.AUTOSCALER, kinds.CRON_JOB)
 """Beside configuration, the kinds whose writes are told."""
 
-_MOST_FIELDS = 3  # A manager that owns more has most likely changed only some of them.
+_MOST_FIELDS = 3  # To name more would say little of which one has changed.
 _TIME_TO_ARRIVE = timedelta(minutes=2)  # In a mounted ConfigMap.
 _SILENCE = timedelta(seconds=30)
 _IN_EVERY_NAMESPACE = "kube-root-ca.crt"
@@ -36,7 +36,7 @@ def writes_since(since: datetime, subject: Subject, document: Document) -> Itera
     for time, manager in writes:
         if time > created and time >= since:
             happening = of_a_write(time, subject, sort, _words_of(manager))
-            yield replace(happening, writer=str(manager.get("manager", "")))
+            yield replace(happening, writer=str(manager.get("manager", "")), is_vague=True)
 
 
 def overwritten_writes(happenings: Sequence[Happening], now: datetime) -> Iterator[Happening]:
@@ -65,7 +65,8 @@ def of_a_release(subject: Subject, record: Document) -> Happening:
     number = int(labels["version"])
     status = str(labels.get("status")).replace("superseded", "deployed")  # As it was at its own time.
     happening = of_a_revision(created_at(record), subject, number, status)
-    return replace(happening, key=record["metadata"]["uid"], writer="helm", is_creation=number == 1)
+    is_vague = status.startswith("pending")
+    return replace(happening, key=record["metadata"]["uid"], writer="helm", is_creation=number == 1, is_vague=is_vague)
 
 
 def release_of(secret: Document) -> str:
@@ -76,10 +77,11 @@ def release_of(secret: Document) -> str:
 
 
 def _words_of(manager: Document) -> str:
+    """It owns what it has written at any time. Its last write changed some of that, or removed another field."""
     owned = mapping(manager.get("fieldsV1"))
     parts = (mapping(owned.get(f"f:{part}")) for part in ("data", "binaryData", "spec"))
     fields = list(dict.fromkeys(path for part in parts for path in _paths_in(part)))
-    return f"{', '.join(fields)} written" if 0 < len(fields) <= _MOST_FIELDS else "written"
+    return f"written (likely {' or '.join(fields)})" if 0 < len(fields) <= _MOST_FIELDS else "written"
 
 
 def _paths_in(owned: Document, above: str = "") -> Iterator[str]:

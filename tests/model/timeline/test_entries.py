@@ -152,3 +152,9 @@ def test_what_came_first_in_the_latest_incident(happenings, first):
 def test_an_error_that_is_a_crash_s_headline_is_told_only_if_it_began_earlier(logged, sorts):
     entries = timeline_of([at(logged, Sort.ERROR, "owner", detail="no queue"), crash(60, 1)])
     assert [entry.told.sort for entry in entries] == sorts
+
+
+def test_a_change_that_was_seen_and_later_recalled_is_one_entry():
+    seen = [at(10.4, Sort.REVISION, number=2), at(21.1, Sort.WRITE, detail="scaled to 0")]
+    recalled = [at(10, Sort.REVISION), at(20, Sort.WRITE, detail="scaled to 0"), at(22, Sort.WRITE, detail="scaled up")]
+    assert [entry.told for entry in timeline_of([*seen, *recalled])] == [seen[0], *recalled[1:]]

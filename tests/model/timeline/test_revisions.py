@@ -119,11 +119,13 @@ def test_a_stateful_set_s_rollback_is_dated_by_the_write_that_renumbered_it():
     assert told(stored, kind="StatefulSet") == [BAD, "500 3 back to an earlier one: image web:b → a"]
 
 
-@pytest.mark.parametrize("stops", [(100, 126), (100, 126, 160)], ids=["in the same second", "overwritten"])
-def test_recreate_is_not_dated_by_the_stop_for_an_earlier_revision(stops):
+@pytest.mark.parametrize(
+    ("stops", "last"), [((100, 126), "126"), ((100, 126, 160), "≤126")], ids=["in the same second", "overwritten"]
+)
+def test_recreate_is_not_dated_by_the_stop_for_an_earlier_revision(stops, last):
     stored = [replica_set("a", LONG_BEFORE, 1, 3), replica_set("b", 100, 2), replica_set("c", 126, 4)]
     events = [scaled("down replica set web-a from 1 to 0", *stops), scaled("down replica set web-b from 1 to 0", 112)]
-    assert [line.split()[0] for line in told(stored, events, strategy="Recreate")] == ["100", "112", "126"]
+    assert [line.split()[0] for line in told(stored, events, strategy="Recreate")] == ["100", "112", last]
 
 
 def test_the_first_time_of_an_event_that_combines_several_messages_is_no_scaling():
@@ -161,3 +163,20 @@ def test_the_end_of_a_rolling_undo_is_only_the_latest_that_it_can_have_begun():
 def test_a_revision_is_not_put_down_to_the_writer_of_its_neighbour(created, writes, writers):
     stored = [replica_set("a", created[0], 1), replica_set("b", created[1], 2)]
     assert [each.writer for each in happenings(stored, writes=writes)] == writers
+
+
+def test_recreate_without_the_event_of_its_stop_is_dated_by_its_write_or_else_not_at_all():
+    stored = [replica_set("a", LONG_BEFORE, 1), replica_set("b", 100, 2), replica_set("c", 200, 3)]
+    found = told(stored, writes=[written(194)], strategy="Recreate")
+    assert found == ["≤100 2 image web:a → b", "194 3 image web:b → c"]
+
+
+def test_the_first_stop_of_a_first_turn_dates_recreate_though_its_event_came_often():
+    stored = [replica_set("a", LONG_BEFORE, 1, 3, 5), replica_set("b", 100, 2, 4)]
+    events = [scaled("down replica set web-a from 1 to 0", 94, 300, 500)]
+    assert told(stored, events, strategy="Recreate")[0] == "94 2 image web:a → b"
+
+
+def test_a_revision_says_that_the_one_before_it_is_missing():
+    stored = [replica_set("a", LONG_BEFORE, 1), replica_set("c", 100, 3)]
+    assert told(stored) == ["100 3 revision 2 is no longer on record; since revision 1: image web:a → c"]

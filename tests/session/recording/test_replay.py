@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import gzip
 import json
 import random
 from contextlib import asynccontextmanager
@@ -277,6 +278,26 @@ async def test_a_recording_that_begins_late_has_each_row_of_the_events_pane_with
     async with replay() as session:
         assert [row[:3] for row in rows(session)] == [row[:3] for row in on_screen]
         assert rows(session)[:2] == on_screen[:2]
+
+
+@pytest.mark.parametrize("begins_late", [False, True])
+async def test_it_names_the_key_of_a_config_map_that_changed_and_has_neither_value(begins_late):
+    async with a_world(record=None if begins_late else FILE) as world:
+        settings = world.shop.create(kinds.CONFIG_MAP, "settings", data={"CUSTOMER": "acme", "hosts": "a\nb"})
+        world.options["targets"] = Targets(specs=(spec("configmap/settings"),))
+        world.engine.follow_configuration()
+        await world.start()
+        await world.settle(10)
+        written = {"managedFields": [{"manager": "helm", "time": rfc3339(virtual_clock().replace(microsecond=0))}]}
+        world.shop.update(settings, metadata=written, data={"CUSTOMER": "globex", "hosts": "a\nb\ninitech"})
+        await world.settle(10)
+        assert "CUSTOMER acme → globex, hosts: initech added" in [each.detail for each in world.session.event_history]
+        if begins_late:
+            world.session.recorder.start(Path(FILE))
+            await world.settle(2)
+    recorded = gzip.decompress(Path(FILE).read_bytes()).decode()
+    assert "CUSTOMER changed, hosts changed" in recorded
+    assert [value for value in ("acme", "globex", "initech") if value in recorded] == []
 
 
 async def test_a_seek_back_keeps_nothing_of_the_engine_before():
