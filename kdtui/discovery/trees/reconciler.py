@@ -54,7 +54,7 @@ from kdtui.model.log_errors import Following
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.operations.applied import Applied
 from kdtui.model.rollouts.settings import Edit
-from kdtui.model.spec import Spec
+from kdtui.model.spec import ALL_NAMESPACES, Spec
 from kdtui.model.tree import SYNCING, Entry, Presence, Problem, SpecStatus
 
 _SECONDS_WITHOUT_AN_ANSWER = 5  # Then `settled` gives up on those that are left.
@@ -304,8 +304,9 @@ class Reconciler:
         if not (self._shows_neighbours and self.synced):
             return
         related.want_everywhere(NEIGHBOUR_KINDS)
-        maker = self._auto_specs
-        self._review.look_for_orphans_in(maker.namespaces if maker else ())
+        automatic = self._auto_specs.namespaces if self._auto_specs else ()
+        allowed = (each for each in automatic if each == ALL_NAMESPACES or related.covers(each))
+        self._review.look_for_orphans_in(tuple(allowed))
 
     def _store(self, entry: Entry) -> None:
         if isinstance(entry.object, Resource) and entry.object.template:

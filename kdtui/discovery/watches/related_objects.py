@@ -87,9 +87,12 @@ class RelatedObjects:
         """Those whose pods are watched. A list that has once been wanted is kept for as long as they are."""
         if namespaces != self._covered:
             self._covered = namespaces
-            self._wanted = {self.scope_of(*scope) for scope in self._wanted if self._is_covered(scope[1])}
+            self._wanted = {self.scope_of(*scope) for scope in self._wanted if self.covers(scope[1])}
             self._wanted |= {self.scope_of(kind, each) for kind in self._wanted_everywhere for each in namespaces}
             self.refresh()
+
+    def covers(self, namespace: str) -> bool:
+        return "" in self._covered or namespace in self._covered
 
     def want_everywhere(self, wanted: Collection[Kind]) -> None:
         if wanted != self._wanted_everywhere:
@@ -97,7 +100,7 @@ class RelatedObjects:
             self.want((kind, namespace) for kind in wanted for namespace in self._covered)
 
     def want(self, scopes: Iterable[_Scope]) -> None:
-        wanted = {self.scope_of(*scope) for scope in scopes if self._is_covered(scope[1])}
+        wanted = {self.scope_of(*scope) for scope in scopes if self.covers(scope[1])}
         if not wanted <= self._wanted:
             self._wanted |= wanted
             self.refresh()
@@ -154,9 +157,6 @@ class RelatedObjects:
         connection = self._informers.liveness.connection
         is_outage = connection is not None and connection.problem is not None
         return None if informer.listed and is_outage else obstacle_of(informer.error)
-
-    def _is_covered(self, namespace: str) -> bool:
-        return "" in self._covered or namespace in self._covered
 
     def _query_for(self, kind: Kind, namespace: str) -> Query | None:
         served = kind if kind.version else self._catalog.as_served(kind)
