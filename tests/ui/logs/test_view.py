@@ -59,12 +59,19 @@ def test_pods_that_come_and_go_for_days_do_not_pile_up():
     assert (len(buffer.tracks) <= 2000, len(shown(view)), shown(view)[-1]) == (True, len(buffer.tracks), "4999")
 
 
-def test_a_filter_works_from_the_newest_back_a_slice_at_a_time():
+def test_a_filter_works_from_the_newest_back_a_slice_at_a_time(monkeypatch):
+    judged = []
+    monkeypatch.setattr("time.monotonic", lambda: len(judged) / 100_000)  # Each line takes ten microseconds.
+
+    def is_wanted(line):
+        judged.append(line)
+        return b"999" in line.raw[-4:] and not line.raw.endswith(b"0")
+
     view = LogView(buffer := LogBuffer())
     buffer.add(batch("a", *((number, str(number)) for number in range(20_000))))
     buffer.add(batch("b", *((number + 0.5, f"{number}b") for number in range(20_000))))
     view.pull()
-    view.choose_records(lambda line: b"999" in line.raw[-4:] and not line.raw.endswith(b"0"))
+    view.choose_records(is_wanted)
     view.pull()
     assert (view.records[-1].raw.endswith(b" 19999b"), view.is_partial) == (True, True)
     buffer.add(batch("a", (30_000, "late 999")))
