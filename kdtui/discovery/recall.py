@@ -4,26 +4,29 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Iterable, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from kdtui.cluster.errors import ClusterError
 from kdtui.discovery.backoff import Backoff
 from kdtui.discovery.engine import Engine
-from kdtui.model.events import Connection, Event, Happening, Reconfigured, Rewritten, Settled, Sort, Subject
+from kdtui.model.bounds import keep_newest
+from kdtui.model.events import Connection, Event, Happening, Reconfigured, Rewritten, Scaled, Settled, Sort, Subject
 from kdtui.model.health.lookup import Obstacle
 from kdtui.model.health.wording import place as place_words
 from kdtui.model.health.wording import unknown_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import EVENTS_LAST, Place, Ref
-from kdtui.model.timeline.happenings import of_a_write
+from kdtui.model.time import LONG_AGO
+from kdtui.model.timeline.happenings import of_a_scaling, of_a_write
 from kdtui.model.timeline.wording import Gaps
 from kdtui.model.timeline.writes import overwritten_writes, writes_since
 from kdtui.model.tree import SpecStatus
 
 _SECONDS_FOR_NEIGHBOURS = 3
 _SECONDS_TO_GATHER = 1  # An apply writes many objects at once, and a program may write one all the time.
+_MOST_PATTERNS = 1000
 _A_MOMENT = timedelta(seconds=5)
 
 _View = tuple[Place, Hashable]
@@ -77,7 +80,7 @@ class Recaller:
         self._engine = engine
         self._with_logs: bool | None = None  # None until it is asked to.
         self._recalled: set[_View] = set()  # Those that have been watched ever since.
-        self._logs_read: set[_View] = set()  # A second count would begin each lasting error anew.
+        self._counted_until: dict[tuple[Ref, str], datetime] = {}  # By a workload and a pattern of its errors.
         self._stale: set[str] = set()
         self._rewritten: dict[Ref, Rewritten] = {}
         self._earlier_audience: Audience | None = None  # From before the first of those writes.
@@ -97,7 +100,7 @@ class Recaller:
                 await self._has_work.wait()
                 self._has_work.clear()
                 await self._engine.synced.wait()
-                unrecalled = [place for place in self._engine.places if self._view_of(place) not in self._recalled]
+                unrecalled = self._unrecalled()
                 self._recalled.update(map(self._view_of, unrecalled))
                 if unrecalled or not self._engine.places:
                     tasks.create_task(self._recall_all(unrecalled))
@@ -112,10 +115,14 @@ class Recaller:
         if isinstance(event, Rewritten) and self._recalled:
             self._earlier_audience = self._earlier_audience or self._audience()
             self._rewritten[event.ref] = event
+        if isinstance(event, Scaled) and self._with_logs is not None:
+            self._tell_of_a_scaling(event)
         if isinstance(event, Settled):
             self._recalled &= set(map(self._view_of, self._engine.places))
         if isinstance(event, Connection):
             self._connection_changed(event)
+        if isinstance(event, Settled | Connection) and self._unrecalled():
+            self.is_done.clear()
         if isinstance(event, Rewritten | Settled | Connection) and self._with_logs is not None:
             self._has_work.set()
 
@@ -126,6 +133,17 @@ class Recaller:
         elif event.context in self._stale:
             self._stale.remove(event.context)
             self._recalled = {view for view in self._recalled if view[0].context != event.context}
+
+    def _tell_of_a_scaling(self, event: Scaled) -> None:
+        """One that shows while kdtui catches up has come at some time in its absence."""
+        was_watched = (
+            self.is_done.is_set() and self._engine.synced.is_set() and event.subject.context not in self._stale
+        )
+        scaling = of_a_scaling(event.time, event.subject, to_zero=event.to_zero)
+        self._engine.events.publish(replace(scaling, is_dated=was_watched))
+
+    def _unrecalled(self) -> list[Place]:
+        return [place for place in self._engine.places if self._view_of(place) not in self._recalled]
 
     def _view_of(self, place: Place) -> _View:
         """Without automatic specs, another spec may bring more of a place into view."""
@@ -149,14 +167,12 @@ class Recaller:
 
     async def _has_recalled(self, place: Place) -> bool:
         """False if it is worth another try."""
-        gaps, view = Gaps(), self._view_of(place)
-        with_logs = bool(self._with_logs) and view not in self._logs_read
+        gaps = Gaps()
         with suppress(ClusterError):  # The header says that the cluster is away.
-            async for found in recall(self._engine, place, self._audience(), gaps, with_logs=with_logs):
+            async for found in recall(self._engine, place, self._audience(), gaps, with_logs=bool(self._with_logs)):
                 for happening in sorted(found, key=lambda each: each.latest):
-                    self._engine.events.publish(happening)
-            if not any(each.obstacle.may_pass for each in gaps.unknowns):
-                self._logs_read.add(view)
+                    if happening.sort is not Sort.ERROR or self._is_a_new_burst(happening):
+                        self._engine.events.publish(happening)
         self.gaps[place] = gaps
         # Few roles may list Secrets, and a denial of logs has a note of its own.
         lists = [each for each in gaps.unknowns if each.what not in (kinds.SECRET.plural, "logs")]
@@ -164,6 +180,14 @@ class Recaller:
             message = f"In {place_words(place.namespace)} it lacks what is {words}."
             self._engine.events.note(place.context, "the last hour", message, "incomplete")
         return not any(each.obstacle.may_pass for each in lists)
+
+    def _is_a_new_burst(self, errors: Happening) -> bool:
+        """A second count finds each lasting pattern again, and may put its start elsewhere."""
+        key = (errors.subject.ref, errors.detail)
+        counted_until = self._counted_until.pop(key, LONG_AGO)
+        self._counted_until[key] = max(counted_until, errors.latest)
+        keep_newest(self._counted_until, _MOST_PATTERNS)
+        return errors.time > counted_until
 
     async def _tell_of_writes(self) -> None:
         """A write concerns those that used the object before it, too. After a deletion there are no others."""

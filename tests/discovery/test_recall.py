@@ -287,3 +287,23 @@ async def test_the_keys_that_were_seen_to_change_go_before_those_that_the_writer
         world.shop.update(settings, data={"DATABASE": "a", "MODE": "slow"})
         await world.settle(5)
         assert told(world) == [("100", "settings", "MODE fast → slow by kubectl-patch")]
+
+
+async def test_after_an_outage_a_scaling_is_not_dated_and_only_the_errors_that_began_meanwhile_are_new():
+    async with a_world() as world:
+        *_, pod = world.shop.deployment()
+        idle, *_ = world.shop.deployment("idle")
+        await world.settle(100)
+        await log_for(world, pod, 60, REFUSED)
+        await arrive(world)
+        world.cluster.go_offline()
+        await log_for(world, pod, 140, REFUSED)
+        world.shop.update(idle, spec={"replicas": 0})
+        await log_for(world, pod, 60, "ERROR the queue is full")
+        world.cluster.go_online()
+        await world.settle(60)
+        assert [(time, words) for time, _, words in told(world, Sort.ERROR)] == [
+            ("100", "error: cannot reach the cache"),
+            ("300", "error: the queue is full"),
+        ]
+        assert [(time[0], words) for time, _, words in told(world, Sort.WRITE)] == [("≤", "scaled to 0")]

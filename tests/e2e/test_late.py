@@ -126,3 +126,21 @@ def test_a_replay_has_each_write_once_with_its_writer_and_only_what_it_is_asked_
 
     replayed = kdtui("events", "--replay", "events.jsonl.gz", "deploy/web").stdout
     assert (replayed.count("MODE"), "Deployment/web" in replayed, "other" in replayed) == (1, True, False)
+
+
+def test_one_who_arrives_while_recreate_stops_the_old_pods_is_told_when_it_began(kube):
+    web = with_mode(kube.workload("Deployment", "web", "sleep 3600"), "good")
+    web["spec"]["strategy"] = {"type": "Recreate"}
+    web["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 12
+    kube.apply(web)
+    kube.await_rollout("deploy/web")
+    made = datetime.now(UTC)
+    until(lambda: datetime.now(UTC) > made + timedelta(seconds=4))
+    kube.kubectl("set", "env", "deploy/web", "MODE=other")
+    written = datetime.now(UTC)
+    events = kube.start("events", "-o", "json", "--record", "events.jsonl.gz")
+    assert "scaled" not in kube.run("history").stdout
+    [change] = events.until(lambda: events.records("change"))
+    assert datetime.fromisoformat(change["time"]) <= written
+    until(lambda: "revision 2 by kubectl-set" in kdtui("history", "--replay", "events.jsonl.gz").stdout)
+    assert "scaled" not in kdtui("history", "--replay", "events.jsonl.gz").stdout

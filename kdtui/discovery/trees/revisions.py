@@ -34,7 +34,7 @@ from kdtui.model.rollouts.history import History, Sighting, history_of, identity
 from kdtui.model.rollouts.past_failures import has_unknown_outcomes, is_suspected, with_past_failures
 from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, present_template, replica_counts
 from kdtui.model.rollouts.settings import settings_of
-from kdtui.model.timeline.revisions import news_of, writer_at
+from kdtui.model.timeline.revisions import beginning_of, news_of, writer_at
 from kdtui.model.tree import Entry, TreeNode
 from kdtui.model.verdict import Deployer, Difference, Health
 
@@ -223,8 +223,9 @@ class Revisions:
         change = history.latest_change(now)
         memory.change = change and replace(change, deployer=deployer)
         subject = self._subject_of(history.ref)
-        if memory.change and history.current and subject.specs:
-            time = min(memory.template_since or now, history.rolled_out_at or now)
+        # One that a rollback has brought back is the newest only once its controller has renumbered it.
+        if memory.change and history.current and history.current is history.revisions[0] and subject.specs:
+            time = beginning_of(min(memory.template_since or now, history.rolled_out_at or now), history.workload)
             writer = writer_at(time, history.workload)
             event = Revised(time, subject, history.current.number, memory.change, news_of(history), writer)
             self._runtime.events.publish(event)

@@ -86,7 +86,7 @@ def what_came_first(timeline: Sequence[TimelineEntry]) -> TimelineEntry | None:
 def latest_changes(happenings: Iterable[Happening]) -> dict[str, Happening]:
     """By the UID of each object that a change concerns. An object's creation is no change to itself."""
     latest = {}
-    for change in sorted((each for each in happenings if each.is_a_change), key=_place_of):
+    for change in sorted(_with_each_change_once([each for each in happenings if each.is_a_change]), key=_place_of):
         for uid in (*change.subject.above, *(() if change.is_creation else [change.subject.ref.uid])):
             latest[uid] = change
     return latest
@@ -108,7 +108,7 @@ def cron_job_of(ref: Ref) -> str:
 
 
 def _with_each_change_once(happenings: Collection[Happening]) -> Iterator[Happening]:
-    """One that was seen and later recalled may have two keys: its times differ a little, or its number is erased."""
+    """One that was seen and later recalled may have two keys, since its times differ or its number is erased."""
     previous: dict[tuple[Ref, Sort], Happening] = {}
     changes = (each for each in happenings if each.sort in (Sort.REVISION, Sort.WRITE))
     for each in sorted(changes, key=lambda each: each.time if each.number else each.time + _A_MOMENT):
@@ -116,7 +116,7 @@ def _with_each_change_once(happenings: Collection[Happening]) -> Iterator[Happen
         is_close = before is not None and abs(each.time - before.time) <= _A_MOMENT
         has_lost_its_number = before and before.number and not each.number
         is_the_same_scaling = before and each.sort is Sort.WRITE and not each.writer and each.detail == before.detail
-        if not (is_close and (has_lost_its_number or is_the_same_scaling)):
+        if not ((has_lost_its_number and is_close) or (is_the_same_scaling and (is_close or not each.is_dated))):
             previous[each.subject.ref, each.sort] = each
             yield each
     yield from (each for each in happenings if each.sort not in (Sort.REVISION, Sort.WRITE))

@@ -15,7 +15,6 @@ from kdtui.model.events import (
     Reconfigured,
     Revised,
     RolledOn,
-    Scaled,
     Sort,
     Subject,
     Warned,
@@ -40,8 +39,6 @@ def happening_of(event: Event) -> Happening | None:
             return of_a_warning(event.subject, event.warning)
         case Revised(time, subject):
             return replace(of_a_revision(time, subject, event.revision, event.news), writer=event.writer)
-        case Scaled(time, subject):
-            return of_a_scaling(time, subject, to_zero=event.to_zero)
         case Reconfigured(time, subject):
             is_vague = event.edit is not None and not event.edit.keys
             return replace(of_a_write(time, subject, Sort.CONFIG, event.words), is_vague=is_vague)

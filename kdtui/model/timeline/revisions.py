@@ -15,7 +15,7 @@ from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mapping, mappings
 from kdtui.model.kubernetes.objects import ClusterEvent, last_write, writers_of_a_template
 from kdtui.model.patterns import lazy_pattern
-from kdtui.model.rollouts.history import History, Revision, revision_from
+from kdtui.model.rollouts.history import History, Revision, revision_from, without_hash
 from kdtui.model.rollouts.revisions import adapter_of
 from kdtui.model.time import LONG_AGO, parse_time
 from kdtui.model.timeline.happenings import of_a_revision, of_a_scaling
@@ -73,6 +73,8 @@ def revisions_since(
             yield replace(happening, is_dated=use.is_dated, is_vague=is_vague, is_creation=is_creation, writer=writer)
     if uses:
         own = [each for each in scalings if each.name == uses[-1].revision.name]
+        if own and not own[-1].is_up and _is_being_recreated(workload, uses[-1].revision):
+            own.pop()
         yield from (each for each in _pauses(subject, workload, uses[-1], own, now) if each.time >= since)
 
 
@@ -82,6 +84,12 @@ def news_of(history: History) -> str:
     current = history.current
     is_reuse = len(current.numbers) > 1 or any(each.created > current.created for each in history.revisions)
     return (_return_to(current, current.number) if is_reuse else "") + history.words_of(current)
+
+
+def beginning_of(seen: datetime, workload: Document) -> datetime:
+    """Of the revision that was seen then. With Recreate that is its write, which may have come a while before."""
+    writes = (time for time, _ in _writers_of_the_template(workload)[:1])
+    return next((time for time in writes if seen - _time_to_recreate(workload) <= time < seen), seen)
 
 
 def writer_at(time: datetime, workload: Document) -> str:
@@ -101,6 +109,9 @@ def _writer_of(use: _Use, uses: Sequence[_Use], workload: Document) -> str:
     previous = max((time for time in neighbours if time < use.time), default=LONG_AGO)
     has_a_close_successor = any(use.time < time <= use.time + 2 * _A_MOMENT for time in neighbours)
     latest = use.time if has_a_close_successor else use.time + _A_MOMENT  # A controller's clock may lag.
+    latest = max(
+        latest, use.revision.created
+    )  # With Recreate, it also has what was written while the old pods stopped.
     writes = _writers_of_the_template(workload)
     names = {name for time, name in writes if time > previous and use.time - _A_MOMENT <= time <= latest}
     return names.pop() if len(names) == 1 and use.is_dated and use.time not in neighbours else ""
@@ -211,6 +222,13 @@ def _time_to_recreate(workload: Document) -> timedelta:
         return timedelta()
     grace_period = mapping(mapping(spec.get("template")).get("spec")).get("terminationGracePeriodSeconds", 30)
     return timedelta(seconds=grace_period) + _TIME_TO_STOP
+
+
+def _is_being_recreated(workload: Document, latest: Revision) -> bool:
+    """Its next revision is made only once the old pods are gone."""
+    spec = mapping(workload.get("spec"))
+    has_a_new_template = without_hash(mapping(spec.get("template"))) != latest.template
+    return bool(_time_to_recreate(workload) and has_a_new_template and spec.get("replicas", 1))
 
 
 def _pauses(

@@ -158,3 +158,8 @@ def test_a_change_that_was_seen_and_later_recalled_is_one_entry():
     seen = [at(10.4, Sort.REVISION, number=2), at(21.1, Sort.WRITE, detail="scaled to 0")]
     recalled = [at(10, Sort.REVISION), at(20, Sort.WRITE, detail="scaled to 0"), at(22, Sort.WRITE, detail="scaled up")]
     assert [entry.told for entry in timeline_of([*seen, *recalled])] == [seen[0], *recalled[1:]]
+
+
+def test_a_scaling_that_was_found_after_an_outage_gives_way_to_its_event():
+    dated, found = at(20, Sort.WRITE, detail="scaled to 0"), at(90, Sort.WRITE, detail="scaled to 0", is_dated=False)
+    assert [entry.told for entry in timeline_of([found, dated])] == [dated]

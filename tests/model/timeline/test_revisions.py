@@ -39,8 +39,9 @@ def written(seconds, manager="kubectl"):
     return {"manager": manager, "time": rfc3339(time(seconds)), "fieldsV1": {"f:spec": {"f:template": {}}}}
 
 
-def happenings(stored, events=(), *, kind="Deployment", writes=(), strategy="RollingUpdate"):
-    workload = {"metadata": {"managedFields": list(writes)}, "spec": {"strategy": {"type": strategy}}}
+def happenings(stored, events=(), *, kind="Deployment", writes=(), strategy="RollingUpdate", image=None):
+    spec = {"strategy": {"type": strategy}, "template": template(image)}
+    workload = {"metadata": {"managedFields": list(writes)}, "spec": spec}
     subject = Subject("test", Ref("apps/v1", kind, "shop", "web", "uid"), ())
     return revisions_since(START, time(NOW), subject, workload, stored, events)
 
@@ -180,3 +181,15 @@ def test_the_first_stop_of_a_first_turn_dates_recreate_though_its_event_came_oft
 def test_a_revision_says_that_the_one_before_it_is_missing():
     stored = [replica_set("a", LONG_BEFORE, 1), replica_set("c", 100, 3)]
     assert told(stored) == ["100 3 revision 2 is no longer on record; since revision 1: image web:a → c"]
+
+
+def test_the_stop_of_a_recreate_that_is_under_way_is_no_scaling():
+    stored, events = [replica_set("a", LONG_BEFORE, 1)], [scaled("down replica set web-a from 1 to 0", 2990)]
+    assert told(stored, events, strategy="Recreate", image="b") == []
+    assert told(stored, events, strategy="Recreate", image="a")[0] == "2990 0 scaled to 0"
+
+
+def test_a_recreate_that_took_in_a_second_write_is_put_down_to_neither():
+    stored = [replica_set("a", LONG_BEFORE, 1), replica_set("b", 108, 2)]
+    events, writes = [scaled("down replica set web-a from 1 to 0", 100)], [written(100, "helm"), written(104)]
+    assert [each.writer for each in happenings(stored, events, writes=writes, strategy="Recreate")] == [""]
