@@ -2,14 +2,17 @@
 
 import asyncio
 import random
+import time
 from pathlib import Path
 
 import pytest
 from textual import events
+from textual.widgets._toast import ToastRack
 
 from kdtui.config.settings.actions import ACTIONS
 from kdtui.model.time import system_clock
 from kdtui.ui.dashboard import Dashboard
+from kdtui.ui.widgets.toasts import tell
 from tests.support.screen import Scene, key_event
 from tests.support.seeds import SEEDS
 
@@ -68,6 +71,24 @@ async def test_a_click_on_what_has_just_been_removed_is_dropped():
         with scene.app.batch_update():  # The layout stays as it was.
             await toast.remove()
             await scene.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, shift=False, meta=False, ctrl=False))
+        await scene.press("j")
+        await scene.shows("Logs · db")
+
+
+async def test_a_toast_whose_time_ends_as_it_is_put_on_screen_locks_nothing(monkeypatch):
+    mount_all = ToastRack.mount_all
+
+    def mount_late(rack, toasts):
+        monkeypatch.setattr("textual.notifications.time", lambda: time.time() + 60)
+        mounting.set()
+        return mount_all(rack, toasts)
+
+    mounting = asyncio.Event()
+    monkeypatch.setattr(ToastRack, "mount_all", mount_late)
+    async with Scene().running() as scene:
+        tell(scene.app, "a toast")
+        await mounting.wait()
+        await scene.until(lambda _: not scene.app.screen.query("Toast"))
         await scene.press("j")
         await scene.shows("Logs · db")
 
