@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import chdir
 
-from benchmarks import apply, dashboard, flood, forward, logs, quiet, recording, scale, soak
+from benchmarks import apply, dashboard, flood, forward, growth, logs, quiet, recording, scale, soak
 from benchmarks.rig import Rig
 from tests.support.kube import connect
 
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "scale": scale.tenfold,
     "manifests": scale.manifests,
     "soak": soak.ten_minutes,
+    "growth": growth.tenfold,
     "large": dashboard.large,  # Last, because 5,000 pods slow the cluster down.
 }
 

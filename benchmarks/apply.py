@@ -12,8 +12,8 @@ from tests.support.kube import Kube
 APPLICATIONS = 25  # Of four objects each.
 
 
-def manifests(kube, version):
-    for name in (f"app-{number}" for number in range(APPLICATIONS)):
+def manifests(kube, version, applications=APPLICATIONS):
+    for name in (f"app-{number}" for number in range(applications)):
         head = {"apiVersion": "v1", "metadata": {"name": name, "labels": {"version": version}}}
         yield head | {"kind": "ServiceAccount"}
         yield head | {"kind": "ConfigMap", "data": {"version": version}}

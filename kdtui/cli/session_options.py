@@ -44,12 +44,13 @@ def session_options(arguments: Namespace) -> SessionOptions:
         namespace=namespace or None,
         more_namespaces=tuple(more_namespaces),
         config=arguments.config,
+        looks_once=arguments.command in _LOOK_ONCE,
         readonly=arguments.readonly,
         record=arguments.record,
     )
     if not arguments.record or arguments.command == "dashboard":
         return options
-    logs = LogOptions(tail=_RECORDED_LINES, follow=arguments.command not in _LOOK_ONCE)
+    logs = LogOptions(tail=_RECORDED_LINES, follow=not options.looks_once)
     return replace(options, logs=logs, log_sink=_only_record)
 
 

@@ -1,6 +1,7 @@
-"""Looks at the specs ten times a second, and ends the wait once a finding has lasted for its time."""
+"""Looks at the specs again and again, and ends the wait once a finding has lasted for its time."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.comparisons import Comparisons
 from kdtui.discovery.engine import Engine
 from kdtui.discovery.operations.retrying import UNATTENDED
@@ -43,6 +45,10 @@ from kdtui.model.time import spelled_out
 from kdtui.model.tree import Presence, SpecState, SpecStatus, TreeNode
 
 _LOOK_SECONDS = 0.1
+# A look costs as much as there are roots, so a large wait rests for longer, and far longer while nothing happens.
+_SECONDS_FOR_EACH_ROOT = 0.001
+_IDLE_SECONDS_FOR_EACH_ROOT = 0.02
+_MOST_IDLE_SECONDS = 6
 _CONFIRM_SECONDS = 1  # Objects and their pods come by separate watches, so a fault may be only a lag.
 _SECONDS_FOR_AN_ANSWER = 10  # A crash's last lines, or when its configuration was written, may yet excuse it.
 _SECONDS_TO_COUNT = 10
@@ -121,6 +127,8 @@ class Waiter:
         self._skips: dict[Skip, Target] = {}
         self._pods: dict[str, dict[str, TreeNode]] = defaultdict(dict)  # All that each spec has listed, as last seen.
         self._since: dict[tuple[str, ...], float] = {}  # When each present finding was first made.
+        self._next_conclusion = math.inf  # When the first of them will have lasted for its time.
+        self._has_news = asyncio.Event()
         self._findings: dict[str, Finding] = {}
         self._notices: list[str] = []
         self._unready: list[Unready] = []
@@ -130,6 +138,7 @@ class Waiter:
         self._edits: dict[Identity, Edit] = {}
         self._applied_keys: dict[Identity, frozenset[str]] = {}
         self.namespaces_seen: set[str] = set()  # Those in which there has been an object.
+        engine.events.subscribe(lambda _: self._has_news.set())
         if terms.following:
             engine.follow_errors(terms.following)
 
@@ -205,12 +214,26 @@ class Waiter:
                 while (code := await self._compare_and_look()) is None:
                     if not self._terms.timeout:
                         raise TimeoutError
-                    await asyncio.sleep(_LOOK_SECONDS)  # Time alone can settle it, with no event.
+                    await self._rest()
                 return code
         if self._terms.rolls_back and self._terms.timeout and self._findings and self._outage():
             return await self._look_after_the_outage()
         is_cut_off = self._outage() or not self._engine.connections
         return 3 if is_cut_off else 124
+
+    async def _rest(self) -> None:
+        """Time alone can change a finding, with no event. The last look comes just before the deadline."""
+        loop = asyncio.get_running_loop()
+        roots = sum(len(status.roots) for status in self._engine.statuses())
+        now = loop.time()
+        last_look = self._deadline - _LOOK_SECONDS
+        soak_ends = now + self._soak_left if self._soak_left else math.inf
+        soonest = min(now + roots * _SECONDS_FOR_EACH_ROOT, last_look)
+        idle_until = now + min(roots * _IDLE_SECONDS_FOR_EACH_ROOT, _MOST_IDLE_SECONDS)
+        latest = min(idle_until, self._next_conclusion, soak_ends, last_look)
+        await asyncio.sleep(max(_LOOK_SECONDS, soonest - now))
+        if latest > loop.time():
+            await happens_within(self._has_news, latest - loop.time())
 
     async def _look_after_the_outage(self) -> int:
         """A brief outage at the deadline must not leave a bad revision live."""
@@ -233,6 +256,7 @@ class Waiter:
         return next((connection.problem for connection in self._engine.connections if connection.problem), None)
 
     async def _compare_and_look(self) -> int | None:
+        self._has_news.clear()
         if not self._outage():
             await self._comparisons.update(self._engine.statuses())
         return self._look()
@@ -363,6 +387,7 @@ class Waiter:
         self._lasted = []
         has_settled = bool(statuses)
         dead_ends = []
+        due_times = [math.inf]
         for status in statuses:
             findings = found[status.name]
             due = []
@@ -374,6 +399,7 @@ class Waiter:
                     has_settled &= age >= _CONFIRM_SECONDS or not self._terms.timeout
                 if (overdue := age - self._borne_for(finding)) >= 0:
                     due.append((overdue, finding))
+                due_times.append(now + _CONFIRM_SECONDS - age if age < _CONFIRM_SECONDS else now - overdue)
             if lasted := self._beyond_doubt(status, due):
                 self._findings[status.name] = lasted[0]
                 self._lasted += lasted
@@ -381,11 +407,14 @@ class Waiter:
                 # However brief, a restart starts the settling over.
                 began = now if status.name in self._history.restarted_specs else earlier.get((status.name,), now)
                 self._since[status.name,] = began
-                has_settled &= not findings or now - began >= self._settling_time(status)
+                settles_at = began + self._settling_time(status)
+                due_times += [settles_at] if settles_at > now else []
+                has_settled &= not findings or now >= settles_at
                 has_settled &= not any(finding.is_untested for finding in findings)
             else:
                 has_settled = False
         self._history.restarted_specs.clear()
+        self._next_conclusion = min(due_times)
         if self._lasted:
             return self._lasted[0].exit_code
         if not has_settled:

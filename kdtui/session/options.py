@@ -83,6 +83,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True):
     config: str | None = None  # The one file to use, in place of the user's and the project's.
     is_dashboard: bool = False  # It may start a new config, and always finds the repository's.
     checks_namespaces: bool = True  # Targets that name another namespace than `namespace` are refused.
+    looks_once: bool = False  # It ends as soon as it has its answer.
     readonly: bool = False
     record: str | None = None  # The file to record to.
     logs: LogOptions | None = None  # None: no log is followed.

@@ -65,7 +65,13 @@ def open_clusters(options: SessionOptions, console: Console) -> Clusters:
             from kdtui.cluster.kube.contexts import KubeContexts
 
             contexts = KubeContexts(
-                path, console, options.clock, current=options.context, as_user=as_user, as_groups=as_groups
+                path,
+                console,
+                options.clock,
+                current=options.context,
+                as_user=as_user,
+                as_groups=as_groups,
+                looks_once=options.looks_once,
             )
             return Clusters(contexts, Mode.REAL)
 

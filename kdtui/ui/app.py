@@ -18,11 +18,12 @@ from kdtui.model.events import ConfigChanged, Event
 from kdtui.model.log_errors import Following
 from kdtui.model.logs.lines import LogOptions
 from kdtui.model.time import LONG_AGO
-from kdtui.session.options import Mode, SessionOptions
+from kdtui.session.options import FromKubeconfig, Mode, SessionOptions
 from kdtui.session.session import Session
 from kdtui.ui.acting.confirmation import Confirmation
 from kdtui.ui.dashboard import Dashboard
 from kdtui.ui.theming import Theming
+from kdtui.ui.widgets.driver import SleepingDriver
 from kdtui.ui.widgets.export import copy_locally, selected_text
 from kdtui.ui.widgets.keys import Keymap
 from kdtui.ui.widgets.prompt import LineInput
@@ -32,6 +33,7 @@ from kdtui.ui.widgets.text import plain
 _LOGS = LogOptions(tail=500)
 _CLOSING_SECONDS = 2
 _LONGEST_SEEK_SECONDS = 5
+_SECONDS_FOR_THE_FIRST_PODS = 3  # One cluster that is slow must not hold up what is watched in the others.
 _WIDTHS = [(0, "-narrow"), (130, "-wide")]
 _HEIGHTS = [(0, "-short"), (30, "-tall")]
 
@@ -46,7 +48,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
 
     def __init__(self, options: SessionOptions) -> None:
         """Raises `InputError` for bad options or files."""
-        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        super().__init__(SleepingDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         self._terminal = Terminal(self)
         addresses = options.forward_addresses or ()
@@ -54,12 +56,7 @@ class KdtuiApp(App[None], inherit_bindings=False):
         self._clock = options.clock
         self._last_key = LONG_AGO
         self.session = Session(options, self._terminal.lend, last_key=lambda: self._last_key)
-        self.session.engine.show_neighbours()
-        self.session.engine.follow_configuration()
-        if self.session.mode in (Mode.REAL, Mode.DEMO):
-            self.session.engine.follow_errors(Following())
-        if self.session.mode is not Mode.REPLAY:  # A recording has its own.
-            self.session.recaller.begin(with_logs=self.session.has_logs)
+        self._has_a_network = isinstance(options.source, FromKubeconfig)
         self._user_keys = Keymap(lambda: self.session.workspace.store.settings.keys)
         self._theming = Theming(self, self.session.workspace)
         self.stylesheet.set_variables(self.get_css_variables())
@@ -135,9 +132,31 @@ class KdtuiApp(App[None], inherit_bindings=False):
     async def _run_session(self) -> None:
         try:
             async with self.session.running():
+                if self._has_a_network:
+                    await self._show_the_first_pods()
+                self._look_further()
                 await asyncio.Event().wait()
         except KdtuiError as error:
             self.exit(return_code=error.exit_code, message=plain(f"kdtui: {error}"))
+
+    async def _show_the_first_pods(self) -> None:
+        """All else that is watched takes a dozen more TLS handshakes, which would hold up this frame."""
+        is_painted = asyncio.Event()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_FOR_THE_FIRST_PODS):
+                await self.session.engine.synced.wait()
+                self._dashboard.updater.show_now()
+                self._dashboard.call_after_refresh(is_painted.set)
+                await is_painted.wait()
+
+    def _look_further(self) -> None:
+        session = self.session
+        session.engine.show_neighbours()
+        session.engine.follow_configuration()
+        if session.mode in (Mode.REAL, Mode.DEMO):
+            session.engine.follow_errors(Following())
+        if session.mode is not Mode.REPLAY:  # A recording has its own.
+            session.recaller.begin(with_logs=session.has_logs)
 
     async def _ready_for_keys(self) -> None:
         """A screen that has just been opened has no focus yet. A click beside every widget takes it away."""

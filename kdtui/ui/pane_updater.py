@@ -73,7 +73,7 @@ class PaneUpdater:
 
     def show_time_passing(self) -> None:
         """For what changes with no event: ages, and logs that resume while another watch is still broken."""
-        self._panes.tree.refresh_rows()
+        self._panes.tree.show_time_passing()
         self._panes.logs.retitle()
         self._notifier.look_at(self._panes.specs.statuses)
         self._measure_what_is_in_view()

@@ -8,8 +8,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from kdtui.cluster.kube.failures import raise_if_shortage
+from kdtui.cluster.glance import Glance
 from kdtui.cluster.kube.kubeconfig import Access, UnreadableKubeconfig, default_path, kubeconfig_paths, load_kubeconfig
+from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Cluster, Console, Context
 from kdtui.model.errors import InputError
 from kdtui.model.time import Clock
@@ -25,12 +26,14 @@ class KubeContexts:
         current: str | None = None,
         as_user: str = "",
         as_groups: Sequence[str] = (),
+        looks_once: bool = False,
     ) -> None:
         self._path = path
         self._named_paths = kubeconfig_paths(path)
         self._paths = self._named_paths or [default_path()]
         self._console = console
         self._clock = clock
+        self._looks_once = looks_once
         self._as_user = as_user
         self._as_groups = tuple(as_groups)
         self._seen = self._fingerprint()
@@ -78,7 +81,8 @@ class KubeContexts:
                 access = replace(self._access(context.name), context=context)
             return access
 
-        return ApiCluster(Transport(latest_access, self._console, self._clock))
+        cluster = ApiCluster(Transport(latest_access, self._console, self._clock))
+        return Glance(cluster) if self._looks_once else cluster
 
     def _kubectl(self) -> list[str]:
         """kubectl, reading the same files from any folder."""

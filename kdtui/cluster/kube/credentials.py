@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from kdtui.cluster.errors import Misconfigured, Unauthorized
 from kdtui.cluster.kube.call import is_https, login_in
-from kdtui.cluster.kube.failures import raise_if_shortage
 from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.oidc import id_token
 from kdtui.cluster.kube.plugin import PAUSE, FailedLogin, PluginRunner
+from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import LONG_AGO, Clock
 

@@ -1,6 +1,5 @@
 """Turns a server's refusal, or any exception of a request, into a `ClusterError` with a sentence."""
 
-import errno
 import os
 import re
 import ssl
@@ -14,41 +13,16 @@ from msgspec import Struct
 
 from kdtui.cluster import errors
 from kdtui.cluster.decoding import DECODE_ERRORS
-from kdtui.cluster.errors import Unreachable
 from kdtui.cluster.kube.call import BadAddress, Call, for_display
 from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.oidc import id_token_refused
 from kdtui.cluster.kube.proxy import ProxyFailure
+from kdtui.cluster.kube.shortage import raise_if_shortage
 
-_MEMORY_ADVICE = "Free some memory."
-_ADVICE = {
-    errno.EMFILE: "Raise the limit with ulimit -n, or follow fewer pods.",
-    errno.ENFILE: "Close other programs.",
-    errno.EAGAIN: "Close other programs, or raise the limit on processes with ulimit -u.",
-    errno.ENOMEM: _MEMORY_ADVICE,
-    errno.ENOBUFS: _MEMORY_ADVICE,
-}
 _CHECK_NETWORK = "Check the network or VPN, or pick another with --context."
 _CHECK_KUBECONFIG = "Check its entry in the kubeconfig."
 _LONGEST_RETRY_AFTER = 60
 _ABOUT_THE_USER = re.compile(r'User "[^"]*" cannot |is attempting to grant RBAC')
-
-
-def raise_if_shortage(error: BaseException) -> None:
-    """Tells when a failure is this machine's, so that neither the network nor a login is blamed for it.
-
-    Raises `Unreachable`, which callers retry, if this machine has run out of something that a request needs.
-    """
-    code = error.errno if isinstance(error, OSError) else None
-    if code not in _ADVICE:
-        # The resolver, the SOCKS library and tempfile each report a lack of descriptors as a failure of their own.
-        try:
-            os.close(os.open(os.devnull, os.O_RDONLY))
-        except OSError as probe:
-            code = probe.errno
-    if code in _ADVICE:
-        problem = os.strerror(code).lower()
-        raise Unreachable(f"kdtui has run out of resources on this machine: {problem}. {_ADVICE[code]}") from None
 
 
 class ApiStatus(Struct):

@@ -17,9 +17,9 @@ from msgspec import Struct
 
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.errors import Misconfigured, Unauthorized
-from kdtui.cluster.kube.failures import raise_if_shortage
 from kdtui.cluster.kube.kubeconfig import Access, Plugin, Server
 from kdtui.cluster.kube.kuberc import why_it_may_not_run
+from kdtui.cluster.kube.shortage import raise_if_shortage
 from kdtui.cluster.protocol import Console
 from kdtui.model.time import Clock
 

@@ -19,9 +19,9 @@ from kdtui import __version__
 from kdtui.cluster.errors import Misconfigured, Unreachable
 from kdtui.cluster.kube.call import BadAddress, Call, base_url
 from kdtui.cluster.kube.credentials import Identity, certificate_authority, impersonation_headers
-from kdtui.cluster.kube.failures import raise_if_shortage
 from kdtui.cluster.kube.kubeconfig import Access
 from kdtui.cluster.kube.proxy import proxy_for
+from kdtui.cluster.kube.shortage import raise_if_shortage
 
 _TIMINGS = {
     "TCP_KEEPIDLE": 30,  # Seconds of silence before the first probe, as in client-go.

@@ -9,10 +9,11 @@ from rich.text import Text
 
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Happening
-from kdtui.model.health.wording import age, not_applied, nothing_found, ready_count
+from kdtui.model.health.wording import age, not_applied, nothing_found, ready_count, restarts_of
 from kdtui.model.kubernetes.usage import Trends
+from kdtui.model.log_errors import LATELY
 from kdtui.model.rollouts.differences import short_image
-from kdtui.model.time import Clock
+from kdtui.model.time import Clock, brief
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN, RowPainter, name_width
@@ -118,6 +119,7 @@ class TreeList(FailureList[TreeRow]):
         self._kept: Sequence[SpecStatus] = ()
         self._unfolded: set[Key] = set()  # The trees that are not shown densely. They stay so while the cursor is used.
         self._painted: dict[Key, _Painted] = {}  # Most rows are the same after a change, or in another spec's view.
+        self._last_reading: object = None  # Of the ages in view.
         self._name_width = 0
         self._columns = widest(())
         self.view = View.COMPACT
@@ -183,6 +185,17 @@ class TreeList(FailureList[TreeRow]):
     def refresh_rows(self) -> None:
         self._painted = {}
         super().refresh_rows()
+
+    def show_time_passing(self) -> None:
+        """Paints the rows again only if one of their ages reads differently."""
+        now = self._clock()
+        nodes = [node for row in self.visible_rows for node in (row.node, row.owner) if node]
+        changes = filter(None, (self.latest_changes.get(node.ref.uid) for node in nodes))
+        ages = [(age(node, now), restarts_of(node, now)) for node in nodes if node.pod]
+        reading = (ages, [brief(now - change.time) for change in changes if now - change.time < 2 * LATELY])
+        if reading != self._last_reading:
+            self._last_reading = reading
+            self.refresh_rows()
 
     def lines_of(self, row: TreeRow) -> list[Text]:
         if not (row.node and row.node.pod) or row.container or row.related:

@@ -124,7 +124,7 @@ async def _run_editor(*command: str) -> None:
 
 
 def _exit_once_hung_up() -> None:
-    """No SIGHUP need come. Textual then spins on its input and blocks the loop on its output, hence the thread."""
+    """No SIGHUP need come. Textual then blocks the loop on its output, hence the thread."""
     while os.isatty(1):
         time.sleep(_CHECK_SECONDS)
     os._exit(_HUNG_UP)  # There is nothing left to restore.
