@@ -41,6 +41,7 @@ class AutoSpecMaker:
         self._families: dict[Ref, _Family] = defaultdict(_Family)
         self._top_of: dict[str, Ref] = {}
         self._orphans: list[Ref] = []
+        self._made: dict[str, tuple[Ref, Spec]] = {}  # By name, each with what it was made for.
         self.namespaces = namespaces
         self._is_everywhere = namespaces == (ALL_NAMESPACES,)
         self.changed = True  # The specs may differ from those last given.
@@ -94,12 +95,13 @@ class AutoSpecMaker:
         orphan_names = {orphan: f"{self._name_of(orphan)} ({orphan.kind})" for orphan in self._orphans}
         names |= orphan_names
         uses.update(orphan_names.values())
-        specs = {}
+        made, self._made = self._made, {}
         for top, name in names.items():
             unique = name if uses[name] == 1 else f"{name} ({top.kind})"
             if name not in hidden and unique not in taken:
-                specs[unique] = self._spec(unique, top)
-        return [specs[name] for name in sorted(specs)]
+                earlier = made.get(unique)
+                self._made[unique] = earlier if earlier and earlier[0] == top else (top, self._spec(unique, top))
+        return [self._made[name][1] for name in sorted(self._made)]
 
     def _name_of(self, top: Ref) -> str:
         spans_namespaces = self._is_everywhere or len(self.namespaces) > 1

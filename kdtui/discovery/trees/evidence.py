@@ -1,6 +1,7 @@
 """Collects what explains a failure: Kubernetes' events, and the last lines of dead runs. It holds up nothing."""
 
 import asyncio
+from bisect import insort
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ _MOST_BYTES = 8 * 2**20  # Of the read that looks further back.
 _SECONDS_TO_LOOK_BACK = 3
 _SECONDS_PER_ATTEMPT = 5
 _ATTEMPTS = 6
+_MOST_EVENTS = 64  # Of one object, whose judge reads them all at each change.
 _MOST_OWNERS = 20_000
 _RUNS_KEPT = 8  # For each pod.
 LINGER_SECONDS = 60  # A rollout's next pod is soon pending too.
@@ -119,7 +121,7 @@ class Evidence:
         """`arrived` is told the UID of each object about which there is news."""
         self._runtime = runtime
         self._arrived = arrived
-        self._events: dict[str, dict[str, ClusterEvent]] = {}
+        self._events: dict[str, list[ClusterEvent]] = {}  # By their object's UID, the oldest first.
         self._topic_changed = topic_changed
         self.latest_by_topic: dict[Key, ClusterEvent] = {}
         self._reads: dict[str, dict[tuple[str, int], asyncio.Task[tuple[str, ...]]]] = {}
@@ -130,12 +132,11 @@ class Evidence:
 
     def record(self, event: ClusterEvent, *, deleted: bool) -> None:
         uid = event.involved_object.uid
-        known = self._events.setdefault(uid, {})
-        known[event.metadata.uid] = event
-        if deleted:
-            del known[event.metadata.uid]
-        if not known:
-            del self._events[uid]
+        known = [other for other in self._events.pop(uid, ()) if other.metadata.uid != event.metadata.uid]
+        if not deleted:
+            insort(known, event, key=_recency)
+        if known:
+            self._events[uid] = known[-_MOST_EVENTS:]
         self._arrived(uid)
         if topic := topic_of(event):
             self._file_under(topic, event, deleted=deleted)
@@ -171,7 +172,7 @@ class Evidence:
         return [event for event in self._all(uid) if event.is_warning]
 
     def _all(self, uid: str) -> list[ClusterEvent]:
-        return sorted(self._events[uid].values(), key=_recency, reverse=True) if uid in self._events else []
+        return self._events.get(uid, [])[::-1]
 
     def last_lines(self, uid: str, container: str, run: Run) -> tuple[str, ...] | None:
         """None until they have been read. It starts no read."""

@@ -22,6 +22,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 
 from kdtui.cluster.errors import NotFound
+from kdtui.discovery.backoff import happens_within
 from kdtui.discovery.logs.streams import LogStreams
 from kdtui.discovery.runtime import ClusterRuntime, InternalError, describe_crash
 from kdtui.discovery.trees.auto_specs import AutoSpecMaker
@@ -60,6 +61,9 @@ from kdtui.model.tree import SYNCING, Entry, Presence, Problem, SpecStatus
 _SECONDS_WITHOUT_AN_ANSWER = 5  # Then `settled` gives up on those that are left.
 _MOST_SECONDS_TO_SETTLE = 30
 _KEYS_PER_TURN = 50  # Then the keyboard gets a turn.
+_ROOTS_WITH_NO_REST = 50
+_REST_FOR_EACH_ROOT = 0.0005  # Seconds, like the next.
+_LONGEST_REST = 0.5
 _LINGER_SECONDS = 300  # An automatic spec outlives a finished, deleted workload, so that its outcome is seen.
 
 _Key = str | Tracker
@@ -101,6 +105,8 @@ class Reconciler:
         self.error_counts = ErrorCounts(self._lookups, logs, self.subject_of, self._evidence_arrived)
         self._review = Review(self._lookups, self.error_counts, self._queue.add, self._orphans_found)
         self._next_turn: list[asyncio.Future[None]] = []  # One for each caller of `settled`.
+        self._is_awaited = asyncio.Event()  # There is such a caller.
+        self._roots_planned = 0  # Of the largest spec that has been planned since the last rest.
         self._auto_specs: AutoSpecMaker | None = None
         self._given: Sequence[Spec] = ()
         self._in_all_clusters: Sequence[Spec] = ()
@@ -186,6 +192,7 @@ class Reconciler:
                 self.wake()
                 while True:
                     self._next_turn.append(turn := loop.create_future())
+                    self._is_awaited.set()
                     await turn
                     before, awaited = awaited, (self.evidence.reads_under_way, self._lookups.late_answers())
                     if self._has_settled(awaits_answers=answers_can_come()):
@@ -249,10 +256,18 @@ class Reconciler:
                         break
                     self._reconcile(self._queue.take())
                 self._finish_turn()
+                if self._roots_planned > _ROOTS_WITH_NO_REST and not self._queue:
+                    await self._rest()
         finally:
             self._review.close()
             self._lookups.close()
             self._normal_events.close()
+
+    async def _rest(self) -> None:
+        """A spec is planned whole when one of its roots changes. Changes gather meanwhile, so an apply stays linear."""
+        seconds = min(self._roots_planned * _REST_FOR_EACH_ROOT, _LONGEST_REST)
+        self._roots_planned = 0
+        await happens_within(self._is_awaited, seconds)
 
     def seen(self, kind: Kind, subject: Object, *, deleted: bool) -> None:
         if isinstance(subject, ClusterEvent):
@@ -381,6 +396,7 @@ class Reconciler:
         before = tracker.plan
         plan = Plan() if is_dropped else self._planner.plan(tracker.spec, tracker.namespace)
         self._index.assign(tracker, plan)
+        self._roots_planned = max(self._roots_planned, len(plan.roots))
         needs = dict.fromkeys(plan.required, Need.PRIVATE if tracker.is_private else Need.REQUIRED)
         for query in plan.optional:
             needs.setdefault(query, Need.PRIVATE if tracker.is_private else Need.OPTIONAL)
@@ -466,6 +482,8 @@ class Reconciler:
         self._review.add(changed)
         waiting = [turn for turn in self._next_turn if not turn.done()]
         self._next_turn = []
+        if not waiting:
+            self._is_awaited.clear()
         if not self._queue:
             self._review.run(at_once=bool(waiting))
         self._turn_ended([tracker.spec for tracker in changed])

@@ -50,6 +50,7 @@ class SpecList(FailureList[SpecRow]):
         self.only_unhealthy = False
         self.statuses: Sequence[SpecStatus] = ()
         self._families: dict[int, list[SpecRow]] = {}  # By a status's identity: its row, and those of its workloads.
+        self._passing_statuses: list[SpecStatus] = []
         self._painter = SpecPainter(0, 1, shows_contexts=False)
 
     @property
@@ -62,8 +63,7 @@ class SpecList(FailureList[SpecRow]):
         """The selected spec or workload, or all the specs that pass the filters."""
         if self.current and self.current.shown:
             return [self.current.shown]
-        passing = {row.key for row in self.rows}
-        return [status for status in self.statuses if (status.name,) in passing]
+        return self._passing_statuses
 
     @property
     def holds_its_order(self) -> bool:
@@ -75,13 +75,18 @@ class SpecList(FailureList[SpecRow]):
         self.rebuild()
 
     def rebuild(self) -> None:
-        families = list(filter(None, map(self._passing, self._families.values())))
+        families = list(self._families.values())
+        if self.only_unhealthy or self.text_filter:
+            families = list(filter(None, map(self._passing, families)))
         rows = [row for family in families for row in family]
+        self._passing_statuses = [own.status for own, *_ in families if own.status]
         self._painter = self._painter_for(rows)
 
         def rows_with(lifted: Collection[tuple[Hashable, ...]]) -> list[SpecRow]:
             first = {key[:1] for key in lifted}
             ordered = [SpecRow()]
+            if not lifted:
+                return [*ordered, *rows]
             for own, *workloads in sorted(families, key=lambda family: family[0].key not in first):
                 ordered += [own, *sorted(workloads, key=lambda row: row.key not in lifted)]
             return ordered
