@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 
-.PHONY: demo test lint bench trials screenshot lock
+.PHONY: demo test lint bench trials picture lock
 
 demo: $(READY)
 	$(BIN)/kdtui --demo
@@ -25,8 +25,8 @@ bench: $(READY)
 trials: $(READY)
 	$(BIN)/python -m tests.trials $(ARGS)
 
-screenshot: $(READY)
-	$(BIN)/python -m tests.support.screenshot docs/screenshot.png
+picture: $(READY)
+	$(BIN)/python -m tests.support.moving_picture docs/demo.gif
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --extra dev pyproject.toml -o requirements-dev.txt

@@ -4,7 +4,7 @@ version: 1
 
 theme: dark # or light, high-contrast, colour-blind, terminal, or one of your own in themes/ beside this file
 readonly: false # true turns off every change, and shells; a list such as ["prod-*"] does so for those contexts
-notify: true # a bell and a terminal notification when a rollout ends or something starts to fail
+notify: true # notifications, with a bell for bad news. all: a bell for a finished rollout too. false: neither
 
 # By action id; `?` in the dashboard lists the ids.
 keys:

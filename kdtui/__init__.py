@@ -1,3 +1,3 @@
 """Watch an application through a Kubernetes deploy."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

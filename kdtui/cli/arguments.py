@@ -97,10 +97,12 @@ def _cluster_flags(parser: ArgumentParser) -> None:
     group.add_argument("--debug", action="store_true", help="write a diagnostic log, and say where")
     offline = group.add_mutually_exclusive_group()
     offline.add_argument("--demo", action="store_true", help="use a made-up cluster in memory")
-    offline.add_argument("--local", action="store_true", help="the -f files are the cluster; connect to none")
-    offline.add_argument("--replay", metavar="FILE", help="a recording, or - for a piped one, is the cluster")
+    offline.add_argument(
+        "--local", action="store_true", help="read the cluster from the -f files, and connect to nothing"
+    )
+    offline.add_argument("--replay", metavar="FILE", help="read the cluster from a recording, or - for a piped one")
     group.add_argument("--at", metavar="TIME", default="", help="with --replay: RFC 3339, or an offset such as 90s")
-    group.add_argument("--record", metavar="FILE", help="keep all that is seen in a new file, for --replay")
+    group.add_argument("--record", metavar="FILE", help="record the run in a new file, for --replay")
 
 
 def _manifest_flags(parser: ArgumentParser, short: Sequence[str] = ("-f",)) -> None:
@@ -162,7 +164,9 @@ def _logs(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=_output_name, choices=outputs, default="text", help="default: text")
     parser.add_argument("--color", choices=["auto", "always", "never"], default="auto", help="default: auto")
     parser.add_argument("-f", "--follow", action="store_true", default=True, help="the default")
-    parser.add_argument("--no-follow", dest="follow", action="store_false", help="what is there now, by time")
+    parser.add_argument(
+        "--no-follow", dest="follow", action="store_false", help="print what is there now, in order of time, and end"
+    )
     parser.add_argument("--tail", type=int, default=-1, metavar="N", help="lines of history; default: -1, all")
     parser.add_argument("-s", "--since", metavar="DURATION", help="history no older than this, such as 5m")
     parser.add_argument("-p", "--previous", action="store_true", help="each container's previous run, then end")
@@ -179,7 +183,7 @@ def _logs(parser: ArgumentParser) -> None:
     text = "no pods that match; repeatable"
     parser.add_argument("--exclude-pod", metavar="REGEX", action="append", default=[], help=text)
     levels = ["debug", "info", "warn", "error", "fatal"]
-    text = "only records of this level or a graver one, with their traces"
+    text = "only entries of this level or a higher one, with their stack traces"
     parser.add_argument("--level", type=_level_name, choices=levels, help=text)
     text = "also this many lines before and after what -i or --level selects"
     parser.add_argument("--around", type=int, default=0, metavar="N", help=text)
@@ -199,12 +203,12 @@ def _level_name(word: str) -> str:
 
 class _Refusal(Action):
     def __call__(self, parser: ArgumentParser, namespace: Namespace, values: object, flag: str | None = None) -> None:
-        parser.error(f"{flag} is a flag of stern's that kdtui logs lacks: {self.const}")
+        parser.error(f"{flag} is a stern flag that kdtui logs does not have: {self.const}")
 
 
 def _output_name(word: str) -> str:
     if word in ("extjson", "ppextjson"):
-        raise ArgumentTypeError(f"{word} is an output of stern's that kdtui logs lacks: {_USE_JSON}")
+        raise ArgumentTypeError(f"{word} is a stern output that kdtui logs does not have: {_USE_JSON}")
     return "text" if word == "default" else word
 
 
@@ -215,12 +219,12 @@ def _patience_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--settle", metavar="DURATION", help=settle)
     soak = "once all is ready, watch for this long, and fail for a crash or a revision that is worse"
     parser.add_argument("--soak", metavar="DURATION", help=soak)
-    patience = "how long a pod may be unable to start; default: what its fault needs to heal"
+    patience = "how long to wait for a pod that cannot start; default: 15s to 10m, by the cause"
     parser.add_argument("--patience", metavar="DURATION", help=patience)
     skip = "do not wait for this object; repeatable"
     parser.add_argument("--skip", metavar="KIND/NAME", action="append", default=[], help=skip)
     parser.add_argument("--rollback", action="store_true", help="if it fails, roll back the workloads that did")
-    crashes = "this many are a crash loop; default: 3, or 1 once a pod has been well"
+    crashes = "fail after this many crashes; default: 3, or 1 for a pod that had been healthy"
     parser.add_argument("--crashes", type=int, metavar="N", help=crashes)
 
 
@@ -250,7 +254,7 @@ def _apply(parser: ArgumentParser) -> None:
     parser.add_argument("--diff", action="store_true", help="show each change; with --dry-run, only show it")
     parser.add_argument("--dry-run", action="store_true", help="have the server check it, and change nothing")
     parser.add_argument("--force-conflicts", action="store_true", help="take over fields that another manager owns")
-    parser.add_argument("--wait", action="store_true", help="then go on as kdtui wait")
+    parser.add_argument("--wait", action="store_true", help="then wait for the objects, as kdtui wait does")
     _patience_flags(parser)
     parser.set_defaults(targets=[], selector=[], match=[], release=[], goal="ready", container="")
     parser.usage = "%(prog)s (-f PATH | -k DIR)… [options]"
@@ -275,16 +279,16 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "tree": Command("Print the trees once.", _report),
+    "tree": Command("Print each workload with its pods and their health, once.", _report),
     "why": Command("Tell why anything is failing, down to its root cause.", _why),
     "history": Command("Show what happened here, in order. For one workload or release, its revisions.", _history),
     "logs": Command("Print merged logs that follow pods as they come and go.", _logs),
-    "events": Command("Print one line for each change.", _report),
+    "events": Command("Print a line for each change, such as a restart or a rollout step.", _report),
     "wait": Command("Wait until the targets are ready, deleted or terminated, and explain a failure.", _wait),
     "forward": Command(
         "Forward local ports to a ready pod, through redeploys; with no target, the saved ones.", _forward
     ),
-    "apply": Command("Apply manifests on the server's side.", _apply),
+    "apply": Command("Apply manifests with server-side apply, and optionally wait for them.", _apply),
     "config": Command("Say where the config is, or whether it is valid.", _config),
     "completion": Command("Print a script that completes commands, flags and targets in a shell.", _completion),
 }

@@ -36,7 +36,7 @@ def open_session(options: SessionOptions, say: Callable[[str], None] = notice) -
     session = Session(options, nullcontext if sys.stdin.isatty() else None)  # Nothing else uses the terminal.
     session.events.subscribe(_Narrator(session, say).heard)
     if session.saved_at:
-        notice(f"The saved cluster is judged {as_of(session.saved_at)}.")
+        notice(f"The saved cluster is shown {as_of(session.saved_at)}.")
     return session
 
 

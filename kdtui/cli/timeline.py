@@ -41,7 +41,7 @@ async def print_timeline(
         spans_namespaces = len(places) > 1 or any(place.namespace == ALL_NAMESPACES for place in places)
         show(*map(printable, lines_of(entries, now, namespaces=spans_namespaces)))
     elif not code and gaps.unknowns:
-        notices.insert(0, f"What can be read has nothing of the last {span}.")
+        notices.insert(0, f"In what could be read, nothing is on record for the last {span}.")
     elif not code:
         notices.insert(0, f"Nothing is on record for the last {span}. --since looks further back.")
     for message in notices:

@@ -177,7 +177,7 @@ class Recaller:
         # Few roles may list Secrets, and a denial of logs has a note of its own.
         lists = [each for each in gaps.unknowns if each.what not in (kinds.SECRET.plural, "logs")]
         for words in unknown_words(each for each in lists if each.obstacle in (Obstacle.DENIED, Obstacle.TOO_MANY)):
-            message = f"In {place_words(place.namespace)} it lacks what is {words}."
+            message = f"The timeline of {place_words(place.namespace)} is incomplete. These are {words}."
             self._engine.events.note(place.context, "the last hour", message, "incomplete")
         return not any(each.obstacle.may_pass for each in lists)
 

@@ -63,8 +63,8 @@ STEPS = (
     ),
     Step(("app.forward",), "web's forwarded port follows its rollouts. {app.forward} starts or stops one."),
     _LOGS,
-    Step(("view.table",), "{view.table} shows a table of pods with what they use, and again the trees."),
-    Step(("spec.new", "spec.edit"), "{spec.new} makes a spec with a live preview. The demo saves nothing."),
+    Step(("view.table",), "{view.table} toggles a table of pods, with their CPU and memory."),
+    Step(("spec.new", "spec.edit"), "{spec.new} adds a spec: your own choice of pods to list on the left."),
 )
 _THE_END = "That was the tour. {app.help} lists every key, and {app.quit} quits."
 _LEAVING = ("viewer.close", "app.back", "apply.confirm")

@@ -21,6 +21,7 @@ from kdtui.ui.widgets.text import joined, paragraph, plain, wrap
 
 _ROWS_PER_DETAIL_ROW = 6  # A detail gets one row for so many of the pane's.
 _LEAST_HEIGHT_FOR_A_PIN = 3
+_LONGEST_SHORT_NAME = 22
 _STYLES = {
     Sort.ACTION: "key",
     Sort.CONFIG: "accent",
@@ -33,6 +34,7 @@ _STYLES = {
     Sort.WORSE: WORSE_STYLE,
     Sort.HINT: "progressing",
 }
+_TOLD_BY_THE_DETAIL = (Sort.WARNING, Sort.CRASH, Sort.WORSE)
 _MAY_HEAL = (Sort.WARNING, Sort.CRASH, Sort.WORSE, Sort.HINT)
 
 
@@ -43,16 +45,27 @@ class EventRow(Struct, frozen=True, gc=False):
 
     @property
     def headline(self) -> Text:
+        return self._headline(is_short=False)
+
+    @property
+    def short_headline(self) -> Text:
+        """It leaves the room to the detail, which has the cause."""
+        return self._headline(is_short=bool(self.detail))
+
+    def _headline(self, *, is_short: bool) -> Text:
         if isinstance(self.shown, Note):
             return plain(f"! {self.shown.feature}: {self.shown.effect}", "progressing")
         entry, told = self.shown, self.shown.told
+        name = wording.name_of(told)
+        if is_short and len(name) > _LONGEST_SHORT_NAME:  # Names that start alike differ at their end.
+            name = f"…{name[1 - _LONGEST_SHORT_NAME :]}"
         return joined(
             plain(wording.sign_of(told) + (" you" if told.sort is Sort.ACTION else ""), _STYLES[told.sort]),
-            plain(wording.name_of(told)),
+            plain(name),
             plain(f"+{entry.objects - 1}" if entry.objects > 1 else "", "muted"),
-            plain(told.summary, _STYLES[told.sort]),
+            plain("" if is_short and told.sort in _TOLD_BY_THE_DETAIL else told.summary, _STYLES[told.sort]),
             plain(f"×{entry.count:,}" if entry.count > 1 else "", "muted"),
-            plain(wording.writer_of(told), "muted"),
+            plain("" if is_short else wording.writer_of(told), "muted"),
             gap=" ",
         )
 
@@ -126,25 +139,31 @@ class EventsPane(RowList[EventRow]):
         for above in rows:
             room -= len(self.lines_of(above))
             if room < 0:
-                return [
-                    joined(joined(plain("first:", "bold"), self._first_line(row), gap=" "), plain(row.detail, "muted"))
-                ]
+                return [self._on_one_line(row, plain("first:", "bold"))]
             if above is row:
                 break
         return []
 
-    def _first_line(self, row: EventRow) -> Text:
-        headline = plain(row.headline.plain, "muted") if row.has_healed(self._troubles) else row.headline
+    def _on_one_line(self, row: EventRow, *lead: Text) -> Text:
+        whole, short = (
+            joined(joined(*lead, self._first_line(row, headline), gap=" "), plain(row.detail, "muted"))
+            for headline in (row.headline, row.short_headline)
+        )
+        return whole if whole.cell_len <= self.size.width else short
+
+    def _first_line(self, row: EventRow, headline: Text) -> Text:
+        headline = plain(headline.plain, "muted") if row.has_healed(self._troubles) else headline
         is_dated = isinstance(row.shown, Note) or row.shown.first.is_dated
         time = ("" if is_dated else wording.NO_LATER) + wording.clock_time(row.time, self._clock())
         return joined(plain(time, "muted"), headline, gap=" ")
 
     def lines_of(self, row: EventRow) -> list[Text]:
         width, height = self.size
-        first = self._first_line(row)
+        if height < _ROWS_PER_DETAIL_ROW:
+            return [self._on_one_line(row)]
+        first = self._first_line(row, row.headline)
         detail = plain(row.detail, "muted")
-        on_one_line = joined(first, detail)
-        if on_one_line.cell_len <= width or height < _ROWS_PER_DETAIL_ROW:
+        if (on_one_line := joined(first, detail)).cell_len <= width:
             return [on_one_line]
         headline, *overflow = wrap(first, width)
         lines = [headline]

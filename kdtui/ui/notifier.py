@@ -1,4 +1,4 @@
-"""Rings the bell and has the terminal notify, so that nobody has to keep watching."""
+"""Has the terminal notify, and rings its bell for bad news, so that nobody has to keep watching."""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +42,9 @@ class Notifier:
             await self._has_news.wait()
             await self._terminal.free()
             self._has_news.clear()
-            self._terminal.notify(f"kdtui: {summary(self._untold)}")
+            is_bad_news = any(node.is_broken or node.verdict.is_worse for node in self._untold)
+            rings = is_bad_news or self._session.workspace.store.settings.rings_for_good_news
+            self._terminal.notify(f"kdtui: {summary(self._untold)}", rings=rings)
             self._untold = []
             await asyncio.sleep(_APART_SECONDS)
 

@@ -111,7 +111,11 @@ async def test_where_errors_stopped_after_a_write_that_object_is_named_for_their
         await world.settle(600)
         await arrive(world)
         assert told(world) == [
-            ("≤300", "cache", "may have been written, since what began here stopped after its last write"),
+            (
+                "≤300",
+                "cache",
+                "may have been changed at this time: the trouble that began here stopped after its last write",
+            ),
             ("300", "web", "error: cannot reach the cache"),
             ("360", "cache", "written (likely ports.targetPort) by kubectl-patch"),
         ]
@@ -203,7 +207,7 @@ async def test_a_rollback_and_a_scaling_to_zero_that_are_watched_have_their_own_
         await world.settle(5)
         assert told(world, Sort.REVISION, Sort.WRITE) == [
             ("100", "api", "revision 2: image api:1 → 2"),
-            ("200", "api", "revision 3: back to an earlier one: image api:2 → 1"),
+            ("200", "api", "revision 3: back to an earlier revision: image api:2 → 1"),
             ("300", "api", "scaled to 0"),
         ]
 

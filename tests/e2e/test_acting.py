@@ -9,7 +9,7 @@ from kdtui.model.kubernetes.objects import LAST_APPLIED
 from tests.e2e.test_roles import grant
 from tests.support.waiting import until
 
-ASKED = "any other key leaves"
+ASKED = "any other key cancels"
 NEEDS_ITS_ADDRESS = 'test -n "$PAYMENT_ADDR" || exit 1; sleep 999'
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 

@@ -25,10 +25,14 @@ class Listening(Boutique):
 
     @property
     def notifications(self):
-        return re.findall("\x1b]9;([^\x1b\a]*)\x1b\\\\\a", "".join(self.written))
+        return re.findall("\x1b]9;([^\x1b\a]*)\x1b\\\\", "".join(self.written))
+
+    @property
+    def bells(self):
+        return "".join(self.written).count("\a")
 
 
-async def test_a_new_failure_and_the_end_of_a_rollout_ring_but_not_what_failed_before_launch():
+async def test_a_new_failure_and_the_end_of_a_rollout_are_told_but_not_what_failed_before_launch():
     scene = Listening()
     scene.ship_a_bad_image("email")
     async with scene.running(LAPTOP):
@@ -92,3 +96,18 @@ async def test_a_setting_turns_it_off(config, rings):
         await scene.let_it_last("✗ cart")
         await scene.at_rest()
         assert bool(scene.notifications) == rings
+
+
+@pytest.mark.parametrize(("config", "bells_for_a_rollout"), [("", 0), ("notify: true", 0), ("notify: all", 1)])
+async def test_only_bad_news_rings_by_default(config, bells_for_a_rollout):
+    scene = Listening(config=config)
+    async with scene.running(LAPTOP):
+        await scene.listen()
+        scene.finish("ads", scene.ship("ads", 2))
+        await scene.let_it_last("✓ ads-7f9c8d6b55")
+        await scene.until(lambda _: scene.notifications)
+        assert scene.bells == bells_for_a_rollout
+        scene.ship_a_bad_image("cart")
+        await scene.let_it_last("✗ cart")
+        await scene.until(lambda _: len(scene.notifications) > 1)
+        assert scene.bells == bells_for_a_rollout + 1

@@ -17,7 +17,7 @@ LOOKING = {
     "launch": ("", *OPENED),
     "spec": ("j j j j", "Logs · web · following", "request served"),
     "container": ("tab j j right j j", "/proxy · following", "No lines yet"),
-    "details": ("d", "Neighbours", "✓ Service/web", "Containers"),
+    "details": ("d", "Related objects", "✓ Service/web", "Containers"),
     "unhealthy": ("escape escape escape z", "Unhealthy pods", "Logs · All · following", "worker ended"),
     "previous-run": ("tab G p", "previous run", "panic: queue"),
     "logs": ("escape escape z l t slash q u e u e enter", "paused", "/queue", "ready for"),
@@ -28,7 +28,7 @@ ACTING = {
     "why": ("G w", "Why · worker", "changed since revision 1", "goroutine 1"),
     "history": ("escape h", "current", "worked"),
     "compare": ("enter", "revision 1 → 2", "QUEUE_HOST"),
-    "question": ("escape escape U", "Roll back Deployment/worker?", "any other key leaves"),
+    "question": ("escape escape U", "Roll back Deployment/worker?", "any other key cancels"),
 }
 ERRORS = {
     "marked": ("j", "! Deployment/cart", "5xx 0% →", "cart:1.4.0 → 1.5.0", "Logs · cart", "HTTP/1.1"),
@@ -77,7 +77,7 @@ def test_looking_around(picture, step, size):
 @pytest.mark.parametrize(
     ("size", "theme", "keys", "last_to_come"),
     [
-        pytest.param(NARROW, "dark", "", "Failed ×3", id="narrow"),
+        pytest.param(NARROW, "dark", "", "×3  Failed", id="narrow"),
         pytest.param(LAPTOP, "light", "", "95% of its memory limit", id="laptop"),
         pytest.param(NARROW, "light", "W", "10.244.0.12", id="table-narrow"),
         pytest.param(WIDE, "dark", "W", "121Mi  95%", id="table-wide"),

@@ -39,7 +39,11 @@ async def _tell(session: Session, output: str, *, has_targets: bool) -> int:
     failing = {status.name for status in statuses if status.verdict.health is Health.FAILING or status.verdict.is_worse}
     failures = session.player.other_failures(failing) if session.player else []
     pointers = [f"--at {each.at}  {each.time.astimezone():%H:%M:%S}  {each.message}" for each in failures]
-    sections = [Section("The recording has failures. For the story of one, add its --at", pointers)] if failures else []
+    sections = (
+        [Section("The recording has failures at other moments. To explain one, add its --at", pointers)]
+        if failures
+        else []
+    )
     sections += [recent_changes(entries, gaps, engine.clock())] if is_all_clear else []
     if output == "json":
         changes = json_shapes.timeline_entries([entry for entry in entries if entry.told.is_a_change])

@@ -152,7 +152,7 @@ class LiveOutlet:
                 if not self._has_told:
                     self._has_told = True
                     self._alert(
-                        "The output is not read fast enough, and the spool is full at "
+                        "The output is not read fast enough, and the buffer on disk is full at "
                         f"{self._spool.size // 2**20:,} MiB. "
                         "Reading waits for it, so lines that a node rotates away meanwhile are lost."
                     )
@@ -214,7 +214,9 @@ class MergedOutlet:
                 return
             if not self._has_told:
                 self._has_told = True
-                self._writer.notice("There is no room in TMPDIR to merge it all, so the order by time holds in parts.")
+                self._writer.notice(
+                    "There is no room in TMPDIR to merge it all, so the output is in order of time only in parts."
+                )
             await self._write_part()
 
     async def _write_part(self) -> None:

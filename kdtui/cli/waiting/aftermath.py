@@ -118,11 +118,11 @@ async def _tell(engine: Engine, workload: TakenBack, root: TreeNode | None, repo
     elif will_be_reverted:
         headline = "is rolled back, but that will not last."
     elif is_unproven:
-        headline = "is ready only by the pods that it had before, and a new one may fail."
+        headline = "is ready, but only its old pods are running, and a new one may fail."
     elif any(doubt.weight is Weight.STAYS for doubt in doubts):
         headline = "is ready, but not all of the deploy is undone."
     elif doubts:
-        headline = "is ready by the pods that it had before. Whether a new one would be is unknown."
+        headline = "is ready, with its old pods. kdtui cannot tell whether a new pod would start."
     else:
         headline = "serves its stable revision again." if workload.is_aborted else "is ready again."
     if root or lines:

@@ -9,7 +9,7 @@ from kdtui.discovery.explain import LAST_LINES, with_evidence
 from kdtui.discovery.waiter import Result, Terms
 from kdtui.model.health.erring import as_a_soak_sees_it
 from kdtui.model.health.explanation import Story, root_of, stories_of
-from kdtui.model.health.telling import body, heading_of
+from kdtui.model.health.telling import Part, body, heading_of
 from kdtui.model.health.waiting.findings import Finding, Outlook
 from kdtui.model.health.wording import WORSE, cause_of
 from kdtui.model.logs.crashes import LINE_LENGTH, excerpt
@@ -38,7 +38,7 @@ async def postmortem(engine: Engine, terms: Terms, result: Result) -> list[str]:
         message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
         status = engine.status(name)
         status = as_a_soak_sees_it(status) if status and terms.soak else status
-        lines = [f"{name} {verb}: {message}", *await _details(engine, status, finding)]
+        lines = [f"{name} {verb}: {message}", *await _details(engine, status, finding, terms)]
         messages.append("\n".join(map(printable, lines)))
     return messages
 
@@ -56,7 +56,7 @@ async def stories_of_worse(engine: Engine, result: Result) -> list[str]:
     return messages
 
 
-async def _details(engine: Engine, status: SpecStatus | None, finding: Finding) -> list[str]:
+async def _details(engine: Engine, status: SpecStatus | None, finding: Finding, terms: Terms) -> list[str]:
     lines = []
     if finding.last_lines:
         lines += ["last lines:", *(f"  {line[:LINE_LENGTH]}" for line in excerpt(finding.last_lines, LAST_LINES))]
@@ -65,7 +65,8 @@ async def _details(engine: Engine, status: SpecStatus | None, finding: Finding) 
         others = list(_other_failures(status, blocker))
         alike = [root for root in others if root_of(root) == root_of(told)]
         story = await with_evidence(engine.inspector, Story(status.context, [told, *alike]))
-        lines += (line.text for line in body(story))
+        is_taken_care_of = terms.rolls_back and all(step.rolls_back for step in story.steps)
+        lines += (line.text for line in body(story) if not (is_taken_care_of and line.part is Part.STEP))
         unrelated = [root for root in others if root_of(root) != root_of(told)]
         lines += (f"also failing: {root.ref}: {cause_of(root.verdict)}" for root in unrelated[:_MOST_OTHERS])
     return lines

@@ -62,7 +62,7 @@ class Progress:
 
     def _line(self, name: str, finding: Finding) -> str:
         is_settling = self._settling and finding.outlook is Outlook.MET and not finding.is_untested
-        words = "ready; checking that it lasts" if is_settling else finding.message
+        words = "ready; checking that it stays ready" if is_settling else finding.message
         if finding.outlook is Outlook.STUCK and finding.patience > NO_CURE:
             return printable(f"◐ {name}: {words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")
         return printable(f"{_GLYPHS[finding.outlook]} {name}: {words}")

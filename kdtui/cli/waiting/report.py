@@ -116,7 +116,7 @@ class Report:
             number = cancellation.signal
             assert number
             code = 128 + number
-            self.failure(f"It was cancelled by {number.name}. What has been applied or rolled back stays so.")
+            self.failure(f"Cancelled by {number.name}. What has been applied or rolled back stays so.")
         except KdtuiError as error:
             code = error.exit_code
             self.failure(str(error))

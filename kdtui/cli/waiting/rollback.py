@@ -56,13 +56,15 @@ class Rollbacks:
             goes_on = result.exit_code == 1 and any(workload.has_failed for workload in self._undecided(result))
             due = self._due(result, is_the_end=not goes_on)
             for workload in due:
-                fate = "Also failed" if workload.has_failed else "Not ready in the end"
+                fate = "Also failed" if workload.has_failed else "Still not ready"
                 self._report.failure(printable(f"{fate}: {workload.finding.message}"))
             await self._decide(due, result)
         if not self._decided:
-            self._report.notice("Nothing is rolled back: no workload with revisions that was given has failed.")
+            self._report.notice(
+                "Nothing is rolled back, since what failed is not a Deployment, StatefulSet, DaemonSet or Rollout."
+            )
         if self._taken_back and (staying := self._new_revisions_that_stay()):
-            self._report.notice(f"The rest of the deploy has not failed, and stays: {joined(staying)}.")
+            self._report.notice(f"The rest of the deploy has not failed, and is not rolled back: {joined(staying)}.")
         async with self._engine.interruption.cuts_short():
             for failed in beyond_reach[:1]:
                 await self._tell_of_its_way_back(failed)
@@ -137,7 +139,9 @@ class Rollbacks:
         group = with_the_keys_of([each for each in group.sharers if each.ref.uid not in going_back], group)
         for ref, keys in group.kept_keys.items():
             if keys:
-                self._report.notice(f"{self._name(ref)} keeps {joined(keys)}, which a workload that stays needs.")
+                self._report.notice(
+                    f"{self._name(ref)} keeps {joined(keys)}, because a workload that is not rolled back needs that."
+                )
         for applied in (*group.configuration, *(sharer for sharer in group.sharers if sharer.undo)):
             await self._restore(context, applied)
         for each, proposal in proposals:
@@ -215,7 +219,9 @@ class Rollbacks:
                 patched = await self._send(proposal, name)
             else:
                 deleted = [pod.name for pod in await self._delete_unready_pods(context, root)]
-                afresh = f" It deletes {joined(deleted)}, for a start with the earlier values." if deleted else ""
+                afresh = (
+                    f" It deletes {joined(deleted)}, so that new pods start with the earlier values." if deleted else ""
+                )
                 self._report.notice(f"{name}: Its configuration goes back.{afresh}")
         except KdtuiError as error:
             self._tell_of_a_failure(root.ref, error)
@@ -278,7 +284,7 @@ class Rollbacks:
         if workload.has_failed or workload.root.verdict.health is Health.FAILING:
             return ""
         if result.exit_code != 124:
-            return "it was still on its way when another failed"
+            return "it was still rolling out when another workload failed"
         # After an apply, the revision is known to be this deploy's own.
         is_anothers = workload.may_be_a_fix and not self._applied
         return "another revision came during the wait, and has not failed" if is_anothers else ""

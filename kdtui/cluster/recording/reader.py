@@ -116,7 +116,7 @@ def _header(name: str, blocks: Iterator[bytes]) -> tuple[Header, bytes]:
     except (EOFError, *_DAMAGE):
         stated = None
     if not stated or stated.format != FORMAT:
-        raise InputError(f"{name} is not a recording of kdtui's. --record makes one.")
+        raise InputError(f"{name} is not a kdtui recording. --record makes one.")
     if stated.version != VERSION:
         raise InputError(f"{name} is in version {stated.version} of the format, and this kdtui reads {VERSION}.")
     with suppress(*DECODE_ERRORS):

@@ -58,7 +58,7 @@ class DumpedLogs:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         if not first:
-            raise InputError(f"{path} is no log of kubectl cluster-info dump.")
+            raise InputError(f"{path} is not a log from kubectl cluster-info dump.")
         self._add(first.pod, path, size)
 
     def take_from(self, stream: bytes) -> bytes:

@@ -21,7 +21,7 @@ class Kustomization(Struct, frozen=True):
 
     def render(self, largest: int) -> bytes:
         if not self.folder.is_dir():
-            raise InputError(f"-k needs a folder with a kustomization, and {self.folder} is no folder.")
+            raise InputError(f"-k needs a folder with a kustomization, and {self.folder} is not a folder.")
         command = _command()
         name = " ".join(command)
         with tempfile.TemporaryFile() as output:

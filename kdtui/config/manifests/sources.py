@@ -20,7 +20,7 @@ from kdtui.model.masking.known import known_credentials
 from kdtui.model.masking.objects import credentials_in_object
 from kdtui.model.text import has_controls
 
-_POLL_SECONDS = 1.5
+_POLL_SECONDS = 0.75
 _CONFIRM_SECONDS = 0.2
 _REST_PER_LOOK = 10  # A huge folder is looked at less often.
 _NAMING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/name", "app")

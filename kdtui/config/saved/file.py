@@ -38,6 +38,7 @@ class ConfigFile(Struct, frozen=True, kw_only=True):
     keys: Mapping[str, str] = field(default_factory=dict)
     readonly: tuple[str, ...] = ()  # Names of contexts, in which * stands for any text.
     notify: bool = True
+    rings_for_good_news: bool = False
     notices: tuple[str, ...] = ()
 
 
@@ -54,6 +55,7 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
     settings = Field(None, root.mistakes) if is_project else root
     ignored = [key for key in given if is_project and key in _SETTINGS and key != "readonly"]
     notices = [f"{path}:{root[key].line}: {key} is ignored: a project's file only adds specs." for key in ignored]
+    notifies_of_all = settings["notify"].value == "all"
     config = ConfigFile(
         path=path,
         is_project=is_project,
@@ -66,7 +68,8 @@ def parse_config(data: bytes | None, path: Path, *, is_project: bool) -> ConfigF
         theme_line=settings["theme"].line,
         keys=read_keymap(settings["keys"]),
         readonly=read_readonly(settings["readonly"]),
-        notify=settings["notify"].flag(default=True),
+        notify=notifies_of_all or settings["notify"].flag(default=True),
+        rings_for_good_news=notifies_of_all,
         notices=tuple(notices),
     )
     root.mistakes.check()

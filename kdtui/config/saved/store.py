@@ -235,4 +235,11 @@ class ConfigStore:
 
 
 def _meaning(file: ConfigFile) -> object:
-    return [fields_of(spec) for spec in file.specs], file.theme, file.keys, file.readonly, file.notify
+    return (
+        [fields_of(spec) for spec in file.specs],
+        file.theme,
+        file.keys,
+        file.readonly,
+        file.notify,
+        file.rings_for_good_news,
+    )

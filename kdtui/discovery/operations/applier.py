@@ -228,7 +228,7 @@ def _result(kind: Kind, ref: Ref, manifest: Document, receipt: Receipt) -> Appli
         warnings += what_stays(before, as_sent(manifest, None), after)
     elif was_made_by_another(after):  # An apply cannot be told to only create.
         outcome = Outcome.CONFIGURED
-        warnings.append("Someone else made it a moment before, and this apply has gone over theirs.")
+        warnings.append("Someone else created it a moment before, and this apply has overwritten theirs.")
     else:
         outcome = Outcome.CREATED
     template = template_of(after.get("spec"))

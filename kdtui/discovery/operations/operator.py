@@ -138,7 +138,7 @@ class Operator:
     async def ready_to_act(self, context: str) -> "Reconciler":
         reconciler = await self._writable(context)
         if reconciler.connection and reconciler.connection.problem:
-            raise KdtuiError(f"Nothing is done while the screen is stale. {reconciler.connection.problem}")
+            raise KdtuiError(f"Nothing can be changed while the screen is out of date. {reconciler.connection.problem}")
         return reconciler
 
     async def check_rights(self, context: str, rights: list[Right]) -> None:

@@ -52,7 +52,7 @@ async def propose_a_rollback(reconciler: "Reconciler", ref: Ref, request: steps.
     if rollback.is_an_abort(history, target, request):
         kind, live, step = await _kind_of(reconciler, ref), history.workload, rollback.abort(history, target)
         # The spec stays as its deployer has it, so that has nothing to revert.
-        deployer = deployer and replace(deployer, about_a_change="It leaves an abort alone.", reverts=False)
+        deployer = deployer and replace(deployer, about_a_change="It will not undo an abort.", reverts=False)
     else:
         kind, live = await _holder_of_the_template(reconciler, history)
         broken_pods = await _broken_pods(reconciler.runtime.cluster, history, target, request)

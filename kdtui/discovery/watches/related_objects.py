@@ -140,8 +140,8 @@ class RelatedObjects:
         """In one note for all of them."""
         denied = {kind for (kind, _), obstacle in self._obstacles.items() if obstacle is Obstacle.DENIED}
         if plurals := ", ".join(sorted(kind.plural for kind in denied.intersection(self._wanted_everywhere))):
-            message = f"Faults in these are not found, since your role may not list and watch them: {plurals}."
-            self._runtime.note("neighbours", message)
+            message = f"These are not checked, since your role may not list and watch them: {plurals}."
+            self._runtime.note("related objects", message)
 
     def _obstacle_to(self, scope: _Scope) -> Obstacle | None:
         informer = self._held.get(scope)

@@ -1,4 +1,4 @@
-"""What is worth a bell: a rollout that has ended, something that has begun to fail, and a revision that is worse."""
+"""What is worth a notification: a finished rollout, a new failure, and a revision that is worse."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -25,7 +25,7 @@ _PULL_ERRORS = (
     "SignatureValidationFailed",
 )
 _REFUSALS_OF_THE_KUBELET = {
-    "InvalidImageName": "that is no valid name for an image",
+    "InvalidImageName": "that is not a valid image name",
     "ErrImageNeverPull": "it is not on the node, and imagePullPolicy is Never",
     "SignatureValidationFailed": "its signature is not valid",
 }

@@ -95,7 +95,7 @@ def _is_a_typo_of(wanted: str, value: str) -> bool:
 
 
 def _awaiting_an_election(term: Requirement, facts: Facts) -> Verdict:
-    step = Step("See which roles they have", kubectl("get", ref_to(kinds.POD, facts.ref.namespace), "-L", term.key))
+    step = Step("See which labels they have", kubectl("get", ref_to(kinds.POD, facts.ref.namespace), "-L", term.key))
     return facts.awaiting(Code.NO_PODS, f"waits for a pod to label itself {term}", is_lasting=True, step=step)
 
 

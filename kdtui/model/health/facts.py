@@ -109,13 +109,13 @@ class Facts(Struct, frozen=True, gc=False):
         where = ("-n", self.ref.namespace, unknown.what)
         if unknown.obstacle is Obstacle.DENIED:
             return Step("Ask for a role that may list and watch them", ("kubectl", "auth", "can-i", "watch", *where))
-        advice = "Save them too" if unknown.obstacle is Obstacle.NOT_SAVED else "Try to list them"
+        advice = "Add them to the saved files" if unknown.obstacle is Obstacle.NOT_SAVED else "Try to list them"
         return Step(advice, ("kubectl", "get", *where))
 
     def absence_of(self, kind: Kind, name: str, suggestion: str = "") -> Diagnosis:
         """The root of a fault that names an object which does not exist."""
         ref = ref_to(kind, self.ref.namespace, name)
-        step = Step("Make it, or correct its name", kubectl("get", ref_to(kind, self.ref.namespace)))
+        step = Step("Create it, or correct its name", kubectl("get", ref_to(kind, self.ref.namespace)))
         return Diagnosis(Code.NOT_FOUND, ref, f"it does not exist{suggestion}", step=step)
 
     def did_you_mean(self, kind: Kind, name: str) -> str:
@@ -133,7 +133,7 @@ class Facts(Struct, frozen=True, gc=False):
         if workload := next((ref for ref in lineage if ref.is_a(*_WITH_AN_EDITABLE_TEMPLATE)), None):
             return Step(advice, kubectl("edit", workload))
         made_again = next((ref for ref in lineage if ref.is_a(kinds.JOB)), self.ref)
-        return Step(f"{advice}, and make it again", kubectl("get", made_again, "-o", "yaml"))
+        return Step(f"{advice}, and create it again", kubectl("get", made_again, "-o", "yaml"))
 
 
 class PodFacts(Facts, frozen=True, gc=False):
@@ -191,10 +191,10 @@ def held_up(fault: Diagnosis, awaited: str, step: Step | None = None) -> Verdict
     return Verdict(Health.PROGRESSING, replace(fault, symptom=symptom, step=step or fault.step, is_lasting=True))
 
 
-def retrying(fault: Diagnosis, news: str, state: str = "it waits for its next try") -> Verdict:
+def retrying(fault: Diagnosis, news: str, state: str = "it waits for the next retry") -> Verdict:
     """The fault is from before the `news`, and the kubelet or a controller has yet to try again."""
     symptom = f"{news}, and {state}; before that, {fault.symptom}"
-    step = Step("Wait for it, which may take minutes", kubectl("get", fault.subject, "--watch"))
+    step = Step("Wait for the retry, which may take minutes", kubectl("get", fault.subject, "--watch"))
     outdated = Diagnosis(Code.RETRYING, fault.subject, symptom, fault.container, step=step, is_lasting=True)
     return Verdict(Health.PROGRESSING, replace(outdated, shared_by=fault.shared_by))
 

@@ -12,7 +12,7 @@ from kdtui.model.health.next_steps import refusal_in
 from kdtui.model.health.probes import QUIET_SPELL, kubelet_is_silent, liveness_failure
 from kdtui.model.health.roots import OF_THE_APPLICATION, policies_in_the_way
 from kdtui.model.health.traffic import allows, policies_limiting
-from kdtui.model.kubernetes.pod import Container, Exit, Pod
+from kdtui.model.kubernetes.pod import Container, Exit, Pod, ports_words
 from kdtui.model.patterns import lazy_pattern
 from kdtui.model.text import counted
 from kdtui.model.tree import TreeNode
@@ -79,10 +79,10 @@ def _probes_an_undeclared_port(diagnosis: Diagnosis, facts: PodFacts) -> list[Hi
     """A container may listen on a port that it does not declare, and every port is refused during a start."""
     found = _PROBED_PORT.search(diagnosis.symptom)
     probed = (found[1] or found[2]) if found else ""
-    declared = sorted(map(str, facts.pod.ports))
-    if not (probed and declared) or probed in declared:
+    declared = facts.pod.ports
+    if not (probed and declared) or probed in map(str, declared):
         return []
-    return [Hint(f"its probe aims at port {probed}, but it declares only {', '.join(declared)}")]
+    return [Hint(f"its probe aims at port {probed}, but it declares only {ports_words(declared)}")]
 
 
 def _policy_in_the_way(diagnosis: Diagnosis, facts: PodFacts) -> list[Hint]:
@@ -125,7 +125,7 @@ def _crashed_lately(container: Container, facts: PodFacts) -> Hint | None:
         return None
     if outdating(Diagnosis(Code.CRASH, facts.ref, "", container.name), changes_to(facts), facts):
         return None
-    text = f"{container.name} has restarted {counted(restarts, 'time')}, lately with {run.exit}"
+    text = f"{container.name} has restarted {counted(restarts, 'time')}, most recently with {run.exit}"
     last_words = last_words_of(run.exit, facts.lookup.last_lines(facts.entry, container.name, run))
     return Hint(f"{text}: {last_words[:_LONGEST_QUOTE]}" if last_words else text)
 
@@ -140,7 +140,7 @@ def _may_still_fail_its_probe(container: Container, facts: PodFacts) -> Hint | N
     if facts.lookup.has_passed(failure.time + QUIET_SPELL):
         return None
     answer = failure.message.removeprefix("Liveness probe failed").strip(": \n")
-    text = f"the liveness probe of {container.name} was failing when the kubelet stopped repeating that"
+    text = f"the liveness probe of {container.name} was failing when the kubelet stopped reporting on it"
     return Hint(f"{text}: {answer[:_LONGEST_QUOTE]}" if answer else text)
 
 

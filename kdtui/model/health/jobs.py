@@ -54,7 +54,7 @@ def judge_job(facts: Facts) -> Verdict:
     if not (started and job.count("status.active")):
         return PROGRESSING
     symptom = f"it is still running: {job.count('status.succeeded')}/{job.count('spec.completions', 1)} done"
-    step = Step("See how far it is", kubectl("logs", facts.ref, "--tail=20"))
+    step = Step("Check on its progress", kubectl("logs", facts.ref, "--tail=20"))
     return facts.silent_until(started + _A_LONG_RUN, Code.RUNNING, symptom, step=step)
 
 

@@ -48,7 +48,7 @@ def status_of(entry: Entry, now: datetime) -> Status:
         return kstatus(entry.ref, entry.object, now)
     if entry.object and entry.ref.is_a(*kinds.CONFIGURATION):  # Their rules need only the metadata.
         return kstatus(entry.ref, Resource(entry.metadata), now)
-    return Status(State.UNKNOWN, entry.note or ("Status is not watched" if entry.object else "Loading…"))
+    return Status(State.UNKNOWN, entry.note or ("its status cannot be watched" if entry.object else "Loading…"))
 
 
 def _judge_pod(facts: PodFacts) -> Verdict:

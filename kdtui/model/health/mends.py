@@ -65,7 +65,7 @@ def after(mend: Mend, fault: Diagnosis, facts: PodFacts) -> Verdict | None:
         return retrying(fault, mend.news)
     if facts.lookup.has_passed(running.started_at + min(max(A_WHILE, 2 * run.exit.lasted), FAIR_START)):
         return None
-    return retrying(fault, mend.news, "it runs again, and has yet to last")
+    return retrying(fault, mend.news, "it is running again, and is watched for another crash")
 
 
 def came_too_late(mend: Mend, run: Run) -> bool:

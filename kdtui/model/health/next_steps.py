@@ -28,19 +28,19 @@ _EDITS = {
     Code.OUTLIVES_TASK: "If what still runs is a helper, make it an init container with restartPolicy Always",
     Code.CANNOT_MOUNT: "Check the volume and its driver",
     Code.CANNOT_CREATE: "Change the pod template, or the rule that refuses it",
-    Code.JOB_FAILED: "Mend the cause",
-    Code.POD_FAILED: "Mend the cause",
+    Code.JOB_FAILED: "Fix the cause",
+    Code.POD_FAILED: "Fix the cause",
 }
 # For these, the object's status has more than a story tells.
 _IN_ITS_STATUS = {
-    Code.READINESS_GATE: "See that the controller which sets this condition runs",
-    Code.FINALIZER: "See that the finalizer's controller runs",
+    Code.READINESS_GATE: "Check that the controller which sets this condition is running",
+    Code.FINALIZER: "Check that the finalizer's controller is running",
     Code.UNAVAILABLE: "Check the Service behind it",
-    Code.CLAIM_LOST: "Restore its volume, or make the claim again",
+    Code.CLAIM_LOST: "Restore its volume, or create the claim again",
 }
 _ON_ITS_NODE = {
     Code.NODE_LOST: "Bring the node back, or wait for the pod's eviction",
-    Code.NOT_STARTED: "See that the node exists, and that its kubelet runs",
+    Code.NOT_STARTED: "Check that the node exists, and that its kubelet is running",
     Code.STUCK_TERMINATING: "Check its node before you force the deletion",
     Code.DISRUPTED: "See whether its node is being drained",
     Code.CREATING: "Wait, or check its node",
@@ -186,15 +186,18 @@ def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:
     if code is Code.NOT_FOUND:
         return _find_another(subject)
     if code is Code.UNREADABLE and facts.entry.is_unsaved:
-        return Step("It was not saved. Save it too", kubectl("get", subject, "-o", "yaml"))
+        return Step("It is not in the saved files. Add it to them", kubectl("get", subject, "-o", "yaml"))
     if code is Code.UNREADABLE:
-        return Step("Check your rights", kubectl("auth can-i get", subject))
+        return Step("Check your permissions", kubectl("auth can-i get", subject))
     if code is Code.UNBOUND_CLAIM and not facts.resource.get("spec.storageClassName"):
         return Step(
-            "It has no class. Make a volume for it, or name one of these", kubectl("get", ref_to(kinds.STORAGE_CLASS))
+            "It has no StorageClass. Create a volume for it, or give it a class",
+            kubectl("get", ref_to(kinds.STORAGE_CLASS)),
         )
     if code in (Code.UNBOUND_CLAIM, Code.CANNOT_PROVISION):
-        return Step("See that the provisioner of its class runs", kubectl("get", ref_to(kinds.STORAGE_CLASS)))
+        return Step(
+            "Check that the provisioner of its StorageClass is running", kubectl("get", ref_to(kinds.STORAGE_CLASS))
+        )
     return Step(_IN_ITS_STATUS.get(code, "See its whole status"), kubectl("get", subject, "-o", "yaml"))
 
 
@@ -203,17 +206,20 @@ def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
     node = facts.pod.spec.node_name
     if refusal := refusal_in(diagnosis.quoted_lines):
         bindings = kubectl("get", Ref("v1", "RoleBinding", pod.namespace), "-o", "wide")
-        return Step(f"Bind a Role with that right to {refusal.account}", bindings)
+        return Step(f"Bind a Role with that permission to {refusal.account}", bindings)
     if code is Code.CRASH:  # The profile leaves out the probes, which would kill the shell.
         copy = f"--copy-to={pod.name[:_LONGEST_POD_NAME].rstrip('.-')}-debug"
         shell = kubectl(
             "debug", pod, "-it", "--profile=general", copy, f"--container={diagnosis.container}", "--", "sh"
         )
         return Step(
-            "Mend the program or its settings. Try it by hand in a copy of the pod, and then delete that", shell
+            "Fix the program or its settings. To try it by hand, in a copy of the pod that you delete afterwards", shell
         )
     if code is Code.INIT_WAITING:
-        return Step("Try what it waits for by hand", kubectl("exec", pod, "-it", "-c", diagnosis.container, "--", "sh"))
+        return Step(
+            "Open a shell in it, to try what it waits for",
+            kubectl("exec", pod, "-it", "-c", diagnosis.container, "--", "sh"),
+        )
     if code is Code.UNBOUND_CLAIM:
         return Step("See which of its claims are not bound", kubectl("get", ref_to(kinds.CLAIM, pod.namespace)))
     if code in (Code.SCALING_UP, Code.PULLING):
@@ -224,7 +230,7 @@ def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
     if code in (Code.NO_SANDBOX, Code.NO_DEVICE):
         part = "network plugin runs and has free addresses" if code is Code.NO_SANDBOX else "device driver runs"
         on_the_node = kubectl("get", ref_to(kinds.POD), "-A", f"--field-selector=spec.nodeName={node}")
-        return Step(f"See that the node's {part}", on_the_node)
+        return Step(f"Check that the node's {part}", on_the_node)
     if code in _ON_ITS_NODE and node:
         return Step(_ON_ITS_NODE[code], kubectl("describe", ref_to(kinds.NODE, "", node)))
     return None
@@ -232,7 +238,7 @@ def _step_for_a_pod(diagnosis: Diagnosis, facts: PodFacts) -> Step | None:
 
 def _find_another(absent: Ref) -> Step:
     if absent.api_version:
-        return Step("Make it, or correct its name", kubectl("get", replace(absent, name="")))
+        return Step("Create it, or correct its name", kubectl("get", replace(absent, name="")))
     if absent.is_a(kinds.HELM_RELEASE):
         where = ("-n", absent.namespace) if absent.namespace else ("-A",)
         return Step("Install it, or correct its name", ("helm", "list", *where))

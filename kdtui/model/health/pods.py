@@ -187,7 +187,7 @@ def _look_at_the_nodes(why: str) -> Step:
     """Other nodes' taints and labels are named too when the nodes that would fit are full, so room goes first."""
     nodes = ref_to(kinds.NODE)
     if "Insufficient" in why or "Too many pods" in why:
-        return Step("Lower its requests, or add a node. See what each has left", kubectl("describe", nodes))
+        return Step("Lower its requests, or add a node. To see what each node has left", kubectl("describe", nodes))
     if "affinity" in why or "topology spread" in why:
         return Step("Compare what it asks for with the nodes' labels", kubectl("get", nodes, "--show-labels"))
     if "taint" in why:

@@ -28,5 +28,5 @@ def judge_release(facts: Facts) -> Verdict:
     # Helm calls a revision deployed whether or not its pods have worked, so no number is offered for a rollback.
     deployed = facts.resource.get("status.deployed")
     last = f". The last that it deployed is {deployed}" if deployed else ""
-    step = Step(f"See what Helm said, mend that, and upgrade again{last}", history)
+    step = Step(f"See what Helm said, fix that, and upgrade again{last}", history)
     return facts.failing(Code.RELEASE_FAILED, facts.status.message, is_final=True, step=step)

@@ -151,7 +151,7 @@ def _fault_of_the_node(facts: PodFacts) -> Diagnosis | None:
         if is_lost or (condition.type in _PRESSURES and condition.status == "True"):
             state = "it is not ready" if is_lost else f"it is under {condition.type}"
             symptom = f"{state}: {condition.says}" if condition.says else state
-            step = Step("See what runs there, and since when it is so", kubectl("describe", node.ref))
+            step = Step("See what runs on the node, and when this began", kubectl("describe", node.ref))
             return Diagnosis(Code.NODE_LOST, node.ref, symptom, step=step)
     return None
 
@@ -255,7 +255,10 @@ def _may_wait_unseen(fault: Diagnosis, facts: PodFacts) -> Verdict | None:
     if not isinstance(services, Unknown) or services.obstacle is Obstacle.NOT_SAVED:
         return None
     cause = facts.unchecked(services).diagnosis
-    return held_up(replace(fault, because=cause, names_its_cause=True), "a Service that may be starting, unseen")
+    return held_up(
+        replace(fault, because=cause, names_its_cause=True),
+        "a Service that may be starting, though Services cannot be listed",
+    )
 
 
 def _starting_sidecar(fault: Diagnosis, facts: PodFacts) -> str:
@@ -315,7 +318,7 @@ def _outage_of(service: Entry, selector: Selector, culprit: PodFacts, verdict: V
         change = lookup.change_of(workload)
         because = replace(because, change=None if isinstance(change, Unknown) else change)
         because = replace(because, step=way_back(because, workload) or because.step)
-    step = Step("See how far its pods are", pods)
+    step = Step("Check on its pods", pods)
     diagnosis = Diagnosis(Code.NO_PODS, service.ref, "it has no ready pod", step=step, because=because)
     # A startup probe says itself how long a start may take, and ends one that takes longer.
     has_time_left = verdict.code is Code.STARTING or not _is_overdue(culprit.entry, culprit)

@@ -55,7 +55,7 @@ def _has_no_class(facts: Facts, refusal: ClusterEvent | None) -> Verdict | None:
     is_said_to_be_absent = refusal is not None and f'"{name}" not found' in refusal.message
     if not (storage_class is ABSENT or (isinstance(storage_class, Unknown) and is_said_to_be_absent)):
         return None
-    step = Step("Make the claim again, with one of these", kubectl("get", ref_to(kinds.STORAGE_CLASS)))
+    step = Step("Create the claim again, with a StorageClass that exists", kubectl("get", ref_to(kinds.STORAGE_CLASS)))
     absence = Diagnosis(Code.NOT_FOUND, ref_to(kinds.STORAGE_CLASS, "", name), "it does not exist", step=step)
     symptom = f"its StorageClass {name} does not exist"
     return facts.failing(Code.CANNOT_PROVISION, symptom, patience=NO_CURE, because=absence, names_its_cause=True)

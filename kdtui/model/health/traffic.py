@@ -1,6 +1,6 @@
 """Judges what leads traffic to pods: Services, Ingresses and routes, and the policies that may keep it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from kdtui.model.health.facts import NO_CURE, Facts, PodFacts, kubectl, worst_ch
 from kdtui.model.health.lookup import ABSENT, Lookup, Unknown, those_known
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.json_values import Document, mappings
-from kdtui.model.kubernetes.pod import Pod
+from kdtui.model.kubernetes.pod import Pod, ports_words
 from kdtui.model.kubernetes.selector import Selector, label_selector
 from kdtui.model.rollouts.revisions import is_observed
 from kdtui.model.tree import Entry, TreeNode
@@ -60,7 +60,7 @@ def _address(facts: Facts) -> Verdict:
         return HEALTHY
     refusal = next((event for event in facts.events if event.is_warning), None)
     if refusal and facts.lookup.has_passed(facts.entry.metadata.created + _TIME_FOR_A_LOAD_BALANCER):
-        step = Step("Mend what the cloud refuses, or correct the Service", kubectl("edit", facts.ref))
+        step = Step("Fix what the cloud provider refuses, or correct the Service", kubectl("edit", facts.ref))
         return facts.failing(Code.NO_ADDRESS, f"its load balancer has no address: {refusal.message}", step=step)
     return facts.awaiting(Code.NO_ADDRESS, "its load balancer has no address yet")
 
@@ -71,7 +71,7 @@ def leads_to_no_port(service: Entry, pods: Sequence[Entry]) -> Diagnosis | None:
     if not wanted or any(isinstance(port, int) for port in wanted) or service.resource.get("spec.clusterIP") == "None":
         return None
     declared = _declared_ports(pods, wanted)
-    if not declared.isdisjoint(wanted):
+    if not declared.keys().isdisjoint(wanted):
         return None
     step = Step("Correct targetPort, or name the container's port", kubectl("edit", service.ref))
     return Diagnosis(Code.WRONG_PORT, service.ref, _no_such_port(wanted[0], declared), step=step)
@@ -85,16 +85,12 @@ def _doubtful_port(service: Entry, pods: Sequence[Entry]) -> Hint | None:
     if name := next((port for port in undeclared if isinstance(port, str)), None):
         return Hint(_no_such_port(name, declared))
     if undeclared and declared:
-        return Hint(f"it leads to port {undeclared[0]}, but its pods declare only {_listed(declared)}")
+        return Hint(f"it leads to port {undeclared[0]}, but its pods declare only {ports_words(declared)}")
     return None
 
 
-def _no_such_port(name: Port, declared: set[Port]) -> str:
-    return f"no pod has a port named {name}; they declare {_listed(declared)}"
-
-
-def _listed(ports: set[Port]) -> str:
-    return ", ".join(sorted(map(str, ports))) or "none"
+def _no_such_port(name: Port, declared: Mapping[Port, str]) -> str:
+    return f"no pod has a port named {name}; they declare {ports_words(declared)}"
 
 
 def _target_ports(service: Entry) -> list[Port]:
@@ -102,13 +98,13 @@ def _target_ports(service: Entry) -> list[Port]:
     return [port for port in ports if isinstance(port, int | str)]
 
 
-def _declared_ports(pods: Sequence[Entry], wanted: Sequence[Port]) -> set[Port]:
+def _declared_ports(pods: Sequence[Entry], wanted: Sequence[Port]) -> dict[Port, str]:
     """It stops at the pod that has the last of those wanted, which is most often the first of thousands."""
-    declared: set[Port] = set()
+    declared: dict[Port, str] = {}
     for pod in pods:
         if isinstance(pod.object, Pod):
             declared |= pod.object.ports
-        if declared.issuperset(wanted):
+        if declared.keys() >= set(wanted):
             break
     return declared
 
@@ -208,7 +204,7 @@ def _leads_nowhere(facts: Facts) -> Verdict | None:
         service = facts.lookup.get(kinds.SERVICE, facts.ref.namespace, backend.service)
         if isinstance(service, Unknown):
             return facts.unchecked(service)
-        step = Step("Correct the backend, or make it", kubectl("edit", facts.ref))
+        step = Step("Correct the backend's Service or port, or create that Service", kubectl("edit", facts.ref))
         if service is ABSENT:
             suggestion = facts.did_you_mean(kinds.SERVICE, backend.service)
             symptom = f"it leads to Service/{backend.service}, which does not exist{suggestion}"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from kdtui.model.health.lookup import Obstacle, Unknown
+from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.pod import Restart
 from kdtui.model.log_errors import Basis, LogError, LogErrors, Trend
 from kdtui.model.rollouts.revisions import replica_counts
@@ -33,17 +34,17 @@ _RESTS = {
     Rest.NO_NODE: "no node is meant to run it",
     Rest.PAUSED: "paused",
     Rest.SUSPENDED: "suspended",
-    Rest.ON_DELETE: "updated only on delete",
-    Rest.PARTITIONED: "updated only from its partition up",
+    Rest.ON_DELETE: "updated only when a pod is deleted (OnDelete)",
+    Rest.PARTITIONED: "updated only in the pods from its partition up",
     Rest.IDLE_WORKLOAD: "{} is meant to have no pods now",
     Rest.UNUSED_CLAIM: "binds at first use",
     Rest.NO_ADDRESS: "it has no address",
-    Rest.HOOK_OF_ANOTHER_OCCASION: "a {} hook, which a deploy does not make",
+    Rest.HOOK_OF_ANOTHER_OCCASION: "a {} hook, which does not run in a deploy",
     Rest.HOOK_THAT_IS_GONE: "a {} hook, which is not there now",
     Rest.JOB_THAT_IS_GONE: "it has been removed, and its events say that it had completed",
     Rest.STANDBY: "its pods set their own labels, and none has {} now",
 }
-_UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status has no sign of health"}
+_UNJUDGED = {Unjudged.NO_STATUS: "it has no status", Unjudged.NO_SIGN: "its status says nothing about its health"}
 _UNCOMPARED = {
     Basis.NO_BASELINE: "no log of an earlier revision could be read",
     Basis.NO_TRAFFIC_BEFORE: "the log from before shows no traffic, or logged no requests",
@@ -210,8 +211,8 @@ def restarts_of(node: TreeNode, now: datetime) -> str:
 
 def restart_summary(restart: Restart) -> str:
     how = str(restart.ended.exit) if restart.ended else "exit unknown"
-    unseen = f", {restart.increase} since last seen" if restart.increase > 1 else ""
-    return f"{how}, restart {restart.count}{unseen}"
+    first = restart.count - restart.increase + 1
+    return f"{how}, restarts {first} to {restart.count}" if restart.increase > 1 else f"{how}, restart {restart.count}"
 
 
 def no_workloads(context: str, namespace: str) -> str:
@@ -224,12 +225,13 @@ def guides(*, last: bool) -> tuple[str, str]:
 
 
 def ready_count(node: TreeNode) -> str:
-    """Ready containers for a pod, and ready replicas for a workload."""
+    """Ready containers for a pod, and ready pods for a workload. As in its spec's count, a surge pod is among them."""
     if node.columns:
         return f"{node.columns.ready}/{node.columns.total}"
     if counts := replica_counts(node.entry):
         ready, wanted = counts
-        return f"{ready}/{wanted}"
+        live = (each for each in node.walk() if each.pod and each.pod.is_live and not each.entry.deleted)
+        return f"{ready}/{wanted if node.ref.is_a(kinds.JOB) else max(wanted, len(list(live)))}"
     return ""
 
 

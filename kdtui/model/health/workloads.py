@@ -70,7 +70,7 @@ def _refused(facts: Facts, message: str) -> Verdict:
         step = Step("Fit the pods' resources to the quota, or raise it", kubectl("describe", quotas))
     elif account := _ABSENT_ACCOUNT.search(message):
         creation = ("kubectl", "create", "serviceaccount", "-n", facts.ref.namespace, account[1])
-        step = Step("Correct serviceAccountName, or make the account", creation)
+        step = Step("Correct serviceAccountName, or create the ServiceAccount", creation)
     elif _OF_A_LIMIT_RANGE.search(message):
         message = f"a LimitRange refuses its pods: {message}"
         ranges = Ref("v1", "LimitRange", facts.ref.namespace)

@@ -249,6 +249,8 @@ class ClusterEvent(Object, frozen=True):
         message = self.message.removeprefix("(combined from similar events): ")
         if message != self.message:
             force_setattr(self, "is_combined", True)
+        if message.rstrip().endswith("probe failed:"):  # The kubelet appends the output of the probe's command.
+            message = f"{message.rstrip()} its command exited with an error, and printed nothing"
         force_setattr(self, "message", masked_text(message))
 
     @property

@@ -1,6 +1,6 @@
 """A pod, its containers and their runs, and what happened to those between two sightings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -352,10 +352,13 @@ class Pod(Object, frozen=True):
         return containers
 
     @property
-    def ports(self) -> set[int | str]:
-        """Those that its containers declare, by number and by name."""
+    def ports(self) -> dict[int | str, str]:
+        """Those that its containers declare, by number and by name. Each is written as in `8000 (http)`."""
         declared = [port for spec in (*self.spec.containers, *self.spec.init_containers) for port in spec.ports]
-        return {port.container_port for port in declared} | {port.name for port in declared if port.name}
+        ports: dict[int | str, str] = {port.container_port: str(port.container_port) for port in declared}
+        for port in (port for port in declared if port.name):
+            ports |= dict.fromkeys((port.container_port, port.name), f"{port.container_port} ({port.name})")
+        return ports
 
     @property
     def claims(self) -> list[str]:
@@ -456,3 +459,9 @@ def _between(before: ContainerStatus, after: ContainerStatus) -> Iterator[Restar
     for run in newly_ended:
         if run.number == count:
             yield Termination(after.name, run)
+
+
+def ports_words(ports: Mapping[int | str, str]) -> str:
+    """Of what `Pod.ports` gives, as in `port 8000 (http)`."""
+    distinct = sorted(set(ports.values()))
+    return f"{'port' if len(distinct) == 1 else 'ports'} {', '.join(distinct)}" if distinct else "no port"

@@ -37,7 +37,7 @@ class Debugger(Struct, frozen=True):
 def debuggers_for(target: Site, live: Document, name: str, image: str) -> tuple[Debugger, Debugger]:
     """One with the runtime's usual privileges, and one that Pod Security's restricted level admits."""
     if image.split() != [image]:
-        raise InputError(f'"{image}" is no name of an image.')
+        raise InputError(f'"{image}" is not an image name.')
     identity = _identity_of(live, target.container)
     has_own_user = bool(identity.get("runAsUser"))
     nonroot = identity if has_own_user else {"runAsUser": _NONROOT, "runAsGroup": _NONROOT}

@@ -66,14 +66,14 @@ def doubts_about(history: History, target: Revision, named: Sequence[Found], *, 
     for found in configuration:
         if later := [edit for edit in found.changes if edit.time > since]:
             keys = words_of_keys(later[::-1], found.need)
-            text = f"{found.ref} was written after the pods of revision {target.number} started, and does not go back"
+            text = f"{found.ref} was written after the pods of revision {target.number} started, and is not rolled back"
             if found.is_restored:
                 text = (
                     f"An earlier write to {found.ref} stays, and no pod of revision {target.number} has started with it"
                 )
             doubts.append(Doubt(f"{text}: {keys}." if keys else f"{text}.", Weight.STAYS, found.ref))
     if not (doubts or restores) and history.is_failing and history.current and target.has_the_spec_of(history.current):
-        text = f"Revision {target.number} has the same pod spec, so the cause lies elsewhere, and stays."
+        text = f"Revision {target.number} has the same pod spec, so a rollback will not remove the cause."
         doubts.append(Doubt(text, Weight.OF_A_NEW_POD))
     if unknown := ", ".join(str(each.ref) for each in configuration if each.exists is None):
         doubts.append(

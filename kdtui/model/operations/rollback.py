@@ -72,7 +72,7 @@ def roll_back(history: History, target: Revision, holder: Document, broken_pods:
     resuming = ""
     if holder is history.workload and holder["spec"].get("paused"):
         patch["spec"]["paused"] = None  # In the same change, since to resume it first would roll the bad revision out.
-        resuming = " It is paused, and is resumed for that."
+        resuming = " It is paused, so this also resumes it."
     annotations = restored = mapping(holder["metadata"].get("annotations"))
     if adapter_of(history.ref).restores_annotations:
         restored = {key: value for key, value in target.annotations.items() if key not in _KEPT_ANNOTATIONS}
@@ -80,7 +80,7 @@ def roll_back(history: History, target: Revision, holder: Document, broken_pods:
     if changed := merge_patch(annotations, restored | _told_to_kubectl(holder, target.template)):
         patch["metadata"] = {"annotations": changed}
     words = target.words_since(history.current or Revision(0, "", target.created, template, {}))
-    undone = ", from before a restart" if words == "restarted" else f": {words}"
+    undone = ", which differs only by a restart" if words == "restarted" else f": {words}"
     return Step(
         verb="Roll back",
         effect=f"goes back to revision {target.number}{undone}.{_deleting(broken_pods)}{resuming}",
@@ -93,7 +93,7 @@ def roll_back(history: History, target: Revision, holder: Document, broken_pods:
 
 def _deleting(pods: tuple[Ref, ...]) -> str:
     names = counted(len(pods), "pod") if len(pods) > _MOST_PODS_NAMED else ", ".join(pod.name for pod in pods)
-    return f" It deletes {names}, which would stay broken." if pods else ""
+    return f" It deletes {names}, since a StatefulSet never replaces a broken pod." if pods else ""
 
 
 def undo_of_a_cron_job(before: Document, after: Document) -> Undo:
@@ -176,5 +176,5 @@ def _refuse_if_unsafe(history: History, target: Revision, request: Rollback) -> 
 
 def _doubt_about(revision: Revision) -> tuple[str, ...]:
     if revision.has_worked is None:
-        return (f"It cannot be known whether revision {revision.number} worked, since its pods are gone.",)
+        return (f"kdtui cannot tell whether revision {revision.number} worked, since its pods are gone.",)
     return () if revision.has_worked else (f"Revision {revision.number} did not work when it last ran.",)

@@ -108,7 +108,7 @@ def scale(ref: Ref, live: Document, replicas: int) -> Step:
     return Step(
         verb="Scale",
         effect=f"goes from {present} to {counted(replicas, 'replica')}.",
-        cautions=() if replicas else ("With no pod, it serves nothing.",),
+        cautions=() if replicas else ("With no pods, it will serve nothing.",),
         patch={"spec": {"replicas": replicas}},
         subresource="scale",
     )
@@ -148,8 +148,8 @@ def run_now(ref: Ref, live: Document, suffix: str) -> Step:
 def delete_pod(ref: Ref, live: Document) -> Step:
     owner = next((each for each in live["metadata"].get("ownerReferences") or () if each.get("controller")), None)
     if not owner:
-        return Step(verb="Delete", effect="is deleted.", cautions=("Nothing will make it again.",), pods=(ref,))
-    return Step(verb="Delete", effect=f"is deleted, and its {owner['kind']} may make another.", pods=(ref,))
+        return Step(verb="Delete", effect="is deleted.", cautions=("Nothing will create it again.",), pods=(ref,))
+    return Step(verb="Delete", effect=f"is deleted, and its {owner['kind']} may create another.", pods=(ref,))
 
 
 def refuse_if_paused(ref: Ref, live: Document) -> None:

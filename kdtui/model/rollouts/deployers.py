@@ -78,7 +78,7 @@ def argo_cd(mark: Mark, application: Document | None) -> Deployer:
     is_automatic = isinstance(automated, dict) and automated.get("enabled") is not False
     if is_automatic and automated.get("selfHeal") is True:
         return Deployer(
-            name, _version(revision), "It heals itself, so it reverts this in seconds.", True, _revert(revision)
+            name, _version(revision), "It has selfHeal on, so it will revert this in seconds.", True, _revert(revision)
         )
     way_back = _revert(revision)
     earlier = [sync for sync in syncs if _revisions_in(sync) != revisions and isinstance(sync.get("id"), int)]
@@ -91,7 +91,7 @@ def argo_cd(mark: Mark, application: Document | None) -> Deployer:
 def flux(mark: Mark, document: Document | None, live: Document) -> Deployer:
     name = f"Flux {mark.kind.name} {mark.name}"
     suspension = ("flux", "suspend", mark.kind.name.lower(), mark.name, "-n", mark.namespace)
-    way_back = Step("Revert the commit. Until then, this makes an undo hold", suspension)
+    way_back = Step("Revert the commit. To keep a rollback in place until then", suspension)
     if document is None:
         unknown = "It cannot be read from here, so it may revert this when it next reconciles."
         return Deployer(name, about_a_change=unknown, way_back=way_back)
@@ -115,9 +115,7 @@ def flux(mark: Mark, document: Document | None, live: Document) -> Deployer:
     else:
         corrects_drift = marks.get(f"{mark.kind.group}/reconcile") != "disabled"
     if not corrects_drift:
-        return Deployer(
-            name, version, "It does not correct drift here, so this holds for now.", way_back=_revert(revision)
-        )
+        return Deployer(name, version, "It has no drift detection, so this holds for now.", way_back=_revert(revision))
     return Deployer(
         name, version, f"It reverts this within {record.get('spec.interval', 'its interval')}.", True, way_back
     )
@@ -138,7 +136,7 @@ def helm(mark: Mark, revisions: Sequence[ReleaseRevision], undone: Undone | None
         step = Step(advice, ("helm", "rollback", mark.name, str(good.number), *where))
     else:
         step = Step("Find the number for helm rollback", ("helm", "history", mark.name, *where))
-    return Deployer(name, version, "Its record will not show this.", way_back=step)
+    return Deployer(name, version, "Helm's history will not show this.", way_back=step)
 
 
 def _revisions_in(sync: object) -> list[str]:

@@ -21,7 +21,7 @@ from kdtui.model.events import (
     Worsened,
 )
 from kdtui.model.health.containers import last_words_of
-from kdtui.model.health.wording import hint_words, restart_summary
+from kdtui.model.health.wording import hint_words
 from kdtui.model.kubernetes.kinds import POD
 from kdtui.model.kubernetes.objects import ClusterEvent
 from kdtui.model.logs.crashes import crash_words
@@ -97,10 +97,11 @@ def of_a_crash(event: Crashed) -> Happening:
         event.subject,
         Sort.CRASH,
         key_of_a_crash(event.subject, event.container, number),
-        restart_summary(restart) if restart else str(ended),
+        str(ended or "exit unknown"),
         last_words_of(ended, event.last_lines) if ended else crash_words(event.last_lines),
         container=event.container,
         lines=event.last_lines,
+        count=restart.increase if restart else 1,
         number=number,
         exit_code=ended.exit_code if ended else None,
         reason=ended.reason if ended else "",

@@ -132,7 +132,7 @@ def _follows_a_gap(use: _Use, before: _Use) -> bool:
 
 def _return_to(revision: Revision, number: int) -> str:
     earlier = [each for each in revision.numbers if each < number]
-    return f"back to revision {earlier[-1]}: " if earlier else "back to an earlier one: "
+    return f"back to revision {earlier[-1]}: " if earlier else "back to an earlier revision: "
 
 
 def _uses_of_controller_revisions(stored: Sequence[Document], now: datetime) -> list[_Use]:

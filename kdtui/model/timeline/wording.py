@@ -145,7 +145,7 @@ def gap_words(gaps: Gaps, entries: Sequence[TimelineEntry], period: timedelta, n
         yield "Kubernetes keeps only each tool's last write to an object, so there may have been earlier ones."
     if period > EVENTS_LAST:
         yield "Kubernetes keeps events for about an hour, so earlier warnings and rollbacks may be missing."
-    yield from (f"The timeline lacks what is {words}." for words in unknown_words(gaps.unknowns))
+    yield from (f"The timeline is incomplete. These are {words}." for words in unknown_words(gaps.unknowns))
     if gaps.has_no_record_of_writes:
         yield "Writes cannot be dated, since these objects have no managedFields."
     if gaps.has_no_log_times:

@@ -55,7 +55,7 @@ def overwritten_writes(happenings: Sequence[Happening], now: datetime) -> Iterat
         has_another_cause = any(timedelta() <= began - each.time <= _TIME_TO_ARRIVE for each in changes)
         has_another_mend = any(each is not write and abs(each.time - write.time) <= _SILENCE for each in changes)
         if not (has_another_cause or has_another_mend):
-            words = "may have been written, since what began here stopped after its last write"
+            words = "may have been changed at this time: the trouble that began here stopped after its last write"
             yield Happening(began, write.subject, write.sort, f"before {write.key}", detail=words, is_dated=False)
 
 

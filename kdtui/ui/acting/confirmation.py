@@ -85,7 +85,7 @@ class Confirmation(ModalScreen[None]):
         assert self._question
         self._read_at = time.monotonic()
         yes = self._keymap.key_for("confirm.yes")
-        self._box.border_subtitle = plain(f"{yes} to {self._question.verb.lower()}, any other key leaves")
+        self._box.border_subtitle = plain(f"{yes} to {self._question.verb.lower()}, any other key cancels")
 
     def _leave(self) -> None:
         if self.is_active:

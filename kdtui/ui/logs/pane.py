@@ -131,7 +131,7 @@ class LogPane(Pager[Record]):
         self.retitle()
         if painted or not self._filter:
             return painted or self.wrapped(self.empty_text)
-        why = "Filtering…" if self._view.is_partial else f"No line passes the filter. {self.unsearched()}"
+        why = "Filtering…" if self._view.is_partial else f"No line matches the filter. {self.unsearched()}"
         return self.wrapped(why)
 
     def retitle(self) -> None:

@@ -88,7 +88,7 @@ class Line(Struct, frozen=True):
 
 
 LINES = (
-    Line("name", "Name", "What the list calls it."),
+    Line("name", "Name", "Its name in the list of specs."),
     Line(
         "watches",
         "Workloads",
@@ -105,9 +105,15 @@ LINES = (
     Line("context", "Context", "Empty: whichever is current, which suits a file shared with a team."),
     Line("forwards", "Forwards", "LOCAL:REMOTE, such as 8080:http 5432.", " ".join, _words),
     Line("logs.since", "Logs since", "Such as 1h. Empty: no limit."),
-    Line("logs.onlyContainers", "Only containers", "Logs of these alone.", " ".join, _words),
-    Line("logs.ignoreContainers", "Ignore containers", "No logs of these, such as istio-proxy.", " ".join, _words),
-    Line("strategy", "Strategy", "selectors-only finds pods by selectors alone. Empty: by ownership too."),
+    Line("logs.onlyContainers", "Only containers", "Show logs of these containers only.", " ".join, _words),
+    Line(
+        "logs.ignoreContainers",
+        "Ignore containers",
+        "Show no logs of these containers, such as istio-proxy.",
+        " ".join,
+        _words,
+    ),
+    Line("strategy", "Find pods by", "Empty: their owners, and the selectors. selectors-only: the selectors alone."),
     Line("release", "Helm release", "Also the objects that Helm has made for the release of this name."),
 )
 

@@ -237,7 +237,7 @@ class SpecList(FailureList[SpecRow]):
         if not self.selected:
             raise InputError("Select a spec first.")
         if self.current and self.current.part:
-            raise InputError(f"That key is for a whole spec, and this is one workload of {self.selected.name}.")
+            raise InputError(f"That key works on a whole spec, and this is one workload of {self.selected.name}.")
         return self.selected
 
     def _with_running_forwards(self, status: SpecStatus) -> Spec:

@@ -52,7 +52,7 @@ class WhyViewer(Viewer):
         if self._explanation:
             copy(self, masked_text(as_markdown(self._explanation, self._sections)), "it as Markdown")
         else:
-            tell(self, "It is still being put together.")
+            tell(self, "The explanation is still loading.")
 
     def action_next(self) -> None:
         stories = self._explanation.stories if self._explanation else ()

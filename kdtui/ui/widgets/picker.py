@@ -59,12 +59,12 @@ class Picker(ModalScreen[None]):
         self._more = more
         self._free = free
         self._preview = preview
-        placeholder = placeholder or ("Type to narrow or to name another" if free else "Type to narrow")
+        placeholder = placeholder or ("Type to filter, or type any name" if free else "Type to filter")
         self._input = LineInput("", self._narrow, placeholder=placeholder)
         self._list = _Choices(compact=True)
         self._box = Vertical(self._input, self._list)
         self._box.border_title = plain(title)
-        self._box.border_subtitle = "enter chooses, esc leaves"
+        self._box.border_subtitle = "enter chooses, esc cancels"
 
     def compose(self) -> ComposeResult:
         yield self._box

@@ -51,7 +51,7 @@ class TextFilter(Struct, frozen=True):
     def label(self, sign: str) -> str:
         """For a pane's title."""
         if self._timeouts.count:
-            return f"too slow, so it lets more pass: {sign}{self.text}"
+            return f"too slow, so some lines are not filtered: {sign}{self.text}"
         return f"{sign}{self.text}" if self else ""
 
     def passes(self, *texts: str) -> bool:

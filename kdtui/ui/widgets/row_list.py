@@ -140,7 +140,7 @@ class RowList(Canvas, Generic[_R]):
         more = " ".join(f"{arrow}{count:,}" for arrow, count in (("↑", self._top), ("↓", hidden)) if count)
         self.caption(self.heading(), self.text_filter.label("/"), more)
         if not painted:
-            return self.wrapped("Nothing passes the filter." if self.text_filter else self.empty_text)
+            return self.wrapped("Nothing matches the filter." if self.text_filter else self.empty_text)
         return [*((line, "") for line in self.header()), *painted]
 
     def heading(self) -> str:

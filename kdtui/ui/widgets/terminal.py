@@ -90,10 +90,12 @@ class Terminal:
             why = getattr(error, "strerror", error)
             raise InputError(f'Cannot run the editor "{setting}": {why}. Set $EDITOR.') from None
 
-    def notify(self, text: str) -> None:
-        """By the bell and by OSC 9, for which Textual has no public call. A terminal that lacks it ignores it."""
+    def notify(self, text: str, *, rings: bool) -> None:
+        """By OSC 9, for which Textual has no public call. A terminal that lacks it ignores it."""
         if driver := self._app._driver:
-            driver.write(f"\x1b]9;{printable(masked_text(text))[:_LONGEST_NOTIFICATION]}\x1b\\\a")
+            driver.write(f"\x1b]9;{printable(masked_text(text))[:_LONGEST_NOTIFICATION]}\x1b\\")
+            if rings:
+                driver.write("\a")
 
     def end_with_it(self) -> None:
         """A signal ends the app in order, or the terminal would be left in its alternate screen."""

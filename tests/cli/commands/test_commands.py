@@ -181,7 +181,7 @@ def test_wait_shows_plain_lines_in_a_pipe_and_redraws_on_a_terminal():
     done = demo("wait", "deploy/web", "--settle", "200ms")
     assert (done.returncode, done.stdout, "\x1b" in done.stderr) == (0, "web: ready\n", False)
     with Terminal(["wait", "--demo", "deploy/web", "--settle", "1500ms"]) as terminal:
-        assert (terminal.exit_code(), terminal.text.strip(), b"checking that it lasts" in terminal.raw) == (
+        assert (terminal.exit_code(), terminal.text.strip(), b"checking that it stays ready" in terminal.raw) == (
             0,
             "web: ready",
             True,

@@ -151,7 +151,7 @@ def test_what_a_dump_leaves_out_is_not_missing_and_what_it_lists_can_be():
     found = specs(done)
     assert [found[name]["health"] for name in ("db", "load", "idle")] == ["healthy", "healthy", "unknown"]
     assert "does not exist" not in done.stdout
-    assert done.stderr == "kdtui: The saved cluster is judged as of its latest timestamp, 2021-03-04 10:30:00.\n"
+    assert done.stderr == "kdtui: The saved cluster is shown as of its latest timestamp, 2021-03-04 10:30:00.\n"
     assert "leaves out statefulsets" in local("tree sts/other", path).stderr
     assert "There is no Deployment/other" in local("tree deploy/other", path).stderr
 
@@ -234,4 +234,4 @@ def test_a_kind_that_was_saved_for_another_namespace_is_unknown_in_this_one(list
 
 
 def test_the_step_for_a_kind_that_was_not_saved_is_not_about_rights():
-    assert "next: It was not saved" in local("why sts/other", folder()).stdout
+    assert "next: It is not in the saved files" in local("why sts/other", folder()).stdout

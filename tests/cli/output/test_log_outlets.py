@@ -66,7 +66,7 @@ async def test_a_paused_pipe_holds_reading_up_only_when_the_spool_is_full_and_lo
     running = asyncio.create_task(outlet.run(command()))
     await asyncio.sleep(30)  # Virtual time.
     assert has_read_all.is_set() != is_full
-    assert ["spool is full" in notice for notice in pipe.notices] == [True] * is_full
+    assert ["buffer on disk is full" in notice for notice in pipe.notices] == [True] * is_full
     pipe.flows.set()
     assert await running == 0
     assert pipe.lines == [*map(str, range(100)), "<kdtui: ended>"]

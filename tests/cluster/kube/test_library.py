@@ -59,3 +59,16 @@ async def test_the_command_and_its_plugin_still_have_the_systems_certificates(ap
     setup.write({"exec": plugin}, **{"certificate-authority": None})
     await has_generated_classes_after(RUN_MAIN)
     assert api.last["headers"]["Authorization"] == f"Bearer {setup.folder / 'server.crt'}"
+
+
+async def test_the_first_frame_does_not_wait_for_the_http_libraries(api, setup):
+    setup.write()
+    script = """
+import sys
+from kdtui.session.options import SessionOptions
+from kdtui.ui.app import KdtuiApp
+KdtuiApp(SessionOptions())
+sys.exit("aiohttp" in sys.modules)
+"""
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
+    assert await process.wait() == 0

@@ -18,9 +18,9 @@ GATEWAY = Kind("gateway.networking.k8s.io", "Gateway", "v1", "gateways")
     [
         (["http"], []),
         ([8080], []),
-        (["web"], ["Service/web failing: no pod has a port named web; they declare 8080, http"]),
-        (["http", "metrics"], ["Service/web note: no pod has a port named metrics; they declare 8080, http"]),
-        ([9090], ["Service/web note: it leads to port 9090, but its pods declare only 8080, http"]),
+        (["web"], ["Service/web failing: no pod has a port named web; they declare port 8080 (http)"]),
+        (["http", "metrics"], ["Service/web note: no pod has a port named metrics; they declare port 8080 (http)"]),
+        ([9090], ["Service/web note: it leads to port 9090, but its pods declare only port 8080 (http)"]),
     ],
     ids=str,
 )
@@ -38,7 +38,7 @@ async def test_a_wrong_port_name_is_certain_and_a_wrong_number_is_a_hint(world, 
 async def test_a_headless_service_gives_addresses_whatever_its_port(deploy, service, said):
     deploy()
     service(ports=["web"], clusterIP="None")
-    assert await said() == ["Service/web note: no pod has a port named web; they declare 8080, http"]
+    assert await said() == ["Service/web note: no pod has a port named web; they declare port 8080 (http)"]
 
 
 async def test_pods_that_declare_no_port_or_share_a_service_raise_no_doubt(shop, deploy, service, said):
@@ -190,8 +190,8 @@ async def test_a_budget_that_allows_no_eviction_is_a_hint(shop, deploy, said, he
     [
         (["deploy/web"], [], 0, "ready"),
         (["svc/web"], [], 0, "ready"),
-        (["svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare 8080, http"),
-        (["deploy/web", "svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare 8080, http"),
+        (["svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare port 8080 (http)"),
+        (["deploy/web", "svc/typo"], [], 1, "Service/typo: no pod has a port named htp; they declare port 8080 (http)"),
         (["deploy/web", "svc/typo"], ["svc/typo"], 0, "ready"),
         (["deploy/web", "ingress/in"], [], 1, "Ingress/in: it leads to Service/elsewhere, which does not exist"),
     ],

@@ -54,7 +54,7 @@ async def test_a_rollback_goes_on_past_a_pod_that_it_fails_to_delete_and_says_wh
         assert performed.left_undone.startswith("Pod/db-4 may not have been deleted") == bool(left)
 
 
-@pytest.mark.parametrize(("pods", "words"), [(2, "It deletes db-0, db-1, which"), (60, "It deletes 60 pods, which")])
+@pytest.mark.parametrize(("pods", "words"), [(2, "It deletes db-0, db-1, since"), (60, "It deletes 60 pods, since")])
 async def test_many_pods_are_counted_and_not_named(pods, words):
     async with a_world() as world:
         root = await broken_database(world, pods)

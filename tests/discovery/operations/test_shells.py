@@ -129,7 +129,7 @@ def replace_pod(world, pod):
     [
         (deny("get", "exec"), "forbidden to get pods/exec in namespace shop"),
         (deny("create", "exec"), "forbidden to create pods/exec in namespace shop"),
-        (lambda world, pod: world.cluster.go_offline(), "while the screen is stale"),
+        (lambda world, pod: world.cluster.go_offline(), "while the screen is out of date"),
         (lambda world, pod: world.shop.delete(pod), "Pod/web has been deleted"),
         (replace_pod, "Pod/web has been deleted"),
         (lambda world, pod: world.shop.crash(pod), "proxy of Pod/web is not running: CrashLoopBackOff.*: app"),
@@ -237,7 +237,7 @@ def forbid_by_policy(world, pod):
         (deny("patch", "ephemeralcontainers"), "busybox", "forbidden to patch pods/ephemeralcontainers"),
         (deny("get", "exec"), "busybox", "forbidden to get pods/exec"),
         (forbid_by_policy, "busybox", "policy: no debug containers"),
-        (lambda world, pod: None, "busy box", "no name of an image"),
+        (lambda world, pod: None, "busy box", "not an image name"),
     ],
 )
 async def test_a_debug_container_that_cannot_work_is_refused_before_the_question(world, arrange, image, words):

@@ -92,7 +92,7 @@ async def test_configuration_that_is_newer_than_the_surviving_pod_is_said_to_sta
     await bad_deploy(
         world, SETTINGS, SETTINGS, lambda: shop.update(settings, metadata={"managedFields": [written("kubectl")]})
     )
-    stays = "ConfigMap/settings was written after the pods of revision 1 started, and does not go back."
+    stays = "ConfigMap/settings was written after the pods of revision 1 started, and is not rolled back."
     assert (await proposed(world)).warnings == (stays,)
 
 
@@ -180,7 +180,7 @@ async def test_with_configuration_in_doubt_helms_way_back_leads_to_where_a_pod_l
     [
         (
             {"automated": {"selfHeal": True}},
-            "It heals itself, so it reverts this in seconds.",
+            "It has selfHeal on, so it will revert this in seconds.",
             "git revert 3f2a9c100000",
         ),
         ({"automated": {}}, "This holds until its next sync.", "git revert 3f2a9c100000"),
@@ -203,7 +203,7 @@ async def test_under_argo_cd_it_names_the_commit_and_what_would_hold(world, shop
     assert way_back.endswith(f": {command}")
     step = world.status().roots[0].verdict.diagnosis.step
     assert (step.command[0], world.cluster.requests["patch", "applications"]) == (
-        "git" if "heals" in fate else "kdtui",
+        "git" if "selfHeal" in fate else "kdtui",
         0,
     )
 
@@ -225,7 +225,7 @@ async def test_an_application_that_is_out_of_reach_is_named_and_a_copied_mark_is
     [
         (KUSTOMIZATION, {}, "It reverts this within 10m.", "flux suspend kustomization apps -n shop"),
         (KUSTOMIZATION, {"suspend": True}, "It is suspended", "git revert 3f2a9c100000"),
-        (FLUX_RELEASE, {}, "It does not correct drift", "git revert 3f2a9c100000"),
+        (FLUX_RELEASE, {}, "It has no drift detection", "git revert 3f2a9c100000"),
         (
             FLUX_RELEASE,
             {"driftDetection": {"mode": "enabled"}},

@@ -140,7 +140,7 @@ async def test_an_earlier_job_of_that_name_does_not_speak_for_the_applied_one(wo
 async def test_the_goal_applied_ends_early_where_old_pods_stay(shop, wait):
     owner = scenes.stateful_set(shop, updateStrategy={"type": "OnDelete"})
     scenes.member(shop, owner, 0, "old")
-    message = "StatefulSet/db: it is updated only on delete, so its old pods stay"
+    message = "StatefulSet/db: it is updated only when a pod is deleted (OnDelete), so its old pods stay"
     assert (await wait(manifests(owner), goal="applied"))[:3] == (1, 15, message)
 
 

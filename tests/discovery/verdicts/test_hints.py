@@ -25,7 +25,7 @@ NO_SECRET = ("FailedToRetrieveImagePullSecret", "Unable to retrieve some image p
 )
 async def test_a_pod_that_restarts_now_and_then(world, shop, judge, restarts, up_for, crashed_after, is_told):
     scenes.restarted_pod(shop, restarts, up_for, crashed_after)
-    note = f"app has restarted {restarts} times, lately with exit 2 after 3m"
+    note = f"app has restarted {restarts} times, most recently with exit 2 after 3m"
     assert await judge("pod/pod") == ("healthy", note if is_told else "")
     await world.settle(1800)
     assert await judge() == WELL

@@ -22,7 +22,7 @@ async def test_a_diagnosis_names_the_object_at_fault_however_far_below_it_is(wor
         "chain": [],
         "change": None,
         "deployedBy": None,
-        "next": "Mend the program or its settings. Try it by hand in a copy of the pod, and then delete that: "
+        "next": "Fix the program or its settings. To try it by hand, in a copy of the pod that you delete afterwards: "
         "kubectl debug -n shop pod/web-a -it --profile=general --copy-to=web-a-debug --container=app -- sh",
     }
     assert (shown(world)["diagnosis"], shown(world)["objects"][0]["diagnosis"]) == (expected, expected)

@@ -158,7 +158,7 @@ async def test_a_probe_stays_a_hint_while_the_kubelet_is_silent(world, shop, jud
     shop.update(shop.warn(pod, "Unhealthy", "Liveness probe failed: no pulse"), count=repeats)
     await judge("pod/pod")
     await world.settle(seconds)
-    note = "the liveness probe of app was failing when the kubelet stopped repeating that: no pulse"
+    note = "the liveness probe of app was failing when the kubelet stopped reporting on it: no pulse"
     assert await judge() == ("healthy", note if is_told else "")
 
 
@@ -188,7 +188,7 @@ async def test_a_late_crash_is_a_failure_at_once_and_then_a_hint(world, shop, ju
     shop.start(pod)
     assert await judge("pod/pod") == ("failing", "crash")
     await world.settle(600)
-    assert note_of(world.status().verdict).endswith("lately with exit 1 (Error) after 60m: FATAL pool exhausted")
+    assert note_of(world.status().verdict).endswith("most recently with exit 1 (Error) after 60m: FATAL pool exhausted")
 
 
 @pytest.mark.parametrize(("group", "kind", "code"), [("cert-manager.io", "Issuer", 124), ("example.com", "Issuer", 0)])
@@ -206,7 +206,7 @@ async def test_an_ingress_with_no_address_is_told_of_only_to_whoever_names_it(sh
 async def test_a_wait_prints_the_hint_about_a_port_that_no_pod_declares(deploy, service, wait):
     deploy()
     ending = await wait(scenes.manifests(service(ports=[9090])))
-    assert ending.notices == ("Service/web: it leads to port 9090, but its pods declare only 8080, http",)
+    assert ending.notices == ("Service/web: it leads to port 9090, but its pods declare only port 8080 (http)",)
 
 
 @pytest.mark.parametrize(("outcome", "seconds"), [(Outcome.UNCHANGED, 1), (Outcome.CREATED, 41)])

@@ -56,7 +56,10 @@ def crash(seconds, number, name=A, detail="FATAL no queue", **fields):
         ),
         pytest.param(
             [(A, "Unhealthy", "Readiness probe failed: "), (A, "Unhealthy", "Liveness probe failed: ")],
-            ["Readiness probe failed: ", "Liveness probe failed: "],
+            [
+                f"{probe} probe failed: its command exited with an error, and printed nothing"
+                for probe in ("Readiness", "Liveness")
+            ],
             id="two probes",
         ),
         pytest.param(

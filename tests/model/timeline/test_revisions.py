@@ -117,7 +117,7 @@ def test_a_stateful_set_s_rollback_is_dated_by_the_write_that_renumbered_it():
         return {"metadata": metadata, "revision": number, "data": {"spec": {"template": template(image)}}}
 
     stored = [revision("a", 3, LONG_BEFORE, 500), revision("b", 2, 100, 100)]
-    assert told(stored, kind="StatefulSet") == [BAD, "500 3 back to an earlier one: image web:b → a"]
+    assert told(stored, kind="StatefulSet") == [BAD, "500 3 back to an earlier revision: image web:b → a"]
 
 
 @pytest.mark.parametrize(

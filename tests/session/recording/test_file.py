@@ -231,10 +231,10 @@ def bomb(filler):
 @pytest.mark.parametrize(
     ("content", "refusal"),
     [
-        (b"", "is not a recording"),
+        (b"", "is not a kdtui recording"),
         (b"PK\x03\x04 and no more", "is a zip archive that cannot be opened"),
-        (b"apiVersion: v1\n", "is not a recording"),
-        (gzip.compress(b'{"format": "other", "version": 1}\n'), "is not a recording"),
+        (b"apiVersion: v1\n", "is not a kdtui recording"),
+        (gzip.compress(b'{"format": "other", "version": 1}\n'), "is not a kdtui recording"),
         (gzip.compress(HEADER.replace(b": 1", b": 2")), "version 2 of the format"),
         (gzip.compress(HEADER.replace(b"2026", b"9999")), "is damaged"),
         (gzip.compress(HEADER), "has nothing to show"),

@@ -11,7 +11,7 @@ from kdtui.model.kubernetes import kinds
 from tests.support.screen import Scene
 from tests.support.world import spec
 
-ASKED = "any other key leaves"
+ASKED = "any other key cancels"
 WRITES = ("patch", "delete", "create")
 
 
@@ -50,7 +50,7 @@ async def test_a_bad_deploy_is_understood_with_no_key_and_undone_with_three():
         ("deploy/web", "P", "Pause Deployment/web?", "patch deployments"),
         ("deploy/web", "S 1 2 enter", "It goes from 2 to 12 replicas.", "patch deployments"),
         ("deploy/web", "tab j j r", "Restart Deployment/web?", "patch deployments"),
-        ("deploy/web", "tab j j ctrl+d", "its ReplicaSet may make another", "delete pods"),
+        ("deploy/web", "tab j j ctrl+d", "its ReplicaSet may create another", "delete pods"),
         ("cronjob/report", "t", "It starts a Job now.", "create jobs"),
         ("cronjob/report", "P", "Pause CronJob/report?", "patch cronjobs"),
         ("database/db", "tab r", "Database/db owns it, and may undo this.", "patch statefulsets"),
@@ -138,7 +138,7 @@ async def test_a_missing_right_and_stale_data_are_said_in_place_of_the_question(
         scene.cluster.go_offline()
         await scene.shows("stale since")
         await scene.press("r")
-        await scene.shows("Nothing is done while the screen is stale", but="Restart Deployment")
+        await scene.shows("Nothing can be changed while the screen is out of date", but="Restart Deployment")
 
 
 @pytest.mark.parametrize("options", [{"readonly": True}, {"config": "readonly: [staging, 'd*o']"}])

@@ -39,8 +39,9 @@ async def test_crashes_that_end_alike_are_one_row_which_keeps_the_evidence_of_ea
             scene.shop.crash(pod, f"try {number}", f"FATAL {words}")
             scene.now += timedelta(seconds=5)
             scene.shop.start(pod)
-            await scene.shows(f"restart {number}")
-        await scene.shows("restart 3 ×2", "restart 1", but="restart 2")
+            await scene.shows(f"restarted ({number})")
+        await scene.shows("×2")
+        assert scene.text.count("↻ pod/app exit 3") == 2
         await scene.press("tab tab d")
         await scene.shows("try 3", "try 2", but="try 1")
 
@@ -69,3 +70,11 @@ async def test_someone_who_comes_late_sees_what_came_first_and_what_a_green_row_
         await scene.shows("first: ", "» cache revision 2", "changed 10m ago: image cache:1 → 2")
         await scene.press("j w")
         await scene.shows("Changes in the last hour", "revision 2: image cache:1 → 2")
+
+
+async def test_a_narrow_pane_gives_its_room_to_the_cause():
+    scene = Scene(spec(select=[""]), demo=False)
+    pod = scene.shop.running("pod")
+    async with scene.running(NARROW):
+        scene.shop.crash(pod, "FATAL the queue refuses the login")
+        await scene.shows("✗ pod/app  FATAL the queue refuses the login")

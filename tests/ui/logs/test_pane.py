@@ -47,7 +47,7 @@ async def test_filters_by_text_inverse_and_level(scene):
         for typed, count in (("&path=/cart", 1), ("&!level", 4), ("&NULL", 0), ("vv", 2)):
             await scene.type(typed)
             await scene.until(
-                lambda screen, count=count: len(rows(scene)) == count if count else "No line passes" in screen
+                lambda screen, count=count: len(rows(scene)) == count if count else "No line matches" in screen
             )
             await scene.press("escape")
             await scene.until(lambda _: len(rows(scene)) == len(MIXED))

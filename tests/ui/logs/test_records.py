@@ -27,7 +27,7 @@ async def test_levels_and_filters_take_whole_records_and_show_the_line_that_matc
         await scene.type("vvv")
         await scene.until(lambda _: rows(scene) == ["▸ +19 lines ERROR request failed"])
         await scene.type("&step25")
-        await scene.shows("No line passes")
+        await scene.shows("No line matches")
         scene.log(*TRACE[20:])
         await scene.shows("ERROR request failed", "step25(Pay.java:25)", "+29 lines", but="step24")
 

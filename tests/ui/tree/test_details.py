@@ -51,7 +51,7 @@ def a_web_shop(config="", services=("web",)):
 
 async def open_neighbour(scene, name):
     await scene.press("tab g d")
-    await scene.shows("Neighbours", name)
+    await scene.shows("Related objects", name)
     await scene.press("o")
     await scene.type(name.partition("/")[0])
     await scene.press("enter")
@@ -107,7 +107,7 @@ async def test_a_digit_opens_a_neighbour_and_escape_comes_back():
         await scene.press("y")
         await scene.shows("kind: Service")
         await scene.press("escape escape 9")
-        await scene.shows("Deployment/web · details", "There is no neighbour 9")
+        await scene.shows("Deployment/web · details", "There is no related object 9")
 
 
 async def test_endpoints_come_from_the_service_s_own_slices():
@@ -144,7 +144,7 @@ async def test_a_secret_shows_no_value():
 async def test_a_digit_yields_to_a_key_that_the_config_has_bound():
     async with a_web_shop(config="keys: {viewer.close: '1'}").running(TALL) as scene:
         await scene.press("tab g d")
-        await scene.shows("Neighbours")
+        await scene.shows("Related objects")
         await scene.press("1")
         await scene.shows("Specs", but="· details")
 

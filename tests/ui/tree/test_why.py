@@ -20,7 +20,13 @@ async def test_a_broken_neighbour_shows_under_its_workload_and_counts():
     labels = scene.cluster.document(kinds.SERVICE, "shop", "web")["spec"]["selector"]
     scene.shop.create(kinds.SERVICE, "front", spec={"selector": labels, "ports": [{"port": 80, "targetPort": "www"}]})
     async with scene.running():
-        await scene.shows("✓ Deployment/web", "✗ · Service/front  no pod has a port named www", "✗ web", "✗3 ")
+        await scene.shows(
+            "✓ Deployment/web",
+            "✗ · Service/front",
+            "no pod has a port named www; they declare port 8080 (http)",
+            "✗ web",
+            "✗3 ",
+        )
         await scene.press("z")
         await scene.shows("Unhealthy pods", "· Service/front", but="Database/db")
 

@@ -73,13 +73,15 @@ def judge_custom_resource(facts: Facts) -> Verdict:
     if own.health is Health.PROGRESSING:
         return own
     if not isinstance(facts.resource.get("status.conditions", []), list | dict):
-        return _unreadable(facts, "its conditions are no list")
+        return _unreadable(facts, "its conditions are not a list")
     if own.health is Health.HEALTHY:
         return children if children.health is Health.PROGRESSING else own
     if facts.status.state is State.UNKNOWN:
         return _unreadable(facts, facts.status.message)
     if not facts.resource.status and facts.ref.kind in _ALWAYS_WITH_A_STATUS.get(facts.ref.group, ()):
-        step = Step("See that its controller runs, and watches this namespace", ("kubectl", "get", "pods", "-A"))
+        step = Step(
+            "Check that its controller is running, and watches this namespace", ("kubectl", "get", "pods", "-A")
+        )
         symptom = "waits for its controller to give it a status"
         return facts.lasting_from(facts.entry.metadata.created + SLOW, Code.RECONCILING, symptom, step=step)
     return replace(children, unjudged=Unjudged.NO_SIGN if facts.resource.status else Unjudged.NO_STATUS)

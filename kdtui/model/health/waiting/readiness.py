@@ -292,7 +292,7 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     if diagnosis.patience and (bringer := _may_be_brought_by(diagnosis, facts)):
         message += f"; waits for {bringer}, which may bring that"
     if crashes.runs_again(verdict, blocker):
-        message += "; it runs again, and has yet to last"
+        message += "; it is running again, and is watched for another crash"
     return Finding(Outlook.OPEN, message, blocker)
 
 

@@ -150,7 +150,7 @@ def _neighbour_lines(related: Sequence[TreeNode], keys: Sequence[str]) -> Iterat
     # A large workload has hundreds of nodes, so those with no key share a line.
     if nodes := [each.ref.name for each in rest if each.relation is Relation.NODE]:
         lines.append(joined(muted("More nodes:"), ", ".join(nodes), gap=" "))
-    return section("Neighbours", lines)
+    return section("Related objects", lines)
 
 
 def _row(related: TreeNode, key: str) -> tuple[Text, Text, Text]:
@@ -191,17 +191,17 @@ class DetailsViewer(Viewer):
     def action_neighbours(self) -> None:
         related = {str(index): each for index, each in enumerate(self._sighting.neighbours)}
         if not related:
-            tell(self, "No neighbour is listed here.")
+            tell(self, "No related object is listed here.")
             return
         labels = {value: f"{each.ref}  {each.relation}" for value, each in related.items()}
-        self.app.push_screen(Picker("Neighbours", labels, lambda value: self._open(related[value])))
+        self.app.push_screen(Picker("Related objects", labels, lambda value: self._open(related[value])))
 
     def _open_number(self, number: int) -> None:
         related = self._sighting.neighbours
         if number <= len(related):
             self._open(related[number - 1])
         else:
-            tell(self, f"There is no neighbour {number} here.")
+            tell(self, f"There is no related object {number} here.")
 
     action_neighbour_1 = partialmethod(_open_number, 1)
     action_neighbour_2 = partialmethod(_open_number, 2)
@@ -247,5 +247,5 @@ class DetailsViewer(Viewer):
         lines = describe(subject, _neighbour_lines(self._sighting.neighbours, keys))
         if latest:
             return lines
-        fate = "It is gone, or is no longer a neighbour." if self._is_neighbour else "It is gone."
+        fate = "It is gone, or is no longer related to the workload." if self._is_neighbour else "It is gone."
         return [plain(f"{fate} This is how it was last seen.", "progressing"), Text(), *lines]
