@@ -9,7 +9,7 @@ from hypothesis import settings
 from kdtui.model.masking.known import known_credentials, quoted_settings
 from tests.support.kube import HOW_TO_RUN, Kube, connect
 
-MOSTLY_WAITING = ("test_gate", "test_whole_deploys", "test_trials", "test_soak")
+MOSTLY_WAITING = ("test_gate", "test_whole_deploys", "test_trials", "test_soak", "test_manual")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from rich.text import Text
 
 from kdtui.model.events import Happening, Note, Scope, Sort
-from kdtui.model.health.warnings import Troubles, troubles_of
+from kdtui.model.health.warnings import Troubles, troubles_of, without_the_pod
 from kdtui.model.time import Clock
 from kdtui.model.timeline import wording
 from kdtui.model.timeline.entries import TimelineEntry, timeline_of, what_came_first
@@ -71,7 +71,7 @@ class EventRow(Struct, frozen=True, gc=False):
 
     @property
     def detail(self) -> str:
-        return self.shown.message if isinstance(self.shown, Note) else wording.detail_of(self.shown.told)
+        return self.shown.message if isinstance(self.shown, Note) else without_the_pod(self.shown.told.detail)
 
     def has_healed(self, troubles: Troubles) -> bool:
         if isinstance(self.shown, Note) or self.shown.told.sort not in _MAY_HEAL:

@@ -136,7 +136,7 @@ class Kube(ExitStack):
     def _remove(self):
         self.kubectl("delete", "deploy,sts,cronjob,job", "--all", "--wait=false")
         self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
-        self.kubectl("delete", "namespace", self.namespace, "--wait=false")
+        self.kubectl("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
 
     def kubectl(self, *words, stdin=None, check=True):
         command = [self.cluster.kubectl, "--context", self.cluster.context, "-n", self.namespace, *words]

@@ -38,7 +38,9 @@ class Progress:
             awaited = [finding for finding in findings if finding.outlook is not Outlook.MET]
             awaited.sort(key=lambda finding: finding.outlook, reverse=True)
             self.had_to_wait |= bool(awaited)
-            lines += [self._line(name, finding) for finding in awaited or findings[:1]]
+            # What is awaited names its object, so the spec's name is needed only to tell several apart.
+            lead = f"{name}: " if len(found) > 1 or not awaited else ""
+            lines += [self._line(lead, finding) for finding in awaited or findings[:1]]
         lines = list(dict.fromkeys(lines))
         if self._is_terminal:
             self._redraw([f"{seconds} {line}" for line in lines])
@@ -60,12 +62,12 @@ class Progress:
             _write("".join(f"{line}\n" for line in fitted))
             self._drawn = fitted
 
-    def _line(self, name: str, finding: Finding) -> str:
+    def _line(self, lead: str, finding: Finding) -> str:
         is_settling = self._settling and finding.outlook is Outlook.MET and not finding.is_untested
         words = "ready; checking that it stays ready" if is_settling else finding.message
         if finding.outlook is Outlook.STUCK and finding.patience > NO_CURE:
-            return printable(f"◐ {name}: {words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")
-        return printable(f"{_GLYPHS[finding.outlook]} {name}: {words}")
+            return printable(f"◐ {lead}{words}; giving it {spelled_out(timedelta(seconds=finding.patience))}")
+        return printable(f"{_GLYPHS[finding.outlook]} {lead}{words}")
 
 
 def _write(text: str) -> None:

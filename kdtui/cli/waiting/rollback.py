@@ -248,7 +248,7 @@ class Rollbacks:
 
     async def _send(self, proposal: Proposal, name: str) -> Applied | None:
         performed = await self._engine.operator.perform(proposal)
-        self._report.notice("\n".join([f"{name}: {proposal.effect}", *proposal.step.cautions]))
+        self._report.notice("\n".join([f"{name} {proposal.step.effect}", *proposal.step.cautions]))
         if performed.left_undone:
             self._report.failure(f"{name} is rolled back, but {performed.left_undone}")
         return performed.patched

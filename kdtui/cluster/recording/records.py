@@ -1,4 +1,4 @@
-"""The lines of a recording, as docs/recording.md lists them. Users store these, so no field is renamed or removed."""
+"""The lines of a recording, as the manual lists them. Users store these, so no field is renamed or removed."""
 
 from datetime import datetime
 from typing import Annotated, Literal

@@ -88,7 +88,7 @@ class Facts(Struct, frozen=True, gc=False):
         """Its health depends on a lookup that has no answer."""
         symptom = f"it cannot be checked without {unknown.what}: {unknown.obstacle}"
         if unknown.obstacle is Obstacle.LATE:
-            symptom = f"waits for the list of {unknown.what}"
+            symptom = f"waits for kdtui to list {unknown.what}"
         is_final = not unknown.obstacle.may_pass
         diagnosis = Diagnosis(Code.UNCHECKED, self.ref, symptom, step=self.step_to_learn(unknown), is_final=is_final)
         return Verdict(Health.UNKNOWN, diagnosis)

@@ -161,7 +161,10 @@ def _step_after_a_change(diagnosis: Diagnosis, hints: Sequence[Hint], facts: Fac
     deployer = change.deployer if change else None
     rollback = way_back(diagnosis, facts.entry)
     if not (suspect and suspect.suspect and suspect.changed):
-        return deployer.way_back if rollback and deployer and deployer.reverts else rollback
+        if not (rollback and change and deployer):
+            return rollback
+        # With the same pod spec, as when a chart's checksum has changed, the cause is in what a rollback leaves.
+        return deployer.way_back if deployer.reverts or (change.has_the_same_spec and deployer.way_back) else rollback
     undoing = Step(f"Undo the change to {suspect.suspect}", kubectl("edit", suspect.suspect))
     if came_later(suspect, change):
         return replace(undoing, advice=f"{undoing.advice}, which came after this revision")

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kdtui.model.health.explanation import Explanation, Story
+from kdtui.model.health.warnings import without_the_pod
 from kdtui.model.health.wording import (
     GLYPHS,
     WORSE,
@@ -200,7 +201,9 @@ def _evidence(story: Story) -> Iterator[Line]:
     if node and node.pod and (shown := node.columns):
         yield Line(f"{node.ref}: {shown.status}, {ready_count(node)} ready, {counted(shown.restarts, 'restart')}")
         yield from (Line(f"container {each.name}: {each.crash.exit}") for each in node.pod.containers if each.crash)
-    yield from (Line(f"warning {warning.reason}: {warning.message}", Part.ASIDE) for warning in story.warnings)
+    yield from (
+        Line(f"warning {warning.reason}: {without_the_pod(warning.message)}", Part.ASIDE) for warning in story.warnings
+    )
     if not story.last_lines:
         yield from (Line(f"evidence: {line}") for line in story.diagnosis.evidence)
 

@@ -69,3 +69,8 @@ def _troubled(node: TreeNode) -> Iterator[str]:
 def gist_of(message: str, name: str) -> str:
     """Without what differs from pod to pod and from try to try: names, ids, addresses and counts."""
     return _VARIABLE_PART.sub("", message.replace(name, ""))
+
+
+def without_the_pod(message: str) -> str:
+    """The kubelet ends a back-off with the pod's name and UID, which would only push the container out of view."""
+    return message.partition(" in pod ")[0] if message.startswith(BACK_OFF) else message

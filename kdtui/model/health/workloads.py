@@ -253,6 +253,8 @@ def _on_its_way(facts: Facts) -> Verdict:
     ready, wanted = replica_counts(facts.entry) or (0, 0)
     kstatus_is_right = facts.status.state is State.IN_PROGRESS and not facts.resource.get("spec.paused")
     symptom = facts.status.message if kstatus_is_right else f"Ready: {ready}/{wanted}"
+    if not is_observed(facts.resource):
+        symptom = "waits for its controller to see the change"
     if leaving := _pod_in_the_way(facts):
         if leaving.verdict.lasts:
             return Verdict(Health.PROGRESSING, leaving.verdict.diagnosis)

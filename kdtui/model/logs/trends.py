@@ -1,4 +1,4 @@
-"""Tells whether each pattern is new, risen or usual. docs/worse.md has the method in words.
+"""Tells whether each pattern is new, risen or usual. docs/reference/errors.md has the method in words.
 
 If nothing has changed, an occurrence falls into the later stretch with the odds of that stretch's share of the traffic.
 The evidence against that is a likelihood ratio, which, unlike a p-value, may be looked at again and again.

@@ -34,7 +34,7 @@ def revision_cells(history: History, revision: Revision, now: datetime) -> list[
 def release_cells(revision: ReleaseRevision, histories: Sequence[History], now: datetime) -> list[str]:
     """Its number, status and age, and what changed in the workloads while it was the latest."""
     changes = (
-        f"{history.ref.name}: {history.words_when_made(made) or 'made'}"
+        f"{history.ref.name}: {history.words_when_made(made) or 'created'}"
         for history, made in made_during(revision, histories)
     )
     return [str(revision.number), revision.status, brief(now - revision.created), "; ".join(changes)]

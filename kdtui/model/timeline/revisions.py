@@ -164,7 +164,9 @@ def _uses_of_replica_sets(
         if number == revision.numbers[0]:
             use = _Use(revision, number, revision.created)
         else:
-            written = max((time for time, _ in _writers_of_the_template(workload) if time > earliest), default=None)
+            # A write from before the replaced pods last started is the one that brought them, and no rollback.
+            began = max([earliest, *(each.time for each in scalings if each.is_up and each.name == replaced)])
+            written = max((time for time, _ in _writers_of_the_template(workload) if time > began), default=None)
             if uses:
                 latest = until = uses[-1].time
             elif written:  # A later start is that of an autoscaler that has woken it.

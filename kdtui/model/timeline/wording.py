@@ -9,7 +9,7 @@ from kdtui.model.errors import KdtuiError
 from kdtui.model.events import Happening, Sort
 from kdtui.model.health.lookup import Unknown
 from kdtui.model.health.telling import Section
-from kdtui.model.health.warnings import BACK_OFF
+from kdtui.model.health.warnings import without_the_pod
 from kdtui.model.health.wording import WORSE, short_name, unknown_words
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import EVENTS_LAST, Ref
@@ -64,12 +64,6 @@ def name_of(happening: Happening) -> str:
     return ref.name if is_of_a_workload and not ref.is_a(kinds.HELM_RELEASE) else str(ref)
 
 
-def detail_of(happening: Happening) -> str:
-    """The kubelet ends a back-off with the pod's name and UID, which would only push the container out of view."""
-    detail = happening.detail
-    return detail.partition(" in pod ")[0] if detail.startswith(BACK_OFF) else detail
-
-
 def writer_of(happening: Happening) -> str:
     return f"by {happening.writer}" if happening.writer else ""
 
@@ -81,7 +75,7 @@ def message_of(entry: TimelineEntry) -> str:
         return " ".join(filter(None, [told.detail, summary]))
     if told.sort is Sort.CRASH and not short_name(told.subject.ref.name).startswith(told.container):
         summary = f"container {told.container}, {summary}"
-    return ": ".join(filter(None, [summary, " ".join(detail_of(told).split())]))
+    return ": ".join(filter(None, [summary, " ".join(without_the_pod(told.detail).split())]))
 
 
 def repeats_of(entry: TimelineEntry, now: datetime) -> str:

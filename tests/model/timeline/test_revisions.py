@@ -193,3 +193,18 @@ def test_a_recreate_that_took_in_a_second_write_is_put_down_to_neither():
     stored = [replica_set("a", LONG_BEFORE, 1), replica_set("b", 108, 2)]
     events, writes = [scaled("down replica set web-a from 1 to 0", 100)], [written(100, "helm"), written(104)]
     assert [each.writer for each in happenings(stored, events, writes=writes, strategy="Recreate")] == [""]
+
+
+def test_the_write_that_brought_a_bad_revision_back_does_not_date_its_undo():
+    """kdtui hands a rollback's fields to the deployer, whose entry keeps the time of its own last write."""
+    stored = [replica_set("a", LONG_BEFORE, 1, 3, 5), replica_set("b", 100, 2, 4)]
+    events = [
+        scaled("up replica set web-b from 0 to 1", 100, 600),
+        scaled("down replica set web-b from 1 to 0", 500, 700),
+    ]
+    assert [line.split()[:2] for line in told(stored, events, writes=[written(600)])] == [
+        ["100", "2"],
+        ["500", "3"],
+        ["600", "4"],
+        ["700", "5"],
+    ]
