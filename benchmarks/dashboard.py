@@ -64,7 +64,8 @@ def launch_times(rig, kube, count, rounds, *flags):
         with launch(rig, kube, "k9s", *flags) as terminal:
             times["k9s"].append(terminal.sees("app00-") - start)
             terminal.confirm(lambda screen: f"[{count}]" in screen.replace(",", ""))
-    return {name: median(each[1:]) for name, each in times.items()}
+    worst = max(zip(times["kdtui"][1:], times["k9s"][1:], strict=True), key=lambda pair: pair[0] / pair[1])
+    return {name: median(each[1:]) for name, each in times.items()} | {"worst": worst}
 
 
 def at_rest(rig, kube, tool, count):
@@ -101,6 +102,7 @@ def near_and_far(rig):
         times = launch_times(rig, kube, 6, 9)
         report("Launch to first frame, beside k9s's pods", "s", times["frame"], "k9s", times["k9s"])
         report("Launch to pods on screen, 6 pods", "s", times["kdtui"], "k9s", times["k9s"])
+        report("The same, in the worst round", "s", times["worst"][0], "k9s", times["worst"][1])
         with rig.cluster.balancer("--delay", "0.15") as far:
             times = launch_times(rig, kube, 6, 5, "--kubeconfig", far.kubeconfig)
         report("The same, 150 ms each way", "s", times["kdtui"], "k9s", times["k9s"])

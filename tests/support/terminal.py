@@ -55,7 +55,10 @@ class Terminal:
         fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def press(self, keys):
-        os.write(self._master, keys.encode())
+        self.send(keys.encode())
+
+    def send(self, data):
+        os.write(self._master, data)
 
     def read(self, seconds):
         """Whether anything came."""

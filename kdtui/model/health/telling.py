@@ -57,8 +57,9 @@ def as_text(explanation: Explanation, sections: Sequence[Section] = ()) -> list[
     return [line.text for line in as_lines(explanation, sections)]
 
 
-def as_lines(explanation: Explanation, sections: Sequence[Section] = ()) -> list[Line]:
-    blocks = [[heading_of(story), *_indented(body(story))] for story in explanation.stories]
+def as_lines(explanation: Explanation, sections: Sequence[Section] = (), *, steps_first: bool = False) -> list[Line]:
+    """A command's last lines stay in view, and a viewer's first. So in a viewer the steps go before the evidence."""
+    blocks = [[heading_of(story), *_indented(body(story, steps_first=steps_first))] for story in explanation.stories]
     if all(story.is_of_logs for story in explanation.stories):
         blocks.insert(0, [_all_clear(explanation)])
     for node in explanation.erring[:_MOST_ERRING]:
@@ -82,11 +83,13 @@ def heading_of(story: Story) -> Line:
     return Line(f"{GLYPHS[told.verdict.health]} {told.ref}: {symptom}", told.verdict.health)
 
 
-def body(story: Story) -> Iterator[Line]:
+def body(story: Story, *, steps_first: bool = False) -> Iterator[Line]:
     """All but the heading."""
     if story.diagnosis.code is Code.LOGS_ERRORS:
         yield from _errors(story.told, story.now)
+    steps = [Line(f"next: {step_words(step)}", Part.STEP) for step in story.steps]
     yield from _reasons(story)
+    yield from steps if steps_first else ()
     if story.diagnosis.code is Code.WORSE:
         yield from _errors(story.told, story.now)
     yield from _evidence(story)
@@ -94,7 +97,7 @@ def body(story: Story) -> Iterator[Line]:
         yield Line(f"last lines of {story.container}:")
         yield from (Line(f"  {line}", Part.ASIDE) for line in story.last_lines)
     yield from (Line(f"it also {_effect_of(story)} {line}") for line in _others(story))
-    yield from (Line(f"next: {step_words(step)}", Part.STEP) for step in story.steps)
+    yield from () if steps_first else steps
 
 
 def _indented(lines: Iterable[Line]) -> Iterator[Line]:

@@ -65,7 +65,8 @@ class WhyViewer(Viewer):
         self._explanation = await explain(self._session.engine.inspector, self._in_view())
         is_all_clear = not any(story.is_failure for story in self._explanation.stories)
         self._sections = [self._recent_changes()] if is_all_clear else []
-        return (plain(line.text, _STYLES[line.part]) for line in as_lines(self._explanation, self._sections))
+        lines = as_lines(self._explanation, self._sections, steps_first=True)
+        return (plain(line.text, _STYLES[line.part]) for line in lines)
 
     def _recent_changes(self) -> Section:
         session, now = self._session, self._session.engine.clock()

@@ -192,7 +192,9 @@ def test_what_a_replay_refuses(words, refusal):
 
 
 def test_the_format_is_that_documented():
-    rows = re.findall(r"^\| `([a-z-]+)` \| [^|]+ \|(.*)\|$", (DOCS / "reference/recordings.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `([a-z-]+)` \| [^|]+ \|(.*)\|$", (DOCS / "reference/recordings.md").read_text(), re.MULTILINE
+    )
     documented = {name: fields.replace("`", "").split() for name, fields in rows if name != "type"}
     fields = {each.__struct_config__.tag: each.__struct_encode_fields__ for each in records.Record.__args__}
     assert documented == {
