@@ -26,7 +26,7 @@ targets:
   -f PATH          the objects in a file, a folder, or - for standard input
   -k DIR           the objects of a kustomization
   --release NAME   the objects of a Helm release
-  NAME             a saved spec, else a workload or pod of that name, else part of pods' names
+  NAME             a spec from your config, else a workload or pod of that name, else part of pods' names
   With no target: the saved specs, then each top-level workload that they do not cover.
 """
 _EXIT_CODES = """\

@@ -109,6 +109,7 @@ class Deployer(Struct, frozen=True, gc=False):
     about_a_change: str = ""  # What it will do about a change that is made behind its back.
     reverts: bool = False  # It is known to do so by itself.
     way_back: Step | None = None  # What undoes its whole deploy, and holds.
+    way_back_with_configuration: Step | None = None  # It may go further, to where pods last started and ran well.
 
     def __str__(self) -> str:
         return f"{self.name}, at {self.version}" if self.version else self.name

@@ -35,7 +35,7 @@ async def postmortem(engine: Engine, terms: Terms, result: Result) -> list[str]:
         await engine.settled()
     messages = []
     for name, finding in to_tell.items():
-        message = finding.message if unmet else "it is ready, but has not been for as long as --settle asks"
+        message = finding.message if unmet else "it is ready, but the time ran out while kdtui checked that it stays so"
         status = engine.status(name)
         status = as_a_soak_sees_it(status) if status and terms.soak else status
         lines = [f"{name} {verb}: {message}", *await _details(engine, status, finding, terms)]
@@ -65,7 +65,7 @@ async def _details(engine: Engine, status: SpecStatus | None, finding: Finding, 
         others = list(_other_failures(status, blocker))
         alike = [root for root in others if root_of(root) == root_of(told)]
         story = await with_evidence(engine.inspector, Story(status.context, [told, *alike]))
-        is_taken_care_of = terms.rolls_back and all(step.rolls_back for step in story.steps)
+        is_taken_care_of = terms.rolls_back and any(step.rolls_back for step in story.steps)
         lines += (line.text for line in body(story) if not (is_taken_care_of and line.part is Part.STEP))
         unrelated = [root for root in others if root_of(root) != root_of(told)]
         lines += (f"also failing: {root.ref}: {cause_of(root.verdict)}" for root in unrelated[:_MOST_OTHERS])

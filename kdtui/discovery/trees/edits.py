@@ -22,7 +22,7 @@ from kdtui.model.events import Reconfigured, Subject
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Configuration, Ref, Resource
 from kdtui.model.rollouts.revisions import present_template
-from kdtui.model.rollouts.settings import Edit, Settings, changed_keys, settings_of, written_at
+from kdtui.model.rollouts.settings import Edit, Settings, changed_keys, digests_of, settings_of, written_at
 from kdtui.model.tree import Entry, Presence, TreeNode
 
 _MOST_CONFIG_MAPS = 200
@@ -97,7 +97,8 @@ class Edits:
             *rest, twin = edits
             keys = twin.keys if edit.keys is None else {**(twin.keys or {}), **edit.keys}
             is_news = keys != twin.keys
-            edits, edit = tuple(rest), replace(twin, keys=keys)
+            digests = (twin.digests[0], edit.digests[1]) if twin.digests and edit.digests else None
+            edits, edit = tuple(rest), replace(twin, keys=keys, digests=digests)
         else:
             is_news = edit.keys != {}
         self._edits[question] = (*edits, edit)[-_MOST_EDITS:]
@@ -135,11 +136,13 @@ class Edits:
             return
         is_the_same_object = seen.ref.uid == entry.ref.uid
         earlier = _time_of(seen) if is_the_same_object and _time_of(seen) > seen.metadata.created else None
-        keys = changed_keys(before, followed.settings) if before is not None and followed.settings is not None else None
+        edit = Edit(time, earlier=earlier)
+        if before is not None and (after := followed.settings) is not None:
+            edit = replace(edit, keys=changed_keys(before, after), digests=digests_of(before, after))
         if time > _time_of(seen) or not is_the_same_object:
-            self.record(entry.ref, Edit(time, keys, earlier))
-        elif keys:  # To remove a key leaves no time in `managedFields`.
-            self.record(entry.ref, Edit(self._runtime.clock().replace(microsecond=0), keys, earlier))
+            self.record(entry.ref, edit)
+        elif edit.keys:  # To remove a key leaves no time in `managedFields`.
+            self.record(entry.ref, replace(edit, time=self._runtime.clock().replace(microsecond=0)))
 
     async def _read(self, question: Question) -> tuple[Settings, datetime] | None:
         """Its values, and when they were written. None if they cannot be had, or there is no room for them."""

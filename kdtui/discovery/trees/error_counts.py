@@ -251,6 +251,8 @@ class ErrorCounts:
         samplers = workload.samplers = {key: each for key, each in workload.samplers.items() if key[0] in uids}
         revision = next((each.revision for each in pods if not each.is_old), ledger.revision)
         ledger.turn_to(revision, {each.revision for each in samplers.values()})
+        for each in pods:
+            ledger.renumber(each.revision, each.number)
         already_read = {uid for uid, _ in samplers}
         ranked = sorted(pods, key=lambda each: each.pod.metadata.uid not in already_read)
         for each, container in _containers_to_read(ranked)[:most]:

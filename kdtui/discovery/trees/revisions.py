@@ -213,9 +213,13 @@ class Revisions:
             await backoff.pause()
 
     async def _deployer_of(self, history: History) -> Deployer | None:
-        """A verdict gives Helm's way back only where it suspects configuration."""
+        """Whether configuration is suspected is known only when the workload is judged."""
         earlier = history.way_back
-        return await self._deployers.undoing(history, earlier, doubts_configuration=True) if earlier else None
+        deployer = await self._deployers.undoing(history, earlier, doubts_configuration=False) if earlier else None
+        if not (earlier and deployer):
+            return None
+        in_doubt = await self._deployers.undoing(history, earlier, doubts_configuration=True)
+        return replace(deployer, way_back_with_configuration=(in_doubt or deployer).way_back)
 
     def _note_change(self, history: History, deployer: Deployer | None, memory: _Memory) -> None:
         now = self._runtime.clock()

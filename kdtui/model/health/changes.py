@@ -16,7 +16,7 @@ from kdtui.model.kubernetes.pod import Pod, Run
 from kdtui.model.rollouts.differences import joined
 from kdtui.model.rollouts.history import what_pods_show
 from kdtui.model.rollouts.revisions import PROVING_TIME, REVISED, progress_of
-from kdtui.model.rollouts.settings import Edit, words_of_keys
+from kdtui.model.rollouts.settings import Edit, cancel_out, words_of_keys
 from kdtui.model.time import LONG_AGO, brief
 from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Code, Diagnosis, Difference, Health, Hint, Step, Verdict
@@ -119,13 +119,13 @@ def _suspects(pod: Pod, fault: Diagnosis, facts: Facts, last_good_start: datetim
     for ref, need, written in facts.configuration():
         edits, how = written.changes_to(need), "changed"
         if not edits and written.created and _was_there_before(ref, written.created, facts, fault.change):
-            edits, how = [Edit(written.created)], "made anew"
+            edits, how = [Edit(written.created)], "created again"
         read_by = began if need.is_read_at_start else failed
         edits = [edit for edit in edits if max(last_good_start, failed - _JUST_BEFORE) < edit.time <= read_by]
-        if edits:
+        if edits and not cancel_out(edits):
             text = f"{ref} was {how} {brief(failed - edits[0].time)} before its latest failure"
             if fault.code is Code.WORSE:
-                text = f"{ref} was {how} since the pods of the revision before had started"
+                text = f"{ref} was {how} after the previous revision's pods started"
             keys = words_of_keys(edits[::-1], need, " ".join(fault.quoted_lines))
             suspects.append(_Suspect(Hint(text, suspect=ref, changed=edits[0].time), keys))
     return suspects
@@ -160,7 +160,9 @@ def _older_than_their_configuration(pods: Sequence[Pod], facts: Facts) -> Hint |
     for need in needs if starts else ():
         written = facts.lookup.watched(need.kind, facts.ref.namespace, need.name)
         edits = written.changes_to(need) or [Edit(written.created or LONG_AGO)]
-        if unread := [edit for edit in edits if edit.time > min(starts)]:
+        unread = [edit for edit in edits if edit.time > min(starts)]
+        has_the_present_values = cancel_out(unread) and unread[-1].time > max(starts)
+        if unread and not has_the_present_values:
             ref, keys = ref_to(need.kind, facts.ref.namespace, need.name), words_of_keys(unread[::-1], need)
             newer.append(f"{ref} ({keys})" if keys else str(ref))
             latest = max(latest, unread[0].time)

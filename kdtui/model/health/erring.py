@@ -70,7 +70,10 @@ def _worse(ref: Ref, errors: LogErrors, lookup: Lookup) -> Diagnosis | None:
         return Diagnosis(Code.WORSE, ref, symptom, evidence=own[0].example, because=_root(own, errors, lookup))
     for found in at_callers.values():
         return Diagnosis(
-            Code.WORSE, ref, f"since it rolled out, at {names}: {_words_of(found)}", evidence=found[0].example
+            Code.WORSE,
+            ref,
+            f"since it rolled out, its callers ({names}) log: {_words_of(found)}",
+            evidence=found[0].example,
         )
     return None
 

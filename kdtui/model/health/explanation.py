@@ -39,8 +39,13 @@ class Story(Struct, frozen=True):
         """The way back of each workload that has one, and then any other step of the object that is told."""
         diagnoses = (node.verdict.diagnosis for node in self.affected)
         rollbacks = joined_rollbacks(diagnosis.step for diagnosis in diagnoses if diagnosis and diagnosis.step)
-        own = self.diagnosis.step
-        return [*rollbacks, own] if own and not own.rolls_back else rollbacks
+        own, change = self.diagnosis.step, self.diagnosis.change
+        if own and not own.rolls_back:
+            return [*rollbacks, own]
+        # A rollback of the template is quick, but leaves the bad version in the deployer's own record.
+        if own and change and change.deployer and (lasting := change.deployer.way_back):
+            return [*rollbacks, replace(lasting, advice=f"Or {lasting.advice[0].lower()}{lasting.advice[1:]}")]
+        return rollbacks
 
     @property
     def is_of_logs(self) -> bool:
@@ -136,7 +141,7 @@ def root_of(node: TreeNode) -> Hashable:
     assert node.verdict.diagnosis
     root = node.verdict.diagnosis.root
     suspects = (hint.suspect for hint in node.verdict.hints if hint.suspect)
-    ref = next(suspects, None)
+    ref = None if node.verdict.code is Code.WORSE else next(suspects, None)  # Its callers name the workload itself.
     if not ref and root.shared_by:
         return root.shared_by
     return (ref or root.subject).identity

@@ -79,10 +79,14 @@ def judge_by_last_event(facts: Facts) -> Verdict | None:
 def _of_an_ended_job(facts: Facts, ending: Condition) -> Verdict:
     if ending.type == "Complete":
         return HEALTHY
+    verdict = facts.failing(Code.JOB_FAILED, ending.says or facts.status.message, is_final=True)
     if attempt := _fault_of_an_attempt(facts):
         symptom = f"{attempt.symptom} ({ending.reason or 'Failed'})"
-        return Verdict(Health.FAILING, replace(attempt, symptom=symptom, is_final=True))
-    return facts.failing(Code.JOB_FAILED, ending.says or facts.status.message, is_final=True)
+        verdict = Verdict(Health.FAILING, replace(attempt, symptom=symptom, is_final=True))
+    if hook := facts.entry.metadata.annotations.hook:
+        left = Hint(f"it is a {hook} hook, which stays after it fails; delete it if the release has moved on")
+        return replace(verdict, hints=(left,))
+    return verdict
 
 
 def _fault_of_an_attempt(facts: Facts) -> Diagnosis | None:

@@ -165,16 +165,19 @@ def _step_after_a_change(diagnosis: Diagnosis, hints: Sequence[Hint], facts: Fac
             return rollback
         # With the same pod spec, as when a chart's checksum has changed, the cause is in what a rollback leaves.
         return deployer.way_back if deployer.reverts or (change.has_the_same_spec and deployer.way_back) else rollback
-    undoing = Step(f"Undo the change to {suspect.suspect}", kubectl("edit", suspect.suspect))
+    undo = f"Undo the change to {suspect.suspect}"
+    release = facts.entry.metadata.annotations.release
+    in_helm = f". If Helm made it, roll {release} back with helm, and else edit it" if release else ""
+    undoing = Step(f"{undo}{in_helm}", kubectl("edit", suspect.suspect))
     if came_later(suspect, change):
-        return replace(undoing, advice=f"{undoing.advice}, which came after this revision")
+        return replace(undoing, advice=f"{undo}, which came after this revision{in_helm}")
     if not change or change.since is None or change.age:
         return undoing
-    if deployer and deployer.way_back:
-        return deployer.way_back
+    if deployer and deployer.way_back_with_configuration:
+        return deployer.way_back_with_configuration
     if not rollback or change.has_the_same_spec:
         return undoing
-    return replace(rollback, advice=f"{undoing.advice} yourself. This then rolls back to revision {change.since}")
+    return replace(rollback, advice=f"{undo} yourself. This then rolls back to revision {change.since}")
 
 
 def _step_for(diagnosis: Diagnosis, facts: Facts) -> Step:

@@ -25,8 +25,8 @@ def judge_release(facts: Facts) -> Verdict:
         return facts.lasting_from(due, Code.RECONCILING, facts.status.message, step=step)
     if facts.status.state is not State.FAILED:
         return HEALTHY
-    # Helm calls a revision deployed whether or not its pods have worked, so no number is offered for a rollback.
+    # Helm calls a revision deployed whether or not its pods have worked, so a rollback is only the second choice.
     deployed = facts.resource.get("status.deployed")
-    last = f". The last that it deployed is {deployed}" if deployed else ""
-    step = Step(f"See what Helm said, fix that, and upgrade again{last}", history)
+    back = f", or return to what it last deployed with helm rollback {name} {deployed}" if deployed else ""
+    step = Step(f"Fix the cause and upgrade again{back}. To see what Helm said", history)
     return facts.failing(Code.RELEASE_FAILED, facts.status.message, is_final=True, step=step)

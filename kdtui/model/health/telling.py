@@ -164,8 +164,7 @@ def _all_clear(explanation: Explanation) -> Line:
         )
     if erring := len(in_stories) + len(explanation.erring):
         return Line(
-            f"✓ Nothing is failing among {objects}, but {erring} {'logs' if erring == 1 else 'log'} errors.",
-            Health.HEALTHY,
+            f"✓ Nothing is failing among {objects}, but there are errors in the logs of {erring}.", Health.HEALTHY
         )
     return Line(f"✓ Nothing is failing among {objects}.", Health.HEALTHY)
 

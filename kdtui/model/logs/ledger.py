@@ -58,6 +58,11 @@ class Ledger:
         self._numbers[revision] = number
         return self._tallies.get(revision) or self._tallies.setdefault(revision, Tally())
 
+    def renumber(self, revision: str, number: int) -> None:
+        """A rollback gives a revision a new number, though its pods may have run on."""
+        if revision in self._numbers:
+            self._numbers[revision] = number
+
     def report(self) -> LogErrors:
         """Errors that began with a callee's rollout are not its own revision's, so that comparison goes first."""
         tally = self._tallies.get(self.revision) or Tally()

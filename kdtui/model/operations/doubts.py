@@ -12,7 +12,7 @@ from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.kubernetes.template import Need
 from kdtui.model.kubernetes.usage import parse_quantity
 from kdtui.model.rollouts.history import History, Revision
-from kdtui.model.rollouts.settings import Edit, words_of_keys
+from kdtui.model.rollouts.settings import Edit, cancel_out, words_of_keys
 
 _ONE_DEPLOY = timedelta(minutes=10)  # Its configuration is written first, and its hooks may come between.
 _NAMED_IN_A_SPEC = {
@@ -64,7 +64,8 @@ def doubts_about(history: History, target: Revision, named: Sequence[Found], *, 
     since = _last_known_to_work(history, target)
     doubts = []
     for found in configuration:
-        if later := [edit for edit in found.changes if edit.time > since]:
+        later = [edit for edit in found.changes if edit.time > since]
+        if later and not cancel_out(later):
             keys = words_of_keys(later[::-1], found.need)
             text = f"{found.ref} was written after the pods of revision {target.number} started, and is not rolled back"
             if found.is_restored:

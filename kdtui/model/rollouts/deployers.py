@@ -132,7 +132,9 @@ def helm(mark: Mark, revisions: Sequence[ReleaseRevision], undone: Undone | None
     if good:
         advice = "Roll the whole release back"
         if bad and good.number < bad.number - 1:
-            advice += ", to the last revision that is known to have worked here"
+            first, last = good.number + 1, bad.number - 1
+            skipped = f"revision {first}" if first == last else f"revisions {first} to {last}"
+            advice += f". This also undoes Helm's {skipped}, which kdtui cannot vouch for"
         step = Step(advice, ("helm", "rollback", mark.name, str(good.number), *where))
     else:
         step = Step("Find the number for helm rollback", ("helm", "history", mark.name, *where))

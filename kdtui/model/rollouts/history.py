@@ -126,7 +126,8 @@ class History(Struct, frozen=True):
         older = [each for each in self.revisions if each.created < revision.created]
         if len(revision.numbers) == 1 or not older:
             return self.words_of(revision) if older else ""
-        return revision.words_since(max(older, key=lambda each: each.created))
+        replaced = next((each for each in older if revision.numbers[0] - 1 in each.numbers), None)
+        return revision.words_since(replaced or max(older, key=lambda each: each.created))
 
     def replaced_at(self, revision: Revision) -> datetime | None:
         """None if its successor is an old revision used again, whose age says nothing of that."""

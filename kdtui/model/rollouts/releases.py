@@ -56,8 +56,21 @@ class Undone(Struct, frozen=True):
         # A template that is used again leaves no trace. So once another has been made, a revision may have either.
         end = revision.replaced or self.first_write
         is_ambiguous = any(target.created < other.created < end for other in history.revisions)
+        is_ambiguous = is_ambiguous and not _had_come_back_before(revision, target, history)
         has_worked = revision.covers(self.proven_until) if self.proven_until else is_the_last
         return revision.created > target.created and has_worked and not is_ambiguous
+
+
+def _had_come_back_before(revision: ReleaseRevision, target: Revision, history: History) -> bool:
+    """The target's pods started again before that revision, and ran on through it. So Helm applied the same template.
+
+    Their start shows the return only if it came after that of the template which the target then replaced.
+    """
+    replaced = next((each for each in history.revisions if each.numbers[0] == target.number - 1), None)
+    is_the_last_but_one = history.current is not None and history.current.number == target.number + 1
+    if not (replaced and is_the_last_but_one and target.last_start and len(target.numbers) > 1):
+        return False
+    return replaced.created < target.last_start < revision.created
 
 
 def records_of(release: str) -> str:

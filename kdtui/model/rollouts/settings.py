@@ -27,9 +27,25 @@ class Edit(Struct, frozen=True, gc=False):
     time: datetime
     keys: Mapping[str, str] | None = None  # The words for each key that it changed. None: the old values are unknown.
     earlier: datetime | None = None  # When the content that it replaced had been written.
+    digests: tuple[int, int] | None = None  # Of all its values, before and after. None unless both are known.
 
     def concerns(self, need: Need) -> bool:
         return self.keys is None or any(map(need.reads, self.keys))
+
+
+def cancel_out(edits: Sequence[Edit]) -> bool:
+    """The last of them, which is given first, has brought back the values from before them all."""
+    if not (edits and edits[0].digests and edits[-1].digests):
+        return False
+    return edits[0].digests[1] == edits[-1].digests[0]
+
+
+def digests_of(before: Settings, after: Settings) -> tuple[int, int]:
+    return _digest_of(before), _digest_of(after)
+
+
+def _digest_of(settings: Settings) -> int:
+    return hash(frozenset((key, _hash_of(settings, key)) for key in settings))
 
 
 def settings_of(kind: Kind, document: Document) -> Settings:
@@ -49,8 +65,9 @@ def changed_keys(before: Settings, after: Settings) -> dict[str, str]:
 
 def edit_between(kind: Kind, before: Document, after: Document) -> Edit:
     earlier = written_at(before)
-    keys = changed_keys(settings_of(kind, before), settings_of(kind, after))
-    return Edit(max(written_at(after), earlier), keys, earlier if earlier > created_at(before) else None)
+    old, new = settings_of(kind, before), settings_of(kind, after)
+    time = max(written_at(after), earlier)
+    return Edit(time, changed_keys(old, new), earlier if earlier > created_at(before) else None, digests_of(old, new))
 
 
 def written_at(document: Document) -> datetime:

@@ -13,6 +13,8 @@ from kdtui.model.tree import TreeNode
 
 _STATES = {True: "worked", False: "failed", None: ""}
 
+_NO_NEW_TEMPLATE = "(other objects, or an earlier pod template again)"
+
 
 def revision_cells(history: History, revision: Revision, now: datetime) -> list[str]:
     """Its number, state, age, images, change-cause and changes."""
@@ -37,7 +39,12 @@ def release_cells(revision: ReleaseRevision, histories: Sequence[History], now: 
         f"{history.ref.name}: {history.words_when_made(made) or 'created'}"
         for history, made in made_during(revision, histories)
     )
-    return [str(revision.number), revision.status, brief(now - revision.created), "; ".join(changes)]
+    return [
+        str(revision.number),
+        revision.status,
+        brief(now - revision.created),
+        "; ".join(changes) or _NO_NEW_TEMPLATE,
+    ]
 
 
 def revision_label(node: TreeNode) -> str:

@@ -27,7 +27,7 @@ async def test_it_gives_the_commonest_however_far_back_and_says_nothing_of_a_qui
     shop.log(deploy("invoicer"), "ERROR disk is slow", *[LOCKED] * 3, *["INFO posted"] * lines_after)
     shop.log(deploy("greeter"), "INFO served 12 requests, 0 errors", "WARN the flag -x is deprecated", "failed: 0")
     code, lines, markdown = await why(world)
-    assert (code, lines[0]) == (0, "✓ Nothing is failing among 2 objects, but 1 logs errors.")
+    assert (code, lines[0]) == (0, "✓ Nothing is failing among 2 objects, but there are errors in the logs of 1.")
     assert lines[2:] == [
         "· Deployment/invoicer is ready, but logs errors",
         f"  errors in {lines_after + 4:,} lines of 1 pod; not compared, since {NO_BASELINE}:",

@@ -161,7 +161,7 @@ async def test_a_caller_s_errors_are_tied_to_the_rollout_behind_its_service(worl
     marked = worse(world)
     assert set(marked) == ({"api"} if targets else {"api", "gateway"}) if is_tied else not marked
     if is_tied:
-        assert marked["api"].startswith("since it rolled out, at gateway: ")
+        assert marked["api"].startswith("since it rolled out, its callers (gateway) log: ")
         assert marked.get("gateway", "since Deployment/api rolled out").startswith("since Deployment/api rolled out")
 
 
@@ -213,7 +213,7 @@ async def test_a_callee_s_start_up_noise_does_not_take_the_blame_from_its_caller
     served.programs["api:2"] = answers()
     await world.settle(45)
     assert list(worse(world)) == ["gateway"]
-    assert worse(world)["gateway"].endswith("before: 5xx 0% → 12%")
+    assert worse(world)["gateway"].endswith("revision 1: 5xx 0% → 12%")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from kdtui.model.errors import KdtuiError
+from kdtui.model.health.explanation import stories_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.kinds import Kind
 from kdtui.model.kubernetes.objects import LAST_APPLIED
@@ -241,3 +242,16 @@ async def test_under_flux_too(world, shop, kind, fields, fate, command):
     deployed_by, way_back = (await proposed(world)).warnings
     assert deployed_by.startswith(f"It is deployed by Flux {kind.name} apps, at commit 3f2a9c1. {fate}")
     assert way_back.endswith(f": {command}")
+
+
+async def test_a_story_offers_helms_way_back_beside_the_quick_one(world, shop):
+    deployment = await bad_deploy(world)
+    for number, age in enumerate([60, 30, 0], start=1):
+        record(shop, number, "superseded" if age else "deployed", age)
+    mark(shop, deployment, **of_release("shop"))
+    await proposed(world)
+    [story] = stories_of("test", world.status().roots)
+    assert [step.command[:4] for step in story.steps] == [
+        ("kdtui", "wait", "-n", "shop"),
+        ("helm", "rollback", "shop", "2"),
+    ]

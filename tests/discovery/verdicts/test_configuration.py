@@ -127,7 +127,7 @@ async def test_a_config_map_that_is_made_anew_counts_as_changed(world, shop):
     shop.create(kinds.CONFIG_MAP, "api")
     await application.roll_out(2, is_working=False)
     await application.watch(follows=False)
-    assert application.told[1] == "ConfigMap/api was made anew 0s before its latest failure"
+    assert application.told[1] == "ConfigMap/api was created again 0s before its latest failure"
 
 
 async def test_only_so_many_config_maps_are_read_and_none_again_while_all_is_quiet(world, shop):
@@ -148,3 +148,20 @@ async def test_of_many_keys_the_one_that_the_crash_names_comes_first(world):
     await application.write(**dict.fromkeys(["A1", "A2", "A3", "A4", "A5", "BOOM"], "1"))
     await application.roll_out(2, is_working=False)
     assert application.told[0].startswith("ConfigMap/api BOOM added, A1 added")
+
+
+async def test_a_write_that_has_been_taken_back_is_no_suspect(world):
+    application = await Application(world).watch()
+    await application.write(PAGE_SIZE="twenty")
+    await application.write(PAGE_SIZE="20")
+    assert application.told == (None, "")
+    await application.roll_out(2, is_working=False)
+    assert application.told == ("image app:1 → 2", "")
+
+
+async def test_a_pod_that_started_between_a_write_and_its_undo_is_still_outdated(world):
+    application = await Application(world).watch()
+    await application.write(PAGE_SIZE="twenty")
+    await application.roll_out(2, is_working=True)
+    await application.write(PAGE_SIZE="20")
+    assert application.told[1].startswith("its pod is older than ConfigMap/api (PAGE_SIZE twenty → 20)")

@@ -27,6 +27,7 @@ _FIRST_STATUS_GRACE = timedelta(seconds=10)
 _ONE_DEPLOY = timedelta(minutes=10)  # A Job that is this much older than the newest revision was no part of its deploy.
 _TIME_TO_SYNC = timedelta(minutes=2)  # The kubelet renews a running pod's mounted files about once a minute.
 _LACKS = (Code.NO_PODS, Code.NO_BACKEND, Code.MISSING_CONFIG)
+_RUNS_AGAIN = "it is running again, and is watched for another crash"
 _DEAD_ENDS = (Code.WRONG_PORT, Code.NO_BACKEND)
 
 
@@ -280,6 +281,7 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     if diagnosis.is_final or has_ended_badly:
         return Finding(Outlook.LOST, message, blocker, root.ref.identity)
     if excuse := crashes.excuse_of(root, blocker, facts):
+        excuse = _RUNS_AGAIN if crashes.runs_again(verdict, blocker) else excuse
         return Finding(Outlook.OPEN, f"{root.ref}: {excuse}; {cause_of(verdict)}", blocker)
     # A client crashes for as long as its dependency fails, so the dependency's fault says how long that is borne.
     if diagnosis.code in CRASHES and diagnosis.root.patience and facts.crashes is None:
@@ -292,7 +294,7 @@ def _by_its_verdict(root: TreeNode, facts: WaitFacts) -> Finding:
     if diagnosis.patience and (bringer := _may_be_brought_by(diagnosis, facts)):
         message += f"; waits for {bringer}, which may bring that"
     if crashes.runs_again(verdict, blocker):
-        message += "; it is running again, and is watched for another crash"
+        message += f"; {_RUNS_AGAIN}"
     return Finding(Outlook.OPEN, message, blocker)
 
 
