@@ -108,10 +108,13 @@ async def _print_a_release(engine: Engine, status: SpecStatus, output: str) -> N
         show_json(json_shapes.release_history(status.spec.release, revisions, histories))
         return
     blocks = [[printable(str(history.ref)), *_table_of(history, now)] for history in histories]
-    if revisions:
-        rows = (release_cells(revision, histories, now) for revision in revisions)
+    if rows := [release_cells(revision, histories, now) for revision in revisions or ()]:
         blocks.insert(0, [f"Release/{status.spec.release}", *_table([_HEADINGS_OF_A_RELEASE, *rows])])
     show(*[line for block in blocks for line in ("", *block)][1:])
+    if not all(changes for *_, changes in rows):
+        notice(
+            "A revision of the release with no CHANGES changed other objects, or used an earlier pod template again."
+        )
 
 
 def _workloads_in(statuses: Sequence[SpecStatus]) -> list[tuple[str, Ref]]:

@@ -26,7 +26,8 @@ def judge_release(facts: Facts) -> Verdict:
     if facts.status.state is not State.FAILED:
         return HEALTHY
     # Helm calls a revision deployed whether or not its pods have worked, so a rollback is only the second choice.
-    deployed = facts.resource.get("status.deployed")
-    back = f", or return to what it last deployed with helm rollback {name} {deployed}" if deployed else ""
-    step = Step(f"Fix the cause and upgrade again{back}. To see what Helm said", history)
+    step = Step("See what Helm said, fix that, and upgrade again", history)
+    if deployed := facts.resource.get("status.deployed"):
+        advice = "Fix the cause and upgrade again, or return to the last revision that Helm deployed"
+        step = Step(advice, ("helm", "rollback", name, str(deployed), *where))
     return facts.failing(Code.RELEASE_FAILED, facts.status.message, is_final=True, step=step)

@@ -131,10 +131,8 @@ def helm(mark: Mark, revisions: Sequence[ReleaseRevision], undone: Undone | None
     where = ("-n", mark.namespace)
     if good:
         advice = "Roll the whole release back"
-        if bad and good.number < bad.number - 1:
-            first, last = good.number + 1, bad.number - 1
-            skipped = f"revision {first}" if first == last else f"revisions {first} to {last}"
-            advice += f". This also undoes Helm's {skipped}, which kdtui cannot vouch for"
+        if good.number + 1 < revisions[0].number:
+            advice += f", which undoes all of Helm's revisions {good.number + 1} to {revisions[0].number}"
         step = Step(advice, ("helm", "rollback", mark.name, str(good.number), *where))
     else:
         step = Step("Find the number for helm rollback", ("helm", "history", mark.name, *where))

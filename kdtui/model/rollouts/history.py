@@ -48,6 +48,7 @@ class Revision(Struct, frozen=True):
     has_worked: bool | None = None  # None: that cannot be known.
     was_last_heard_unready: bool = False  # And then its events fell silent, whether or not it became ready.
     last_start: datetime | None = None  # Of its pods that are ready, or that kdtui has seen so.
+    oldest_pod: datetime | None = None  # When it was created. For a template that is used again, that is its return.
     settings: Mapping[str, Settings] = {}  # Of the ConfigMaps that have another name in another revision.
 
     @property
@@ -129,10 +130,26 @@ class History(Struct, frozen=True):
         replaced = next((each for each in older if revision.numbers[0] - 1 in each.numbers), None)
         return revision.words_since(replaced or max(older, key=lambda each: each.created))
 
-    def replaced_at(self, revision: Revision) -> datetime | None:
-        """None if its successor is an old revision used again, whose age says nothing of that."""
-        later = [each for each in self.revisions if each.number > revision.number]
-        return later[-1].created if later and later[-1].created >= revision.created else None
+    def replaced_at(self, revision: Revision, number: int | None = None) -> datetime | None:
+        """When its turn with that number ended, which is by default its last.
+
+        None if its successor is an old revision used again, whose age says nothing of that.
+        """
+        number = revision.number if number is None else number
+        turns = ((turn, each) for each in self.revisions for turn in each.numbers if turn > number)
+        turn, successor = min(turns, key=lambda pair: pair[0], default=(0, None))
+        is_new = successor is not None and turn == successor.numbers[0] and successor.created >= revision.created
+        return successor.created if successor and is_new else None
+
+    @property
+    def returned_at(self) -> datetime | None:
+        """When the present revision came, if it is an old one used again and its pods tell that."""
+        current = self.current
+        if not (current and current.oldest_pod) or self.rolled_out_at:
+            return None
+        # In a rollout that got stuck and was undone, the pods ran on from its turn before.
+        is_of_this_turn = all(each.created < current.oldest_pod for each in self.revisions if each is not current)
+        return current.oldest_pod if is_of_this_turn else None
 
     @property
     def is_rolled_back(self) -> bool:
@@ -220,7 +237,9 @@ def history_of(
         has_worked = _has_worked(own_pods, now, sighting, _was_undone(revision, plain))
         last_start = last_start_of(own_pods) or (sighting.last_start if sighting else None)
         is_promoted = revision is stable and has_worked is None
-        revisions.append(replace(revision, has_worked=is_promoted or has_worked, last_start=last_start))
+        oldest_pod = min((pod.metadata.created for pod in own_pods), default=None)
+        known = replace(revision, has_worked=is_promoted or has_worked, last_start=last_start, oldest_pod=oldest_pod)
+        revisions.append(known)
     return History(ref, workload, plain, current, stable=stable).with_revisions(revisions)
 
 

@@ -1,6 +1,6 @@
 """A Helm release: its objects, its hooks, and its revisions as the metadata of Helm's own Secrets has them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -53,24 +53,30 @@ class Undone(Struct, frozen=True):
             return False
         if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
             return made_during(revision, [history])[0][1].has_the_spec_of(target)
-        # A template that is used again leaves no trace. So once another has been made, a revision may have either.
+        # Helm has applied that revision, so if the template was the same before and after, the revision has it.
         end = revision.replaced or self.first_write
-        is_ambiguous = any(target.created < other.created < end for other in history.revisions)
-        is_ambiguous = is_ambiguous and not _had_come_back_before(revision, target, history)
+        has_kept_it = any(began < revision.created and end <= ended for began, ended in _turns_of(target, history))
         has_worked = revision.covers(self.proven_until) if self.proven_until else is_the_last
-        return revision.created > target.created and has_worked and not is_ambiguous
+        return has_kept_it and has_worked
 
 
-def _had_come_back_before(revision: ReleaseRevision, target: Revision, history: History) -> bool:
-    """The target's pods started again before that revision, and ran on through it. So Helm applied the same template.
+def _turns_of(target: Revision, history: History) -> Iterator[tuple[datetime, datetime]]:
+    """Times between which it surely was the template. A return to an old template leaves no time on record."""
+    first, last = target.numbers[0], target.number
+    ended = _end_of_its_last_turn(target, history)
+    first_ended = ended if first == last else history.replaced_at(target, first)
+    # A ControllerRevision keeps only its last number, so one that was made meanwhile is the sign of a return.
+    if first_ended and not any(target.created < each.created < first_ended for each in history.revisions):
+        yield target.created, first_ended
+    # Its pods show its return, if they started after the template that it then replaced was made.
+    replaced = next((each for each in history.revisions if each.numbers[0] == last - 1), None)
+    if ended and first != last and replaced and target.last_start and target.last_start > replaced.created:
+        yield target.last_start, ended
 
-    Their start shows the return only if it came after that of the template which the target then replaced.
-    """
-    replaced = next((each for each in history.revisions if each.numbers[0] == target.number - 1), None)
+
+def _end_of_its_last_turn(target: Revision, history: History) -> datetime | None:
     is_the_last_but_one = history.current is not None and history.current.number == target.number + 1
-    if not (replaced and is_the_last_but_one and target.last_start and len(target.numbers) > 1):
-        return False
-    return replaced.created < target.last_start < revision.created
+    return history.replaced_at(target) or (history.returned_at if is_the_last_but_one else None)
 
 
 def records_of(release: str) -> str:
@@ -132,7 +138,9 @@ def revision_to_go_back_to(
 def replaced_by_helm_at(target: Revision, history: History) -> datetime | None:
     """When Helm put another template in the place of `target`. None if someone else did."""
     by_helm = written_by_helm_at(history.workload)
-    replaced = history.replaced_at(target) or by_helm
+    replaced = history.replaced_at(target) or min(
+        filter(None, [by_helm, by_helm and history.returned_at]), default=None
+    )
     if not (by_helm and replaced) or replaced <= by_helm:
         return replaced
     others = (each for each in _writers(history.workload) if each.get("manager") != _HELM and _has_a_template(each))

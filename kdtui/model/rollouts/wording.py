@@ -13,8 +13,6 @@ from kdtui.model.tree import TreeNode
 
 _STATES = {True: "worked", False: "failed", None: ""}
 
-_NO_NEW_TEMPLATE = "(other objects, or an earlier pod template again)"
-
 
 def revision_cells(history: History, revision: Revision, now: datetime) -> list[str]:
     """Its number, state, age, images, change-cause and changes."""
@@ -35,16 +33,14 @@ def revision_cells(history: History, revision: Revision, now: datetime) -> list[
 
 def release_cells(revision: ReleaseRevision, histories: Sequence[History], now: datetime) -> list[str]:
     """Its number, status and age, and what changed in the workloads while it was the latest."""
-    changes = (
+    changes = [
         f"{history.ref.name}: {history.words_when_made(made) or 'created'}"
         for history, made in made_during(revision, histories)
-    )
-    return [
-        str(revision.number),
-        revision.status,
-        brief(now - revision.created),
-        "; ".join(changes) or _NO_NEW_TEMPLATE,
     ]
+    for history in histories:
+        if history.current and history.returned_at and revision.covers(history.returned_at):
+            changes.append(f"{history.ref.name}: {history.words_of(history.current)}")
+    return [str(revision.number), revision.status, brief(now - revision.created), "; ".join(changes)]
 
 
 def revision_label(node: TreeNode) -> str:

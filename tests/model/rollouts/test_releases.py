@@ -4,9 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from kdtui.model.kubernetes.kinds import HELM_RELEASE
 from kdtui.model.kubernetes.objects import Metadata, Ref
+from kdtui.model.rollouts.deployers import Mark, helm
 from kdtui.model.rollouts.history import History, Revision
-from kdtui.model.rollouts.releases import Undone, release_revisions, revision_to_go_back_to
+from kdtui.model.rollouts.releases import Undone, release_revisions, replaced_by_helm_at
+from kdtui.model.time import rfc3339
 from tests.support.world import START
 
 
@@ -14,35 +17,46 @@ def at(seconds):
     return START + timedelta(seconds=seconds)
 
 
-def revision(image, created, numbers, last_start=None):
+def revision(image, created, numbers, pods=None):
+    """`pods` is when its pods started."""
     earlier = {"deployment.kubernetes.io/revision-history": ",".join(map(str, numbers[:-1]))}
     template = {"spec": {"containers": [{"name": "app", "image": image}]}}
-    return Revision(numbers[-1], image, at(created), template, earlier, last_start=last_start and at(last_start))
+    started = pods and at(pods)
+    return Revision(numbers[-1], image, at(created), template, earlier, last_start=started, oldest_pod=started)
 
 
-def history(*newest_first):
-    return History(Ref("apps/v1", "Deployment", "shop", "web"), {}, list(newest_first), newest_first[0])
+def history(*newest_first, written=400):
+    helm = {"manager": "helm", "time": rfc3339(at(written)), "fieldsV1": {"f:spec": {"f:template": {}}}}
+    workload = {"metadata": {"managedFields": [helm]}}
+    return History(Ref("apps/v1", "Deployment", "shop", "web"), workload, list(newest_first), newest_first[0])
 
 
+# Each template has the time of its creation, its numbers, and the start of its pods.
 @pytest.mark.parametrize(
     ("good", "bad", "expected"),
     [
-        pytest.param(([1, 3], 201), [2, 4], 4, id="its pods came back before an upgrade that left them alone"),
-        pytest.param(([1, 3], 1), [2, 4], 1, id="its pods never stopped, so the bad one may have been undone by hand"),
-        pytest.param(([1, 3], 301), [2, 4], 1, id="they came back only during the last revision"),
-        pytest.param(([1, 3, 5], 201), [2, 4, 6], 1, id="the bad one has had another turn since they started"),
+        pytest.param((0, [1, 3], 201), (100, [2, 4], 401), 4, id="a rollback, a good upgrade, and the bad one again"),
+        pytest.param((0, [1, 3], 1), (100, [2, 4], 401), 1, id="the bad one may have been undone by hand"),
+        pytest.param((0, [1, 3], 301), (100, [2, 4], 401), 1, id="the good one came back within the last but one"),
+        pytest.param((0, [1, 3, 5], 201), (100, [2, 4, 6], 401), 1, id="the bad one has had a turn since"),
+        pytest.param((100, [2], 101), (0, [1, 3], 401), 4, id="an older bad one comes back with the last"),
+        pytest.param((100, [2], 101), (0, [1, 3], 201), 2, id="it came back earlier, and was scaled since"),
+        pytest.param((100, [2, 4], 101), (0, [1, 3, 5], 401), 2, id="it came back, was undone by hand, and is back"),
+        pytest.param((100, [2], 101), (0, [1, 3], None), 2, id="nothing tells when it came back"),
     ],
 )
-def test_a_template_that_is_used_again_is_traced_by_the_start_of_its_pods(good, bad, expected):
-    """Helm's five revisions are 100 s apart. The second and the fifth have the bad template."""
+def test_helms_way_back_is_the_newest_revision_that_surely_has_the_good_template(good, bad, expected):
+    """Helm's five revisions are 100 s apart."""
     records = (
         Metadata(labels={"version": str(number), "status": "superseded"}, creation_timestamp=at(100 * (number - 1)))
         for number in range(1, 6)
     )
-    revisions = release_revisions(records)
-    target = revision("good", 0, *good)
-    undone = Undone(at(400), history(revision("bad", 100, bad), target), target)
-    assert revision_to_go_back_to(undone, revisions, revisions[0]).number == expected
+    target = revision("good", *good)
+    known = history(revision("bad", *bad), target)
+    undone = Undone(replaced_by_helm_at(target, known), known, target)
+    step = helm(Mark(HELM_RELEASE, "shop", "shop"), release_revisions(records), undone).way_back
+    assert step.command[:4] == ("helm", "rollback", "shop", str(expected))
+    assert (f"revisions {expected + 1} to 5" in step.advice) == (expected < 4)
 
 
 def test_a_revision_is_first_compared_with_the_one_that_it_replaced():
