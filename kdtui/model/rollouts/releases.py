@@ -1,7 +1,7 @@
 """A Helm release: its objects, its hooks, and its revisions as the metadata of Helm's own Secrets has them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -13,6 +13,8 @@ from kdtui.model.time import parse_time, rfc3339
 
 _HELM = "helm"  # Its name in `managedFields`.
 _HAVE_BEEN_DEPLOYED = ("deployed", "superseded")
+_ONE_UPGRADE = timedelta(seconds=20)
+_A_MOMENT = timedelta(seconds=3)  # From Helm's write to the new ReplicaSet and its pod.
 _LABELS_OF_A_RELEASE = ("app.kubernetes.io/instance", "release")
 
 
@@ -55,6 +57,8 @@ class Undone(Struct, frozen=True):
             return made_during(revision, [history])[0][1].has_the_spec_of(target)
         # Helm has applied that revision, so if the template was the same before and after, the revision has it.
         end = revision.replaced or self.first_write
+        if end - revision.created < _ONE_UPGRADE:  # A change at its very end may be its own, and not the next one's.
+            end += _A_MOMENT
         has_kept_it = any(began < revision.created and end <= ended for began, ended in _turns_of(target, history))
         has_worked = revision.covers(self.proven_until) if self.proven_until else is_the_last
         return has_kept_it and has_worked

@@ -63,3 +63,15 @@ def test_a_revision_is_first_compared_with_the_one_that_it_replaced():
     bad = revision("bad", 200, [4, 6])
     known = history(bad, revision("good", 0, [1, 3, 5]), revision("other", 100, [2]))
     assert known.words_when_made(bad) == "image good → bad"
+
+
+def test_an_upgrade_that_the_next_follows_at_once_may_have_made_the_change_itself():
+    """Times have whole seconds, and the pod of the second revision comes just after the third is recorded."""
+    records = [
+        Metadata(labels={"version": str(number), "status": "superseded"}, creation_timestamp=at(seconds))
+        for number, seconds in enumerate([0, 100, 103], start=1)
+    ]
+    target = revision("good", 0, [1], 1)
+    known = history(revision("bad", 103, [2], 103), target, written=103)
+    undone = Undone(replaced_by_helm_at(target, known), known, target)
+    assert helm(Mark(HELM_RELEASE, "shop", "shop"), release_revisions(records), undone).way_back.command[3] == "1"
