@@ -75,8 +75,9 @@ class Watched(Terminal):
 
 
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the process's own clock, since the ticks of /proc are too coarse for one that idles."""
+    clock = (~pid << 3) | 2  # What clock_getcpuclockid gives on Linux.
+    return time.clock_gettime(clock)
 
 
 def mebibytes(pid, field="VmHWM"):

@@ -102,6 +102,7 @@ class PaneUpdater:
 
     def _heard(self, event: Event) -> None:
         if isinstance(event, Moved) and not self._is_winding:
+            self._panes.tree.refresh_rows()
             self.show_time_passing()
         if isinstance(event, Settled):
             self.trees.wake_at_once()

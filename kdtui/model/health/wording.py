@@ -7,7 +7,7 @@ from datetime import datetime
 
 from kdtui.model.health.lookup import Obstacle, Unknown
 from kdtui.model.kubernetes import kinds
-from kdtui.model.kubernetes.pod import Restart
+from kdtui.model.kubernetes.pod import Pod, Restart
 from kdtui.model.log_errors import Basis, LogError, LogErrors, Trend
 from kdtui.model.rollouts.revisions import replica_counts
 from kdtui.model.spec import ALL_NAMESPACES
@@ -204,9 +204,13 @@ def restarts_of(node: TreeNode, now: datetime) -> str:
     """A pod's, as in `↻6 (88s ago)`."""
     if not (node.pod and node.columns and node.columns.restarts):
         return ""
-    ends = [status.last_state.terminated for status in node.pod.statuses if status.restart_count]
-    times = [end.finished_at for end in ends if end and end.finished_at]
-    return restart_count(node.columns.restarts) + (f" ({brief(now - max(times))} ago)" if times else "")
+    last = last_restart(node.pod)
+    return restart_count(node.columns.restarts) + (f" ({brief(now - last)} ago)" if last else "")
+
+
+def last_restart(pod: Pod) -> datetime | None:
+    ends = (status.last_state.terminated for status in pod.statuses if status.restart_count)
+    return max((end.finished_at for end in ends if end and end.finished_at), default=None)
 
 
 def restart_summary(restart: Restart) -> str:

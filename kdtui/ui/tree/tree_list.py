@@ -1,7 +1,7 @@
 """Specs' trees as one list of rows, which can be filtered and folded."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain
 
 from msgspec import Struct
@@ -9,11 +9,10 @@ from rich.text import Text
 
 from kdtui.model.bounds import keep_newest
 from kdtui.model.events import Happening
-from kdtui.model.health.wording import age, not_applied, nothing_found, ready_count, restarts_of
+from kdtui.model.health.wording import age, last_restart, not_applied, nothing_found, ready_count
 from kdtui.model.kubernetes.usage import Trends
-from kdtui.model.log_errors import LATELY
 from kdtui.model.rollouts.differences import short_image
-from kdtui.model.time import Clock, brief
+from kdtui.model.time import LONG_AGO, Clock
 from kdtui.model.tree import SpecStatus, TreeNode
 from kdtui.ui.status_styles import glyph, health_style
 from kdtui.ui.tree.painter import WIDEST_NAME_COLUMN, RowPainter, name_width
@@ -31,6 +30,7 @@ _AGE_WIDTH = len("5h59m")
 _LEAST_OF_AN_IMAGE = 16
 _USAGE_TITLES = ("CPU/REQUEST", "MEMORY/LIMIT")
 _MOST_PAINTED = 200
+_LONGEST_WITHOUT_A_PAINT = timedelta(seconds=30)
 _ROOT_DEPTH = 2  # A root's key is its spec's name and its UID.
 _LINES_A_TREE = 3  # With less for each, the pane is crowded. It goes by trees, since pods come and go in a rollout.
 
@@ -119,7 +119,7 @@ class TreeList(FailureList[TreeRow]):
         self._kept: Sequence[SpecStatus] = ()
         self._unfolded: set[Key] = set()  # The trees that are not shown densely. They stay so while the cursor is used.
         self._painted: dict[Key, _Painted] = {}  # Most rows are the same after a change, or in another spec's view.
-        self._last_reading: object = None  # Of the ages in view.
+        self._painted_at = LONG_AGO
         self._name_width = 0
         self._columns = widest(())
         self.view = View.COMPACT
@@ -184,17 +184,16 @@ class TreeList(FailureList[TreeRow]):
 
     def refresh_rows(self) -> None:
         self._painted = {}
+        self._painted_at = self._clock()
         super().refresh_rows()
 
     def show_time_passing(self) -> None:
-        """Paints the rows again only if one of their ages reads differently."""
+        """Paints the rows again once the youngest age in view is out by a tenth."""
         now = self._clock()
         nodes = [node for row in self.visible_rows for node in (row.node, row.owner) if node]
-        changes = filter(None, (self.latest_changes.get(node.ref.uid) for node in nodes))
-        ages = [(age(node, now), restarts_of(node, now)) for node in nodes if node.pod]
-        reading = (ages, [brief(now - change.time) for change in changes if now - change.time < 2 * LATELY])
-        if reading != self._last_reading:
-            self._last_reading = reading
+        times = [change.time for node in nodes if (change := self.latest_changes.get(node.ref.uid))]
+        times += (last_restart(node.pod) or node.pod.metadata.created for node in nodes if node.pod)
+        if now - self._painted_at >= min((now - max(times, default=LONG_AGO)) / 10, _LONGEST_WITHOUT_A_PAINT):
             self.refresh_rows()
 
     def lines_of(self, row: TreeRow) -> list[Text]:
