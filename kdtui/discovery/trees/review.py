@@ -23,6 +23,9 @@ from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Hint
 
 _SECONDS_APART = 0.25
+_SECONDS_BETWEEN_SLICES = 0.002
+_SLICE = 500  # Pods, like the next. It takes a few milliseconds.
+_SIZE_OF_A_SPEC = 20
 _SECONDS_FOR_ORPHANS = 2  # A deploy makes a Service a moment before its workload. It also bounds the work.
 _MOST_REMEMBERED = 5000
 
@@ -38,6 +41,7 @@ class Review:
         self._wake = wake
         self._found = found
         self._unreviewed: set[Tracker] = set()
+        self._round: set[Tracker] = set()
         self._pause: Timer | None = None
         self._hints_told: dict[str, tuple[Hint, ...]] = {}  # By a root's UID.
         self._worse_told: dict[tuple[str, str], Worsened] = {}  # By a workload's UID and its revision.
@@ -60,14 +64,26 @@ class Review:
 
     def run(self, *, at_once: bool) -> None:
         """Unless the last review was only a moment ago."""
-        if self._unreviewed and (at_once or not self._pause):
+        if at_once:
             trackers, self._unreviewed = self._unreviewed, set()
             for tracker in trackers:
                 self._review(tracker)
-            if not at_once:
-                self._pause = self._runtime.timers.call_later(_SECONDS_APART, self._resume)
-        if at_once and self._orphans_due:
-            self._find_orphans()
+            if self._orphans_due:
+                self._find_orphans()
+        elif self._unreviewed and not self._pause:
+            self._review_a_slice()
+
+    def _review_a_slice(self) -> None:
+        """A round has the specs that were due when it began. The keyboard gets a turn after each slice of it."""
+        self._round = (self._round & self._unreviewed) or set(self._unreviewed)
+        size = 0
+        while self._round and size < _SLICE:
+            tracker = self._round.pop()
+            self._unreviewed.discard(tracker)
+            self._review(tracker)
+            size += _SIZE_OF_A_SPEC + len(tracker.pods)
+        pause = _SECONDS_BETWEEN_SLICES if self._round else _SECONDS_APART
+        self._pause = self._runtime.timers.call_later(pause, self._resume)
 
     def look_for_orphans_in(self, namespaces: tuple[str, ...]) -> None:
         if namespaces != self._orphans_namespaces:
