@@ -1,7 +1,6 @@
 """Reads a recording as it arrives: packed or not, in a zip archive, or through a pipe, and as far as it is whole."""
 
 import codecs
-import gzip
 import shutil
 import sys
 import tempfile
@@ -9,7 +8,8 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from io import BufferedIOBase
+from functools import partial
+from io import BufferedIOBase, BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import IO, cast
@@ -17,6 +17,7 @@ from typing import IO, cast
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
+from zlib_ng import zlib_ng
 
 from kdtui.cluster.decoding import DECODE_ERRORS
 from kdtui.cluster.recording import records
@@ -25,7 +26,8 @@ from kdtui.model.errors import InputError
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
-_BLOCK = 2**12  # zlib gives nothing of a read that meets damage, so reads are short.
+_PIECE = 2**9  # zlib gives nothing of a piece that has damage, so pieces are short.
+_WITH_A_GZIP_HEADER = 31
 _MOST_IN_AN_ARCHIVE = 1000
 _DECODER = msgspec.json.Decoder(Record)
 
@@ -34,7 +36,7 @@ class _Damaged(Exception):
     pass
 
 
-_DAMAGE = (_Damaged, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, RecursionError, *DECODE_ERRORS)
+_DAMAGE = (_Damaged, zipfile.BadZipFile, zlib.error, RecursionError, *DECODE_ERRORS)
 
 
 class _Version(Struct):
@@ -66,7 +68,7 @@ def read_recording(path: str) -> Contents:
 
 
 def _starts_with(file: IO[bytes], magic: bytes) -> bool:
-    return cast("gzip.GzipFile", file).peek(len(magic)).startswith(magic)
+    return cast("BufferedReader", file).peek(len(magic)).startswith(magic)
 
 
 @contextmanager
@@ -141,12 +143,29 @@ def _record(line: bytes) -> Record:
     return record
 
 
+def _unpacked(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Member by member. A gzip reader is five times slower, or drops what is whole along with the damage after it."""
+    member = zlib_ng.decompressobj(_WITH_A_GZIP_HEADER)
+    for piece in pieces:
+        rest = piece
+        while rest := rest.lstrip(b"\0") if member.eof else rest:  # Zeros may pad a member.
+            member = zlib_ng.decompressobj(_WITH_A_GZIP_HEADER) if member.eof else member
+            try:
+                yield member.decompress(rest)
+            except zlib_ng.error as error:  # type: ignore[misc]  # Its stub has the wrong type.
+                raise _Damaged(str(error).rpartition(": ")[2]) from None
+            rest = member.unused_data
+    if not member.eof:
+        raise EOFError
+
+
 def _whole_lines(name: str, file: IO[bytes]) -> Iterator[bytes]:
     """Unpacked, in blocks that end where a line does."""
-    unpacked = gzip.GzipFile(fileobj=file) if _starts_with(file, _GZIP) else cast("BufferedIOBase", file)
+    is_packed = _starts_with(file, _GZIP)
+    pieces = iter(partial(cast("BufferedIOBase", file).read1, _PIECE), b"")
     unfinished = bytearray()
     size = 0
-    while block := unpacked.read1(_BLOCK):
+    for block in _unpacked(pieces) if is_packed else pieces:
         size += len(block)
         if size > records.MOST_BYTES:
             raise _past_the_limit(name)

@@ -23,8 +23,8 @@ from kdtui.model.tree import TreeNode
 from kdtui.model.verdict import Hint
 
 _SECONDS_APART = 0.25
-_SECONDS_BETWEEN_SLICES = 0.002
-_SLICE = 500  # Pods, like the next. It takes a few milliseconds.
+_SECONDS_BETWEEN_SLICES = 0.004
+_SLICE = 200  # Pods, like the next. It takes a millisecond or two.
 _SIZE_OF_A_SPEC = 20
 _SECONDS_FOR_ORPHANS = 2  # A deploy makes a Service a moment before its workload. It also bounds the work.
 _MOST_REMEMBERED = 5000
