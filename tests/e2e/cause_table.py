@@ -241,7 +241,7 @@ def the_registry_limits_its_rate(scene):
     return pull_fails(scene, "429 Too Many Requests - Server message: toomanyrequests: See: https://example.com/limit")
 
 
-@cause("bad-name", "image-pull", "no valid name")
+@cause("bad-name", "image-pull", "not a valid image name")
 def the_image_name_is_bad(scene):
     return task(scene, image=scene.pick("localhost/UPPER:1", scene.kube.cluster.image))
 
@@ -437,7 +437,7 @@ def the_readiness_probe_fails(scene):
     return scene.workload(scene.pick(IDLE, SERVER), readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 5})
 
 
-@cause("probe-port", "not-ready", "its probe aims at port 9090, but it declares only 8080")
+@cause("probe-port", "not-ready", "its probe aims at port 9090, but it declares only port 8080 (http)")
 def a_probe_aims_at_the_wrong_port(scene):
     probe = {"tcpSocket": {"port": scene.pick(9090, 8080)}, "periodSeconds": 5}
     return scene.workload(SERVER, ports=HTTP, readinessProbe=probe)

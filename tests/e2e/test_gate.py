@@ -24,7 +24,7 @@ def test_each_workload_is_followed_to_its_end(kube):
     crashes_on_cue = "until [ -e /dev/shm/cue ]; do sleep 1; done; echo 'panic: late'; exit 1"
     never_ready = kube.container(crashes_on_cue, readinessProbe={"exec": {"command": ["false"]}})
     command = apply(kube, "--rollback", early="exit 1", late=[never_ready], good="sleep 998")
-    command.until(lambda: "It goes back" in command.stderr)
+    command.until(lambda: "goes back to revision" in command.stderr)
     assert [script_of(kube, name) for name in ("early", "late")] == [WELL, crashes_on_cue]
     pods = kube.get("pods", "-l", "app=late")["items"]
     [late] = (pod["metadata"]["name"] for pod in pods if pod["spec"]["containers"][0]["command"][-1] != WELL)

@@ -59,7 +59,7 @@ def test_a_failed_apply_goes_back_with_its_configuration_and_all_that_shares_it_
         ), done.stderr
         rolled_back = [(each["name"], each["ready"], each["doubts"]) for each in report["rolledBack"]]
         assert rolled_back == [("api", True, []), ("worker", True, [])], done.stderr
-        assert "has not failed, and stays: Deployment/other." in done.stderr
+        assert "has not failed, and is not rolled back: Deployment/other." in done.stderr
         assert [each["name"] for each in report["restored"]] == ["settings", "keys", "report"]
         assert kube.get("configmap/settings")["data"] == {"MODE": "good", "good": "1"}
         assert base64.b64decode(kube.get("secret/keys")["data"]["KEY"]) == b"plum-good"
