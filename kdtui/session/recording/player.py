@@ -23,7 +23,6 @@ _FRAME_SECONDS = 0.1
 _NEAR_SECONDS = 60  # Further ahead, starting over costs less than all the log lines between.
 _MOST_ALARMS_IN_A_ROW = 100  # After so many with no record between, the rest ring together.
 _MOST_FAILURES = 20
-_BURST_SECONDS = 0.05
 
 
 class Failure(Struct, frozen=True):
@@ -152,10 +151,9 @@ class Player:
             self.is_playing = self.target < self.index.ends
 
     async def _wind(self) -> None:
-        """The engine works through each moment before the next comes, as it did then. A burst is one moment."""
+        """The engine works through each moment before the next comes, as it did when they were far apart."""
         steps, clock = self.index.steps, self._clock
         alarms = 0
-        burst_began = clock.seconds
         while clock.seconds <= self.target:
             next_step = steps[self._played].time if self._played < len(steps) else float("inf")
             next_alarm = clock.next_alarm if alarms < _MOST_ALARMS_IN_A_ROW else float("inf")
@@ -165,10 +163,7 @@ class Player:
             while self._played < len(steps) and steps[self._played].time <= moment:
                 self._play(steps[self._played])
                 self._played += 1
-            is_in_a_burst = self._played < len(steps) and steps[self._played].time < burst_began + _BURST_SECONDS
-            if moment == self.target or not is_in_a_burst:
-                await self._settle()
-                burst_began = steps[self._played].time if self._played < len(steps) else moment
+            await self._settle()
             if moment == self.target:
                 return
 
