@@ -97,6 +97,14 @@ def _sees_the_end(terminal):
     return max(terminal.sees("revision 3 · app:1890"), terminal.sees(r"n=99\d{4}"))
 
 
+def _seconds_to_unpack(path):
+    start = time.monotonic()
+    unpacked = subprocess.check_output(["gzip", "-dc", path])
+    seconds = time.monotonic() - start
+    assert unpacked.count(b"request served") >= LINES
+    return seconds
+
+
 def an_hour(rig):
     path = "hour.gz"
     if not Path(path).exists():
@@ -104,12 +112,9 @@ def an_hour(rig):
             loop_factory=lambda: looptime.patch_event_loop(asyncio.new_event_loop(), _enabled=True)
         ) as runner:
             runner.run(record_an_hour(path))
-    start = time.monotonic()
-    unpacked = subprocess.check_output(["gzip", "-dc", path])
-    unpacking = time.monotonic() - start
-    assert unpacked.count(b"request served") >= LINES
-    openings, seeks = [], []
-    for _ in range(3):
+    unpackings, openings, seeks = [], [], []
+    for _ in range(5):
+        unpackings.append(_seconds_to_unpack(path))
         start = time.monotonic()
         with Watched(["--replay", path]) as terminal:
             openings.append(_sees_the_end(terminal) - start)
@@ -121,5 +126,6 @@ def an_hour(rig):
                 terminal.press(")")
                 seeks.append(_sees_the_end(terminal) - start)
                 terminal.idle(0.5)
+    unpacking = median(unpackings)
     report("An hour with 50 pods and a million lines: launch to its end", "s", median(openings), "gzip -d", unpacking)
     report("The same: a seek from its start to its end", "s", median(seeks), "gzip -d", unpacking)

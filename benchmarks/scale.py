@@ -65,11 +65,18 @@ def manifests(rig):
     shop = list(yaml.safe_load_all((ROOT / "tests/node/shop.yaml").read_text()))
     texts = [yaml.safe_dump(document | {"metadata": {"name": "NAME"}}) for document in shop]
     data = "---\n".join(texts[number % len(texts)].replace("NAME", f"o{number}") for number in range(5000)).encode()
+    ours, theirs = [], []
+    for _ in range(7):
+        ours.append(_seconds_to_load(lambda: load_manifests([data]).documents))
+        theirs.append(_seconds_to_load(lambda: list(yaml.load_all(data, yaml.CSafeLoader))))
+    report("Loading 5,000 manifests", "s", median(ours), "PyYAML in C", median(theirs))
+
+
+def _seconds_to_load(load):
+    gc.collect()
     start = time.process_time()
-    assert len(load_manifests([data]).documents) == 5000
-    ours, start = time.process_time() - start, time.process_time()
-    list(yaml.load_all(data, yaml.CSafeLoader))
-    report("Loading 5,000 manifests", "s", ours, "PyYAML in C", time.process_time() - start)
+    assert len(load()) == 5000
+    return time.process_time() - start
 
 
 if __name__ == "__main__":
