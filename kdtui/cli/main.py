@@ -14,6 +14,8 @@ from kdtui.cluster.kube.library import lighten_imports
 _INTERRUPTED = 130
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
 _ALLOCATIONS_PER_COLLECTION = 5_000  # Little here is cyclic. At the default, collections would pause a large dashboard.
+# Textual reads keys and writes frames in threads. By default each waits 5 ms for a busy loop, after every system call.
+_SECONDS_FOR_A_THREAD = 0.0005
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -55,6 +57,7 @@ def launching() -> Iterator[None]:
     os.environ.setdefault("TEXTUAL_FPS", "240")
     _allow_many_connections()
     lighten_imports()
+    sys.setswitchinterval(_SECONDS_FOR_A_THREAD)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.disable()
     try:
