@@ -213,14 +213,15 @@ class Engine:
         if reconciler := self._connections.get(context):
             reconciler.error_counts.take_recorded(workload, errors)
 
-    async def settled(self, answers_can_come: Callable[[], bool] = lambda: True) -> None:
+    async def settled(self, answers_can_come: Callable[[], bool] = lambda: True, *, reviewed: bool = True) -> None:
         """Waits until it has worked through every change, and has the answers that its judges lack.
 
-        Whoever knows that an answer cannot come yet, as a replay does, says so and calls `wake`.
+        Whoever knows that an answer cannot come yet, as a replay does, says so and calls `wake`. Unless the specs must
+        be `reviewed` by then, reviews keep their usual pace.
         """
         await self._is_distributed.wait()
         for reconciler in list(self._connections):
-            await reconciler.settled(answers_can_come)
+            await reconciler.settled(answers_can_come, reviewed=reviewed)
 
     def wake(self) -> None:
         for reconciler in self._connections:

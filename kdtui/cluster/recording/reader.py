@@ -26,7 +26,7 @@ from kdtui.model.errors import InputError
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
-_PIECE = 2**9  # zlib gives nothing of a piece that has damage, so pieces are short.
+_PIECE = 2**11  # zlib gives nothing of a piece that has damage, so pieces are short.
 _WITH_A_GZIP_HEADER = 31
 _MOST_IN_AN_ARCHIVE = 1000
 _DECODER = msgspec.json.Decoder(Record)

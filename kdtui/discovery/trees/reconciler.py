@@ -183,7 +183,7 @@ class Reconciler:
                 self._index.touch([tracker])
             self._queue.add()
 
-    async def settled(self, answers_can_come: Callable[[], bool]) -> None:
+    async def settled(self, answers_can_come: Callable[[], bool], *, reviewed: bool) -> None:
         """Returns once no answer is on its way, or none has come for a while. `unknowns` then has the rest."""
         loop = asyncio.get_running_loop()
         awaited = None
@@ -194,11 +194,12 @@ class Reconciler:
                     self._next_turn.append(turn := loop.create_future())
                     self._is_awaited.set()
                     await turn
-                    before, awaited = awaited, (self.evidence.reads_under_way, self._lookups.late_answers())
-                    if self._has_settled(awaits_answers=answers_can_come()):
+                    late_answers = self._lookups.late_answers()
+                    before, awaited = awaited, (self.evidence.reads_under_way, late_answers)
+                    if (reviewed or late_answers) and not self._review.is_up_to_date:  # A review starts their reads.
+                        self._review.hurry()
+                    elif self._is_idle(awaits_answers=answers_can_come()):
                         return
-                    if not self._review.is_up_to_date:  # It would wait for its timer, which a replay holds back.
-                        self.wake()
                     if awaited != before or self._queue:
                         silence.reschedule(loop.time() + _SECONDS_WITHOUT_AN_ANSWER)
 
@@ -242,8 +243,8 @@ class Reconciler:
     def wake(self) -> None:
         self._queue.add()
 
-    def _has_settled(self, *, awaits_answers: bool) -> bool:
-        if self._queue or self._queue.is_woken or self.evidence.reads_under_way or not self._review.is_up_to_date:
+    def _is_idle(self, *, awaits_answers: bool) -> bool:
+        if self._queue or self._queue.is_woken or self.evidence.reads_under_way:
             return False
         return not awaits_answers or (self.synced and not self._lookups.late_answers())
 
@@ -485,7 +486,7 @@ class Reconciler:
         if not waiting:
             self._is_awaited.clear()
         if not self._queue:
-            self._review.run(at_once=bool(waiting))
+            self._review.run()
         self._turn_ended([tracker.spec for tracker in changed])
         for turn in waiting:
             turn.set_result(None)

@@ -47,6 +47,7 @@ class Review:
         self._worse_told: dict[tuple[str, str], Worsened] = {}  # By a workload's UID and its revision.
         self._orphans_namespaces: tuple[str, ...] = ()
         self._orphans_due: Timer | None = None
+        self._is_hurried = False
         self.follows_configuration = False
 
     @property
@@ -62,9 +63,15 @@ class Review:
         if not tracker.is_private:
             self._lookups.edits.follow(tracker.spec.name, ())
 
-    def run(self, *, at_once: bool) -> None:
+    def hurry(self) -> None:
+        """The next review is of all that is due, and waits for no timer."""
+        self._is_hurried = True
+        self._wake()
+
+    def run(self) -> None:
         """Unless the last review was only a moment ago."""
-        if at_once:
+        if self._is_hurried:
+            self._is_hurried = False
             trackers, self._unreviewed = self._unreviewed, set()
             for tracker in trackers:
                 self._review(tracker)

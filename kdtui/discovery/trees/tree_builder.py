@@ -27,9 +27,10 @@ class TreeBuilder:
         self._pods: dict[str, TreeNode] = {}
         self._on_the_way_to_pods: dict[str, dict[str, Ref]] = defaultdict(dict)  # Children, by their parent's UID.
         for parents, node in pods:
-            self._pods[node.ref.uid] = node
+            pod = node.ref
+            self._pods[pod.uid] = node
             parent = _TOP
-            for ref in (*parents, node.ref):
+            for ref in (*parents, pod):
                 self._on_the_way_to_pods[parent][ref.uid] = ref
                 parent = ref.uid
 

@@ -4,6 +4,7 @@
 """
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, field
@@ -210,15 +211,22 @@ class Resource(Object, frozen=True):
         return template if isinstance(template, Template) else None
 
     def get(self, path: str, default: Any = None) -> Any:
-        """The value at a dotted path such as `spec.replicas`."""
-        value: Any = {"spec": self.spec, "status": self.status}
-        for key in path.split("."):
+        """The value at a dotted path in its spec or its status, such as `spec.replicas`."""
+        part, keys = _steps_of(path)
+        value = self.spec if part == "spec" else self.status
+        for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
         return default if value is None else value
 
     def count(self, path: str, default: int = 0) -> int:
         value = self.get(path)
         return value if isinstance(value, int) else default
+
+
+@lru_cache(maxsize=1000)
+def _steps_of(path: str) -> tuple[str, tuple[str, ...]]:
+    part, *keys = path.split(".")
+    return part, tuple(keys)
 
 
 class Series(Wire, frozen=True):

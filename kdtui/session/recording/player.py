@@ -121,7 +121,7 @@ class Player:
 
     async def _play_forwards(self) -> None:
         """Returns when the target is out of this run's reach."""
-        await self._settle()
+        await self._settle(reviewed=True)
         while True:
             self._told.clear()
             await self._wind()
@@ -151,7 +151,7 @@ class Player:
             self.is_playing = self.target < self.index.ends
 
     async def _wind(self) -> None:
-        """The engine works through each moment before the next comes, as it did when they were far apart."""
+        """The engine works through each moment before the next comes, and reviews as often as it did then."""
         steps, clock = self.index.steps, self._clock
         alarms = 0
         while clock.seconds <= self.target:
@@ -163,12 +163,12 @@ class Player:
             while self._played < len(steps) and steps[self._played].time <= moment:
                 self._play(steps[self._played])
                 self._played += 1
-            await self._settle()
+            await self._settle(reviewed=moment == self.target)
             if moment == self.target:
                 return
 
-    async def _settle(self) -> None:
-        await self._engine.settled(lambda: self._clock.holds_no_request)
+    async def _settle(self, *, reviewed: bool) -> None:
+        await self._engine.settled(lambda: self._clock.holds_no_request, reviewed=reviewed)
 
     def _play(self, step: Step) -> None:
         cluster = self._recording.clusters[step.context]
