@@ -25,8 +25,9 @@ COMPLETE = {
 
 
 def beside_a_tenth(work, unit, measure, size):
-    tenth, whole = measure(size // 10), measure(size)
-    report(work, unit, whole, "a tenth of that", tenth)
+    """The tenth is measured before and after, so that a change in the machine's speed meets both sizes."""
+    before, whole, after = measure(size // 10), measure(size), measure(size // 10)
+    report(work, unit, whole, "a tenth of that", (before + after) / 2)
 
 
 def cpu_of(*words):
