@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from kdtui.cli.arguments import parse
-from kdtui.cluster.kube.library import lighten_imports
+from kdtui.cluster.kube.library import lighten_imports, shrink_tls_buffers
 
 _INTERRUPTED = 130
 _DESCRIPTORS = 10_240  # Each stream is a connection, and macOS starts with 256.
@@ -60,6 +60,7 @@ def launching() -> Iterator[None]:
     sys.setswitchinterval(_SECONDS_FOR_A_THREAD)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.disable()
+    shrink_tls_buffers()
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Spares a launch what the HTTP libraries do on import, and kdtui has no use for.
+"""Spares kdtui what the HTTP libraries import and allocate, and it has no use for.
 
 This changes them for the whole process, so only `main` calls it.
 """
@@ -14,12 +14,19 @@ from types import ModuleType
 # kdtui decodes responses itself. The library needs urllib3 only for basic auth, which kdtui also does itself.
 _UNUSED_PACKAGES = ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyncio.client.models", "urllib3")
 _SYSTEM_CERTIFICATES = "SSL_CERT_FILE"
+_TLS_BUFFER = 2**16  # asyncio gives each connection four times that, and every watch and log stream is a connection.
 
 
 def lighten_imports() -> None:
     for package in _UNUSED_PACKAGES:
         _register_without_running(package)
     sys.meta_path.insert(0, _ConnectorFinder())
+
+
+def shrink_tls_buffers() -> None:
+    from asyncio.sslproto import SSLProtocol  # --help needs no asyncio.
+
+    SSLProtocol.max_size = _TLS_BUFFER
 
 
 def _register_without_running(package: str) -> None:
