@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from kdtui.model.health.warnings import BACK_OFF, explanations_of, gist_of
 from kdtui.model.kubernetes import kinds
 from kdtui.model.kubernetes.objects import Ref
 from kdtui.model.patterns import lazy_pattern
+from kdtui.model.time import LONG_AGO
 
 _RANKS = {sort: rank for rank, sort in enumerate(Sort)}
 _CLOSE = timedelta(minutes=3)
@@ -51,10 +53,11 @@ def timeline_of(happenings: Collection[Happening]) -> list[TimelineEntry]:
     for crash in (each for each in happenings if each.sort is Sort.CRASH):
         for uid in (crash.subject.ref.uid, *crash.subject.above):
             crashes[uid].append(crash)
+    rollouts = _rollouts_before_troubles(happenings)
     families: dict[Hashable, list[Happening]] = defaultdict(list)
     for each in sorted(_with_each_change_once(happenings), key=lambda each: each.latest, reverse=True):
         if not _repeats_a_crash(each, crashes.get(each.subject.ref.uid, ())):
-            families[_family_of(each)].append(each)
+            families[_family_of(each, rollouts.get(each.subject.ref.uid))].append(each)
     entries = (entry for family, members in families.items() for entry in _entries_in(family, members))
     return sorted(entries, key=lambda entry: _place_of(entry.first))
 
@@ -136,12 +139,25 @@ def _place_of(happening: Happening) -> tuple[object, ...]:
     return *order_of(happening.time, happening.sort), happening.subject.ref.name, happening.number
 
 
-def _family_of(happening: Happening) -> Hashable:
-    """Only happenings of one family can be repeats of each other."""
+def _rollouts_before_troubles(happenings: Collection[Happening]) -> dict[str, datetime]:
+    """By the UID of an object with crashes or warnings: when its workload last rolled out before the first of them."""
+    latest: dict[str, datetime] = {}  # By a workload's UID.
+    found = {}
+    for each in sorted(happenings, key=attrgetter("time")):
+        uid = each.subject.ref.uid
+        if each.sort is Sort.REVISION and each.is_dated:
+            latest[uid] = each.time
+        elif each.sort in (Sort.CRASH, Sort.WARNING) and uid not in found:
+            found[uid] = max((latest[owner] for owner in each.subject.above if owner in latest), default=LONG_AGO)
+    return found
+
+
+def _family_of(happening: Happening, rollout: datetime | None) -> Hashable:
+    """Only happenings of one family can be repeats of each other. A template that is shipped again fails anew."""
     if happening.sort is Sort.CRASH:
-        return siblings_of(happening.subject), happening.container, happening.exit_code
+        return siblings_of(happening.subject), rollout, happening.container, happening.exit_code
     if happening.sort is Sort.WARNING:
-        return siblings_of(happening.subject)
+        return siblings_of(happening.subject), rollout
     return happening.sort, happening.key
 
 

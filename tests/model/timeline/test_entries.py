@@ -166,3 +166,13 @@ def test_a_change_that_was_seen_and_later_recalled_is_one_entry():
 def test_a_scaling_that_was_found_after_an_outage_gives_way_to_its_event():
     dated, found = at(20, Sort.WRITE, detail="scaled to 0"), at(90, Sort.WRITE, detail="scaled to 0", is_dated=False)
     assert [entry.told for entry in timeline_of([found, dated])] == [dated]
+
+
+@pytest.mark.parametrize("sort", [Sort.CRASH, Sort.WARNING])
+@pytest.mark.parametrize(("pod_after", "rows"), [(B, [0, 100]), (A, [0])], ids=["a new pod", "the same pod"])
+def test_a_template_that_is_shipped_again_fails_in_a_row_of_its_own(sort, pod_after, rows):
+    workload = Subject("test", Ref("apps/v1", "Deployment", "shop", "web", "owner"), ())
+    shipped = Happening(START + timedelta(seconds=90), workload, Sort.REVISION, "4", number=4)
+    troubles = [at(0, sort, A, number=1, detail="no queue"), at(100, sort, pod_after, number=2, detail="no queue")]
+    timeline = timeline_of([*troubles, shipped])
+    assert [(entry.time - START).seconds for entry in timeline if entry.told.sort is sort] == rows
