@@ -54,8 +54,7 @@ class Scope:
     def admit(self, seen: Seen, decoded: Object) -> list[Seen]:
         """Gives what is to be recorded now. An object out of scope is held back, since a spec may use it later."""
         reasons = _reasons_to_keep(seen.ref, decoded)
-        # Only a spec's question reads an object by name. A namespace is listed to tell a mistyped one.
-        if seen.asked_for or seen.ref.is_a(kinds.NAMESPACE) or not self._reasons.isdisjoint(reasons):
+        if _answers_a_question(seen) or not self._reasons.isdisjoint(reasons):
             return [*self.widen([seen.ref]), seen]
         earlier = self._release(seen.ref.uid)
         self._held[seen.ref.uid] = _Held(reasons, deque([*earlier, seen], maxlen=_SIGHTINGS_HELD))
@@ -85,6 +84,12 @@ class Scope:
             if not self._waiting[reason]:
                 del self._waiting[reason]
         return held.sightings
+
+
+def _answers_a_question(seen: Seen) -> bool:
+    """Only a spec's question reads an object by name. A namespace is listed to tell a mistyped one."""
+    is_a_record_of_helm = seen.ref.is_a(kinds.SECRET) and bool(seen.query.labels)
+    return seen.asked_for or seen.ref.is_a(kinds.NAMESPACE) or is_a_record_of_helm
 
 
 def _reasons_to_keep(ref: Ref, decoded: Object) -> set[Hashable]:
