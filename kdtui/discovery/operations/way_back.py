@@ -43,7 +43,7 @@ async def propose_a_rollback(reconciler: "Reconciler", ref: Ref, request: steps.
     configured = min(filter(None, (each.written_by_helm for each in named if each.ref in staying)), default=None)
     others = await reconciler.revisions.others_of_its_release(history)
     deployer = await reconciler.deployers.undoing(
-        history, target, doubts_configuration=bool(staying), configured=configured, others=others
+        history, target, others, doubts_configuration=bool(staying), configured=configured
     )
     lacks = doubts.lacks(target, named)
     if lacks and request.failed:

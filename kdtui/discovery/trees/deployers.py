@@ -44,10 +44,10 @@ class Deployers:
         self,
         history: History,
         target: Revision,
+        others: Sequence[History],
         *,
         doubts_configuration: bool,
         configured: datetime | None = None,
-        others: Sequence[History] = (),
     ) -> Deployer | None:
         """With its own way back to `target`. `configured` is when Helm wrote configuration that must go back too."""
         first_write = min(filter(None, [replaced_by_helm_at(target, history), configured]), default=None)

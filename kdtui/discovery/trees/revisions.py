@@ -54,6 +54,8 @@ class _Memory(Struct):
     asked_for: Hashable = None  # The revision whose change has been read, or is being read.
     change: Difference | None = None
     obstacle: Obstacle | None = None  # To that read.
+    as_another: tuple[object, History] | None = None  # For the rest of its release, with the state that it was read in.
+    one_read_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Revisions:
@@ -142,18 +144,26 @@ class Revisions:
     async def others_of_its_release(self, history: History) -> list[History]:
         """Of the workloads that are watched, and that may have had a revision which failed."""
         release = msgspec.convert(history.workload, Object).metadata.annotations.release
-        refs = []
+        others = []
         for entry in self._graph.entries.values() if release else ():
             is_another = (
                 entry.ref.is_a(*REVISED) and entry.ref != history.ref and entry.ref.namespace == history.ref.namespace
             )
             if is_another and entry.metadata.annotations.release == release and (entry.metadata.generation or 1) > 1:
-                refs.append(entry.ref)
-        others = []
-        for ref in refs[:_MOST_OTHERS]:
-            with suppress(Forbidden, NotFound):
-                others.append(await self.history(ref))
-        return others
+                others.append(entry)
+        return list(filter(None, await asyncio.gather(*map(self._as_another, others[:_MOST_OTHERS]))))
+
+    async def _as_another(self, workload: Entry) -> History | None:
+        """One read serves until the workload changes, since an upgrade has all of a release's workloads ask."""
+        memory = self._memory_of(workload.ref)
+        state = (workload.object, memory.is_failing)
+        async with memory.one_read_at_a_time:
+            if not memory.as_another or memory.as_another[0] != state:
+                try:
+                    memory.as_another = state, await self.history(workload.ref)
+                except (Forbidden, NotFound):
+                    return None
+            return memory.as_another[1]
 
     def _memory_of(self, ref: Ref) -> _Memory:
         memory = self._memories.setdefault(ref.uid, _Memory())
@@ -215,10 +225,13 @@ class Revisions:
     async def _deployer_of(self, history: History) -> Deployer | None:
         """Whether configuration is suspected is known only when the workload is judged."""
         earlier = history.way_back
-        deployer = await self._deployers.undoing(history, earlier, doubts_configuration=False) if earlier else None
-        if not (earlier and deployer):
+        if not earlier:
             return None
-        in_doubt = await self._deployers.undoing(history, earlier, doubts_configuration=True)
+        others = await self.others_of_its_release(history)
+        deployer = await self._deployers.undoing(history, earlier, others, doubts_configuration=False)
+        if not deployer:
+            return None
+        in_doubt = await self._deployers.undoing(history, earlier, others, doubts_configuration=True)
         return replace(deployer, way_back_with_configuration=(in_doubt or deployer).way_back)
 
     def _note_change(self, history: History, deployer: Deployer | None, memory: _Memory) -> None:

@@ -50,8 +50,7 @@ class Undone(Struct, frozen=True):
         history, target = self.history, self.target
         if not (history and target):
             return True
-        made_by_it = (made for _, made in made_during(revision, self.others))
-        if any(made.has_worked is False or made.was_last_heard_unready for made in made_by_it):
+        if any(_may_have_failed_under(revision, other) for other in self.others):
             return False
         if revision.covers(target.created):  # Unless the first that was made then is another, Helm made it.
             return made_during(revision, [history])[0][1].has_the_spec_of(target)
@@ -62,6 +61,25 @@ class Undone(Struct, frozen=True):
         has_kept_it = any(began < revision.created and end <= ended for began, ended in _turns_of(target, history))
         has_worked = revision.covers(self.proven_until) if self.proven_until else is_the_last
         return has_kept_it and has_worked
+
+
+def _may_have_failed_under(revision: ReleaseRevision, history: History) -> bool:
+    """The revision made a template that failed, or left one in place."""
+    failed = (each for each in history.revisions if each.has_worked is False or each.was_last_heard_unready)
+    return any(revision.covers(each.created) or _outlasted(each, revision, history) for each in failed)
+
+
+def _outlasted(template: Revision, revision: ReleaseRevision, history: History) -> bool:
+    """If no time of its end is on record, it may have lasted until Helm's last write.
+
+    The present one does not count, since its pods may be unready only because another workload is down.
+    """
+    if template is history.current or template.created > revision.created or not revision.replaced:
+        return False
+    if len(template.numbers) > 1:
+        return any(began < revision.replaced <= ended for began, ended in _turns_of(template, history))
+    ended = _end_of_its_last_turn(template, history) or written_by_helm_at(history.workload)
+    return ended is not None and ended >= revision.replaced
 
 
 def _turns_of(target: Revision, history: History) -> Iterator[tuple[datetime, datetime]]:

@@ -163,6 +163,8 @@ async def test_helms_way_back_is_none_under_which_another_workload_has_failed(wo
     for each in (deployment, worker):
         mark(shop, each, **of_release("shop"))
     assert (await proposed(world)).warnings[-1].endswith("helm history shop -n shop")
+    [story] = stories_of("test", world.status().roots)
+    assert story.steps[-1].command[:3] == ("helm", "history", "shop")
 
 
 async def test_with_configuration_in_doubt_helms_way_back_leads_to_where_a_pod_last_started(world, shop):

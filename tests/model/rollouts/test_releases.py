@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from kdtui.model.kubernetes.kinds import HELM_RELEASE
 from kdtui.model.kubernetes.objects import Metadata, Ref
@@ -57,6 +58,34 @@ def test_helms_way_back_is_the_newest_revision_that_surely_has_the_good_template
     step = helm(Mark(HELM_RELEASE, "shop", "shop"), release_revisions(records), undone).way_back
     assert step.command[:4] == ("helm", "rollback", "shop", str(expected))
     assert (f"revisions {expected + 1} to 5" in step.advice) == (expected < 4)
+
+
+# The other workload's templates, the present one first. Each has the time of its creation and its numbers.
+@pytest.mark.parametrize(
+    ("templates", "written", "expected"),
+    [
+        pytest.param({"fixed": (400, [3]), "failed": (300, [2]), "old": (0, [1])}, 400, "1", id="fixed by the last"),
+        pytest.param(
+            {"fixed": (400, [3]), "failed": (100, [2]), "old": (0, [1])}, 400, "1", id="it had failed for long"
+        ),
+        pytest.param({"old": (0, [1, 3]), "failed": (100, [2])}, 400, "1", id="the last brought its old one back"),
+        pytest.param({"old": (0, [1, 3]), "failed": (100, [2])}, 200, "4", id="its old one was back by then"),
+        pytest.param({"fixed": (200, [3]), "failed": (100, [2]), "old": (0, [1])}, 400, "4", id="fixed long ago"),
+        pytest.param({"failed": (400, [2]), "old": (0, [1])}, 400, "4", id="the last broke it too"),
+        pytest.param({"failed": (100, [2]), "old": (0, [1])}, 100, "4", id="a rollback would leave it as it is"),
+        pytest.param({"fixed": (400, [2]), "failed": (0, [1])}, 400, "-n", id="it had never worked"),
+    ],
+)
+def test_helms_way_back_gives_no_other_workload_back_a_template_that_failed(templates, written, expected):
+    records = (
+        Metadata(labels={"version": str(number), "status": "superseded"}, creation_timestamp=at(100 * (number - 1)))
+        for number in range(1, 6)
+    )
+    target = revision("good", 0, [1], 1)
+    known = history(revision("bad", 400, [2], 401), target)
+    of_the_other = (replace(revision(name, *each), has_worked=name != "failed") for name, each in templates.items())
+    undone = Undone(replaced_by_helm_at(target, known), known, target, others=[history(*of_the_other, written=written)])
+    assert helm(Mark(HELM_RELEASE, "shop", "shop"), release_revisions(records), undone).way_back.command[3] == expected
 
 
 def test_a_revision_is_first_compared_with_the_one_that_it_replaced():
