@@ -148,7 +148,7 @@ class RecentLists:
                     self._answers[query] = await despite_throttling(self._runtime.cluster.documents, query)
                 except (Forbidden, NotFound, Rejected) as refusal:
                     self._answers[query] = refusal
-                asyncio.get_running_loop().call_later(_SECONDS_FRESH, self._answers.pop, query)
+                self._runtime.timers.call_later(_SECONDS_FRESH, lambda: self._answers.pop(query))
             answer = self._answers[query]
         if isinstance(answer, ClusterError):
             raise answer

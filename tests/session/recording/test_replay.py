@@ -27,6 +27,9 @@ from kdtui.model.timeline.entries import timeline_of
 from kdtui.model.timeline.wording import message_of
 from kdtui.session.options import FromRecording, SessionOptions, Targets
 from kdtui.session.session import Session
+from tests.discovery.operations.test_way_back import mark
+from tests.discovery.trees.test_releases import of_release, record
+from tests.discovery.verdicts import scenes
 from tests.support.seeds import SEEDS
 from tests.support.served import COUPON, Served, answers, silent
 from tests.support.world import Shop, a_world, spec, virtual_clock
@@ -318,3 +321,22 @@ async def test_a_seek_back_keeps_nothing_of_the_engine_before():
 
         counts = [await engines_after_a_seek(moment) for moment in (12, 11, 10, 9, 8)]
         assert max(counts) == counts[0]
+
+
+async def test_helms_way_back_is_that_of_the_moment():
+    async with a_world(record=FILE) as world:
+        shop = world.shop
+        deployment = shop.create(kinds.DEPLOYMENT, "web")
+        scenes.roll_out(shop, deployment, 1)
+        record(shop, 1, "superseded")
+        await watch(world, spec("deploy/web"))
+        for number in (2, 3):
+            await world.settle(60)
+            record(shop, number, "superseded")
+            scenes.roll_out(shop, deployment, number, is_working=False)
+            mark(shop, deployment, **of_release("shop"))
+        await world.settle(60)
+        live = world.status().roots[0].change.deployer
+    assert (live.version, live.way_back.command[:4]) == ("revision 3", ("helm", "rollback", "shop", "1"))
+    async with replay() as session:
+        assert session.engine.statuses()[0].roots[0].change.deployer == live
