@@ -143,7 +143,7 @@ def test_under_helm_a_rollback_says_what_stays_and_gives_a_command_that_works(ku
     assert upgrade(kube, *application(kube, "good")[:3]) == 0
     assert kube.run("wait", "--release", "shop", "--settle", "1s").returncode == 0
     upgrade(kube, *application(kube, "bad")[:3])
-    assert kube.run("wait", "deploy/web", "--crashes", "1", "--record", "why.gz").returncode == 1
+    assert kube.run("wait", "deploy/api", "--crashes", "1", "--record", "why.gz").returncode == 1
     assert "helm rollback shop 1 " in kdtui("why", "--replay", "why.gz").stdout
     done = kube.run("wait", "--release", "shop", "--crashes", "1", "--rollback", "--settle", "1s", "-o", "json")
     assert [each["ready"] for each in json.loads(done.stdout)["rolledBack"]] == [False], done.stderr
