@@ -173,6 +173,7 @@ def _revisions(known: History) -> list[Json]:
             "images": revision.images,
             "changeCause": revision.change_cause or None,
             "worked": revision.has_worked,
+            "avoided": revision.is_ruled_out,
             "message": known.words_of(revision) or None,
             "changes": [
                 {"path": change.path, "before": change.before, "after": change.after}

@@ -165,9 +165,9 @@ def _is_in_mid_rollout(history: History) -> bool:
 
 
 def _refuse_if_unsafe(history: History, target: Revision, request: Rollback) -> None:
-    if target.has_worked is False:
+    if target.is_ruled_out:
         which = f"Its stable revision {target.number} is failing too."
-        every = f"Every earlier revision is known to have failed, the newest being {target.number}."
+        every = f"Every earlier revision is known to have failed or was rolled back, the newest being {target.number}."
         raise InputError(which if _is_in_mid_rollout(history) else every)
     # Else two pipelines could go on rolling a workload back, each time further into its past.
     if target.has_worked is None and history.is_rolled_back and not request.undoes_own_apply:
@@ -175,6 +175,8 @@ def _refuse_if_unsafe(history: History, target: Revision, request: Rollback) -> 
 
 
 def _doubt_about(revision: Revision) -> tuple[str, ...]:
+    if revision.has_worked is None and revision.was_rolled_back:
+        return (f"Revision {revision.number} was rolled back, so it may not have worked.",)
     if revision.has_worked is None:
         return (f"kdtui cannot tell whether revision {revision.number} worked, since its pods are gone.",)
     return () if revision.has_worked else (f"Revision {revision.number} did not work when it last ran.",)

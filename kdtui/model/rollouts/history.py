@@ -46,6 +46,7 @@ class Revision(Struct, frozen=True):
     template: Document
     annotations: Mapping[str, str]
     has_worked: bool | None = None  # None: that cannot be known.
+    was_rolled_back: bool = False  # Set only if no pod and no sighting tells how it did.
     was_last_heard_unready: bool = False  # And then its events fell silent, whether or not it became ready.
     last_start: datetime | None = None  # Of its pods that are ready, or that kdtui has seen so.
     oldest_pod: datetime | None = None  # When it was created. For a template that is used again, that is its return.
@@ -56,6 +57,11 @@ class Revision(Struct, frozen=True):
         """All that it has had. A rollback gives an old revision the next one, and only a ReplicaSet says so."""
         earlier = ",".join(self.annotations.get(key, "") for key in _EARLIER_NUMBERS).split(",")
         return [*(int(number) for number in earlier if number.isdecimal() and len(number) < 20), self.number]
+
+    @property
+    def is_ruled_out(self) -> bool:
+        """As a way back. One that was rolled back need not have failed: Helm takes a whole release back."""
+        return self.has_worked is False or self.was_rolled_back
 
     @property
     def images(self) -> list[str]:
@@ -172,7 +178,7 @@ class History(Struct, frozen=True):
         age = now - (self.rolled_out_at or now)
         before, after = (template_of({"template": revision.template}) for revision in (earlier, current))
         is_only_a_restart = before is not None and after is not None and before.is_kept_by(after)
-        is_safe = earlier.has_worked or (earlier.has_worked is None and not self.is_rolled_back)
+        is_safe = earlier.has_worked or not (earlier.is_ruled_out or self.is_rolled_back)
         return Difference(
             since=earlier.number,
             words=current.words_since(earlier),
@@ -181,13 +187,13 @@ class History(Struct, frozen=True):
             can_be_undone=is_safe and not is_only_a_restart,
             has_the_same_spec=current.has_the_spec_of(earlier),
             needed_before=frozenset((need.kind.name, need.name) for need in (before.needs if before else ())),
-            last_good_start=None if earlier.has_worked is False else earlier.last_start or earlier.created,
+            last_good_start=None if earlier.is_ruled_out else earlier.last_start or earlier.created,
         )
 
     @property
     def way_back(self) -> Revision | None:
-        """The newest that is known to have worked. Else the newest not known to have failed. Else the newest."""
-        if self.stable and self.stable is not self.current and self.stable.has_worked is not False:
+        """The newest that is known to have worked. Else the newest that is not ruled out. Else the newest."""
+        if self.stable and self.stable is not self.current and not self.stable.is_ruled_out:
             return self.stable
         earlier = [revision for revision in self.revisions if revision is not self.current]
         return min(earlier, key=_risk_of, default=None)
@@ -234,11 +240,16 @@ def history_of(
         own_pods = [pod for pod in pods if is_of(pod, revision) and pod.is_live]
         template = template_of({"template": revision.template})
         sighting = seen.get(identity_of(template)) if template else None
-        has_worked = _has_worked(own_pods, now, sighting, _was_undone(revision, plain))
-        last_start = last_start_of(own_pods) or (sighting.last_start if sighting else None)
-        is_promoted = revision is stable and has_worked is None
-        oldest_pod = min((pod.metadata.created for pod in own_pods), default=None)
-        known = replace(revision, has_worked=is_promoted or has_worked, last_start=last_start, oldest_pod=oldest_pod)
+        has_worked = _has_worked(own_pods, now, sighting)
+        was_rolled_back = not (own_pods or sighting) and _was_undone(revision, plain)
+        is_promoted = revision is stable and has_worked is None and not was_rolled_back
+        known = replace(
+            revision,
+            has_worked=is_promoted or has_worked,
+            was_rolled_back=was_rolled_back,
+            last_start=last_start_of(own_pods) or (sighting.last_start if sighting else None),
+            oldest_pod=min((pod.metadata.created for pod in own_pods), default=None),
+        )
         revisions.append(known)
     return History(ref, workload, plain, current, stable=stable).with_revisions(revisions)
 
@@ -256,8 +267,10 @@ def last_start_of(pods: Iterable[Pod]) -> datetime | None:
     return max(filter(None, (pod.running_since for pod in pods if pod.ready)), default=None)
 
 
-def _risk_of(revision: Revision) -> tuple[int, bool]:
-    return (True, None, False).index(revision.has_worked), revision.was_last_heard_unready
+def _risk_of(revision: Revision) -> int:
+    if revision.is_ruled_out:
+        return 3
+    return 0 if revision.has_worked else 2 if revision.was_last_heard_unready else 1
 
 
 def _with_hash(revision_hash: str, revisions: Sequence[Revision]) -> Revision | None:
@@ -308,7 +321,7 @@ def _without_its_role(template: Document, of_its_role: str | None) -> Document:
     return template | {"metadata": metadata}
 
 
-def _has_worked(pods: Sequence[Pod], now: datetime, seen: Sighting | None, was_undone: bool) -> bool | None:
+def _has_worked(pods: Sequence[Pod], now: datetime, seen: Sighting | None) -> bool | None:
     if (told := what_pods_show([pod for pod in pods if pod.ready], now)) is not None:
         return told
     if any(pod.ready for pod in pods):
@@ -317,7 +330,7 @@ def _has_worked(pods: Sequence[Pod], now: datetime, seen: Sighting | None, was_u
         return False
     if seen:
         return seen.has_worked
-    return False if pods or was_undone else None
+    return False if pods else None
 
 
 def is_of(pod: Pod, revision: Revision) -> bool:

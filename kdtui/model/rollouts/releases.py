@@ -65,7 +65,7 @@ class Undone(Struct, frozen=True):
 
 def _may_have_failed_under(revision: ReleaseRevision, history: History) -> bool:
     """The revision made a template that failed, or left one in place."""
-    failed = (each for each in history.revisions if each.has_worked is False or each.was_last_heard_unready)
+    failed = (each for each in history.revisions if each.is_ruled_out or each.was_last_heard_unready)
     return any(revision.covers(each.created) or _outlasted(each, revision, history) for each in failed)
 
 

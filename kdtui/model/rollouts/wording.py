@@ -11,24 +11,30 @@ from kdtui.model.rollouts.revisions import REVISED, Progress, number_of, present
 from kdtui.model.time import brief
 from kdtui.model.tree import TreeNode
 
-_STATES = {True: "worked", False: "failed", None: ""}
-
 
 def revision_cells(history: History, revision: Revision, now: datetime) -> list[str]:
     """Its number, state, age, images, change-cause and changes."""
-    state_if_current = "current, failing" if history.is_failing else "current"
-    state_if_earlier = "stable" if revision is history.stable and revision.has_worked else _STATES[revision.has_worked]
     first_number = revision.numbers[0]
     # A template that is used again keeps its first age.
     whose_age = f" (as {first_number})" if first_number != revision.number else ""
     return [
         str(revision.number),
-        state_if_current if revision is history.current else state_if_earlier,
+        _state_of(revision, history),
         brief(now - revision.created) + whose_age,
         ", ".join(map(short_image, revision.images)),
         revision.change_cause,
         history.words_of(revision),
     ]
+
+
+def _state_of(revision: Revision, history: History) -> str:
+    if revision is history.current:
+        return "current, failing" if history.is_failing else "current"
+    if revision.has_worked:
+        return "stable" if revision is history.stable else "worked"
+    if revision.has_worked is False:
+        return "failed"
+    return "rolled back" if revision.was_rolled_back else ""
 
 
 def release_cells(revision: ReleaseRevision, histories: Sequence[History], now: datetime) -> list[str]:

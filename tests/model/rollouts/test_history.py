@@ -9,6 +9,7 @@ from kdtui.model.kubernetes.objects import Object
 from kdtui.model.kubernetes.pod import Pod
 from kdtui.model.kubernetes.template import template_of
 from kdtui.model.rollouts.history import Sighting, history_of, identity_of
+from kdtui.model.rollouts.wording import revision_cells
 from tests.support.world import START, Shop
 
 
@@ -97,23 +98,31 @@ def test_a_revision_that_has_run_again_since_it_was_undone_can_undo_another():
     story = Story("one", "two", "one", "two", "bad", "two")
     for version, earlier in (("one", "1"), ("two", "2,4")):
         story.stored[version]["metadata"]["annotations"] = {"deployment.kubernetes.io/revision-history": earlier}
-    assert [(each.number, each.has_worked) for each in story.history().revisions] == [(6, None), (5, False), (3, None)]
+    revisions = story.history().revisions
+    assert [(each.number, each.is_ruled_out) for each in revisions] == [(6, False), (5, True), (3, False)]
 
 
-def test_one_that_was_rolled_back_has_failed_and_still_says_what_it_changed():
+def test_one_that_was_rolled_back_is_avoided_but_not_called_failed_and_still_says_what_it_changed():
     history = Story("a", "b", "a").history()
     _, undone = history.revisions
-    assert (undone.number, undone.has_worked, history.words_of(undone)) == (2, False, "image app:a → b")
+    assert (undone.has_worked, undone.is_ruled_out) == (None, True)
+    number, state, *_, words = revision_cells(history, undone, START)
+    assert (number, state, words) == ("2", "rolled back", "image app:a → b")
+
+
+def test_one_that_was_seen_to_work_may_be_gone_back_to_though_it_was_rolled_back():
+    _, undone = Story("a", "b", "a").history(seen_working="b").revisions
+    assert (undone.has_worked, undone.is_ruled_out) == (True, False)
 
 
 def test_after_two_rollbacks_each_revision_is_still_compared_with_the_one_that_it_replaced():
     story = Story("good", "bad", "good", "worse", "good")
     story.stored["good"]["metadata"]["annotations"] = {"deployment.kubernetes.io/revision-history": "1,3"}
     history = story.history()
-    assert [(each.number, each.has_worked, history.words_of(each)) for each in history.revisions] == [
-        (5, None, "image app:worse → good"),
-        (4, False, "image app:good → worse"),
-        (2, False, "image app:good → bad"),
+    assert [(each.number, each.is_ruled_out, history.words_of(each)) for each in history.revisions] == [
+        (5, False, "image app:worse → good"),
+        (4, True, "image app:good → worse"),
+        (2, True, "image app:good → bad"),
     ]
     assert history.way_back.number == 4
 
