@@ -14,7 +14,9 @@ from tests.trials.trial import HELM, Trial
 
 SETTINGS = ("untouched", "changed", "changed in a Secret", "generated", "generated and pruned")
 _SECONDS_AFTER_A_CRASH_LOOP = 35  # For 30, a container that has crashed still counts as failing.
-_REFUSAL = re.compile(r"web is not rolled back|Nothing is rolled back|keeps no revision to go back to|stays: \w+/web")
+_REFUSAL = re.compile(
+    r"web is not rolled back|Nothing is rolled back|keeps no revision to go back to|and is not rolled back: \w+/web"
+)
 _FALSE_CHARGE = "web is not rolled back: Every earlier revision is known to have failed"
 _HELM_ROLLBACK = re.compile(r"helm (rollback \S+ \d+)")
 
