@@ -108,6 +108,12 @@ def _is_updated_on_delete(facts: Facts) -> bool:
     return bool(facts.resource.get("spec.updateStrategy.type") == "OnDelete")
 
 
+def _surges(facts: Facts) -> bool:
+    """Such a DaemonSet makes a node's new pod while the old one still runs."""
+    surge = facts.resource.get("spec.updateStrategy.rollingUpdate.maxSurge", 0)
+    return surge not in (0, "0%") and not _is_updated_on_delete(facts)
+
+
 def _stays(facts: Facts, child: TreeNode) -> bool:
     """An old pod that the controller is not to replace is still one that should work."""
     if not child.pod:
@@ -176,7 +182,8 @@ def _cannot_create(facts: Facts) -> Verdict | None:
 def _refusal_of(facts: Facts) -> Verdict | None:
     if facts.ref.is_a(kinds.STATEFUL_SET, kinds.DAEMON_SET):
         _, wanted = replica_counts(facts.entry) or (0, 0)
-        return cannot_create_pods(facts) if sum(bool(child.pod) for child in facts.children) < wanted else None
+        pods = [child for child in facts.children if child.pod and not (child.old and _surges(facts))]
+        return cannot_create_pods(facts) if len(pods) < wanted else None
     # A Deployment copies this condition from any of its ReplicaSets, old ones too. So those speak for themselves.
     if any(child.entry.resource.status and not child.old for child in facts.children):
         return None

@@ -180,6 +180,26 @@ async def test_a_daemon_set(shop, judge, spec, generation, crashes, expected):
     assert await judge("ds/agent") == expected
 
 
+@pytest.mark.parametrize(
+    ("surge", "updated", "expected"),
+    [
+        pytest.param(1, 0, ("failing", "cannot-create"), id="a number"),
+        pytest.param("10%", 0, ("failing", "cannot-create"), id="a share"),
+        pytest.param("0%", 0, ROLLING, id="no surge, so the refusal was not of this rollout"),
+        pytest.param(1, 1, HEALTHY, id="rolled back to the pod that it has"),
+    ],
+)
+async def test_a_daemon_set_that_surges_is_refused_while_it_has_its_old_pods(
+    world, shop, judge, surge, updated, expected
+):
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge}}
+    owner = scenes.daemon_set(shop, updated=updated, updateStrategy=strategy)
+    shop.running("agent-1", owner, labels={"pod-template-generation": "1", "controller-revision-hash": "a"})
+    await world.settle(60)
+    shop.warn(owner, "FailedCreate", "exceeded quota")
+    assert await judge("ds/agent") == expected
+
+
 async def test_a_daemon_set_is_at_rest_only_once_its_controller_has_counted_no_node(shop, judge):
     fresh = shop.create(kinds.DAEMON_SET, "agent", metadata={"generation": 1}, status={"desiredNumberScheduled": 0})
     assert await judge("ds/agent") == ROLLING
