@@ -40,8 +40,9 @@ async def explain(inspector: Inspector, statuses: Sequence[SpecStatus]) -> Expla
     for context in dict.fromkeys(status.context for status in statuses if status.roots):
         roots = [root for status in statuses if status.context == context for root in status.roots]
         now = await inspector.now(context)
-        bare = enumerate(stories_of(context, roots))
-        stories += await asyncio.gather(*(with_evidence(inspector, story, reads=n < _MOST_READ) for n, story in bare))
+        bare = stories_of(context, roots)
+        to_read = [story.told.ref for story in bare if _container_of(story)][:_MOST_READ]
+        stories += await asyncio.gather(*(with_evidence(inspector, it, reads=it.told.ref in to_read) for it in bare))
         noted += [*noted_in(roots), *_with_hints_from_logs(roots, now)]
         erring += erring_in(roots)
         unknowns.update(_unread_logs(roots))
@@ -59,10 +60,8 @@ async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = Tru
     warnings += (warning for link in diagnosis.chain for warning in inspector.warnings(story.context, link.subject))
     warnings = [warning for warning in warnings if not is_an_echo(warning)] or warnings
     story = replace(story, warnings=without_repeats(warnings)[:_MOST_WARNINGS])
-    pod = story.told.culprit
-    containers = pod.pod.containers if pod and pod.pod and reads else ()
-    container = next((each for each in containers if each.name == diagnosis.container and each.status.runs), None)
-    if not (pod and container):
+    pod, container = story.told.culprit, _container_of(story)
+    if not (reads and pod and container):
         return story
     if diagnosis.evidence and diagnosis.code in _WITH_LAST_LINES:
         kept: Sequence[str] = diagnosis.evidence  # These outlive the pod, and have the crash's headline among them.
@@ -71,6 +70,13 @@ async def with_evidence(inspector: Inspector, story: Story, *, reads: bool = Tru
         lines = await _lines(inspector, story.context, pod, container, run)
         kept = excerpt_of_log(lines, LAST_LINES) if run.exit else [message_of(line) for line in lines[-LAST_LINES:]]
     return replace(story, container=container.name, last_lines=[line[:LINE_LENGTH] for line in kept])
+
+
+def _container_of(story: Story) -> Container | None:
+    """The one whose last lines belong in it. A container that has never run has none."""
+    pod = story.told.culprit
+    containers = pod.pod.containers if pod and pod.pod and not story.is_of_logs else ()
+    return next((each for each in containers if each.name == story.diagnosis.container and each.status.runs), None)
 
 
 def _with_hints_from_logs(roots: Sequence[TreeNode], now: datetime) -> Iterator[TreeNode]:

@@ -34,7 +34,14 @@ from kdtui.model.log_errors import Basis, Following, LogErrors
 from kdtui.model.logs.ledger import Ledger, Rollout
 from kdtui.model.masking.known import known_credentials
 from kdtui.model.rollouts.history import identity_of
-from kdtui.model.rollouts.revisions import RevisionPod, adapter_of, pods_by_revision, present_revision, progress_of
+from kdtui.model.rollouts.revisions import (
+    RevisionPod,
+    adapter_of,
+    pods_by_revision,
+    present_revision,
+    progress_of,
+    replica_counts,
+)
 from kdtui.model.time import LONG_AGO
 from kdtui.model.tree import Entry, TreeNode
 
@@ -137,15 +144,17 @@ class ErrorCounts:
         self._publish(ref, report)
 
     async def _count(self, trees: Sequence[TreeNode], with_callers: bool) -> None:
-        ranked = sorted(trees, key=_newest_pod, reverse=True)
+        """A workload with no log to read takes neither a place nor a share of the budget from one that has."""
+        ranked = sorted(trees, key=lambda tree: (_has_a_log_to_read(tree), _newest_pod(tree)), reverse=True)
         for tree in ranked[_MOST_ASKED_FOR:]:
             if tree.ref.uid not in self._lookups.log_errors:
                 revision = present_revision(tree.entry, tree.children) or ""
                 self._publish(tree.ref, LogErrors(revision, Basis.UNREAD, obstacle=Obstacle.TOO_MANY.name))
         asked = [self._workload(tree.entry, tree) for tree in ranked[:_MOST_ASKED_FOR]]
-        containers = sum(len(_containers_to_read(self._pods_of(workload))) for workload in asked)
+        shares = [len(logs) for workload in asked if (logs := _containers_to_read(self._pods_of(workload)))]
+        containers = sum(shares)
         budget = _Budget(
-            containers=_MOST_CONTAINERS if containers <= _MOST_CONTAINERS else _MOST_CONTAINERS // len(asked),
+            containers=_MOST_CONTAINERS if containers <= _MOST_CONTAINERS else _MOST_CONTAINERS // len(shares),
             bytes_of_history=min(_BYTES_OF_A_WHOLE_LOG, _BYTES_FOR_A_QUESTION // min(containers + 1, _MOST_CONTAINERS)),
         )
         now = self._runtime.clock()
@@ -287,14 +296,14 @@ class ErrorCounts:
             caller.ledger.callees[callee.entry.ref] = callee.rollout
 
     async def _who_may_call(self, callee: _Workload, services: Sequence[Entry]) -> list[_MayCall]:
-        """Those whose variables or ConfigMaps name one of its Services go first."""
+        """Those whose variables or ConfigMaps name one of its Services go first, and those that want no pods last."""
         others = await self._lookups.answer(partial(callers.others_beside, callee.entry)) if services else []
         unnamed = [entry for entry in others if not callers.has_in_its_variables(entry, services)]
         names = list(dict.fromkeys(name for entry in unnamed for name in _config_maps(entry)))[:_MOST_CONFIG_MAPS]
         contents = await asyncio.gather(*(self._values_of(callee.entry.ref.namespace, name) for name in names))
         naming = {name for name, values in zip(names, contents, strict=True) if callers.name_one_of(values, services)}
         found = (_MayCall(each, each not in unnamed or not naming.isdisjoint(_config_maps(each))) for each in others)
-        return sorted(found, key=lambda each: not each.is_configured_to)[:_MOST_CALLERS]
+        return sorted(found, key=lambda each: (_wants_no_pods(each.entry), not each.is_configured_to))[:_MOST_CALLERS]
 
     async def _values_of(self, namespace: str, config_map: str) -> list[str]:
         with suppress(ClusterError):
@@ -343,6 +352,10 @@ def _obstacle(failure: ClusterError | TimeoutError | None) -> Obstacle | None:
     return Obstacle.FAILING if failure else None
 
 
+def _has_a_log_to_read(tree: TreeNode) -> bool:
+    return bool(_containers_to_read(pods_by_revision(tree)))
+
+
 def _newest_pod(tree: TreeNode) -> datetime:
     return max((each.pod.metadata.created for each in pods_by_revision(tree)), default=LONG_AGO)
 
@@ -360,6 +373,10 @@ def _containers_to_read(pods: Sequence[RevisionPod]) -> list[tuple[RevisionPod, 
         for container in each.pod.containers
         if container.role in ("regular", "sidecar") and container.status.runs
     ]
+
+
+def _wants_no_pods(workload: Entry) -> bool:
+    return replica_counts(workload) == (0, 0)
 
 
 def _config_maps(workload: Entry) -> list[str]:

@@ -45,6 +45,55 @@ async def test_it_reads_no_more_than_its_budget(world, shop, deploy):
     assert errors.lines < 10_500
 
 
+async def test_newer_workloads_with_no_log_to_read_crowd_out_none_that_has(world, shop, deploy):
+    shop.log(deploy("invoicer"), LOCKED)
+    await world.settle(5)
+    for number in range(120):
+        deploy(f"pending-{number}", started=False)
+    _, lines, _ = await why(world)
+    assert "· Deployment/invoicer is ready, but logs errors" in lines
+    assert not [line for line in lines if "too many" in line]
+
+
+async def test_workloads_with_no_log_to_read_have_no_share_of_the_containers_that_are_read(world, shop, deploy):
+    for number in range(11):
+        shop.deployment(f"web-{number}", pods=10)
+    for number in range(30):
+        deploy(f"pending-{number}", started=False)
+    await why(world)
+    assert world.status("web-0").verdict.errors.pods == 100 // 11
+
+
+async def test_of_too_many_workloads_it_reads_the_newest_and_says_so(world, shop, deploy):
+    shop.log(deploy("oldest"), LOCKED)
+    await world.settle(5)
+    for number in range(50):
+        shop.log(deploy(f"web-{number}"), LOCKED)
+    _, lines, _ = await why(world)
+    assert lines[0] == "✓ Nothing is failing among 51 objects, but there are errors in the logs of 50."
+    assert world.status("oldest").verdict.errors.lines == 0
+    assert lines[-1] == "unknown, since there are too many to read: logs"
+
+
+@pytest.mark.parametrize(("has_run", "with_last_lines"), [(False, 1), (True, 20)])
+async def test_only_stories_that_have_a_log_count_towards_the_most_that_are_read(
+    world, shop, deploy, has_run, with_last_lines
+):
+    for number in range(25):
+        pod = deploy(f"broken-{number}", started=has_run, image=f"App:{number}")
+        if has_run:
+            shop.crash(pod, f"panic: {'x' * number}")
+        else:
+            shop.wait(pod, "InvalidImageName")
+    shop.start(unready := deploy("unready", started=False), ready=False)
+    shop.log(unready, "waiting for the ledger")
+    await world.settle(600)
+    await why(world)
+    stories = (await account(world)).stories
+    assert (len(stories), stories[-1].told.ref.name) == (26, "unready")
+    assert sum(bool(story.last_lines) for story in stories) == with_last_lines
+
+
 async def test_it_says_when_it_may_not_read_logs(world, shop, deploy):
     shop.log(deploy(), LOCKED)
     world.cluster.forbid("pods/log")

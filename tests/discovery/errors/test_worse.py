@@ -165,6 +165,20 @@ async def test_a_caller_s_errors_are_tied_to_the_rollout_behind_its_service(worl
         assert marked.get("gateway", "since Deployment/api rolled out").startswith("since Deployment/api rolled out")
 
 
+async def test_callers_that_are_scaled_to_zero_crowd_out_none_that_runs(world, served):
+    served.create("api", silent)
+    app = {"name": "app", "image": "idle:1", "env": [{"name": "API", "value": "http://api"}]}
+    for name in (f"dormant-{number}" for number in range(12)):
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [app]}}
+        served.shop.create(kinds.DEPLOYMENT, name, spec={"replicas": 0, "template": template})
+    gateway_to(served, "code")
+    await follow(world, "deploy/api")
+    served.ship("api", silent)
+    served.programs["gateway:1"] = answers("ERROR GET http://api/cart failed: bad gateway", status=502)
+    await world.settle(45)
+    assert worse(world)["api"].startswith("since it rolled out, its callers (gateway) log: ")
+
+
 async def test_a_caller_s_errors_while_pods_come_and_go_are_no_regression(world, served):
     served.create("api", silent)
     gateway_to(served, "variable")
