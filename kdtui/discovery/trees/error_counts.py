@@ -281,9 +281,10 @@ class ErrorCounts:
         if progress_of(callee.entry):  # Until then, the pods that seem new are those of the revision before.
             callee.rollout = callers.rollout_of(callee.tree, callee.rollout, self._runtime.clock())
         services = await self._lookups.answer(partial(callers.services_of, callee.entry))
+        others = await self._lookups.answer(partial(callers.others_beside, callee.entry)) if services else []
         if callee.may_call_it is None:
-            callee.may_call_it = await self._who_may_call(callee, services)
-        candidates = [(each, self._workload(each.entry)) for each in callee.may_call_it]
+            callee.may_call_it = await self._who_may_call(callee, services, others)
+        candidates = [(each, self._workload(each.entry)) for each in _likeliest_callers(callee, others)]
         budget = _Budget(_CONTAINERS_OF_A_CALLER, bytes_of_history)
         await asyncio.gather(*(self._read(workload, budget) for _, workload in candidates))
         callee.callers = [
@@ -295,15 +296,13 @@ class ErrorCounts:
             assert callee.rollout
             caller.ledger.callees[callee.entry.ref] = callee.rollout
 
-    async def _who_may_call(self, callee: _Workload, services: Sequence[Entry]) -> list[_MayCall]:
-        """Those whose variables or ConfigMaps name one of its Services go first, and those that want no pods last."""
-        others = await self._lookups.answer(partial(callers.others_beside, callee.entry)) if services else []
+    async def _who_may_call(self, callee: _Workload, services: list[Entry], others: list[Entry]) -> list[_MayCall]:
+        """One whose variables or ConfigMaps name one of the Services is configured to."""
         unnamed = [entry for entry in others if not callers.has_in_its_variables(entry, services)]
         names = list(dict.fromkeys(name for entry in unnamed for name in _config_maps(entry)))[:_MOST_CONFIG_MAPS]
         contents = await asyncio.gather(*(self._values_of(callee.entry.ref.namespace, name) for name in names))
         naming = {name for name, values in zip(names, contents, strict=True) if callers.name_one_of(values, services)}
-        found = (_MayCall(each, each not in unnamed or not naming.isdisjoint(_config_maps(each))) for each in others)
-        return sorted(found, key=lambda each: (_wants_no_pods(each.entry), not each.is_configured_to))[:_MOST_CALLERS]
+        return [_MayCall(each, each not in unnamed or not naming.isdisjoint(_config_maps(each))) for each in others]
 
     async def _values_of(self, namespace: str, config_map: str) -> list[str]:
         with suppress(ClusterError):
@@ -375,8 +374,20 @@ def _containers_to_read(pods: Sequence[RevisionPod]) -> list[tuple[RevisionPod, 
     ]
 
 
-def _wants_no_pods(workload: Entry) -> bool:
-    return replica_counts(workload) == (0, 0)
+def _likeliest_callers(callee: _Workload, others: Sequence[Entry]) -> list[_MayCall]:
+    """`others` are as they are now. One with no ready pod has no log to read, so it goes last until it has."""
+    being_read = {caller.entry.ref.uid for caller in callee.callers if caller.samplers}
+    ready = {each.ref.uid for each in others if _has_a_ready_pod(each)}
+
+    def rank(each: _MayCall) -> tuple[bool, bool, bool]:
+        return each.entry.ref.uid in being_read, each.entry.ref.uid in ready, each.is_configured_to
+
+    return sorted(callee.may_call_it or (), key=rank, reverse=True)[:_MOST_CALLERS]
+
+
+def _has_a_ready_pod(workload: Entry) -> bool:
+    ready, _ = replica_counts(workload) or (0, 0)
+    return ready > 0
 
 
 def _config_maps(workload: Entry) -> list[str]:

@@ -165,16 +165,36 @@ async def test_a_caller_s_errors_are_tied_to_the_rollout_behind_its_service(worl
         assert marked.get("gateway", "since Deployment/api rolled out").startswith("since Deployment/api rolled out")
 
 
-async def test_callers_that_are_scaled_to_zero_crowd_out_none_that_runs(world, served):
+@pytest.mark.parametrize("replicas", [0, 1], ids=["scaled to zero", "pending"])
+async def test_callers_with_no_ready_pod_crowd_out_none_that_has_one(world, served, replicas):
     served.create("api", silent)
     app = {"name": "app", "image": "idle:1", "env": [{"name": "API", "value": "http://api"}]}
     for name in (f"dormant-{number}" for number in range(12)):
         template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [app]}}
-        served.shop.create(kinds.DEPLOYMENT, name, spec={"replicas": 0, "template": template})
+        served.shop.create(kinds.DEPLOYMENT, name, spec={"replicas": replicas, "template": template})
     gateway_to(served, "code")
     await follow(world, "deploy/api")
     served.ship("api", silent)
     served.programs["gateway:1"] = answers("ERROR GET http://api/cart failed: bad gateway", status=502)
+    await world.settle(45)
+    assert worse(world)["api"].startswith("since it rolled out, its callers (gateway) log: ")
+
+
+async def test_a_caller_that_is_unready_as_the_rollout_begins_is_read_once_it_is_ready(world, served):
+    served.create("api", silent)
+    for number in range(10):
+        served.create(f"bystander-{number}", silent)
+    gateway_to(served, "variable")
+    await follow(world, "deploy/api")
+    gateway = served.pod("gateway")
+    served.shop.update(gateway, status={"conditions": [{"type": "Ready", "status": "False"}]})
+    gateway["status"]["containerStatuses"][0]["ready"] = False
+    await world.settle(1)
+    served.ship("api", silent)
+    await world.settle(5)
+    gateway["status"]["containerStatuses"][0]["ready"] = True
+    served.shop.update(gateway, status={"conditions": [{"type": "Ready", "status": "True"}]})
+    served.programs["gateway:1"] = answers(status=502)
     await world.settle(45)
     assert worse(world)["api"].startswith("since it rolled out, its callers (gateway) log: ")
 
