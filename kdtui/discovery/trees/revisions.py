@@ -36,7 +36,7 @@ from kdtui.model.rollouts.revisions import REVISED, adapter_of, is_observed, pre
 from kdtui.model.rollouts.settings import settings_of
 from kdtui.model.timeline.revisions import beginning_of, news_of, writer_at
 from kdtui.model.tree import Entry, TreeNode
-from kdtui.model.verdict import Deployer, Difference, Health
+from kdtui.model.verdict import Code, Deployer, Difference, Health
 
 _MOST_WORKLOADS = 5000
 _MOST_OUTCOMES = 20  # For one workload.
@@ -87,7 +87,7 @@ class Revisions:
         memory = self._memory_of(workload.ref)
         memory.is_failing = verdict.health is Health.FAILING
         ready, _ = replica_counts(workload.entry) or (0, 0)
-        if memory.is_failing:
+        if memory.is_failing and verdict.code is not Code.STUCK_ON_OLD_POD:  # That is the earlier revision's fault.
             memory.outcomes[identity_of(template)] = Sighting(has_worked=False)
         elif verdict.health is Health.HEALTHY and ready > 0 and not verdict.rest:  # At rest, old pods may be all.
             pods = [node.pod for node in workload.walk() if node.pod and node.pod.ready]

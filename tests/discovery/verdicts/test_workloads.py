@@ -224,3 +224,17 @@ async def test_among_manifests_a_workload_that_cannot_make_pods_fails_the_wait_a
         shop.update(refused, status=conditions(condition("ReplicaFailure", "True", "FailedCreate", "over quota")))
     shop.create(kinds.SERVICE, "web", spec={"selector": scenes.LABELS})
     assert (await wait(spec("svc/web", "deploy/web"))).message.startswith("Deployment/web: ")
+
+
+@pytest.mark.parametrize(("crashing", "has_worked"), [("old", None), ("new", False)])
+async def test_a_revision_that_waits_for_an_old_pod_has_not_failed(world, shop, crashing, has_worked):
+    database = scenes.stateful_set(shop, ready=0)
+    shop.update(database, status={"currentRevision": "db-old", "updateRevision": "db-new"})
+    for number, (name, image) in enumerate([("db-old", "app:0"), ("db-new", "app:1")], start=1):
+        data = {"spec": {"template": scenes.template(image)}}
+        shop.create(kinds.CONTROLLER_REVISION, name, database, data=data, revision=number)
+    shop.crash(member(shop, database, 0, f"db-{crashing}"))
+    await world.watch(spec("sts/db"))
+    await world.settle(5)
+    history = await world.engine.operator.history("test", world.status().roots[0].ref)
+    assert (history.is_failing, history.current.name, history.current.has_worked) == (True, "db-new", has_worked)
