@@ -49,7 +49,7 @@ class Revision(Struct, frozen=True):
     was_rolled_back: bool = False  # Set only if no pod and no sighting tells how it did.
     was_last_heard_unready: bool = False  # And then its events fell silent, whether or not it became ready.
     last_start: datetime | None = None  # Of its pods that are ready, or that kdtui has seen so.
-    oldest_pod: datetime | None = None  # When it was created. For a template that is used again, that is its return.
+    pods_made: tuple[datetime, ...] = ()  # Oldest first. For a template that is used again, they date its return.
     settings: Mapping[str, Settings] = {}  # Of the ConfigMaps that have another name in another revision.
 
     @property
@@ -151,11 +151,23 @@ class History(Struct, frozen=True):
     def returned_at(self) -> datetime | None:
         """When the present revision came, if it is an old one used again and its pods tell that."""
         current = self.current
-        if not (current and current.oldest_pod) or self.rolled_out_at:
+        if not (current and current.pods_made) or self.rolled_out_at:
             return None
         # In a rollout that got stuck and was undone, the pods ran on from its turn before.
-        is_of_this_turn = all(each.created < current.oldest_pod for each in self.revisions if each is not current)
-        return current.oldest_pod if is_of_this_turn else None
+        oldest = current.pods_made[0]
+        is_of_this_turn = all(each.created < oldest for each in self.revisions if each is not current)
+        return oldest if is_of_this_turn else None
+
+    def undone_by(self, revision: Revision) -> datetime | None:
+        """A time by which a rollback to the present revision had replaced it: that of the first pod made since.
+
+        None unless the present revision works, since the pods that failed in between could else be its own.
+        """
+        current = self.current
+        is_the_latest_made = all(each.created <= revision.created for each in self.revisions)
+        if not (current and current.has_worked and is_the_latest_made and self.before(current) is revision):
+            return None
+        return next((made for made in current.pods_made if made > revision.created), None)
 
     @property
     def is_rolled_back(self) -> bool:
@@ -248,7 +260,7 @@ def history_of(
             has_worked=is_promoted or has_worked,
             was_rolled_back=was_rolled_back,
             last_start=last_start_of(own_pods) or (sighting.last_start if sighting else None),
-            oldest_pod=min((pod.metadata.created for pod in own_pods), default=None),
+            pods_made=tuple(sorted(pod.metadata.created for pod in own_pods)),
         )
         revisions.append(known)
     return History(ref, workload, plain, current, stable=stable).with_revisions(revisions)

@@ -45,6 +45,10 @@ def _unknown(history: History) -> list[Revision]:
     return [each for each in history.revisions if each.has_worked is None and each is not history.current]
 
 
+def _end_of(revision: Revision, history: History) -> datetime | None:
+    return history.replaced_at(revision) or history.undone_by(revision)
+
+
 def _events_of(revision: Revision, history: History, events: Sequence[ClusterEvent]) -> list[ClusterEvent]:
     # An earlier workload of the same name may have left events too.
     since = [event for event in events if event.metadata.created >= revision.created]
@@ -52,7 +56,7 @@ def _events_of(revision: Revision, history: History, events: Sequence[ClusterEve
         prefix = prefix_of_pods(revision.name)
         return [each for each in since if revision.name == each.involved_object.name or _pod_prefix(each) == prefix]
     # Other pods are named after the workload, so the time of a pod's first event must tell its revision.
-    until = history.replaced_at(revision) or revision.created
+    until = _end_of(revision, history) or revision.created
     births: dict[str, datetime] = {}
     own = [event for event in events if _is_of_a_pod_named_after(history.ref.name, event)]
     for event in sorted(own, key=lambda event: event.metadata.created):
@@ -94,7 +98,7 @@ def _life_of(uid: str, events: Sequence[ClusterEvent], replaced: datetime) -> _L
 
 
 def _judged(revision: Revision, history: History, events: Sequence[ClusterEvent], now: datetime) -> Revision:
-    replaced = history.replaced_at(revision) or now
+    replaced = _end_of(revision, history) or now
     if _was_failing(revision, replaced, events, now):
         return replace(revision, has_worked=False)
     pods = {event.involved_object.uid for event in events if event.is_warning}

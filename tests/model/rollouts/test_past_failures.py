@@ -81,6 +81,27 @@ def test_events_tell_whether_a_revision_was_failing_when_it_was_replaced(kind, e
     assert [revision.has_worked for revision in judged.revisions] == [None, False if has_failed else None]
 
 
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+@pytest.mark.parametrize(
+    ("pods_made", "works_now", "crashed_at", "has_worked"),
+    [
+        pytest.param([REPLACED], True, 15, False, id="its pod was replaced"),
+        pytest.param([-900, REPLACED], True, 15, False, id="the rollout had not reached another node"),
+        pytest.param([REPLACED], True, REPLACED + 1, None, id="the pod after it stumbled"),
+        pytest.param([REPLACED], False, 15, None, id="the crashes may be of the revision that came back"),
+        pytest.param([-900], True, 15, None, id="no pod tells when it was undone"),
+    ],
+)
+def test_the_pods_that_a_rollback_made_tell_which_crashes_came_before_it(
+    kind, pods_made, works_now, crashed_at, has_worked
+):
+    undone = Revision(2, "web-bbb", at(0), {}, {}, was_rolled_back=True)
+    back = Revision(3, "web-aaa", at(-900), {}, {}, has_worked=works_now, pods_made=tuple(map(at, pods_made)))
+    history = History(Ref("apps/v1", kind, "shop", "web"), {}, [back, undone], back)
+    judged = with_past_failures(history, [event("BackOff", crashed_at, crashed_at + 50, 5)(kind)], at(1800))
+    assert judged.way_back.has_worked is has_worked
+
+
 @pytest.mark.parametrize(("first_refused", "has_worked"), [(1, False), (REPLACED + 1, None)])
 def test_a_stateful_set_s_own_event_tells_of_a_revision_whose_pods_were_refused(first_refused, has_worked):
     workload = Ref("apps/v1", "StatefulSet", "shop", "web", "uid")

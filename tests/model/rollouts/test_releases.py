@@ -23,7 +23,8 @@ def revision(image, created, numbers, pods=None):
     earlier = {"deployment.kubernetes.io/revision-history": ",".join(map(str, numbers[:-1]))}
     template = {"spec": {"containers": [{"name": "app", "image": image}]}}
     started = pods and at(pods)
-    return Revision(numbers[-1], image, at(created), template, earlier, last_start=started, oldest_pod=started)
+    made = (started,) if started else ()
+    return Revision(numbers[-1], image, at(created), template, earlier, last_start=started, pods_made=made)
 
 
 def history(*newest_first, written=400):
