@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from enum import IntEnum, auto
 
 import msgspec
 from msgspec import Struct
@@ -279,10 +280,21 @@ def last_start_of(pods: Iterable[Pod]) -> datetime | None:
     return max(filter(None, (pod.running_since for pod in pods if pod.ready)), default=None)
 
 
-def _risk_of(revision: Revision) -> int:
+class _Risk(IntEnum):
+    """Of going back to a revision, from the least to the greatest."""
+
+    WORKED = auto()
+    UNKNOWN = auto()
+    LAST_HEARD_UNREADY = auto()
+    RULED_OUT = auto()
+
+
+def _risk_of(revision: Revision) -> _Risk:
     if revision.is_ruled_out:
-        return 3
-    return 0 if revision.has_worked else 2 if revision.was_last_heard_unready else 1
+        return _Risk.RULED_OUT
+    if revision.has_worked:
+        return _Risk.WORKED
+    return _Risk.LAST_HEARD_UNREADY if revision.was_last_heard_unready else _Risk.UNKNOWN
 
 
 def _with_hash(revision_hash: str, revisions: Sequence[Revision]) -> Revision | None:
