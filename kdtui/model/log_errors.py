@@ -79,6 +79,7 @@ class LogErrors(Wire, frozen=True):
     since: int = 0  # The number of the revision before. 0 if its pods did not say it.
     callees: tuple[Ref, ...] = ()  # The workloads that it calls, and that have just rolled out.
     callers: tuple[Ref, ...] = ()  # Those whose errors were compared around its own rollout.
+    unread_callers: int = 0  # How many more have a ready pod and may call it, but are past the limit.
     pod: Ref | None = None  # One of those that were read.
     is_dated: bool = True  # The lines of a dump have no times.
     obstacle: str = ""  # The name of the `Obstacle` for which no log could be read.

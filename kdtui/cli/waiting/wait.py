@@ -22,6 +22,7 @@ from kdtui.model.log_errors import Basis
 from kdtui.model.operations import targets
 from kdtui.model.operations.applied import Applied, Manifest
 from kdtui.model.spec import Target
+from kdtui.model.text import counted
 from kdtui.model.time import parse_duration
 
 _NOTHING_WAS_THERE = "Nothing was there when the wait began. If that is a surprise, check the name and the namespace."
@@ -140,4 +141,7 @@ class Wait:
                 exit_code = 3
             elif errors and why_uncompared(errors) and workload.ref.uid not in self._unchanged:
                 self._report.notice(f"{workload.ref}: the soak compared no errors, since {why_uncompared(errors)}.")
+            if errors and errors.unread_callers:
+                unread = counted(errors.unread_callers, "more workload")
+                self._report.notice(f"{workload.ref}: {unread} may call it, but the soak had too many logs to read.")
         return replace(result, exit_code=exit_code)

@@ -6,7 +6,7 @@ judges look up. A recording keeps those, and its replay is given them in the pla
 """
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -54,7 +54,8 @@ _MOST_CONTAINERS = 100  # For one question.
 _BYTES_FOR_A_QUESTION = 32 * 2**20
 _BYTES_OF_A_WHOLE_LOG = 10 * 2**20  # The kubelet begins a new file there.
 _BYTES_OF_A_BASELINE = 2 * 2**20
-_MOST_CALLERS = 10
+_MOST_CALLERS = 30  # One ConfigMap of addresses may make every service of an application a caller.
+_FEWEST_CALLERS = 10  # Up to so many, workloads that are not configured to call it are read too.
 _CONTAINERS_OF_A_CALLER = 4
 _MOST_CONFIG_MAPS = 30  # That are searched for the callers of one rollout.
 
@@ -89,6 +90,7 @@ class _Workload:
         self.rollout: Rollout | None = None
         self.may_call_it: list[_MayCall] | None = None  # None until they have been looked for.
         self.callers: list[_Workload] = []
+        self.unread_callers = 0
 
     @property
     def present_samplers(self) -> dict[tuple[str, str], Sampler]:
@@ -208,7 +210,9 @@ class ErrorCounts:
             is_in_time = age < self.following.period and self._may_show_more(workload)
             if not (is_in_time or workload.rolls_again.is_set() or any(report.regressions for report in reports)):
                 break
-            containers = sum(len(each.samplers) for each in self._workloads.values() if each.followed_since)
+            followed = [each for each in self._workloads.values() if each.followed_since]
+            being_read = {*followed, *(caller for each in followed for caller in each.callers)}
+            containers = sum(len(each.samplers) for each in being_read)
             pause = _SECONDS_APART if age < _EARLY else _SECONDS_APART_LATER
             await happens_within(workload.rolls_again, max(pause, _SECONDS_PER_CONTAINER * containers))
         self._stop_following(workload)
@@ -284,7 +288,10 @@ class ErrorCounts:
         others = await self._lookups.answer(partial(callers.others_beside, callee.entry)) if services else []
         if callee.may_call_it is None:
             callee.may_call_it = await self._who_may_call(callee, services, others)
-        candidates = [(each, self._workload(each.entry)) for each in _likeliest_callers(callee, others)]
+        ready = {each.ref.uid for each in others if _has_a_ready_pod(each)}
+        likeliest = _likeliest_callers(callee, ready)
+        callee.unread_callers = len((ready & _uids_of(callee.may_call_it)) - _uids_of(likeliest))
+        candidates = [(each, self._workload(each.entry)) for each in likeliest]
         budget = _Budget(_CONTAINERS_OF_A_CALLER, bytes_of_history)
         await asyncio.gather(*(self._read(workload, budget) for _, workload in candidates))
         callee.callers = [
@@ -320,6 +327,7 @@ class ErrorCounts:
             pods=len(pods),
             pod=next((pod.ref(kinds.POD) for pod in pods.values() if pod.is_live), None),
             callers=tuple(caller.entry.ref for caller in workload.callers),
+            unread_callers=workload.unread_callers,
             is_dated=self._runtime.context.has_log_times,
         )
         if workload.obstacle:
@@ -340,7 +348,7 @@ class ErrorCounts:
 
 def _is_news(report: LogErrors, told: LogErrors) -> bool:
     def gist(each: LogErrors) -> object:
-        return each.revision, each.basis, each.callers, each.callees, bool(each.regressions)
+        return each.revision, each.basis, each.callers, each.unread_callers, each.callees, bool(each.regressions)
 
     return bool(report.regressions) or gist(report) != gist(told)
 
@@ -374,15 +382,20 @@ def _containers_to_read(pods: Sequence[RevisionPod]) -> list[tuple[RevisionPod, 
     ]
 
 
-def _likeliest_callers(callee: _Workload, others: Sequence[Entry]) -> list[_MayCall]:
-    """`others` are as they are now. One with no ready pod has no log to read, so it goes last until it has."""
+def _likeliest_callers(callee: _Workload, ready: set[str]) -> list[_MayCall]:
+    """`ready` has the UIDs of those with a ready pod. Any other has no log to read, so it goes last until it has."""
     being_read = {caller.entry.ref.uid for caller in callee.callers if caller.samplers}
-    ready = {each.ref.uid for each in others if _has_a_ready_pod(each)}
 
     def rank(each: _MayCall) -> tuple[bool, bool, bool]:
         return each.entry.ref.uid in being_read, each.entry.ref.uid in ready, each.is_configured_to
 
-    return sorted(callee.may_call_it or (), key=rank, reverse=True)[:_MOST_CALLERS]
+    ranked = sorted(callee.may_call_it or (), key=rank, reverse=True)
+    evident = being_read | (ready & _uids_of(each for each in ranked if each.is_configured_to))
+    return ranked[: min(max(len(evident), _FEWEST_CALLERS), _MOST_CALLERS)]
+
+
+def _uids_of(candidates: Iterable[_MayCall]) -> set[str]:
+    return {each.entry.ref.uid for each in candidates}
 
 
 def _has_a_ready_pod(workload: Entry) -> bool:

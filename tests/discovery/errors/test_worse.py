@@ -180,6 +180,26 @@ async def test_callers_with_no_ready_pod_crowd_out_none_that_has_one(world, serv
     assert worse(world)["api"].startswith("since it rolled out, its callers (gateway) log: ")
 
 
+@pytest.mark.parametrize(
+    ("others", "variables", "unread"),
+    [(15, {"API": "http://api"}, 0), (32, {"API": "http://api"}, 3), (9, {}, 0), (15, {}, 6)],
+    ids=["all are configured to", "too many are", "a few bystanders", "many bystanders"],
+)
+async def test_every_configured_caller_is_read_and_those_past_the_limits_are_counted(
+    world, served, others, variables, unread
+):
+    served.create("api", silent)
+    for number in range(others):
+        served.create(f"bystander-{number}", silent, **variables)
+    gateway_to(served, "variable")
+    await follow(world, "deploy/api")
+    served.ship("api", silent)
+    served.programs["gateway:1"] = answers(status=502)
+    await world.settle(45)
+    assert world.status().verdict.errors.unread_callers == unread
+    assert others > 30 or worse(world)["api"].startswith("since it rolled out, its callers (gateway) log: ")
+
+
 async def test_a_caller_that_is_unready_as_the_rollout_begins_is_read_once_it_is_ready(world, served):
     served.create("api", silent)
     for number in range(10):
