@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kdtui.model.kubernetes.objects import LAST_APPLIED
+from tests.e2e.cause_scene import now
 from tests.e2e.test_roles import grant
 from tests.support.waiting import until
 
@@ -165,6 +166,9 @@ def test_the_way_back_passes_over_a_revision_that_never_worked_and_a_changed_con
     }
     kube.apply(settings, paying(kube, "Deployment", **configured))
     kube.await_rollout("deploy/pay")
+    # Times have whole seconds, and a pod that started in the second of a change is taken to have run on it.
+    started_by = now()
+    until(lambda: now() > started_by)
     kube.apply(paying(kube, "Deployment", "WRONG", **configured))
     until(lambda: len(kube.get("replicasets")["items"]) == 2)
     kube.apply(settings | {"data": {"a": "2"}}, paying(kube, "Deployment", "WORSE", **configured))
